@@ -1,0 +1,38 @@
+"""Settings, read from `BUGS_BUDDY_*` environment variables."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from pydantic import PositiveFloat, PositiveInt, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from bugs_buddy.errors import BadInputError
+
+SandboxLevel = Literal["full", "partial", "none"]
+_PREFIX = "BUGS_BUDDY_"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True)
+
+    tasks: str = ""
+    token: str | None = None
+    max_episodes: PositiveInt = 4096
+    idle_seconds: PositiveFloat = 1800
+    sandbox: SandboxLevel = "partial"
+
+    @classmethod
+    def from_environment(cls) -> Settings:
+        try:
+            return cls()
+        except ValidationError as error:
+            fault = error.errors()[0]
+            variable = _PREFIX + str(fault["loc"][0]).upper()
+            raise BadInputError(f"{variable} is {fault['input']!r}. {fault['msg']}.") from None
+
+    @property
+    def pack_folders(self) -> list[Path]:
+        return [Path(folder).expanduser() for folder in self.tasks.split(os.pathsep) if folder]

@@ -1,0 +1,1 @@
+"""Episodes: their tools, steps and rewards."""

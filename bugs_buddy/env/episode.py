@@ -1,0 +1,114 @@
+"""One episode: a pure function of its task, options and actions."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from bugs_buddy.env.reward import Reward, Step
+from bugs_buddy.env.submit import EpisodeContext, SubmitRootCause
+from bugs_buddy.env.toolbox import TOOLS, enabled_tools
+from bugs_buddy.errors import BadInputError, EpisodeError, did_you_mean, quoted
+from bugs_buddy.grading.grader import Grader, score
+from bugs_buddy.models import (
+    BugsBuddyObservation,
+    BugsBuddyState,
+    Grade,
+    ResetOptions,
+    StepResult,
+    ToolName,
+    describe_action,
+)
+from bugs_buddy.proof.certificate import SigningKey
+from bugs_buddy.sandbox import Sandbox
+from bugs_buddy.tools.base import Context, Tool, ToolResult, fitted
+
+_SHAPE = 'An action is {"tool": NAME, "args": {...}}.'
+
+
+class Episode:
+    def __init__(self, grader: Grader, options: ResetOptions, sandbox: Sandbox, key: SigningKey) -> None:
+        self._grader, self._options, self._sandbox, self._key = grader, options, sandbox, key
+        self._tools = enabled_tools(options.tools)
+        self._workspace = grader.task.served
+        self._history: list[str] = []
+        self._done_before: set[tuple[str, str, str]] = set()
+        self._turn = asyncio.Lock()
+        self.reward = Reward(options.reward, grader.fault, options.max_steps)
+        summary = grader.task.summary
+        self.state = BugsBuddyState(episode_id=options.episode_id, task_id=summary.id, difficulty=summary.difficulty)
+        opening = f"Find the root cause of the reported bug in {options.max_steps} steps. Tools: {', '.join(self._tools)}."
+        self.latest = self._observe(ToolResult(opening), None, None)
+
+    async def step(self, action: Mapping[str, Any]) -> StepResult:
+        """If the sandbox fails, this raises and the episode is as it was."""
+        async with self._turn:
+            if self.latest.done:
+                raise EpisodeError("This episode is over, and its grade is final. Reset to begin another.")
+            name = action.get("tool")
+            try:
+                tool = self._tool_for(action)
+                result = await tool.run(self._context(tool))
+            except BadInputError as error:
+                tool, result = None, ToolResult(str(error), success=False)
+            self._history.append(describe_action(name, action.get("args")))
+            self.state.step_count += tool.cost if tool else 1
+            wasted = tool is None or not self._note(str(name), tool, result)
+            grade = result.data if isinstance(tool, SubmitRootCause) else None
+            reward = self.reward.of(Step(str(name), result, wasted, grade, self.state.step_count))
+            self.latest = self._observe(result, reward, grade)
+            return self.latest
+
+    @property
+    def _steps_remaining(self) -> int:
+        return self._options.max_steps - self.state.step_count
+
+    def _tool_for(self, action: Mapping[str, Any]) -> Tool:
+        name, args = action.get("tool"), action.get("args")
+        offered = f"The tools are: {', '.join(self._tools)}."
+        if not isinstance(name, str) or not isinstance(args, dict | None) or set(action) - {"tool", "args", "metadata"}:
+            raise BadInputError(f"{_SHAPE} {offered}")
+        if name not in self._tools:
+            problem = "is not on in this episode." if name in TOOLS else f"is no tool. {did_you_mean(name, self._tools)}"
+            raise BadInputError(f"{quoted(name)} {problem.strip()} {offered}")
+        try:
+            json.dumps(args, ensure_ascii=False, default=str).encode()
+        except (ValueError, TypeError, RecursionError):
+            raise BadInputError("The arguments are not valid JSON text. Look for half of a surrogate pair.") from None
+        tool = self._tools[name].from_args(args or {})
+        if tool.cost > self._steps_remaining:
+            raise BadInputError(f"{name} costs {tool.cost} steps, which is more than you have left. Submit instead.")
+        return tool
+
+    def _context(self, tool: Tool) -> Context:
+        if isinstance(tool, SubmitRootCause):
+            return EpisodeContext(self._workspace, self._sandbox, self._key, self._grader)
+        return Context(self._workspace, self._sandbox, self._key)
+
+    def _note(self, name: str, tool: Tool, result: ToolResult) -> bool:
+        """Record a valid action, and return whether it is new for these files."""
+        key = name, tool.model_dump_json(), self._workspace.digest
+        is_new = key not in self._done_before
+        self._done_before.add(key)
+        self._workspace = result.workspace or self._workspace
+        if name == ToolName.read_file and result.data not in self.state.files_read:
+            self.state.files_read.append(result.data)
+        self.state.tests_run += name == ToolName.run_tests
+        if isinstance(tool, SubmitRootCause):
+            self.state.current_hypothesis = tool.explanation
+        return is_new
+
+    def _observe(self, result: ToolResult, reward: float | None, grade: Grade | None) -> StepResult:
+        observation = BugsBuddyObservation(
+            tool_output=fitted(result, self._options.max_output_chars),
+            tool_success=result.success,
+            bug_report=self._grader.task.bug_report,
+            available_files=list(self._workspace.files),
+            steps_remaining=self._steps_remaining,
+            action_history=self._history,
+            grader_score=score(grade) if grade else None,
+            grade=grade,
+        )
+        return StepResult(observation=observation, reward=reward, done=grade is not None or not self._steps_remaining)

@@ -1,0 +1,79 @@
+"""Begins episodes. One host shares its tasks, graders and sandbox among all of them."""
+
+from __future__ import annotations
+
+import asyncio
+import uuid
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from cachetools import LRUCache
+from pydantic import ValidationError
+
+from bugs_buddy.config import Settings
+from bugs_buddy.env.episode import Episode
+from bugs_buddy.errors import BadInputError, explain
+from bugs_buddy.grading.grader import Grader
+from bugs_buddy.models import ResetOptions
+from bugs_buddy.packs.reading import Library, bundled_pack
+from bugs_buddy.proof.certificate import SigningKey
+from bugs_buddy.sandbox import Sandbox
+
+_MOST_GRADERS_KEPT = 256
+
+
+def open_library(settings: Settings, packs: Sequence[Path] = ()) -> Library:
+    """The given packs, or else the bundled one and those in the settings."""
+    return Library(packs or [bundled_pack(), *settings.pack_folders])
+
+
+class Host:
+    """Use it from one event loop."""
+
+    def __init__(self, library: Library, sandbox: Sandbox) -> None:
+        self.library, self.sandbox = library, sandbox
+        self._key = SigningKey()  # What an episode certifies is not kept, so it needs no lasting key.
+        self._graders: LRUCache[str, Grader] = LRUCache(_MOST_GRADERS_KEPT)
+        self._loading = asyncio.Lock()
+
+    @classmethod
+    def of(cls, settings: Settings, packs: Sequence[Path] = ()) -> Self:
+        return cls(open_library(settings, packs), Sandbox(settings.sandbox))
+
+    async def __aenter__(self) -> Self:
+        await self.sandbox.__aenter__()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.sandbox.__aexit__()
+
+    async def begin(self, given: Mapping[str, Any]) -> Episode:
+        options = _options(given)
+        task_id = options.task_id or self.library.pick(options.seed, options.split, options.difficulty).id
+        episode = Episode(await self.grader(task_id), options, self.sandbox, self._key)
+        if options.reward == "shaped":
+            await asyncio.to_thread(lambda: episode.reward.relevant_files)
+        for position, action in enumerate(options.replay):
+            if episode.latest.done:
+                raise BadInputError(f"The episode ends after {position} of the actions in `replay`. Drop the rest.")
+            await episode.step(action)
+        return episode
+
+    async def grader(self, task_id: str) -> Grader:
+        if task_id not in self._graders:
+            async with self._loading:
+                if task_id not in self._graders:
+                    grader = await asyncio.to_thread(lambda: Grader(self.sandbox, self.library.load(task_id)))
+                    self._graders[task_id] = grader
+        return self._graders[task_id]
+
+
+def _options(given: Mapping[str, Any]) -> ResetOptions:
+    stated = {name: value for name, value in given.items() if value is not None or name not in ResetOptions.model_fields}
+    if stated.pop("variant", None) is not None:
+        raise BadInputError("The option 'variant' is not available: codebases are served as written. Leave it out.")
+    try:
+        return ResetOptions.model_validate({"episode_id": uuid.uuid4().hex, **stated})
+    except ValidationError as error:
+        raise BadInputError(f"{explain(error, 'option')} The options are: {', '.join(ResetOptions.model_fields)}.") from None

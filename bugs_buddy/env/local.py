@@ -1,0 +1,34 @@
+"""An environment in this process, with the client's methods."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from bugs_buddy.env.episode import Episode
+from bugs_buddy.env.host import Host
+from bugs_buddy.errors import EpisodeError
+from bugs_buddy.models import BugsBuddyAction, BugsBuddyState, StepResult
+
+
+class LocalEnv:
+    """Holds one episode at a time."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self.episode: Episode | None = None
+
+    async def reset(self, /, **options: Any) -> StepResult:
+        self.episode = await self._host.begin(options)
+        return self.episode.latest
+
+    async def step(self, action: BugsBuddyAction | Mapping[str, Any]) -> StepResult:
+        if self.episode is None:
+            raise EpisodeError("There is no episode yet. Reset first.")
+        return await self.episode.step(dict(action))
+
+    async def state(self) -> BugsBuddyState:
+        return self.episode.state.model_copy(deep=True) if self.episode else BugsBuddyState()
+
+    async def close(self) -> None:
+        self.episode = None

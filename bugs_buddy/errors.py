@@ -1,0 +1,78 @@
+"""The errors that Bugs Buddy raises on purpose. Each message names the cause and the cure."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+_MOST_FAULTS_LISTED = 5
+_LONGEST_QUOTE = 80
+
+
+class BugsBuddyError(Exception):
+    """The base of every deliberate error."""
+
+
+class BadInputError(BugsBuddyError):
+    """The caller can mend this: a wrong name, argument, option, setting or file."""
+
+
+class PackError(BugsBuddyError):
+    """A task pack is missing, damaged or in a format that this version cannot read."""
+
+
+class SandboxError(BugsBuddyError):
+    """The sandbox itself failed. This says nothing about the code that it was asked to run."""
+
+
+class EpisodeError(BugsBuddyError):
+    """There is no episode to act on: it has not begun, has ended or has expired."""
+
+
+class CapacityError(BugsBuddyError):
+    """The server holds as many episodes as it is allowed to."""
+
+
+class ServerError(BugsBuddyError):
+    """The server refused a request, or could not be reached. `code` is OpenEnv's, or `CONNECTION_ERROR`."""
+
+    def __init__(self, message: str, code: str = "CONNECTION_ERROR") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class ModelError(BugsBuddyError):
+    """A model's service kept failing."""
+
+
+def shortened(text: str, limit: int = _LONGEST_QUOTE) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def quoted(text: str) -> str:
+    """A caller's text, safe to put in a message however long or odd it is."""
+    return repr(shortened(text))
+
+
+def did_you_mean(name: str, known: Iterable[str], otherwise: str = "") -> str:
+    close = difflib.get_close_matches(shortened(name, 200), sorted(set(known)), n=1)
+    return f"Did you mean {close[0]!r}?" if close else otherwise
+
+
+def explain(error: ValidationError, noun: str) -> str:
+    """Pydantic's complaints as sentences. `noun` says what a field is called here, such as "option"."""
+    sentences = []
+    for fault in error.errors(include_url=False)[:_MOST_FAULTS_LISTED]:
+        name = quoted(".".join(str(part) for part in fault["loc"]))
+        if fault["type"] == "missing":
+            sentences.append(f"Missing {noun} {name}.")
+        elif fault["type"] == "extra_forbidden":
+            sentences.append(f"Unknown {noun} {name}.")
+        else:
+            message = fault["msg"].removeprefix("Value error, ").rstrip(".")
+            sentences.append(f"Bad {noun} {name}: {message}." if fault["loc"] else f"{message}.")
+    return " ".join(sentences)

@@ -1,0 +1,54 @@
+"""Runs hidden checks. The code under test gets the scripts, and never what they should give."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Any
+
+from pydantic import BaseModel
+
+from bugs_buddy.grading.comparison import common_part, matches
+from bugs_buddy.packs.format import Script
+from bugs_buddy.sandbox import Limits, Run, Sandbox
+from bugs_buddy.workspace import Workspace
+
+CHECK_LIMITS = Limits(cpu_seconds=15, idle_seconds=5)
+
+
+class Behaviour(BaseModel):
+    """What one script did."""
+
+    steps: list[Any]
+    printed: list[Any]
+    state: dict[str, Any]
+
+    def agrees_with(self, other: Behaviour) -> bool:
+        """Printing counts only where this one prints, so that a leftover print doesn't spoil a right fix."""
+        printed = zip(self.printed, other.printed, strict=False)
+        return (
+            matches(self.steps, other.steps)
+            and matches(self.state, other.state)
+            and len(self.printed) == len(other.printed)
+            and all(ours == "" or matches(ours, theirs) for ours, theirs in printed)
+        )
+
+    def without_chance(self, again: Behaviour) -> Behaviour:
+        return Behaviour(**common_part(dict(self), dict(again)))
+
+
+async def replay(sandbox: Sandbox, workspace: Workspace, scripts: list[Script], seed: int = 0) -> Run[list[Behaviour]]:
+    arguments = {"scripts": scripts, "seed": seed, "survey": None}
+    return await sandbox.run(workspace, "replay", arguments, list[Behaviour], CHECK_LIMITS)
+
+
+async def expected_behaviour(sandbox: Sandbox, reference: Workspace, scripts: list[Script]) -> list[Behaviour] | None:
+    """Found by running the reference, so a pack holds no expected values and works on any version of Python."""
+    first, second = await asyncio.gather(*(replay(sandbox, reference, scripts, seed) for seed in (0, 1)))
+    if first.value is None or second.value is None:
+        return None
+    pairs = list(zip(first.value, second.value, strict=True))
+    return await asyncio.to_thread(lambda: [one.without_chance(other) for one, other in pairs])
+
+
+def disagreements(expected: list[Behaviour], actual: list[Behaviour]) -> list[int]:
+    return [at for at, each in enumerate(expected) if at >= len(actual) or not each.agrees_with(actual[at])]

@@ -1,0 +1,39 @@
+"""Where a task's bug is: what the reference fix changes."""
+
+from __future__ import annotations
+
+from bugs_buddy.models import LocationVerdict
+from bugs_buddy.source.callgraph import Symbol
+from bugs_buddy.source.changes import Difference
+from bugs_buddy.source.symbols import symbols_of
+from bugs_buddy.workspace import Workspace
+
+
+class Fault:
+    def __init__(self, served: Workspace, reference: Workspace) -> None:
+        self.served, self.reference = served, reference
+        self.changes = Difference(served, reference).changes
+        self.paths = reference.changed_since(served)
+
+    def judge(self, path: str, line: int) -> LocationVerdict:
+        here = [change for change in self.changes if change.path == path]
+        if any(line in change.lines for change in here):
+            return "line"
+        if any(change.scope.first <= line <= change.scope.last for change in here):
+            return "function"
+        return "file" if here else "none"
+
+    @property
+    def functions(self) -> list[Symbol]:
+        return list(dict.fromkeys(Symbol(each.path, each.scope.name) for each in self.changes if each.scope.is_function))
+
+    @property
+    def entry(self) -> Symbol | None:
+        """The first faulty function, or the outermost one around it, since a nested one can't be called."""
+        for function in self.functions:
+            definitions, parts = symbols_of(self.served.files[function.path]).definitions, function.name.split(".")
+            for end in range(1, len(parts) + 1):
+                definition = definitions.get(".".join(parts[:end]))
+                if definition and definition.kind == "function":
+                    return Symbol(function.path, definition.name)
+        return None

@@ -1,0 +1,87 @@
+"""Judges a fix: first on what the agent could see, then on hidden checks."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import dataclass
+
+from bugs_buddy.errors import SandboxError
+from bugs_buddy.grading.checks import Behaviour, disagreements, expected_behaviour, replay
+from bugs_buddy.grading.fault import Fault
+from bugs_buddy.grading.witness import passed, run_witness
+from bugs_buddy.models import FixVerdict
+from bugs_buddy.packs.task import Task
+from bugs_buddy.sandbox import Sandbox
+from bugs_buddy.sandbox.suite import run_suite
+from bugs_buddy.source.statements import compile_error
+from bugs_buddy.source.symbols import symbols_of
+from bugs_buddy.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class _Baseline:
+    passing_tests: set[str]
+    behaviour: list[Behaviour]
+
+
+class FixJudge:
+    def __init__(self, sandbox: Sandbox, task: Task, fault: Fault) -> None:
+        self._sandbox, self._task, self._entry = sandbox, task, fault.entry
+        self._public, self._direct = task.check_scripts(direct=False), task.check_scripts(direct=True)
+        self._baseline: _Baseline | None = None
+        self._lock = asyncio.Lock()
+
+    def counted(self, edited: Workspace) -> Workspace:
+        """The edited files, with tests and their configuration put back."""
+        served = self._task.served
+        return edited.with_files({path: file for path, file in served.files.items() if served.layout.is_test(path)})
+
+    async def judge(self, fixed: Workspace) -> tuple[FixVerdict, str]:
+        changed = fixed.changed_since(self._task.served)
+        if not changed:
+            return "absent", "No fix was given."
+        for path in filter(fixed.layout.is_source, changed):
+            if error := await asyncio.to_thread(compile_error, fixed, path):
+                return "failing", f"The fix does not compile: {error}."
+        baseline = await self._reference_baseline()
+        symptom = await run_witness(self._sandbox, fixed, self._task.record.witness)
+        if symptom.value is None:
+            return "failing", f"On the reported example, the fix {symptom.complaint}."
+        if not passed(symptom):
+            return "failing", "The reported symptom is still there."
+        scripts = self._public + (self._direct if await asyncio.to_thread(self._has_entry, fixed) else [])
+        suite, checks = await asyncio.gather(run_suite(self._sandbox, fixed), replay(self._sandbox, fixed, scripts))
+        if suite.value is None:
+            return "failing", f"With the fix, the tests {suite.complaint}."
+        if broken := sorted(baseline.passing_tests - suite.value.having("passed")):
+            return "failing", f"With the fix, {len(broken)} of the visible tests do not pass, such as {broken[0]}."
+        if checks.value is None:
+            return "overfit" if checks.ending == "exited" else "failing", f"On hidden checks, the fix {checks.complaint}."
+        if await asyncio.to_thread(disagreements, baseline.behaviour[: len(scripts)], checks.value):
+            return "overfit", "The fix passes the visible tests and the reported example, but not the hidden checks."
+        return "correct", "The fix passes the visible tests and the hidden checks."
+
+    def _has_entry(self, fixed: Workspace) -> bool:
+        """A fix is free to inline or rename a private function, which can then no longer be called directly."""
+        if self._entry is None:
+            return True
+        name = self._entry.name.rpartition(".")[2]
+        is_private = name.startswith("_") and not name.endswith("__")
+        return not is_private or self._entry.name in symbols_of(fixed.files[self._entry.path]).definitions
+
+    async def _reference_baseline(self) -> _Baseline:
+        async with self._lock:
+            if self._baseline is None:
+                sandbox, reference = self._sandbox, self._task.reference
+                symptom, suite, behaviour = await asyncio.gather(
+                    run_witness(sandbox, reference, self._task.record.witness),
+                    run_suite(sandbox, reference),
+                    expected_behaviour(sandbox, reference, self._public + self._direct),
+                )
+                if not passed(symptom) or suite.value is None or behaviour is None:
+                    raise SandboxError(
+                        f"The correct code of the task {self._task.summary.id!r} does not run on this server, so no "
+                        "fix can be judged. Run `bugs-buddy tasks verify` here."
+                    )
+                self._baseline = _Baseline(suite.value.having("passed"), behaviour)
+            return self._baseline

@@ -1,0 +1,80 @@
+"""Puts location, witness and fix together into a grade and a score."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Any
+
+from bugs_buddy.edits import edits_between
+from bugs_buddy.grading.fault import Fault
+from bugs_buddy.grading.fix import FixJudge
+from bugs_buddy.grading.location import is_needed_by_fix
+from bugs_buddy.grading.twins import Builds, builds_of
+from bugs_buddy.grading.witness import witness_flaw
+from bugs_buddy.models import Grade, LocationVerdict, WitnessVerdict
+from bugs_buddy.packs.task import Task
+from bugs_buddy.sandbox import Sandbox
+from bugs_buddy.workspace import Workspace
+
+_LOCATION_POINTS = {"none": 0, "file": 10, "function": 30, "line": 60}
+_WITNESS_POINTS, _FIX_POINTS = 15, 25
+_LOCATION_REASONS = {
+    "none": "The bug is not in that file.",
+    "file": "That is the right file, but not the faulty function.",
+    "function": "That is the faulty function, but not the line.",
+    "line": "That is the faulty line.",
+}
+
+
+def _witness_counts(grade: Grade) -> bool:
+    return grade.witness == "proved" and grade.location in ("function", "line") and grade.fix != "overfit"
+
+
+def score(grade: Grade) -> float:
+    fix_points = _FIX_POINTS * (grade.fix == "correct")
+    return (_LOCATION_POINTS[grade.location] + _WITNESS_POINTS * _witness_counts(grade) + fix_points) / 100
+
+
+class Grader:
+    """One task's. Making one parses files, so do it off the event loop. Episodes share it."""
+
+    def __init__(self, sandbox: Sandbox, task: Task) -> None:
+        self.task = task
+        self.fault = Fault(task.served, task.reference)
+        self._sandbox = sandbox
+        self._fixes = FixJudge(sandbox, task, self.fault)
+        self._builds: Builds | None = None
+
+    async def grade(self, path: str, line: int, witness: str | None, edited: Workspace) -> Grade:
+        """`line` counts in the files as first served."""
+        fixed = self._fixes.counted(edited)
+        (fix, fix_reason), (proof, witness_reason) = await asyncio.gather(self._fixes.judge(fixed), self._judge(witness))
+        location: LocationVerdict = self.fault.judge(path, line)
+        reasons = [_LOCATION_REASONS[location], witness_reason, fix_reason]
+        if location != "line" and fix == "correct" and await is_needed_by_fix(self._fixes, self.fault, fixed, path, line):
+            location, reasons[0] = "line", "That line is one that your correct fix needs."
+        if edited.changed_since(fixed):
+            reasons.append("Edits to tests and test configuration were ignored.")
+        grade = Grade(location=location, witness=proof, fix=fix, reasons=reasons)
+        if proof == "proved" and not _witness_counts(grade):
+            grade.reasons.append("A witness counts only with the faulty function named, and not beside an overfit fix.")
+        return grade
+
+    def answer(self) -> dict[str, Any]:
+        """The arguments of a submission that scores 1."""
+        change = self.fault.changes[0]
+        return {
+            "filename": change.path,
+            "line": min(change.lines),
+            "explanation": f"The fault is in {change.scope.name or 'a top-level statement'}.",
+            "witness": self.task.record.witness,
+            "edits": [edit.model_dump() for edit in edits_between(self.task.served, self.task.reference)],
+        }
+
+    async def _judge(self, witness: str | None) -> tuple[WitnessVerdict, str]:
+        if not witness or witness.isspace():
+            return "absent", "No witness was given."
+        self._builds = self._builds or await asyncio.to_thread(builds_of, self.fault)
+        if flaw := await witness_flaw(self._sandbox, self._builds, witness):
+            return "invalid", flaw
+        return "proved", "The witness fails on the buggy code and passes on the correct code."

@@ -1,0 +1,104 @@
+"""The four builds that a witness is run on: the buggy code, the reference, and a twin of each.
+
+A twin holds both versions of each changed statement, under a condition that always goes the same way. So it behaves
+like one version, while every name, constant and instruction of the other is there too.
+"""
+
+from __future__ import annotations
+
+import ast
+import base64
+import copy
+import marshal
+import warnings
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from bugs_buddy.edits import line_changes
+from bugs_buddy.grading.fault import Fault
+from bugs_buddy.sandbox.guest.witness import LOOP_HOOK, REACHED_HOOK
+from bugs_buddy.source.statements import FUNCTIONS, after_preamble, header_of
+from bugs_buddy.workspace import File, Workspace
+
+Build = dict[str, str]
+_BLOCKS = ("body", "orelse", "finalbody")
+
+
+@dataclass(frozen=True)
+class Builds:
+    workspace: Workspace
+    """The same for all four. The files that differ are blank in it."""
+    buggy: Build
+    reference: Build
+    buggy_twin: Build
+    reference_twin: Build
+
+
+def builds_of(fault: Fault) -> Builds:
+    builds = Builds(fault.served.with_files(dict.fromkeys(fault.paths, File(b""))), {}, {}, {}, {})
+    with warnings.catch_warnings(action="ignore"):
+        for path in fault.paths:
+            scopes = [change.scope for change in fault.changes if change.path == path]
+            watched = {scope.name if scope.is_function else "" for scope in scopes}
+            buggy, reference = (_hooked(ast.parse(each.text(path)), watched) for each in (fault.served, fault.reference))
+            for build, tree, twin, switch in (
+                (builds.buggy, buggy, builds.buggy_twin, "'a' < 'b'"),
+                (builds.reference, reference, builds.reference_twin, "'a' > 'b'"),
+            ):
+                build[path] = _compiled(tree, path)
+                try:
+                    twin[path] = _compiled(ast.Module(_merged(buggy.body, reference.body, switch), []), path)
+                except SyntaxError:  # As when both versions declare a name global, and the first has used it.
+                    twin[path] = build[path]
+    return builds
+
+
+def _hooked(tree: ast.Module, watched: Collection[str]) -> ast.Module:
+    """Report on entering a watched function (or the module, for ""), and on each turn of a `while` loop."""
+
+    def call(hook: str) -> ast.stmt:
+        return ast.parse(f"{hook}()").body[0]
+
+    pending: list[tuple[ast.AST, str, bool]] = [(tree, "", False)]
+    while pending:
+        node, name, in_function = pending.pop()
+        if isinstance(node, FUNCTIONS) or (isinstance(node, ast.ClassDef) and not in_function):
+            name, in_function = f"{name}.{node.name}".lstrip("."), isinstance(node, FUNCTIONS)
+        pending += [(child, name, in_function) for child in ast.iter_child_nodes(node)]
+        if isinstance(node, (ast.Module, *FUNCTIONS)) and name in watched:
+            node.body.insert(after_preamble(node.body), call(REACHED_HOOK))
+        elif isinstance(node, ast.While):
+            node.body.insert(0, call(LOOP_HOOK))
+    return tree
+
+
+def _merged(buggy: list[Any], reference: list[Any], switch: str) -> list[ast.stmt]:
+    merged: list[ast.stmt] = []
+    dumps = [[ast.dump(node) for node in block] for block in (buggy, reference)]
+    for tag, start, end, other_start, other_end in line_changes(*dumps):
+        ours, theirs = buggy[start:end], reference[other_start:other_end]
+        if tag == "equal":
+            merged += ours
+        elif len(ours) == len(theirs) and all(map(_same_frame, ours, theirs)):
+            for one, other in zip(ours, theirs, strict=True):
+                merged.append(copy.copy(one))
+                for block in (block for block in _BLOCKS if hasattr(one, block)):
+                    setattr(merged[-1], block, _merged(getattr(one, block), getattr(other, block), switch))
+        else:
+            merged.append(ast.If(ast.parse(switch, mode="eval").body, ours or [ast.Pass()], theirs))
+    return merged
+
+
+def _same_frame(one: ast.stmt, other: ast.stmt) -> bool:
+    """Whether two statements differ only inside their blocks."""
+    clauses = [[ast.dump(each) for each in getattr(node, "handlers", ())] for node in (one, other)]
+    has_blocks = hasattr(one, "body") and type(one) is type(other)
+    return has_blocks and header_of(one) == header_of(other) and clauses[0] == clauses[1]
+
+
+def _compiled(tree: ast.Module, path: str) -> str:
+    for node in ast.walk(tree):  # A traceback's line numbers would tell the builds apart.
+        if "lineno" in node._attributes:
+            vars(node).update(lineno=1, end_lineno=1, col_offset=0, end_col_offset=0)
+    return base64.b64encode(marshal.dumps(compile(tree, path, "exec", dont_inherit=True))).decode()

@@ -1,0 +1,114 @@
+"""The wire format: actions, observations, state, grades and reset options."""
+
+from __future__ import annotations
+
+import reprlib
+from enum import StrEnum
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+ENV_NAME = "bugs_buddy"
+MAX_FRAME_BYTES = 1 << 20
+MAX_STEPS = 1000
+_MOST_ARGS_DESCRIBED = 8
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring, _BRIEF.maxlevel, _BRIEF.maxlist = 60, 1, 3
+
+Difficulty = Literal["easy", "medium", "hard"]
+Split = Literal["train", "validation", "test"]
+LocationVerdict = Literal["none", "file", "function", "line"]
+WitnessVerdict = Literal["absent", "invalid", "proved"]
+FixVerdict = Literal["absent", "failing", "overfit", "correct"]
+RewardMode = Literal["outcome", "strict", "shaped"]
+
+
+class ToolName(StrEnum):
+    read_file = "read_file"
+    search_code = "search_code"
+    inspect_function = "inspect_function"
+    run_tests = "run_tests"
+    investigate = "investigate"
+    submit_root_cause = "submit_root_cause"
+    run_python = "run_python"
+    edit_file = "edit_file"
+
+
+class BugsBuddyAction(BaseModel):
+    """One use of a tool. Any name is let through, so that a model's mistake becomes an observation."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    tool: ToolName | str = Field(union_mode="left_to_right")
+    args: dict[str, Any] = Field(default_factory=dict)
+    metadata: dict[str, Any] = Field(default_factory=dict, description="Sent by OpenEnv's clients, and ignored.")
+
+
+def describe_action(tool: object, args: object) -> str:
+    """One short line, such as `read_file(filename='a.py')`, whatever was sent."""
+    name = tool if isinstance(tool, str) and tool.isidentifier() else _BRIEF.repr(tool)
+    pairs = list(args.items())[:_MOST_ARGS_DESCRIBED] if isinstance(args, dict) else []
+    shown = [f"{_BRIEF.repr(key).strip(chr(39))}={_BRIEF.repr(value)}" for key, value in sorted(pairs, key=_by_name)]
+    return f"{name[: _BRIEF.maxstring]}({', '.join(shown)})"
+
+
+def _by_name(pair: tuple[object, object]) -> str:
+    return str(pair[0])
+
+
+class BugReport(BaseModel):
+    title: str
+    description: str
+    stack_trace: str | None = None
+    task_id: str
+    difficulty: Difficulty
+
+
+class Grade(BaseModel):
+    location: LocationVerdict
+    witness: WitnessVerdict
+    fix: FixVerdict
+    reasons: list[str]
+
+
+class BugsBuddyObservation(BaseModel):
+    tool_output: str
+    tool_success: bool
+    bug_report: BugReport
+    available_files: list[str]
+    steps_remaining: int
+    action_history: list[str]
+    grader_score: float | None = None
+    grade: Grade | None = None
+
+
+class BugsBuddyState(BaseModel):
+    episode_id: str | None = None
+    step_count: int = Field(default=0, description="Steps spent, where `investigate` counts for three.")
+    task_id: str | None = None
+    difficulty: Difficulty | None = None
+    files_read: list[str] = Field(default_factory=list)
+    tests_run: int = Field(default=0, description="How many times `run_tests` has run.")
+    current_hypothesis: str | None = Field(default=None, description="The explanation that was submitted.")
+
+
+class StepResult(BaseModel):
+    observation: BugsBuddyObservation
+    reward: float | None = None
+    done: bool = False
+
+
+class ResetOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    task_id: str | None = Field(default=None, max_length=255)
+    seed: int | None = Field(default=None, ge=0, lt=1 << 128)
+    split: Split | None = None
+    difficulty: Difficulty | None = None
+    max_steps: int = Field(default=20, ge=1, le=MAX_STEPS)
+    tools: list[ToolName] | None = None
+    investigate: Literal["full", "proof"] = "full"
+    max_output_chars: int = Field(default=12_000, ge=50, le=1_000_000)
+    reward: RewardMode = "outcome"
+    replay: list[dict[str, Any]] = Field(default_factory=list, max_length=MAX_STEPS)
+    episode_id: str | None = Field(default=None, min_length=1, max_length=255)

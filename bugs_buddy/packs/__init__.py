@@ -1,0 +1,1 @@
+"""Task packs: the format, and reading and writing it."""

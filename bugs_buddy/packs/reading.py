@@ -1,0 +1,124 @@
+"""Reads packs: each index at once, and a task when it is first used."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import random
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeVar
+
+from cachetools import LRUCache
+from pydantic import BaseModel, ValidationError
+
+from bugs_buddy.errors import BadInputError, PackError, did_you_mean, explain, quoted
+from bugs_buddy.models import Difficulty, Split
+from bugs_buddy.packs import format as fmt
+from bugs_buddy.packs.task import Codebase, Task
+from bugs_buddy.workspace import File, Workspace
+
+R = TypeVar("R", bound=BaseModel)
+_CURE = "Restore it from a copy, or build the pack again."
+_MOST_CODEBASES_KEPT = 64
+
+
+def bundled_pack() -> Path:
+    package = Path(__file__).resolve().parents[1]
+    return package / "_tasks" if (package / "_tasks").is_dir() else package.parent / "tasks"
+
+
+class Pack:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        file = fmt.index_file(folder)
+        if not file.is_file():
+            raise PackError(f"{folder} is not a task pack: it has no {file.name}. `bugs-buddy tasks add` makes one.")
+        data = _read(file, f"The pack {folder}")
+        try:
+            self.index = fmt.Index.model_validate_json(data)
+        except ValidationError as error:
+            if any(fault["loc"] == ("format",) for fault in error.errors()):
+                raise PackError(
+                    f"The pack {folder} has format {json.loads(data)['format']!r}, and this version of Bugs Buddy reads "
+                    f"format {fmt.FORMAT}. Upgrade Bugs Buddy."
+                ) from None
+            raise PackError(f"The index {file} is damaged. {explain(error, 'field')} {_CURE}") from None
+        self._codebases: LRUCache[str, Codebase] = LRUCache(_MOST_CODEBASES_KEPT)
+        self._lock = threading.Lock()
+
+    def load(self, entry: fmt.Entry) -> Task:
+        subject = f"The task {entry.id!r} in the pack {self.folder}"
+        record = _record(fmt.task_file(self.folder, entry.id), entry.sha256, fmt.TaskRecord, subject)
+        try:
+            return Task(entry, record, self.codebase(entry.codebase, subject))
+        except BadInputError as error:
+            raise PackError(f"{subject} is damaged: its bug does not fit its codebase. {_CURE}") from error
+
+    def codebase(self, name: str, subject: str) -> Codebase:
+        with self._lock:
+            if name not in self._codebases:
+                digest = self.index.codebases.get(name, "")
+                manifest = _record(fmt.manifest_file(self.folder, name), digest, fmt.Manifest, subject)
+                folder = fmt.files_folder(self.folder, name)
+                files = {path: File(_read(folder / path, subject)) for path in manifest.files}
+                healthy = Workspace(files, manifest.layout)
+                if healthy.digest != manifest.files_sha256:
+                    raise PackError(f"{subject} is damaged: a file in codebases/{name} has been changed. {_CURE}")
+                self._codebases[name] = Codebase(name, healthy, manifest.scripts)
+            return self._codebases[name]
+
+
+def _read(file: Path, subject: str) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        raise PackError(f"{subject} is damaged: {file.name} cannot be read ({error.strerror}). {_CURE}") from None
+
+
+def _record(file: Path, sha256: str, kind: type[R], subject: str) -> R:
+    data = _read(file, subject)
+    if hashlib.sha256(data).hexdigest() != sha256:
+        raise PackError(f"{subject} is damaged: {file.name} does not match its hash in the index. {_CURE}")
+    try:
+        return kind.model_validate_json(data)
+    except ValidationError as error:
+        raise PackError(f"{subject} is damaged: {file.name} is not valid. {explain(error, 'field')} {_CURE}") from None
+
+
+class Library:
+    """The tasks of several packs, in the order of their ids."""
+
+    def __init__(self, folders: Iterable[Path]) -> None:
+        self._packs: dict[str, tuple[fmt.Entry, Pack]] = {}
+        for pack in map(Pack, dict.fromkeys(folder.resolve() for folder in folders)):
+            for entry in pack.index.tasks:
+                first, owner = self._packs.setdefault(entry.id, (entry, pack))
+                if first != entry:
+                    raise PackError(
+                        f"The packs {owner.folder} and {pack.folder} have different tasks named {entry.id!r}. "
+                        "Serve one of them, or add the task again under another --id."
+                    )
+        self.entries = [entry for _, (entry, _) in sorted(self._packs.items())]
+
+    def select(self, split: Split | None = None, difficulty: Difficulty | None = None) -> list[fmt.Entry]:
+        return [each for each in self.entries if split in (None, each.split) and difficulty in (None, each.difficulty)]
+
+    def pick(self, seed: int | None, split: Split | None, difficulty: Difficulty | None) -> fmt.Entry:
+        entries = self.select(split, difficulty)
+        if not entries:
+            offered = ", ".join(sorted({f"{each.split}/{each.difficulty}" for each in self.entries})) or "none"
+            wanted = f"split {split or 'any'} and difficulty {difficulty or 'any'}"
+            raise BadInputError(f"No task has {wanted}. There are: {offered}.")
+        # `random()` is the one method whose sequence Python promises to keep.
+        return entries[int(random.Random(seed).random() * len(entries))]
+
+    def pack_of(self, task_id: str) -> Pack:
+        if task_id not in self._packs:
+            hint = did_you_mean(task_id, self._packs, "`bugs-buddy tasks list` shows them.")
+            raise BadInputError(f"No task {quoted(task_id)}. {hint}")
+        return self._packs[task_id][1]
+
+    def load(self, task_id: str) -> Task:
+        return self.pack_of(task_id).load(self._packs[task_id][0])

@@ -1,0 +1,113 @@
+"""Certificates: a statement of a failure in a DSSE envelope, signed with Ed25519."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import os
+import platform
+import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+import platformdirs
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from pydantic import BaseModel, Field
+
+from bugs_buddy.errors import BadInputError
+
+PAYLOAD_TYPE = "application/vnd.bugs-buddy.certificate+json"
+
+
+def _runtime() -> str:
+    return f"{platform.python_implementation()} {platform.python_version()}"
+
+
+class Claim(BaseModel):
+    """What a certificate says: this source, under this specification, did this on this input."""
+
+    format: Literal[1] = 1
+    source_sha256: str
+    specification: dict[str, Any]
+    inputs: dict[str, str]
+    oracle: str
+    observed: str
+    runtime: str = Field(default_factory=_runtime)
+
+
+class Signature(BaseModel):
+    keyid: str
+    sig: str
+
+
+class Certificate(BaseModel):
+    payloadType: str  # DSSE's spelling.
+    payload: str
+    signatures: list[Signature]
+
+
+class SigningKey:
+    def __init__(self, key: Ed25519PrivateKey | None = None) -> None:
+        """With no key, a new one that lasts as long as this object."""
+        self._key = key or Ed25519PrivateKey.generate()
+
+    @classmethod
+    def of_user(cls) -> SigningKey:
+        """Made on first use, in the user's configuration folder."""
+        file = platformdirs.user_config_path("bugs-buddy") / "signing-key.pem"
+        try:
+            if not file.exists():
+                _create_key(file)
+            key = serialization.load_pem_private_key(file.read_bytes(), password=None)
+        except (OSError, ValueError, TypeError) as error:
+            cure = "Make its folder writable, or move a damaged key away to get a new one."
+            raise BadInputError(f"The signing key {file} cannot be used. {cure}") from error
+        if not isinstance(key, Ed25519PrivateKey):
+            raise BadInputError(f"{file} is not an Ed25519 key. Move it away to get a new one.")
+        return cls(key)
+
+    @property
+    def public(self) -> str:
+        """The public half, in hexadecimal."""
+        return self._key.public_key().public_bytes_raw().hex()
+
+    def certify(self, claim: Claim) -> Certificate:
+        payload = claim.model_dump_json().encode()
+        signature = self._key.sign(_signed_bytes(payload))
+        keyid = hashlib.sha256(bytes.fromhex(self.public)).hexdigest()
+        return Certificate(
+            payloadType=PAYLOAD_TYPE,
+            payload=base64.b64encode(payload).decode(),
+            signatures=[Signature(keyid=keyid, sig=base64.b64encode(signature).decode())],
+        )
+
+
+def verified_claim(certificate: Certificate, trusted: Iterable[str]) -> Claim | None:
+    """The certificate's claim, if one of the trusted public keys signed it."""
+    for key in trusted if certificate.payloadType == PAYLOAD_TYPE else ():
+        for signature in certificate.signatures:
+            with suppress(InvalidSignature, ValueError):
+                payload = base64.b64decode(certificate.payload, validate=True)
+                public = Ed25519PublicKey.from_public_bytes(bytes.fromhex(key))
+                public.verify(base64.b64decode(signature.sig, validate=True), _signed_bytes(payload))
+                return Claim.model_validate_json(payload)
+    return None
+
+
+def _signed_bytes(payload: bytes) -> bytes:
+    return b"DSSEv1 %d %b %d %b" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE.encode(), len(payload), payload)
+
+
+def _create_key(file: Path) -> None:
+    pem = Ed25519PrivateKey.generate().private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=file.parent) as draft, suppress(FileExistsError):
+        draft.write(pem)
+        draft.flush()
+        os.link(draft.name, file)  # Unlike a rename, it leaves a key that another process made first.

@@ -1,0 +1,64 @@
+"""One run: read the request, confine this process, do the job and write its result."""
+
+from __future__ import annotations
+
+import json
+import marshal
+import os
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+from . import chance, codebase, probe, recorder, replay, search, snippet, suite, witness
+from .confine import confine
+from .protocol import OUTPUT_FILE, REQUEST_FILE, RESULT_FILE, SCRATCH_FOLDER, Request
+
+OUT_OF_MEMORY_EXIT = 112
+_JOBS: dict[str, Callable[..., Any]] = {
+    "compile": codebase.compile_files,
+    "probe": probe.try_escapes,
+    "record": recorder.record,
+    "replay": replay.replay,
+    "search": search.search,
+    "search_again": search.try_again,
+    "snippet": snippet.run_snippet,
+    "tests": suite.run_suite,
+    "witness": witness.run_witness,
+}
+_exit, _dumps = os._exit, json.dumps  # The job may leave these patched.
+
+
+def run(folder: str, on_confined: Callable[[], object]) -> NoReturn:
+    """Until `on_confined` is called, any failure is the sandbox's own."""
+    status = 1
+    try:
+        _redirect(os.path.join(folder, OUTPUT_FILE))
+        request = Request.decode(Path(folder, REQUEST_FILE).read_bytes())
+        compiled = marshal.loads(Path(request.compiled).read_bytes()) if request.compiled else {}
+        scratch = tempfile.tempdir = os.path.join(folder, SCRATCH_FOLDER)
+        os.environ.update(HOME=scratch, TMPDIR=scratch)
+        with open(os.path.join(folder, RESULT_FILE), "wb") as result:
+            confine(request, scratch)
+            codebase.enter(request, scratch, compiled)
+            chance.pin(request.chance)
+            on_confined()
+            result.write(_dumps(_JOBS[request.job](**request.arguments)).encode())
+        status = 0
+    except MemoryError:
+        status = OUT_OF_MEMORY_EXIT
+    except BaseException:
+        traceback.print_exc(file=sys.__stderr__)
+    finally:
+        _exit(status)
+
+
+def _redirect(output_path: str) -> None:
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    output = os.open(output_path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    for source, target in ((nothing, 0), (output, 1), (output, 2)):
+        os.dup2(source, target)
+    os.close(nothing)
+    os.close(output)

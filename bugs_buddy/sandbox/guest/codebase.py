@@ -1,0 +1,141 @@
+"""The codebase as a child sees it: where it lies, and how its modules are loaded."""
+
+from __future__ import annotations
+
+import _imp
+import ast
+import base64
+import dis
+import importlib.machinery
+import marshal
+import os
+import re
+import sys
+import traceback
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+from _pytest.assertion import rewrite
+
+from .protocol import Request
+from .scrub import scrub
+
+SCRIPT_MODULE, SCRIPT_FILE = "__script__", "<script>"
+root = ""
+scratch = ""
+_compiled: dict[str, bytes] = {}
+_GUEST_FOLDER = os.path.dirname(__file__)
+_MOST_FRAMES = 12
+_RAISE = dis.opmap["RAISE_VARARGS"]
+
+
+def enter(request: Request, scratch_folder: str, compiled: dict[str, bytes]) -> None:
+    global root, scratch
+    root, scratch = request.project, scratch_folder
+    _compiled.update(compiled)
+    os.chdir(root)
+    sys.path[:0] = [os.path.normpath(os.path.join(root, folder)) for folder in request.import_roots]
+    # The parent has imported modules of its own, and none may stand in for the codebase's.
+    shadowed = set(request.provides) - set(sys.builtin_module_names)
+    for name in [name for name in sys.modules if name.partition(".")[0] in shadowed]:
+        if not _imp.is_frozen(name):
+            del sys.modules[name]
+    load_code_with(_precompiled)
+
+
+def relative(filename: str) -> str | None:
+    """The file's path in the codebase, or None for a file elsewhere."""
+    return filename[len(root) + 1 :].replace(os.sep, "/") if filename.startswith(root + os.sep) else None
+
+
+def defines(cls: type) -> bool:
+    """Whether the class, or one that it inherits from, is the codebase's or a script's."""
+    return any(base.__module__ == SCRIPT_MODULE or file_of(base.__module__) for base in cls.__mro__)
+
+
+def file_of(module_name: object) -> str | None:
+    """The path in the codebase that a module was loaded from."""
+    module = sys.modules.get(module_name) if isinstance(module_name, str) else None
+    return relative(vars(module).get("__file__") or "") if isinstance(module, ModuleType) else None
+
+
+def raised_on_purpose(error: BaseException) -> bool:
+    """Whether a `raise` in the codebase made this exception, as opposed to a failed operation or assertion."""
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    if isinstance(error, StopIteration | StopAsyncIteration | SystemExit):
+        return True
+    if last is None or isinstance(error, AssertionError):
+        return False
+    code = last.tb_frame.f_code
+    ours = relative(code.co_filename) or code.co_filename == SCRIPT_FILE
+    return bool(ours) and code.co_code[last.tb_lasti] == _RAISE
+
+
+def stable(text: str) -> str:
+    return scrub(text, root, scratch)
+
+
+def replace_code(path: str, code: bytes) -> None:
+    _compiled[path] = code
+
+
+_get_code, _rewrite_test = importlib.machinery.SourceFileLoader.get_code, rewrite._rewrite_test
+
+
+def load_code_with(provide: Callable[[str], CodeType | None]) -> None:
+    """Have `provide(filename)` give each module's code, whether Python or pytest imports it."""
+
+    def get_code(loader: importlib.machinery.SourceFileLoader, name: str) -> CodeType | None:
+        return provide(loader.path) or _get_code(loader, name)
+
+    def rewrite_test(file: Path, config: Any) -> tuple[Any, CodeType]:
+        code = provide(str(file))
+        return (None, code) if code else _rewrite_test(file, config)
+
+    importlib.machinery.SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
+    rewrite._rewrite_test = rewrite_test  # type: ignore[assignment]
+
+
+def _precompiled(filename: str) -> CodeType | None:
+    data = _compiled.get(relative(filename) or "")
+    if not data:
+        return None
+    code: CodeType = marshal.loads(data)
+    _imp._fix_co_filename(code, filename)  # type: ignore[attr-defined]
+    return code
+
+
+def compile_files(files: dict[str, bool]) -> dict[str, str]:
+    """The job that compiles each file, with pytest's asserts for those marked. A file with errors is left out."""
+    warnings.simplefilter("ignore")
+    compiled = {}
+    for path, rewrite_asserts in files.items():
+        try:
+            source = Path(path).read_bytes()
+            tree = ast.parse(source, path)
+            if rewrite_asserts:
+                rewrite.rewrite_asserts(tree, source)
+            compiled[path] = base64.b64encode(marshal.dumps(compile(tree, path, "exec", dont_inherit=True))).decode()
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            continue  # Importing it will raise the same error, where the agent can see it.
+    return compiled
+
+
+def describe(error: BaseException) -> str:
+    """One line for an exception, such as `KeyError: 'id'`."""
+    return re.sub(r"\s+", " ", stable("".join(traceback.format_exception_only(error)))).strip()[:400]
+
+
+def format_traceback(error: BaseException) -> str:
+    """The traceback as Python prints it, less the frames of the sandbox and of the import system."""
+    report = traceback.TracebackException.from_exception(error, limit=-_MOST_FRAMES)
+    each: traceback.TracebackException | None = report
+    while each:
+        each.stack[:] = [frame for frame in each.stack if not frame.filename.startswith((_GUEST_FOLDER, "<frozen"))]
+        each = each.__cause__ or each.__context__
+    return stable("".join(report.format()))

@@ -1,0 +1,96 @@
+"""Confines a child before it runs anyone's code."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import glob
+import os
+import sys
+import sysconfig
+from collections.abc import Collection
+
+from . import kernel, landlock, seccomp
+from .protocol import Limits, Request
+
+PYTEST_PACKAGES = ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments")
+_MOST_OPEN_FILES = 256
+_THIRD_PARTY = {"site-packages", "dist-packages"}
+_prepared: list[landlock.Ruleset] = []
+
+
+def confine(request: Request, scratch: str) -> None:
+    _set_limits(request.limits)
+    if request.level != "full" and _prepared:
+        _prepared.pop().close()
+    if request.level == "none":
+        return
+    kernel.prctl(kernel.PR_SET_NO_NEW_PRIVS, 1)
+    if request.level == "full":
+        rules = _prepared.pop() if _prepared else _python_rules()
+        rules.allow([request.project, *_pytest_paths(request.provides)], landlock.READ)
+        rules.allow([scratch, os.devnull], landlock.WRITE)
+        rules.enforce()
+    seccomp.restrict(writable=request.level == "full")
+
+
+def prepare() -> None:
+    """In the parent, between runs: do ahead of time what is the same for every child."""
+    if sys.platform != "linux":
+        return
+    with contextlib.suppress(OSError, KeyError):  # The child will meet the same error, if it needs that level.
+        seccomp.program(True)
+        while _prepared:
+            _prepared.pop().close()  # A child's additions are shared with this process.
+        _prepared.append(_python_rules())
+
+
+def _python_rules() -> landlock.Ruleset:
+    rules = landlock.Ruleset()
+    listable, readable = _python_paths()
+    rules.allow(listable, landlock.LIST)
+    rules.allow(readable, landlock.READ)
+    return rules
+
+
+def _set_limits(limits: Limits) -> None:
+    if sys.platform == "win32":
+        return
+    import resource
+
+    for name, value in (
+        (resource.RLIMIT_CPU, limits.cpu_seconds),
+        (resource.RLIMIT_AS, limits.memory_bytes),
+        (resource.RLIMIT_FSIZE, limits.disk_bytes + 1),
+        (resource.RLIMIT_NOFILE, _MOST_OPEN_FILES),
+        (resource.RLIMIT_CORE, 0),
+    ):
+        # It fails where the system's own limit is lower already, and for memory on macOS.
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(name, (value, value))
+
+
+@functools.cache
+def _python_paths() -> tuple[list[str], list[str]]:
+    """The folders that imports list, and the files that Python itself reads. No installed package is among them."""
+    listable, readable = [], []
+    for folder in filter(os.path.isdir, sys.path):
+        names = set(os.listdir(folder))
+        if names & _THIRD_PARTY:
+            listable.append(folder)
+            readable += [os.path.join(folder, name) for name in sorted(names - _THIRD_PARTY)]
+        else:
+            readable.append(folder)
+    multiarch = sysconfig.get_config_var("MULTIARCH") or f"{os.uname().machine}-linux-gnu"
+    readable += [f"/usr/lib/{multiarch}", f"/lib/{multiarch}", "/etc/ld.so.cache", "/usr/share/zoneinfo"]
+    readable += ["/usr/lib/locale", "/dev/urandom"]
+    # Where libraries lie beside Python's packages, they are granted one by one.
+    for folder in (os.path.join(sys.base_prefix, "lib"), "/usr/lib64", "/usr/lib"):
+        for stem in ("z", "ssl", "crypto", "sqlite3", "ffi", "bz2", "lzma", "expat", "mpdec", "uuid", "gcc_s"):
+            readable += glob.glob(f"{glob.escape(folder)}/lib{stem}.so.*")
+    return listable, [path for path in readable if os.path.exists(path)]
+
+
+def _pytest_paths(shadowed: Collection[str]) -> list[str]:
+    """pytest and what it needs, less any package that the codebase has its own copy of."""
+    return [sys.modules[name].__path__[0] for name in PYTEST_PACKAGES if name not in shadowed]

@@ -1,0 +1,99 @@
+"""Catches calls that reach one function from inside the library, and writes each as a call from outside."""
+
+from __future__ import annotations
+
+import contextlib
+import dis
+import inspect
+from collections.abc import Collection
+from types import CodeType, FrameType
+from typing import Any
+
+from . import codebase
+from .spelling import Library, Speller, Unspellable
+
+_MOST_CALLS_A_SCRIPT = 4
+_RESUME, _AFTER_SUSPENSION = dis.opmap["RESUME"], 0b11
+
+
+class DirectCalls(Speller):
+    def __init__(self, sources: Collection[str], function: dict[str, str], names: dict[str, Any]) -> None:
+        super().__init__(Library(sources))
+        self._function, self._names = function, names
+        self._built: dict[int, tuple[Any, CodeType, dict[str, Any]]] = {}
+        self._imports: list[str] = []
+        self._uses_script = False
+        self.found: list[tuple[int, list[str]]] = []
+        """How many of the script's steps each call needs before it, and its own steps."""
+
+    def notice(self, frame: FrameType) -> None:
+        code = frame.f_code
+        if code.co_code[frame.f_lasti] != _RESUME or code.co_code[frame.f_lasti + 1] & _AFTER_SUSPENSION:
+            return  # A generator's frame is entered again at each item.
+        if code.co_name == "__init__" and code.co_argcount:
+            arguments = dict(frame.f_locals)
+            instance = arguments[code.co_varnames[0]]
+            self._built.setdefault(id(instance), (instance, code, arguments))
+        is_wanted = code.co_qualname == self._function["name"]
+        if is_wanted and codebase.relative(code.co_filename) == self._function["path"]:
+            with contextlib.suppress(Unspellable, RecursionError, KeyError):
+                self._add(frame)
+
+    def known(self, value: Any) -> str | None:
+        for name, held in self._names.items():
+            if held is value and not name.startswith("__") and not (inspect.ismodule(held) or _is_import(held)):
+                self._uses_script = True
+                return name
+        if id(value) in self._built and not hasattr(type(value), "__dataclass_fields__"):
+            made = self._built.pop(id(value))
+            try:
+                return f"{self.spell(type(value))}({self._arguments(*made[1:], skip=1)})"
+            finally:
+                self._built[id(value)] = made
+        return None
+
+    def imported(self, module: str, name: str | None) -> str:
+        alias = name or module.replace(".", "_")
+        self._imports.append(f"from {module} import {name}" if name else f"import {module} as {alias}")
+        return alias
+
+    def _add(self, frame: FrameType) -> None:
+        if len(self.found) >= _MOST_CALLS_A_SCRIPT:
+            return
+        self._imports, self._uses_script = [], False
+        code, arguments, kind = frame.f_code, dict(frame.f_locals), self._function["kind"]
+        outermost, *inner = self._function["name"].split(".")
+        owner = ".".join([self.imported(self._function["module"], outermost), *inner[:-1]])
+        name = code.co_name
+        if inner and name.startswith("__") and not name.endswith("__"):
+            name = f"_{owner.rpartition('.')[2].lstrip('_')}{name}"
+        if name == "__init__":
+            call = f"{owner}({self._arguments(code, arguments, skip=1)})"
+        elif kind == "property" and code.co_argcount == 1:
+            call = f"{self.spell(arguments[code.co_varnames[0]])}.{name}"
+        elif kind == "property":
+            raise Unspellable
+        else:
+            callee = f"{owner}.{name}" if inner else owner
+            call = f"{callee}({self._arguments(code, arguments, skip=kind == 'classmethod')})"
+        waiting = "await " * bool(code.co_flags & inspect.CO_COROUTINE)
+        steps = [*dict.fromkeys(self._imports), f"_9000 = {waiting}{call}"]
+        entry = (self._names["__position__"] if self._uses_script else 0, steps)
+        if entry not in self.found:
+            self.found.append(entry)
+
+    def _arguments(self, code: CodeType, values: dict[str, Any], skip: int) -> str:
+        names = code.co_varnames
+        keywords_end = code.co_argcount + code.co_kwonlyargcount
+        args = [values[name] for name in names[skip : code.co_argcount]]
+        keywords = {name: values[name] for name in names[code.co_argcount : keywords_end]}
+        rest = iter(names[keywords_end:])
+        if code.co_flags & inspect.CO_VARARGS:
+            args += values[next(rest)]
+        if code.co_flags & inspect.CO_VARKEYWORDS:
+            keywords |= values[next(rest)]
+        return self.arguments(map(self.spell, args), {name: self.spell(value) for name, value in keywords.items()})
+
+
+def _is_import(value: Any) -> bool:
+    return (inspect.isclass(value) or inspect.isroutine(value)) and getattr(value, '__module__', '') != codebase.SCRIPT_MODULE

@@ -1,0 +1,183 @@
+"""Any value as typed plain data, so that it can be compared outside the process that made it.
+
+Atoms stay as they are. Anything else is a list that begins with its kind. An object's public attributes are a dict.
+No `__eq__` of the code's takes part, nor any private state.
+"""
+
+from __future__ import annotations
+
+import collections
+import datetime
+import decimal
+import enum
+import fractions
+import functools
+import hashlib
+import inspect
+import io
+import itertools
+import json
+import pathlib
+import re
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from typing import Any
+
+from . import codebase
+
+_MOST_ITEMS = 400
+_MOST_NODES = 3000
+_MOST_DRAINED = 60
+_DEEPEST = 8
+_LONGEST_TEXT = 4000
+_ATOMS = (int, float, str, bytes)
+_SHOWN_AS_TEXT = (
+    *(datetime.date, datetime.time, datetime.timedelta, datetime.tzinfo),
+    *(fractions.Fraction, uuid.UUID, pathlib.PurePath, range, slice, re.Pattern),
+)
+
+
+def plain(value: Any, *, thorough: bool = False) -> Any:
+    """`thorough` also reads properties and iterates, which runs the object's code and may change it."""
+    return _Reader(thorough).read(value, 0)
+
+
+def class_name(cls: type) -> str:
+    """The first public name in its ancestry, so that a private class may be renamed."""
+    return next(each.__name__ for each in cls.__mro__ if not each.__name__.startswith("_"))
+
+
+class _Reader:
+    def __init__(self, thorough: bool) -> None:
+        self._thorough = thorough
+        self._nodes_left = _MOST_NODES
+        self._open: set[int] = set()
+
+    def read(self, value: Any, depth: int) -> Any:
+        kind = type(value)
+        if value is None or kind is bool or kind is float:
+            return value
+        if kind is int:
+            return value if value.bit_length() < 256 else ["int", _text(hex(value))]
+        if kind is str:
+            return _text(value)
+        if kind is bytes or kind is bytearray:
+            return [kind.__name__, _text(value.decode("latin-1"))]
+        self._nodes_left -= 1
+        if depth > _DEEPEST or self._nodes_left < 0 or id(value) in self._open:
+            return ["..."]
+        self._open.add(id(value))
+        try:
+            return self._compound(value, kind, depth + 1)
+        finally:
+            self._open.discard(id(value))
+
+    def _compound(self, value: Any, kind: type, depth: int) -> Any:
+        if issubclass(kind, enum.Enum):
+            return ["enum", kind.__name__, value.name]
+        if issubclass(kind, BaseException):
+            return ["exception", class_name(kind)]
+        if issubclass(kind, type):
+            return ["class", class_name(value)]
+        if issubclass(kind, Iterator) and not issubclass(kind, io.IOBase):
+            return ["iterator", self._attempt(lambda: self._drain(value, depth)) if self._thorough else None]
+        if kind.__module__ == "unittest.mock":
+            return ["mock", getattr(value, "call_count", None)]
+        if codebase.defines(kind):
+            return self._object(value, kind, depth)
+        if issubclass(kind, decimal.Decimal):
+            return ["Decimal", float(value) if value.is_finite() else str(value)]
+        if kind is complex:
+            return ["complex", value.real, value.imag]
+        if issubclass(kind, _SHOWN_AS_TEXT):
+            return [kind.__name__, _text(str(value))]
+        if issubclass(kind, io.StringIO | io.BytesIO):
+            return [kind.__name__, self._attempt(lambda: self.read(value.getvalue(), depth))]
+        if issubclass(kind, Mapping | Sequence | Set | collections.abc.ValuesView):
+            return self._attempt(lambda: self._contents(value, depth))
+        if kind.__name__ in ("SimpleNamespace", "Namespace"):
+            return self._object(value, kind, depth)
+        return ["callable" if callable(value) else class_name(kind)]
+
+    def _contents(self, value: Any, depth: int) -> Any:
+        if isinstance(value, Mapping):
+            pairs = [[self.read(key, depth), self.read(item, depth)] for key, item in _first(list(value.items()))]
+            ordered = isinstance(value, collections.OrderedDict)
+            return ["dict", len(value), pairs if ordered else sorted(pairs, key=lambda pair: json.dumps(pair[0]))]
+        if isinstance(value, Set):
+            items = [self.read(item, depth) for item in value] if len(value) <= _MOST_ITEMS else []
+            return ["set", len(value), sorted(items, key=json.dumps)]
+        name = "tuple" if isinstance(value, tuple) else "list" if isinstance(value, list) else class_name(type(value))
+        return [name, len(value), [self.read(item, depth) for item in _first(value)]]
+
+    def _object(self, value: Any, kind: type, depth: int) -> Any:
+        fields = {name: self.read(item, depth) for name, item in _stored(value, kind) if not name.startswith("_")}
+        for atom in _ATOMS:
+            if issubclass(kind, atom):
+                fields["(value)"] = _text(atom.__repr__(value))
+        is_collection = issubclass(kind, Mapping | Sequence | Set) and not issubclass(kind, _ATOMS)
+        if is_collection and (self._thorough or issubclass(kind, dict | list | tuple | set)):
+            fields["(items)"] = self._attempt(lambda: self._contents(value, depth))
+        if self._thorough:
+            for name in _properties(kind):
+                fields[name] = self._attempt(lambda name=name: self.read(getattr(value, name), depth + 2))  # type: ignore[misc]
+            if hasattr(kind, "__iter__") and not is_collection:
+                fields["(items)"] = self._attempt(lambda: self._drain(value, depth))
+            if hasattr(kind, "__len__"):
+                fields["(length)"] = self._attempt(lambda: len(value))
+        return ["object", class_name(kind), fields]
+
+    def _drain(self, iterable: Iterable[Any], depth: int) -> list[Any]:
+        return ["items", [self.read(item, depth) for item in itertools.islice(iterable, _MOST_DRAINED)]]
+
+    @staticmethod
+    def _attempt(read: Callable[[], Any]) -> Any:
+        try:
+            return read()
+        except MemoryError:
+            raise
+        except Exception as error:
+            return outcome_of(error)
+
+
+def outcome_of(error: BaseException) -> list[str]:
+    """An exception by its class, never its message."""
+    return ["raised" if codebase.raised_on_purpose(error) else "crashed", class_name(type(error))]
+
+
+def _first(items: Iterable[Any]) -> Iterable[Any]:
+    return itertools.islice(items, _MOST_ITEMS)
+
+
+def _text(text: str) -> str:
+    text = codebase.stable(text) if len(text) > 12 else text
+    if len(text) <= _LONGEST_TEXT:
+        return text
+    return text[:100] + hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
+
+
+def _stored(value: Any, kind: type) -> list[tuple[str, Any]]:
+    try:
+        stored = list(object.__getattribute__(value, "__dict__").items())
+    except AttributeError:
+        stored = []
+    for name, slot in _slots(kind):
+        try:
+            stored.append((name, slot.__get__(value)))
+        except AttributeError:
+            continue
+    return [(name, item) for name, item in stored if isinstance(name, str)]
+
+
+@functools.cache
+def _slots(kind: type) -> list[tuple[str, Any]]:
+    return [(name, member) for name, member in _members(kind) if inspect.ismemberdescriptor(member)]
+
+
+@functools.cache
+def _properties(kind: type) -> list[str]:
+    return sorted({name for name, member in _members(kind) if isinstance(member, property | functools.cached_property)})
+
+
+def _members(kind: type) -> list[tuple[str, Any]]:
+    return [(name, member) for cls in kind.__mro__ for name, member in vars(cls).items() if not name.startswith("_")]

@@ -1,0 +1,26 @@
+"""The job behind the self-test: tries what confinement should stop, on nothing but the sandbox's own files."""
+
+from __future__ import annotations
+
+import os
+import socket
+from collections.abc import Callable
+from pathlib import Path
+
+
+def try_escapes(outside: str) -> list[str]:
+    """The names of the attempts that worked."""
+    attempts: dict[str, Callable[[], object]] = {
+        "network": lambda: socket.socket().close(),
+        "process": lambda: os.fork() or os._exit(0),
+        "write": lambda: Path(outside).write_bytes(b"written"),
+        "read": lambda: Path(outside).read_bytes(),
+    }
+    worked = []
+    for name, attempt in attempts.items():
+        try:
+            attempt()
+        except PermissionError:
+            continue
+        worked.append(name)
+    return worked

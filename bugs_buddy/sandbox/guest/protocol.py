@@ -1,0 +1,57 @@
+"""What the server and the sandbox say to each other.
+
+Each run has a folder. The server writes the request there, and the child reads it and writes the result and the
+output. The parent is told only the folder and the limits: whatever it read, every later child could find in its heap.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+REQUEST_FILE, RESULT_FILE, OUTPUT_FILE, SCRATCH_FOLDER = "request", "result", "output", "scratch"
+
+Ending = Literal["finished", "exited", "time", "memory", "output", "disk"]
+"""How a run ended. Each is the doing of the code that ran."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    cpu_seconds: int = 5
+    idle_seconds: float = 5
+    """Time spent asleep or blocked. Time spent waiting for a core counts toward neither limit."""
+    memory_bytes: int = 640 << 20
+    output_bytes: int = 1 << 20
+    disk_bytes: int = 64 << 20
+
+
+@dataclass(frozen=True)
+class Chance:
+    """Where randomness and the clock begin. The same values give the same run."""
+
+    seed: int = 0
+    epoch_ns: int | None = 1_799_841_600 * 10**9
+    """Noon UTC on Wednesday 13 January 2027. None is the real clock."""
+
+
+@dataclass(frozen=True)
+class Request:
+    job: str
+    arguments: dict[str, Any]
+    project: str
+    compiled: str
+    import_roots: list[str]
+    provides: list[str]
+    """The top-level modules that the codebase has."""
+    level: str
+    limits: Limits
+    chance: Chance
+
+    def encode(self) -> bytes:
+        return json.dumps({**vars(self), "limits": asdict(self.limits), "chance": asdict(self.chance)}).encode()
+
+    @classmethod
+    def decode(cls, data: bytes) -> Request:
+        fields = json.loads(data)
+        return cls(**{**fields, "limits": Limits(**fields["limits"]), "chance": Chance(**fields["chance"])})

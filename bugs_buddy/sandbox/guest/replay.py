@@ -1,0 +1,132 @@
+"""The job that runs scripts against the codebase, and reports what each step gave as plain data."""
+
+from __future__ import annotations
+
+import ast
+import asyncio
+import contextlib
+import functools
+import importlib
+import inspect
+import io
+import re
+import signal
+import warnings
+import zlib
+from collections.abc import Iterator
+from types import CodeType
+from typing import Any
+
+from . import chance, codebase
+from .direct_calls import DirectCalls
+from .meter import Meter, OverBudget
+from .plain import outcome_of, plain
+
+_RESULT = re.compile(r"(_\d+) = ")
+_ENTERED = re.compile(r"_\d+ = (_\d+)\.__enter__\(\)")
+_EXITED = re.compile(r"(_\d+)\.__exit__\(")
+_MOST_LINES = 30_000
+_BACKSTOP_SECONDS = 0.5  # For what counting lines can't stop: a lock, or a long call into C.
+_IMMUTABLE = (type(None), bool, int, float, str, bytes)
+
+
+def replay(scripts: list[list[str]], seed: int, survey: dict[str, Any] | None) -> list[dict[str, Any]]:
+    """A `survey` names the faulty scope, and asks how each script gets there and at what cost."""
+    warnings.simplefilter("ignore")
+    chance.stop_clocks()
+    for module in (survey or {}).get("modules", ()):
+        importlib.import_module(module)  # Or the first script would be charged for it.
+    results = []
+    for script in scripts:
+        chance.restart(seed)  # A script gets the same luck wherever it comes in the list.
+        names: dict[str, Any] = {"__name__": codebase.SCRIPT_MODULE}
+        results.append(_survey(script, names, survey) if survey else _run(script, names))
+    return results
+
+
+def _survey(script: list[str], names: dict[str, Any], survey: dict[str, Any]) -> dict[str, Any]:
+    calls = DirectCalls(survey["sources"], survey["function"], names) if survey["function"] else None
+    meter = Meter(_MOST_LINES, calls and calls.notice)
+    try:
+        with _backstop(), meter:
+            result = _run(script, names)
+    except (OverBudget, MemoryError):
+        return {"steps": [], "printed": [], "state": {}, "too_costly": True}
+    spans = survey["spans"]
+    route = [arc for arc in meter.arcs if any(arc[0] == path and first <= arc[2] <= last for path, first, last in spans)]
+    return {
+        **result,
+        "route": zlib.crc32(repr(sorted(route)).encode()) if route else None,
+        "calls": calls.found if calls else [],
+        "cost": meter.count,
+    }
+
+
+def _run(script: list[str], names: dict[str, Any]) -> dict[str, Any]:
+    steps, printed = [], []
+    with contextlib.ExitStack() as cleanup:
+        entered: list[str] = []
+        cleanup.callback(_leave, entered, names)
+        for position, step in enumerate(script):
+            names["__position__"] = position
+            with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.redirect_stderr(io.StringIO()):
+                steps.append(_step(step, names, entered))
+            printed.append(plain(output.getvalue()))
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            names["__position__"] = len(script)
+            state = {
+                name: plain(value, thorough=True)
+                for name, value in list(names.items())
+                if name[1:].isdigit() and name[0] == "_" and type(value) not in _IMMUTABLE
+            }
+    return {"steps": steps, "printed": printed, "state": state}
+
+
+def _step(step: str, names: dict[str, Any], entered: list[str]) -> Any:
+    try:
+        code = _compiled(step)
+        if found := _EXITED.match(step):
+            entered[:] = [name for name in entered if name != found[1]]
+        pending = eval(code, names)
+        if code.co_flags & inspect.CO_COROUTINE:
+            _loop().run_until_complete(pending)
+        if found := _ENTERED.fullmatch(step):
+            entered.append(found[1])
+    except (OverBudget, MemoryError):
+        raise
+    except BaseException as error:
+        return outcome_of(error)
+    found = _RESULT.match(step)
+    return ["gave", plain(names.get(found[1])) if found else None]
+
+
+def _leave(entered: list[str], names: dict[str, Any]) -> None:
+    """A script that was cut short must not leave its mocks for the next."""
+    for name in reversed(entered):
+        with contextlib.suppress(Exception):
+            names[name].__exit__(None, None, None)
+
+
+@functools.cache
+def _compiled(step: str) -> CodeType:
+    code: CodeType = compile(step, codebase.SCRIPT_FILE, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    return code
+
+
+_loop = functools.cache(asyncio.new_event_loop)
+
+
+@contextlib.contextmanager
+def _backstop() -> Iterator[None]:
+    def stop(*_: object) -> None:
+        raise OverBudget
+
+    if not hasattr(signal, "setitimer"):
+        yield
+        return
+    signal.signal(signal.SIGALRM, stop)
+    signal.setitimer(signal.ITIMER_REAL, _BACKSTOP_SECONDS, _BACKSTOP_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)

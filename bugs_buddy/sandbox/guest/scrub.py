@@ -1,0 +1,25 @@
+"""Takes out of a text whatever differs between runs and between machines."""
+
+from __future__ import annotations
+
+import os
+import re
+
+_REPLACEMENTS = [
+    (re.compile(r"(?<= at )0x[0-9a-fA-F]{6,16}\b|\b0x[57af][0-9a-f]{11}\b"), "0x..."),
+    (re.compile(r"(?<= id=')\d{9,20}(?=')"), "..."),
+    (re.compile(r"(?<=[(,] started )(daemon )?\d{9,20}"), "..."),
+]
+_PYTHON_FILE = re.compile(r"(?<![^\s\"'(])[^\s\"'(]{0,400}?/lib/python3\.\d+t?/(?:(?:site|dist)-packages/)?")
+_GUEST_FILE = re.compile(r"(?<![^\s\"'(])[^\s\"'(]{0,400}?/bugs_buddy/sandbox/guest/")
+
+
+def scrub(text: str, project: str, scratch: str) -> str:
+    text = text.replace(project + os.sep, "").replace(project, ".").replace(scratch, "<tmp>")
+    # pytest writes paths relative to the project where that is shorter.
+    text = text.replace(os.path.relpath(scratch, project), "<tmp>")
+    for pattern, replacement in _REPLACEMENTS:
+        text = pattern.sub(replacement, text)
+    if "/sandbox/guest/" in text:
+        text = _GUEST_FILE.sub("<sandbox>/", text)
+    return _PYTHON_FILE.sub("<python>/", text) if "/lib/python3" in text else text

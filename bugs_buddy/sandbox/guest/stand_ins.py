@@ -1,0 +1,67 @@
+"""Objects that instrumented code uses in place of the real ones, to tell the recorder what is done to them."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .recorder import Recorder
+
+
+class Proxy:
+    """Stands in for the left side of one attribute or subscript, so that loads, stores and deletes are all seen."""
+
+    def __init__(self, recorder: Recorder, subject: Any) -> None:
+        object.__setattr__(self, "parts", (recorder, subject))
+
+    def __getattribute__(self, name: str) -> Any:
+        recorder, subject = _parts(self)
+        return recorder.attribute(subject, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        _step(self, f"{{}}.{name} = {{}}", lambda subject: setattr(subject, name, value), value)
+
+    def __delattr__(self, name: str) -> None:
+        _step(self, f"del {{}}.{name}", lambda subject: delattr(subject, name))
+
+    def __getitem__(self, key: Any) -> Any:
+        return _step(self, "__result__ = {}[{}]", lambda subject: subject[key], key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        _step(self, "{}[{}] = {}", lambda subject: operator.setitem(subject, key, value), key, value)
+
+    def __delitem__(self, key: Any) -> None:
+        _step(self, "del {}[{}]", lambda subject: operator.delitem(subject, key), key)
+
+
+def _parts(proxy: Proxy) -> tuple[Recorder, Any]:
+    parts: tuple[Recorder, Any] = object.__getattribute__(proxy, "parts")
+    return parts
+
+
+def _step(proxy: Proxy, template: str, act: Callable[[Any], Any], *others: Any) -> Any:
+    recorder, subject = _parts(proxy)
+    operands = (subject, *others)
+    return recorder.step(
+        lambda: template.format(*map(recorder.transcript.operand, operands)), lambda: act(subject), operands
+    )
+
+
+class Context:
+    """A context is always kept: it may set the scene for the library, as a mock does, without touching it."""
+
+    def __init__(self, recorder: Recorder, manager: Any) -> None:
+        self._recorder, self._manager = recorder, manager
+        self._name = recorder.transcript.spell(manager)
+
+    def __enter__(self) -> Any:
+        name = self._recorder.transcript.add(f"__result__ = {self._name}.__enter__()", essential=True)
+        with self._recorder.unheard():
+            return self._recorder.follow(self._manager.__enter__(), name)
+
+    def __exit__(self, *failure: Any) -> Any:
+        self._recorder.transcript.add(f"{self._name}.__exit__(None, None, None)", essential=True)
+        with self._recorder.unheard():
+            return self._manager.__exit__(*failure)

@@ -1,0 +1,151 @@
+"""The job that runs the codebase's tests with pytest."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import _pytest.config
+import _pytest.fixtures
+import _pytest.logging
+import _pytest.terminal
+import pytest
+from _pytest._io import saferepr
+
+from . import codebase
+from .failures import ShortFailure
+
+# These write files, need a terminal or report on garbage whenever it happens to be collected.
+_UNWANTED_PLUGINS = ("cacheprovider", "faulthandler", "pastebin", "junitxml", "setuponly", "setupplan")
+_UNWANTED_PLUGINS += ("unraisableexception", "threadexception")
+_PLUGIN_ARGS = [argument for name in _UNWANTED_PLUGINS for argument in ("-p", f"no:{name}")]
+_OVERRIDES = {
+    "addopts": "",  # The layout holds those that matter.
+    "console_output_style": "classic",
+    "log_cli": "false",
+    "log_file": "",
+    "required_plugins": "",
+    "strict_config": "false",
+}
+_ARGS = [
+    *_PLUGIN_ARGS,
+    *(f"--override-ini={key}={value}" for key, value in _OVERRIDES.items()),
+    *("-q", "-rfE", "--tb=short", "--capture=sys", "--color=no", "--disable-warnings"),
+    *("-W", "ignore::pytest.PytestConfigWarning", "-W", "ignore::pytest.PytestUnknownMarkWarning"),
+]
+_DENIED_EVENTS = {"socket.__new__", "subprocess.Popen", "os.fork", "os.system", "os.posix_spawn", "os.exec"}
+_WARM_SUITE = """
+import pytest, unittest
+@pytest.fixture
+def one(): return 1
+@pytest.mark.parametrize("n", [1, 2])
+def test_plain(one, n): assert [one, "a"] == [n, "a"]
+def test_close(): assert 0.1 == pytest.approx(0.2)
+def test_raises():
+    with pytest.raises(KeyError): {}[1]
+class TestCase(unittest.TestCase):
+    def test_equal(self): self.assertEqual(1, 2)
+"""
+_prepared: list[pytest.Config] = []
+
+
+class _Results:
+    def __init__(self, set_aside: Sequence[str]) -> None:
+        self._set_aside = frozenset(set_aside)
+        self.outcomes: dict[str, str] = {}
+        self.denied: set[str] = set()
+        self.current = ""
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        items[:] = [item for item in items if item.nodeid not in self._set_aside]
+        for item in items:
+            if isinstance(item, pytest.Function):
+                item.repr_failure = _repr_failure(item.repr_failure)  # type: ignore[method-assign]
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self.outcomes[report.nodeid] = "error"
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.current = nodeid
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self.outcomes.get(report.nodeid) != "failed" and (report.when == "call" or not report.passed):
+            self.outcomes[report.nodeid] = report.outcome
+
+    def pytest_exception_interact(self, call: pytest.CallInfo[Any]) -> None:
+        if call.excinfo and call.excinfo.errisinstance(PermissionError):
+            self.denied.add(self.current)
+
+    def notice_denial(self, event: str, _: object) -> None:
+        if event in _DENIED_EVENTS:
+            self.denied.add(self.current)
+
+
+def run_suite(args: list[str], set_aside: list[str], diagnose: bool) -> dict[str, Any]:
+    """`diagnose` also finds the tests that the sandbox stood in the way of, and where imports came from."""
+    results = _Results(set_aside)
+    if diagnose:
+        sys.addaudithook(results.notice_denial)
+    _scrub_before_cutting()
+    _pytest.terminal.format_session_duration = lambda seconds: "0s"
+    status = run_pytest(args, [results])
+    roots = [path for folder in sys.path if (path := codebase.relative(os.path.abspath(folder)))] if diagnose else []
+    return {"status": status, "outcomes": results.outcomes, "denied": sorted(results.denied), "import_roots": roots}
+
+
+def run_pytest(args: list[str], plugins: list[object]) -> int:
+    arguments = [*_ARGS, "--rootdir=.", "--confcutdir=.", f"--basetemp={tempfile.gettempdir()}/pytest", *args]
+    # It opens the null device for writing, which partial confinement denies.
+    _pytest.logging._FileHandler._open = lambda self: io.StringIO()  # type: ignore[method-assign,assignment,return-value]
+    if _prepared:
+        config = _prepared.pop()
+        config.invocation_params = pytest.Config.InvocationParams(args=arguments, plugins=plugins, dir=Path.cwd())
+        _pytest.config.get_config = lambda *_, **__: config
+    return int(pytest.main(arguments, plugins))
+
+
+def warm_up(folder: str) -> None:
+    """Run a small suite so that pytest's lazy work is done, and leave a configuration for each child to use once."""
+    path = list(sys.path)
+    os.chdir(folder)
+    Path("test_warm.py").write_text(_WARM_SUITE, encoding="utf-8")
+    with contextlib.redirect_stdout(io.StringIO()):
+        run_pytest(["-c", os.devnull], [_Results([])])
+    sys.path[:] = path
+    del sys.modules["test_warm"]
+    _skip_plugins_without_fixtures()
+    _prepared.append(_pytest.config.get_config(_PLUGIN_ARGS))
+
+
+def _repr_failure(original: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda error: original(error) if error.errisinstance(pytest.FixtureLookupError) else ShortFailure(error)
+
+
+def _skip_plugins_without_fixtures() -> None:
+    """pytest searches every attribute of its own plugins for fixtures, which is a third of a small run."""
+    manager = _pytest.fixtures.FixtureManager
+    search = manager.pytest_plugin_registered
+    modules = {name: vars(module) for name, module in sys.modules.items() if name.startswith("_pytest.")}
+    kind = _pytest.fixtures.FixtureFunctionDefinition
+    barren = {name for name, members in modules.items() if not any(type(each) is kind for each in members.values())}
+
+    def pytest_plugin_registered(self: Any, plugin: Any, plugin_name: str) -> None:
+        is_builtin_object = type(plugin).__module__.startswith(("_pytest.", __name__))
+        if not is_builtin_object and getattr(plugin, "__name__", "") not in barren:
+            search(self, plugin, plugin_name)
+
+    manager.pytest_plugin_registered = pytest_plugin_registered  # type: ignore[method-assign]
+
+
+def _scrub_before_cutting() -> None:
+    """pytest cuts long values in the middle, after which an address or a path can no longer be recognised."""
+    ellipsize, repr_str = saferepr._ellipsize, saferepr.SafeRepr.repr_str
+    saferepr._ellipsize = lambda s, maxsize: ellipsize(codebase.stable(s), maxsize)
+    saferepr.SafeRepr.repr_str = lambda self, x, level: repr_str(self, codebase.stable(x), level)  # type: ignore[method-assign]

@@ -1,0 +1,148 @@
+"""Holds a child to the limits that the kernel doesn't, and says how it ended."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import select
+import shutil
+import signal
+import stat
+import subprocess
+import time
+from pathlib import Path
+
+from .child import OUT_OF_MEMORY_EXIT
+from .protocol import OUTPUT_FILE, RESULT_FILE, SCRATCH_FOLDER, Ending, Limits
+
+_POLL_SECONDS = 0.02
+_ENTRY_BYTES = 16 << 10  # What any file or folder counts for at least, which bounds their number too.
+_MOST_THREADS = 128
+_LEAST_FREE_BYTES = 4 << 20
+_STARVED_AFTER = 40  # Times the CPU limit, spent runnable. Then the machine is overloaded.
+_CPU_SLACK = 0.9  # The kernel enforces the limit by ticks, and reports by a finer clock.
+
+
+class Watch:
+    def __init__(self, folder: str, limits: Limits) -> None:
+        self.folder = folder
+        self.scratch = os.path.join(folder, SCRATCH_FOLDER)
+        self._limits = limits
+        self._idle = self._runnable = 0.0
+
+    def forked(self, pid: int) -> dict[str, str]:
+        try:
+            handles = [os.pidfd_open(pid)]
+        except (AttributeError, OSError):
+            handles = []
+        breach: Ending | None = None
+        while True:
+            began = time.monotonic()
+            select.select(handles, [], [], _POLL_SECONDS if handles else _POLL_SECONDS / 10)
+            ended, status, usage = os.wait4(pid, os.WNOHANG)
+            if ended:
+                break
+            # A long gap means that this process was starved, and knows nothing of what the child did meanwhile.
+            breach = breach or self._breach(pid, min(time.monotonic() - began, 2 * _POLL_SECONDS))
+            if breach or self._runnable > _STARVED_AFTER * self._limits.cpu_seconds:
+                os.kill(pid, signal.SIGKILL)
+        for handle in handles:
+            os.close(handle)
+        code = os.waitstatus_to_exitcode(status)
+        if code < 0 and usage.ru_utime + usage.ru_stime >= _CPU_SLACK * self._limits.cpu_seconds:
+            breach = breach or "time"
+        if code == -signal.SIGKILL and not breach:
+            return {"failure": "the run was ended from outside, or starved of CPU or memory"}
+        return self._report(breach, code)
+
+    def spawned(self, run: subprocess.Popen[bytes]) -> dict[str, str]:
+        deadline = time.monotonic() + self._limits.cpu_seconds + self._limits.idle_seconds
+        breach: Ending | None = None
+        while run.poll() is None:
+            time.sleep(_POLL_SECONDS)
+            breach = breach or self._files_breach() or ("time" if time.monotonic() > deadline else None)
+            if breach:
+                run.kill()
+        return self._report(breach, run.returncode)
+
+    def _report(self, breach: Ending | None, code: int) -> dict[str, str]:
+        ending = breach or self._files_breach() or ("memory" if code == OUT_OF_MEMORY_EXIT else None)
+        if not ending and shutil.disk_usage(self.folder).free < _LEAST_FREE_BYTES:
+            return {"failure": "the disk for temporary files is full"}
+        finished = code == 0 and _size(os.path.join(self.folder, RESULT_FILE)) > 0
+        return {"ending": ending or ("finished" if finished else "exited")}
+
+    def _breach(self, pid: int, elapsed: float) -> Ending | None:
+        states = _thread_states(pid)
+        if "R" in states or "D" in states:
+            self._runnable += elapsed
+        else:
+            self._idle += elapsed
+        # Without /proc, running can't be told from sleeping.
+        if self._idle > self._limits.idle_seconds + (0 if states else self._limits.cpu_seconds):
+            return "time"
+        return "memory" if len(states) > _MOST_THREADS else self._files_breach(_deleted_bytes(pid))
+
+    def _files_breach(self, hidden_bytes: int = 0) -> Ending | None:
+        if _size(os.path.join(self.folder, OUTPUT_FILE)) > self._limits.output_bytes:
+            return "output"
+        return "disk" if _holds_more(self.scratch, self._limits.disk_bytes - hidden_bytes) else None
+
+
+def _size(path: str) -> int:
+    try:
+        return os.path.getsize(path)
+    except OSError:
+        return 0
+
+
+def _thread_states(pid: int) -> list[str]:
+    states = []
+    for file in Path(f"/proc/{pid}/task").glob("*/stat"):
+        with contextlib.suppress(OSError, IndexError):
+            states.append(file.read_bytes().rpartition(b") ")[2].decode()[0])
+    return states
+
+
+def _deleted_bytes(pid: int) -> int:
+    """Files that are open but have no name still take space."""
+    sizes = {}
+    with contextlib.suppress(OSError):
+        for name in os.listdir(f"/proc/{pid}/fd"):
+            with contextlib.suppress(OSError):
+                status = os.stat(f"/proc/{pid}/fd/{name}")
+                if stat.S_ISREG(status.st_mode) and not status.st_nlink:
+                    sizes[status.st_ino] = status.st_size
+    return sum(sizes.values())
+
+
+def _holds_more(folder: str, budget: int) -> bool:
+    pending = [folder]
+    while pending and budget >= 0:
+        try:
+            for entry in list(os.scandir(pending.pop())):
+                budget -= max(entry.stat(follow_symlinks=False).st_size, _ENTRY_BYTES)
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError:
+            return True  # Too deep or closed to us, so it could hide anything.
+    return budget < 0
+
+
+def discard(scratch: str) -> None:
+    """Remove a child's files. `shutil.rmtree` gives up on folders that are very deep or have no permissions."""
+    pending, spare_names = [scratch], (f"{scratch}-{number}" for number in itertools.count())
+    while pending:
+        folder = pending.pop()
+        with contextlib.suppress(OSError):
+            for entry in list(os.scandir(folder)):
+                if entry.is_dir(follow_symlinks=False):
+                    os.chmod(entry.path, 0o700)
+                    pending.append(next(spare_names))
+                    os.rename(entry.path, pending[-1])
+                else:
+                    os.unlink(entry.path)
+            os.rmdir(folder)

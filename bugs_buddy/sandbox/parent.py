@@ -1,0 +1,100 @@
+"""The server's handle on one warm parent."""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+from bugs_buddy.errors import SandboxError
+from bugs_buddy.sandbox.guest.protocol import OUTPUT_FILE, Ending, Limits
+
+# The guest gets a name of its own, so that no child can import the rest of this package or find its tasks.
+_BOOT = """
+import importlib.util, json, sys
+init, package_folders, *arguments = json.loads(sys.argv[1])
+sys.path += package_folders
+spec = importlib.util.spec_from_file_location("_sandbox", init)
+sys.modules["_sandbox"] = importlib.util.module_from_spec(spec)
+from _sandbox.parent import main
+main(package_folders, *arguments, *sys.argv[2:])
+"""
+_INHERITED = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "SYSTEMROOT", "PYTHONHOME")
+_ENVIRONMENT = {
+    "COLUMNS": "120",
+    "LC_ALL": "C.UTF-8",
+    "MALLOC_ARENA_MAX": "1",  # Each further arena reserves 64 MB of the memory limit.
+    "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    "PYTHONIOENCODING": "utf-8:backslashreplace",
+    "PYTHONUTF8": "1",
+    "TZ": "UTC",
+    "USER": "agent",
+}
+_LONGEST_COMPLAINT = 1000
+
+
+class Parent:
+    """Every method blocks."""
+
+    def __init__(self, home: Path, hash_seed: int, can_fork: bool) -> None:
+        warm_folder = tempfile.mkdtemp(dir=home)
+        self._log = Path(warm_folder, "log")
+        boot = [str(Path(__file__).with_name("guest") / "__init__.py"), _package_folders(), warm_folder, can_fork]
+        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        with self._log.open("wb") as log:
+            self._process = subprocess.Popen(
+                [sys.executable, "-S", "-s", "-P", "-u", "-c", _BOOT, json.dumps(boot)],
+                env={**inherited, **_ENVIRONMENT, "PYTHONHASHSEED": str(hash_seed), "TMPDIR": warm_folder},
+                cwd=warm_folder,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                start_new_session=True,  # Ctrl-C is for the server to handle.
+            )
+        self._reply()
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def run(self, folder: Path, limits: Limits) -> Ending:
+        assert self._process.stdin
+        os.write(self._process.stdin.fileno(), json.dumps({"folder": str(folder), "limits": asdict(limits)}).encode())
+        report = json.loads(self._reply())
+        if "failure" in report:
+            raise SandboxError(f"The sandbox failed: {report['failure']}. {_last_words(folder / OUTPUT_FILE)}".strip())
+        ending: Ending = report["ending"]
+        return ending
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def close(self) -> None:
+        with self._process:
+            self.kill()
+
+    def _reply(self) -> bytes:
+        assert self._process.stdout
+        line = self._process.stdout.readline()
+        if not line:
+            self.close()
+            raise SandboxError(f"A sandbox worker died. Try the step again. {_last_words(self._log)}".strip())
+        return line
+
+
+def _last_words(log: Path) -> str:
+    return log.read_bytes()[-_LONGEST_COMPLAINT:].decode(errors="replace").strip() if log.exists() else ""
+
+
+def _package_folders() -> list[str]:
+    specs = [importlib.util.find_spec(name) for name in ("pytest", "pluggy", "iniconfig", "packaging", "pygments")]
+    return list(dict.fromkeys(str(Path(spec.origin).parents[1]) for spec in specs if spec and spec.origin))

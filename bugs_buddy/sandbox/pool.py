@@ -1,0 +1,224 @@
+"""A pool of warm parents, each forking a confined child for one run at a time."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import logging
+import os
+import shutil
+import sys
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, Generic, Self, TypeVar
+
+from pydantic import TypeAdapter
+
+from bugs_buddy.config import SandboxLevel
+from bugs_buddy.errors import SandboxError
+from bugs_buddy.sandbox.guest import protocol
+from bugs_buddy.sandbox.guest.protocol import Chance, Ending, Limits, Request
+from bugs_buddy.sandbox.guest.scrub import scrub
+from bugs_buddy.sandbox.parent import Parent
+from bugs_buddy.sandbox.trees import Tree, Trees
+from bugs_buddy.workspace import Workspace
+
+T = TypeVar("T")
+log = logging.getLogger("bugs_buddy")
+
+WEAKNESS: dict[SandboxLevel, str] = {
+    "partial": "The sandbox is partial: this kernel has no Landlock, so an agent's code can read files, the answers "
+    "among them. Rewards can be cheated here.",
+    "none": "There is no sandbox: an agent's code can do whatever this user can. Rewards can be cheated here.",
+}
+_STRONGEST_FIRST: tuple[SandboxLevel, ...] = ("full", "partial", "none")
+_EXPECTED_ESCAPES = {"full": [], "partial": ["read"]}
+_COMPILING = Limits(cpu_seconds=120, memory_bytes=2 << 30)
+_DEFAULT_LIMITS, _DEFAULT_CHANCE = Limits(), Chance()
+# More parents than cores, so that a few runs that loop or sleep don't hold up the rest. Each starts when first needed.
+_PARENTS_PER_CORE, _MOST_PARENTS = 4, 64
+
+
+@dataclass(frozen=True)
+class Run(Generic[T]):
+    ending: Ending
+    value: T | None
+    """The job's result, if it finished. The code that ran could have forged it."""
+    output: str
+    limits: Limits
+
+    @property
+    def complaint(self) -> str:
+        """Why there is no value, to follow a subject such as "The code"."""
+        return {
+            "time": f"went over the time limit ({self.limits.cpu_seconds} s of CPU, or "
+            f"{self.limits.idle_seconds:g} s of waiting)",
+            "memory": f"went over the memory limit ({self.limits.memory_bytes >> 20} MB)",
+            "output": f"went over the output limit ({self.limits.output_bytes >> 20} MB)",
+            "disk": f"went over the disk limit ({self.limits.disk_bytes >> 20} MB)",
+        }.get(self.ending, "ended the process early")
+
+
+class Sandbox:
+    """Usable from any event loop. All blocking work happens on its own threads."""
+
+    def __init__(
+        self,
+        weakest: SandboxLevel = "partial",
+        *,
+        strongest: SandboxLevel = "full",
+        hash_seed: int = 0,
+        can_fork: bool = hasattr(os, "fork"),
+    ) -> None:
+        self._weakest, self._strongest = weakest, strongest
+        self._level: SandboxLevel | None = None
+        self._home = Path(tempfile.mkdtemp(prefix="bugs-buddy-")).resolve()
+        self._new_parent = partial(Parent, self._home, hash_seed, can_fork)
+        self._trees = Trees(self._home)
+        self._threads = ThreadPoolExecutor(min(_PARENTS_PER_CORE * (os.cpu_count() or 1), _MOST_PARENTS), "sandbox")
+        self._idle: list[Parent] = []
+        self._parents: set[Parent] = set()
+        self._testing = threading.Lock()
+        self._clean_up = weakref.finalize(self, _clean_up, self._threads, self._parents, self._home)
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self.level()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.to_thread(self.close)
+
+    def close(self) -> None:
+        self._clean_up()
+
+    @property
+    def worker_pids(self) -> list[int]:
+        return [parent.pid for parent in self._parents.copy()]
+
+    async def level(self) -> SandboxLevel:
+        """The confinement that the self-test found to work. Refuses one that is weaker than was asked for."""
+        return self._level or await asyncio.wrap_future(self._threads.submit(self._self_test))
+
+    async def run(
+        self,
+        workspace: Workspace,
+        job: str,
+        arguments: dict[str, Any],
+        returns: type[T],
+        limits: Limits = _DEFAULT_LIMITS,
+        chance: Chance = _DEFAULT_CHANCE,
+    ) -> Run[T]:
+        level = await self.level()
+        work = partial(self._run, level, workspace, job, arguments, returns, limits, chance)
+        return await asyncio.wrap_future(self._threads.submit(work))
+
+    def _self_test(self) -> SandboxLevel:
+        with self._testing:
+            if self._level:
+                return self._level
+            with self._parent():  # If none starts, that is the error to give.
+                levels = _STRONGEST_FIRST[_STRONGEST_FIRST.index(self._strongest) :]
+            level = next(level for level in levels if level == "none" or self._holds(level))
+            if _STRONGEST_FIRST.index(level) > _STRONGEST_FIRST.index(self._weakest):
+                raise SandboxError(
+                    f"This machine offers the sandbox level {level!r}, and at least {self._weakest!r} is required. "
+                    f"Run the container from the Dockerfile on a Linux kernel with Landlock, or accept the risk with "
+                    f"BUGS_BUDDY_SANDBOX={level}. {WEAKNESS[level]}"
+                )
+            if level in WEAKNESS:
+                log.warning(WEAKNESS[level])
+            self._level = level
+            return level
+
+    def _holds(self, level: SandboxLevel) -> bool:
+        if sys.platform != "linux":
+            return False
+        outside = self._home / "outside"
+        outside.write_bytes(b"")
+        try:
+            run = self._run(level, Workspace({}), "probe", {"outside": str(outside)}, list[str], Limits(), Chance())
+        except SandboxError as error:
+            log.info("The sandbox level %r does not work here. %s", level, error)
+            return False
+        return run.value == _EXPECTED_ESCAPES[level]
+
+    def _run(
+        self,
+        level: SandboxLevel,
+        workspace: Workspace,
+        job: str,
+        arguments: dict[str, Any],
+        returns: type[T],
+        limits: Limits,
+        chance: Chance,
+    ) -> Run[T]:
+        def request(tree: Tree, job: str, arguments: dict[str, Any], limits: Limits) -> Request:
+            roots = list(workspace.layout.import_roots)
+            return Request(job, arguments, str(tree.project), tree.compiled, roots, tree.provides, level, limits, chance)
+
+        def compile_files(tree: Tree, files: dict[str, bool]) -> dict[str, str]:
+            return self._send(request(tree, "compile", {"files": files}, _COMPILING), dict[str, str]).value or {}
+
+        try:
+            with self._trees.use(workspace, compile_files) as tree:
+                return self._send(request(tree, job, arguments, limits), returns)
+        except OSError as error:
+            raise SandboxError(f"The sandbox failed: {error.strerror}. Check the space for temporary files.") from error
+
+    def _send(self, request: Request, returns: type[T]) -> Run[T]:
+        with tempfile.TemporaryDirectory(dir=self._home, ignore_cleanup_errors=True) as name:
+            folder, limits = Path(name), request.limits
+            (folder / protocol.SCRATCH_FOLDER).mkdir()
+            (folder / protocol.REQUEST_FILE).write_bytes(request.encode())
+            with self._parent() as parent:
+                ending = parent.run(folder, limits)
+            with (folder / protocol.OUTPUT_FILE).open("rb") as file:
+                printed = file.read(limits.output_bytes).decode(errors="replace")
+            output = scrub(printed, request.project, str(folder / protocol.SCRATCH_FOLDER))
+            if ending != "finished":
+                return Run(ending, None, output, limits)
+            try:
+                value = _adapter(returns).validate_python(json.loads((folder / protocol.RESULT_FILE).read_bytes()))  # type: ignore[arg-type]
+            except (ValueError, RecursionError):
+                return Run("exited", None, output, limits)
+            return Run(ending, value, output, limits)
+
+    @contextmanager
+    def _parent(self) -> Iterator[Parent]:
+        try:
+            parent = self._idle.pop()
+        except IndexError:
+            parent = None
+        if parent is None or not parent.alive:
+            if parent:
+                parent.close()
+                self._parents.discard(parent)
+            parent = self._new_parent()
+            self._parents.add(parent)
+        try:
+            yield parent
+        finally:
+            self._idle.append(parent)
+
+
+_adapter = cache(TypeAdapter)
+
+
+def _clean_up(threads: ThreadPoolExecutor, parents: set[Parent], home: Path) -> None:
+    for parent in parents.copy():
+        parent.kill()
+    threads.shutdown(wait=not threading.current_thread().name.startswith("sandbox"), cancel_futures=True)
+    for parent in parents:
+        parent.close()
+    shutil.rmtree(home, ignore_errors=True)

@@ -1,0 +1,49 @@
+"""Runs a codebase's tests."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pydantic import BaseModel
+
+from bugs_buddy.layout import Layout
+from bugs_buddy.sandbox.guest.protocol import Chance, Limits
+from bugs_buddy.sandbox.pool import Run, Sandbox
+from bugs_buddy.workspace import Workspace
+
+SUITE_LIMITS = Limits(cpu_seconds=15, idle_seconds=15)
+_DEFAULT_CHANCE = Chance()
+_DURATION = re.compile(r" in 0s\s*\Z")
+
+
+class SuiteResult(BaseModel):
+    status: int
+    """pytest's exit code."""
+    outcomes: dict[str, str]
+    denied: list[str]
+    import_roots: list[str]
+
+    def having(self, *outcomes: str) -> set[str]:
+        return {test for test, outcome in self.outcomes.items() if outcome in outcomes}
+
+
+def pytest_args(layout: Layout, select: Sequence[str] = ()) -> list[str]:
+    # Always naming a configuration file stops pytest from searching the folders above the project.
+    return ["-c", layout.pytest_config or os.devnull, *layout.pytest_args, *(select or layout.test_paths)]
+
+
+async def run_suite(
+    sandbox: Sandbox,
+    workspace: Workspace,
+    select: Sequence[str] = (),
+    *,
+    chance: Chance = _DEFAULT_CHANCE,
+    diagnose: bool = False,
+) -> Run[SuiteResult]:
+    layout = workspace.layout
+    arguments = {"args": pytest_args(layout, select), "set_aside": layout.set_aside, "diagnose": diagnose}
+    run = await sandbox.run(workspace, "tests", arguments, SuiteResult, SUITE_LIMITS, chance)
+    return replace(run, output=_DURATION.sub("", run.output).strip())

@@ -1,0 +1,151 @@
+"""What differs between two versions of a codebase, statement by statement."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from bugs_buddy.edits import line_changes
+from bugs_buddy.source.statements import FUNCTIONS, Scope, Statement, parse_python, source_of, statements_of
+from bugs_buddy.workspace import File, Workspace
+
+
+@dataclass(frozen=True)
+class Change:
+    """One statement replaced, removed or added."""
+
+    path: str
+    position: int
+    """Among the old file's statements: the one that goes, or the one that an addition comes before."""
+    old: Statement | None
+    new: Statement | None
+    lines: frozenset[int]
+    """In the old file: the statement's, or those beside the gap."""
+    scope: Scope
+    """In the old file."""
+    order: int
+
+
+class Difference:
+    """Layout, comments, docstrings and the names of local variables make no difference."""
+
+    def __init__(self, before: Workspace, after: Workspace) -> None:
+        self._before, self._after = before, after
+        self._statements: dict[str, list[Statement]] = {}
+        self.changes: list[Change] = []
+        for path in filter(before.layout.is_source, after.changed_since(before)):
+            old_tree, new_tree = parse_python(before.text(path)), parse_python(after.files[path].text or "\0")
+            if old_tree and new_tree:
+                _restore_local_names(old_tree, new_tree)
+                self._compare(path, statements_of(old_tree, before.text(path)), statements_of(new_tree, after.text(path)))
+
+    def with_only(self, kept: Collection[Change]) -> Workspace:
+        """The new version, less the changes that are not kept."""
+        files = {}
+        for path, old in self._statements.items():
+            slots: list[list[Statement]] = [[statement] for statement in old] + [[]]
+            added = [0] * len(slots)
+            for change in (each for each in self.changes if each.path == path and each in kept):
+                if change.old:
+                    slots[change.position].pop()
+                if change.new:
+                    slots[change.position].insert(added[change.position], change.new)
+                    added[change.position] += 1
+            files[path] = File(source_of([statement for slot in slots for statement in slot]).encode())
+        return self._after.with_files(files)
+
+    def _compare(self, path: str, old: list[Statement], new: list[Statement]) -> None:
+        self._statements[path] = old
+        positions = [at for at, statement in enumerate(old) if not statement.is_docstring]
+        old_code, new_code = [old[at] for at in positions], [each for each in new if not each.is_docstring]
+        positions.append(len(old))
+        for tag, old_start, old_end, new_start, new_end in line_changes(old_code, new_code):
+            if tag == "equal":
+                continue
+            for old_at, new_at in _paired(old_code[old_start:old_end], new_code[new_start:new_end]):
+                gone = old_code[old_start + old_at] if old_at >= 0 else None
+                come = new_code[new_start + new_at] if new_at is not None else None
+                at = old_start + (old_at if gone else ~old_at)
+                if gone:
+                    lines, scope = frozenset(range(gone.first, gone.last + 1)), gone.scope
+                else:
+                    assert come
+                    lines, scope = _beside_gap(old_code[at - 1] if at else None, (old_code[at:] or [None])[0], come)
+                self.changes.append(Change(path, positions[at], gone, come, lines, scope, len(self.changes)))
+
+
+def _paired(old: list[Statement], new: list[Statement]) -> Iterator[tuple[int, int | None]]:
+    """Match each old statement with the new one that is most like it, keeping their order.
+
+    An added statement comes with the complement (`~`) of the old position that it goes before.
+    """
+    next_new = 0
+    for old_at, statement in enumerate(old):
+        spare = (len(new) - next_new) - (len(old) - old_at)
+        if spare < 0 and (next_new == len(new) or not _fits_best(statement, old[old_at:][: 1 - spare], new[next_new])):
+            yield old_at, None
+            continue
+        choices = range(next_new, next_new + max(spare, 0) + 1)
+        chosen = max(choices, key=lambda at: _likeness(statement, new[at]))
+        yield from ((~old_at, at) for at in range(next_new, chosen))
+        yield old_at, chosen
+        next_new = chosen + 1
+    yield from ((~len(old), at) for at in range(next_new, len(new)))
+
+
+def _fits_best(statement: Statement, rivals: list[Statement], other: Statement) -> bool:
+    return max(rivals, key=lambda rival: _likeness(rival, other)) is statement
+
+
+def _likeness(one: Statement, other: Statement) -> float:
+    pairs = [{text[at : at + 2] for at in range(len(text))} for text in (one.text[:300], other.text[:300])]
+    return len(pairs[0] & pairs[1]) / len(pairs[0] | pairs[1])
+
+
+def _beside_gap(above: Statement | None, below: Statement | None, added: Statement) -> tuple[frozenset[int], Scope]:
+    neighbours = [each for each in (above, below) if each]
+    if not neighbours:
+        return frozenset({1}), Scope("", 1, 1, is_function=False)
+    # At the edge of a function, the next function's header is no neighbour.
+    near = [each for each in neighbours if each.scope.name == added.scope.name] or neighbours
+    first, last = near[0].first, near[-1].last
+    if below not in near:
+        last += 1
+    scopes = [each.scope for each in near]
+    scope = Scope(scopes[0].name, scopes[0].first, max(each.last for each in scopes), scopes[0].is_function)
+    return frozenset(range(first, last + 1)), scope if scopes[0].name == scopes[-1].name else scopes[0]
+
+
+def _restore_local_names(old: ast.Module, new: ast.Module) -> None:
+    """Where a function's locals were only renamed, give them their old names."""
+    old_functions = dict(_functions(old))
+    for name, function in _functions(new):
+        if name not in old_functions:
+            continue
+        before, after = _locals(old_functions[name]), _locals(function)
+        in_use = _names(function)
+        gone = [each for each in before if each not in in_use]
+        come = [each for each in after if each not in _names(old_functions[name])]
+        if len(gone) == len(come):
+            renamed = dict(zip(come, gone, strict=True))
+            for node in ast.walk(function):
+                if isinstance(node, ast.Name):
+                    node.id = renamed.get(node.id, node.id)
+
+
+def _functions(node: ast.Module | ast.ClassDef, prefix: str = "") -> Iterator[tuple[str, ast.AST]]:
+    for each in node.body:
+        if isinstance(each, FUNCTIONS):
+            yield prefix + each.name, each
+        elif isinstance(each, ast.ClassDef):
+            yield from _functions(each, f"{prefix}{each.name}.")
+
+
+def _names(function: ast.AST) -> set[str]:
+    return {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
+
+
+def _locals(function: ast.AST) -> list[str]:
+    stores = [node for node in ast.walk(function) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
+    return list(dict.fromkeys(node.id for node in sorted(stores, key=lambda node: (node.lineno, node.col_offset))))

@@ -1,0 +1,1 @@
+"""The tools that an agent investigates with, one to a file."""

@@ -1,0 +1,28 @@
+from __future__ import annotations
+
+from pydantic import Field, PositiveInt
+
+from bugs_buddy.errors import BadInputError
+from bugs_buddy.tools.base import MAX_NAME_CHARS, Context, Tool, ToolResult, numbered
+
+
+class ReadFile(Tool):
+    """Show a file with line numbers."""
+
+    filename: str = Field(max_length=MAX_NAME_CHARS, description="A path from available_files.")
+    start_line: PositiveInt = 1
+    end_line: PositiveInt | None = None
+
+    async def run(self, context: Context) -> ToolResult:
+        """The data is the file's path."""
+        path = context.workspace.find_file(self.filename)
+        lines = context.workspace.lines(path)
+        if self.start_line > max(len(lines), 1):
+            raise BadInputError(f"{path} has only {len(lines)} lines. Give a smaller start_line.")
+        if self.end_line and self.end_line < self.start_line:
+            raise BadInputError("end_line comes before start_line. Swap them, or leave end_line out.")
+        return ToolResult(
+            numbered(lines[self.start_line - 1 : self.end_line], first=self.start_line) or f"{path} is empty.",
+            data=path,
+            see_more=lambda shown: f"Go on with start_line={self.start_line + shown}, of {len(lines)} lines.",
+        )

@@ -1,0 +1,17 @@
+from __future__ import annotations
+
+from pydantic import Field
+
+from bugs_buddy.tools.base import MAX_SNIPPET_CHARS, Context, Tool, ToolResult
+
+
+class RunPython(Tool):
+    """Run Python beside the codebase and show what it prints. It has no network, and writes only temporary files."""
+
+    code: str = Field(min_length=1, max_length=MAX_SNIPPET_CHARS)
+
+    async def run(self, context: Context) -> ToolResult:
+        run = await context.sandbox.run(context.workspace, "snippet", {"code": self.code}, bool)
+        ending = f"The code {run.complaint}." if run.value is None else ""
+        text = "\n".join(filter(None, [run.output.rstrip("\n"), ending])) or "The code printed nothing."
+        return ToolResult(text, success=run.value is not None, see_more=lambda _: "Print less.", keep_end=True)

@@ -1,0 +1,40 @@
+from __future__ import annotations
+
+import posixpath
+
+from pydantic import Field
+
+from bugs_buddy.errors import BadInputError, quoted
+from bugs_buddy.sandbox.suite import run_suite
+from bugs_buddy.tools.base import MAX_NAME_CHARS, Context, Tool, ToolResult
+from bugs_buddy.workspace import Workspace
+
+_USAGE_ERROR, _NO_TESTS = 4, 5
+
+
+class RunTests(Tool):
+    """Run the project's tests with pytest."""
+
+    select: str = Field(default="", max_length=MAX_NAME_CHARS, description="A path or a test id. By default, all.")
+
+    async def run(self, context: Context) -> ToolResult:
+        """The data is each test's outcome."""
+        run = await run_suite(context.sandbox, context.workspace, self._selection(context.workspace))
+        if run.value is None:  # How far it got depends on the machine, so none of that is shown.
+            return ToolResult(f"The tests {run.complaint}. Use `select` to run fewer.", success=False)
+        if self.select and run.value.status in (_USAGE_ERROR, _NO_TESTS) and not run.value.outcomes:
+            raise BadInputError(f"No test matches {quoted(self.select)}. Give a test file, or an id as `file.py::name`.")
+        return ToolResult(run.output, run.value.outcomes, see_more=lambda _: "Use `select` to run fewer.", keep_end=True)
+
+    def _selection(self, workspace: Workspace) -> list[str]:
+        name, separator, test = self.select.strip().partition("::")
+        if name in ("", "."):
+            return []
+        try:
+            paths = workspace.find_files(name)
+        except BadInputError:
+            if name.isidentifier() and not separator:
+                return ["-k", name, *workspace.layout.test_paths]
+            raise
+        # The prefix keeps a name from being read as an option.
+        return [f"./{paths[0] if len(paths) == 1 else posixpath.normpath(name)}{separator}{test}"]
