@@ -1,0 +1,50 @@
+"""Bugs Buddy: an environment for teaching models to debug. `docs/python-api.md` lists what is public."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+import wrapt
+
+if TYPE_CHECKING:
+    from bugs_buddy.client import BugsBuddyEnv, SyncBugsBuddyEnv
+    from bugs_buddy.errors import BugsBuddyError, ServerError
+    from bugs_buddy.models import (
+        BugReport,
+        BugsBuddyAction,
+        BugsBuddyObservation,
+        BugsBuddyState,
+        Grade,
+        StepResult,
+        ToolName,
+    )
+
+__all__ = [
+    "BugReport",
+    "BugsBuddyAction",
+    "BugsBuddyEnv",
+    "BugsBuddyError",
+    "BugsBuddyObservation",
+    "BugsBuddyState",
+    "Grade",
+    "ServerError",
+    "StepResult",
+    "SyncBugsBuddyEnv",
+    "ToolName",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'bugs_buddy' has no attribute {name!r}")
+    module = "client" if name.endswith("Env") else "errors" if name.endswith("Error") else "models"
+    return getattr(importlib.import_module(f"bugs_buddy.{module}"), name)
+
+
+def _register(gymnasium: Any) -> None:
+    gymnasium.register("BugsBuddy-v0", entry_point="bugs_buddy.integrations.gym:BugsBuddyGymEnv")
+
+
+# Gymnasium is slow to import, and may be imported before this package or after it.
+wrapt.register_post_import_hook(_register, "gymnasium")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from dataclasses import dataclass
 
-from bugs_buddy.errors import SandboxError
+from bugs_buddy.errors import PackError
 from bugs_buddy.grading.checks import Behaviour, disagreements, expected_behaviour, replay
 from bugs_buddy.grading.fault import Fault
 from bugs_buddy.grading.witness import passed, run_witness
@@ -79,7 +79,7 @@ class FixJudge:
                     expected_behaviour(sandbox, reference, self._public + self._direct),
                 )
                 if not passed(symptom) or suite.value is None or behaviour is None:
-                    raise SandboxError(
+                    raise PackError(
                         f"The correct code of the task {self._task.summary.id!r} does not run on this server, so no "
                         "fix can be judged. Run `bugs-buddy tasks verify` here."
                     )

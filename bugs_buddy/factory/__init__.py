@@ -1,0 +1,1 @@
+"""Makes tasks, and proves them."""

@@ -1,0 +1,99 @@
+"""Reads a project's folder into a workspace, and works out how it is imported and tested."""
+
+from __future__ import annotations
+
+import configparser
+import os
+import shlex
+import tomllib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from bugs_buddy.errors import BadInputError
+from bugs_buddy.layout import PYTEST_CONFIGS, Layout
+from bugs_buddy.workspace import File, Workspace
+
+MAX_FILES, MAX_BYTES = 5000, 50 << 20
+_NEVER = {"__pycache__", "__MACOSX", "node_modules", ".git", ".hg", ".DS_Store", ".hypothesis", ".pytest_cache"}
+# Each can hold another copy of the source, which would show the agent what was changed.
+_COPIES = (".pyc", ".pyo", ".orig", ".rej", ".bak", ".swp", "~")
+_BUILD_FOLDERS = {"build", "dist", "htmlcov"}
+_MARKS_OF_OTHER_TREES = ("pyvenv.cfg", "pack.json", "conda-meta")
+# The `addopts` that decide which tests there are. The rest are for reports, or for plugins that the sandbox lacks.
+_KEPT_FLAGS = {"--doctest-modules"}
+_KEPT_OPTIONS = {"--import-mode", "--doctest-glob", "--ignore", "--ignore-glob", "--deselect", "-m", "-k", "-W"}
+
+
+def read_project(folder: Path, leave_out: Collection[Path] = (), tests: Sequence[str] = ()) -> Workspace:
+    if not folder.is_dir():
+        raise BadInputError(f"The project {folder} is not a folder. Give the folder that you would run pytest in.")
+    root, files, size = folder.resolve(), dict[str, File](), 0
+    for path in _walk(root, {each.resolve() for each in leave_out}):
+        size += path.stat().st_size
+        if len(files) >= MAX_FILES or size > MAX_BYTES:
+            raise BadInputError(
+                f"The project is over the limit of {MAX_FILES:,} files or {MAX_BYTES >> 20} MB. "
+                "Give a copy without the files that its tests don't need."
+            )
+        files[path.relative_to(root).as_posix()] = File(path.read_bytes())
+    workspace = Workspace(files)
+    for name in tests:
+        workspace.find_files(name)
+    return Workspace(files, _layout(workspace, tests))
+
+
+def _walk(root: Path, leave_out: set[Path]) -> Iterator[Path]:
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        here = Path(folder)
+
+        def wanted(name: str, here: Path = here) -> bool:
+            path = (here / name).resolve()
+            hidden = here == root and name.startswith(".") and name not in PYTEST_CONFIGS
+            if name in _NEVER or name.endswith(_COPIES) or hidden or path in leave_out or not name.isprintable():
+                return False
+            if not path.is_relative_to(root) or here.resolve().is_relative_to(path) or set(name) & set("\\:"):
+                return False  # A link that leads out or round in a circle, or a name that only some systems allow.
+            if not path.is_dir():
+                return path.is_file()
+            is_build = here == root and name in _BUILD_FOLDERS and not (path / "__init__.py").exists()
+            return not is_build and not any((path / mark).exists() for mark in _MARKS_OF_OTHER_TREES)
+
+        subfolders[:] = filter(wanted, subfolders)
+        yield from (here / name for name in filter(wanted, names))
+
+
+def _layout(workspace: Workspace, tests: Sequence[str]) -> Layout:
+    config, options = next(_pytest_configs(workspace), (None, {}))
+    roots = ["."] + [
+        folder
+        for folder in ("src", "lib")
+        if f"{folder}/__init__.py" not in workspace.files
+        and any(path.startswith(f"{folder}/") and path.endswith(".py") for path in workspace.files)
+    ]
+    addopts = options.get("addopts", [])
+    words = iter(shlex.split(addopts) if isinstance(addopts, str) else [w for each in addopts for w in shlex.split(each)])
+    kept = []
+    for word in words:
+        if word in _KEPT_OPTIONS:
+            kept += [word, next(words, "")]
+        elif word in _KEPT_FLAGS or word.partition("=")[0] in _KEPT_OPTIONS:
+            kept.append(word)
+    return Layout(import_roots=tuple(roots), pytest_config=config, pytest_args=tuple(kept), test_paths=tuple(tests))
+
+
+def _pytest_configs(workspace: Workspace) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    for name in (name for name in PYTEST_CONFIGS if name in workspace.files):
+        try:
+            if name.endswith(".toml"):
+                document = tomllib.loads(workspace.text(name))
+                options = (document.get("tool", {}) if name == "pyproject.toml" else document).get("pytest")
+                options = options and options.get("ini_options", options)
+            else:
+                parser = configparser.ConfigParser(interpolation=None, strict=False)
+                parser.read_string(workspace.text(name))
+                options = dict(parser).get("tool:pytest" if name == "setup.cfg" else "pytest")
+        except (tomllib.TOMLDecodeError, configparser.Error) as error:
+            raise BadInputError(f"The project's {name} cannot be read: {error}") from None
+        if options is not None or "pytest" in name:
+            yield name, options or {}

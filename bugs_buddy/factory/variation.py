@@ -1,0 +1,83 @@
+"""Varies the literal values in a script, each within its type."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Iterator
+from random import Random
+
+from bugs_buddy.packs.format import Script
+from bugs_buddy.sandbox.guest.values import Pool, constants_in, from_ast, source, vary
+
+_LONGEST_STEP = 1500
+
+
+def pool_of(texts: list[str]) -> Pool:
+    pool = Pool()
+    for text in texts:
+        pool.add(_constants(text))
+    return pool
+
+
+def varied(script: Script, rng: Random, around: Pool) -> dict[int, str]:
+    """The steps to replace. `around` holds the values in the faulty code and in other scripts."""
+    sites = [(at, site) for at, step in enumerate(script) for site in _sites(step)]
+    if not sites:
+        return {}
+    pool = around if rng.random() < 0.6 else pool_of(script)
+    changes: dict[int, str] = {}
+    for _ in range(rng.choice((1, 1, 2, 3)) + len(sites) // 25):
+        # By step first, or one long list would take nearly every turn.
+        at = rng.choice(sorted({at for at, _ in sites}))
+        old = rng.choice(_sites(changes.get(at, script[at])) or ("None",))
+        new = source(vary(from_ast(ast.parse(old, mode="eval").body), rng, pool))
+        everywhere = rng.random() < 0.3  # A key or an id often has to stay the same from step to step.
+        for each in sorted({other for other, site in sites if site == old}) if everywhere else [at]:
+            changes[each] = _replaced(changes.get(each, script[each]), old, new, None if everywhere else rng)
+    return {at: step for at, step in changes.items() if step != script[at] and len(step) <= _LONGEST_STEP}
+
+
+def _parse(step: str) -> ast.Module:
+    try:
+        return ast.parse(step)
+    except (SyntaxError, ValueError):
+        return ast.Module([], [])
+
+
+@functools.lru_cache(20_000)
+def _constants(step: str) -> tuple[object, ...]:
+    tree = _parse(step)
+    return (*constants_in(tree), *(len(node.elts) for node in ast.walk(tree) if isinstance(node, ast.List)))
+
+
+@functools.lru_cache(20_000)
+def _sites(step: str) -> tuple[str, ...]:
+    return tuple(ast.unparse(node) for node in _literals(_parse(step)))
+
+
+def _literals(node: ast.AST) -> Iterator[ast.expr]:
+    """Not those in a callback's source, nor a dict's keys, which are part of its type."""
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Lambda | ast.JoinedStr):
+        return
+    is_number = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub) and isinstance(node.operand, ast.Constant)
+    if isinstance(node, ast.Constant) and node.value not in (None, ...):
+        yield node
+    elif is_number or (isinstance(node, ast.List | ast.Dict) and ast.unparse(node) not in ("[]", "{}")):
+        assert isinstance(node, ast.expr)
+        yield from [node] * (1 if is_number else 3)  # Its size matters as much as any one item.
+    for child in () if is_number else node.values if isinstance(node, ast.Dict) else ast.iter_child_nodes(node):
+        yield from _literals(child)
+
+
+def _replaced(step: str, old: str, new: str, rng: Random | None) -> str:
+    """One occurrence, or with no `rng` all of them."""
+    tree = _parse(step)
+    found = [node for node in _literals(tree) if ast.unparse(node) == old]
+    chosen = [rng.choice(found)] if rng and found else found
+
+    class Replace(ast.NodeTransformer):
+        def visit(self, node: ast.AST) -> ast.AST:
+            return ast.parse(new, mode="eval").body if node in chosen else self.generic_visit(node)
+
+    return ast.unparse(Replace().visit(tree)) if chosen else step

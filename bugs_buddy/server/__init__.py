@@ -1,0 +1,5 @@
+"""The WebSocket and HTTP server."""
+
+from bugs_buddy.server.loopback import local_server
+
+__all__ = ["local_server"]

@@ -1,0 +1,5 @@
+"""The application that `uvicorn bugs_buddy.server.app:app` serves."""
+
+from bugs_buddy.server.application import create_app
+
+app = create_app()

@@ -1,0 +1,106 @@
+"""What the server says about itself and its tasks. Nothing here tells an answer."""
+
+from __future__ import annotations
+
+from typing import Any, get_args
+
+from fastapi import APIRouter, Depends, HTTPException, Request
+from fastapi.responses import RedirectResponse
+from pydantic import BaseModel
+
+from bugs_buddy.env.toolbox import TOOLS, tool_schemas
+from bugs_buddy.errors import BadInputError
+from bugs_buddy.models import ENV_NAME, BugsBuddyAction, BugsBuddyObservation, BugsBuddyState, ResetOptions, Split
+from bugs_buddy.sandbox.pool import WEAKNESS
+from bugs_buddy.server.service import Served, Service
+
+DESCRIPTION = "Find the root cause of a reported bug. The reward is checked by running code."
+router = APIRouter()
+
+
+@router.get("/", include_in_schema=False)
+async def home() -> RedirectResponse:
+    return RedirectResponse("docs")
+
+
+@router.get("/health", tags=["Server"])
+async def health(service: Served) -> dict[str, str]:
+    level = await service.host.sandbox.level()
+    return {"status": "healthy", "sandbox": level, **({"warning": WEAKNESS[level]} if level in WEAKNESS else {})}
+
+
+@router.get("/metadata", tags=["Server"])
+async def metadata(request: Request) -> dict[str, str]:
+    return {"name": ENV_NAME, "description": DESCRIPTION, "version": request.app.version}
+
+
+@router.get("/schema", tags=["Server"])
+async def schema() -> dict[str, Any]:
+    return {
+        "action": BugsBuddyAction.model_json_schema(),
+        "observation": BugsBuddyObservation.model_json_schema(),
+        "state": BugsBuddyState.model_json_schema(),
+        "reset": ResetOptions.model_json_schema(),
+        "tools": tool_schemas(TOOLS),
+    }
+
+
+@router.get("/list_environments", tags=["Tasks"])
+async def list_environments() -> list[str]:
+    return [ENV_NAME]
+
+
+class InSplit(BaseModel):
+    split: Split
+
+    def tasks(self, service: Service) -> list[dict[str, str]]:
+        """Each has `task_id` too, which is the option that resets to it."""
+        return [{"task_id": entry.id, **entry.summary} for entry in service.host.library.select(self.split)]
+
+
+class OneTask(InSplit):
+    index: int
+
+
+class TaskRange(InSplit):
+    start: int | None = None
+    stop: int | None = None
+
+
+async def _is_this_environment(env_name: str) -> None:
+    if env_name.lower().replace("-", "_") != ENV_NAME:
+        raise HTTPException(404, f"The only environment here is {ENV_NAME!r}.")
+
+
+_tasks = APIRouter(prefix="/{env_name}", tags=["Tasks"], dependencies=[Depends(_is_this_environment)])
+
+
+@_tasks.get("/splits")
+async def splits(service: Served) -> list[dict[str, str]]:
+    return [{"name": split, "type": split} for split in get_args(Split) if service.host.library.select(split)]
+
+
+@_tasks.post("/tasks")
+async def tasks(service: Served, request: InSplit) -> dict[str, Any]:
+    return {"tasks": request.tasks(service), "env_name": ENV_NAME}
+
+
+@_tasks.post("/num_tasks")
+async def num_tasks(service: Served, request: InSplit) -> dict[str, int]:
+    return {"num_tasks": len(service.host.library.select(request.split))}
+
+
+@_tasks.post("/task")
+async def task(service: Served, request: OneTask) -> dict[str, Any]:
+    found = request.tasks(service)
+    if not 0 <= request.index < len(found):
+        raise BadInputError(f"The split {request.split!r} has {len(found)} tasks. Give an index below that, from 0.")
+    return {"task": found[request.index]}
+
+
+@_tasks.post("/task_range")
+async def task_range(service: Served, request: TaskRange) -> dict[str, Any]:
+    return {"tasks": request.tasks(service)[request.start : request.stop]}
+
+
+router.include_router(_tasks)

@@ -1,0 +1,41 @@
+"""Episodes over plain HTTP."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body
+from pydantic import BaseModel, Field
+
+from bugs_buddy.models import BugsBuddyState, StepResult
+from bugs_buddy.server.service import Served
+
+router = APIRouter(tags=["Episodes"])
+
+
+class EpisodeResult(StepResult):
+    episode_id: str
+
+
+class StepRequest(BaseModel):
+    episode_id: str = Field(description="From the reply to /reset.")
+    action: dict[str, Any] = Field(examples=[{"tool": "run_tests", "args": {}}])
+
+
+@router.post("/reset")
+async def reset(
+    service: Served, options: Annotated[dict[str, Any] | None, Body(examples=[{"task_id": "task_easy"}])] = None
+) -> EpisodeResult:
+    """Begin an episode. The body holds the reset options, which /schema lists."""
+    episode = await service.begin(options or {})
+    return EpisodeResult(**dict(episode.latest), episode_id=str(episode.state.episode_id))
+
+
+@router.post("/step")
+async def step(service: Served, request: StepRequest) -> EpisodeResult:
+    return EpisodeResult(**dict(await service.step(request.episode_id, request.action)), episode_id=request.episode_id)
+
+
+@router.get("/state")
+async def state(service: Served, episode_id: str) -> BugsBuddyState:
+    return service.find(episode_id).state

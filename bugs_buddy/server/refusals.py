@@ -1,0 +1,46 @@
+"""How an error is told to a client, over either transport."""
+
+from __future__ import annotations
+
+import logging
+from typing import NamedTuple
+
+from fastapi.responses import JSONResponse
+
+from bugs_buddy.errors import BadInputError, CapacityError, EpisodeError, PackError, SandboxError
+
+log = logging.getLogger("uvicorn.error")
+
+
+class UnknownEpisodeError(EpisodeError):
+    pass
+
+
+class Refusal(NamedTuple):
+    message: str
+    code: str
+    """One of OpenEnv's."""
+    status: int = 400
+
+    def response(self) -> JSONResponse:
+        return JSONResponse({"detail": self.message, "message": self.message, "code": self.code}, self.status)
+
+
+_KINDS: list[tuple[type[Exception], str, int]] = [
+    (BadInputError, "VALIDATION_ERROR", 422),
+    (UnknownEpisodeError, "SESSION_ERROR", 404),
+    (EpisodeError, "SESSION_ERROR", 409),
+    (CapacityError, "CAPACITY_REACHED", 503),
+    (PackError, "FACTORY_ERROR", 503),
+    (SandboxError, "EXECUTION_ERROR", 503),
+]
+
+
+def refusal_for(error: Exception) -> Refusal:
+    if isinstance(error, PackError | SandboxError):
+        log.error("%s", error)
+    for kind, code, status in _KINDS:
+        if isinstance(error, kind):
+            return Refusal(str(error).encode(errors="backslashreplace").decode(), code, status)
+    log.error("A request failed.", exc_info=error)
+    return Refusal("The server failed on this request. Its log says why.", "EXECUTION_ERROR", 500)
