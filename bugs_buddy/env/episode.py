@@ -39,7 +39,9 @@ class Episode:
         self.reward = Reward(options.reward, grader.fault, options.max_steps)
         summary = grader.task.summary
         self.state = BugsBuddyState(episode_id=options.episode_id, task_id=summary.id, difficulty=summary.difficulty)
-        opening = f"Find the root cause of the reported bug in {options.max_steps} steps. Tools: {', '.join(self._tools)}."
+        opening = (
+            f"Find the root cause of the reported bug in {options.max_steps} steps. Tools: {', '.join(self._tools)}."
+        )
         self.latest = self._observe(ToolResult(opening), None, None)
 
     async def step(self, action: Mapping[str, Any]) -> StepResult:
@@ -71,7 +73,9 @@ class Episode:
         if not isinstance(name, str) or not isinstance(args, dict | None) or set(action) - {"tool", "args", "metadata"}:
             raise BadInputError(f"{_SHAPE} {offered}")
         if name not in self._tools:
-            problem = "is not on in this episode." if name in TOOLS else f"is no tool. {did_you_mean(name, self._tools)}"
+            problem = (
+                "is not on in this episode." if name in TOOLS else f"is no tool. {did_you_mean(name, self._tools)}"
+            )
             raise BadInputError(f"{quoted(name)} {problem.strip()} {offered}")
         try:
             json.dumps(args, ensure_ascii=False, default=str).encode()

@@ -16,16 +16,11 @@ from bugs_buddy.env.episode import Episode
 from bugs_buddy.errors import BadInputError, explain
 from bugs_buddy.grading.grader import Grader
 from bugs_buddy.models import ResetOptions
-from bugs_buddy.packs.reading import Library, bundled_pack
+from bugs_buddy.packs.reading import Library, open_library
 from bugs_buddy.proof.certificate import SigningKey
 from bugs_buddy.sandbox import Sandbox
 
 _MOST_GRADERS_KEPT = 256
-
-
-def open_library(settings: Settings, packs: Sequence[Path] = ()) -> Library:
-    """The given packs, or else the bundled one and those in the settings."""
-    return Library(packs or [bundled_pack(), *settings.pack_folders])
 
 
 class Host:
@@ -70,10 +65,14 @@ class Host:
 
 
 def _options(given: Mapping[str, Any]) -> ResetOptions:
-    stated = {name: value for name, value in given.items() if value is not None or name not in ResetOptions.model_fields}
+    stated = {
+        name: value for name, value in given.items() if value is not None or name not in ResetOptions.model_fields
+    }
     if stated.pop("variant", None) is not None:
         raise BadInputError("The option 'variant' is not available: codebases are served as written. Leave it out.")
     try:
         return ResetOptions.model_validate({"episode_id": uuid.uuid4().hex, **stated})
     except ValidationError as error:
-        raise BadInputError(f"{explain(error, 'option')} The options are: {', '.join(ResetOptions.model_fields)}.") from None
+        raise BadInputError(
+            f"{explain(error, 'option')} The options are: {', '.join(ResetOptions.model_fields)}."
+        ) from None

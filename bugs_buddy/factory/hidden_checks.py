@@ -126,7 +126,9 @@ class _Chooser:
         # Rare routes, short scripts and those that show the bug get the most turns.
         kinds = Counter((each.reference.route, each.exposes, self._is_direct(each)) for each in parents)
         weights = [
-            (1 + 2 * each.exposes) / kinds[each.reference.route, each.exposes, self._is_direct(each)] / (4 + each.check.length)
+            (1 + 2 * each.exposes)
+            / kinds[each.reference.route, each.exposes, self._is_direct(each)]
+            / (4 + each.check.length)
             for each in parents
         ]
         checks, steps = [], 0
@@ -178,13 +180,13 @@ class _Chooser:
         bench, reference = self._bench, self._fault.reference
         for _ in range(_MOST_SETTLING_ROUNDS):
             scripts = self._steps(chosen)
-            expected, *runs = await asyncio.gather(
-                expected_behaviour(bench.sandbox, reference, scripts),
-                *(replay(sandbox, reference, scripts, chance.seed + 2) for sandbox, chance in bench.fortunes(3)),
+            expected = await expected_behaviour(bench.sandbox, reference, scripts)
+            runs = await asyncio.gather(
+                *(replay(sandbox, reference, scripts, chance.seed + 2) for sandbox, chance in bench.fortunes(3))
             )
-            if not isinstance(expected, list):
+            if expected is None:
                 raise BadInputError("The hidden checks do not finish on the healthy code. Choose fewer with --tests.")
-            unstable = {at for run in runs for at in disagreements(expected, run.value or [])}  # type: ignore[attr-defined]
+            unstable = {at for run in runs for at in disagreements(expected, run.value or [])}
             if not unstable:
                 buggy = await self._surveyor.on(self._fault.served, scripts)
                 showing = set(disagreements(expected, list(buggy)))

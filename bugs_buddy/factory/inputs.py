@@ -67,7 +67,9 @@ def apply_diff(healthy: Workspace, diff: str) -> Workspace:
         text = buggy.text(path)
         lines, shift = buggy.lines(path), 0
         for hunk in patch:
-            old, new = ([line.value.rstrip("\n") for line in side] for side in (hunk.source_lines(), hunk.target_lines()))
+            old, new = (
+                [line.value.rstrip("\n") for line in side] for side in (hunk.source_lines(), hunk.target_lines())
+            )
             at = _place(lines, old, hunk.source_start - bool(old) + shift)
             if at is None:
                 reverse = " It looks reversed, or already applied." * (_place(lines, new, 0) is not None)

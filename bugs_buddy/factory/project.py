@@ -72,7 +72,9 @@ def _layout(workspace: Workspace, tests: Sequence[str]) -> Layout:
         and any(path.startswith(f"{folder}/") and path.endswith(".py") for path in workspace.files)
     ]
     addopts = options.get("addopts", [])
-    words = iter(shlex.split(addopts) if isinstance(addopts, str) else [w for each in addopts for w in shlex.split(each)])
+    words = iter(
+        shlex.split(addopts) if isinstance(addopts, str) else [w for each in addopts for w in shlex.split(each)]
+    )
     kept = []
     for word in words:
         if word in _KEPT_OPTIONS:

@@ -79,7 +79,9 @@ async def _without_documents(
     sandbox: Sandbox, project: Workspace, run: Run[SuiteResult]
 ) -> tuple[Workspace, Run[SuiteResult]]:
     """Examples in `docs/` are often written for tools that only the project's authors have."""
-    if not all(test.startswith(("docs/", "doc/")) for test in _failing(run) - set(run.value.denied if run.value else ())):
+    if not all(
+        test.startswith(("docs/", "doc/")) for test in _failing(run) - set(run.value.denied if run.value else ())
+    ):
         return project, run
     args = (*project.layout.pytest_args, "--ignore-glob=docs/*", "--ignore-glob=doc/*")
     project = Workspace(project.files, replace(project.layout, pytest_args=args))
@@ -89,7 +91,9 @@ async def _without_documents(
 def _completed(project: Workspace, result: SuiteResult, set_aside: set[str]) -> Layout:
     layout = project.layout
     # A doctest's id has a dotted name after its file.
-    collected = {test.partition("::")[0] for test in result.outcomes if "." not in test.partition("::")[2].split("[")[0]}
+    collected = {
+        test.partition("::")[0] for test in result.outcomes if "." not in test.partition("::")[2].split("[")[0]
+    }
     test_files = tuple(sorted(path for path in collected if path in project.files and layout.is_source(path)))
     layout = replace(layout, test_files=test_files, set_aside=tuple(sorted(set_aside)))
     sources = [path for path in project.files if layout.is_source(path)]
@@ -102,7 +106,9 @@ async def prove_bug(bench: Bench, fault: Fault, witness: str) -> str:
     builds = await asyncio.to_thread(builds_of, fault)
     outcomes = []
     for sandbox, chance in bench.fortunes(_WITNESS_RUNS):
-        each = (run_witness(sandbox, builds.workspace, witness, build, chance) for build in (builds.buggy, builds.reference))
+        each = (
+            run_witness(sandbox, builds.workspace, witness, build, chance) for build in (builds.buggy, builds.reference)
+        )
         outcomes.append(await asyncio.gather(*each))
         if any(run.value is None for run in outcomes[-1]):
             break

@@ -60,7 +60,9 @@ def _literals(node: ast.AST) -> Iterator[ast.expr]:
     """Not those in a callback's source, nor a dict's keys, which are part of its type."""
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Lambda | ast.JoinedStr):
         return
-    is_number = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub) and isinstance(node.operand, ast.Constant)
+    is_number = (
+        isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub) and isinstance(node.operand, ast.Constant)
+    )
     if isinstance(node, ast.Constant) and node.value not in (None, ...):
         yield node
     elif is_number or (isinstance(node, ast.List | ast.Dict) and ast.unparse(node) not in ("[]", "{}")):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from bugs_buddy.edits import Edit, apply_edits
 from bugs_buddy.env.host import Host
 from bugs_buddy.errors import PackError
-from bugs_buddy.grading.grader import Grader, score
+from bugs_buddy.grading.grader import Grader, answer_to, score
 from bugs_buddy.proof.certificate import Claim, verified_claim
 from bugs_buddy.workspace import Workspace
 
@@ -23,7 +23,7 @@ def claim_for(served: Workspace, witness: str, observed: str) -> Claim:
 
 async def answer_flaw(grader: Grader) -> str | None:
     """Grading the answer also replays the witness on both sides of the bug."""
-    answer = grader.answer()
+    answer = answer_to(grader.task)
     fixed = apply_edits(grader.task.served, [Edit(**edit) for edit in answer["edits"]])
     grade = await grader.grade(answer["filename"], answer["line"], answer["witness"], fixed)
     return None if score(grade) == 1 else f"its own answer scores {score(grade):.2f}. {' '.join(grade.reasons)}"

@@ -25,7 +25,9 @@ class Fault:
 
     @property
     def functions(self) -> list[Symbol]:
-        return list(dict.fromkeys(Symbol(each.path, each.scope.name) for each in self.changes if each.scope.is_function))
+        return list(
+            dict.fromkeys(Symbol(each.path, each.scope.name) for each in self.changes if each.scope.is_function)
+        )
 
     @property
     def entry(self) -> Symbol | None:

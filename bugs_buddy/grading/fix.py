@@ -56,7 +56,10 @@ class FixJudge:
         if broken := sorted(baseline.passing_tests - suite.value.having("passed")):
             return "failing", f"With the fix, {len(broken)} of the visible tests do not pass, such as {broken[0]}."
         if checks.value is None:
-            return "overfit" if checks.ending == "exited" else "failing", f"On hidden checks, the fix {checks.complaint}."
+            return (
+                "overfit" if checks.ending == "exited" else "failing",
+                f"On hidden checks, the fix {checks.complaint}.",
+            )
         if await asyncio.to_thread(disagreements, baseline.behaviour[: len(scripts)], checks.value):
             return "overfit", "The fix passes the visible tests and the reported example, but not the hidden checks."
         return "correct", "The fix passes the visible tests and the hidden checks."

@@ -48,10 +48,16 @@ class Grader:
     async def grade(self, path: str, line: int, witness: str | None, edited: Workspace) -> Grade:
         """`line` counts in the files as first served."""
         fixed = self._fixes.counted(edited)
-        (fix, fix_reason), (proof, witness_reason) = await asyncio.gather(self._fixes.judge(fixed), self._judge(witness))
+        (fix, fix_reason), (proof, witness_reason) = await asyncio.gather(
+            self._fixes.judge(fixed), self._judge(witness)
+        )
         location: LocationVerdict = self.fault.judge(path, line)
         reasons = [_LOCATION_REASONS[location], witness_reason, fix_reason]
-        if location != "line" and fix == "correct" and await is_needed_by_fix(self._fixes, self.fault, fixed, path, line):
+        if (
+            location != "line"
+            and fix == "correct"
+            and await is_needed_by_fix(self._fixes, self.fault, fixed, path, line)
+        ):
             location, reasons[0] = "line", "That line is one that your correct fix needs."
         if edited.changed_since(fixed):
             reasons.append("Edits to tests and test configuration were ignored.")
@@ -60,17 +66,6 @@ class Grader:
             grade.reasons.append("A witness counts only with the faulty function named, and not beside an overfit fix.")
         return grade
 
-    def answer(self) -> dict[str, Any]:
-        """The arguments of a submission that scores 1."""
-        change = self.fault.changes[0]
-        return {
-            "filename": change.path,
-            "line": min(change.lines),
-            "explanation": f"The fault is in {change.scope.name or 'a top-level statement'}.",
-            "witness": self.task.record.witness,
-            "edits": [edit.model_dump() for edit in edits_between(self.task.served, self.task.reference)],
-        }
-
     async def _judge(self, witness: str | None) -> tuple[WitnessVerdict, str]:
         if not witness or witness.isspace():
             return "absent", "No witness was given."
@@ -78,3 +73,15 @@ class Grader:
         if flaw := await witness_flaw(self._sandbox, self._builds, witness):
             return "invalid", flaw
         return "proved", "The witness fails on the buggy code and passes on the correct code."
+
+
+def answer_to(task: Task) -> dict[str, Any]:
+    """The arguments of a submission that scores 1."""
+    change = Fault(task.served, task.reference).changes[0]
+    return {
+        "filename": change.path,
+        "line": min(change.lines),
+        "explanation": f"The fault is in {change.scope.name or 'a top-level statement'}.",
+        "witness": task.record.witness,
+        "edits": [edit.model_dump() for edit in edits_between(task.served, task.reference)],
+    }

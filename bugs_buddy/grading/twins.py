@@ -41,7 +41,9 @@ def builds_of(fault: Fault) -> Builds:
         for path in fault.paths:
             scopes = [change.scope for change in fault.changes if change.path == path]
             watched = {scope.name if scope.is_function else "" for scope in scopes}
-            buggy, reference = (_hooked(ast.parse(each.text(path)), watched) for each in (fault.served, fault.reference))
+            buggy, reference = (
+                _hooked(ast.parse(each.text(path)), watched) for each in (fault.served, fault.reference)
+            )
             for build, tree, twin, switch in (
                 (builds.buggy, buggy, builds.buggy_twin, "'a' < 'b'"),
                 (builds.reference, reference, builds.reference_twin, "'a' > 'b'"),

@@ -44,7 +44,7 @@ class Entry(Summary):
 
     @property
     def summary(self) -> dict[str, str]:
-        return self.model_dump(include=set(Summary.model_fields))
+        return self.model_dump(exclude={"sha256"})
 
 
 class Index(_Record):

@@ -6,13 +6,14 @@ import hashlib
 import json
 import random
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from cachetools import LRUCache
 from pydantic import BaseModel, ValidationError
 
+from bugs_buddy.config import Settings
 from bugs_buddy.errors import BadInputError, PackError, did_you_mean, explain, quoted
 from bugs_buddy.models import Difficulty, Split
 from bugs_buddy.packs import format as fmt
@@ -41,8 +42,8 @@ class Pack:
         except ValidationError as error:
             if any(fault["loc"] == ("format",) for fault in error.errors()):
                 raise PackError(
-                    f"The pack {folder} has format {json.loads(data)['format']!r}, and this version of Bugs Buddy reads "
-                    f"format {fmt.FORMAT}. Upgrade Bugs Buddy."
+                    f"The pack {folder} has format {json.loads(data)['format']!r}, and this version of Bugs Buddy "
+                    f"reads format {fmt.FORMAT}. Upgrade Bugs Buddy."
                 ) from None
             raise PackError(f"The index {file} is damaged. {explain(error, 'field')} {_CURE}") from None
         self._codebases: LRUCache[str, Codebase] = LRUCache(_MOST_CODEBASES_KEPT)
@@ -122,3 +123,8 @@ class Library:
 
     def load(self, task_id: str) -> Task:
         return self.pack_of(task_id).load(self._packs[task_id][0])
+
+
+def open_library(settings: Settings, packs: Sequence[Path] = ()) -> Library:
+    """The given packs, or else the bundled one and those in the settings."""
+    return Library(packs or [bundled_pack(), *settings.pack_folders])

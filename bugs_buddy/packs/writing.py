@@ -77,6 +77,8 @@ def _laid_out(value: Any, depth: int, indent: str = "") -> str:
         return json.dumps(value, separators=(",", ":"))
     pairs = value.items() if isinstance(value, dict) else ((None, item) for item in value)
     inner = indent + " "
-    lines = [f"{inner}{json.dumps(key) + ': ' if key else ''}{_laid_out(item, depth - 1, inner)}" for key, item in pairs]
+    lines = [
+        f"{inner}{json.dumps(key) + ': ' if key else ''}{_laid_out(item, depth - 1, inner)}" for key, item in pairs
+    ]
     opening, closing = "{}" if isinstance(value, dict) else "[]"
     return opening + "\n" + ",\n".join(lines) + "\n" + indent + closing

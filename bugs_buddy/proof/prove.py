@@ -15,8 +15,7 @@ from bugs_buddy.proof.certificate import Certificate, Claim, SigningKey
 from bugs_buddy.sandbox import Limits, Sandbox
 from bugs_buddy.sandbox.guest.values import constants_in
 from bugs_buddy.source.callgraph import Symbol, call_graph
-from bugs_buddy.source.statements import parse_python
-from bugs_buddy.source.symbols import symbols_of
+from bugs_buddy.source.statements import compile_error, parse_python
 from bugs_buddy.workspace import Workspace
 
 REPLAYS = 2
@@ -89,9 +88,8 @@ async def prove(
 
 
 def _parse(workspace: Workspace, function: Symbol, specification: Specification) -> dict[str, Any]:
-    if faults := symbols_of(workspace.files[function.path]).faults:
-        if parse_python(workspace.text(function.path)) is None:
-            raise BadInputError(f"{function.path} has a syntax error on line {faults[0].line}. Mend that first.")
+    if error := compile_error(workspace, function.path):
+        raise BadInputError(f"The file does not compile: {error}. Mend that first.")
     graph = call_graph(workspace)
     if graph.definition(function).kind == "class":
         raise BadInputError(f"{function.name} is a class. Name one of its methods, as {function.name}.method.")

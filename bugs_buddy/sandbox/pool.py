@@ -108,7 +108,9 @@ class Sandbox:
 
     async def level(self) -> SandboxLevel:
         """The confinement that the self-test found to work. Refuses one that is weaker than was asked for."""
-        return self._level or await asyncio.wrap_future(self._threads.submit(self._self_test))
+        if self._level:
+            return self._level
+        return await asyncio.wrap_future(self._threads.submit(self._self_test))
 
     async def run(
         self,
@@ -165,7 +167,9 @@ class Sandbox:
     ) -> Run[T]:
         def request(tree: Tree, job: str, arguments: dict[str, Any], limits: Limits) -> Request:
             roots = list(workspace.layout.import_roots)
-            return Request(job, arguments, str(tree.project), tree.compiled, roots, tree.provides, level, limits, chance)
+            return Request(
+                job, arguments, str(tree.project), tree.compiled, roots, tree.provides, level, limits, chance
+            )
 
         def compile_files(tree: Tree, files: dict[str, bool]) -> dict[str, str]:
             return self._send(request(tree, "compile", {"files": files}, _COMPILING), dict[str, str]).value or {}

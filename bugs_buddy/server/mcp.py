@@ -27,7 +27,9 @@ async def mcp(request: Request) -> dict[str, Any]:
         code = _PARSE_ERROR if error.errors()[0]["type"] == "json_invalid" else _INVALID_REQUEST
         return _error(None, code, 'Send {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}.')
     if call.method != "tools/list":
-        return _error(call.id, _METHOD_NOT_FOUND, "Only tools/list is offered here. Play over /ws, or /reset and /step.")
+        return _error(
+            call.id, _METHOD_NOT_FOUND, "Only tools/list is offered here. Play over /ws, or /reset and /step."
+        )
     tools = [{"inputSchema": tool.pop("parameters"), **tool} for tool in tool_schemas()]
     return {"jsonrpc": "2.0", "id": call.id, "result": {"tools": tools}}
 

@@ -47,7 +47,9 @@ class CallGraph:
         """The definitions that a person could mean by `name`. The library's come before its tests'."""
         name = name.strip().removesuffix("()").replace("::", ".")
         paths = [self._workspace.find_file(filename)] if filename else list(self._symbols)
-        known = [Symbol(path, each) for path in paths if path in self._symbols for each in self._symbols[path].definitions]
+        known = [
+            Symbol(path, each) for path in paths if path in self._symbols for each in self._symbols[path].definitions
+        ]
         layout = self._workspace.layout
         found = [each for each in known if f".{layout.module_name(each.path)}.{each.name}".endswith("." + name)]
         if not found:

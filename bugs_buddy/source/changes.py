@@ -38,7 +38,9 @@ class Difference:
             old_tree, new_tree = parse_python(before.text(path)), parse_python(after.files[path].text or "\0")
             if old_tree and new_tree:
                 _restore_local_names(old_tree, new_tree)
-                self._compare(path, statements_of(old_tree, before.text(path)), statements_of(new_tree, after.text(path)))
+                self._compare(
+                    path, statements_of(old_tree, before.text(path)), statements_of(new_tree, after.text(path))
+                )
 
     def with_only(self, kept: Collection[Change]) -> Workspace:
         """The new version, less the changes that are not kept."""
@@ -71,7 +73,7 @@ class Difference:
                     lines, scope = frozenset(range(gone.first, gone.last + 1)), gone.scope
                 else:
                     assert come
-                    lines, scope = _beside_gap(old_code[at - 1] if at else None, (old_code[at:] or [None])[0], come)
+                    lines, scope = _beside_gap(old_code[at - 1] if at else None, next(iter(old_code[at:]), None), come)
                 self.changes.append(Change(path, positions[at], gone, come, lines, scope, len(self.changes)))
 
 

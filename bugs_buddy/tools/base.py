@@ -56,8 +56,11 @@ class Tool(BaseModel, ABC):
         try:
             return cls.model_validate({name: value for name, value in args.items() if value is not None})
         except ValidationError as error:
-            usage = ", ".join(name + "?" * (not field.is_required()) for name, field in cls.model_fields.items())
-            raise BadInputError(f"{explain(error, 'argument')} The arguments are: {usage}.") from None
+            raise BadInputError(f"{explain(error, 'argument')} The arguments are: {cls.usage()}.") from None
+
+    @classmethod
+    def usage(cls) -> str:
+        return ", ".join(name + "?" * (not field.is_required()) for name, field in cls.model_fields.items())
 
     @classmethod
     def describe(cls, name: str) -> dict[str, Any]:

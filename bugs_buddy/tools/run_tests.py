@@ -23,8 +23,12 @@ class RunTests(Tool):
         if run.value is None:  # How far it got depends on the machine, so none of that is shown.
             return ToolResult(f"The tests {run.complaint}. Use `select` to run fewer.", success=False)
         if self.select and run.value.status in (_USAGE_ERROR, _NO_TESTS) and not run.value.outcomes:
-            raise BadInputError(f"No test matches {quoted(self.select)}. Give a test file, or an id as `file.py::name`.")
-        return ToolResult(run.output, run.value.outcomes, see_more=lambda _: "Use `select` to run fewer.", keep_end=True)
+            raise BadInputError(
+                f"No test matches {quoted(self.select)}. Give a test file, or an id as `file.py::name`."
+            )
+        return ToolResult(
+            run.output, run.value.outcomes, see_more=lambda _: "Use `select` to run fewer.", keep_end=True
+        )
 
     def _selection(self, workspace: Workspace) -> list[str]:
         name, separator, test = self.select.strip().partition("::")

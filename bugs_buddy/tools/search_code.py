@@ -50,6 +50,6 @@ class SearchCode(Tool):
         except re2.error as error:
             problem = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error.args[0]
             raise BadInputError(
-                f"That regular expression cannot be used: {shortened(problem.replace('(?m)', ''))}. The syntax is RE2's, "
-                "with no look-around or back-references. Leave `regex` out to search for plain text."
+                f"That regular expression cannot be used: {shortened(problem.replace('(?m)', ''))}. "
+                "It is RE2's syntax, with no look-around or back-references. Leave `regex` out for plain text."
             ) from None

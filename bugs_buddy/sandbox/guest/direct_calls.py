@@ -96,4 +96,6 @@ class DirectCalls(Speller):
 
 
 def _is_import(value: Any) -> bool:
-    return (inspect.isclass(value) or inspect.isroutine(value)) and getattr(value, '__module__', '') != codebase.SCRIPT_MODULE
+    return (inspect.isclass(value) or inspect.isroutine(value)) and getattr(
+        value, "__module__", ""
+    ) != codebase.SCRIPT_MODULE

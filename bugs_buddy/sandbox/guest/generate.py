@@ -78,7 +78,9 @@ class Generator:
             return self._one_of(args, depth)
         if origin is typing.Literal:
             chosen = rng.choice(args)
-            return Code(f"{self.name_of(type(chosen))}.{chosen.name}" if isinstance(chosen, enum.Enum) else repr(chosen))
+            return Code(
+                f"{self.name_of(type(chosen))}.{chosen.name}" if isinstance(chosen, enum.Enum) else repr(chosen)
+            )
         if origin in (typing.Annotated, typing.Required, typing.NotRequired, typing.Final):
             return self.value(args[0], depth)
         if isinstance(hint, typing.TypeVar):

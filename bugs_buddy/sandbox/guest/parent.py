@@ -53,12 +53,17 @@ def _fork(watch: Watch) -> dict[str, str]:
         os.close(confined)
         if sys.platform == "linux":
             kernel.prctl(kernel.PR_SET_PDEATHSIG, signal.SIGKILL)
-        child.run(watch.folder, lambda: os.write(announce, b"!") and os.close(announce))
+        child.run(watch.folder, lambda: _announce(announce))
     os.close(announce)
     began = os.read(confined, 1)
     os.close(confined)
     report = watch.forked(pid)
     return report if began else {"failure": "a child could not be confined"}
+
+
+def _announce(pipe: int) -> None:
+    os.write(pipe, b"!")
+    os.close(pipe)
 
 
 def _spawn(watch: Watch) -> dict[str, str]:

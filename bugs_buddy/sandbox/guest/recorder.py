@@ -29,9 +29,16 @@ _MOST_STEPS_A_TEST, _MOST_STEPS_A_WITNESS = 100, 300
 _UNRECORDED_MODULES = ("pickle", "_pickle", "inspect", "sys", "gc", "concurrent", "multiprocessing", "subprocess")
 _UNRECORDED = (id, hash, getattr, threading.Thread, threading.Timer)
 _ASSERTIONS = {
-    **{"assertEqual": "{} == {}", "assertNotEqual": "{} != {}", "assertIn": "{} in {}", "assertNotIn": "{} not in {}"},
-    **{"assertLess": "{} < {}", "assertGreater": "{} > {}", "assertIs": "{} is {}", "assertIsNot": "{} is not {}"},
-    **{"assertTrue": "bool({})", "assertFalse": "bool({})"},
+    "assertEqual": "{} == {}",
+    "assertNotEqual": "{} != {}",
+    "assertIn": "{} in {}",
+    "assertNotIn": "{} not in {}",
+    "assertLess": "{} < {}",
+    "assertGreater": "{} > {}",
+    "assertIs": "{} is {}",
+    "assertIsNot": "{} is not {}",
+    "assertTrue": "bool({})",
+    "assertFalse": "bool({})",
 }
 _CALLS_ITS_ARGUMENT = {"raises": 1, "warns": 1, "assertRaises": 1, "assertWarns": 1, "assertRaisesRegex": 2}
 _UPDATES = {"+": "iadd", "-": "isub", "*": "imul", "|": "ior", "&": "iand", "^": "ixor"}
@@ -194,9 +201,7 @@ class Recorder:
     @property
     def _listening(self) -> bool:
         return (
-            not self._inside_step
-            and threading.get_ident() == self._thread
-            and len(self.transcript) < self._most_steps
+            not self._inside_step and threading.get_ident() == self._thread and len(self.transcript) < self._most_steps
         )
 
     def _items(self, iterable: Any) -> Iterator[Any]:
@@ -231,7 +236,9 @@ class Recorder:
         is_helper = type(function) is FunctionType and self.transcript.is_defined(function)
         if is_helper and not inspect.isgeneratorfunction(function):
             return True
-        return any(function is each for each in _UNRECORDED) or _module_of(function).split(".")[0] in _UNRECORDED_MODULES
+        return (
+            any(function is each for each in _UNRECORDED) or _module_of(function).split(".")[0] in _UNRECORDED_MODULES
+        )
 
     def _can_spell(self, value: Any) -> bool:
         with contextlib.suppress(Unspellable, RecursionError), self.unheard():

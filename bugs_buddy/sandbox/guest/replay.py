@@ -46,14 +46,16 @@ def replay(scripts: list[list[str]], seed: int, survey: dict[str, Any] | None) -
 
 def _survey(script: list[str], names: dict[str, Any], survey: dict[str, Any]) -> dict[str, Any]:
     calls = DirectCalls(survey["sources"], survey["function"], names) if survey["function"] else None
-    meter = Meter(_MOST_LINES, calls and calls.notice)
+    meter = Meter(_MOST_LINES, calls.notice if calls else None)
     try:
         with _backstop(), meter:
             result = _run(script, names)
     except (OverBudget, MemoryError):
         return {"steps": [], "printed": [], "state": {}, "too_costly": True}
     spans = survey["spans"]
-    route = [arc for arc in meter.arcs if any(arc[0] == path and first <= arc[2] <= last for path, first, last in spans)]
+    route = [
+        arc for arc in meter.arcs if any(arc[0] == path and first <= arc[2] <= last for path, first, last in spans)
+    ]
     return {
         **result,
         "route": zlib.crc32(repr(sorted(route)).encode()) if route else None,

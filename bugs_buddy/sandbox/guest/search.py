@@ -105,7 +105,9 @@ class _Search:
             self._tally[verdict.kind] += 1
             self._complaints.setdefault(verdict.kind, verdict)
             if verdict.kind == "failed":
-                return self._described(*((inputs, verdict) if verdict.oracle == "timeout" else self._shrunk(inputs, verdict)))
+                return self._described(
+                    *((inputs, verdict) if verdict.oracle == "timeout" else self._shrunk(inputs, verdict))
+                )
             if verdict.kind in ("passed", "refused") and (verdict.meter.arcs - self._arcs or self._rng.random() < 0.1):
                 self._arcs |= verdict.meter.arcs
                 self._corpus.append(inputs)

@@ -23,6 +23,7 @@ from . import codebase, values
 
 _LONGEST_SPELLING = 4000
 _DEEPEST = 10
+_MOST_SPELLED_OUT = 8
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes})
 _SELF_SPELLING = frozenset({decimal.Decimal, fractions.Fraction, uuid.UUID})
 _DATES = frozenset({datetime.date, datetime.datetime, datetime.time, datetime.timedelta, datetime.timezone})
@@ -49,7 +50,7 @@ class Library:
 
     def __init__(self, sources: Collection[str]) -> None:
         self._sources = frozenset(sources)
-        self._exports: dict[int, tuple[str, str]] = {}
+        self._exports: dict[int, list[tuple[str, str]]] = {}
         self._indexed_modules = 0
 
     def has_module(self, name: object) -> bool:
@@ -69,11 +70,21 @@ class Library:
         """The most public module and name that hold the value."""
         if self._indexed_modules != len(sys.modules):
             self._indexed_modules = len(sys.modules)
-            places = [(module, name) for module in list(sys.modules) if self.has_module(module) for name in _names(module)]
+            places = [
+                (module, name) for module in list(sys.modules) if self.has_module(module) for name in _names(module)
+            ]
             places.sort(key=lambda place: (place[1].startswith("_"), "._" in place[0], place[0].count("."), place))
-            self._exports = {id(vars(sys.modules[module])[name]): (module, name) for module, name in reversed(places)}
-        place = self._exports.get(id(value))
-        return place if place and vars(sys.modules.get(place[0], sys)).get(place[1]) is value else None
+            self._exports = {}
+            for module, name in places:
+                self._exports.setdefault(id(vars(sys.modules[module])[name]), []).append((module, name))
+        held = [
+            (module, name)
+            for module, name in self._exports.get(id(value), ())
+            if vars(sys.modules.get(module, sys)).get(name) is value
+        ]
+        # Its own module, or a package above that: a fix may drop the import from any other.
+        home = f"{getattr(value, '__module__', '')}." if held else ""
+        return min(held, key=lambda place: not home.startswith(f"{place[0]}."), default=None)
 
 
 def _names(module: str) -> list[str]:
@@ -152,6 +163,11 @@ class Speller(ABC):
             pairs = (f"{self.spell(key, depth)}: {self.spell(item, depth)}" for key, item in value.items())
             return "{" + ", ".join(pairs) + "}"
         items = [values.Code(self.spell(item, depth)) for item in value]
+        if type(value) is list and len(value) > _MOST_SPELLED_OUT:
+            if len(set(items)) == 1 and type(value[0]) in _ATOMS:
+                return f"[{items[0].text}] * {len(value)}"
+            if all(type(item) is int and item == value[0] + at for at, item in enumerate(value)):
+                return f"list(range({value[0]}, {value[-1] + 1}))"
         if type(value) in (list, tuple):
             return values.source(type(value)(items))
         return f"{type(value).__name__}({values.source(sorted(items, key=values.source))})"
@@ -165,8 +181,14 @@ class Speller(ABC):
         owner = getattr(value, "__self__", getattr(value, "__objclass__", None))
         if owner is not None and not inspect.ismodule(owner) and not inspect.isclass(value):
             return f"({self.spell(owner, depth)}).{value.__name__}"
-        module, path = self._importable(getattr(value, "__module__", None)), getattr(value, "__qualname__", "").split(".")
-        if functools.reduce(lambda found, name: getattr(found, name, None), path, sys.modules[module]) is not value:
+        module, path = (
+            self._importable(getattr(value, "__module__", None)),
+            getattr(value, "__qualname__", "").split("."),
+        )
+        found: Any = sys.modules[module]
+        for name in path:
+            found = getattr(found, name, None)
+        if found is not value:
             raise Unspellable
         return ".".join([path[0] if module == "builtins" else self.imported(module, path[0]), *path[1:]])
 

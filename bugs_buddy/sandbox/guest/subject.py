@@ -55,8 +55,8 @@ class Subject:
             raise UsersError(f"{spec['name']} cannot be reached from its module. Try the function around it.") from None
         self.callee = ".".join([*owners, self._mangled(owners)])
         self.is_property = isinstance(member, property | functools.cached_property)
-        self.function = getattr(member, "fget", None) or getattr(member, "func", member) if self.is_property else None
-        self.function = self.function or getattr(self.owner, self._mangled(owners))
+        getter = getattr(member, "fget", None) or getattr(member, "func", None)
+        self.function: Any = getter if self.is_property else getattr(self.owner, self._mangled(owners))
         self.hints = hints_of(self.function)
         self.takes_self = bool(owners) and not isinstance(member, staticmethod | classmethod)
         if self.name == "__init__":
@@ -147,7 +147,7 @@ class Subject:
 
     def _bound(self, inputs: dict[str, str]) -> inspect.BoundArguments:
         values = {name: eval(_compiled(text), self.names) for name, text in inputs.items()}
-        bound = inspect.BoundArguments(self.signature, values)  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(self.signature, values)
         bound.apply_defaults()
         return bound
 

@@ -22,8 +22,8 @@ from . import codebase
 from .failures import ShortFailure
 
 # These write files, need a terminal or report on garbage whenever it happens to be collected.
-_UNWANTED_PLUGINS = ("cacheprovider", "faulthandler", "pastebin", "junitxml", "setuponly", "setupplan")
-_UNWANTED_PLUGINS += ("unraisableexception", "threadexception")
+_UNWANTED_PLUGINS = ["cacheprovider", "faulthandler", "pastebin", "junitxml", "setuponly", "setupplan"]
+_UNWANTED_PLUGINS += ["unraisableexception", "threadexception"]
 _PLUGIN_ARGS = [argument for name in _UNWANTED_PLUGINS for argument in ("-p", f"no:{name}")]
 _OVERRIDES = {
     "addopts": "",  # The layout holds those that matter.

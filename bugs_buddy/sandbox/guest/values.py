@@ -255,7 +255,7 @@ def simpler(value: Any) -> Iterator[Any]:
         case str() | bytes() | list():
             half = len(value) // 2
             yield from (each for each in (value[:0], value[:half], value[half:]) if len(each) < len(value))
-            yield from (value[:at] + value[at + 1 :] for at in range(len(value)))
+            yield from (value[:at] + value[at + 1 :] for at in range(len(value)))  # type: ignore[operator]
         case dict():
             yield from ({key: item for key, item in value.items() if key != gone} for gone in value)
         case Repeated(items, length):

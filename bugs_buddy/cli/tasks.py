@@ -1,0 +1,138 @@
+"""`bugs-buddy tasks`."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bugs_buddy.cli.common import Json, Packs, err, group, out, print_json, print_table
+from bugs_buddy.config import Settings
+from bugs_buddy.errors import BadInputError
+from bugs_buddy.models import Difficulty, Split
+
+if TYPE_CHECKING:
+    from bugs_buddy.packs.reading import Library
+    from bugs_buddy.packs.task import Task
+
+app = group("List, inspect, make and verify tasks.")
+TaskId = Annotated[str, typer.Argument(metavar="ID")]
+
+
+def _library(packs: list[Path] | None) -> Library:
+    from bugs_buddy.packs.reading import open_library
+
+    return open_library(Settings.from_environment(), packs or ())
+
+
+@app.command("list")
+def list_tasks(
+    split: Split | None = None, difficulty: Difficulty | None = None, packs: Packs = None, as_json: Json = False
+) -> None:
+    """List the tasks."""
+    summaries = [entry.summary for entry in _library(packs).select(split, difficulty)]
+    if as_json:
+        print_json(summaries)
+    else:
+        print_table(["id", "difficulty", "split", "codebase", "origin"], (each.values() for each in summaries))
+
+
+@app.command()
+def show(
+    task_id: TaskId,
+    answer: Annotated[bool, typer.Option("--answer", help="Also show a submission that scores 1.0.")] = False,
+    packs: Packs = None,
+    as_json: Json = False,
+) -> None:
+    """Show a task's report."""
+    from bugs_buddy.grading.grader import answer_to
+
+    task = _library(packs).load(task_id)
+    report = task.bug_report
+    shown: dict[str, Any] = {"bug_report": report.model_dump(), **({"answer": answer_to(task)} if answer else {})}
+    if as_json:
+        return print_json(shown)
+    out.print(report.title, style="bold")
+    extra = answer and f"Answer: {json.dumps(shown['answer'], indent=2)}"
+    return out.print("".join(f"\n{part}\n" for part in (report.description, report.stack_trace, extra) if part), end="")
+
+
+@app.command()
+def export(
+    task_id: TaskId, folder: Annotated[Path, typer.Argument(metavar="DIR")], packs: Packs = None, as_json: Json = False
+) -> None:
+    """Write a task's files as the agent sees them."""
+    served = _library(packs).load(task_id).served
+    for path, file in served.files.items():
+        if (folder / path).exists() and (folder / path).read_bytes() != file.data:
+            raise BadInputError(f"{folder / path} exists, and would be overwritten. Export to an empty folder.")
+    served.write_to(folder)
+    if as_json:
+        print_json({"files": list(served.files)})
+    else:
+        out.print(f"Wrote {len(served.files)} files to {folder}.")
+
+
+@app.command()
+def add(
+    project: Annotated[Path, typer.Argument(help="A folder whose tests pass.")],
+    bug: Annotated[Path, typer.Option(metavar="DIFF", help="A unified diff that breaks the project.")],
+    report: Annotated[Path, typer.Option(metavar="MD", help="The bug report. Its first line is the title.")],
+    witness: Annotated[Path, typer.Option(metavar="PY", help="A script that fails only with the bug.")],
+    pack: Annotated[Path, typer.Option("--out", metavar="PACK", help="The pack to add to, or to start.")],
+    task_id: Annotated[str | None, typer.Option("--id", help="By default, the project's name and a hash.")] = None,
+    difficulty: Annotated[
+        Difficulty | None, typer.Option(help="By default, easy if a test fails, else medium.")
+    ] = None,
+    split: Annotated[
+        Split | None, typer.Option(help="By default, that of the codebase's other tasks, else train.")
+    ] = None,
+    tests: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="Use only these tests. Can be repeated.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Make a task from a healthy project and a diff that breaks it."""
+    from bugs_buddy.factory.adding import Draft, add_task
+    from bugs_buddy.factory.validation import Bench
+    from bugs_buddy.proof.certificate import SigningKey
+
+    draft = Draft(project, bug, report, witness, task_id, difficulty, split, tests or ())
+
+    async def run() -> Task:
+        async with Bench.of(Settings.from_environment().sandbox) as bench:
+            return await add_task(bench, draft, pack, SigningKey.of_user(), lambda stage: err.print(f"{stage}..."))
+
+    task = asyncio.run(run())
+    checks, set_aside = task.record.checks, task.served.layout.set_aside
+    if set_aside:
+        err.print(f"Tests set aside, since they need what the sandbox denies: {', '.join(set_aside)}")
+    count = len(checks.public) + len(checks.direct)
+    if as_json:
+        print_json({"id": task.summary.id, "hidden_checks": count, "set_aside": set_aside})
+    else:
+        out.print(f"Added {task.summary.id} to {pack}, with {count} hidden checks.")
+
+
+@app.command()
+def verify(packs: Packs = None, as_json: Json = False) -> None:
+    """Replay every task's certificate and answer. Exits with 1 if one fails."""
+    from bugs_buddy.env.host import Host
+    from bugs_buddy.factory.verifying import task_flaw
+
+    async def run() -> dict[str, str | None]:
+        async with Host.of(Settings.from_environment(), packs or ()) as host:
+            return {entry.id: await task_flaw(host, entry.id) for entry in host.library.entries}
+
+    flaws = asyncio.run(run())
+    reasons = {task_id: flaw for task_id, flaw in flaws.items() if flaw}
+    for task_id, flaw in reasons.items():
+        err.print(f"{task_id}: {flaw}")
+    if as_json:
+        print_json({"verified": len(flaws) - len(reasons), "failed": len(reasons), "reasons": reasons})
+    else:
+        out.print(f"{len(flaws) - len(reasons)} verified, {len(reasons)} failed.")
+    raise typer.Exit(int(bool(reasons)))

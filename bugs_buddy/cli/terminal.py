@@ -1,0 +1,81 @@
+"""An episode at a prompt."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from bugs_buddy.cli.common import err, out, print_json
+from bugs_buddy.config import Settings
+from bugs_buddy.env.host import Host
+from bugs_buddy.env.prompts import opening_text
+from bugs_buddy.env.toolbox import TOOLS, enabled_tools
+from bugs_buddy.errors import BadInputError, did_you_mean, quoted
+
+_TOOLS = enabled_tools(TOOLS)
+_HELP = "\n".join(
+    [
+        "Type a tool and its arguments, in order or by name. The start of a tool's name will do, and so will JSON.",
+        *(f"  {name} {tool.usage()}" for name, tool in _TOOLS.items()),
+        'For example: read main.py, or: submit main.py 12 witness="import main; assert main.f(1) == 2"',
+        "`help` shows this again, and `quit` leaves.",
+    ]
+)
+
+
+def play_in_terminal(task_id: str, packs: Sequence[Path], as_json: bool) -> None:
+    host = Host.of(Settings.from_environment(), packs)
+    with asyncio.Runner() as runner:
+        runner.run(host.__aenter__())
+        episode = runner.run(host.begin({"task_id": task_id, "tools": list(TOOLS)}))
+        if as_json:
+            print_json(episode.latest.model_dump())
+        else:
+            out.print(f"{opening_text(episode.latest.observation)}\n\n{_HELP}")
+        while not episode.latest.done:
+            prompt = f"\n[{episode.latest.observation.steps_remaining} steps] > "
+            try:
+                line = input(prompt if sys.stdin.isatty() and not as_json else "").strip()
+                if line in ("quit", "exit"):
+                    break
+                if line in ("", "help", "?"):
+                    err.print(_HELP if line else "", end="\n" * bool(line))
+                    continue
+                result = runner.run(episode.step(_action(line)))
+            except EOFError:
+                break
+            except BadInputError as error:
+                err.print(str(error))
+                continue
+            if as_json:
+                print_json(result.model_dump())
+            else:
+                out.print(result.observation.tool_output)
+        if episode.latest.done and not episode.latest.observation.grade and not as_json:
+            out.print("Out of steps. Score 0.00.")
+
+
+def _action(line: str) -> dict[str, Any]:
+    """A slip of the keyboard is caught here, where it costs no step."""
+    try:
+        if line.startswith("{"):
+            return dict(json.loads(line))
+        start, *words = shlex.split(line)
+    except ValueError as error:
+        raise BadInputError(f"That line cannot be read: {error}. `help` shows the form.") from None
+    names = [name for name in _TOOLS if name.startswith(start)]
+    if len(names) != 1:
+        hint = f"It could be {' or '.join(names)}." if names else did_you_mean(start, _TOOLS, "`help` lists them.")
+        raise BadInputError(f"No tool {quoted(start)}. {hint}")
+    fields = list(_TOOLS[names[0]].model_fields)
+    args = {name: value for name, equals, value in (word.partition("=") for word in words) if equals and name in fields}
+    in_order = [word for word in words if "=" not in word or word.partition("=")[0] not in fields]
+    unnamed = [name for name in fields if name not in args]
+    if len(in_order) > len(unnamed):
+        raise BadInputError(f"{names[0]} takes: {_TOOLS[names[0]].usage()}. Put quotes around text with spaces.")
+    return {"tool": names[0], "args": {**dict(zip(unnamed, in_order, strict=False)), **args}}

@@ -1,0 +1,23 @@
+"""Observations as text for a model. The task's id and difficulty are left out, since both are hints."""
+
+from __future__ import annotations
+
+from bugs_buddy.models import BugsBuddyObservation
+
+INSTRUCTIONS = """\
+You are debugging a Python project. Use the tools to find the root cause of the reported bug, then call \
+submit_root_cause. The faulty line earns 0.6. A witness earns 0.15 more: a short snippet that fails now and passes \
+once the bug is fixed. A fix that is right for every input earns 0.25 more. If you run out of steps, you earn nothing."""
+
+
+def opening_text(observation: BugsBuddyObservation) -> str:
+    report = observation.bug_report
+    parts = [f"Bug report: {report.title}", report.description, report.stack_trace]
+    return "\n\n".join(
+        filter(None, [*parts, f"Files: {', '.join(observation.available_files)}", observation.tool_output])
+    )
+
+
+def step_text(observation: BugsBuddyObservation) -> str:
+    ending = "" if observation.grade else f"\n\n[Steps left: {observation.steps_remaining}]"
+    return observation.tool_output + ending

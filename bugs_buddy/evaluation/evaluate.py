@@ -1,0 +1,78 @@
+"""Plays a policy over many tasks, and sums up."""
+
+from __future__ import annotations
+
+import asyncio
+import random
+import statistics
+from collections.abc import Callable, Sequence
+from typing import Any, get_args
+
+from bugs_buddy.env.host import Host
+from bugs_buddy.env.local import LocalEnv
+from bugs_buddy.errors import BadInputError, did_you_mean, quoted
+from bugs_buddy.evaluation.model_policy import ModelPolicy
+from bugs_buddy.evaluation.play import Outcome, Policy, play_episode
+from bugs_buddy.evaluation.prover import prover
+from bugs_buddy.llm.chat import Model
+from bugs_buddy.models import Difficulty
+from bugs_buddy.packs.format import Entry
+
+POLICIES = ("prover", "model")
+_AT_ONCE = 4
+
+
+def policy_named(name: str) -> Policy:
+    if name not in POLICIES:
+        raise BadInputError(f"No policy {quoted(name)}. {did_you_mean(name, POLICIES, f'There are: {POLICIES}.')}")
+    if name == "prover":
+        return prover
+    if model := Model.from_environment():
+        return ModelPolicy(model)
+    raise BadInputError("The policy 'model' needs MODEL_NAME, with API_BASE_URL, HF_TOKEN or API_KEY.")
+
+
+def sample(entries: Sequence[Entry], limit: int | None, seed: int) -> list[Entry]:
+    chosen = random.Random(seed).sample(range(len(entries)), min(limit or len(entries), len(entries)))
+    return [entries[at] for at in sorted(chosen)]
+
+
+async def evaluate(
+    host: Host, policy: Policy, entries: Sequence[Entry], on_episode: Callable[[Entry, Outcome], object]
+) -> dict[str, Any]:
+    """`on_episode` is called in the order of the entries. Episodes that ended in an error are left out of the means."""
+    turns = asyncio.Semaphore(_AT_ONCE)
+
+    async def play(entry: Entry) -> Outcome:
+        async with turns:
+            return await play_episode(LocalEnv(host), policy, task_id=entry.id)
+
+    scores: dict[str, list[float]] = {difficulty: [] for difficulty in get_args(Difficulty)}
+    async with asyncio.TaskGroup() as group:
+        for entry, episode in [(entry, group.create_task(play(entry))) for entry in entries]:
+            outcome = await episode
+            on_episode(entry, outcome)
+            scores[entry.difficulty] += [] if outcome.error else [outcome.score]
+    finished = [score for each in scores.values() for score in each]
+    return {
+        "episodes": len(finished),
+        "errors": len(entries) - len(finished),
+        "mean_score": round(statistics.fmean(finished), 4) if finished else None,
+        "by_difficulty": {name: round(statistics.fmean(each), 4) for name, each in scores.items() if each},
+        "sandbox": await host.sandbox.level(),
+    }
+
+
+def trajectory(entry: Entry, outcome: Outcome) -> dict[str, Any]:
+    """Its `actions` can be given to `reset` as `replay`."""
+    return {
+        "format": 1,
+        "task_id": entry.id,
+        "difficulty": entry.difficulty,
+        "score": None if outcome.error else outcome.score,
+        "grade": outcome.grade and outcome.grade.model_dump(),
+        "error": outcome.error,
+        "actions": [turn.action for turn in outcome.turns],
+        "outputs": [turn.result.observation.tool_output for turn in outcome.turns],
+        "rewards": outcome.rewards,
+    }

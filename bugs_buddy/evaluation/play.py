@@ -1,0 +1,87 @@
+"""Plays one episode with a policy."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from bugs_buddy.errors import BugsBuddyError
+from bugs_buddy.models import BugsBuddyObservation, Grade, StepResult
+
+
+class Env(Protocol):
+    async def reset(self, /, **options: Any) -> StepResult: ...
+
+    async def step(self, action: Mapping[str, Any]) -> StepResult: ...
+
+
+@dataclass(frozen=True)
+class Turn:
+    number: int
+    action: dict[str, Any]
+    result: StepResult
+
+
+@dataclass
+class Outcome:
+    turns: list[Turn] = field(default_factory=list)
+    error: str | None = None
+    """Why the episode could not be finished. Then its score means nothing."""
+
+    @property
+    def grade(self) -> Grade | None:
+        return self.turns[-1].result.observation.grade if self.turns else None
+
+    @property
+    def score(self) -> float:
+        return (self.turns[-1].result.observation.grader_score if self.turns else None) or 0.0
+
+    @property
+    def rewards(self) -> list[float]:
+        return [turn.result.reward or 0.0 for turn in self.turns]
+
+
+class _EpisodeOver(Exception):
+    pass
+
+
+class Play:
+    """All that a policy has: the latest observation, and a way to act."""
+
+    def __init__(
+        self, observation: BugsBuddyObservation, step: Callable[[dict[str, Any]], Awaitable[StepResult]]
+    ) -> None:
+        self.observation = observation
+        self._step = step
+
+    async def act(self, action: dict[str, Any]) -> BugsBuddyObservation:
+        """It doesn't return once the episode is over."""
+        result = await self._step(action)
+        if result.done:
+            raise _EpisodeOver
+        self.observation = result.observation
+        return self.observation
+
+
+Policy = Callable[[Play], Awaitable[None]]
+
+
+async def play_episode(
+    env: Env, policy: Policy, *, on_turn: Callable[[Turn], object] = lambda _: None, **options: Any
+) -> Outcome:
+    """`options` are the reset options. A failure of the server or of a model's service becomes `error`."""
+    outcome = Outcome()
+
+    async def step(action: dict[str, Any]) -> StepResult:
+        outcome.turns.append(Turn(len(outcome.turns) + 1, action, await env.step(action)))
+        on_turn(outcome.turns[-1])
+        return outcome.turns[-1].result
+
+    try:
+        with suppress(_EpisodeOver):
+            await policy(Play((await env.reset(**options)).observation, step))
+    except (BugsBuddyError, TimeoutError) as error:
+        outcome.error = str(error) or "The server did not answer in time."
+    return outcome

@@ -1,0 +1,67 @@
+"""Plays the three named tasks, and prints one line a record. Copy it to plug in a policy of your own.
+
+MODEL_NAME, with API_BASE_URL and HF_TOKEN or API_KEY, names a model for the OpenAI client. Without one, `prover` plays.
+ENV_BASE_URL names a running server. Without it, one is started on loopback.
+"""
+
+import asyncio
+import os
+import sys
+from contextlib import ExitStack
+
+from bugs_buddy import BugsBuddyEnv, BugsBuddyError
+from bugs_buddy.evaluation import Model, ModelPolicy, Outcome, Policy, Turn, play_episode, prover
+from bugs_buddy.server import local_server
+
+TASKS = ("task_easy", "task_medium", "task_hard")
+SUCCESS = 0.6  # What the faulty line alone earns.
+
+
+def log_step(turn: Turn) -> None:
+    result, observation = turn.result, turn.result.observation
+    error = "null" if observation.tool_success else " ".join(observation.tool_output.split())[:200]
+    print(
+        f"[STEP] step={turn.number} action={observation.action_history[-1]} reward={result.reward:.2f} "
+        f"done={str(result.done).lower()} error={error}",
+        flush=True,
+    )
+
+
+async def play(url: str, task: str, policy: Policy, name: str) -> Outcome:
+    print(f"[START] task={task} env=bugs_buddy model={name}", flush=True)
+    outcome = Outcome()
+    try:
+        async with BugsBuddyEnv(url, token=os.getenv("BUGS_BUDDY_TOKEN")) as env:
+            outcome = await play_episode(env, policy, on_turn=log_step, task_id=task)
+    except BugsBuddyError as error:
+        outcome.error = str(error)
+    finally:
+        rewards = ",".join(f"{reward:.2f}" for reward in outcome.rewards)
+        print(
+            f"[END] success={str(outcome.score >= SUCCESS).lower()} steps={len(outcome.turns)} "
+            f"score={outcome.score:.2f} rewards={rewards}",
+            flush=True,
+        )
+    if outcome.error:
+        print(f"{task}: {outcome.error}", file=sys.stderr)
+    return outcome
+
+
+async def main() -> int:
+    model = Model.from_environment()
+    policy: Policy = ModelPolicy(model) if model else prover
+    if not model:
+        print("No model is set (MODEL_NAME and API_BASE_URL), so the prover policy plays.", file=sys.stderr)
+    with ExitStack() as stack:
+        # `prover` on these tasks runs nobody else's code, so it may run where nothing can be confined.
+        unasked = not model and not os.getenv("BUGS_BUDDY_SANDBOX")
+        url = os.getenv("ENV_BASE_URL") or stack.enter_context(local_server(sandbox="none" if unasked else None))
+        outcomes = [await play(url, task, policy, model.name if model else "prover") for task in TASKS]
+    return int(any(outcome.error for outcome in outcomes))
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(asyncio.run(main()))
+    except BugsBuddyError as failure:
+        sys.exit(f"Error: {failure}")

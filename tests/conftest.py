@@ -1,0 +1,51 @@
+"""Real parts that tests share. Each pytest worker has one sandbox and one server."""
+
+import pytest
+
+from bugs_buddy.config import Settings
+from bugs_buddy.env.host import Host
+from bugs_buddy.env.local import LocalEnv
+from bugs_buddy.packs.reading import Library, bundled_pack
+from bugs_buddy.sandbox import Sandbox
+from bugs_buddy.server.loopback import running
+
+_SETTINGS = ("BUGS_BUDDY_TASKS", "BUGS_BUDDY_TOKEN", "BUGS_BUDDY_MAX_EPISODES", "BUGS_BUDDY_IDLE_SECONDS")
+_MODEL = ("ENV_BASE_URL", "API_BASE_URL", "MODEL_NAME", "HF_TOKEN", "API_KEY", "MODEL_TIMEOUT")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_environment(tmp_path_factory):
+    """Keeps tests away from the developer's settings, model and signing key."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in (*_SETTINGS, *_MODEL):
+            patch.delenv(name, raising=False)
+        patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def sandbox():
+    sandbox = Sandbox(Settings.from_environment().sandbox)
+    yield sandbox
+    sandbox.close()
+
+
+@pytest.fixture(scope="session")
+def library():
+    return Library([bundled_pack()])
+
+
+@pytest.fixture(scope="session")
+def host(library, sandbox):
+    return Host(library, sandbox)
+
+
+@pytest.fixture
+def env(host):
+    return LocalEnv(host)
+
+
+@pytest.fixture(scope="session")
+def server_url():
+    with running(Settings.from_environment()) as url:
+        yield url
