@@ -42,6 +42,10 @@ def __getattr__(name: str) -> Any:
     return getattr(importlib.import_module(f"bugs_buddy.{module}"), name)
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def _register(gymnasium: Any) -> None:
     gymnasium.register("BugsBuddy-v0", entry_point="bugs_buddy.integrations.gym:BugsBuddyGymEnv")
 

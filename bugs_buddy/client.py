@@ -23,12 +23,15 @@ _LARGEST_REPLY = 64 << 20
 
 
 class BugsBuddyEnv:
-    """A call that times out or is cancelled may still take effect. Its reply is never given to a later call."""
+    """A call that times out or is cancelled may still take effect. The next one waits for it, and drops its reply."""
 
     def __init__(
         self, base_url: str = "http://localhost:8000", *, token: str | None = None, timeout: float | None = 600
     ) -> None:
-        parts = urlsplit(base_url if "://" in base_url else f"http://{base_url}")
+        try:
+            parts = urlsplit(base_url if "://" in base_url else f"http://{base_url}")
+        except ValueError:
+            parts = urlsplit("")
         if parts.scheme not in _SCHEMES or not parts.hostname:
             raise BadInputError(f"{base_url!r} is not a server's address. Give one like 'http://localhost:8000'.")
         self.base_url, self.timeout = base_url, timeout
@@ -53,8 +56,12 @@ class BugsBuddyEnv:
         return env
 
     async def __aenter__(self) -> Self:
-        async with self._turn:
-            await self._connected()
+        try:
+            async with self._turn:
+                await self._connected()
+        except BaseException:
+            await self.close()  # There may be a container to remove.
+            raise
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -70,12 +77,14 @@ class BugsBuddyEnv:
         return BugsBuddyState.model_validate(await self._request("state", {}))
 
     async def close(self) -> None:
-        connection, self._connection, on_close, self._on_close = self._connection, None, self._on_close, None
+        on_close, self._on_close = self._on_close, None
         try:
-            if connection:
-                await connection.close()
-            if self._exchange:
-                await asyncio.wait([self._exchange])
+            while self._connection or self._exchange:  # An abandoned call may still be connecting.
+                connection, self._connection = self._connection, None
+                if connection:
+                    await connection.close()
+                if self._exchange:
+                    await asyncio.wait([self._exchange])
         finally:
             if on_close:
                 await asyncio.to_thread(on_close)
@@ -88,12 +97,15 @@ class BugsBuddyEnv:
         frame = json.dumps({"type": kind, "data": data}, default=to_jsonable_python)
         if len(frame) > MAX_FRAME_BYTES:
             raise ServerError(f"The request is over the limit of {MAX_FRAME_BYTES:,} bytes.", "VALIDATION_ERROR")
-        async with asyncio.timeout(self.timeout):
-            await self._turn.acquire()
-            # The exchange outlives a caller that gives up, and holds the turn until it has read its own reply.
-            self._exchange = asyncio.create_task(self._send(frame))
-            self._exchange.add_done_callback(self._end_turn)
-            reply = json.loads(await asyncio.shield(self._exchange))
+        try:
+            async with asyncio.timeout(self.timeout):
+                await self._turn.acquire()
+                # The exchange outlives a caller that gives up, and holds the turn until it has read its own reply.
+                self._exchange = asyncio.create_task(self._send(frame))
+                self._exchange.add_done_callback(self._end_turn)
+                reply = json.loads(await asyncio.shield(self._exchange))
+        except TimeoutError:
+            raise TimeoutError(f"{self.base_url} did not answer in {self.timeout} s. Raise `timeout`.") from None
         if reply["type"] == "error":
             raise ServerError(reply["data"]["message"], reply["data"]["code"])
         return reply["data"]

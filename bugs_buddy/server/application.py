@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -11,16 +12,19 @@ from pathlib import Path
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bugs_buddy.config import Settings
 from bugs_buddy.env.host import Host
 from bugs_buddy.errors import BadInputError, BugsBuddyError, quoted
 from bugs_buddy.server import catalogue, http, mcp, websocket
 from bugs_buddy.server.guard import Guard
-from bugs_buddy.server.refusals import refusal_for
+from bugs_buddy.server.refusals import Refusal, refusal_for
 from bugs_buddy.server.service import Service
 
 log = logging.getLogger("uvicorn.error")
+_HOW = "/docs shows each route and the shape of its body, which is sent as application/json."
 
 
 def create_app(settings: Settings | None = None, packs: Sequence[Path] = ()) -> FastAPI:
@@ -38,13 +42,33 @@ def create_app(settings: Settings | None = None, packs: Sequence[Path] = ()) -> 
     for routes in (websocket, http, catalogue, mcp):
         app.include_router(routes.router)
     app.add_middleware(Guard)
-    app.add_exception_handler(BugsBuddyError, _refuse)
-    app.add_exception_handler(RequestValidationError, _refuse)
+    app.add_middleware(_PlainStartUpErrors)
+    for kind in (BugsBuddyError, RequestValidationError, HTTPException):
+        app.add_exception_handler(kind, _refuse)
     return app
 
 
+class _PlainStartUpErrors:
+    """Has uvicorn print a deliberate refusal to start as its message, where Starlette would give a traceback."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def plainly(message: Message) -> None:
+            if message["type"] == "lifespan.startup.failed" and isinstance(error := sys.exception(), BugsBuddyError):
+                message = {**message, "message": str(error)}
+            await send(message)
+
+        await self._app(scope, receive, plainly if scope["type"] == "lifespan" else send)
+
+
 async def _refuse(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, HTTPException):
+        return Refusal(f"{error.detail.rstrip('.')}. {_HOW}", "VALIDATION_ERROR", error.status_code).response(
+            error.headers
+        )
     if isinstance(error, RequestValidationError):
         faults = [f"{quoted('.'.join(map(str, each['loc'])))}: {each['msg']}." for each in error.errors()[:5]]
-        error = BadInputError(f"{' '.join(faults)} Send JSON in the shape that /docs shows.")
+        error = BadInputError(f"{' '.join(faults)} {_HOW}")
     return refusal_for(error).response()

@@ -24,9 +24,7 @@ class Guard:
         if scope["type"] != "lifespan" and not _is_allowed(HTTPConnection(scope)):
             if scope["type"] == "websocket":
                 return await send({"type": "websocket.close", "code": 1008})
-            response = _NO_TOKEN.response()
-            response.headers["WWW-Authenticate"] = "Bearer"
-            return await response(scope, receive, send)
+            return await _NO_TOKEN.response({"WWW-Authenticate": "Bearer"})(scope, receive, send)
         received = 0
 
         async def limited() -> Message:

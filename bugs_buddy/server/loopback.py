@@ -14,6 +14,8 @@ from bugs_buddy.config import SandboxLevel, Settings
 from bugs_buddy.errors import BadInputError
 from bugs_buddy.models import MAX_FRAME_BYTES
 
+_GRACE_SECONDS = 5  # For steps in progress. Docker kills a container 10 s after asking it to stop.
+
 
 @contextmanager
 def running(settings: Settings, packs: Sequence[Path] = (), host: str = "127.0.0.1", port: int = 0) -> Iterator[str]:
@@ -28,7 +30,14 @@ def running(settings: Settings, packs: Sequence[Path] = (), host: str = "127.0.0
         raise BadInputError(f"Cannot listen on {host}:{port} ({error}). Choose another --host or --port.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Connections inherit it.
     app, ready = create_app(settings, packs), Future[None]()
-    config = uvicorn.Config(app, lifespan="off", log_config=None, ws_max_size=MAX_FRAME_BYTES, ws_ping_timeout=None)
+    config = uvicorn.Config(
+        app,
+        lifespan="off",
+        log_config=None,
+        ws_max_size=MAX_FRAME_BYTES,
+        ws_ping_timeout=None,  # A client whose loop is blocked by its model answers no pings.
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
     server = uvicorn.Server(config)
 
     async def serve() -> None:

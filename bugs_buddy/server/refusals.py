@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from fastapi.responses import JSONResponse
@@ -22,8 +23,9 @@ class Refusal(NamedTuple):
     """One of OpenEnv's."""
     status: int = 400
 
-    def response(self) -> JSONResponse:
-        return JSONResponse({"detail": self.message, "message": self.message, "code": self.code}, self.status)
+    def response(self, headers: Mapping[str, str] | None = None) -> JSONResponse:
+        """FastAPI's users look for `detail`, and OpenEnv's for `message`."""
+        return JSONResponse({"detail": self.message, "message": self.message, "code": self.code}, self.status, headers)
 
 
 _KINDS: list[tuple[type[Exception], str, int]] = [

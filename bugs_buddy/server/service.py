@@ -45,7 +45,7 @@ class Service:
             return self._keep(await self.host.begin(options))
 
     def find(self, episode_id: str) -> Episode:
-        episode = self._open.get(episode_id) or self._over.get(episode_id)
+        episode = self._kept(episode_id)
         if episode is None:
             raise UnknownEpisodeError(
                 f"No episode {quoted(episode_id)}. An idle one expires after {self.settings.idle_seconds:g} s. "
@@ -56,9 +56,12 @@ class Service:
     async def step(self, episode_id: str, action: Mapping[str, Any]) -> StepResult:
         episode = self.find(episode_id)
         result = await episode.step(action)
-        if self._open.get(episode_id, episode) is episode:  # A reset may have taken its id meanwhile.
+        if self._kept(episode_id) in (episode, None):  # A reset may have taken its id meanwhile.
             self._keep(episode)
         return result
+
+    def _kept(self, episode_id: str) -> Episode | None:
+        return self._open.get(episode_id) or self._over.get(episode_id)
 
     def _keep(self, episode: Episode) -> Episode:
         episode_id = str(episode.state.episode_id)

@@ -18,19 +18,22 @@ from bugs_buddy.server.service import Served, Service
 
 router = APIRouter()
 _SHAPE = 'A frame is {"type": "reset" | "step" | "state" | "close", "data": {...}}.'
+_NOT_JSON = Refusal(f"That frame is not JSON, nests too deeply or holds a huge number. {_SHAPE}", "INVALID_JSON")
+_BINARY = Refusal(f"That frame is binary. Send it as text. {_SHAPE}", "INVALID_JSON")
 _MESSAGE_TOO_BIG = 1009
 
 
 @router.websocket("/ws")
 async def play(socket: WebSocket, service: Served) -> None:
+    # A browser hangs up unless one of the subprotocols that it offered is chosen.
     await socket.accept(next(iter(socket.scope.get("subprotocols", ())), None))
     with ExitStack() as seat, suppress(WebSocketDisconnect):
         session = _Session(service, seat)
         while (message := await socket.receive())["type"] == "websocket.receive":
-            frame = message.get("bytes") or (message.get("text") or "").encode()
-            if len(frame) > MAX_FRAME_BYTES:
+            text = message.get("text")
+            if len(message["bytes"] if text is None else text.encode()) > MAX_FRAME_BYTES:
                 return await socket.close(_MESSAGE_TOO_BIG, TOO_LARGE)
-            reply = await session.answer(frame)
+            reply = _error(_BINARY) if text is None else await session.answer(text)
             if reply is None:
                 return await socket.close()
             await socket.send_text(reply)
@@ -42,11 +45,11 @@ class _Session:
         self._service, self._seat = service, seat
         self._env = LocalEnv(service.host)
 
-    async def answer(self, frame: bytes) -> str | None:
+    async def answer(self, frame: str) -> str | None:
         try:
             request = json.loads(frame)
         except (ValueError, RecursionError):
-            return _error(Refusal(f"That frame is not JSON, or is nested too deeply. {_SHAPE}", "INVALID_JSON"))
+            return _error(_NOT_JSON)
         if not isinstance(request, dict):
             return _error(Refusal(_SHAPE, "VALIDATION_ERROR"))
         kind, data = request.get("type"), request.get("data")
