@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Coroutine, Mapping
+from typing import Any, TypeVar
 
 import gymnasium
 
@@ -14,8 +13,10 @@ from bugs_buddy.config import Settings
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
 from bugs_buddy.env.prompts import opening_text, step_text
+from bugs_buddy.llm.actions import action_in
 from bugs_buddy.models import BugsBuddyAction, StepResult
 
+T = TypeVar("T")
 Action = str | Mapping[str, Any] | BugsBuddyAction
 
 
@@ -34,7 +35,7 @@ class UnicodeText(gymnasium.spaces.Text):
 
 
 class BugsBuddyGymEnv(gymnasium.Env[str, Action]):
-    """An observation is the text for a model, and `info` is the whole observation. An action is JSON, or a dict."""
+    """An observation is text for a model, and `info` has its parts. An action is a dict, or text that holds JSON."""
 
     def __init__(self, base_url: str | None = None, token: str | None = None, render_mode: None = None, **options: Any):
         """`options` are reset options for every episode. With no `base_url`, episodes run in this process."""
@@ -43,23 +44,22 @@ class BugsBuddyGymEnv(gymnasium.Env[str, Action]):
         self._host = None if base_url else Host.of(Settings.from_environment())
         self._env = LocalEnv(self._host) if self._host else BugsBuddyEnv(base_url or "", token=token)
         self._background: Background | None = Background()
+        try:
+            self._run(self._host.sandbox.level() if self._host else self._env.state())  # So that `make` is what fails.
+        except BaseException:
+            self.close()
+            raise
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
         super().reset(seed=seed)
         picking = int(self.np_random.integers(1 << 31)) if seed is None else seed
         result = self._run(self._env.reset(**{"seed": picking, **self._options, **(options or {})}))
-        return opening_text(result.observation), result.observation.model_dump()
+        return opening_text(result.observation), _info(result)
 
     def step(self, action: Action) -> tuple[str, float, bool, bool, dict[str, Any]]:
         result = self._run(self._env.step(_parsed(action)))
         observation, submitted = result.observation, result.observation.grade is not None
-        return (
-            step_text(observation),
-            result.reward or 0.0,
-            submitted,
-            result.done and not submitted,
-            observation.model_dump(),
-        )
+        return step_text(observation), result.reward or 0.0, submitted, result.done and not submitted, _info(result)
 
     def close(self) -> None:
         if background := self._background:
@@ -69,20 +69,20 @@ class BugsBuddyGymEnv(gymnasium.Env[str, Action]):
             if self._host:
                 self._host.sandbox.close()
 
-    def _run(self, work: Any) -> StepResult:
+    def _run(self, work: Coroutine[Any, Any, T]) -> T:
         if self._background is None:
             work.close()
             raise gymnasium.error.ClosedEnvironmentError("This environment is closed. Make another.")
-        result: StepResult = self._background.run(work)
-        return result
+        return self._background.run(work)
+
+
+def _info(result: StepResult) -> dict[str, Any]:
+    """Gymnasium's vector environments cannot batch a key that is None in one episode and a dict in another."""
+    return result.observation.model_dump(exclude_none=True)
 
 
 def _parsed(action: Action) -> dict[str, Any]:
     """Text that holds no action becomes an empty one, which the episode answers with how to write it."""
     if isinstance(action, Mapping | BugsBuddyAction):
         return dict(action)
-    try:
-        found = json.loads(action)
-    except (ValueError, TypeError, RecursionError):
-        return {}
-    return found if isinstance(found, dict) else {}
+    return action_in(action) if isinstance(action, str) else {}

@@ -1,0 +1,36 @@
+"""Finds the action in what a model wrote."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+_MOST_OBJECTS_TRIED = 50
+_OPENING = re.compile(r'\{\s*"')
+_DECODER = json.JSONDecoder(strict=False)  # Models put raw line breaks in strings.
+
+
+def action_in(text: str) -> dict[str, Any]:
+    """The first JSON object in the text that names a tool. It is empty if there is none."""
+    return next(filter(None, map(as_action, _objects(text))), {})
+
+
+def as_action(found: object) -> dict[str, Any]:
+    """Models write `name` and `arguments` as often as `tool` and `args`. It is empty if no tool is named."""
+    if not isinstance(found, dict) or not isinstance(name := found.get("tool") or found.get("name"), str):
+        return {}
+    args = found.get("args") or found.get("arguments") or found.get("parameters") or {}
+    if isinstance(args, str):
+        with suppress(ValueError, RecursionError):
+            args = _DECODER.decode(args) or {}
+    return {"tool": name, "args": args}
+
+
+def _objects(text: str) -> Iterator[object]:
+    for opening in itertools.islice(_OPENING.finditer(text), _MOST_OBJECTS_TRIED):
+        with suppress(ValueError, RecursionError):
+            yield _DECODER.raw_decode(text, opening.start())[0]
