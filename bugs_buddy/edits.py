@@ -140,12 +140,15 @@ def edits_between(before: Workspace, after: Workspace) -> list[Edit]:
     edits = []
     for path in after.changed_since(before):
         old, new = (re.findall(r"[^\n]*\n|[^\n]+", each.text(path)) for each in (before, after))
+        hunks: list[list[int]] = []
         for tag, old_start, old_end, new_start, new_end in line_changes(old, new):
             if tag == "equal":
                 continue
             # An addition needs some old text to hold on to.
             above, below = (old_start == old_end and old_start > 0), (old_end == 0)
-            old_text = "".join(old[old_start - above : old_end + below])
-            new_text = "".join(new[new_start - above : new_end + below])
-            edits.append(Edit(filename=path, old=old_text, new=new_text, line=old_start - above + 1))
+            hunk = [old_start - above, old_end + below, new_start - above, new_end + below]
+            if hunks and hunk[0] < hunks[-1][1]:
+                hunk[0], _, hunk[2], _ = hunks.pop()
+            hunks.append(hunk)
+        edits += [Edit(filename=path, old="".join(old[a:b]), new="".join(new[c:d]), line=a + 1) for a, b, c, d in hunks]
     return edits

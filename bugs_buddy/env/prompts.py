@@ -7,7 +7,7 @@ from bugs_buddy.models import BugsBuddyObservation
 INSTRUCTIONS = """\
 You are debugging a Python project. Use the tools to find the root cause of the reported bug, then call \
 submit_root_cause. The faulty line earns 0.6. A witness earns 0.15 more: a short snippet that fails now and passes \
-once the bug is fixed. A fix that is right for every input earns 0.25 more. If you run out of steps, you earn nothing."""
+once the bug is fixed. A fix that is right for every input earns 0.25 more. Running out of steps earns nothing."""
 
 
 def opening_text(observation: BugsBuddyObservation) -> str:

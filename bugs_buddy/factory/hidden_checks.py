@@ -17,7 +17,8 @@ from bugs_buddy.grading.checks import disagreements, expected_behaviour, replay
 from bugs_buddy.grading.fault import Fault
 from bugs_buddy.packs.format import Check, HiddenChecks, Script
 
-_ROUNDS, _STEPS_A_ROUND, _SCRIPTS_A_ROUND = 4, 6000, 500
+_ROUNDS, _STEPS_A_ROUND, _SCRIPTS_A_ROUND = 6, 4000, 300
+_MOST_LINES = 6_000_000  # Code that is costly to run gets fewer rounds.
 _MOST_DIRECT_SCRIPTS = 24
 _MOST_SETTLING_ROUNDS = 6
 # Each is (checks, steps). Together they keep a grade within a few tenths of a second.
@@ -48,14 +49,17 @@ class _Chooser:
         self._scripts = recorded + own
         self._first_own, self._first_direct = len(recorded), len(self._scripts)
         self._as_recorded: dict[int, Surveyed] = {}
+        self._lines_spent = 0
         self._seen: set[tuple[str, ...]] = set()
 
     async def choose(self) -> HiddenChecks:
         candidates = await self._tried(self._whole(0))
         self._scripts += self._direct_scripts(candidates)
         candidates += await self._tried(self._whole(self._first_direct))
+        self._lines_spent = 0
         for _ in range(_ROUNDS):
-            candidates += await self._tried(await asyncio.to_thread(self._variations, candidates))
+            if self._lines_spent < _MOST_LINES:
+                candidates += await self._tried(await asyncio.to_thread(self._variations, candidates))
         chosen = await self._settled(await self._off_cliffs(self._selected(candidates)))
         if not any(each.exposes for each in chosen):
             raise BadInputError(
@@ -81,6 +85,7 @@ class _Chooser:
     async def _tried(self, checks: list[Check], *, cutting: bool = True) -> list[_Candidate]:
         """The checks on which the reference behaves, each cut before the step where it stops behaving."""
         results = await self._surveyor.on_reference([check.steps(self._scripts) for check in checks])
+        self._lines_spent += sum(result.cost for result in results)
         kept, cut = [], []
         for check, result in zip(checks, results, strict=True):
             if not check.changes:
@@ -93,6 +98,7 @@ class _Chooser:
         near = [each for each in kept if each.reference.route is not None or each.is_recorded]
         for each, buggy in zip(near, await self._surveyor.on(self._fault.served, self._steps(near)), strict=True):
             each.exposes = not each.reference.agrees_with(buggy)
+            self._lines_spent += buggy.cost
         return near + (await self._tried(cut, cutting=False) if cut else [])
 
     def _sound_length(self, check: Check, result: Surveyed) -> int:

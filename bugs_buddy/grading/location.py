@@ -17,7 +17,10 @@ _MOST_TRIALS = 48
 
 async def is_needed_by_fix(judge: FixJudge, fault: Fault, fixed: Workspace, path: str, line: int) -> bool:
     """Whether the correct fix `fixed` changes that line, cannot do without the change, and needs few others."""
-    difference = await asyncio.to_thread(Difference, fault.served, fixed)
+    try:
+        difference = await asyncio.to_thread(Difference, fault.served, fixed)
+    except RecursionError:  # An expression can be shallow enough to compile, and too deep to write out.
+        return False
     accused = {change for change in difference.changes if change.path == path and line in change.lines}
     trials: dict[frozenset[Change], bool] = {}
 
@@ -32,7 +35,10 @@ async def is_needed_by_fix(judge: FixJudge, fault: Fault, fixed: Workspace, path
     needed, most = list(difference.changes), len(fault.changes) + _EXTRA_CHANGES
     if await suffices([change for change in needed if change not in accused]):
         return False
-    for change in reversed(difference.changes):  # Later statements depend on earlier ones, so they go first.
+    if await suffices(accused):
+        needed = [change for change in needed if change in accused]
+    # Later statements depend on earlier ones, so they go first.
+    for change in needed[::-1][:_MOST_TRIALS]:
         if await suffices(rest := [each for each in needed if each != change]):
             needed = rest
     if len(needed) > most or accused.isdisjoint(needed):

@@ -10,7 +10,6 @@ import ast
 import base64
 import copy
 import marshal
-import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +17,7 @@ from typing import Any
 from bugs_buddy.edits import line_changes
 from bugs_buddy.grading.fault import Fault
 from bugs_buddy.sandbox.guest.witness import LOOP_HOOK, REACHED_HOOK
-from bugs_buddy.source.statements import FUNCTIONS, after_preamble, header_of
+from bugs_buddy.source.statements import FUNCTIONS, after_preamble, compiling, header_of
 from bugs_buddy.workspace import File, Workspace
 
 Build = dict[str, str]
@@ -37,7 +36,7 @@ class Builds:
 
 def builds_of(fault: Fault) -> Builds:
     builds = Builds(fault.served.with_files(dict.fromkeys(fault.paths, File(b""))), {}, {}, {}, {})
-    with warnings.catch_warnings(action="ignore"):
+    with compiling():
         for path in fault.paths:
             scopes = [change.scope for change in fault.changes if change.path == path]
             watched = {scope.name if scope.is_function else "" for scope in scopes}

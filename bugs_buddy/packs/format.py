@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Final, Literal, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
 
@@ -12,7 +12,7 @@ from bugs_buddy.layout import Layout
 from bugs_buddy.models import Difficulty, Split
 from bugs_buddy.proof.certificate import Certificate
 
-FORMAT = 1
+FORMAT: Final = 1
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 Script = list[str]
@@ -48,7 +48,7 @@ class Entry(Summary):
 
 
 class Index(_Record):
-    format: Literal[1] = 1
+    format: Literal[1]
     public_keys: list[str] = []
     codebases: dict[Name, str] = {}
     """The hash of each one's manifest."""

@@ -40,7 +40,7 @@ class Pack:
         try:
             self.index = fmt.Index.model_validate_json(data)
         except ValidationError as error:
-            if any(fault["loc"] == ("format",) for fault in error.errors()):
+            if any(fault["loc"] == ("format",) and fault["type"] != "missing" for fault in error.errors()):
                 raise PackError(
                     f"The pack {folder} has format {json.loads(data)['format']!r}, and this version of Bugs Buddy "
                     f"reads format {fmt.FORMAT}. Upgrade Bugs Buddy."

@@ -39,7 +39,7 @@ def add_to_pack(folder: Path, task: Task, public_key: str) -> None:
     with FileLock(folder / _LOCK):
         pack = existing_pack(folder)
         refuse_taken_id(pack, task.summary.id)
-        index, codebase = pack.index if pack else fmt.Index(), task.codebase
+        index, codebase = pack.index if pack else fmt.Index(format=fmt.FORMAT), task.codebase
         codebases = dict(index.codebases)
         if pack and codebase.name in codebases:
             if pack.codebase(codebase.name, f"The pack {folder}").scripts != codebase.scripts:
@@ -55,6 +55,7 @@ def add_to_pack(folder: Path, task: Task, public_key: str) -> None:
         digest = _write(fmt.task_file(folder, task.summary.id), task.record, depth=3)
         (folder / ".gitattributes").write_bytes(b"# Files here are checked by hash.\n* -text\n")
         updated = fmt.Index(
+            format=fmt.FORMAT,
             public_keys=list(dict.fromkeys([*index.public_keys, public_key])),
             codebases=codebases,
             tasks=[*index.tasks, fmt.Entry(**task.summary.model_dump(), sha256=digest)],

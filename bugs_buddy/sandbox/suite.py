@@ -14,7 +14,9 @@ from bugs_buddy.sandbox.guest.protocol import Chance, Limits
 from bugs_buddy.sandbox.pool import Run, Sandbox
 from bugs_buddy.workspace import Workspace
 
-SUITE_LIMITS = Limits(cpu_seconds=15, idle_seconds=15)
+_LIMITS = Limits(cpu_seconds=20, idle_seconds=20)
+# A project must fit well inside, or a slower server would fail a right fix.
+_LIMITS_FOR_A_NEW_PROJECT = Limits(cpu_seconds=12, idle_seconds=12)
 _DEFAULT_CHANCE = Chance()
 _DURATION = re.compile(r" in 0s\s*\Z")
 
@@ -45,5 +47,6 @@ async def run_suite(
 ) -> Run[SuiteResult]:
     layout = workspace.layout
     arguments = {"args": pytest_args(layout, select), "set_aside": layout.set_aside, "diagnose": diagnose}
-    run = await sandbox.run(workspace, "tests", arguments, SuiteResult, SUITE_LIMITS, chance)
+    limits = _LIMITS_FOR_A_NEW_PROJECT if diagnose else _LIMITS
+    run = await sandbox.run(workspace, "tests", arguments, SuiteResult, limits, chance)
     return replace(run, output=_DURATION.sub("", run.output).strip())

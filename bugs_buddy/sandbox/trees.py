@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import marshal
+import os
 import shutil
 import tempfile
 import threading
@@ -63,13 +64,15 @@ class Trees:
             tree.users += 1
         try:
             with tree.lock:
-                if not tree.compiled:
+                # A long-running server may outlive the system's patience with temporary files.
+                if not os.path.exists(tree.compiled):
                     self._write(tree, workspace, compile_files)
             yield tree
         finally:
             self._release(tree)
 
     def _write(self, tree: Tree, workspace: Workspace, compile_files: Compiler) -> None:
+        tree.compiled = ""
         workspace.write_to(tree.project)
         keys = {
             path: (file.digest, workspace.layout.is_test(path))

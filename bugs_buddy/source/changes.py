@@ -10,6 +10,8 @@ from bugs_buddy.edits import line_changes
 from bugs_buddy.source.statements import FUNCTIONS, Scope, Statement, parse_python, source_of, statements_of
 from bugs_buddy.workspace import File, Workspace
 
+_MOST_PAIRS = 10_000  # Beyond this, statements are paired in order.
+
 
 @dataclass(frozen=True)
 class Change:
@@ -73,7 +75,9 @@ class Difference:
                     lines, scope = frozenset(range(gone.first, gone.last + 1)), gone.scope
                 else:
                     assert come
-                    lines, scope = _beside_gap(old_code[at - 1] if at else None, next(iter(old_code[at:]), None), come)
+                    lines, scope = _beside_gap(
+                        old_code[at - 1] if at else None, next(iter(old_code[at : at + 1]), None), come
+                    )
                 self.changes.append(Change(path, positions[at], gone, come, lines, scope, len(self.changes)))
 
 
@@ -83,9 +87,11 @@ def _paired(old: list[Statement], new: list[Statement]) -> Iterator[tuple[int, i
     An added statement comes with the complement (`~`) of the old position that it goes before.
     """
     next_new = 0
+    by_likeness = len(old) * len(new) <= _MOST_PAIRS
     for old_at, statement in enumerate(old):
         spare = (len(new) - next_new) - (len(old) - old_at)
-        if spare < 0 and (next_new == len(new) or not _fits_best(statement, old[old_at:][: 1 - spare], new[next_new])):
+        spare *= by_likeness
+        if next_new == len(new) or (spare < 0 and not _fits_best(statement, old[old_at:][: 1 - spare], new[next_new])):
             yield old_at, None
             continue
         choices = range(next_new, next_new + max(spare, 0) + 1)

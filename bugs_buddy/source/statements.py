@@ -5,14 +5,17 @@ from __future__ import annotations
 import ast
 import copy
 import re
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from bugs_buddy.workspace import Workspace, split_lines
 
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 _KEYWORDS = {"orelse": "else", "finalbody": "finally"}
+_COMPILER = threading.Lock()
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -40,10 +43,17 @@ class Statement:
     is_docstring: bool = field(default=False, compare=False)
 
 
+@contextmanager
+def compiling() -> Iterator[None]:
+    """Hides the compiler's warnings. Neither that nor, before Python 3.11.8, `ast.parse` is safe across threads."""
+    with _COMPILER, warnings.catch_warnings(action="ignore"):
+        yield
+
+
 def parse_python(text: str) -> ast.Module | None:
     """None if Python can't parse it."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with compiling():
             return ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
@@ -51,7 +61,7 @@ def parse_python(text: str) -> ast.Module | None:
 
 def compile_error(workspace: Workspace, path: str) -> str | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with compiling():
             compile(workspace.files[path].data, path, "exec", dont_inherit=True)
     except SyntaxError as error:
         return f"{path}:{error.lineno}: {error.msg}"

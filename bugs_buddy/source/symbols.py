@@ -67,7 +67,7 @@ def symbols_of(file: File) -> Symbols:
         elif node.type == "call":
             callee = _dotted(node.child_by_field_name("function"))
             symbols.calls.append(CallSite(scope, callee, first_line(node), text_of(node)[:2000]))
-        elif node.type == "decorator" and node.named_children[0].type != "call":
+        elif node.type == "decorator" and node.named_children and node.named_children[0].type != "call":
             symbols.calls.append(CallSite(scope, _dotted(node.named_children[0]), first_line(node), ""))
         elif node.type in ("assignment", "typed_parameter", "typed_default_parameter"):
             _add_type(node, scope, symbols)
@@ -78,7 +78,7 @@ def symbols_of(file: File) -> Symbols:
 def _definition(node: Node, scope: str) -> Definition:
     name = ".".join(filter(None, [scope, text_of(node.child_by_field_name("name"))]))
     whole = node.parent if node.parent and node.parent.type == "decorated_definition" else node
-    decorators = [_dotted(each.named_children[0]) for each in whole.named_children if each.type == "decorator"]
+    decorators = [_dotted(each.named_child(0)) for each in whole.named_children if each.type == "decorator"]
     bases = node.child_by_field_name("superclasses")
     return Definition(
         name,
@@ -121,7 +121,7 @@ def _add_import(node: Node, symbols: Symbols) -> None:
 
 
 def _add_type(node: Node, scope: str, symbols: Symbols) -> None:
-    target = text_of(node.child_by_field_name("left") or node.child_by_field_name("name") or node.named_children[0])
+    target = text_of(node.child_by_field_name("left") or node.child_by_field_name("name") or node.named_child(0))
     value = node.child_by_field_name("right")
     annotation = _DOTTED.search(text_of(node.child_by_field_name("type")).removeprefix("Optional["))
     if annotation:

@@ -51,7 +51,7 @@ def _survey(script: list[str], names: dict[str, Any], survey: dict[str, Any]) ->
         with _backstop(), meter:
             result = _run(script, names)
     except (OverBudget, MemoryError):
-        return {"steps": [], "printed": [], "state": {}, "too_costly": True}
+        return {"steps": [], "printed": [], "state": {}, "too_costly": True, "cost": _MOST_LINES}
     spans = survey["spans"]
     route = [
         arc for arc in meter.arcs if any(arc[0] == path and first <= arc[2] <= last for path, first, last in spans)

@@ -6,6 +6,8 @@ import ast
 import contextlib
 import warnings
 from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
 from random import Random
 from typing import Any
 
@@ -40,12 +42,14 @@ def try_again(spec: dict[str, Any], failure: dict[str, Any]) -> dict[str, Any] |
     if failure["from_example"]:
         return first_failure(subject)[1]
     exec("\n".join(failure["setup"]), subject.names)
-    verdict = _judge(subject, failure["inputs"], patient=failure["oracle"] == "timeout")
+    verdict = _judge(subject, failure["inputs"], patient=True)
     return {**failure, **_what_happened(verdict)} if verdict.kind == "failed" else None
 
 
 def _judge(subject: Subject, inputs: dict[str, str], *, patient: bool = False) -> Verdict:
     verdict = subject.judge(inputs, _LINES_FOR_TIMEOUT if patient else _LINES_AN_INPUT)
+    if patient and verdict.kind == "too_long" and verdict.oracle:
+        return replace(verdict, kind="failed")
     if patient and verdict.kind == "too_long" and verdict.meter.count > _LINES_FOR_TIMEOUT:
         return Verdict("failed", "timeout", "it finishes", f"was still running after {_LINES_FOR_TIMEOUT:,} lines")
     return verdict
@@ -65,6 +69,8 @@ class _Search:
         self._tried: set[str] = set()
         self._arcs: set[tuple[str, int, int]] = set()
         self._corpus: list[Inputs] = []
+        self._near_misses: list[Inputs] = []
+        self._most_met = 0
         self._tally: Counter[str] = Counter()
         self._complaints: dict[str, Verdict] = {}
         self._pool.add(ast.literal_eval(text) for text in spec["constants"])
@@ -102,12 +108,15 @@ class _Search:
             verdict = self._attempt(texts)
             if verdict.kind == "too_long":
                 inputs, verdict = self._stuck(inputs, verdict)
+            elif verdict.kind == "failed":
+                inputs, verdict = self._shrunk(inputs, verdict)
+            elif verdict.kind == "invalid" and verdict.met >= max(self._most_met, 1):
+                self._near_misses = [*self._near_misses[-20:], inputs] if verdict.met == self._most_met else [inputs]
+                self._most_met = verdict.met
             self._tally[verdict.kind] += 1
             self._complaints.setdefault(verdict.kind, verdict)
             if verdict.kind == "failed":
-                return self._described(
-                    *((inputs, verdict) if verdict.oracle == "timeout" else self._shrunk(inputs, verdict))
-                )
+                return self._described(inputs, verdict)
             if verdict.kind in ("passed", "refused") and (verdict.meter.arcs - self._arcs or self._rng.random() < 0.1):
                 self._arcs |= verdict.meter.arcs
                 self._corpus.append(inputs)
@@ -120,21 +129,21 @@ class _Search:
         return verdict
 
     def _candidate(self) -> Inputs:
-        rng, parents = self._rng, self._corpus or self._seeds
+        rng, parents = self._rng, self._corpus or self._near_misses or self._seeds
         if not parents or rng.random() < 0.4:
             try:
                 return self._fresh()
             except CannotGenerate:
                 if not self._seeds:
                     raise
-        inputs = dict(rng.choice(parents))
+        inputs, hints = dict(rng.choice(parents)), self._subject.hints
         nearby = Pool(list(self._pool.numbers), list(self._pool.texts))
         nearby.add(len(value) if isinstance(value, list) else value for value in inputs.values())
         for name in rng.choices(list(inputs), k=rng.choice((1, 1, 2))) if inputs else ():
-            twins = [value for other, value in inputs.items() if other != name and type(value) is type(inputs[name])]
-            copied = twins and type(twins[0]) in (int, float, str) and rng.random() < 0.15
+            twins = [value for other, value in inputs.items() if other != name and hints.get(other) == hints.get(name)]
+            copied = twins and name in hints and rng.random() < 0.15
             inputs[name] = rng.choice(twins) if copied else vary(inputs[name], rng, nearby)
-            self._subject.guessing |= name not in self._subject.hints
+            self._subject.guessing |= name not in hints
         return inputs
 
     def _fresh(self) -> Inputs:
@@ -151,7 +160,7 @@ class _Search:
         if any(isinstance(each, int | float) and abs(each) > _SMALL for each in numbers):
             return inputs, verdict
         again = self._attempt(_texts(smallest), patient=True)
-        return (smallest, again) if again.oracle == "timeout" else (inputs, verdict)
+        return (smallest, again) if again.kind == "failed" else (inputs, verdict)
 
     def _shrunk(self, inputs: Inputs, verdict: Verdict, most: int = _MOST_SHRINKS) -> tuple[Inputs, Verdict]:
         def same(other: Verdict) -> bool:
@@ -169,7 +178,7 @@ class _Search:
                 break
         return inputs, verdict
 
-    def _simpler(self, inputs: Inputs) -> Any:
+    def _simpler(self, inputs: Inputs) -> Iterator[Inputs]:
         parameters = self._subject.signature.parameters
         for name in inputs:
             if parameters[name].default is not parameters[name].empty:

@@ -37,6 +37,8 @@ class Verdict:
     oracle: str = ""
     violated: str = ""
     observed: str = ""
+    met: int = 0
+    """How many of the preconditions' parts held before one failed."""
     meter: Meter = field(default_factory=lambda: Meter(0))
 
 
@@ -69,8 +71,8 @@ class Subject:
         self.guessing = False
         """Whether the inputs' types are guesses."""
         self._documented = inspect.getdoc(self.function) or ""
-        self._preconditions = [(text, self._condition(text, [])) for text in spec["preconditions"]]
-        self._postconditions = [(text, self._condition(text, ["result"])) for text in spec["postconditions"]]
+        self._preconditions = [part for text in spec["preconditions"] for part in _parts(self._condition(text, []))]
+        self._postconditions = [(text, _code(self._condition(text, ["result"]))) for text in spec["postconditions"]]
 
     def call_text(self, inputs: dict[str, str]) -> str:
         parameters = [each for each in self.signature.parameters.values() if each.name in inputs]
@@ -93,19 +95,24 @@ class Subject:
         return verdict
 
     def _judge(self, inputs: dict[str, str], meter: Meter) -> Verdict:
+        met = 0
         try:
             with Meter(meter.budget):
                 before, arguments = self._bound(inputs), self._bound(inputs)
                 scope = {**self.names, **before.arguments}
-                if not all(eval(code, scope) for _, code in self._preconditions):
-                    return Verdict("invalid")
+                for code in self._preconditions:
+                    if not eval(code, scope):
+                        return Verdict("invalid", met=met)
+                    met += 1
         except Exception as error:
-            return Verdict("invalid", observed=codebase.describe(error))
+            return Verdict("invalid", observed=codebase.describe(error), met=met)
         try:
             with meter:
                 result, is_whole = self._call(arguments)
         except MemoryError:
             raise
+        except RecursionError:
+            return Verdict("too_long", "crash", "does not raise RecursionError", "raised RecursionError")
         except (Exception, SystemExit) as error:
             return self._judge_exception(error)
         with Meter(meter.budget):
@@ -151,10 +158,10 @@ class Subject:
         bound.apply_defaults()
         return bound
 
-    def _condition(self, text: str, extra: list[str]) -> CodeType:
+    def _condition(self, text: str, extra: list[str]) -> ast.expr:
         try:
             tree = ast.parse(text.strip(), mode="eval")
-            code = compile(tree, codebase.SCRIPT_FILE, "eval")
+            _code(tree.body)
         except (SyntaxError, ValueError, RecursionError) as error:
             problem = getattr(error, "msg", error)
             raise UsersError(f"The condition `{text}` is not a Python expression: {problem}.") from None
@@ -168,11 +175,20 @@ class Subject:
             raise UsersError(f"The condition `{text}` names `{unknown[0]}`, which is not defined there. {choice}")
         if used.isdisjoint(offered) and text.strip() != "True":
             raise UsersError(f"The condition `{text}` says nothing about the call. {choice}")
-        return code
+        return tree.body
 
     def _mangled(self, owners: list[str]) -> str:
         private = owners and self.name.startswith("__") and not self.name.endswith("__")
         return f"_{owners[-1].lstrip('_')}{self.name}" if private else self.name
+
+
+def _code(expression: ast.expr) -> CodeType:
+    return compile(ast.Expression(expression), codebase.SCRIPT_FILE, "eval")
+
+
+def _parts(condition: ast.expr) -> list[CodeType]:
+    is_conjunction = isinstance(condition, ast.BoolOp) and isinstance(condition.op, ast.And)
+    return [_code(part) for part in (getattr(condition, "values", []) if is_conjunction else [condition])]
 
 
 class _Read(list[Any]):

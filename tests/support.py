@@ -1,0 +1,35 @@
+"""Small helpers that tests share."""
+
+import difflib
+import textwrap
+
+from bugs_buddy.factory.adding import Draft
+from bugs_buddy.workspace import Workspace
+
+
+def workspace(files, layout=None):
+    return Workspace.of_texts({path: textwrap.dedent(text).lstrip("\n") for path, text in files.items()}, layout)
+
+
+def diff_of(project, path, old, new):
+    text = project.text(path)
+    assert text.count(old) == 1
+    before, after = text.splitlines(True), text.replace(old, new).splitlines(True)
+    return "".join(difflib.unified_diff(before, after, f"a/{path}", f"b/{path}"))
+
+
+def draft(folder, project, diff, witness, report="Wrong result\n\nIt is wrong.", **options):
+    """Write out what `tasks add` is given."""
+    project.write_to(folder / "project")
+    for name, text in (("bug.diff", diff), ("report.md", report), ("witness.py", textwrap.dedent(witness))):
+        (folder / name).write_text(text, encoding="utf-8")
+    return Draft(folder / "project", folder / "bug.diff", folder / "report.md", folder / "witness.py", **options)
+
+
+def line_of(files, path, text):
+    (number,) = [number for number, line in enumerate(files.lines(path), 1) if text in line]
+    return number
+
+
+async def use(env, tool, **args):
+    return (await env.step({"tool": tool, "args": args})).observation

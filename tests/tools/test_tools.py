@@ -1,0 +1,138 @@
+import re
+
+import pytest
+
+from bugs_buddy.env.toolbox import TOOLS
+from bugs_buddy.proof.certificate import SigningKey
+from bugs_buddy.tools.base import Context, ToolResult, fitted
+from bugs_buddy.tools.run_tests import RunTests
+from bugs_buddy.tools.search_code import SearchCode
+from tests.support import use, workspace
+
+
+@pytest.fixture
+async def easy(env):
+    await env.reset(task_id="task_easy", tools=list(TOOLS))
+    return env
+
+
+async def output(env, tool, **args):
+    observation = await use(env, tool, **args)
+    assert observation.tool_success, observation.tool_output
+    return observation.tool_output
+
+
+async def test_read_file_numbers_the_lines_asked_for(easy):
+    shown = await output(easy, "read_file", filename="./pricing.py", start_line="3", end_line=4)
+    assert shown == "   3 | FREE_SHIPPING_FROM = 50.0\n   4 | FLAT_SHIPPING = 4.99"
+
+
+async def test_a_long_file_can_be_read_whole_by_following_the_notes(env, library):
+    await env.reset(task_id="task_easy", max_output_chars=400)
+    lines, start = [], 1
+    while start:
+        page = await output(env, "read_file", filename="pricing.py", start_line=start)
+        assert len(page) <= 400
+        lines += re.findall(r"^ *\d+ \| ?(.*)$", page, re.M)
+        start = (note := re.search(r"start_line=(\d+)", page)) and note[1]
+    assert lines == library.load("task_easy").served.lines("pricing.py")
+
+
+async def test_search_is_plain_text_in_any_case_unless_asked(easy):
+    assert (await output(easy, "search_code", query="PRICE + discount")).startswith("pricing.py:27: final_price")
+    assert "No line" in await output(easy, "search_code", query="get_.*price")
+    found = await output(easy, "search_code", query=r"^def test_.*coupon\(", regex="true", path="tests/")
+    assert len(found.splitlines()) == 3
+
+
+async def test_a_regular_expression_that_would_backtrack_for_ever_just_answers(sandbox):
+    context = Context(workspace({"a.py": "a" * 5000 + "!\n"}), sandbox, SigningKey())
+    assert "No line" in (await SearchCode(query="(a+)+$", regex=True).run(context)).text
+
+
+async def test_inspect_function_shows_source_callers_and_callees_across_files(env):
+    await env.reset(task_id="task_hard")
+    source, _, links = (await output(env, "inspect_function", function_name="get_page")).partition("Callers:")
+    callers, _, callees = links.partition("Callees:")
+    assert "def get_page" in source and "OrderHistory.view (history.py:" in callers
+    assert callees == "\n  Batches.read (data_loader.py:18)"
+
+
+@pytest.mark.parametrize(
+    ("select", "counts"),
+    [
+        (None, "3 failed, 5 passed"),
+        ("tests", "3 failed, 5 passed"),
+        ("tests/test_pricing.py::test_empty_order_costs_nothing", "1 passed"),
+        ("test_final_price_with_a_coupon", "1 failed, 7 deselected"),
+    ],
+)
+async def test_run_tests_ends_with_pytests_counts(easy, select, counts):
+    assert (await output(easy, "run_tests", select=select)).splitlines()[-1] == counts
+
+
+async def test_cut_test_output_still_ends_with_the_counts(env):
+    await env.reset(task_id="task_easy", max_output_chars=200)
+    shown = await output(env, "run_tests")
+    assert len(shown) <= 200 and "select" in shown and shown.endswith("\n3 failed, 5 passed")
+
+
+async def test_test_output_holds_no_address_path_or_time(sandbox):
+    test = """
+        import json, os, tempfile
+        from unittest import mock
+        class AClassWithAVeryLongNameIndeed: pass
+        def test_objects(): assert [AClassWithAVeryLongNameIndeed(), mock.Mock()] == [object()] * 9
+        def test_paths(): assert os.getcwd() + __file__ + json.__file__ == tempfile.gettempdir()
+        def test_library(): json.loads("{")
+    """
+    context = Context(workspace({"test_it.py": test}), sandbox, SigningKey())
+    first, second = [(await RunTests().run(context)).text for _ in range(2)]
+    assert first == second and first.endswith("3 failed")
+    assert not re.search(r"0x[0-9a-f]|/tmp|bugs-buddy-|lib/python|\d\.\d\ds", first)
+
+
+async def test_later_tools_see_an_edit_and_other_episodes_do_not(easy, host):
+    shown = await output(easy, "edit_file", filename="pricing.py", old="price + discount", new="price - discount")
+    assert "  27 |     final_price = price - discount" in shown
+    assert (await output(easy, "run_tests")).endswith("\n8 passed")
+    assert await output(easy, "run_python", code="import pricing; print(pricing.get_final_price(10, 10))") == "9.0"
+    assert "No bug confirmed" in await output(easy, "investigate", function_name="get_final_price")
+    await easy.reset(task_id="task_easy")
+    assert "price + discount" in await output(easy, "read_file", filename="pricing.py")
+
+
+async def test_an_edit_that_breaks_the_syntax_says_so(easy):
+    assert "does not compile" in await output(easy, "edit_file", filename="pricing.py", old="+ discount", new="+")
+    assert "SyntaxError" in await output(easy, "run_tests")
+
+
+async def test_run_python_shows_a_traceback_without_the_sandboxs_frames(easy):
+    shown = await output(easy, "run_python", code="import pricing\nprint('before')\npricing.get_discount(-1, 0)")
+    assert shown.startswith('before\nTraceback (most recent call last):\n  File "<snippet>", line 3')
+    assert 'File "pricing.py", line 14' in shown
+
+
+async def test_a_flood_of_output_costs_only_its_step(easy):
+    flooded = await use(easy, "run_python", code="while True: print('spam' * 99)")
+    assert not flooded.tool_success and flooded.tool_output.endswith("over the output limit (1 MB).")
+    assert len(flooded.tool_output) <= 12_000 and flooded.steps_remaining == 19
+
+
+async def test_investigate_takes_one_condition_in_place_of_a_list_and_costs_three_steps(env):
+    await env.reset(task_id="task_medium")
+    conditions = {
+        "preconditions": "group_a and group_a == group_b and min(group_a) > 0",
+        "postconditions": "result == 100",
+    }
+    found = await use(env, "investigate", function_name="compare_groups", **conditions)
+    assert "Input: compare_groups(group_a=[1.0], group_b=[1.0])" in found.tool_output
+    assert found.steps_remaining == 17
+
+
+@pytest.mark.parametrize("limit", [50, 51, 80, 200, 999])
+@pytest.mark.parametrize("text", ["x" * 1000, "line\n" * 500 + "end", "\ud800" * 1000])
+@pytest.mark.parametrize("keep_end", [False, True])
+def test_output_never_exceeds_its_limit_and_says_that_it_was_cut(limit, text, keep_end):
+    shown = fitted(ToolResult(text, keep_end=keep_end), limit)
+    assert len(shown) <= limit and b"cut" in shown.encode()
