@@ -43,8 +43,8 @@ class Outcome:
         return [turn.result.reward or 0.0 for turn in self.turns]
 
 
-class _EpisodeOver(Exception):
-    pass
+class _EpisodeOver(BaseException):
+    """Not an Exception, so that a policy's own `except Exception` lets it through."""
 
 
 class Play:
@@ -83,5 +83,5 @@ async def play_episode(
         with suppress(_EpisodeOver):
             await policy(Play((await env.reset(**options)).observation, step))
     except (BugsBuddyError, TimeoutError) as error:
-        outcome.error = str(error) or "The server did not answer in time."
+        outcome.error = str(error) or "The policy ran out of time."
     return outcome

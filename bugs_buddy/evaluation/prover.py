@@ -3,108 +3,107 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
 from typing import Any
 
+from bugs_buddy.evaluation import witnesses
+from bugs_buddy.evaluation.clues import Evidence, Function, Proof
 from bugs_buddy.evaluation.play import Play
 from bugs_buddy.layout import Layout
 from bugs_buddy.tools.investigate import Investigate
 
-_MOST_INSPECTIONS = 7
-_CALLED = re.compile(r"(?<!\w)([^\W\d]\w*)\(")
-_FRAME = re.compile(r"(?::\d+: in|, line \d+, in) (\w+)")
-_HEADING = re.compile(r"^([\w.]+) in (\S+)$", re.M)
-_NUMBERED = re.compile(r"^ *(\d+) \| ?(.*)$", re.M)
-_CALLEE = re.compile(r"^  ([\w.]+) \((\S+):\d+\)", re.M)
-_DEFINITION = re.compile(r"^(\S+):\d+: (?:async )?def (\w+)", re.M)
-_OPERATOR = re.compile(r" (?:[-+*/%<>]|//|[-+*/<>=!]=|and|or) ")
-
-
-@dataclass
-class _Function:
-    name: str
-    path: str
-    lines: dict[int, str]
-    callees: list[str]
-    proof: dict[str, list[str]] = field(default_factory=dict)
-
-    @property
-    def likeliest_line(self) -> int:
-        """The last one that computes or compares: the nearer to the result, the fewer chances to be masked."""
-        code = {number: text for number, text in _outside_docstrings(self.lines).items() if text.strip()[:1] != "#"}
-        return max(code, key=lambda number: (bool(_OPERATOR.search(code[number])), number), default=min(self.lines))
+_MOST_INSPECTIONS = 10  # With the default 20 steps, that leaves room for two investigations.
+_MOST_NAMES_CHARS = 900  # A query holds 1,000.
+_DEFINITION = re.compile(r"^(.+?):\d+: (?:async )?def (\w+)", re.M)
+_LAYOUT = Layout()
 
 
 async def prover(play: Play) -> None:
-    report = play.observation.bug_report
-    failures = (await _use(play, "run_tests")).partition("FAILURES")[2]
-    evidence = f"{failures}\n{report.title}\n{report.description}\n{report.stack_trace or ''}"
-    mentioned = list(dict.fromkeys([*reversed(_FRAME.findall(evidence)), *_CALLED.findall(evidence)]))
-    suspects = await _inspected(play, await _defined(play, mentioned))
-    for suspect in reversed(suspects):  # Callees first, since a caller fails whenever its callee does.
-        if play.observation.steps_remaining <= Investigate.cost:
-            break
-        found = await _use(play, "investigate", function_name=suspect.name, filename=suspect.path)
-        if found.startswith("Proved"):
-            for label, text in re.findall(r"^(\w+): (.*)$", found, re.M):
-                suspect.proof.setdefault(label, []).append(text)
-            return await _submit(play, suspect)
-    computing = [each for each in suspects if _OPERATOR.search(each.lines[each.likeliest_line])]
-    if suspects:
-        return await _submit(play, (computing or suspects)[0])
-    sources = list(filter(Layout().is_source, play.observation.available_files))
-    await _use(play, "submit_root_cause", filename=(sources or play.observation.available_files)[0], line=1)
-    return None
+    tests = await play.act({"tool": "run_tests", "args": {}}) if play.observation.steps_remaining > 1 else None
+    await _Hunt(play, Evidence(play.observation.bug_report, tests.tool_output if tests else "")).run()
 
 
-async def _use(play: Play, tool: str, **args: Any) -> str:
-    return (await play.act({"tool": tool, "args": args})).tool_output
+class _Hunt:
+    def __init__(self, play: Play, evidence: Evidence) -> None:
+        self._play, self._evidence = play, evidence
+        self._suspects: list[Function] = []
+        self._investigated: list[Function] = []
+        self._proved: tuple[Function, Proof] | None = None
 
+    async def run(self) -> None:
+        await self._follow(await self._leads())
+        for suspect in sorted(self._suspects, key=self._suspicion, reverse=True):
+            if not self._proved and suspect not in self._investigated:
+                await self._investigate(suspect)
+        await self._use("submit_root_cause", **self._submission())
 
-async def _defined(play: Play, names: list[str]) -> list[str]:
-    """Those that are functions of the library."""
-    if not names or play.observation.steps_remaining <= 1:
-        return []
-    found = await _use(play, "search_code", query=rf"def ({'|'.join(names)[:900].rstrip('|')})\(", regex=True)
-    defined = {name for path, name in _DEFINITION.findall(found) if Layout().is_source(path)}
-    return [name for name in names if name in defined]
+    async def _leads(self) -> list[tuple[str, str]]:
+        """The library's functions that the evidence names, or else those with names most like it."""
+        names = self._evidence.names
+        pattern = "|".join(names)[:_MOST_NAMES_CHARS].rstrip("|")
+        if named := await self._definitions(pattern) if names else []:
+            return sorted((lead for lead in named if lead[0] in names), key=lambda lead: names.index(lead[0]))
+        return self._likest_first(await self._definitions(r"\w+"))
 
+    async def _definitions(self, pattern: str) -> list[tuple[str, str]]:
+        if not self._can_spend(1):
+            return []
+        found = await self._use("search_code", query=rf"def ({pattern})\(", regex=True)
+        return [(name, path) for path, name in _DEFINITION.findall(found) if _LAYOUT.is_source(path)]
 
-async def _inspected(play: Play, names: list[str]) -> list[_Function]:
-    functions: list[_Function] = []
-    for name in names:  # It grows as callees are found.
-        if len(functions) >= _MOST_INSPECTIONS or play.observation.steps_remaining <= 1:
-            break
-        text = (await _use(play, "inspect_function", function_name=name)).partition("\n\n")[0]
-        heading, lines = _HEADING.match(text), {int(number): line for number, line in _NUMBERED.findall(text)}
-        if heading and lines and all(each.name != heading[1] for each in functions):
-            callees = [callee for callee, _ in _CALLEE.findall(text.partition("\nCallees:")[2])]
-            functions.append(_Function(heading[1], heading[2], lines, callees))
-            names += [callee for callee in callees if callee not in names]
-    return functions
+    async def _follow(self, leads: list[tuple[str, str]]) -> None:
+        """Inspects down the call graph, and investigates at once where there is an example or a crash to go by."""
+        while leads and len(self._suspects) < _MOST_INSPECTIONS and self._can_spend(1):
+            name, path = leads.pop(0)
+            if any(path == each.path and name in (each.name, each.name.rpartition(".")[2]) for each in self._suspects):
+                continue
+            function = Function.read(await self._use("inspect_function", function_name=name, filename=path))
+            if function is None:
+                continue
+            self._suspects.append(function)
+            if (function.has_examples or self._evidence.crash_line(function)) and await self._investigate(function):
+                leads = []  # A caller fails whenever its callee does, so only a callee can be a better answer.
+            leads += self._likest_first([callee for callee in function.callees if _LAYOUT.is_source(callee[1])])
 
+    async def _investigate(self, function: Function) -> bool:
+        if not self._can_spend(Investigate.cost):
+            return False
+        self._investigated.append(function)
+        proof = Proof.read(await self._use("investigate", function_name=function.name, filename=function.path))
+        # Healthy code crashes on odd inputs too, so a crash counts only if it is the reported kind.
+        if proof is None or (proof.crash and proof.crash not in self._evidence.text):
+            return False
+        self._proved = function, proof
+        return True
 
-async def _submit(play: Play, function: _Function) -> None:
-    args = {"filename": function.path, "line": function.likeliest_line, "witness": _witness(function)}
-    seen = " ".join(function.proof.get("Input", []) + function.proof.get("Observed", []))
-    await _use(play, "submit_root_cause", **args, explanation=seen or "A guess: nothing could be proved.")
+    def _submission(self) -> dict[str, Any]:
+        guess = "A guess: nothing could be proved."
+        if self._proved:
+            function, proof = self._proved
+            explanation, witness = f"{proof.call} {proof.observed}.", witnesses.from_proof(function, proof)
+            return {**self._place(function), "explanation": explanation, "witness": witness}
+        if self._suspects:
+            function = max(self._suspects, key=self._suspicion)
+            failed = witnesses.from_tests(function, self._evidence.assertions)
+            return {**self._place(function), "explanation": guess, **({"witness": failed} if failed else {})}
+        files = self._play.observation.available_files
+        likest = max(files, key=lambda path: (_LAYOUT.is_source(path), "__" not in path, self._evidence.likeness(path)))
+        return {"filename": likest, "line": 1, "explanation": guess}
 
+    def _place(self, function: Function) -> dict[str, Any]:
+        """Where it crashed, or else its last calculation: the nearer to the result, the fewer chances to be masked."""
+        line = self._evidence.crash_line(function) or max(function.computing_lines or function.lines)
+        return {"filename": function.path, "line": line}
 
-def _witness(function: _Function) -> str | None:
-    if not function.proof:
-        return None
-    module = Layout(import_roots=(".", "src")).module_name(function.path)
-    call, expected = function.proof["Input"][0], function.proof["Expected"][0]
-    shown = expected.partition("example gives ")[2]
-    check = f"assert repr({call}) == {shown!r}" if shown else call
-    return "\n".join([f"from {module} import *", *function.proof.get("Setup", []), check])
+    def _suspicion(self, function: Function) -> tuple[bool, bool, bool, float]:
+        passed_examples = function.has_examples and function in self._investigated
+        likeness = self._evidence.likeness(function.name) + self._evidence.likeness(" ".join(function.lines.values()))
+        return bool(self._evidence.crash_line(function)), not passed_examples, bool(function.computing_lines), likeness
 
+    def _likest_first(self, leads: list[tuple[str, str]]) -> list[tuple[str, str]]:
+        return sorted(leads, key=lambda lead: -self._evidence.likeness(lead[0]))
 
-def _outside_docstrings(lines: dict[int, str]) -> dict[int, str]:
-    code, inside = {}, False
-    for number, text in lines.items():
-        quotes = text.count('"""') + text.count("'''")
-        if text.strip() and not inside and not quotes:
-            code[number] = text
-        inside ^= quotes % 2 == 1
-    return code
+    def _can_spend(self, steps: int) -> bool:
+        return self._play.observation.steps_remaining > steps  # One is kept for submitting.
+
+    async def _use(self, tool: str, **args: Any) -> str:
+        return (await self._play.act({"tool": tool, "args": args})).tool_output

@@ -1,0 +1,138 @@
+import textwrap
+
+import pytest
+
+from bugs_buddy.env.toolbox import TOOLS
+from bugs_buddy.evaluation import Play, play_episode, prover
+from bugs_buddy.models import BugReport, BugsBuddyObservation, StepResult
+from bugs_buddy.proof.certificate import SigningKey
+from bugs_buddy.tools.base import Context
+from tests.support import line_of, workspace
+
+
+async def test_prover_proves_the_line_in_the_easy_task_without_its_name(env):
+    async def blindfolded(play):
+        async def step(action):
+            return StepResult(observation=nameless(await play.act(action)))
+
+        await prover(Play(nameless(play.observation), step))
+
+    def nameless(observation):
+        report = observation.bug_report.model_copy(update={"task_id": "unknown", "difficulty": "hard"})
+        return observation.model_copy(update={"bug_report": report})
+
+    outcome = await play_episode(env, blindfolded, task_id="task_easy")
+    assert (outcome.grade.location, outcome.grade.witness) == ("line", "proved")
+
+
+@pytest.mark.parametrize("options", [{"max_steps": 1}, {"max_steps": 4}, {"max_output_chars": 50}, {"tools": []}])
+async def test_prover_submits_however_little_it_is_given(env, options):
+    assert (await play_episode(env, prover, task_id="task_easy", **options)).grade is not None
+
+
+async def submission_for(sandbox, files, report):
+    """Runs the real tools on files that are in no pack."""
+    submitted = {}
+    observation = BugsBuddyObservation(
+        tool_output="",
+        tool_success=True,
+        bug_report=BugReport(title=report, description="", task_id="any", difficulty="easy"),
+        available_files=list(files.files),
+        steps_remaining=20,
+        action_history=[],
+    )
+
+    async def step(action):
+        if action["tool"] == "submit_root_cause":
+            submitted.update(action["args"])
+            return StepResult(observation=observation)
+        result = await TOOLS[action["tool"]].from_args(action["args"]).run(Context(files, sandbox, SigningKey()))
+        return StepResult(observation=observation.model_copy(update={"tool_output": result.text}))
+
+    await prover(Play(observation, step))
+    return submitted
+
+
+# A module, its faulty text, the healthy text, a report, and a test.
+BUGS = {
+    "crash in a private callee": (
+        """
+        def _last(word: str) -> str:
+            ending = word[len(word)] if word else ""
+            return ending + ""
+        def rhymes(a: str, b: str) -> bool:
+            return _last(a) == _last(b)
+        """,
+        "word[len(word)]",
+        "word[-1]",
+        "It crashes",
+        "assert rhymes('cat', 'hat')",
+    ),
+    "example that prints": (
+        '''
+        def box(word: str) -> str:
+            """
+            >>> print(box("hi"))
+            hi
+            --
+            """
+            return word + "\\n" + "-" * 3
+        ''',
+        '"-" * 3',
+        '"-" * len(word)',
+        "The line under box() is too long",
+        "assert box('abc')",
+    ),
+    "example that raises": (
+        '''
+        def checked(age: int) -> int:
+            """
+            >>> checked(-1)
+            Traceback (most recent call last):
+            ValueError: negative
+            """
+            if age < -1:
+                raise ValueError("negative")
+            return age
+        ''',
+        "age < -1",
+        "age < 0",
+        "Bad ages are not checked",
+        "assert checked(1)",
+    ),
+    "broken return type": (
+        """
+        def half(count: int) -> int:
+            return count / 2
+        """,
+        "count / 2",
+        "count // 2",
+        "half(3) has a fraction",
+        "assert half(2) == 1",
+    ),
+    "only a failing test": (
+        """
+        def area(width: int, height: int) -> int:
+            return width + height
+        """,
+        "width + height",
+        "width * height",
+        "Rooms are too small",
+        "assert area(2, 3) == 6",
+    ),
+}
+
+
+@pytest.mark.parametrize(("code", "faulty", "healthy", "report", "test"), BUGS.values(), ids=BUGS)
+async def test_prover_gives_the_line_and_a_witness_on_other_code(sandbox, code, faulty, healthy, report, test):
+    def project(code):
+        return workspace({"lib.py": code, "tests/test_lib.py": f"from lib import *\ndef test_it():\n    {test}\n"})
+
+    async def passes(files):
+        run_python = TOOLS["run_python"].from_args({"code": f"{submitted['witness']}\nprint('pass' + 'ed')"})
+        return "passed" in (await run_python.run(Context(files, sandbox, SigningKey()))).text
+
+    buggy = project(textwrap.dedent(code))
+    submitted = await submission_for(sandbox, buggy, report)
+    assert (submitted["filename"], submitted["line"]) == ("lib.py", line_of(buggy, "lib.py", faulty))
+    assert not await passes(buggy) and await passes(project(code.replace(faulty, healthy)))
