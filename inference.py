@@ -7,7 +7,10 @@ ENV_BASE_URL names a running server. Without it, one is started on loopback.
 import asyncio
 import os
 import sys
+import traceback
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import cache
 
 from bugs_buddy import BugsBuddyEnv, BugsBuddyError
 from bugs_buddy.evaluation import Model, ModelPolicy, Outcome, Policy, Turn, play_episode, prover
@@ -17,24 +20,25 @@ TASKS = ("task_easy", "task_medium", "task_hard")
 SUCCESS = 0.6  # What the faulty line alone earns.
 
 
-def log_step(turn: Turn) -> None:
-    result, observation = turn.result, turn.result.observation
-    error = "null" if observation.tool_success else " ".join(observation.tool_output.split())[:200]
-    print(
-        f"[STEP] step={turn.number} action={observation.action_history[-1]} reward={result.reward:.2f} "
-        f"done={str(result.done).lower()} error={error}",
-        flush=True,
-    )
-
-
-async def play(url: str, task: str, policy: Policy, name: str) -> Outcome:
-    print(f"[START] task={task} env=bugs_buddy model={name}", flush=True)
+async def play(server_url: Callable[[], str], task: str, policy: Policy, name: str) -> Outcome:
     outcome = Outcome()
+
+    def log_step(turn: Turn) -> None:
+        outcome.turns.append(turn)
+        result, observation = turn.result, turn.result.observation
+        error = "null" if observation.tool_success else " ".join(observation.tool_output.split())[:200]
+        print(
+            f"[STEP] step={turn.number} action={observation.action_history[-1]} reward={result.reward:.2f} "
+            f"done={str(result.done).lower()} error={error}",
+            flush=True,
+        )
+
+    print(f"[START] task={task} env=bugs_buddy model={name}", flush=True)
     try:
-        async with BugsBuddyEnv(url, token=os.getenv("BUGS_BUDDY_TOKEN")) as env:
-            outcome = await play_episode(env, policy, on_turn=log_step, task_id=task)
-    except BugsBuddyError as error:
-        outcome.error = str(error)
+        async with BugsBuddyEnv(server_url(), token=os.getenv("BUGS_BUDDY_TOKEN")) as env:
+            outcome.error = (await play_episode(env, policy, on_turn=log_step, task_id=task)).error
+    except Exception as error:
+        outcome.error = str(error) if isinstance(error, BugsBuddyError) else traceback.format_exc()
     finally:
         rewards = ",".join(f"{reward:.2f}" for reward in outcome.rewards)
         print(
@@ -53,10 +57,14 @@ async def main() -> int:
     if not model:
         print("No model is set (MODEL_NAME and API_BASE_URL), so the prover policy plays.", file=sys.stderr)
     with ExitStack() as stack:
-        # `prover` on these tasks runs nobody else's code, so it may run where nothing can be confined.
-        unasked = not model and not os.getenv("BUGS_BUDDY_SANDBOX")
-        url = os.getenv("ENV_BASE_URL") or stack.enter_context(local_server(sandbox="none" if unasked else None))
-        outcomes = [await play(url, task, policy, model.name if model else "prover") for task in TASKS]
+
+        @cache
+        def server_url() -> str:
+            # `prover` on these tasks runs nobody else's code, so it may run where nothing can be confined.
+            unasked = policy is prover and not os.getenv("BUGS_BUDDY_SANDBOX")
+            return os.getenv("ENV_BASE_URL") or stack.enter_context(local_server(sandbox="none" if unasked else None))
+
+        outcomes = [await play(server_url, task, policy, model.name if model else "prover") for task in TASKS]
     return int(any(outcome.error for outcome in outcomes))
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,7 @@ _IN_TEXT = '\n\nYou can also call a tool by replying with JSON: {"tool": NAME, "
 class Model:
     client: AsyncOpenAI
     name: str
+    max_tokens: int = _MOST_REPLY_TOKENS
 
     @classmethod
     def from_environment(cls) -> Model | None:
@@ -39,20 +41,19 @@ class Model:
             return None
         from openai import AsyncOpenAI
 
+        timeout, max_tokens = _number("MODEL_TIMEOUT", 120), _number("MODEL_MAX_TOKENS", _MOST_REPLY_TOKENS)
         client = AsyncOpenAI(
-            base_url=url or _HUGGING_FACE_ROUTER, api_key=key or "none", timeout=_timeout(), max_retries=_RETRIES
+            base_url=url or _HUGGING_FACE_ROUTER, api_key=key or "none", timeout=timeout, max_retries=_RETRIES
         )
-        return cls(client, name)
+        return cls(client, name, math.ceil(max_tokens))
 
 
-def _timeout() -> float:
-    text = os.getenv("MODEL_TIMEOUT") or "120"
-    try:
+def _number(variable: str, default: float) -> float:
+    text = os.getenv(variable) or str(default)
+    with suppress(ValueError):
         if 0 < float(text) < math.inf:
             return float(text)
-    except ValueError:
-        pass
-    raise BadInputError(f"MODEL_TIMEOUT is {quoted(text)}. Give a number of seconds above 0.")
+    raise BadInputError(f"{variable} is {quoted(text)}. Give a number above 0.")
 
 
 class Chat:
@@ -61,7 +62,7 @@ class Chat:
         self._names = {tool["name"] for tool in tools}
         self._extras: dict[str, Any] = {
             "tools": [{"type": "function", "function": tool} for tool in tools],
-            "max_tokens": _MOST_REPLY_TOKENS,
+            "max_tokens": model.max_tokens,
         }
         """What a service may refuse, and we can do without."""
         usage = "\n".join(f"{tool['name']}({_arguments(tool['parameters'])}): {tool['description']}" for tool in tools)
@@ -145,8 +146,10 @@ def _explained(error: Exception) -> str:
         cure = "Check HF_TOKEN or API_KEY."
     elif status == 429:
         cure = "Try again later."
+    elif status:
+        cure = "Check API_BASE_URL and MODEL_NAME."
     else:
-        cure = "Check API_BASE_URL and MODEL_NAME." if status else "Check API_BASE_URL, or raise MODEL_TIMEOUT."
+        cure = "Check API_BASE_URL. For a slow model, raise MODEL_TIMEOUT or lower MODEL_MAX_TOKENS."
     return f"{shortened(str(error), 300).rstrip('.')}. {cure}"
 
 

@@ -1,0 +1,55 @@
+"""A scripted chat service on loopback: the one part that is not real."""
+
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+HANG = None
+
+
+def says(content=None, **message):
+    return 200, json.dumps({"choices": [{"message": {"role": "assistant", "content": content, **message}}]})
+
+
+def calls(name, arguments="{}"):
+    arguments = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    return says(tool_calls=[{"id": "x", "type": "function", "function": {"name": name, "arguments": arguments}}])
+
+
+def refuses(status, message="No."):
+    return status, json.dumps({"error": {"message": message}})
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        service = self.server
+        service.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        service.authorization = self.headers["Authorization"]
+        answer = service.script.pop(0) if len(service.script) > 1 else service.script[0]
+        if answer is HANG:
+            self.rfile.read()  # Until the client gives up.
+            return
+        self.send_response(answer[0])
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Retry-After-Ms", "1")
+        self.end_headers()
+        self.wfile.write(answer[1].encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def model_service(monkeypatch, *script):
+    """Points the environment at a service that gives these replies in turn, and then repeats the last."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as service:
+        service.script, service.requests = list(script), []
+        threading.Thread(target=service.serve_forever, args=[0.005], daemon=True).start()
+        monkeypatch.setenv("API_BASE_URL", f"http://127.0.0.1:{service.server_port}/v1")
+        monkeypatch.setenv("MODEL_NAME", "scripted")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        try:
+            yield service
+        finally:
+            service.shutdown()
