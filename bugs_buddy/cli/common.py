@@ -38,4 +38,6 @@ def print_table(headings: Sequence[str], rows: Iterable[Iterable[object]]) -> No
         table.add_column(heading, overflow="fold")
     for row in rows:
         table.add_row(*map(str, row))
-    out.print(table, soft_wrap=False)
+    # Down a pipe, a row stays on one line, for grep and cut.
+    console = out if out.is_terminal else Console(markup=False, highlight=False, emoji=False, width=10_000)
+    console.print(table, soft_wrap=False)

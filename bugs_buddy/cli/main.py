@@ -8,7 +8,7 @@ import json
 import logging
 import signal
 import sys
-import threading
+import time
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -35,16 +35,13 @@ def serve(
     from bugs_buddy.server.loopback import running
 
     logging.getLogger("uvicorn.error").setLevel(logging.INFO)
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    with running(Settings.from_environment(), packs or (), host, port) as url:
+    with contextlib.suppress(KeyboardInterrupt), running(Settings.from_environment(), packs or (), host, port) as url:
         if as_json:
             print_json({"url": url})
         else:
             out.print(f"Serving on {url}. Its routes are at {url}/docs. Ctrl-C stops it.")
-        while not stop.wait(0.5):  # On Windows, a wait with no end can't be interrupted.
-            pass
+        while True:
+            time.sleep(0.25)  # Briefly: a signal that lands on another thread is handled only when this one wakes.
 
 
 @app.command()
@@ -98,6 +95,8 @@ def evaluate(
 
 def main() -> None:
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    for number in (signal.SIGINT, signal.SIGTERM):  # Both unwind, so that the sandbox's processes and files go.
+        signal.signal(number, signal.default_int_handler)
     try:
         app()
     except (BugsBuddyError, OSError) as error:

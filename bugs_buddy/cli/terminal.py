@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import importlib
 import json
 import shlex
 import sys
 from collections.abc import Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ from bugs_buddy.config import Settings
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.prompts import opening_text
 from bugs_buddy.env.toolbox import TOOLS, enabled_tools
-from bugs_buddy.errors import BadInputError, did_you_mean, quoted
+from bugs_buddy.errors import BadInputError, SandboxError, did_you_mean, quoted
 
 _TOOLS = enabled_tools(TOOLS)
 _HELP = "\n".join(
@@ -30,17 +32,21 @@ _HELP = "\n".join(
 
 def play_in_terminal(task_id: str, packs: Sequence[Path], as_json: bool) -> None:
     host = Host.of(Settings.from_environment(), packs)
-    with asyncio.Runner() as runner:
-        runner.run(host.__aenter__())
+    at_keyboard = sys.stdin.isatty() and not as_json
+    if at_keyboard:
+        with suppress(ImportError):
+            importlib.import_module("readline")  # Gives `input` history and editing.
+    with asyncio.Runner() as runner, closing(host.sandbox):
+        runner.run(host.sandbox.level())
         episode = runner.run(host.begin({"task_id": task_id, "tools": list(TOOLS)}))
         if as_json:
             print_json(episode.latest.model_dump())
         else:
-            out.print(f"{opening_text(episode.latest.observation)}\n\n{_HELP}")
+            out.print(f"{opening_text(episode.latest.observation)}\n\n{_HELP}\n")
         while not episode.latest.done:
-            prompt = f"\n[{episode.latest.observation.steps_remaining} steps] > "
+            prompt = f"[{episode.latest.observation.steps_remaining} steps] > "
             try:
-                line = input(prompt if sys.stdin.isatty() and not as_json else "").strip()
+                line = input(prompt if at_keyboard else "").strip()
                 if line in ("quit", "exit"):
                     break
                 if line in ("", "help", "?"):
@@ -49,13 +55,13 @@ def play_in_terminal(task_id: str, packs: Sequence[Path], as_json: bool) -> None
                 result = runner.run(episode.step(_action(line)))
             except EOFError:
                 break
-            except BadInputError as error:
+            except (BadInputError, SandboxError) as error:
                 err.print(str(error))
                 continue
             if as_json:
                 print_json(result.model_dump())
             else:
-                out.print(result.observation.tool_output)
+                out.print(result.observation.tool_output.rstrip() + "\n")
         if episode.latest.done and not episode.latest.observation.grade and not as_json:
             out.print("Out of steps. Score 0.00.")
 
@@ -63,16 +69,19 @@ def play_in_terminal(task_id: str, packs: Sequence[Path], as_json: bool) -> None
 def _action(line: str) -> dict[str, Any]:
     """A slip of the keyboard is caught here, where it costs no step."""
     try:
-        if line.startswith("{"):
-            return dict(json.loads(line))
-        start, *words = shlex.split(line)
-    except ValueError as error:
+        return dict(json.loads(line)) if line.startswith("{") else _from_words(*line.split(maxsplit=1))
+    except (ValueError, RecursionError) as error:
         raise BadInputError(f"That line cannot be read: {error}. `help` shows the form.") from None
+
+
+def _from_words(start: str, rest: str = "") -> dict[str, Any]:
     names = [name for name in _TOOLS if name.startswith(start)]
     if len(names) != 1:
         hint = f"It could be {' or '.join(names)}." if names else did_you_mean(start, _TOOLS, "`help` lists them.")
         raise BadInputError(f"No tool {quoted(start)}. {hint}")
     fields = list(_TOOLS[names[0]].model_fields)
+    is_bare_code = fields == ["code"] and rest and not rest.startswith(("'", '"', "code="))
+    words = [rest] if is_bare_code else shlex.split(rest)  # Code keeps its own quotes and spaces.
     args = {name: value for name, equals, value in (word.partition("=") for word in words) if equals and name in fields}
     in_order = [word for word in words if "=" not in word or word.partition("=")[0] not in fields]
     unnamed = [name for name in fields if name not in args]
