@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import socket
 import threading
 from collections.abc import Iterator, Sequence
@@ -39,6 +40,7 @@ def running(settings: Settings, packs: Sequence[Path] = (), host: str = "127.0.0
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
     server = uvicorn.Server(config)
+    logging.getLogger("uvicorn.error").addFilter(_is_news)
 
     async def serve() -> None:
         try:
@@ -59,6 +61,11 @@ def running(settings: Settings, packs: Sequence[Path] = (), host: str = "127.0.0
         finally:
             server.should_exit = True
             thread.join()
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """uvicorn says in one line that it cut steps short in order to stop, and then prints a traceback for each."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
 
 
 @contextmanager
