@@ -59,13 +59,12 @@ def test_play_takes_short_lines_and_a_slip_costs_no_step(cli):
         "r",
         "read pricing.py 27 end_line=27",
         "run_python print('a  b' + \"!\")",
-        "edit pricing.py 'price + discount' 'price - discount'",
-        "submit pricing.py 27",
+        "submit pricing.py 27 'It adds the discount.'",
     ]
     ended = cli("play", "task_easy", typed="\n".join(lines))
     assert ended.code == 0 and len(ended.err.splitlines()) == 3
     assert "  27 |     final_price = price + discount\n" in ended.out
-    assert "\na  b!\n" in ended.out and "Score 0.85" in ended.out
+    assert "\na  b!\n" in ended.out and "Score 0.60" in ended.out
 
 
 def test_play_with_json_prints_one_result_a_line_until_input_ends(cli):

@@ -30,9 +30,9 @@ def test_check_env_passes_with_no_warning(game):
 
 def test_submitting_terminates(game, library):
     game.reset(options=EASY)
-    action = json.dumps({"tool": "submit_root_cause", "args": answer_to(library.load("task_easy"))})
-    _, reward, terminated, truncated, info = game.step(action)
-    assert (reward, terminated, truncated, info["grade"]["fix"]) == (1.0, True, False, "correct")
+    args = {"filename": "pricing.py", "line": answer_to(library.load("task_easy"))["line"]}
+    _, reward, terminated, truncated, info = game.step(json.dumps({"tool": "submit_root_cause", "args": args}))
+    assert (reward, terminated, truncated, info["grade"]["location"]) == (0.6, True, False, "line")
 
 
 def test_running_out_of_steps_truncates(game):

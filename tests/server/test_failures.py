@@ -48,9 +48,9 @@ def test_same_actions_give_the_same_bytes_on_two_servers_and_both_transports(ser
     options = {"task_id": "task_easy", "reward": "shaped"}
     actions = [
         {"tool": "run_tests"},
-        {"tool": "investigate", "args": {"function_name": "get_shipping", "postconditions": "result > 0"}},
+        {"tool": "inspect_function", "args": {"function_name": "get_final_price"}},
         {"tool": "read_fil"},
-        {"tool": "submit_root_cause", "args": answer_to(library.load("task_easy"))},
+        {"tool": "submit_root_cause", "args": {**answer_to(library.load("task_easy")), "edits": []}},
     ]
 
     def frames(url):
@@ -88,14 +88,14 @@ def test_looping_code_does_not_hold_up_another_episode(second):
 
 def test_worker_killed_while_grading_gives_an_error_and_the_submission_can_be_repeated(second, library):
     url, sandbox = second
-    answer = answer_to(library.load("task_easy"))
+    answer = {**answer_to(library.load("task_easy")), "edits": []}
     with socket_to(url) as socket:
         ask(socket, "reset", {"task_id": "task_easy"})
         send(socket, "step", {"tool": "submit_root_cause", "args": {**answer, "witness": LOOP}})
         assert reply_after_killing_workers(socket, sandbox)["data"]["code"] == "EXECUTION_ERROR"
         assert ask(socket, "state")["data"]["step_count"] == 0
         send(socket, "step", {"tool": "submit_root_cause", "args": answer})
-        assert reply(socket)["data"]["reward"] == 1.0
+        assert reply(socket)["data"]["reward"] == 0.75
 
 
 def test_damaged_index_stops_the_server_by_name(tmp_path):
