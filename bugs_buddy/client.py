@@ -50,7 +50,12 @@ class BugsBuddyEnv:
         from bugs_buddy._container import Container
 
         environment = {**(env_vars or {}), **({"BUGS_BUDDY_TOKEN": token} if token else {})}
-        container = await asyncio.to_thread(Container, image, environment, timeout)
+        starting = asyncio.ensure_future(asyncio.to_thread(Container, image, environment, timeout))
+        try:
+            container = await asyncio.shield(starting)
+        except asyncio.CancelledError:  # Its thread can't be stopped, so remove what it starts.
+            starting.add_done_callback(lambda done: done.cancelled() or done.exception() or done.result().remove())
+            raise
         env = cls(container.url, token=environment.get("BUGS_BUDDY_TOKEN"))
         env._on_close = container.remove
         return env

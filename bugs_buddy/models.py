@@ -46,7 +46,7 @@ class BugsBuddyAction(BaseModel):
 
 def describe_action(tool: object, args: object) -> str:
     """One short line, such as `read_file(filename='a.py')`, whatever was sent."""
-    name = tool if isinstance(tool, str) and tool.isidentifier() else _BRIEF.repr(tool)
+    name = str(tool) if isinstance(tool, str) and tool.isidentifier() else "invalid"
     pairs = list(args.items())[:_MOST_ARGS_DESCRIBED] if isinstance(args, dict) else []
     shown = [f"{_BRIEF.repr(key).strip(chr(39))}={_BRIEF.repr(value)}" for key, value in sorted(pairs, key=_by_name)]
     return f"{name[: _BRIEF.maxstring]}({', '.join(shown)})"

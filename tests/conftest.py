@@ -10,7 +10,7 @@ from bugs_buddy.sandbox import Sandbox
 from bugs_buddy.server.loopback import running
 
 _SETTINGS = ("BUGS_BUDDY_TASKS", "BUGS_BUDDY_TOKEN", "BUGS_BUDDY_MAX_EPISODES", "BUGS_BUDDY_IDLE_SECONDS")
-_MODEL = ("ENV_BASE_URL", "API_BASE_URL", "MODEL_NAME", "HF_TOKEN", "API_KEY", "MODEL_TIMEOUT")
+_MODEL = ("ENV_BASE_URL", "API_BASE_URL", "MODEL_NAME", "HF_TOKEN", "API_KEY", "MODEL_TIMEOUT", "MODEL_MAX_TOKENS")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -3,26 +3,30 @@
 from __future__ import annotations
 
 import asyncio
+import itertools
+import statistics
 import textwrap
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 
 from bugs_buddy.errors import BadInputError
 from bugs_buddy.factory.recording import Surveyed, Surveyor, record
 from bugs_buddy.factory.rounding import NUDGES, nudged
 from bugs_buddy.factory.validation import Bench
-from bugs_buddy.factory.variation import pool_of, varied
+from bugs_buddy.factory.variation import at_boundaries, pool_of, varied
 from bugs_buddy.grading.checks import disagreements, expected_behaviour, replay
 from bugs_buddy.grading.fault import Fault
 from bugs_buddy.packs.format import Check, HiddenChecks, Script
+from bugs_buddy.sandbox import Limits
 
 _ROUNDS, _STEPS_A_ROUND, _SCRIPTS_A_ROUND = 6, 4000, 300
 _MOST_LINES = 6_000_000  # Code that is costly to run gets fewer rounds.
-_MOST_DIRECT_SCRIPTS = 24
+_MOST_DIRECT_SCRIPTS, _GENERATED, _BOUNDARIES_A_SCRIPT = 24, 150, 60
 _MOST_SETTLING_ROUNDS = 6
 # Each is (checks, steps). Together they keep a grade within a few tenths of a second.
 _EXPOSING, _NEARBY, _ELSEWHERE = (260, 2200), (200, 1400), (120, 900)
+_SETTLING = Limits(cpu_seconds=3, idle_seconds=1)  # A fifth of what a fix gets, so that a slower right one passes.
 _RECORDER_FAULTS = ("NameError", "UnboundLocalError", "SyntaxError", "ImportError", "ModuleNotFoundError")
 
 
@@ -30,11 +34,9 @@ _RECORDER_FAULTS = ("NameError", "UnboundLocalError", "SyntaxError", "ImportErro
 class _Candidate:
     check: Check
     reference: Surveyed
+    is_key: bool
+    """It is as recorded, or one literal away from that at a boundary."""
     exposes: bool = False
-
-    @property
-    def is_recorded(self) -> bool:
-        return not self.check.changes
 
 
 async def hidden_checks(bench: Bench, fault: Fault, recorded: list[Script], witness: str) -> HiddenChecks:
@@ -54,8 +56,9 @@ class _Chooser:
 
     async def choose(self) -> HiddenChecks:
         candidates = await self._tried(self._whole(0))
-        self._scripts += self._direct_scripts(candidates)
+        self._scripts += self._direct_scripts(candidates) + await self._generated_scripts()
         candidates += await self._tried(self._whole(self._first_direct))
+        candidates += [replace(each, is_key=True) for each in await self._tried(self._boundaries(candidates))]
         self._lines_spent = 0
         for _ in range(_ROUNDS):
             if self._lines_spent < _MOST_LINES:
@@ -92,12 +95,13 @@ class _Chooser:
                 self._as_recorded.setdefault(check.script, result)
             length = self._sound_length(check, result)
             if length == check.length:
-                kept.append(_Candidate(check, result))
+                kept.append(_Candidate(check, result, is_key=not check.changes))
             elif length and cutting and (not check.changes or min(check.changes) < length):
                 cut.append(Check(check.script, length, {at: new for at, new in check.changes.items() if at < length}))
-        near = [each for each in kept if each.reference.route is not None or each.is_recorded]
+        near = [each for each in kept if each.reference.route is not None or not each.check.changes]
         for each, buggy in zip(near, await self._surveyor.on(self._fault.served, self._steps(near)), strict=True):
             each.exposes = not each.reference.agrees_with(buggy)
+            each.reference.calls += buggy.calls  # The bug may pass the function what the reference never does.
             self._lines_spent += buggy.cost
         return near + (await self._tried(cut, cutting=False) if cut else [])
 
@@ -119,6 +123,27 @@ class _Chooser:
                 script = (*self._scripts[each.check.script][:needed], *steps)
                 ranked.setdefault(script, (routes[each.reference.route] + needed // 5, not each.exposes))
         return [list(script) for script in sorted(ranked, key=ranked.__getitem__)[:_MOST_DIRECT_SCRIPTS]]
+
+    async def _generated_scripts(self) -> list[Script]:
+        """Those that the reference accepts, the first of each route before any second."""
+        scripts = [list(each) for each in dict.fromkeys(map(tuple, await self._surveyor.generated_calls(_GENERATED)))]
+        routes: Counter[int | None] = Counter()
+        ranked = []
+        for script, result in zip(scripts, await self._surveyor.on_reference(scripts), strict=True):
+            if result.route is not None and all(outcome[0] != "crashed" for outcome in result.steps):
+                routes[result.route] += 1
+                ranked.append((routes[result.route], script))
+        return [script for _, script in sorted(ranked, key=lambda pair: pair[0])[:_MOST_DIRECT_SCRIPTS]]
+
+    def _boundaries(self, candidates: list[_Candidate]) -> list[Check]:
+        """Around the shortest scripts that show the bug, of those that enter from outside and of the direct ones."""
+        exposing = sorted((each for each in candidates if each.exposes), key=lambda each: each.check.length)
+        public, direct = ([each.check for each in exposing if self._is_direct(each) == kind] for kind in (False, True))
+        return [
+            check._replace(changes=changes)
+            for check in public[:2] + direct[:2]
+            for changes in itertools.islice(at_boundaries(check.steps(self._scripts)), _BOUNDARIES_A_SCRIPT)
+        ]
 
     def _variations(self, candidates: list[_Candidate]) -> list[Check]:
         rng, reference = self._rng, self._fault.reference
@@ -150,22 +175,22 @@ class _Chooser:
 
     def _selected(self, candidates: list[_Candidate]) -> list[_Candidate]:
         self._rng.shuffle(candidates)
-        candidates.sort(key=lambda each: (not each.is_recorded, each.check.script < self._first_own))
+        candidates.sort(key=lambda each: (not each.is_key, each.check.script < self._first_own))
         exposing = [each for each in candidates if each.exposes]
         nearby = [each for each in candidates if not each.exposes and each.reference.route is not None]
         elsewhere = [each for each in candidates if not each.exposes and each.reference.route is None]
         groups = (exposing, _EXPOSING), (nearby, _NEARBY), (elsewhere, _ELSEWHERE)
         chosen = [each for group, budget in groups for each in self._spread(group, *budget)]
-        return sorted(chosen, key=lambda each: (each.check.script, not each.is_recorded))
+        return sorted(chosen, key=lambda each: (each.check.script, bool(each.check.changes)))
 
     def _spread(self, group: list[_Candidate], most: int, steps: int) -> list[_Candidate]:
         """Takes turns among the kinds of check, so that a common one can't crowd out a rare one."""
         taken: Counter[object] = Counter()
         turns = []
         for each in group:
-            kind = each.reference.route, self._is_direct(each), each.is_recorded, each.reference.cost.bit_length() // 2
+            kind = each.reference.route, self._is_direct(each), each.is_key, each.reference.cost.bit_length() // 2
             taken[kind] += 1 + each.check.length // 10
-            turns.append(taken[kind] / (1 if each.is_recorded else 4))
+            turns.append(taken[kind] / (1 if not each.check.changes else 12 if each.is_key else 4))
         chosen = []
         for _, each in sorted(zip(turns, group, strict=True), key=lambda pair: pair[0])[:most]:
             if (price := each.check.length + each.reference.cost // 500) <= steps:
@@ -182,20 +207,23 @@ class _Chooser:
         return firm if 4 * sum(each.exposes for each in firm) >= sum(each.exposes for each in chosen) else chosen
 
     async def _settled(self, chosen: list[_Candidate]) -> list[_Candidate]:
-        """Drops checks until the rest give the same results in their final order, whatever the luck."""
+        """Drops checks until the rest are quick, and give the same results in their final order whatever the luck."""
         bench, reference = self._bench, self._fault.reference
         for _ in range(_MOST_SETTLING_ROUNDS):
             scripts = self._steps(chosen)
-            expected = await expected_behaviour(bench.sandbox, reference, scripts)
             runs = await asyncio.gather(
-                *(replay(sandbox, reference, scripts, chance.seed + 2) for sandbox, chance in bench.fortunes(3))
+                *(replay(each, reference, scripts, chance.seed + 2, _SETTLING) for each, chance in bench.fortunes(3))
             )
+            finished = all(run.value is not None for run in runs)
+            expected = await expected_behaviour(bench.sandbox, reference, scripts) if finished else None
             if expected is None:
-                raise BadInputError("The hidden checks do not finish on the healthy code. Choose fewer with --tests.")
+                median = statistics.median(each.reference.seconds for each in chosen)
+                chosen = [each for each in chosen if each.reference.seconds <= median]
+                continue
             unstable = {at for run in runs for at in disagreements(expected, run.value or [])}
             if not unstable:
                 buggy = await self._surveyor.on(self._fault.served, scripts)
                 showing = set(disagreements(expected, list(buggy)))
-                return [_Candidate(each.check, each.reference, at in showing) for at, each in enumerate(chosen)]
+                return [replace(each, exposes=at in showing) for at, each in enumerate(chosen)]
             chosen = [each for at, each in enumerate(chosen) if at not in unstable]
         raise BadInputError("The library's results vary between runs, so no hidden checks could be made for it.")

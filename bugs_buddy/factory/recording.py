@@ -11,6 +11,7 @@ from bugs_buddy.errors import BadInputError
 from bugs_buddy.grading.checks import Behaviour
 from bugs_buddy.grading.fault import Fault
 from bugs_buddy.packs.format import Script
+from bugs_buddy.proof.prove import Specification, parse_function
 from bugs_buddy.sandbox import Limits, Sandbox
 from bugs_buddy.sandbox.suite import pytest_args
 from bugs_buddy.source.changes import Difference
@@ -29,6 +30,8 @@ class Surveyed(Behaviour):
     """Stands for the way that the script took through the faulty scope. None if it never got there."""
     calls: list[tuple[int, Script]] = []  # noqa: RUF012 (pydantic copies defaults)
     cost: int = 0
+    """In lines run, which is the same on every machine."""
+    seconds: float = 0
 
 
 def _sources(workspace: Workspace) -> list[str]:
@@ -65,6 +68,13 @@ class Surveyor:
             # A constant acts wherever it is used.
             "spans": [(path, *((s.first, s.last) if s.is_function else (1, 10**9))) for path, s in self.scopes],
         }
+
+    async def generated_calls(self, count: int) -> list[Script]:
+        entry, reference = self._fault.entry, self._fault.reference
+        if not entry or not self._survey["function"]:
+            return []
+        arguments = {"spec": parse_function(reference, entry, Specification()), "count": count}
+        return (await self._sandbox.run(reference, "generate_calls", arguments, list[Script])).value or []
 
     async def on_reference(self, scripts: list[Script]) -> list[Surveyed]:
         return await self.on(self._fault.reference, scripts)

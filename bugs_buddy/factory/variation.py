@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import ast
 import functools
+import re
 from collections.abc import Iterator
 from random import Random
 
 from bugs_buddy.packs.format import Script
-from bugs_buddy.sandbox.guest.values import Pool, constants_in, from_ast, source, vary
+from bugs_buddy.sandbox.guest.values import Pool, boundaries, constants_in, from_ast, source, vary
 
 _LONGEST_STEP = 1500
+_LONG_LIST = re.compile(r"(range\((-?\d+, )?|\] \* )-?([2-9]\d{3}|\d{5})")
 
 
 def pool_of(texts: list[str]) -> Pool:
@@ -35,7 +37,22 @@ def varied(script: Script, rng: Random, around: Pool) -> dict[int, str]:
         everywhere = rng.random() < 0.3  # A key or an id often has to stay the same from step to step.
         for each in sorted({other for other, site in sites if site == old}) if everywhere else [at]:
             changes[each] = _replaced(changes.get(each, script[each]), old, new, None if everywhere else rng)
-    return {at: step for at, step in changes.items() if step != script[at] and len(step) <= _LONGEST_STEP}
+    return {at: step for at, step in changes.items() if step != script[at] and _is_moderate(step)}
+
+
+def at_boundaries(script: Script) -> Iterator[dict[int, str]]:
+    """One literal at a time, from the last step back."""
+    for at, step in reversed(list(enumerate(script))):
+        for old in dict.fromkeys(_sites(step)):
+            for value in boundaries(from_ast(ast.parse(old, mode="eval").body)):
+                changed = _replaced(step, old, source(value), Random(0))
+                if changed != step and _is_moderate(changed):
+                    yield {at: changed}
+
+
+def _is_moderate(step: str) -> bool:
+    """The number in `range(n)` or `[x] * n` is a length, and may not grow as other numbers do."""
+    return len(step) <= _LONGEST_STEP and not _LONG_LIST.search(step)
 
 
 def _parse(step: str) -> ast.Module:

@@ -12,7 +12,7 @@ from bugs_buddy.packs.format import Script
 from bugs_buddy.sandbox import Limits, Run, Sandbox
 from bugs_buddy.workspace import Workspace
 
-CHECK_LIMITS = Limits(cpu_seconds=15, idle_seconds=5)
+_LIMITS = Limits(cpu_seconds=15, idle_seconds=5)
 
 
 class Behaviour(BaseModel):
@@ -33,12 +33,14 @@ class Behaviour(BaseModel):
         )
 
     def without_chance(self, again: Behaviour) -> Behaviour:
-        return Behaviour(**common_part(dict(self), dict(again)))
+        return self if self == again else Behaviour(**common_part(dict(self), dict(again)))
 
 
-async def replay(sandbox: Sandbox, workspace: Workspace, scripts: list[Script], seed: int = 0) -> Run[list[Behaviour]]:
+async def replay(
+    sandbox: Sandbox, workspace: Workspace, scripts: list[Script], seed: int = 0, limits: Limits = _LIMITS
+) -> Run[list[Behaviour]]:
     arguments = {"scripts": scripts, "seed": seed, "survey": None}
-    return await sandbox.run(workspace, "replay", arguments, list[Behaviour], CHECK_LIMITS)
+    return await sandbox.run(workspace, "replay", arguments, list[Behaviour], limits)
 
 
 async def expected_behaviour(sandbox: Sandbox, reference: Workspace, scripts: list[Script]) -> list[Behaviour] | None:

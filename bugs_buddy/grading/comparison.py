@@ -24,6 +24,8 @@ def common_part(one: Any, other: Any) -> Any:
 
 def matches(expected: Any, actual: Any) -> bool:
     kind = type(expected)
+    if kind is type(actual) and kind is not list and kind is not dict and expected == actual:
+        return True
     if kind is list:
         if type(actual) is not list or len(actual) != len(expected):
             return False
@@ -36,10 +38,10 @@ def matches(expected: Any, actual: Any) -> bool:
     if kind is float:  # An int will do where a float is expected, as it does in a type hint.
         return type(actual) in (int, float) and _is_close(expected, actual)
     if kind is str:
-        return type(actual) is str and (expected == actual or _differ_by_rounding(expected, actual))
+        return type(actual) is str and _differ_by_rounding(expected, actual)
     if kind is int and type(actual) is float:  # `max(0, x)` against `max(0.0, x)`.
         return expected == 0 == actual
-    return expected is _ANYTHING or (type(actual) is kind and bool(expected == actual))
+    return expected is _ANYTHING
 
 
 def _is_crash(value: Any) -> bool:

@@ -62,7 +62,7 @@ class Finding:
 async def prove(
     sandbox: Sandbox, workspace: Workspace, function: Symbol, specification: Specification, key: SigningKey
 ) -> Finding:
-    spec = await asyncio.to_thread(_parse, workspace, function, specification)
+    spec = await asyncio.to_thread(parse_function, workspace, function, specification)
     run = await sandbox.run(workspace, "search", {"spec": spec, "budget": _BUDGET}, _Found, _LIMITS)
     found = run.value
     if found is None:
@@ -87,7 +87,8 @@ async def prove(
     return Finding(found.valid_inputs, found.examples, None, failure, key.certify(claim))
 
 
-def _parse(workspace: Workspace, function: Symbol, specification: Specification) -> dict[str, Any]:
+def parse_function(workspace: Workspace, function: Symbol, specification: Specification) -> dict[str, Any]:
+    """What the sandbox needs in order to call the function: its name, and the values and calls around it."""
     if error := compile_error(workspace, function.path):
         raise BadInputError(f"The file does not compile: {error}. Mend that first.")
     graph = call_graph(workspace)

@@ -26,7 +26,7 @@ FILES = {
 
 
 def callees(body, imports):
-    source = f"{imports}\nclass User:\n    def own(self): ...\n    def run(self, given: core.Child, unknown):\n        {body}\n"
+    source = f"{imports}\nclass User:\n def own(self): ...\n def run(self, given: core.Child, unknown):\n  {body}\n"
     graph = call_graph(workspace({**FILES, "src/app/user.py": source}, Layout(import_roots=(".", "src"))))
     return [(edge.callee.name, edge.certain) for edge in graph.callees(graph.find_one("User.run"))]
 

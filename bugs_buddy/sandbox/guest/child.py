@@ -12,13 +12,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
-from . import chance, codebase, probe, recorder, replay, search, snippet, suite, witness
+from . import chance, codebase, direct_calls, probe, recorder, replay, search, snippet, suite, witness
 from .confine import confine
 from .protocol import OUTPUT_FILE, REQUEST_FILE, RESULT_FILE, SCRATCH_FOLDER, Request
 
 OUT_OF_MEMORY_EXIT = 112
 _JOBS: dict[str, Callable[..., Any]] = {
     "compile": codebase.compile_files,
+    "generate_calls": direct_calls.generate_calls,
     "probe": probe.try_escapes,
     "record": recorder.record,
     "replay": replay.replay,

@@ -6,6 +6,7 @@ import _imp
 import ast
 import base64
 import dis
+import functools
 import importlib.machinery
 import marshal
 import os
@@ -51,6 +52,7 @@ def relative(filename: str) -> str | None:
     return filename[len(root) + 1 :].replace(os.sep, "/") if filename.startswith(root + os.sep) else None
 
 
+@functools.cache
 def defines(cls: type) -> bool:
     """Whether the class, or one that it inherits from, is the codebase's or a script's."""
     return any(base.__module__ == SCRIPT_MODULE or file_of(base.__module__) for base in cls.__mro__)

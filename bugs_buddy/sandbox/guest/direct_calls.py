@@ -1,18 +1,24 @@
-"""Catches calls that reach one function from inside the library, and writes each as a call from outside."""
+"""Scripts that call one function directly: with what reaches it inside the library, or with what its hints allow."""
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import dis
 import inspect
 from collections.abc import Collection
+from random import Random
 from types import CodeType, FrameType
 from typing import Any
 
 from . import codebase
+from .generate import CannotGenerate, Generator
 from .spelling import Library, Speller, Unspellable
+from .subject import Subject, UsersError
+from .values import Pool, source
 
-_MOST_CALLS_A_SCRIPT = 4
+RESULT = "_9000"  # Beyond the names in any recorded script.
+_MOST_CALLS_A_SCRIPT = 6
 _RESUME, _AFTER_SUSPENSION = dis.opmap["RESUME"], 0b11
 
 
@@ -22,7 +28,7 @@ class DirectCalls(Speller):
         self._function, self._names = function, names
         self._built: dict[int, tuple[Any, CodeType, dict[str, Any]]] = {}
         self._imports: list[str] = []
-        self._uses_script = False
+        self._may_use_script = self._uses_script = False
         self.found: list[tuple[int, list[str]]] = []
         """How many of the script's steps each call needs before it, and its own steps."""
 
@@ -36,11 +42,13 @@ class DirectCalls(Speller):
             self._built.setdefault(id(instance), (instance, code, arguments))
         is_wanted = code.co_qualname == self._function["name"]
         if is_wanted and codebase.relative(code.co_filename) == self._function["path"]:
-            with contextlib.suppress(Unspellable, RecursionError, KeyError):
-                self._add(frame)
+            # Once with the script's own objects, and once by value, whose contents can be varied.
+            for self._may_use_script in (True, False):
+                with contextlib.suppress(Unspellable, RecursionError, KeyError):
+                    self._add(frame)
 
     def known(self, value: Any) -> str | None:
-        for name, held in self._names.items():
+        for name, held in self._names.items() if self._may_use_script else ():
             if held is value and not name.startswith("__") and not (inspect.ismodule(held) or _is_import(held)):
                 self._uses_script = True
                 return name
@@ -77,7 +85,7 @@ class DirectCalls(Speller):
             callee = f"{owner}.{name}" if inner else owner
             call = f"{callee}({self._arguments(code, arguments, skip=kind == 'classmethod')})"
         waiting = "await " * bool(code.co_flags & inspect.CO_COROUTINE)
-        steps = [*dict.fromkeys(self._imports), f"_9000 = {waiting}{call}"]
+        steps = [*dict.fromkeys(self._imports), f"{RESULT} = {waiting}{call}"]
         entry = (self._names["__position__"] if self._uses_script else 0, steps)
         if entry not in self.found:
             self.found.append(entry)
@@ -99,3 +107,20 @@ def _is_import(value: Any) -> bool:
     return (inspect.isclass(value) or inspect.isroutine(value)) and getattr(
         value, "__module__", ""
     ) != codebase.SCRIPT_MODULE
+
+
+def generate_calls(spec: dict[str, Any], count: int) -> list[list[str]]:
+    """The job that makes calls from type hints. They reach arguments that no test or witness gives."""
+    scripts = []
+    with contextlib.suppress(CannotGenerate, UsersError):
+        subject, pool = Subject(spec), Pool()
+        pool.add(map(ast.literal_eval, spec["constants"]))
+        generator = Generator(Random(0), pool, subject.names)
+        for _ in range(count):
+            generator.guessed = False
+            inputs = generator.arguments(subject.signature, subject.hints)
+            call = subject.call_text({name: source(value) for name, value in inputs.items()})
+            waiting = "await " * inspect.iscoroutinefunction(subject.function)
+            if not generator.guessed:  # A right fix may treat a value of the wrong type differently.
+                scripts.append([*subject.imports_for(call), f"{RESULT} = {waiting}{call}"])
+    return scripts

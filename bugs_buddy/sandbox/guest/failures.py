@@ -32,13 +32,17 @@ class ShortFailure(TerminalRepr):
 
 def _frames(error: BaseException) -> list[str]:
     """Those in the codebase: the first, which is the test, and the last few."""
-    stack = traceback.extract_tb(error.__traceback__)
-    frames = [(path, frame) for frame in stack if (path := codebase.relative(frame.filename))]
+    frames, entry = [], error.__traceback__
+    while entry:
+        if path := codebase.relative(entry.tb_frame.f_code.co_filename):
+            frames.append((path, entry))
+        entry = entry.tb_next
     lines = []
-    for position, (path, frame) in enumerate(frames):
+    for position, (path, entry) in enumerate(frames):
         if 0 < position <= len(frames) - _MOST_FRAMES:
             lines += ["..."] * (position == 1)
             continue
+        (frame,) = traceback.extract_tb(entry, limit=1)
         first = frame.lineno or 1
         last = min(frame.end_lineno or first, first + _MOST_STATEMENT_LINES)
         statement = textwrap.dedent("".join(linecache.getlines(frame.filename)[first - 1 : last])).rstrip()

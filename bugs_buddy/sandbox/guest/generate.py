@@ -173,15 +173,18 @@ class Generator:
         by_fields = dataclasses.is_dataclass(cls) or issubclass(cls, tuple)
         hints = hints_of(cls if by_fields else cls.__init__)  # type: ignore[misc]
         try:
-            parameters = list(inspect.signature(cls).parameters.values())
+            signature = inspect.signature(cls)
         except ValueError:
-            parameters = []
-        given = [(each, self.argument(each, hints.get(each.name), depth)) for each in parameters]
-        args = tuple(value for each, value in given if each.kind is each.POSITIONAL_ONLY and value is not ...)
-        named = tuple((each.name, value) for each, value in given if each.kind > 0 and value is not ...)
-        return Call(self.name_of(cls), args, named)
+            signature = inspect.Signature()
+        given = self.arguments(signature, hints, depth)
+        unnamed = [name for name in given if signature.parameters[name].kind is inspect.Parameter.POSITIONAL_ONLY]
+        return Call(self.name_of(cls), tuple(map(given.pop, unnamed)), tuple(given.items()))
 
-    def argument(self, parameter: inspect.Parameter, hint: Any, depth: int = 0) -> Any:
+    def arguments(self, signature: inspect.Signature, hints: dict[str, Any], depth: int = 0) -> dict[str, Any]:
+        given = {name: self._argument(each, hints.get(name), depth) for name, each in signature.parameters.items()}
+        return {name: value for name, value in given.items() if value is not ...}
+
+    def _argument(self, parameter: inspect.Parameter, hint: Any, depth: int) -> Any:
         """A value for the parameter, or `...` to leave it out."""
         optional = parameter.default is not parameter.empty
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):

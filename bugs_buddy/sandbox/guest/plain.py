@@ -72,7 +72,9 @@ class _Reader:
         finally:
             self._open.discard(id(value))
 
-    def _compound(self, value: Any, kind: type, depth: int) -> Any:
+    def _compound(self, value: Any, kind: Any, depth: int) -> Any:
+        if kind is list or kind is tuple:
+            return self._sequence(kind.__name__, value, depth)
         if issubclass(kind, enum.Enum):
             return ["enum", kind.__name__, value.name]
         if issubclass(kind, BaseException):
@@ -108,6 +110,9 @@ class _Reader:
             items = [self.read(item, depth) for item in value] if len(value) <= _MOST_ITEMS else []
             return ["set", len(value), sorted(items, key=json.dumps)]
         name = "tuple" if isinstance(value, tuple) else "list" if isinstance(value, list) else class_name(type(value))
+        return self._sequence(name, value, depth)
+
+    def _sequence(self, name: str, value: Any, depth: int) -> Any:
         return [name, len(value), [self.read(item, depth) for item in _first(value)]]
 
     def _object(self, value: Any, kind: type, depth: int) -> Any:

@@ -9,8 +9,10 @@ import functools
 import importlib
 import inspect
 import io
+import json
 import re
 import signal
+import time
 import warnings
 import zlib
 from collections.abc import Iterator
@@ -26,7 +28,8 @@ _RESULT = re.compile(r"(_\d+) = ")
 _ENTERED = re.compile(r"_\d+ = (_\d+)\.__enter__\(\)")
 _EXITED = re.compile(r"(_\d+)\.__exit__\(")
 _MOST_LINES = 30_000
-_BACKSTOP_SECONDS = 0.5  # For what counting lines can't stop: a lock, or a long call into C.
+# For what counting lines can't stop: a long call into C, or a lock.
+_MOST_CPU_SECONDS, _MOST_SECONDS = 0.25, 2
 _IMMUTABLE = (type(None), bool, int, float, str, bytes)
 
 
@@ -47,6 +50,7 @@ def replay(scripts: list[list[str]], seed: int, survey: dict[str, Any] | None) -
 def _survey(script: list[str], names: dict[str, Any], survey: dict[str, Any]) -> dict[str, Any]:
     calls = DirectCalls(survey["sources"], survey["function"], names) if survey["function"] else None
     meter = Meter(_MOST_LINES, calls.notice if calls else None)
+    began = time.thread_time()
     try:
         with _backstop(), meter:
             result = _run(script, names)
@@ -59,8 +63,9 @@ def _survey(script: list[str], names: dict[str, Any], survey: dict[str, Any]) ->
     return {
         **result,
         "route": zlib.crc32(repr(sorted(route)).encode()) if route else None,
+        "seconds": time.thread_time() - began,
         "calls": calls.found if calls else [],
-        "cost": meter.count,
+        "cost": meter.count + len(json.dumps(result)) // 2,  # Reading a large result takes time too.
     }
 
 
@@ -126,9 +131,15 @@ def _backstop() -> Iterator[None]:
     if not hasattr(signal, "setitimer"):
         yield
         return
-    signal.signal(signal.SIGALRM, stop)
-    signal.setitimer(signal.ITIMER_REAL, _BACKSTOP_SECONDS, _BACKSTOP_SECONDS)
+    timers = (
+        (signal.SIGPROF, signal.ITIMER_PROF, _MOST_CPU_SECONDS),
+        (signal.SIGALRM, signal.ITIMER_REAL, _MOST_SECONDS),
+    )
+    for number, timer, seconds in timers:
+        signal.signal(number, stop)
+        signal.setitimer(timer, seconds, seconds)
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        for _, timer, _ in timers:
+            signal.setitimer(timer, 0)

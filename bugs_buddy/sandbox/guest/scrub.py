@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 
+_relative = functools.lru_cache(1)(os.path.relpath)
+_MAY_DIFFER = re.compile(r"[/\\]|0x|\d{9}")
 _REPLACEMENTS = [
     (re.compile(r"(?<= at )0x[0-9a-fA-F]{6,16}\b|\b0x[57af][0-9a-f]{11}\b"), "0x..."),
     (re.compile(r"(?<= id=')\d{9,20}(?=')"), "..."),
@@ -15,9 +18,11 @@ _GUEST_FILE = re.compile(r"(?<![^\s\"'(])[^\s\"'(]{0,400}?/bugs_buddy/sandbox/gu
 
 
 def scrub(text: str, project: str, scratch: str) -> str:
+    if not _MAY_DIFFER.search(text):
+        return text
     text = text.replace(project + os.sep, "").replace(project, ".").replace(scratch, "<tmp>")
     # pytest writes paths relative to the project where that is shorter.
-    text = text.replace(os.path.relpath(scratch, project), "<tmp>")
+    text = text.replace(_relative(scratch, project), "<tmp>")
     for pattern, replacement in _REPLACEMENTS:
         text = pattern.sub(replacement, text)
     if "/sandbox/guest/" in text:

@@ -64,7 +64,6 @@ class _Search:
         self._subject, self._spec = subject, spec
         self._inputs_left, self._lines_left = budget["inputs"], budget["lines"]
         self._rng, self._pool = Random(0), Pool()
-        self._known_names = dict(subject.names)
         self._generator = Generator(self._rng, self._pool, subject.names)
         self._tried: set[str] = set()
         self._arcs: set[tuple[str, int, int]] = set()
@@ -132,7 +131,7 @@ class _Search:
         rng, parents = self._rng, self._corpus or self._near_misses or self._seeds
         if not parents or rng.random() < 0.4:
             try:
-                return self._fresh()
+                return self._generator.arguments(self._subject.signature, self._subject.hints)
             except CannotGenerate:
                 if not self._seeds:
                     raise
@@ -145,11 +144,6 @@ class _Search:
             inputs[name] = rng.choice(twins) if copied else vary(inputs[name], rng, nearby)
             self._subject.guessing |= name not in hints
         return inputs
-
-    def _fresh(self) -> Inputs:
-        parameters = self._subject.signature.parameters.values()
-        inputs = {each.name: self._generator.argument(each, self._subject.hints.get(each.name)) for each in parameters}
-        return {name: value for name, value in inputs.items() if value is not ...}
 
     def _stuck(self, inputs: Inputs, verdict: Verdict) -> tuple[Inputs, Verdict]:
         """An input that ran out of lines is a failure only if a tiny one does too, given many more."""
@@ -191,14 +185,13 @@ class _Search:
                     yield {**inputs, **dict.fromkeys(equal, each)}
 
     def _described(self, inputs: Inputs, verdict: Verdict) -> dict[str, Any]:
-        texts, names = _texts(inputs), self._subject.names
-        used = {node.id for node in ast.walk(ast.parse(source(list(inputs.values())))) if isinstance(node, ast.Name)}
-        foreign = sorted(name for name in used if name in names and self._known_names.get(name) is not names[name])
+        texts = _texts(inputs)
+        call = self._subject.call_text(texts)
         return {
             **_what_happened(verdict),
             "inputs": texts,
-            "setup": [f"from {names[name].__module__} import {name}" for name in foreign],
-            "call": self._subject.call_text(texts),
+            "setup": self._subject.imports_for(call, only_foreign=True),
+            "call": call,
             "from_example": False,
         }
 

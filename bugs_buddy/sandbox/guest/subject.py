@@ -83,6 +83,22 @@ class Subject:
         args += [f"{each.name}={inputs[each.name]}" for each in parameters if each.kind is not each.POSITIONAL_ONLY]
         return callee if self.is_property else f"{callee}({', '.join(args)})"
 
+    def imports_for(self, expression: str, *, only_foreign: bool = False) -> list[str]:
+        """`only_foreign` leaves out what the function's own module has."""
+        used = {node.id for node in ast.walk(ast.parse(expression)) if isinstance(node, ast.Name)}
+        imports = []
+        for name in sorted(used & set(self.names)):
+            value = self.names[name]
+            if only_foreign and vars(self.module).get(name) is value:
+                continue
+            if inspect.ismodule(value):
+                imports.append(f"import {value.__name__} as {name}")
+            else:
+                home = inspect.getmodule(value) or self.module
+                home = home if getattr(home, name, None) is value else self.module
+                imports.append(f"from {home.__name__} import {name}")
+        return imports
+
     def judge(self, inputs: dict[str, str], most_lines: int) -> Verdict:
         chance.restart(0)
         meter = Meter(most_lines)

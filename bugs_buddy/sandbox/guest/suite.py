@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import _pytest.config
@@ -34,7 +35,6 @@ _OVERRIDES = {
     "strict_config": "false",
 }
 _ARGS = [
-    *_PLUGIN_ARGS,
     *(f"--override-ini={key}={value}" for key, value in _OVERRIDES.items()),
     *("-q", "-rfE", "--tb=short", "--capture=sys", "--color=no", "--disable-warnings"),
     *("-W", "ignore::pytest.PytestConfigWarning", "-W", "ignore::pytest.PytestUnknownMarkWarning"),
@@ -108,7 +108,8 @@ def run_pytest(args: list[str], plugins: list[object]) -> int:
         config = _prepared.pop()
         config.invocation_params = pytest.Config.InvocationParams(args=arguments, plugins=plugins, dir=Path.cwd())
         _pytest.config.get_config = lambda *_, **__: config
-    return int(pytest.main(arguments, plugins))
+        return int(pytest.main(arguments, plugins))
+    return int(pytest.main([*_PLUGIN_ARGS, *arguments], plugins))
 
 
 def warm_up(folder: str) -> None:
@@ -116,11 +117,11 @@ def warm_up(folder: str) -> None:
     path = list(sys.path)
     os.chdir(folder)
     Path("test_warm.py").write_text(_WARM_SUITE, encoding="utf-8")
+    _index_builtin_fixtures()
     with contextlib.redirect_stdout(io.StringIO()):
         run_pytest(["-c", os.devnull], [_Results([])])
     sys.path[:] = path
     del sys.modules["test_warm"]
-    _skip_plugins_without_fixtures()
     _prepared.append(_pytest.config.get_config(_PLUGIN_ARGS))
 
 
@@ -128,18 +129,23 @@ def _repr_failure(original: Callable[..., Any]) -> Callable[..., Any]:
     return lambda error: original(error) if error.errisinstance(pytest.FixtureLookupError) else ShortFailure(error)
 
 
-def _skip_plugins_without_fixtures() -> None:
+def _index_builtin_fixtures() -> None:
     """pytest searches every attribute of its own plugins for fixtures, which is a third of a small run."""
-    manager = _pytest.fixtures.FixtureManager
+    manager, kind = _pytest.fixtures.FixtureManager, _pytest.fixtures.FixtureFunctionDefinition
     search = manager.pytest_plugin_registered
-    modules = {name: vars(module) for name, module in sys.modules.items() if name.startswith("_pytest.")}
-    kind = _pytest.fixtures.FixtureFunctionDefinition
-    barren = {name for name, members in modules.items() if not any(type(each) is kind for each in members.values())}
+    holders = {}
+    for name, module in sys.modules.items():
+        if name.startswith("_pytest."):
+            fixtures = {key: member for key, member in vars(module).items() if type(member) is kind}
+            holder = ModuleType(name)
+            vars(holder).update(fixtures)
+            holders[module] = holder if fixtures else None
 
     def pytest_plugin_registered(self: Any, plugin: Any, plugin_name: str) -> None:
         is_builtin_object = type(plugin).__module__.startswith(("_pytest.", __name__))
-        if not is_builtin_object and getattr(plugin, "__name__", "") not in barren:
-            search(self, plugin, plugin_name)
+        holder = holders.get(plugin, plugin) if isinstance(plugin, ModuleType) else plugin
+        if holder is not None and not is_builtin_object:
+            search(self, holder, plugin_name)
 
     manager.pytest_plugin_registered = pytest_plugin_registered  # type: ignore[method-assign]
 

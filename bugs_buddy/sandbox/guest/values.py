@@ -135,6 +135,24 @@ def vary(value: Any, rng: Random, pool: Pool) -> Any:
     return _with_part(value, at, vary(parts[at], rng, pool))
 
 
+def boundaries(value: Any) -> list[Any]:
+    """The ends of its type, and a value past any size that a test would use."""
+    match value:
+        case bool():
+            return [not value]
+        case int() | float():
+            return [type(value)(each) for each in (0, 1, -1, 257, 12_345, 1_234_567)]
+        case str() | bytes():
+            return [value[:0], value[:1], (value * _LONGEST_SEQUENCE)[:_LONGEST_SEQUENCE]]
+        case list() if value:
+            return [
+                [],
+                value[:1],
+                *(Repeated(tuple(value[:_MOST_SPELLED_ITEMS]), size) for size in (65, _LONGEST_SEQUENCE)),
+            ]
+    return []
+
+
 def _vary_int(value: int, rng: Random, pool: Pool) -> int:
     match rng.randrange(10):
         case 0:
@@ -208,7 +226,7 @@ def _vary_list(value: list[Any], rng: Random, pool: Pool) -> Any:
             return [vary(item, rng, pool) for item in value]
         case 4 | 5:
             length = max(0, min(abs(_vary_int(len(value), rng, pool)) % 1000, _LONGEST_SEQUENCE))
-            if type(value[at]) is int and rng.random() < 0.5:
+            if type(value[at]) is int and abs(value[at]) < 1000 and rng.random() < 0.5:
                 return Call("list", (Call("range", (value[at], value[at] + length)),))
             items = [*value[: _MOST_SPELLED_ITEMS - 1], vary(value[at], rng, pool)]
             return Repeated(tuple(items), length) if length > len(items) else items[:length]
