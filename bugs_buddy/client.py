@@ -54,7 +54,7 @@ class BugsBuddyEnv:
         try:
             container = await asyncio.shield(starting)
         except asyncio.CancelledError:  # Its thread can't be stopped, so remove what it starts.
-            starting.add_done_callback(lambda done: done.cancelled() or done.exception() or done.result().remove())
+            starting.add_done_callback(_remove_container)
             raise
         env = cls(container.url, token=environment.get("BUGS_BUDDY_TOKEN"))
         env._on_close = container.remove
@@ -147,6 +147,11 @@ class BugsBuddyEnv:
         except (OSError, ValueError, WebSocketException) as error:
             raise ServerError(f"Cannot reach {self.base_url} ({error}). Start it with `bugs-buddy serve`.") from error
         return self._connection
+
+
+def _remove_container(started: asyncio.Future[Any]) -> None:
+    if not started.cancelled() and not started.exception():
+        started.result().remove()
 
 
 class SyncBugsBuddyEnv:

@@ -94,6 +94,7 @@ def evaluate(
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     for number in (signal.SIGINT, signal.SIGTERM):  # Both unwind, so that the sandbox's processes and files go.
         signal.signal(number, signal.default_int_handler)

@@ -78,9 +78,9 @@ def apply_diff(healthy: Workspace, diff: str) -> Workspace:
                     f"which expects {shortened(next(iter(old), ''))!r} and what follows.{reverse} {_HOW_TO_DIFF}"
                 )
             original, kept = iter(lines[at : at + len(old)]), []
-            for line in hunk:  # Context comes from the file, since editors trim the diff's lines.
+            for line in hunk:  # Editors trim and pad a diff's lines, and stray spaces would mark the faulty one.
                 before = next(original) if line.is_context or line.is_removed else None
-                kept += [before or ""] if line.is_context else [line.value.rstrip("\n")] if line.is_added else []
+                kept += [before or ""] if line.is_context else [line.value.rstrip()] if line.is_added else []
             lines[at : at + len(old)] = kept
             shift += len(kept) - len(old)
         buggy = buggy.with_text(path, "\n".join(lines) + "\n" * text.endswith("\n"))

@@ -15,6 +15,7 @@ DIFF = diff_of(PROJECT, "pkg/a.py", "y = 2", "y = 4")
         DIFF.replace("\n", "\r\n"),
         "\ufeff" + DIFF,
         DIFF.rstrip("\n"),
+        DIFF.replace("\n", "  \n"),
         DIFF.replace("\n \n", "\n\n"),
         DIFF.replace("@@ -1,4 +1,4", "@@ -7,4 +7,4"),
         DIFF.replace("a/pkg/a.py", "/home/me/healthy/pkg/a.py\t2024-01-01 10:00").replace("b/pkg/a.py", "/tmp/x.py"),
