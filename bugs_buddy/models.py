@@ -101,7 +101,7 @@ class StepResult(BaseModel):
 class ResetOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    task_id: str | None = Field(default=None, max_length=255)
+    task_id: str | None = Field(default=None, min_length=1, max_length=255)
     seed: int | None = Field(default=None, ge=0, lt=1 << 128)
     split: Split | None = None
     difficulty: Difficulty | None = None

@@ -14,7 +14,7 @@ from bugs_buddy.errors import BadInputError
 from bugs_buddy.proof.certificate import Certificate, Claim, SigningKey
 from bugs_buddy.sandbox import Limits, Sandbox
 from bugs_buddy.sandbox.guest.values import constants_in
-from bugs_buddy.source.callgraph import Symbol, call_graph
+from bugs_buddy.source.callgraph import Edge, Symbol, call_graph
 from bugs_buddy.source.statements import compile_error, parse_python
 from bugs_buddy.workspace import Workspace
 
@@ -99,13 +99,19 @@ def parse_function(workspace: Workspace, function: Symbol, specification: Specif
         definition = graph.definition(symbol)
         texts.append(textwrap.dedent("\n".join(workspace.lines(symbol.path)[definition.first - 1 : definition.last])))
     constants = [value for text in texts if (tree := parse_python(text.strip())) for value in constants_in(tree)]
+    owner = function.name.rpartition(".")[0]
+    builders = [edge for edge in graph.edges if owner and edge.site.callee.rpartition(".")[2] == owner]
     return {
         "module": workspace.layout.module_name(function.path),
         "name": function.name,
         **specification.model_dump(),
         "constants": list(dict.fromkeys(repr(value) for value in constants if _is_minable(value))),
-        "calls": [edge.site.text for edge in graph.callers(function) if edge.certain][:_MOST_CALLS],
+        "calls": [text for edges in (graph.callers(function), builders) for text in _texts(edges)],
     }
+
+
+def _texts(edges: list[Edge]) -> list[str]:
+    return list(dict.fromkeys(edge.site.text for edge in edges if edge.certain))[:_MOST_CALLS]
 
 
 def _is_minable(value: object) -> bool:

@@ -13,7 +13,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -42,8 +42,10 @@ _STRONGEST_FIRST: tuple[SandboxLevel, ...] = ("full", "partial", "none")
 _EXPECTED_ESCAPES = {"full": [], "partial": ["read"]}
 _COMPILING = Limits(cpu_seconds=120, memory_bytes=2 << 30)
 _DEFAULT_LIMITS, _DEFAULT_CHANCE = Limits(), Chance()
-# More parents than cores, so that a few runs that loop or sleep don't hold up the rest. Each starts when first needed.
-_PARENTS_PER_CORE, _MOST_PARENTS = 4, 64
+# A run gives up its place in the queue once it has proved slow, so that code that loops or sleeps holds up nobody.
+# Its parent stays busy, so another is started, up to a limit.
+_PLACES_PER_CORE, _PARENTS_PER_CORE, _MOST_PARENTS = 2, 16, 256
+_SLOW_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,9 @@ class Sandbox:
         self._home = Path(tempfile.mkdtemp(prefix="bugs-buddy-")).resolve()
         self._new_parent = partial(Parent, self._home, hash_seed, can_fork)
         self._trees = Trees(self._home)
-        self._threads = ThreadPoolExecutor(min(_PARENTS_PER_CORE * (os.cpu_count() or 1), _MOST_PARENTS), "sandbox")
+        cores = os.cpu_count() or 1
+        self._threads = ThreadPoolExecutor(min(_PARENTS_PER_CORE * cores, _MOST_PARENTS), "sandbox")
+        self._places = threading.Semaphore(_PLACES_PER_CORE * cores)
         self._idle: list[Parent] = []
         self._parents: set[Parent] = set()
         self._testing = threading.Lock()
@@ -200,6 +204,25 @@ class Sandbox:
 
     @contextmanager
     def _parent(self) -> Iterator[Parent]:
+        self._places.acquire()
+        place = threading.Lock()
+
+        def give_up_place() -> None:
+            if place.acquire(blocking=False):
+                self._places.release()
+
+        with ExitStack() as stack:
+            stack.callback(give_up_place)
+            parent = self._free_parent()
+            stack.callback(self._idle.append, parent)
+            timer = threading.Timer(_SLOW_SECONDS, give_up_place)
+            stack.callback(timer.cancel)
+            timer.start()
+            yield parent
+
+    def _free_parent(self) -> Parent:
+        if not self._clean_up.alive:
+            raise SandboxError("The sandbox has been closed.")
         try:
             parent = self._idle.pop()
         except IndexError:
@@ -210,10 +233,7 @@ class Sandbox:
                 self._parents.discard(parent)
             parent = self._new_parent()
             self._parents.add(parent)
-        try:
-            yield parent
-        finally:
-            self._idle.append(parent)
+        return parent
 
 
 _adapter = cache(TypeAdapter)

@@ -18,7 +18,7 @@ _LIMITS = Limits(cpu_seconds=20, idle_seconds=20)
 # A project must fit well inside, or a slower server would fail a right fix.
 _LIMITS_FOR_A_NEW_PROJECT = Limits(cpu_seconds=12, idle_seconds=12)
 _DEFAULT_CHANCE = Chance()
-_DURATION = re.compile(r" in 0s\s*\Z")
+_DURATION = re.compile(r" in 0s$", re.MULTILINE)
 
 
 class SuiteResult(BaseModel):

@@ -90,7 +90,11 @@ class CallGraph:
                 if callee and callee.name:
                     constructor = self._member(callee, "__init__") if self._is_class(callee) else None
                     edges.append(Edge(caller, constructor or callee, site, certain=True))
-                elif receiver and receiver.partition(".")[0] not in symbols.imports and name not in _BUILT_IN_METHODS:
+                elif (
+                    receiver
+                    and name not in _BUILT_IN_METHODS
+                    and ("()" in receiver or receiver.partition(".")[0] not in symbols.imports)
+                ):
                     guesses = methods[name] if len(methods[name]) <= _MOST_GUESSES else []
                     edges += [Edge(caller, guess, site, certain=False) for guess in guesses]
         return edges

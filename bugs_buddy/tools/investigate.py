@@ -11,6 +11,8 @@ from bugs_buddy.tools.base import MAX_NAME_CHARS, ONE_OR_MANY, Context, Tool, To
 
 Conditions = Annotated[list[Annotated[str, StringConstraints(max_length=2000)]], Field(max_length=20), ONE_OR_MANY]
 
+_MAY_BE_MISUSE = "If no caller would pass this, it is not the bug. Rule it out with a precondition."
+
 
 class Investigate(Tool):
     """Search for an input on which a function crashes, hangs, or breaks its docstring's examples or your conditions.
@@ -31,10 +33,10 @@ class Investigate(Tool):
         function = graph.find_one(self.function_name, self.filename)
         specification = Specification(preconditions=self.preconditions, postconditions=self.postconditions)
         finding = await prove(context.sandbox, context.workspace, function, specification, context.key)
-        return ToolResult(_described(function, finding), finding)
+        return ToolResult(_described(function, finding, bool(self.preconditions)), finding)
 
 
-def _described(function: Symbol, finding: Finding) -> str:
+def _described(function: Symbol, finding: Finding, has_preconditions: bool) -> str:
     if failure := finding.failure:
         return "\n".join(
             [
@@ -43,6 +45,7 @@ def _described(function: Symbol, finding: Finding) -> str:
                 f"Input: {failure.call}",
                 f"Expected: {failure.violated}",
                 f"Observed: {failure.observed}",
+                *[_MAY_BE_MISUSE] * (failure.oracle != "postcondition" and not has_preconditions),
             ]
         )
     tried = f"{finding.valid_inputs} valid inputs and {finding.examples} docstring examples"

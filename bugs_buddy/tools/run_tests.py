@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 
 from pydantic import Field
 
@@ -9,7 +10,8 @@ from bugs_buddy.sandbox.suite import run_suite
 from bugs_buddy.tools.base import MAX_NAME_CHARS, Context, Tool, ToolResult
 from bugs_buddy.workspace import Workspace
 
-_USAGE_ERROR, _NO_TESTS = 4, 5
+_NO_TESTS = 5
+_TEST_NAME = re.compile(r"\w+(::\w+)*(\[[\w:+.\-]*\])?")
 
 
 class RunTests(Tool):
@@ -21,8 +23,9 @@ class RunTests(Tool):
         """The data is each test's outcome."""
         run = await run_suite(context.sandbox, context.workspace, self._selection(context.workspace))
         if run.value is None:  # How far it got depends on the machine, so none of that is shown.
-            return ToolResult(f"The tests {run.complaint}. Use `select` to run fewer.", success=False)
-        if self.select and run.value.status in (_USAGE_ERROR, _NO_TESTS) and not run.value.outcomes:
+            return ToolResult(f"The tests {run.complaint}. Look for an endless loop, or `select` fewer.", success=False)
+        unknown = run.value.status == _NO_TESTS or "ERROR: not found:" in run.output
+        if self.select and unknown and not run.value.outcomes:
             raise BadInputError(
                 f"No test matches {quoted(self.select)}. Give a test file, or an id as `file.py::name`."
             )
@@ -37,8 +40,8 @@ class RunTests(Tool):
         try:
             paths = workspace.find_files(name)
         except BadInputError:
-            if name.isidentifier() and not separator:
-                return ["-k", name, *workspace.layout.test_paths]
+            if _TEST_NAME.fullmatch(self.select.strip()):
+                return ["-k", self.select.strip().replace("::", " and "), *workspace.layout.test_paths]
             raise
         # The prefix keeps a name from being read as an option.
         return [f"./{paths[0] if len(paths) == 1 else posixpath.normpath(name)}{separator}{test}"]

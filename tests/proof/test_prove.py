@@ -72,6 +72,22 @@ CODE = workspace(
             def untyped(thing):
                 return thing.size
 
+            def total(*amounts: int) -> int:
+                return sum(amounts[:2])
+
+            def shout(word: str) -> str:
+                return word.upper()
+
+            class Queue:
+                def __init__(self, items):
+                    self.items = items
+
+                def peek(self, at: int):
+                    return self.items[:at]
+
+            def uses(input):
+                return shout(input), shout(None), Queue([4, 5])
+
             calls = []
             def third_call(n: int) -> int:
                 calls.append(n)
@@ -91,6 +107,8 @@ async def finding(sandbox, name, pre=(), post=()):
     [
         ("half", [], [], "postcondition", "half(5)"),
         ("sign", [], [], "postcondition", "sign(n=0)"),
+        ("total", [], ["result == sum(amounts)"], "postcondition", "total(*(0, 0, 1))"),
+        ("Queue.peek", ["at >= 0"], ["len(result) == at"], "postcondition", "Queue([]).peek(at=1)"),
         ("first", [], [], "crash", "first(items=[])"),
         ("down", ["n >= 0"], [], "timeout", "down(n=1)"),
         ("Counter.times", [], [], "crash", "Counter(step=0).times(total=0)"),
@@ -118,6 +136,7 @@ async def test_a_failing_input_is_found_shrunk_and_certified(sandbox, name, pre,
         ("triangle", [], ["result == n * (n + 1) // 2"]),
         ("drain", [], ["result == len(items)"]),
         ("first", ["items"], []),
+        ("shout", [], []),
     ],
 )
 async def test_right_code_raises_no_alarm(sandbox, name, pre, post):

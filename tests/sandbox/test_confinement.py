@@ -219,9 +219,13 @@ def _has_child(pid):
     return any("pidfd" in link for link in links)
 
 
-async def test_a_sleeping_run_does_not_hold_up_another(sandbox):
-    slow = asyncio.create_task(run(sandbox, "import time; time.sleep(60)", Limits(idle_seconds=4)))
-    await asyncio.sleep(0)
-    assert (await run(sandbox, "print(1)")).output == "1\n"
-    assert not slow.done()
-    slow.cancel()
+async def test_sleeping_runs_do_not_hold_up_another(monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: 1)
+    async with Sandbox() as small:
+        slow = [
+            asyncio.create_task(run(small, "import time; time.sleep(600)", Limits(idle_seconds=600))) for _ in range(5)
+        ]
+        await asyncio.sleep(0)
+        assert (await run(small, "print(1)")).output == "1\n"
+        assert not any(each.done() for each in slow)
+    await asyncio.gather(*slow, return_exceptions=True)

@@ -102,6 +102,12 @@ async def test_later_tools_see_an_edit_and_other_episodes_do_not(easy, host):
     assert "price + discount" in await output(easy, "read_file", filename="pricing.py")
 
 
+async def test_a_broken_conftest_is_shown_and_not_taken_for_a_bad_selection(env):
+    await env.reset(task_id="task_hard", tools=list(TOOLS))
+    await output(env, "edit_file", filename="store.py", old="from dataclasses", new="from nowhere")
+    assert "No module named 'nowhere'" in await output(env, "run_tests", select="tests/test_history.py")
+
+
 async def test_an_edit_that_breaks_the_syntax_says_so(easy):
     assert "does not compile" in await output(easy, "edit_file", filename="pricing.py", old="+ discount", new="+")
     assert "SyntaxError" in await output(easy, "run_tests")

@@ -36,12 +36,14 @@ def first_failure(subject: Subject) -> tuple[int, dict[str, Any] | None]:
         if observed:
             call, want = example.source.strip(), (example.exc_msg or example.want).strip()
             verb = "raises" if example.exc_msg else "gives"
+            setup = [earlier.source.strip() for earlier in examples[:position] if not earlier.want]
+            lacks_import = package not in subject.names and any(f"{package}." in each for each in [*setup, call])
             return position + 1, {
                 "oracle": "postcondition",
                 "violated": f"the docstring's example {verb} {want}" if want else "the docstring's example runs",
                 "inputs": {},
                 "observed": observed,
-                "setup": [earlier.source.strip() for earlier in examples[:position] if not earlier.want],
+                "setup": [f"import {package}"] * lacks_import + setup,
                 "call": call,
                 "from_example": True,
             }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections.abc as abc
+import contextlib
 import dataclasses
 import datetime
 import decimal
@@ -24,6 +25,7 @@ _LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Iterable, abc.Collection,
 _SETS = (set, frozenset, abc.Set, abc.MutableSet)
 _MAPPINGS = (dict, abc.Mapping, abc.MutableMapping)
 _UNIONS = (typing.Union, types.UnionType)
+_STAND_INS: dict[Any, type] = {typing.SupportsInt: int, typing.SupportsIndex: int, typing.SupportsFloat: float}
 _WORDS = ("", "a", "b", "ab", "A", " ", "0", "1", "x y")
 
 
@@ -62,6 +64,8 @@ class Generator:
     def __init__(self, rng: Random, pool: Pool, names: dict[str, Any]) -> None:
         """`names` is where the inputs are evaluated. The classes that they need are added to it."""
         self._rng, self._pool, self._names = rng, pool, names
+        self.examples: dict[Any, list[Call]] = {}
+        """Ways that the codebase itself builds a class."""
         self.guessed = False
         """Whether a hint left the type open, so that a wrong guess is no fault of the function's."""
 
@@ -93,7 +97,11 @@ class Generator:
         if hint is None or hint is type(None):
             return None
         if not isinstance(origin, type):
-            raise CannotGenerate(str(hint))
+            raise CannotGenerate(f"no value of the type {hint} can be made")
+        if origin in self.examples:
+            example = rng.choice(self.examples[origin])
+            return vary(example, rng, self._pool) if rng.random() < 0.3 else example
+        origin = _STAND_INS.get(origin, origin)
         if origin in (bool, int, float, str, bytes):
             return self._scalar(origin)
         return self._compound(origin, args, depth + 1)
@@ -106,7 +114,7 @@ class Generator:
                 return self.value(hint, depth)
             except CannotGenerate:
                 continue
-        raise CannotGenerate(" | ".join(map(str, hints)))
+        raise CannotGenerate(f"no value of the type {' | '.join(map(str, hints))} can be made")
 
     def _scalar(self, kind: type) -> Any:
         rng = self._rng
@@ -169,7 +177,7 @@ class Generator:
 
     def _instance(self, cls: type, depth: int) -> Call:
         if not codebase.defines(cls) or inspect.isabstract(cls) or getattr(cls, "_is_protocol", False):
-            raise CannotGenerate(cls.__name__)
+            raise CannotGenerate(f"no value of the type {cls.__name__} can be made")
         by_fields = dataclasses.is_dataclass(cls) or issubclass(cls, tuple)
         hints = hints_of(cls if by_fields else cls.__init__)  # type: ignore[misc]
         try:
@@ -187,6 +195,9 @@ class Generator:
     def _argument(self, parameter: inspect.Parameter, hint: Any, depth: int) -> Any:
         """A value for the parameter, or `...` to leave it out."""
         optional = parameter.default is not parameter.empty
+        if parameter.kind is parameter.VAR_POSITIONAL and hint is not None and not depth:
+            with contextlib.suppress(CannotGenerate):
+                return tuple(self._items(hint, 1))
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             return ...
         if optional and self._rng.random() < 0.4:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import contextlib
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -14,8 +13,9 @@ from typing import Any
 from . import chance
 from .examples import examples_of, first_failure
 from .generate import CannotGenerate, Generator
+from .seeds import Seeds
 from .subject import Subject, UsersError, Verdict
-from .values import Call, Pool, constants_in, from_ast, simpler, source, vary
+from .values import Pool, constants_in, simpler, source, vary
 
 Inputs = dict[str, Any]
 
@@ -73,7 +73,10 @@ class _Search:
         self._tally: Counter[str] = Counter()
         self._complaints: dict[str, Verdict] = {}
         self._pool.add(ast.literal_eval(text) for text in spec["constants"])
-        self._seeds = self._calls_in([*(example.source for example in examples_of(subject)), *spec["calls"]])
+        seeds = Seeds(subject, [*(example.source for example in examples_of(subject)), *spec["calls"]], self._pool)
+        self._seeds = seeds.inputs
+        if seeds.instances:
+            self._generator.examples[subject.owner] = seeds.instances
 
     def run(self) -> dict[str, Any]:
         examples, failure = first_failure(self._subject)
@@ -178,6 +181,8 @@ class _Search:
             if parameters[name].default is not parameters[name].empty:
                 yield {other: value for other, value in inputs.items() if other != name}
         for name, value in inputs.items():
+            if parameters[name].kind is parameters[name].VAR_POSITIONAL:
+                yield from ({**inputs, name: value[:at] + value[at + 1 :]} for at in range(len(value)))
             equal = [other for other in inputs if source(inputs[other]) == source(value)]
             for each in simpler(value):
                 yield {**inputs, name: each}
@@ -194,32 +199,6 @@ class _Search:
             "call": call,
             "from_example": False,
         }
-
-    def _calls_in(self, snippets: list[str]) -> list[Inputs]:
-        """The arguments of each call to the function in these snippets, where they stand on their own."""
-        subject, seeds = self._subject, []
-        wanted = subject.callee.rpartition(".")[2]
-        for snippet in snippets:
-            with contextlib.suppress(SyntaxError, ValueError):
-                tree = ast.parse(snippet)
-                self._pool.add(constants_in(tree))
-                for node in ast.walk(tree):
-                    call = from_ast(node) if isinstance(node, ast.Call) else None
-                    if not isinstance(call, Call) or call.callee.rpartition(".")[2] != wanted:
-                        continue
-                    assert isinstance(node, ast.Call)
-                    is_bound = subject.takes_self and isinstance(node.func, ast.Attribute)
-                    receiver = [from_ast(node.func.value)] if is_bound else []  # type: ignore[attr-defined]
-                    with contextlib.suppress(TypeError):
-                        bound = subject.signature.bind(*receiver, *call.args, **dict(call.keywords))
-                        if self._stands_alone(bound.arguments):
-                            seeds.append(dict(bound.arguments))
-        return seeds
-
-    def _stands_alone(self, inputs: Inputs) -> bool:
-        tree = ast.parse(source(list(inputs.values())))
-        names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-        return all(name in self._subject.names or name in __builtins__ for name in names)  # type: ignore[operator]
 
 
 def _texts(inputs: Inputs) -> dict[str, str]:

@@ -43,6 +43,8 @@ class Verdict:
 
 
 class Subject:
+    SPREAD = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+
     def __init__(self, spec: dict[str, Any]) -> None:
         try:
             with quietly():
@@ -79,8 +81,15 @@ class Subject:
         callee = self.callee
         if self.takes_self and parameters:
             callee = f"{inputs[parameters.pop(0).name]}.{self.callee.rpartition('.')[2]}"
-        args = [inputs[each.name] for each in parameters if each.kind is each.POSITIONAL_ONLY]
-        args += [f"{each.name}={inputs[each.name]}" for each in parameters if each.kind is not each.POSITIONAL_ONLY]
+        spreads = any(each.kind is each.VAR_POSITIONAL for each in parameters)
+        prefixes: dict[Any, str] = {
+            inspect.Parameter.POSITIONAL_ONLY: "",
+            inspect.Parameter.VAR_POSITIONAL: "*",
+            inspect.Parameter.VAR_KEYWORD: "**",
+        }
+        if spreads:
+            prefixes[inspect.Parameter.POSITIONAL_OR_KEYWORD] = ""
+        args = [prefixes.get(each.kind, f"{each.name}=") + inputs[each.name] for each in parameters]
         return callee if self.is_property else f"{callee}({', '.join(args)})"
 
     def imports_for(self, expression: str, *, only_foreign: bool = False) -> list[str]:
@@ -115,6 +124,7 @@ class Subject:
         try:
             with Meter(meter.budget):
                 before, arguments = self._bound(inputs), self._bound(inputs)
+                before.apply_defaults()
                 scope = {**self.names, **before.arguments}
                 for code in self._preconditions:
                     if not eval(code, scope):
@@ -164,6 +174,7 @@ class Subject:
         if self.guessing and isinstance(error, _MISUSE) and not codebase.raised_on_purpose(error):
             return Verdict("invalid", observed=codebase.describe(error))
         documented = any(re.search(rf"\b{cls.__name__}\b", self._documented) for cls in type(error).__mro__[:-3])
+        documented |= self.name in ("__getitem__", "__delitem__") and isinstance(error, LookupError)
         if not self._preconditions and (documented or codebase.raised_on_purpose(error)):
             return Verdict("refused")
         return Verdict("failed", "crash", f"does not raise {name}", f"raised {codebase.describe(error)}")
@@ -171,8 +182,7 @@ class Subject:
     def _bound(self, inputs: dict[str, str]) -> inspect.BoundArguments:
         values = {name: eval(_compiled(text), self.names) for name, text in inputs.items()}
         bound = inspect.BoundArguments(self.signature, values)
-        bound.apply_defaults()
-        return bound
+        return self.signature.bind(*bound.args, **bound.kwargs)  # It refuses `*args` after one that was left out.
 
     def _condition(self, text: str, extra: list[str]) -> ast.expr:
         try:
