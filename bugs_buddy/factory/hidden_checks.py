@@ -57,6 +57,7 @@ class _Chooser:
     async def choose(self) -> HiddenChecks:
         candidates = await self._tried(self._whole(0))
         self._scripts += self._direct_scripts(candidates) + await self._generated_scripts()
+        self._scripts += self._surveyor.constant_reads()
         candidates += await self._tried(self._whole(self._first_direct))
         candidates += [replace(each, is_key=True) for each in await self._tried(self._boundaries(candidates))]
         self._lines_spent = 0

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import ast
 import asyncio
 import json
 import random
+import re
 from typing import Any
 
 from bugs_buddy.errors import BadInputError
@@ -14,7 +16,9 @@ from bugs_buddy.packs.format import Script
 from bugs_buddy.proof.prove import Specification, parse_function
 from bugs_buddy.sandbox import Limits, Sandbox
 from bugs_buddy.sandbox.suite import pytest_args
+from bugs_buddy.source.callgraph import Symbol
 from bugs_buddy.source.changes import Difference
+from bugs_buddy.source.statements import FUNCTIONS, first_line, parse_python
 from bugs_buddy.source.symbols import symbols_of
 from bugs_buddy.workspace import Workspace
 
@@ -49,6 +53,17 @@ async def record(sandbox: Sandbox, workspace: Workspace, witness: str | None = N
     return [script for script in scripts if rng.random() * size <= _MOST_SCRIPT_BYTES]
 
 
+def _optional_parameters(workspace: Workspace, function: Symbol) -> list[str]:
+    first = symbols_of(workspace.files[function.path]).definitions[function.name].first
+    for node in ast.walk(ast.parse(workspace.text(function.path))):
+        if isinstance(node, FUNCTIONS) and first_line(node) == first:
+            return [
+                each.arg
+                for each in node.args.args[len(node.args.args) - len(node.args.defaults) :] + node.args.kwonlyargs
+            ]
+    return []
+
+
 class Surveyor:
     """Runs scripts on one side of a fault, with a budget for each."""
 
@@ -56,11 +71,17 @@ class Surveyor:
         self._sandbox, self._fault = sandbox, fault
         layout, entry = fault.served.layout, fault.entry
         self.scopes = {(each.path, each.scope) for each in Difference(fault.reference, fault.served).changes}
-        function = None
+        function: dict[str, Any] | None = None
         if entry and (definition := symbols_of(fault.reference.files[entry.path]).definitions.get(entry.name)):
             kinds = {"property": "property", "cached_property": "property", "classmethod": "classmethod"}
             kind = next((kinds[each] for each in definition.decorators if each in kinds), "function")
-            function = {"path": entry.path, "module": layout.module_name(entry.path), "name": entry.name, "kind": kind}
+            function = {
+                "path": entry.path,
+                "module": layout.module_name(entry.path),
+                "name": entry.name,
+                "kind": kind,
+                "optional": _optional_parameters(fault.served, entry),
+            }
         self._survey: dict[str, Any] = {
             "modules": [layout.module_name(path) for path in fault.paths],
             "sources": _sources(fault.served),
@@ -69,12 +90,36 @@ class Surveyor:
             "spans": [(path, *((s.first, s.last) if s.is_function else (1, 10**9))) for path, s in self.scopes],
         }
 
+    def constant_reads(self) -> list[Script]:
+        """A public number, or table of numbers, must itself be mended. Other values have many right spellings."""
+        scripts = []
+        for change in Difference(self._fault.reference, self._fault.served).changes:
+            tree = parse_python(change.old.text) if change.old and not change.scope.is_function else None
+            match tree and tree.body[0]:
+                case (
+                    ast.Assign(targets=[ast.Name(id=name)], value=value)
+                    | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value)
+                ):
+                    dotted = f"{change.scope.name}.{name}".lstrip(".")
+                    numbers = value.values if isinstance(value, ast.Dict) else [value]
+                    if "._" not in f".{dotted}" and all(
+                        re.fullmatch(r"[\d\s.e()*/+-]+", ast.unparse(each)) for each in numbers
+                    ):
+                        read = (
+                            f"{{k: float(v) for k, v in {dotted}.items()}}"
+                            if isinstance(value, ast.Dict)
+                            else f"float({dotted})"
+                        )
+                        module = self._fault.served.layout.module_name(change.path)
+                        scripts.append([f"from {module} import {dotted.partition('.')[0]}", f"_0 = {read}"])
+        return scripts
+
     async def generated_calls(self, count: int) -> list[Script]:
-        entry, reference = self._fault.entry, self._fault.reference
+        entry, served = self._fault.entry, self._fault.served  # Its hints are the ones that the agent sees.
         if not entry or not self._survey["function"]:
             return []
-        arguments = {"spec": parse_function(reference, entry, Specification()), "count": count}
-        return (await self._sandbox.run(reference, "generate_calls", arguments, list[Script])).value or []
+        arguments = {"spec": parse_function(served, entry, Specification()), "count": count}
+        return (await self._sandbox.run(served, "generate_calls", arguments, list[Script])).value or []
 
     async def on_reference(self, scripts: list[Script]) -> list[Surveyed]:
         return await self.on(self._fault.reference, scripts)

@@ -6,6 +6,7 @@ A check whose result then changes sits on a rounding cliff, where a right fix co
 from __future__ import annotations
 
 import ast
+import contextlib
 from collections.abc import Collection
 
 from bugs_buddy.source.statements import Scope, after_preamble
@@ -21,7 +22,8 @@ def nudged(reference: Workspace, scopes: Collection[tuple[str, Scope]], factor: 
         spans = [range(scope.first, scope.last + 1) for each, scope in scopes if each == path]
         tree = _Nudge(spans).visit(ast.parse(reference.text(path)))
         tree.body.insert(after_preamble(tree.body), ast.parse(_HELPER.format(factor)).body[0])
-        files[path] = File(ast.unparse(tree).encode())
+        with contextlib.suppress(ValueError):  # Python 3.11 can't write some f-strings out again.
+            files[path] = File(ast.unparse(tree).encode())
     return reference.with_files(files)
 
 

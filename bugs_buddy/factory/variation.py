@@ -9,9 +9,12 @@ from collections.abc import Iterator
 from random import Random
 
 from bugs_buddy.packs.format import Script
-from bugs_buddy.sandbox.guest.values import Pool, boundaries, constants_in, from_ast, source, vary
+from bugs_buddy.sandbox.guest.values import Pool, boundaries, constants_in, from_ast, log_uniform, source, vary
 
 _LONGEST_STEP = 1500
+_MOST_EXTRA_STEPS, _MOST_MEMBERS = 12, 8
+_MEMBER = re.compile(r"([A-Z]\w*)\.[A-Z][A-Z0-9_]*")
+_OPERATION = re.compile(r"(?:_\d+ = )?((?:del )?_\d+(?:\[|\.[^\W_]\w*\().*)")
 _LONG_LIST = re.compile(r"(range\((-?\d+, )?|\] \* )-?([2-9]\d{3}|\d{5})")
 
 
@@ -27,13 +30,15 @@ def varied(script: Script, rng: Random, around: Pool) -> dict[int, str]:
     sites = [(at, site) for at, step in enumerate(script) for site in _sites(step)]
     if not sites:
         return {}
+    if rng.random() < 0.3 and (longer := _lengthened(script, rng, around)):
+        return longer
     pool = around if rng.random() < 0.6 else pool_of(script)
     changes: dict[int, str] = {}
     for _ in range(rng.choice((1, 1, 2, 3)) + len(sites) // 25):
         # By step first, or one long list would take nearly every turn.
         at = rng.choice(sorted({at for at, _ in sites}))
         old = rng.choice(_sites(changes.get(at, script[at])) or ("None",))
-        new = source(vary(from_ast(ast.parse(old, mode="eval").body), rng, pool))
+        new = _other(old, rng, pool)
         everywhere = rng.random() < 0.3  # A key or an id often has to stay the same from step to step.
         for each in sorted({other for other, site in sites if site == old}) if everywhere else [at]:
             changes[each] = _replaced(changes.get(each, script[each]), old, new, None if everywhere else rng)
@@ -44,10 +49,39 @@ def at_boundaries(script: Script) -> Iterator[dict[int, str]]:
     """One literal at a time, from the last step back."""
     for at, step in reversed(list(enumerate(script))):
         for old in dict.fromkeys(_sites(step)):
-            for value in boundaries(from_ast(ast.parse(old, mode="eval").body)):
-                changed = _replaced(step, old, source(value), Random(0))
+            for new in _members(old) or map(source, boundaries(from_ast(ast.parse(old, mode="eval").body))):
+                changed = _replaced(step, old, new, Random(0))
                 if changed != step and _is_moderate(changed):
                     yield {at: changed}
+
+
+def _lengthened(script: Script, rng: Random, pool: Pool) -> dict[int, str]:
+    """More of the script's own operations on its objects, with other values, before one of them."""
+    found = {
+        at: match[1] for at, step in enumerate(script) if (match := _OPERATION.fullmatch(step.rpartition("\n")[2]))
+    }
+    if not found:
+        return {}
+    at, extra = rng.choice(list(found)), []
+    for _ in range(log_uniform(rng, _MOST_EXTRA_STEPS)):
+        step = found[rng.choice([each for each in found if each <= at])]
+        if _sites(step) and rng.random() < 0.8:
+            old = rng.choice(_sites(step)[:1] * 2 + _sites(step))
+            step = _replaced(step, old, _other(old, rng, pool), None)
+        extra.append(step)
+    longer = "\n".join([*extra, script[at]])
+    return {at: longer} if _is_moderate(longer) else {}
+
+
+def _other(literal: str, rng: Random, pool: Pool) -> str:
+    members = _members(literal)
+    return rng.choice(members) if members else source(vary(from_ast(ast.parse(literal, mode="eval").body), rng, pool))
+
+
+def _members(literal: str) -> list[str]:
+    """If it is an enum's member, the others. If it only looks like one, these fail and are dropped."""
+    found = _MEMBER.fullmatch(literal)
+    return [f"list({found[1]})[{at} % len({found[1]})]" for at in range(_MOST_MEMBERS)] if found else []
 
 
 def _is_moderate(step: str) -> bool:
@@ -80,7 +114,9 @@ def _literals(node: ast.AST) -> Iterator[ast.expr]:
     is_number = (
         isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub) and isinstance(node.operand, ast.Constant)
     )
-    if isinstance(node, ast.Constant) and node.value not in (None, ...):
+    if (isinstance(node, ast.Constant) and node.value not in (None, ...)) or (
+        isinstance(node, ast.Attribute) and _MEMBER.fullmatch(ast.unparse(node))
+    ):
         yield node
     elif is_number or (isinstance(node, ast.List | ast.Dict) and ast.unparse(node) not in ("[]", "{}")):
         assert isinstance(node, ast.expr)

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from bugs_buddy.errors import PackError
 from bugs_buddy.grading.checks import Behaviour, disagreements, expected_behaviour, replay
 from bugs_buddy.grading.fault import Fault
+from bugs_buddy.grading.renames import following_renames
 from bugs_buddy.grading.witness import passed, run_witness
 from bugs_buddy.models import FixVerdict
 from bugs_buddy.packs.task import Task
 from bugs_buddy.sandbox import Sandbox
 from bugs_buddy.sandbox.suite import run_suite
 from bugs_buddy.source.statements import compile_error
-from bugs_buddy.source.symbols import symbols_of
 from bugs_buddy.workspace import Workspace
 
 
@@ -26,7 +26,7 @@ class _Baseline:
 
 class FixJudge:
     def __init__(self, sandbox: Sandbox, task: Task, fault: Fault) -> None:
-        self._sandbox, self._task, self._entry = sandbox, task, fault.entry
+        self._sandbox, self._task, self._fault = sandbox, task, fault
         self._public, self._direct = task.check_scripts(direct=False), task.check_scripts(direct=True)
         self._baseline: _Baseline | None = None
         self._lock = asyncio.Lock()
@@ -49,7 +49,7 @@ class FixJudge:
             return "failing", f"On the reported example, the fix {symptom.complaint}."
         if not passed(symptom):
             return "failing", "The reported symptom is still there."
-        scripts = self._public + (self._direct if await asyncio.to_thread(self._has_entry, fixed) else [])
+        scripts = self._public + await asyncio.to_thread(following_renames, self._direct, self._fault, fixed)
         suite, checks = await asyncio.gather(run_suite(self._sandbox, fixed), replay(self._sandbox, fixed, scripts))
         if suite.value is None:
             return "failing", f"With the fix, the tests {suite.complaint}."
@@ -63,14 +63,6 @@ class FixJudge:
         if await asyncio.to_thread(disagreements, baseline.behaviour[: len(scripts)], checks.value):
             return "overfit", "The fix passes the visible tests and the reported example, but not the hidden checks."
         return "correct", "The fix passes the visible tests and the hidden checks."
-
-    def _has_entry(self, fixed: Workspace) -> bool:
-        """A fix is free to inline or rename a private function, which can then no longer be called directly."""
-        if self._entry is None:
-            return True
-        name = self._entry.name.rpartition(".")[2]
-        is_private = name.startswith("_") and not name.endswith("__")
-        return not is_private or self._entry.name in symbols_of(fixed.files[self._entry.path]).definitions
 
     async def _reference_baseline(self) -> _Baseline:
         async with self._lock:

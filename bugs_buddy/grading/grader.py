@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import textwrap
 from typing import Any
 
 from bugs_buddy.edits import edits_between
@@ -70,7 +71,7 @@ class Grader:
         if not witness or witness.isspace():
             return "absent", "No witness was given."
         self._builds = self._builds or await asyncio.to_thread(builds_of, self.fault)
-        if flaw := await witness_flaw(self._sandbox, self._builds, witness):
+        if flaw := await witness_flaw(self._sandbox, self._builds, textwrap.dedent(witness)):
             return "invalid", flaw
         return "proved", "The witness fails on the buggy code and passes on the correct code."
 

@@ -17,10 +17,7 @@ _MOST_TRIALS = 48
 
 async def is_needed_by_fix(judge: FixJudge, fault: Fault, fixed: Workspace, path: str, line: int) -> bool:
     """Whether the correct fix `fixed` changes that line, cannot do without the change, and needs few others."""
-    try:
-        difference = await asyncio.to_thread(Difference, fault.served, fixed)
-    except RecursionError:  # An expression can be shallow enough to compile, and too deep to write out.
-        return False
+    difference = await asyncio.to_thread(Difference, fault.served, fixed)
     accused = {change for change in difference.changes if change.path == path and line in change.lines}
     trials: dict[frozenset[Change], bool] = {}
 

@@ -17,7 +17,8 @@ from typing import Any
 from bugs_buddy.edits import line_changes
 from bugs_buddy.grading.fault import Fault
 from bugs_buddy.sandbox.guest.witness import LOOP_HOOK, REACHED_HOOK
-from bugs_buddy.source.statements import FUNCTIONS, after_preamble, compiling, header_of
+from bugs_buddy.source.changes import Change
+from bugs_buddy.source.statements import FUNCTIONS, after_preamble, compiling, without_blocks
 from bugs_buddy.workspace import File, Workspace
 
 Build = dict[str, str]
@@ -38,8 +39,7 @@ def builds_of(fault: Fault) -> Builds:
     builds = Builds(fault.served.with_files(dict.fromkeys(fault.paths, File(b""))), {}, {}, {}, {})
     with compiling():
         for path in fault.paths:
-            scopes = [change.scope for change in fault.changes if change.path == path]
-            watched = {scope.name if scope.is_function else "" for scope in scopes}
+            watched = {_watched(change) for change in fault.changes if change.path == path}
             buggy, reference = (
                 _hooked(ast.parse(each.text(path)), watched) for each in (fault.served, fault.reference)
             )
@@ -53,6 +53,12 @@ def builds_of(fault: Fault) -> Builds:
                 except SyntaxError:  # As when both versions declare a name global, and the first has used it.
                     twin[path] = build[path]
     return builds
+
+
+def _watched(change: Change) -> str:
+    """A function's header runs when it is defined, and a bug there may keep any call from getting in."""
+    in_header = change.old is not None and change.old.first == change.scope.first
+    return change.scope.name if change.scope.is_function and not in_header else ""
 
 
 def _hooked(tree: ast.Module, watched: Collection[str]) -> ast.Module:
@@ -95,7 +101,21 @@ def _same_frame(one: ast.stmt, other: ast.stmt) -> bool:
     """Whether two statements differ only inside their blocks."""
     clauses = [[ast.dump(each) for each in getattr(node, "handlers", ())] for node in (one, other)]
     has_blocks = hasattr(one, "body") and type(one) is type(other)
-    return has_blocks and header_of(one) == header_of(other) and clauses[0] == clauses[1]
+    same_header = has_blocks and ast.dump(without_blocks(one)) == ast.dump(without_blocks(other))
+    return same_header and clauses[0] == clauses[1] and not (isinstance(one, FUNCTIONS) and _scopes_clash(one, other))
+
+
+def _scopes_clash(*versions: ast.stmt) -> bool:
+    """Whether a name is local in one version of a function and not in the other, which one body can't express."""
+    bound, used, declared = [], [], []
+    for version in versions:
+        nodes = list(ast.walk(version))
+        names = [node for node in nodes if isinstance(node, ast.Name)]
+        parameters = {node.arg for node in nodes if isinstance(node, ast.arg)}
+        bound.append({name.id for name in names if not isinstance(name.ctx, ast.Load)} | parameters)
+        used.append({name.id for name in names})
+        declared.append({name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names})
+    return declared[0] != declared[1] or bool((bound[0] ^ bound[1]) & used[0] & used[1])
 
 
 def _compiled(tree: ast.Module, path: str) -> str:

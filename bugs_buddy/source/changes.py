@@ -134,12 +134,20 @@ def _restore_local_names(old: ast.Module, new: ast.Module) -> None:
         before, after = _locals(old_functions[name]), _locals(function)
         in_use = _names(function)
         gone = [each for each in before if each not in in_use]
-        come = [each for each in after if each not in _names(old_functions[name])]
-        if len(gone) == len(come):
-            renamed = dict(zip(come, gone, strict=True))
-            for node in ast.walk(function):
-                if isinstance(node, ast.Name):
-                    node.id = renamed.get(node.id, node.id)
+        were_in_use = _names(old_functions[name])
+        come = [each for each in after if each not in were_in_use]
+        renamed: dict[str, str] = {}
+        for each in come:  # First by what they are given, then by their order.
+            twins = [other for other in gone if before[other] == after[each] and other not in renamed.values()]
+            renamed |= {each: twins[0]} if twins else {}
+        gone, come = (
+            [each for each in gone if each not in renamed.values()],
+            [each for each in come if each not in renamed],
+        )
+        renamed |= dict(zip(come, gone, strict=True)) if len(gone) == len(come) else {}
+        for node in ast.walk(function):
+            if isinstance(node, ast.Name):
+                node.id = renamed.get(node.id, node.id)
 
 
 def _functions(node: ast.Module | ast.ClassDef, prefix: str = "") -> Iterator[tuple[str, ast.AST]]:
@@ -154,6 +162,15 @@ def _names(function: ast.AST) -> set[str]:
     return {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
 
 
-def _locals(function: ast.AST) -> list[str]:
-    stores = [node for node in ast.walk(function) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
-    return list(dict.fromkeys(node.id for node in sorted(stores, key=lambda node: (node.lineno, node.col_offset))))
+def _locals(function: ast.AST) -> dict[str, tuple[str, ...]]:
+    """Each, in the order that they appear, with the shape of the statement that first binds it."""
+    found: dict[str, tuple[str, ...]] = {}
+    statements = [node for node in ast.walk(function) if isinstance(node, ast.stmt) and node is not function]
+    for statement in sorted(statements, key=lambda node: (node.lineno, node.col_offset)):
+        own = [child for child in ast.iter_child_nodes(statement) if not isinstance(child, ast.stmt)]
+        nodes = [node for child in own for node in ast.walk(child)]
+        shape = tuple(type(node).__name__ + str(getattr(node, "attr", "")) for node in nodes)
+        for node in nodes:
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                found.setdefault(node.id, shape)
+    return found

@@ -118,9 +118,11 @@ class _Flattener:
         blocks = [(name, block) for name in _BLOCKS if (block := getattr(node, name, None))]
         if not blocks:
             is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-            yield Statement(depth, ast.unparse(node), False, first, last, scope, is_docstring=is_text)
+            yield Statement(depth, self._written(node, first, last), False, first, last, scope, is_docstring=is_text)
             return
-        yield Statement(depth, prefix + header_of(node), True, first, self._header_end(first, blocks[0][1][0]), scope)
+        header_end = self._header_end(first, blocks[0][1][0])
+        header = self._written(without_blocks(node), first, header_end)
+        yield Statement(depth, prefix + header.removeprefix(prefix), True, first, header_end, scope)
         for name, block in blocks:
             if name == "handlers":
                 for handler in block:
@@ -132,6 +134,15 @@ class _Flattener:
                     line = self._keyword_line(_KEYWORDS[name], block[0])
                     yield Statement(depth, _KEYWORDS[name] + ":", True, line, line, scope)
                 yield from self.block(block, depth + 1, scope)
+
+    def _written(self, node: ast.AST, first: int, last: int) -> str:
+        try:
+            return ast.unparse(node).strip()
+        except (
+            ValueError,
+            RecursionError,
+        ):  # Some f-strings, huge numbers and deep expressions compile, yet fail here.
+            return "\n".join(self._lines[first - 1 : last]).strip()
 
     def _header_end(self, first: int, child: ast.AST) -> int:
         line = first_line(child) if isinstance(child, ast.stmt) else getattr(child, "pattern", child).lineno  # type: ignore[union-attr]
@@ -148,9 +159,9 @@ class _Flattener:
         return next((line for line in above if re.match(rf"\s*{keyword}\b", self._lines[line - 1])), child.lineno)
 
 
-def header_of(node: ast.AST) -> str:
+def without_blocks(node: ast.AST) -> ast.AST:
     hollow = copy.copy(node)
     for name in _BLOCKS:
         if hasattr(hollow, name):
             setattr(hollow, name, [])
-    return ast.unparse(hollow).strip()
+    return hollow

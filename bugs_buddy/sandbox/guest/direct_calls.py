@@ -23,7 +23,7 @@ _RESUME, _AFTER_SUSPENSION = dis.opmap["RESUME"], 0b11
 
 
 class DirectCalls(Speller):
-    def __init__(self, sources: Collection[str], function: dict[str, str], names: dict[str, Any]) -> None:
+    def __init__(self, sources: Collection[str], function: dict[str, Any], names: dict[str, Any]) -> None:
         super().__init__(Library(sources))
         self._function, self._names = function, names
         self._built: dict[int, tuple[Any, CodeType, dict[str, Any]]] = {}
@@ -40,8 +40,7 @@ class DirectCalls(Speller):
             arguments = dict(frame.f_locals)
             instance = arguments[code.co_varnames[0]]
             self._built.setdefault(id(instance), (instance, code, arguments))
-        is_wanted = code.co_qualname == self._function["name"]
-        if is_wanted and codebase.relative(code.co_filename) == self._function["path"]:
+        if self._is_wanted(code):
             # Once with the script's own objects, and once by value, whose contents can be varied.
             for self._may_use_script in (True, False):
                 with contextlib.suppress(Unspellable, RecursionError, KeyError):
@@ -64,6 +63,12 @@ class DirectCalls(Speller):
         alias = name or module.replace(".", "_")
         self._imports.append(f"from {module} import {name}" if name else f"import {module} as {alias}")
         return alias
+
+    def _is_wanted(self, code: CodeType) -> bool:
+        return (code.co_qualname, codebase.relative(code.co_filename)) == (
+            self._function["name"],
+            self._function["path"],
+        )
 
     def _add(self, frame: FrameType) -> None:
         if len(self.found) >= _MOST_CALLS_A_SCRIPT:
@@ -95,6 +100,12 @@ class DirectCalls(Speller):
         keywords_end = code.co_argcount + code.co_kwonlyargcount
         args = [values[name] for name in names[skip : code.co_argcount]]
         keywords = {name: values[name] for name in names[code.co_argcount : keywords_end]}
+        if self._is_wanted(code) and not code.co_flags & inspect.CO_VARARGS:
+            # None may be only the reference's own stand-in for "not given", which a right fix needn't accept.
+            unset = {name for name in self._function["optional"] if values.get(name, ...) is None}
+            cut = next((at for at, name in enumerate(names[skip : code.co_argcount]) if name in unset), len(args))
+            keywords = {name: values[name] for name in names[skip + cut : keywords_end] if name not in unset}
+            args = args[:cut]
         rest = iter(names[keywords_end:])
         if code.co_flags & inspect.CO_VARARGS:
             args += values[next(rest)]

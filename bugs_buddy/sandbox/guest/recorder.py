@@ -21,7 +21,7 @@ from . import codebase, suite
 from .instrument import RECORDER, Definition, Instrument
 from .spelling import CONTAINERS, TEST_FRAMEWORK, Library, Unspellable, is_plain
 from .stand_ins import Context, Proxy
-from .transcript import Transcript
+from .transcript import Transcript, is_temporary_folder
 from .witness import run_uncalled_tests
 
 _MOST_STEPS_A_TEST, _MOST_STEPS_A_WITNESS = 100, 300
@@ -246,7 +246,7 @@ class Recorder:
         return False
 
     def _is_followed(self, value: Any) -> bool:
-        return self.transcript.has_name(value) or self._library.owns(value)
+        return self.transcript.has_name(value) or self._library.owns(value) or is_temporary_folder(value)
 
     def _is_interesting(self, value: Any) -> bool:
         return not is_plain(value) and _holds(value, self._is_followed)

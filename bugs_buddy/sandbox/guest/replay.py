@@ -27,6 +27,7 @@ from .plain import outcome_of, plain
 _RESULT = re.compile(r"(_\d+) = ")
 _ENTERED = re.compile(r"_\d+ = (_\d+)\.__enter__\(\)")
 _EXITED = re.compile(r"(_\d+)\.__exit__\(")
+_WRITTEN = re.compile(r"_\d+ = \(?(_\d+)\)?\.write")
 _MOST_LINES = 30_000
 # For what counting lines can't stop: a long call into C, or a lock.
 _MOST_CPU_SECONDS, _MOST_SECONDS = 0.25, 2
@@ -99,11 +100,13 @@ def _step(step: str, names: dict[str, Any], entered: list[str]) -> Any:
             _loop().run_until_complete(pending)
         if found := _ENTERED.fullmatch(step):
             entered.append(found[1])
+        if (found := _WRITTEN.match(step)) and isinstance(file := names.get(found[1]), io.IOBase):
+            file.flush()  # The test may have let go of the file, which closed it. A script holds on.
     except (OverBudget, MemoryError):
         raise
     except BaseException as error:
         return outcome_of(error)
-    found = _RESULT.match(step)
+    found = _RESULT.match(step.rpartition("\n")[2])
     return ["gave", plain(names.get(found[1])) if found else None]
 
 

@@ -84,7 +84,7 @@ class Transcript(Speller):
         if id(value) not in self._names:
             if id(value) in self._defined:
                 self._inline(*self._defined[id(value)])
-            elif issubclass(type(value), pathlib.Path) and _is_temporary_folder(value):
+            elif is_temporary_folder(value):
                 path, tempfile = self.imported("pathlib", "Path"), self.imported("tempfile", None)
                 self.name(value, self.add(f"__result__ = {path}({tempfile}.mkdtemp())"))
         return self._names[id(value)][1] if id(value) in self._names else None
@@ -157,5 +157,7 @@ class Transcript(Speller):
         return [_NEEDLESS.sub(r"\1", step) for step in script]
 
 
-def _is_temporary_folder(path: pathlib.Path) -> bool:
-    return str(path).startswith(codebase.scratch) and os.path.isdir(path) and not os.listdir(path)
+def is_temporary_folder(value: Any) -> bool:
+    """As `tmp_path` is, before a test has used it."""
+    inside = issubclass(type(value), pathlib.Path) and str(value).startswith(codebase.scratch)
+    return inside and os.path.isdir(value) and not os.listdir(value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import base64
 import builtins
 import dis
@@ -9,6 +10,7 @@ import inspect
 import os
 import sys
 import traceback
+import unittest
 from collections.abc import Callable, Collection
 from types import FrameType
 from typing import Any
@@ -50,10 +52,19 @@ def run_witness(code: str, builds: dict[str, str]) -> dict[str, Any]:
 
 def run_uncalled_tests(code: str, names: dict[str, Any]) -> None:
     """A witness that is written as a pytest test would otherwise pass without running."""
-    for name, test in list(names.items()):
-        uncalled = name.startswith("test") and inspect.isfunction(test) and code.count(f"{name}(") == 1
-        if uncalled and not inspect.signature(test).parameters:
+    tree = ast.parse(code)
+    used = {getattr(node, "id", None) or getattr(node, "attr", None) for node in ast.walk(tree)}
+    defined = [node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    for name, test in ((name, names.get(name)) for name in defined if name not in used):
+        if inspect.isfunction(test) and name.startswith("test"):
+            if inspect.signature(test).parameters:
+                raise TypeError(f"{name} takes arguments, and a witness has no fixtures")
             test()
+        elif isinstance(test, type) and issubclass(test, unittest.TestCase) and "main" not in used:
+            unittest.defaultTestLoader.loadTestsFromTestCase(test).debug()
+        elif isinstance(test, type) and name.startswith("Test") and not issubclass(test, unittest.TestCase):
+            for method in (each for each in vars(test) if each.startswith("test")):
+                getattr(test(), method)()
 
 
 def _failure(code: str) -> str | None:
