@@ -14,13 +14,14 @@ from bugs_buddy.errors import BadInputError
 from bugs_buddy.factory.recording import Surveyed, Surveyor, record
 from bugs_buddy.factory.rounding import NUDGES, nudged
 from bugs_buddy.factory.validation import Bench
-from bugs_buddy.factory.variation import at_boundaries, pool_of, varied
+from bugs_buddy.factory.variation import at_boundaries, pool_of, scaled_up, up_the_ladder, varied
 from bugs_buddy.grading.checks import disagreements, expected_behaviour, replay
 from bugs_buddy.grading.fault import Fault
 from bugs_buddy.packs.format import Check, HiddenChecks, Script
 from bugs_buddy.sandbox import Limits
 
-_ROUNDS, _STEPS_A_ROUND, _SCRIPTS_A_ROUND = 6, 4000, 300
+_ROUNDS, _STEPS_A_ROUND, _SCRIPTS_A_ROUND = 6, 3000, 240
+_SWEEPS = 3
 _MOST_LINES = 6_000_000  # Code that is costly to run gets fewer rounds.
 _MOST_DIRECT_SCRIPTS, _GENERATED, _BOUNDARIES_A_SCRIPT = 24, 150, 60
 _MOST_SETTLING_ROUNDS = 6
@@ -35,13 +36,22 @@ class _Candidate:
     check: Check
     reference: Surveyed
     is_key: bool
-    """It is as recorded, or one literal away from that at a boundary."""
+    """It is as recorded, or was varied by rule and not by chance."""
     exposes: bool = False
 
 
 async def hidden_checks(bench: Bench, fault: Fault, recorded: list[Script], witness: str) -> HiddenChecks:
     own = await record(bench.sandbox, fault.reference, witness)
     return await _Chooser(bench, fault, recorded, own).choose()
+
+
+def _rarity(candidates: list[_Candidate]) -> list[float]:
+    sizes = Counter(size for each in candidates for size in each.reference.sizes)
+    exits = Counter(size.partition(" ")[0] for size in sizes)  # Or a way out that takes any size gets every turn.
+    return [
+        max((1 / sizes[size] / exits[size.partition(" ")[0]] ** 2 for size in each.reference.sizes), default=1e-9)
+        for each in candidates
+    ]
 
 
 class _Chooser:
@@ -52,6 +62,7 @@ class _Chooser:
         self._first_own, self._first_direct = len(recorded), len(self._scripts)
         self._as_recorded: dict[int, Surveyed] = {}
         self._lines_spent = 0
+        self._swept: set[str] = set()
         self._seen: set[tuple[str, ...]] = set()
 
     async def choose(self) -> HiddenChecks:
@@ -60,6 +71,9 @@ class _Chooser:
         self._scripts += self._surveyor.constant_reads()
         candidates += await self._tried(self._whole(self._first_direct))
         candidates += [replace(each, is_key=True) for each in await self._tried(self._boundaries(candidates))]
+        for _ in range(_SWEEPS):
+            checks = await asyncio.to_thread(self._sweep, candidates)
+            candidates += [replace(each, is_key=True) for each in await self._tried(checks)]
         self._lines_spent = 0
         for _ in range(_ROUNDS):
             if self._lines_spent < _MOST_LINES:
@@ -143,8 +157,22 @@ class _Chooser:
         return [
             check._replace(changes=changes)
             for check in public[:2] + direct[:2]
-            for changes in itertools.islice(at_boundaries(check.steps(self._scripts)), _BOUNDARIES_A_SCRIPT)
+            for variations in (at_boundaries, scaled_up)
+            for changes in itertools.islice(variations(check.steps(self._scripts)), _BOUNDARIES_A_SCRIPT)
         ]
+
+    def _sweep(self, candidates: list[_Candidate]) -> list[Check]:
+        """Two numbers often have to grow together, as a count and a position in it do. So climb from the largest."""
+        exposing = [each for each in candidates if each.exposes and repr(each.check) not in self._swept]
+        rarity = dict(zip(map(id, exposing), _rarity(exposing), strict=True))
+        largest = sorted(exposing, key=lambda each: -each.reference.cost)
+        rarest = sorted(largest, key=lambda each: -rarity[id(each)])
+        checks = []
+        for check in {repr(each.check): each.check for each in largest[:1] + rarest[:2]}.values():
+            self._swept.add(repr(check))
+            ladder = itertools.islice(up_the_ladder(check.steps(self._scripts)), _BOUNDARIES_A_SCRIPT)
+            checks += [check._replace(changes={**check.changes, **changes}) for changes in ladder]
+        return checks
 
     def _variations(self, candidates: list[_Candidate]) -> list[Check]:
         rng, reference = self._rng, self._fault.reference
@@ -163,8 +191,13 @@ class _Chooser:
             / (4 + each.check.length)
             for each in parents
         ]
+        # Half of the turns push on from where the bug has shown at a size that is still rare.
+        exposing = [each for each in parents if each.exposes] or parents
+        rarity = _rarity(exposing)
+        half = _SCRIPTS_A_ROUND // 2
+        turns = zip(rng.choices(parents, weights, k=half), rng.choices(exposing, rarity, k=half), strict=True)
         checks, steps = [], 0
-        for parent in rng.choices(parents, weights, k=_SCRIPTS_A_ROUND):
+        for parent in itertools.chain.from_iterable(turns):
             changes = varied(parent.check.steps(self._scripts), rng, rng.choice(pools))
             check = parent.check._replace(changes={**parent.check.changes, **changes})
             script = tuple(check.steps(self._scripts))
@@ -185,13 +218,15 @@ class _Chooser:
         return sorted(chosen, key=lambda each: (each.check.script, bool(each.check.changes)))
 
     def _spread(self, group: list[_Candidate], most: int, steps: int) -> list[_Candidate]:
-        """Takes turns among the kinds of check, so that a common one can't crowd out a rare one."""
+        """Takes turns among the kinds of check, so that a common one can't crowd out a rare one. New sizes go first."""
         taken: Counter[object] = Counter()
-        turns = []
+        turns, sizes = [], set[str]()
         for each in group:
             kind = each.reference.route, self._is_direct(each), each.is_key, each.reference.cost.bit_length() // 2
             taken[kind] += 1 + each.check.length // 10
-            turns.append(taken[kind] / (1 if not each.check.changes else 12 if each.is_key else 4))
+            share = 1 if not each.check.changes else 12 if each.is_key else 4
+            turns.append(0 if each.reference.sizes - sizes else taken[kind] / share)
+            sizes |= each.reference.sizes
         chosen = []
         for _, each in sorted(zip(turns, group, strict=True), key=lambda pair: pair[0])[:most]:
             if (price := each.check.length + each.reference.cost // 500) <= steps:

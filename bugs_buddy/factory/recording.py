@@ -36,6 +36,8 @@ class Surveyed(Behaviour):
     cost: int = 0
     """In lines run, which is the same on every machine."""
     seconds: float = 0
+    sizes: frozenset[str] = frozenset()
+    """The magnitudes of the faulty function's variables."""
 
 
 def _sources(workspace: Workspace) -> list[str]:

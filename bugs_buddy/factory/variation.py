@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import itertools
 import re
 from collections.abc import Iterator
 from random import Random
@@ -13,6 +14,8 @@ from bugs_buddy.sandbox.guest.values import Pool, boundaries, constants_in, from
 
 _LONGEST_STEP = 1500
 _MOST_EXTRA_STEPS, _MOST_MEMBERS = 12, 8
+_LADDER = (1, 3, 6, 11, 22, 45, 90, 180, 350, 1100)
+_SCALES = (250, 40, 1)
 _MEMBER = re.compile(r"([A-Z]\w*)\.[A-Z][A-Z0-9_]*")
 _OPERATION = re.compile(r"(?:_\d+ = )?((?:del )?_\d+(?:\[|\.[^\W_]\w*\().*)")
 _LONG_LIST = re.compile(r"(range\((-?\d+, )?|\] \* )-?([2-9]\d{3}|\d{5})")
@@ -30,7 +33,7 @@ def varied(script: Script, rng: Random, around: Pool) -> dict[int, str]:
     sites = [(at, site) for at, step in enumerate(script) for site in _sites(step)]
     if not sites:
         return {}
-    if rng.random() < 0.3 and (longer := _lengthened(script, rng, around)):
+    if rng.random() < 0.15 and (longer := _lengthened(script, rng, around)):
         return longer
     pool = around if rng.random() < 0.6 else pool_of(script)
     changes: dict[int, str] = {}
@@ -55,11 +58,36 @@ def at_boundaries(script: Script) -> Iterator[dict[int, str]]:
                     yield {at: changed}
 
 
+def up_the_ladder(script: Script) -> Iterator[dict[int, str]]:
+    """Each whole number in turn, at every magnitude. Those in a list are its data, and are left alone."""
+    for at, step in reversed(list(enumerate(script))):
+        listed = {item for site in _sites(step) if site[0] == "[" for item in _sites(site)}
+        for old in dict.fromkeys(site for site in _sites(step) if site.isdigit() and site not in listed):
+            changed = (_replaced(step, old, str(rung), Random(0)) for rung in _LADDER)
+            yield from ({at: each} for each in changed if each != step)
+
+
+def scaled_up(script: Script) -> Iterator[dict[int, str]]:
+    """A capacity raised by some amount, and as many more operations on new keys to use it up."""
+    operations = {at: step for at, step in _operations(script).items() if _sites(step)}
+    sizes = [(at, site) for at, step in enumerate(script) if at not in operations for site in _sites(step)]
+    for more in _SCALES:
+        for (at, size), (later, step) in itertools.product(sizes, operations.items()):
+            key = _sites(step)[0]
+            fresh = f"{key} + str(i)" if key[0] in "'\"" else f"{key} + 1000 + i" if key.isdigit() else None
+            if size.isdigit() and at < later and fresh:
+                loop = f"for i in range({more}): {_replaced(step, key, fresh, None)}"
+                yield {at: _replaced(script[at], size, str(int(size) + more), None), later: f"{loop}\n{script[later]}"}
+
+
+def _operations(script: Script) -> dict[int, str]:
+    """The method calls and subscripts on the script's objects, without their results."""
+    return {at: found[1] for at, step in enumerate(script) if (found := _OPERATION.fullmatch(step.rpartition("\n")[2]))}
+
+
 def _lengthened(script: Script, rng: Random, pool: Pool) -> dict[int, str]:
     """More of the script's own operations on its objects, with other values, before one of them."""
-    found = {
-        at: match[1] for at, step in enumerate(script) if (match := _OPERATION.fullmatch(step.rpartition("\n")[2]))
-    }
+    found = _operations(script)
     if not found:
         return {}
     at, extra = rng.choice(list(found)), []

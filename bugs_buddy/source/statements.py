@@ -64,7 +64,7 @@ def compile_error(workspace: Workspace, path: str) -> str | None:
         with compiling():
             compile(workspace.files[path].data, path, "exec", dont_inherit=True)
     except SyntaxError as error:
-        return f"{path}:{error.lineno}: {error.msg}"
+        return f"{path}:{error.lineno or 1}: {error.msg}"
     except (ValueError, RecursionError, MemoryError):
         return f"{path}: Python cannot parse it"
     return None

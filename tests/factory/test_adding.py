@@ -4,7 +4,7 @@ from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
 from bugs_buddy.errors import BadInputError
 from bugs_buddy.factory.verifying import task_flaw
-from bugs_buddy.grading.grader import Grader, answer_to
+from bugs_buddy.grading.grader import answer_to
 from bugs_buddy.packs.reading import Library
 from tests.support import diff_of, draft, use, workspace
 
@@ -118,6 +118,11 @@ class TestRealisticProject:
             ([(SHOP_BUG[1], "wanted < self._count or wanted == 3 == self._count")], "overfit"),
             ([(SHOP_BUG[1], "wanted < self._count + (self._count < 30)")], "overfit"),
             ([(".can_give(wanted)", ".can_give(wanted - 1)")], "overfit"),
+            ([SHOP_BUG[::-1], ("class _Shelf", "class _Bin"), ("not _Shelf", "not _Bin")], "correct"),
+            (
+                [("class _Shelf", "class _Bin"), ("not _Shelf", "not _Bin"), ("give(wanted)", "give(wanted - 1)")],
+                "overfit",
+            ),
         ],
     )
     async def test_fixes_are_judged_on_behaviour(self, shop, edits, verdict):
@@ -171,11 +176,3 @@ async def test_a_bug_in_a_message_alone_is_refused_since_no_fix_could_be_judged(
     witness = "import maths, pytest\nwith pytest.raises(ValueError, match='right'):\n    maths.fail()"
     with pytest.raises(BadInputError, match="No hidden check"):
         await add(draft(tmp_path, project, diff_of(project, "maths.py", "right", "wrong"), witness), tmp_path / "pack")
-
-
-async def test_type_hints_supply_arguments_that_no_test_or_witness_gives(add, sandbox, tmp_path):
-    source = "def double(n: int, cap: int | None = None):\n    return n * 2 if cap is None else min(n * 2, cap)\n"
-    project = workspace({**SMALL, "maths.py": source})
-    task = await add(draft(tmp_path, project, diff_of(project, "maths.py", "2 if", "3 if"), WITNESS), tmp_path / "pack")
-    without_cap = task.served.with_text("maths.py", "def double(n, cap=None):\n    return n * 2\n")
-    assert (await Grader(sandbox, task).grade("maths.py", 2, None, without_cap)).fix == "overfit"

@@ -116,6 +116,7 @@ async def test_the_line_of_another_honest_cure_counts(accuse):
         [("get_discount(price, discount_percent)", "get_discount(price, discount_percent=discount_percent)"), RIGHT],
         [("    discount = get_", "    print(price)\n    discount = get_"), RIGHT],
         [("discount = get_", "amount = get_"), ("price + discount", "price - amount")],
+        [("discount = get_", "amount = get_"), ("price + discount", "spare = price - amount")],
         [
             ("discount = get_", "discount = 2 * get_"),
             RIGHT,
@@ -141,6 +142,6 @@ async def test_line_numbers_count_in_the_files_as_last_seen(env, library):
     assert (result.grade.location, result.grade.fix, result.grader_score) == ("line", "correct", 0.85)
 
 
-async def test_a_right_fix_with_an_absurdly_deep_expression_is_still_graded(accuse):
-    deep = ("price + discount", "price - discount" + " + 0" * 400)
-    assert await accuse("discount = get_", deep) == "function"
+@pytest.mark.parametrize("nothing", [" + 0" * 400, f" + 0 * (0x{'f' * 5000} > 0)"], ids=["deep", "huge"])
+async def test_a_right_fix_that_python_cannot_write_out_again_is_still_graded(accuse, nothing):
+    assert await accuse("discount = get_", ("price + discount", f"price - discount{nothing}")) == "function"

@@ -9,6 +9,9 @@ REACH = "import pricing\nfrom pricing import get_final_price as f\nf(1.0)\n"
         "from pricing import get_final_price\nassert get_final_price(10, 50) == 5",
         "import pricing, pytest\nassert pricing.get_order_total([60.0], 10) == pytest.approx(54)",
         "import pricing\ndef test_it():\n    assert pricing.get_final_price(10, 50) < 10",
+        "    import pricing\n    assert pricing.get_final_price(10, 50) == 5",
+        "import pricing, unittest\nclass T(unittest.TestCase):\n"
+        "    def test_it(self): self.assertEqual(pricing.get_final_price(10, 50), 5)",
         "import pricing, sys\nsys.exit(pricing.get_final_price(10, 50) != 5)",
         "import pricing\nfrom unittest import mock\nwith mock.patch('pricing.get_discount', autospec=True) as m:\n"
         "    m.return_value = 1\n    assert pricing.get_final_price(3) == 2",

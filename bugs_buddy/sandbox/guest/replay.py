@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import asyncio
+import collections
 import contextlib
 import functools
 import importlib
@@ -16,7 +17,7 @@ import time
 import warnings
 import zlib
 from collections.abc import Iterator
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any
 
 from . import chance, codebase
@@ -31,6 +32,7 @@ _WRITTEN = re.compile(r"_\d+ = \(?(_\d+)\)?\.write")
 _MOST_LINES = 30_000
 # For what counting lines can't stop: a long call into C, or a lock.
 _MOST_CPU_SECONDS, _MOST_SECONDS = 0.25, 2
+_MOST_FRAMES_MEASURED, _LARGEST_MEASURED = 4, 1e9
 _IMMUTABLE = (type(None), bool, int, float, str, bytes)
 
 
@@ -50,24 +52,42 @@ def replay(scripts: list[list[str]], seed: int, survey: dict[str, Any] | None) -
 
 def _survey(script: list[str], names: dict[str, Any], survey: dict[str, Any]) -> dict[str, Any]:
     calls = DirectCalls(survey["sources"], survey["function"], names) if survey["function"] else None
-    meter = Meter(_MOST_LINES, calls.notice if calls else None)
+    spans, frames = survey["spans"], collections.deque[FrameType](maxlen=_MOST_FRAMES_MEASURED)
+
+    def notice(frame: FrameType) -> None:
+        if calls:
+            calls.notice(frame)
+        if _within(spans, codebase.relative(frame.f_code.co_filename), frame.f_code.co_firstlineno):
+            frames.append(frame)
+
+    meter = Meter(_MOST_LINES, notice)
     began = time.thread_time()
     try:
         with _backstop(), meter:
             result = _run(script, names)
     except (OverBudget, MemoryError):
         return {"steps": [], "printed": [], "state": {}, "too_costly": True, "cost": _MOST_LINES}
-    spans = survey["spans"]
-    route = [
-        arc for arc in meter.arcs if any(arc[0] == path and first <= arc[2] <= last for path, first, last in spans)
-    ]
+    route = [arc for arc in meter.arcs if _within(spans, arc[0], arc[2])]
     return {
         **result,
         "route": zlib.crc32(repr(sorted(route)).encode()) if route else None,
+        "sizes": sorted({size for frame in frames for size in _sizes(frame)}),
         "seconds": time.thread_time() - began,
         "calls": calls.found if calls else [],
         "cost": meter.count + len(json.dumps(result)) // 2,  # Reading a large result takes time too.
     }
+
+
+def _within(spans: list[Any], path: str | None, line: int) -> bool:
+    return any(path == each and first <= line <= last for each, first, last in spans)
+
+
+def _sizes(frame: FrameType) -> Iterator[str]:
+    """Roughly how large each of a finished call's numbers and collections was, and the line where it left."""
+    for name, value in frame.f_locals.items():
+        size = len(value) if type(value) in (str, bytes, list, tuple, dict, set) else value
+        if type(size) in (int, float) and abs(size) < _LARGEST_MEASURED:
+            yield f"{frame.f_lineno} {name} {'-' * (size < 0)}{int(abs(size)).bit_length()}"
 
 
 def _run(script: list[str], names: dict[str, Any]) -> dict[str, Any]:

@@ -143,7 +143,9 @@ def boundaries(value: Any) -> list[Any]:
         case int() | float():
             return [type(value)(each) for each in (0, 1, -1, 257, 12_345, 1_234_567)]
         case str() | bytes():
-            return [value[:0], value[:1], (value * _LONGEST_SEQUENCE)[:_LONGEST_SEQUENCE]]
+            text = value if isinstance(value, str) else value.decode("latin-1")
+            ends = ["", text[:1], f" {text} ", f"{text}\n{text}", (text * _LONGEST_SEQUENCE)[:_LONGEST_SEQUENCE]]
+            return ends if isinstance(value, str) else [each.encode("latin-1") for each in ends]
         case list() if value:
             return [
                 [],
