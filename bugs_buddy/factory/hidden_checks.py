@@ -235,7 +235,7 @@ class _Chooser:
         return chosen
 
     async def _off_cliffs(self, chosen: list[_Candidate]) -> list[_Candidate]:
-        references = [nudged(self._fault.reference, self._surveyor.scopes, factor) for factor in (1.0, *NUDGES)]
+        references = [nudged(self._fault.reference, self._surveyor.scopes, error) for error in (0.0, *NUDGES)]
         plain, *others = await asyncio.gather(*(self._surveyor.on(each, self._steps(chosen)) for each in references))
         shaky = {at for other in others for at in disagreements(list(plain), list(other))}
         firm = [each for at, each in enumerate(chosen) if at not in shaky]
