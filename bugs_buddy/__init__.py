@@ -9,7 +9,8 @@ import wrapt
 
 if TYPE_CHECKING:
     from bugs_buddy.client import BugsBuddyEnv, SyncBugsBuddyEnv
-    from bugs_buddy.errors import BugsBuddyError, ServerError
+    from bugs_buddy.developer.debugger import ProofDebugger
+    from bugs_buddy.errors import BadInputError, BugsBuddyError, ServerError
     from bugs_buddy.models import (
         BugReport,
         BugsBuddyAction,
@@ -19,15 +20,49 @@ if TYPE_CHECKING:
         StepResult,
         ToolName,
     )
+    from bugs_buddy.proof.plugs import (
+        Execution,
+        OraclePlug,
+        ParsingPlug,
+        RepairPlug,
+        RepairRequest,
+        SandboxJob,
+        SandboxPlug,
+        SandboxResult,
+    )
+    from bugs_buddy.proof.report import Report
+    from bugs_buddy.proof.syntax import ParseError, ParseResult
 
+_HOMES = {
+    "client": "BugsBuddyEnv SyncBugsBuddyEnv",
+    "developer.debugger": "ProofDebugger",
+    "errors": "BadInputError BugsBuddyError ServerError",
+    "models": "BugReport BugsBuddyAction BugsBuddyObservation BugsBuddyState Grade StepResult ToolName",
+    "proof.plugs": "Execution OraclePlug ParsingPlug RepairPlug RepairRequest SandboxJob SandboxPlug SandboxResult",
+    "proof.report": "Report",
+    "proof.syntax": "ParseError ParseResult",
+}
 __all__ = [
+    "BadInputError",
     "BugReport",
     "BugsBuddyAction",
     "BugsBuddyEnv",
     "BugsBuddyError",
     "BugsBuddyObservation",
     "BugsBuddyState",
+    "Execution",
     "Grade",
+    "OraclePlug",
+    "ParseError",
+    "ParseResult",
+    "ParsingPlug",
+    "ProofDebugger",
+    "RepairPlug",
+    "RepairRequest",
+    "Report",
+    "SandboxJob",
+    "SandboxPlug",
+    "SandboxResult",
     "ServerError",
     "StepResult",
     "SyncBugsBuddyEnv",
@@ -38,7 +73,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'bugs_buddy' has no attribute {name!r}")
-    module = "client" if name.endswith("Env") else "errors" if name.endswith("Error") else "models"
+    module = next(module for module, names in _HOMES.items() if name in names.split())
     return getattr(importlib.import_module(f"bugs_buddy.{module}"), name)
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from bugs_buddy.errors import BadInputError, shortened
-from bugs_buddy.workspace import Workspace, split_lines
+from bugs_buddy.workspace import File, Workspace, split_lines
 
 MAX_EDIT_CHARS = 50_000
 MAX_EDITS = 50
@@ -152,3 +152,16 @@ def edits_between(before: Workspace, after: Workspace) -> list[Edit]:
             hunks.append(hunk)
         edits += [Edit(filename=path, old="".join(old[a:b]), new="".join(new[c:d]), line=a + 1) for a, b, c, d in hunks]
     return edits
+
+
+def unified_diff(path: str, before: File, after: File) -> str:
+    """For `git apply`. It has the file's own line endings, and must be saved in the file's own encoding."""
+    encoding = before.encoding.removesuffix("-sig")  # To git, a byte-order mark is part of the first line.
+    old, new = (re.findall(r"[^\n]*\n|[^\n]+", each.data.decode(encoding)) for each in (before, after))
+    end = "\t" * (" " in path)  # As git marks where such a name ends.
+    for context in (3, 2, 1):
+        lines = difflib.unified_diff(old, new, f"a/{path}{end}", f"b/{path}{end}", n=context)
+        diff = "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
+        if encoding == "utf-8" or diff.isascii():  # Then it is the same however it is saved.
+            break
+    return diff

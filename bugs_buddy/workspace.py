@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import io
 import posixpath
+import re
 import tokenize
 from collections.abc import Mapping
 from functools import cached_property
@@ -26,20 +27,24 @@ class File:
     def text(self) -> str | None:
         """The content with plain newlines, decoded as Python decodes source. None if it is not text."""
         try:
-            text = io.TextIOWrapper(io.BytesIO(self.data), self._encoding).read()
+            text = io.TextIOWrapper(io.BytesIO(self.data), self.encoding).read()
         except (SyntaxError, UnicodeError, LookupError):
             return None
         return None if "\0" in text else text
 
     @property
-    def _encoding(self) -> str:
+    def encoding(self) -> str:
         return tokenize.detect_encoding(io.BytesIO(self.data).readline)[0]
 
     def rewritten(self, text: str) -> File:
-        """A file that holds `text` in this one's encoding and line endings."""
-        newline = "\r\n" if b"\r\n" in self.data else "\n"
+        """A file that holds `text` in this one's encoding. Unchanged lines keep their endings."""
+        old, new = re.split(r"(\r\n?|\n)", self.data.decode(self.encoding)), text.split("\n")
+        lines, endings = old[::2], old[1::2]
+        same = next((at for at, pair in enumerate(zip(lines, new, strict=False)) if pair[0] != pair[1]), len(lines))
+        added = len(new) - len(lines)
+        endings[same : same + max(-added, 0)] = (endings[same : same + 1] or endings[-1:] or ["\n"]) * added
         try:
-            return File(text.replace("\n", newline).encode(self._encoding))
+            return File("".join(map(str.__add__, new, [*endings[: len(new) - 1], ""])).encode(self.encoding))
         except UnicodeEncodeError as error:
             raise BadInputError(
                 f"The file is stored as {error.encoding}, which cannot hold {error.object[error.start]!a}. "

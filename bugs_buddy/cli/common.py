@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import json
+import logging
+import signal
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,6 +13,8 @@ from typing import Annotated, Any
 import typer
 from rich.console import Console
 from rich.table import Table
+
+from bugs_buddy.errors import BadInputError, BugsBuddyError
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Packs = Annotated[
@@ -26,6 +31,21 @@ def group(help: str) -> typer.Typer:
     return typer.Typer(
         help=help, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, context_settings=settings
     )
+
+
+def run_app(app: typer.Typer, failure_status: int = 1) -> None:
+    """`failure_status` is for a failure of ours, as opposed to bad input."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    for number in (signal.SIGINT, signal.SIGTERM):  # Both unwind, so that the sandbox's processes and files go.
+        signal.signal(number, signal.default_int_handler)
+    try:
+        app()
+    except (BugsBuddyError, OSError) as error:
+        err.print(f"Error: {error}")
+        if "--json" in sys.argv:
+            print_json({"error": str(error)})
+        sys.exit(2 if isinstance(error, BadInputError | OSError) else failure_status)
 
 
 def print_json(value: Any) -> None:

@@ -6,8 +6,6 @@ import asyncio
 import contextlib
 import json
 import logging
-import signal
-import sys
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,9 +13,8 @@ from typing import Annotated, Any
 import typer
 
 from bugs_buddy.cli import tasks
-from bugs_buddy.cli.common import Json, Packs, err, group, out, print_json, print_table
+from bugs_buddy.cli.common import Json, Packs, err, group, out, print_json, print_table, run_app
 from bugs_buddy.config import Settings
-from bugs_buddy.errors import BadInputError, BugsBuddyError
 from bugs_buddy.models import Difficulty, Split
 
 app = group("Host debugging episodes, play them, and make their tasks.")
@@ -94,14 +91,4 @@ def evaluate(
 
 
 def main() -> None:
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    logging.basicConfig(format="%(message)s", level=logging.WARNING)
-    for number in (signal.SIGINT, signal.SIGTERM):  # Both unwind, so that the sandbox's processes and files go.
-        signal.signal(number, signal.default_int_handler)
-    try:
-        app()
-    except (BugsBuddyError, OSError) as error:
-        err.print(f"Error: {error}")
-        if "--json" in sys.argv:
-            print_json({"error": str(error)})
-        sys.exit(2 if isinstance(error, BadInputError | OSError) else 1)
+    run_app(app)

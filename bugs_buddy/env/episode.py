@@ -89,7 +89,7 @@ class Episode:
     def _context(self, tool: Tool) -> Context:
         if isinstance(tool, SubmitRootCause):
             return EpisodeContext(self._workspace, self._sandbox, self._key, self._grader)
-        return Context(self._workspace, self._sandbox, self._key)
+        return Context(self._workspace, self._sandbox, self._key, proof_only=self._options.investigate == "proof")
 
     def _note(self, name: str, tool: Tool, result: ToolResult) -> bool:
         """Record a valid action, and return whether it is new for these files."""

@@ -12,7 +12,6 @@ from bugs_buddy.edits import edits_between
 from bugs_buddy.errors import BadInputError, quoted
 from bugs_buddy.factory import inputs
 from bugs_buddy.factory.hidden_checks import hidden_checks
-from bugs_buddy.factory.project import read_project
 from bugs_buddy.factory.recording import record
 from bugs_buddy.factory.validation import Bench, healthy_project, prove_bug
 from bugs_buddy.factory.verifying import answer_flaw, claim_for
@@ -25,6 +24,7 @@ from bugs_buddy.packs.task import Codebase, Task, reference_for
 from bugs_buddy.packs.writing import add_to_pack, existing_pack, refuse_taken_id
 from bugs_buddy.proof.certificate import SigningKey
 from bugs_buddy.sandbox.suite import run_suite
+from bugs_buddy.source.project import read_project
 from bugs_buddy.source.statements import compile_error
 from bugs_buddy.tools.base import MAX_SNIPPET_CHARS
 from bugs_buddy.workspace import Workspace

@@ -15,9 +15,9 @@ from bugs_buddy.factory.recording import Surveyed, Surveyor, record
 from bugs_buddy.factory.rounding import NUDGES, nudged
 from bugs_buddy.factory.validation import Bench
 from bugs_buddy.factory.variation import at_boundaries, pool_of, scaled_up, up_the_ladder, varied
-from bugs_buddy.grading.checks import disagreements, expected_behaviour, replay
 from bugs_buddy.grading.fault import Fault
 from bugs_buddy.packs.format import Check, HiddenChecks, Script
+from bugs_buddy.proof.behaviour import disagreements, expected_behaviour, replay
 from bugs_buddy.sandbox import Limits
 
 _ROUNDS, _STEPS_A_ROUND, _SCRIPTS_A_ROUND = 6, 3000, 240

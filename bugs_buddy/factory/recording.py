@@ -10,10 +10,11 @@ import re
 from typing import Any
 
 from bugs_buddy.errors import BadInputError
-from bugs_buddy.grading.checks import Behaviour
 from bugs_buddy.grading.fault import Fault
 from bugs_buddy.packs.format import Script
-from bugs_buddy.proof.prove import Specification, parse_function
+from bugs_buddy.proof.behaviour import Behaviour
+from bugs_buddy.proof.specification import Specification
+from bugs_buddy.proof.specify import target_of
 from bugs_buddy.sandbox import Limits, Sandbox
 from bugs_buddy.sandbox.suite import pytest_args
 from bugs_buddy.source.callgraph import Symbol
@@ -120,7 +121,7 @@ class Surveyor:
         entry, served = self._fault.entry, self._fault.served  # Its hints are the ones that the agent sees.
         if not entry or not self._survey["function"]:
             return []
-        arguments = {"spec": parse_function(served, entry, Specification()), "count": count}
+        arguments = {"target": target_of(served, entry, Specification()), "count": count}
         return (await self._sandbox.run(served, "generate_calls", arguments, list[Script])).value or []
 
     async def on_reference(self, scripts: list[Script]) -> list[Surveyed]:

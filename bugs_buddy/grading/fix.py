@@ -6,12 +6,12 @@ import asyncio
 from dataclasses import dataclass
 
 from bugs_buddy.errors import PackError
-from bugs_buddy.grading.checks import Behaviour, disagreements, expected_behaviour, replay
 from bugs_buddy.grading.fault import Fault
 from bugs_buddy.grading.renames import following_renames
 from bugs_buddy.grading.witness import passed, run_witness
 from bugs_buddy.models import FixVerdict
 from bugs_buddy.packs.task import Task
+from bugs_buddy.proof.behaviour import Behaviour, departures, expected_behaviour
 from bugs_buddy.sandbox import Sandbox
 from bugs_buddy.sandbox.suite import run_suite
 from bugs_buddy.source.statements import compile_error
@@ -50,7 +50,10 @@ class FixJudge:
         if not passed(symptom):
             return "failing", "The reported symptom is still there."
         scripts = self._public + await asyncio.to_thread(following_renames, self._direct, self._fault, fixed)
-        suite, checks = await asyncio.gather(run_suite(self._sandbox, fixed), replay(self._sandbox, fixed, scripts))
+        suite, (checks, departed) = await asyncio.gather(
+            run_suite(self._sandbox, fixed),
+            departures(self._sandbox, fixed, scripts, baseline.behaviour[: len(scripts)]),
+        )
         if suite.value is None:
             return "failing", f"With the fix, the tests {suite.complaint}."
         if broken := sorted(baseline.passing_tests - suite.value.having("passed")):
@@ -60,7 +63,7 @@ class FixJudge:
                 "overfit" if checks.ending == "exited" else "failing",
                 f"On hidden checks, the fix {checks.complaint}.",
             )
-        if await asyncio.to_thread(disagreements, baseline.behaviour[: len(scripts)], checks.value):
+        if departed:
             return "overfit", "The fix passes the visible tests and the reported example, but not the hidden checks."
         return "correct", "The fix passes the visible tests and the hidden checks."
 

@@ -1,1 +1,1 @@
-"""The proof pipeline: finds an input that shows a bug, and certifies it."""
+"""The proof pipeline: proves a bug, repairs it, and checks that the repair is not overfitted."""

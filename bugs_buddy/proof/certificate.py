@@ -23,7 +23,7 @@ from bugs_buddy.errors import BadInputError
 PAYLOAD_TYPE = "application/vnd.bugs-buddy.certificate+json"
 
 
-def _runtime() -> str:
+def own_runtime() -> str:
     return f"{platform.python_implementation()} {platform.python_version()}"
 
 
@@ -36,7 +36,12 @@ class Claim(BaseModel):
     inputs: dict[str, str]
     oracle: str
     observed: str
-    runtime: str = Field(default_factory=_runtime)
+    runtime: str = Field(default_factory=own_runtime)
+    violated: str | None = None
+    sources: dict[str, str] | None = None
+    """The hashes of the other files whose code ran."""
+    replay: dict[str, Any] | None = None
+    """What else the input needs. A task's certificate has none: its input is a whole witness."""
 
 
 class Signature(BaseModel):
@@ -50,6 +55,10 @@ class Certificate(BaseModel):
     signatures: list[Signature]
 
 
+def user_key_file() -> Path:
+    return platformdirs.user_config_path("bugs-buddy") / "signing-key.pem"
+
+
 class SigningKey:
     def __init__(self, key: Ed25519PrivateKey | None = None) -> None:
         """With no key, a new one that lasts as long as this object."""
@@ -58,7 +67,7 @@ class SigningKey:
     @classmethod
     def of_user(cls) -> SigningKey:
         """Made on first use, in the user's configuration folder."""
-        file = platformdirs.user_config_path("bugs-buddy") / "signing-key.pem"
+        file = user_key_file()
         try:
             if not file.exists():
                 _create_key(file)
@@ -76,7 +85,7 @@ class SigningKey:
         return self._key.public_key().public_bytes_raw().hex()
 
     def certify(self, claim: Claim) -> Certificate:
-        payload = claim.model_dump_json().encode()
+        payload = claim.model_dump_json(exclude_none=True).encode()
         signature = self._key.sign(_signed_bytes(payload))
         keyid = hashlib.sha256(bytes.fromhex(self.public)).hexdigest()
         return Certificate(
@@ -94,8 +103,28 @@ def verified_claim(certificate: Certificate, trusted: Iterable[str]) -> Claim | 
                 payload = base64.b64decode(certificate.payload, validate=True)
                 public = Ed25519PublicKey.from_public_bytes(bytes.fromhex(key))
                 public.verify(base64.b64decode(signature.sig, validate=True), _signed_bytes(payload))
-                return Claim.model_validate_json(payload)
+                return _claim_in(payload)
     return None
+
+
+def public_key(text: str) -> str:
+    """In hexadecimal, from that or from PEM."""
+    try:
+        if "-----BEGIN" not in text:
+            return Ed25519PublicKey.from_public_bytes(bytes.fromhex(text)).public_bytes_raw().hex()
+        key = serialization.load_pem_public_key(text.encode())
+        if isinstance(key, Ed25519PublicKey):
+            return key.public_bytes_raw().hex()
+    except ValueError:
+        pass
+    raise BadInputError("The key is not an Ed25519 public key. Give what `buggy key` prints, or a file that holds it.")
+
+
+def _claim_in(payload: bytes) -> Claim:
+    try:
+        return Claim.model_validate_json(payload)
+    except ValueError:
+        raise BadInputError("The certificate is in a format that this version cannot read. Upgrade.") from None
 
 
 def _signed_bytes(payload: bytes) -> bytes:

@@ -1,120 +1,140 @@
-"""Parse and Prove: read a function, search for an input that breaks it, replay that and certify it."""
+"""Prove: search for an input that breaks the specification, and see it fail again in fresh sandboxes."""
 
 from __future__ import annotations
 
 import asyncio
-import math
-import textwrap
-from dataclasses import dataclass
-from typing import Any
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
-from pydantic import BaseModel
+from bugs_buddy.errors import BadInputError, SandboxError, shortened
+from bugs_buddy.proof.lab import LIMITS, Lab
+from bugs_buddy.proof.replaying import replayed, with_earlier_call
+from bugs_buddy.proof.specify import Specified
+from bugs_buddy.sandbox import Limits
+from bugs_buddy.sandbox.guest.jobs import ENGINES
+from bugs_buddy.sandbox.guest.proving.messages import Budget, Case, Failure, Findings, Proposal, Trial
 
-from bugs_buddy.errors import BadInputError
-from bugs_buddy.proof.certificate import Certificate, Claim, SigningKey
-from bugs_buddy.sandbox import Limits, Sandbox
-from bugs_buddy.sandbox.guest.values import constants_in
-from bugs_buddy.source.callgraph import Edge, Symbol, call_graph
-from bugs_buddy.source.statements import compile_error, parse_python
-from bugs_buddy.workspace import Workspace
-
-REPLAYS = 2
-_BUDGET = {"inputs": 600, "lines": 600_000}
-_LIMITS = Limits(cpu_seconds=15, idle_seconds=10)
-_MOST_CALLS, _MOST_CALLEES = 40, 20
-
-
-class Specification(BaseModel):
-    preconditions: list[str] = []
-    postconditions: list[str] = []
+MINED = "mined"
+_LARGEST_WHEN_BARE, _LARGEST_WHEN_CAUTIOUS = 10**7, 100
+_GRACE_SECONDS = 6  # For imports, and for the input that is running when the time is up.
+_LINES_FOR_SLOW_CODE = 5_000_000
+_ENGINE_BUDGETS = {"hypothesis": (150, 0.5), "crosshair": (40, 0.5)}  # Inputs and seconds.
+_HARDER = 8  # How much more an engine gets when some line has never run.
 
 
-class Failure(BaseModel):
-    oracle: str
-    violated: str
-    inputs: dict[str, str]
-    observed: str
-    setup: list[str]
-    """Statements that the call needs, beyond the names in the function's module."""
-    call: str
-    from_example: bool
-
-
-class _Found(BaseModel):
-    error: str | None = None
-    failure: Failure | None = None
-    valid_inputs: int = 0
-    examples: int = 0
-    note: str | None = None
-
-
-@dataclass(frozen=True)
-class Finding:
+@dataclass
+class Outcome:
     """No failure means that none was found, never that the function is right."""
 
-    valid_inputs: int
-    examples: int
-    note: str | None = None
     failure: Failure | None = None
-    certificate: Certificate | None = None
+    engine: str = MINED
+    trials: list[Trial] = field(default_factory=list)
+    valid_inputs: int = 0
+    examples: int = 0
+    engines: list[str] = field(default_factory=lambda: [MINED])
+    notes: list[str] = field(default_factory=list)
 
 
-async def prove(
-    sandbox: Sandbox, workspace: Workspace, function: Symbol, specification: Specification, key: SigningKey
-) -> Finding:
-    spec = await asyncio.to_thread(parse_function, workspace, function, specification)
-    run = await sandbox.run(workspace, "search", {"spec": spec, "budget": _BUDGET}, _Found, _LIMITS)
-    found = run.value
-    if found is None:
-        return Finding(0, 0, f"The search {run.complaint}. Narrow the inputs with preconditions.")
-    if found.error:
-        raise BadInputError(found.error)
-    if found.failure is None:
-        return Finding(found.valid_inputs, found.examples, found.note)
-    failure = found.failure
-    arguments = {"spec": spec, "failure": failure.model_dump()}
-    replays = [sandbox.run(workspace, "search_again", arguments, Failure, _LIMITS) for _ in range(REPLAYS)]
-    if any(replay.value != failure for replay in await asyncio.gather(*replays)):
-        note = f"{failure.call} failed once but not in a fresh sandbox, so it depends on earlier calls."
-        return Finding(found.valid_inputs, found.examples, note)
-    claim = Claim(
-        source_sha256=workspace.digest,
-        specification={"file": function.path, "function": function.name, **specification.model_dump()},
-        inputs=failure.inputs or {"example": failure.call},
-        oracle=failure.oracle,
-        observed=failure.observed,
-    )
-    return Finding(found.valid_inputs, found.examples, None, failure, key.certify(claim))
+async def prove(lab: Lab, specified: Specified, budget: Budget, start: list[Case], *, use_engines: bool) -> Outcome:
+    if specified.target.is_bare:
+        budget = replace(budget, largest=min(budget.largest, _LARGEST_WHEN_BARE))
+    found = await _confirmed(lab, specified, budget, start)
+    outcome = Outcome(found.failure, MINED, found.trials, found.valid_inputs, found.examples, notes=found.notes)
+    if use_engines and not found.failure:
+        await _ask_engines(lab, specified, budget, found, outcome)
+    return outcome
 
 
-def parse_function(workspace: Workspace, function: Symbol, specification: Specification) -> dict[str, Any]:
-    """What the sandbox needs in order to call the function: its name, and the values and calls around it."""
-    if error := compile_error(workspace, function.path):
-        raise BadInputError(f"The file does not compile: {error}. Mend that first.")
-    graph = call_graph(workspace)
-    if graph.definition(function).kind == "class":
-        raise BadInputError(f"{function.name} is a class. Name one of its methods, as {function.name}.method.")
-    texts = [*specification.preconditions, *specification.postconditions]
-    for symbol in [function, *(edge.callee for edge in graph.callees(function)[:_MOST_CALLEES])]:
-        definition = graph.definition(symbol)
-        texts.append(textwrap.dedent("\n".join(workspace.lines(symbol.path)[definition.first - 1 : definition.last])))
-    constants = [value for text in texts if (tree := parse_python(text.strip())) for value in constants_in(tree)]
-    owner = function.name.rpartition(".")[0]
-    builders = [edge for edge in graph.edges if owner and edge.site.callee.rpartition(".")[2] == owner]
-    return {
-        "module": workspace.layout.module_name(function.path),
-        "name": function.name,
-        **specification.model_dump(),
-        "constants": list(dict.fromkeys(repr(value) for value in constants if _is_minable(value))),
-        "calls": [text for edges in (graph.callers(function), builders) for text in _texts(edges)],
-    }
+async def _confirmed(lab: Lab, specified: Specified, budget: Budget, start: list[Case]) -> Findings:
+    """Its failure, if it has one, has happened again in fresh sandboxes."""
+    found = await _searched(lab, specified, budget, start)
+    if not found.failure and lab.plugs.oracles:
+        return await _by_plugs(lab, specified, found)
+    if not (first := found.failure):
+        return found
+    found.failure = await replayed(lab, specified, first.case)
+    if not found.failure and first.oracle == "timeout" and budget.report_hangs:  # It is only slow.
+        patient = replace(
+            budget, report_hangs=False, lines_an_input=_LINES_FOR_SLOW_CODE, lines=4 * _LINES_FOR_SLOW_CODE
+        )
+        return await _confirmed(lab, specified, patient, start)
+    if not found.failure and (failure := await with_earlier_call(lab, specified, first.case, found.history)):
+        failing = replace(next(each for each in found.trials if each.failed), case=failure.case)
+        return replace(found, failure=failure, trials=[failing])  # What the others did depended on their order.
+    if not found.failure:
+        found.notes.append(f"{first.call} {first.observed}, but not in a fresh sandbox, so that is not counted.")
+    return found
 
 
-def _texts(edges: list[Edge]) -> list[str]:
-    return list(dict.fromkeys(edge.site.text for edge in edges if edge.certain))[:_MOST_CALLS]
+async def _searched(lab: Lab, specified: Specified, budget: Budget, start: list[Case]) -> Findings:
+    arguments = {"target": specified.target, "budget": budget, "start": start}
+    run = await lab.run(specified.workspace, "search", arguments, Findings, _limits(budget))
+    if run.value and run.value.error:
+        raise BadInputError(run.value.error)
+    if run.value:
+        return run.value
+    if not budget.announce:  # One input took the whole process down, most likely by its size.
+        return await _searched(lab, specified, replace(budget, largest=_LARGEST_WHEN_CAUTIOUS, announce=True), start)
+    with suppress(ValueError, IndexError, TypeError):
+        case = Case(**json.loads([line for line in run.output.splitlines() if line.startswith('{"inputs"')][-1]))
+        if failure := await replayed(lab, specified, case):
+            return Findings(failure=failure, trials=[Trial(failure.case, True, {})], valid_inputs=1)
+    if '"imported"' not in run.output:
+        last_words = shortened(run.output.strip().rpartition("\n")[2], 200)
+        raise BadInputError(f"{specified.target.path} cannot be imported: it {run.complaint}. {last_words}".strip())
+    return Findings(notes=[f"The search {run.complaint}. Narrow the inputs with preconditions."], can_generate=False)
 
 
-def _is_minable(value: object) -> bool:
-    if isinstance(value, int):
-        return value.bit_length() < 256
-    return isinstance(value, str | bytes) or (isinstance(value, float) and math.isfinite(value))
+async def _by_plugs(lab: Lab, specified: Specified, found: Findings) -> Findings:
+    trials = [
+        replace(each, failed=bool(each.script and lab.plugs.detect(specified.target.name, each)))
+        for each in found.trials
+    ]
+    trials.sort(key=lambda each: (not each.failed, len(each.call), each.call))
+    failure = await replayed(lab, specified, trials[0].case) if trials and trials[0].failed else None
+    return replace(found, failure=failure, trials=trials)
+
+
+async def _ask_engines(lab: Lab, specified: Specified, budget: Budget, found: Findings, outcome: Outcome) -> None:
+    """They only propose inputs. The search judges those, and gathers what a repair needs."""
+    harder = _HARDER if found.missed_lines or not found.valid_inputs else 1
+
+    async def ask(engine: str) -> tuple[str, Proposal]:
+        inputs, seconds = _ENGINE_BUDGETS[engine]
+        given = replace(budget, inputs=inputs * harder, seconds=min(seconds * harder, budget.seconds))
+        arguments = {"target": specified.target, "budget": given}
+        try:
+            run = await lab.run(specified.workspace, engine, arguments, Proposal, _limits(given))
+        except SandboxError as error:
+            outcome.notes.append(f"The engine {engine} was not used. {error}")
+            return engine, Proposal()
+        if run.value is None:
+            outcome.notes.append(f"The engine {engine} {run.complaint}.")
+        return engine, run.value or Proposal()
+
+    asking = [asyncio.create_task(ask(engine)) for engine in ENGINES]
+    try:
+        for answer in asyncio.as_completed(asking):
+            engine, proposal = await answer
+            outcome.valid_inputs += proposal.valid_inputs
+            outcome.engines = [
+                each for each in (MINED, *ENGINES) if each in outcome.engines or (each == engine and proposal.used)
+            ]
+            if start := [proposal.case] if proposal.case else proposal.slow:
+                again = await _confirmed(lab, specified, replace(budget, inputs=len(start)), start)
+                if again.failure:
+                    outcome.failure, outcome.engine, outcome.notes = again.failure, engine, again.notes
+                    outcome.trials = again.trials + [each for each in found.trials if each not in again.trials]
+                    outcome.valid_inputs += again.valid_inputs
+                    return
+    finally:
+        for task in asking:
+            task.cancel()
+    if not found.valid_inputs and outcome.valid_inputs:
+        outcome.notes = [note for note in outcome.notes if not note.startswith(("No inputs", "None of"))]
+
+
+def _limits(budget: Budget) -> Limits:
+    seconds = int(2 * budget.seconds + _GRACE_SECONDS)
+    return Limits(cpu_seconds=seconds, idle_seconds=seconds) if budget.seconds else LIMITS

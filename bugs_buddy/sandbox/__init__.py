@@ -1,6 +1,6 @@
 """The one place that runs untrusted code."""
 
 from bugs_buddy.sandbox.guest.protocol import Chance, Limits
-from bugs_buddy.sandbox.pool import Run, Sandbox
+from bugs_buddy.sandbox.pool import Run, Runner, Sandbox
 
-__all__ = ["Chance", "Limits", "Run", "Sandbox"]
+__all__ = ["Chance", "Limits", "Run", "Runner", "Sandbox"]

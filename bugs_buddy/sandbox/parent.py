@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import json
 import os
 import subprocess
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from bugs_buddy.errors import SandboxError
 from bugs_buddy.sandbox.guest.protocol import OUTPUT_FILE, Ending, Limits
+from bugs_buddy.sandbox.interpreter import Interpreter, pytest_folders
 
 # The guest gets a name of its own, so that no child can import the rest of this package or find its tasks.
 _BOOT = """
@@ -29,6 +29,8 @@ _ENVIRONMENT = {
     "COLUMNS": "120",
     "LC_ALL": "C.UTF-8",
     "MALLOC_ARENA_MAX": "1",  # Each further arena reserves 64 MB of the memory limit.
+    "OMP_NUM_THREADS": "1",  # NumPy's threads reserve memory too.
+    "OPENBLAS_NUM_THREADS": "1",
     "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
     "PYTHONIOENCODING": "utf-8:backslashreplace",
     "PYTHONUTF8": "1",
@@ -41,14 +43,15 @@ _LONGEST_COMPLAINT = 1000
 class Parent:
     """Every method blocks."""
 
-    def __init__(self, home: Path, hash_seed: int, can_fork: bool) -> None:
+    def __init__(self, home: Path, hash_seed: int, can_fork: bool, interpreter: Interpreter | None) -> None:
         warm_folder = tempfile.mkdtemp(dir=home)
         self._log = Path(warm_folder, "log")
-        boot = [str(Path(__file__).with_name("guest") / "__init__.py"), _package_folders(), warm_folder, can_fork]
+        python, packages = (interpreter.executable, []) if interpreter else (sys.executable, pytest_folders())
+        boot = [str(Path(__file__).with_name("guest") / "__init__.py"), packages, warm_folder, can_fork]
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-S", "-s", "-P", "-u", "-c", _BOOT, json.dumps(boot)],
+                [python, "-S", "-s", "-P", "-u", "-c", _BOOT, json.dumps(boot)],
                 env={**inherited, **_ENVIRONMENT, "PYTHONHASHSEED": str(hash_seed), "TMPDIR": warm_folder},
                 cwd=warm_folder,
                 stdin=subprocess.PIPE,
@@ -93,8 +96,3 @@ class Parent:
 
 def _last_words(log: Path) -> str:
     return log.read_bytes()[-_LONGEST_COMPLAINT:].decode(errors="replace").strip() if log.exists() else ""
-
-
-def _package_folders() -> list[str]:
-    specs = [importlib.util.find_spec(name) for name in ("pytest", "pluggy", "iniconfig", "packaging", "pygments")]
-    return list(dict.fromkeys(str(Path(spec.origin).parents[1]) for spec in specs if spec and spec.origin))

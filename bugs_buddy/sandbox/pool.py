@@ -17,15 +17,16 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 from pydantic import TypeAdapter
 
 from bugs_buddy.config import SandboxLevel
 from bugs_buddy.errors import SandboxError
-from bugs_buddy.sandbox.guest import protocol
-from bugs_buddy.sandbox.guest.protocol import Chance, Ending, Limits, Request
+from bugs_buddy.sandbox.guest import jobs, protocol
+from bugs_buddy.sandbox.guest.protocol import Chance, Ending, Limits, Packages, Request
 from bugs_buddy.sandbox.guest.scrub import scrub
+from bugs_buddy.sandbox.interpreter import Interpreter, pytest_folders
 from bugs_buddy.sandbox.parent import Parent
 from bugs_buddy.sandbox.trees import Tree, Trees
 from bugs_buddy.workspace import Workspace
@@ -68,6 +69,49 @@ class Run(Generic[T]):
         }.get(self.ending, "ended the process early")
 
 
+class Runner(Protocol):
+    """A sandbox, or something that stands in front of one."""
+
+    async def run(
+        self,
+        workspace: Workspace,
+        job: str,
+        arguments: dict[str, Any],
+        returns: type[T],
+        limits: Limits = ...,
+        chance: Chance = ...,
+    ) -> Run[T]: ...
+
+
+class _Ticket:
+    """Lets a caller that has stopped waiting end its run."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._parent: Parent | None = None
+        self._withdrawn = False
+
+    @contextmanager
+    def held_by(self, parent: Parent) -> Iterator[None]:
+        with self._lock:
+            if self._withdrawn:
+                raise SandboxError("The run was cancelled.")
+            self._parent = parent
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._parent = None
+                if self._withdrawn:
+                    parent.close()
+
+    def withdraw(self) -> None:
+        with self._lock:
+            self._withdrawn = True
+            if self._parent:
+                self._parent.kill()
+
+
 class Sandbox:
     """Usable from any event loop. All blocking work happens on its own threads."""
 
@@ -78,15 +122,17 @@ class Sandbox:
         strongest: SandboxLevel = "full",
         hash_seed: int = 0,
         can_fork: bool = hasattr(os, "fork"),
+        interpreter: Interpreter | None = None,
     ) -> None:
-        self._weakest, self._strongest = weakest, strongest
+        """An `interpreter` is for a developer's own code: runs can import its packages, and share what they compile."""
+        self._weakest, self._strongest, self.interpreter = weakest, strongest, interpreter
         self._level: SandboxLevel | None = None
         self._home = Path(tempfile.mkdtemp(prefix="bugs-buddy-")).resolve()
-        self._new_parent = partial(Parent, self._home, hash_seed, can_fork)
-        self._trees = Trees(self._home)
+        self._new_parent = partial(Parent, self._home, hash_seed, can_fork, interpreter)
+        self._trees = Trees(self._home, precompile=interpreter is None)
         cores = os.cpu_count() or 1
         self._threads = ThreadPoolExecutor(min(_PARENTS_PER_CORE * cores, _MOST_PARENTS), "sandbox")
-        self._places = threading.Semaphore(_PLACES_PER_CORE * cores)
+        self._places = threading.Semaphore(max(cores, 2) if interpreter else _PLACES_PER_CORE * cores)
         self._idle: list[Parent] = []
         self._parents: set[Parent] = set()
         self._testing = threading.Lock()
@@ -110,6 +156,17 @@ class Sandbox:
     def worker_pids(self) -> list[int]:
         return [parent.pid for parent in self._parents.copy()]
 
+    def warm(self) -> None:
+        """Starts two parents while the caller does something else. Any error comes again with the first run."""
+
+        def start_one() -> None:
+            with self._parent():
+                pass
+
+        if not self._parents:
+            self._threads.submit(self._self_test)
+            self._threads.submit(start_one)
+
     async def level(self) -> SandboxLevel:
         """The confinement that the self-test found to work. Refuses one that is weaker than was asked for."""
         if self._level:
@@ -126,8 +183,14 @@ class Sandbox:
         chance: Chance = _DEFAULT_CHANCE,
     ) -> Run[T]:
         level = await self.level()
-        work = partial(self._run, level, workspace, job, arguments, returns, limits, chance)
-        return await asyncio.wrap_future(self._threads.submit(work))
+        ticket = _Ticket()
+        work = partial(self._run, level, workspace, job, arguments, returns, limits, chance, ticket)
+        try:
+            return await asyncio.wrap_future(self._threads.submit(work))
+        except asyncio.CancelledError:
+            if self.interpreter:  # An episode's run is short, and its parent is slow to replace.
+                ticket.withdraw()
+            raise
 
     def _self_test(self) -> SandboxLevel:
         with self._testing:
@@ -153,7 +216,8 @@ class Sandbox:
         outside = self._home / "outside"
         outside.write_bytes(b"")
         try:
-            run = self._run(level, Workspace({}), "probe", {"outside": str(outside)}, list[str], Limits(), Chance())
+            arguments = {"outside": str(outside)}
+            run = self._run(level, Workspace({}), "probe", arguments, list[str], Limits(), Chance(), _Ticket())
         except SandboxError as error:
             log.info("The sandbox level %r does not work here. %s", level, error)
             return False
@@ -168,28 +232,37 @@ class Sandbox:
         returns: type[T],
         limits: Limits,
         chance: Chance,
+        ticket: _Ticket,
     ) -> Run[T]:
         def request(tree: Tree, job: str, arguments: dict[str, Any], limits: Limits) -> Request:
-            roots = list(workspace.layout.import_roots)
+            roots, packages = list(workspace.layout.import_roots), self._packages(job)
             return Request(
-                job, arguments, str(tree.project), tree.compiled, roots, tree.provides, level, limits, chance
+                job, arguments, str(tree.project), tree.compiled, roots, tree.provides, level, limits, chance, packages
             )
 
         def compile_files(tree: Tree, files: dict[str, bool]) -> dict[str, str]:
-            return self._send(request(tree, "compile", {"files": files}, _COMPILING), dict[str, str]).value or {}
+            compiling = request(tree, "compile", {"files": files}, _COMPILING)
+            return self._send(compiling, dict[str, str], ticket).value or {}
 
         try:
             with self._trees.use(workspace, compile_files) as tree:
-                return self._send(request(tree, job, arguments, limits), returns)
+                return self._send(request(tree, job, arguments, limits), returns, ticket)
         except OSError as error:
             raise SandboxError(f"The sandbox failed: {error.strerror}. Check the space for temporary files.") from error
 
-    def _send(self, request: Request, returns: type[T]) -> Run[T]:
+    def _packages(self, job: str) -> Packages | None:
+        if not self.interpreter:
+            return None
+        (bytecode := self._home / "bytecode").mkdir(exist_ok=True)
+        tools = self.interpreter.engine_folders() if job in jobs.ENGINES else pytest_folders()
+        return Packages(list(self.interpreter.path), tools, str(bytecode))
+
+    def _send(self, request: Request, returns: type[T], ticket: _Ticket) -> Run[T]:
         with tempfile.TemporaryDirectory(dir=self._home, ignore_cleanup_errors=True) as name:
             folder, limits = Path(name), request.limits
             (folder / protocol.SCRATCH_FOLDER).mkdir()
             (folder / protocol.REQUEST_FILE).write_bytes(request.encode())
-            with self._parent() as parent:
+            with self._parent() as parent, ticket.held_by(parent):
                 ending = parent.run(folder, limits)
             with (folder / protocol.OUTPUT_FILE).open("rb") as file:
                 printed = file.read(limits.output_bytes).decode(errors="replace")

@@ -11,10 +11,10 @@ from pydantic import BaseModel
 
 from bugs_buddy.layout import Layout
 from bugs_buddy.sandbox.guest.protocol import Chance, Limits
-from bugs_buddy.sandbox.pool import Run, Sandbox
+from bugs_buddy.sandbox.pool import Run, Runner
 from bugs_buddy.workspace import Workspace
 
-_LIMITS = Limits(cpu_seconds=20, idle_seconds=20)
+LIMITS = Limits(cpu_seconds=20, idle_seconds=20)
 # A project must fit well inside, or a slower server would fail a right fix.
 _LIMITS_FOR_A_NEW_PROJECT = Limits(cpu_seconds=12, idle_seconds=12)
 _DEFAULT_CHANCE = Chance()
@@ -38,15 +38,16 @@ def pytest_args(layout: Layout, select: Sequence[str] = ()) -> list[str]:
 
 
 async def run_suite(
-    sandbox: Sandbox,
+    sandbox: Runner,
     workspace: Workspace,
     select: Sequence[str] = (),
     *,
     chance: Chance = _DEFAULT_CHANCE,
     diagnose: bool = False,
+    limits: Limits = LIMITS,
 ) -> Run[SuiteResult]:
     layout = workspace.layout
     arguments = {"args": pytest_args(layout, select), "set_aside": layout.set_aside, "diagnose": diagnose}
-    limits = _LIMITS_FOR_A_NEW_PROJECT if diagnose else _LIMITS
+    limits = _LIMITS_FOR_A_NEW_PROJECT if diagnose else limits
     run = await sandbox.run(workspace, "tests", arguments, SuiteResult, limits, chance)
     return replace(run, output=_DURATION.sub("", run.output).strip())

@@ -46,8 +46,8 @@ Compiler = Callable[[Tree, dict[str, bool]], dict[str, str]]
 class Trees:
     """Safe to use from several threads."""
 
-    def __init__(self, home: Path) -> None:
-        self._home = home
+    def __init__(self, home: Path, precompile: bool) -> None:
+        self._home, self._precompile = home, precompile
         self._lock = threading.Lock()
         self._trees: OrderedDict[tuple[str, Layout], Tree] = OrderedDict()
         self._code: LRUCache[tuple[str, bool], bytes] = LRUCache(_MOST_COMPILED_BYTES, lambda code: len(code) + 200)
@@ -77,7 +77,7 @@ class Trees:
         keys = {
             path: (file.digest, workspace.layout.is_test(path))
             for path, file in workspace.files.items()
-            if path.endswith(".py") and file.data
+            if path.endswith(".py") and file.data and self._precompile
         }
         with self._lock:
             code = {path: self._code[key] for path, key in keys.items() if key in self._code}

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import threading
-from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
 
 from cachetools import LRUCache, cached
 
 from bugs_buddy.errors import BadInputError, did_you_mean, quoted
-from bugs_buddy.source.symbols import CallSite, Definition, symbols_of
+from bugs_buddy.source.symbols import CallSite, Definition, Symbols, symbols_of
 from bugs_buddy.workspace import Workspace
 
 _MOST_HOPS = 12  # Imports and base classes can form cycles.
-_MOST_GUESSES = 3
+_MOST_GUESSES, _MOST_LISTED = 3, 12
 _BUILT_IN_METHODS = frozenset(name for kind in (str, bytes, list, dict, set, int, float) for name in dir(kind))
 
 
@@ -37,24 +35,32 @@ class Edge:
 class CallGraph:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._symbols = {path: symbols_of(file) for path, file in workspace.files.items() if path.endswith(".py")}
-        self._modules = {workspace.layout.module_name(path): path for path in self._symbols}
+        self._paths = [path for path in workspace.files if path.endswith(".py")]
+        self._modules = {workspace.layout.module_name(path): path for path in self._paths}
+        self._edges: dict[str, list[Edge]] = {}
+        self._methods: dict[str, list[Symbol]] = {}
+
+    def symbols(self, path: str) -> Symbols:
+        """A file is parsed only when it is needed."""
+        return symbols_of(self._workspace.files[path])
 
     def definition(self, symbol: Symbol) -> Definition:
-        return self._symbols[symbol.path].definitions[symbol.name]
+        return self.symbols(symbol.path).definitions[symbol.name]
 
     def find(self, name: str, filename: str | None = None) -> list[Symbol]:
         """The definitions that a person could mean by `name`. The library's come before its tests'."""
         name = name.strip().removesuffix("()").replace("::", ".")
-        paths = [self._workspace.find_file(filename)] if filename else list(self._symbols)
+        paths = [self._workspace.find_file(filename)] if filename else self._paths
         known = [
-            Symbol(path, each) for path in paths if path in self._symbols for each in self._symbols[path].definitions
+            Symbol(path, each) for path in paths if path.endswith(".py") for each in self.symbols(path).definitions
         ]
         layout = self._workspace.layout
         found = [each for each in known if f".{layout.module_name(each.path)}.{each.name}".endswith("." + name)]
         if not found:
             short = [each.name.rpartition(".")[2] for each in known]
-            hint = did_you_mean(name, [*short, *(each.name for each in known)], "Try search_code.")
+            listed = ", ".join(each.name for each in known[:_MOST_LISTED]) + ", ..." * (len(known) > _MOST_LISTED)
+            otherwise = f"It defines: {listed or 'nothing'}." if filename else "Search the code for its name."
+            hint = did_you_mean(name, [*short, *(each.name for each in known)], otherwise)
             raise BadInputError(f"No function {quoted(name)} in {paths[0] if filename else 'the codebase'}. {hint}")
         found = [each for each in found if layout.is_source(each.path)] or found
         return [each for each in found if each.name == name] or found
@@ -68,39 +74,57 @@ class CallGraph:
 
     def callers(self, symbol: Symbol) -> list[Edge]:
         constructor = Symbol(symbol.path, f"{symbol.name}.__init__")
-        return [edge for edge in self.edges if edge.callee in (symbol, constructor)]
+        edges = (edge for path in self._naming(symbol) for edge in self.edges_from(path))
+        return [edge for edge in edges if edge.callee in (symbol, constructor)]
 
     def callees(self, symbol: Symbol) -> list[Edge]:
         """Including what the definitions inside it call."""
-        inside = (edge for edge in self.edges if edge.caller.path == symbol.path)
-        return [edge for edge in inside if f"{edge.caller.name}.".startswith(f"{symbol.name}.")]
+        return [edge for edge in self.edges_from(symbol.path) if f"{edge.caller.name}.".startswith(f"{symbol.name}.")]
 
-    @cached_property
-    def edges(self) -> list[Edge]:
-        methods = defaultdict(list)
-        for path, symbols in self._symbols.items():
-            for name in symbols.definitions:
-                if self._workspace.layout.is_source(path) and self._is_class(Symbol(path, name.rpartition(".")[0])):
-                    methods[name.rpartition(".")[2]].append(Symbol(path, name))
-        edges = []
-        for path, symbols in self._symbols.items():
-            for site in symbols.calls:
-                caller, (receiver, _, name) = Symbol(path, site.scope), site.callee.rpartition(".")
-                callee = self._resolve(caller, site.callee)
-                if callee and callee.name:
-                    constructor = self._member(callee, "__init__") if self._is_class(callee) else None
-                    edges.append(Edge(caller, constructor or callee, site, certain=True))
-                elif (
-                    receiver
-                    and name not in _BUILT_IN_METHODS
-                    and ("()" in receiver or receiver.partition(".")[0] not in symbols.imports)
-                ):
-                    guesses = methods[name] if len(methods[name]) <= _MOST_GUESSES else []
-                    edges += [Edge(caller, guess, site, certain=False) for guess in guesses]
-        return edges
+    def edges_from(self, path: str) -> list[Edge]:
+        if path not in self._edges:
+            self._edges[path] = [edge for site in self.symbols(path).calls for edge in self._edges_at(path, site)]
+        return self._edges[path]
+
+    def _edges_at(self, path: str, site: CallSite) -> list[Edge]:
+        caller, (receiver, _, name) = Symbol(path, site.scope), site.callee.rpartition(".")
+        callee = self._resolve(caller, site.callee)
+        if callee and callee.name:
+            constructor = self._member(callee, "__init__") if self._is_class(callee) else None
+            return [Edge(caller, constructor or callee, site, certain=True)]
+        is_foreign = "()" not in receiver and receiver.partition(".")[0] in self.symbols(path).imports
+        guesses = self._methods_named(name) if receiver and not is_foreign and name not in _BUILT_IN_METHODS else []
+        return [Edge(caller, guess, site, certain=False) for guess in guesses if len(guesses) <= _MOST_GUESSES]
+
+    def _methods_named(self, name: str) -> list[Symbol]:
+        if name not in self._methods:
+            paths = filter(self._workspace.layout.is_source, self._holding({f"def {name}("}))
+            found = [Symbol(path, each) for path in paths for each in self.symbols(path).definitions]
+            self._methods[name] = [
+                each
+                for each in found
+                if each.name.endswith(f".{name}") and self._is_class(Symbol(each.path, each.name.rpartition(".")[0]))
+            ]
+        return self._methods[name]
+
+    def _naming(self, symbol: Symbol) -> list[str]:
+        """The files that could call it: by its name, by an alias, or through a subclass."""
+        parts = symbol.name.split(".")
+        names, known = set(parts[-2:] if parts[-1] == "__init__" else parts[-1:]), set[str]()
+        while names - known:
+            known |= names
+            for symbols in map(self.symbols, self._holding(known)):
+                names |= {alias for alias, target in symbols.imports.items() if target.rpartition(".")[2] in known}
+                heirs = (each for each in symbols.definitions.values() if each.bases)
+                names |= {e.name.rpartition(".")[2] for e in heirs if known & {b.rpartition(".")[2] for b in e.bases}}
+        return self._holding(known)
+
+    def _holding(self, texts: set[str]) -> list[str]:
+        files = self._workspace.files
+        return [path for path in self._paths if any(text in (files[path].text or "") for text in texts)]
 
     def _is_class(self, symbol: Symbol) -> bool:
-        definition = self._symbols[symbol.path].definitions.get(symbol.name)
+        definition = self.symbols(symbol.path).definitions.get(symbol.name)
         return definition is not None and definition.kind == "class"
 
     def _resolve(self, scope: Symbol, dotted: str, hops: int = 0) -> Symbol | None:
@@ -112,7 +136,7 @@ class CallGraph:
         return found
 
     def _in_scope(self, scope: Symbol, head: str, hops: int) -> Symbol | None:
-        symbols, name = self._symbols[scope.path], head.removesuffix("()")
+        symbols, name = self.symbols(scope.path), head.removesuffix("()")
         parts = scope.name.split(".") if scope.name else []
         enclosing = [Symbol(scope.path, ".".join(parts[:end])) for end in range(len(parts), 0, -1)]
         for each in enclosing:
@@ -128,7 +152,7 @@ class CallGraph:
         return self._member(Symbol(scope.path, ""), name, hops + 1)
 
     def _member(self, owner: Symbol, name: str, hops: int = 0) -> Symbol | None:
-        symbols = self._symbols[owner.path]
+        symbols = self.symbols(owner.path)
         full_name = f"{owner.name}.{name}" if owner.name else name
         if full_name in symbols.definitions:
             return Symbol(owner.path, full_name)

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import ctypes
+import importlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import tree_sitter_python
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Language, Node, Parser, Point
+
+from bugs_buddy.errors import BadInputError, quoted
+
+_CAPSULE_NAME = b"tree_sitter.Language"
 
 
 @dataclass(frozen=True)
@@ -22,8 +29,34 @@ def _python() -> Language:
     return Language(tree_sitter_python.language())
 
 
-def parse(text: str) -> Node:
-    return Parser(_python()).parse(text.encode()).root_node
+def grammar_named(name: str) -> Language:
+    """An installed one, such as `python` or `tree-sitter-python`."""
+    module = "tree_sitter_" + name.replace("-", "_").removeprefix("tree_sitter_")
+    try:
+        return Language(importlib.import_module(module).language())
+    except (ImportError, AttributeError, ValueError):
+        cure = f"Install {module.replace('_', '-')} beside Bugs Buddy, or use `python`."
+        raise BadInputError(
+            f"parser.command names the grammar {quoted(name)}, which is not installed. {cure}"
+        ) from None
+
+
+def grammar_in(file: Path) -> Language:
+    """A shared library, as `tree-sitter build` makes."""
+    try:
+        entry = ctypes.CDLL(str(file)).tree_sitter_python
+    except (OSError, AttributeError):
+        raise BadInputError(
+            f"parser.grammar_path is {file}, which cannot be loaded. It must be a shared library (.so, .dylib or .dll) "
+            "that has `tree_sitter_python`, as `tree-sitter build` makes. A .wasm or a grammar.js does not load."
+        ) from None
+    entry.restype = ctypes.c_void_p
+    capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)
+    return Language(capsule(("PyCapsule_New", ctypes.pythonapi))(entry(), _CAPSULE_NAME, None))
+
+
+def parse(text: str, grammar: Language | None = None) -> Node:
+    return Parser(grammar or _python()).parse(text.encode()).root_node
 
 
 def text_of(node: Node | None) -> str:
@@ -38,12 +71,18 @@ def last_line(node: Node) -> int:
     return node.end_point[0] + 1
 
 
-def syntax_faults(root: Node) -> Iterator[SyntaxFault]:
+def position(point: Point, lines: list[str]) -> tuple[int, int]:
+    """A line and a column in characters, both from 1. tree-sitter counts bytes."""
+    row, offset = point
+    return row + 1, len(lines[row].encode()[:offset].decode(errors="ignore")) + 1
+
+
+def syntax_faults(root: Node, text: str) -> Iterator[SyntaxFault]:
     pending = [root]
     while pending:
         node = pending.pop()
         if node.is_error or node.is_missing:
             message = f"missing {node.type!r}" if node.is_missing else "invalid syntax"
-            yield SyntaxFault(first_line(node), node.start_point[1] + 1, message)
+            yield SyntaxFault(*position(node.start_point, text.split("\n")), message)
         elif node.has_error:
             pending += reversed(node.children)

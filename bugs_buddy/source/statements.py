@@ -59,15 +59,20 @@ def parse_python(text: str) -> ast.Module | None:
         return None
 
 
-def compile_error(workspace: Workspace, path: str) -> str | None:
+def syntax_error(source: str | bytes) -> SyntaxError | None:
     try:
         with compiling():
-            compile(workspace.files[path].data, path, "exec", dont_inherit=True)
+            compile(source, "<source>", "exec", dont_inherit=True)
     except SyntaxError as error:
-        return f"{path}:{error.lineno or 1}: {error.msg}"
+        return error
     except (ValueError, RecursionError, MemoryError):
-        return f"{path}: Python cannot parse it"
+        return SyntaxError("Python cannot parse it")
     return None
+
+
+def compile_error(workspace: Workspace, path: str) -> str | None:
+    error = syntax_error(workspace.files[path].data)
+    return f"{path}:{error.lineno or 1}: {error.msg}" if error else None
 
 
 def first_line(node: ast.stmt) -> int:

@@ -53,7 +53,7 @@ class Symbols:
 @cached(LRUCache(4096), key=lambda file: file.digest, lock=threading.Lock())
 def symbols_of(file: File) -> Symbols:
     root = parse(file.text or "")
-    symbols = Symbols(faults=list(syntax_faults(root)))
+    symbols = Symbols(faults=list(syntax_faults(root, file.text or "")))
     pending = [(root, "")]
     while pending:
         node, scope = pending.pop()

@@ -7,7 +7,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -26,6 +26,8 @@ class Context:
     workspace: Workspace
     sandbox: Sandbox
     key: SigningKey
+    proof_only: bool = field(default=False, kw_only=True)
+    """`investigate` gives the failing input, and no suspects or patches."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Tool(BaseModel, ABC):
 
     @classmethod
     def usage(cls) -> str:
-        return ", ".join(name + "?" * (not field.is_required()) for name, field in cls.model_fields.items())
+        return ", ".join(name + "?" * (not each.is_required()) for name, each in cls.model_fields.items())
 
     @classmethod
     def describe(cls, name: str) -> dict[str, Any]:

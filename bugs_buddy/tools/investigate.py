@@ -1,23 +1,31 @@
 from __future__ import annotations
 
 import asyncio
+import json
 from typing import Annotated, ClassVar
 
-from pydantic import Field, StringConstraints
+from pydantic import Field
 
-from bugs_buddy.proof.prove import REPLAYS, Finding, Specification, prove
-from bugs_buddy.source.callgraph import Symbol, call_graph
+from bugs_buddy.edits import edits_between
+from bugs_buddy.errors import shortened
+from bugs_buddy.proof import specification
+from bugs_buddy.proof.lab import Lab
+from bugs_buddy.proof.pipeline import Investigation
+from bugs_buddy.proof.replaying import REPLAYS
+from bugs_buddy.proof.report import Report
+from bugs_buddy.source.callgraph import call_graph
 from bugs_buddy.tools.base import MAX_NAME_CHARS, ONE_OR_MANY, Context, Tool, ToolResult
 
-Conditions = Annotated[list[Annotated[str, StringConstraints(max_length=2000)]], Field(max_length=20), ONE_OR_MANY]
+Conditions = Annotated[specification.Conditions, ONE_OR_MANY]
 
+_MOST_SUSPECTS, _LONGEST_LINE = 3, 160
 _MAY_BE_MISUSE = "If no caller would pass this, it is not the bug. Rule it out with a precondition."
 
 
 class Investigate(Tool):
     """Search for an input on which a function crashes, hangs, or breaks its docstring's examples or your conditions.
 
-    Costs 3 steps.
+    It may also give the suspicious lines and a checked patch. Costs 3 steps.
     """
 
     cost: ClassVar[int] = 3
@@ -28,26 +36,34 @@ class Investigate(Tool):
     postconditions: Conditions = Field(default=[], description="The same, with `result`: `len(result) == n`.")
 
     async def run(self, context: Context) -> ToolResult:
-        """The data is the Finding, with its certificate."""
+        """The data is the Report, with its certificate."""
         graph = await asyncio.to_thread(call_graph, context.workspace)
         function = graph.find_one(self.function_name, self.filename)
-        specification = Specification(preconditions=self.preconditions, postconditions=self.postconditions)
-        finding = await prove(context.sandbox, context.workspace, function, specification, context.key)
-        return ToolResult(_described(function, finding, bool(self.preconditions)), finding)
+        stated = specification.Specification(preconditions=self.preconditions, postconditions=self.postconditions)
+        investigation = Investigation(Lab(context.sandbox, context.key), context.workspace, function, stated)
+        report = await investigation.run(proof_only=context.proof_only)
+        lines = _proved(report, bool(self.preconditions))
+        if report.suspects:
+            suspects = report.suspects[:_MOST_SUSPECTS]
+            lines += ["Suspects:", *(f"  {e.file}:{e.line}: {shortened(e.code, _LONGEST_LINE)}" for e in suspects)]
+        for patch in report.approved_patches:
+            edits = [edit.model_dump() for edit in edits_between(context.workspace, investigation.patched[patch.diff])]
+            lines += [f"Approved patch: {json.dumps(edits, ensure_ascii=False)}", f"  {patch.reason}"]
+        if report.suspects and not report.approved_patches:
+            lines.append("No patch was approved.")
+        return ToolResult("\n".join(lines), report)
 
 
-def _described(function: Symbol, finding: Finding, has_preconditions: bool) -> str:
-    if failure := finding.failure:
-        return "\n".join(
-            [
-                f"Proved a bug in {function.name} ({function.path}), and replayed it in {REPLAYS} fresh sandboxes.",
-                *(f"Setup: {statement}" for statement in failure.setup),
-                f"Input: {failure.call}",
-                f"Expected: {failure.violated}",
-                f"Observed: {failure.observed}",
-                *[_MAY_BE_MISUSE] * (failure.oracle != "postcondition" and not has_preconditions),
-            ]
-        )
-    tried = f"{finding.valid_inputs} valid inputs and {finding.examples} docstring examples"
-    advice = finding.note or "That does not show that it is right: postconditions can say more about what it should do."
-    return f"No bug confirmed in {function.name} ({function.path}) after {tried}. {advice}"
+def _proved(report: Report, has_preconditions: bool) -> list[str]:
+    if proof := report.proof:
+        return [
+            f"Proved a bug in {report.function} ({report.file}), and replayed it in {REPLAYS} fresh sandboxes.",
+            *[_MAY_BE_MISUSE] * (proof.oracle != "postcondition" and not has_preconditions),
+            *(f"Setup: {statement}" for statement in proof.setup),
+            f"Input: {proof.call}",
+            f"Expected: {proof.violated}",
+            f"Observed: {proof.observed}",
+        ]
+    tried = f"{report.search.valid_inputs} valid inputs and {report.search.examples} docstring examples"
+    advice = "That does not show that it is right: postconditions can say more about what it should do."
+    return [f"No bug confirmed in {report.function} ({report.file}) after {tried}.", *(report.notes or [advice])]

@@ -70,4 +70,4 @@ def test_any_prefix_of_real_source_can_be_indexed():
     text = inspect.getsource(dataclasses) + "\n@\ndef f(a: , b: int=): x: = \n"
     for end in [*random.Random(0).sample(range(len(text)), 15), len(text)]:
         graph = call_graph(workspace({"cut.py": text[:end]}))
-        assert all(graph.definition(edge.callee).first >= 1 for edge in graph.edges)
+        assert all(graph.definition(edge.callee).first >= 1 for edge in graph.edges_from("cut.py"))

@@ -8,6 +8,8 @@ import datetime
 import gc
 import os
 import random
+import selectors
+import threading
 import time
 from typing import Any
 
@@ -67,10 +69,40 @@ def stop_clocks(*, ticking: bool = False) -> None:
     asyncio.BaseEventLoop.time = lambda self: _real_monotonic()  # type: ignore[method-assign]
 
 
-def restart(seed: int) -> None:
+def restart(seed: int, later_ns: int = 0) -> None:
     random.seed(seed)
     _entropy.seed(seed + (1 << 64))
-    _clock.now_ns = _clock.epoch_ns
+    _clock.now_ns = _clock.epoch_ns + later_ns
+
+
+def now() -> float:
+    """The pinned clock, without moving it."""
+    return _clock.now_ns / 1e9
+
+
+def state() -> object:
+    """It changes when randomness or the clock is used."""
+    return random.getstate(), _entropy.getstate(), _clock.now_ns
+
+
+class SkippingLoop(asyncio.SelectorEventLoop):
+    """Runs on the pinned clock, so that `asyncio.sleep` takes no time."""
+
+    def __init__(self) -> None:
+        super().__init__(_SkippingSelector())
+        self._began = _clock.now_ns
+
+    def time(self) -> float:
+        return (_clock.now_ns - self._began) / 1e9
+
+
+class _SkippingSelector(selectors.SelectSelector):
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        waits_for_thread = timeout is None or threading.active_count() > 1
+        events = super().select(timeout if waits_for_thread else 0)
+        if timeout and not events:
+            _clock.skip(timeout + 1e-9)
+        return events
 
 
 def _seed_from_entropy(self: random.Random, a: Any = None, version: int = 2) -> None:

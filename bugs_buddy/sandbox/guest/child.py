@@ -10,25 +10,13 @@ import tempfile
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from . import chance, codebase, direct_calls, probe, recorder, replay, search, snippet, suite, witness
+from . import chance, codebase, jobs
 from .confine import confine
 from .protocol import OUTPUT_FILE, REQUEST_FILE, RESULT_FILE, SCRATCH_FOLDER, Request
 
 OUT_OF_MEMORY_EXIT = 112
-_JOBS: dict[str, Callable[..., Any]] = {
-    "compile": codebase.compile_files,
-    "generate_calls": direct_calls.generate_calls,
-    "probe": probe.try_escapes,
-    "record": recorder.record,
-    "replay": replay.replay,
-    "search": search.search,
-    "search_again": search.try_again,
-    "snippet": snippet.run_snippet,
-    "tests": suite.run_suite,
-    "witness": witness.run_witness,
-}
 _exit, _dumps = os._exit, json.dumps  # The job may leave these patched.
 
 
@@ -43,10 +31,11 @@ def run(folder: str, on_confined: Callable[[], object]) -> NoReturn:
         os.environ.update(HOME=scratch, TMPDIR=scratch)
         with open(os.path.join(folder, RESULT_FILE), "wb") as result:
             confine(request, scratch)
+            job = jobs.load(request.job, request.packages.tools if request.packages else ())
             codebase.enter(request, scratch, compiled)
             chance.pin(request.chance)
             on_confined()
-            result.write(_dumps(_JOBS[request.job](**request.arguments)).encode())
+            result.write(_dumps(job(**request.arguments), default=vars).encode())
         status = 0
     except MemoryError:
         status = OUT_OF_MEMORY_EXIT

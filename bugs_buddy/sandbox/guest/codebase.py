@@ -5,9 +5,12 @@ from __future__ import annotations
 import _imp
 import ast
 import base64
+import contextlib
 import dis
 import functools
+import hashlib
 import importlib.machinery
+import importlib.util
 import marshal
 import os
 import re
@@ -17,9 +20,6 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any
-
-from _pytest.assertion import rewrite
 
 from .protocol import Request
 from .scrub import scrub
@@ -28,14 +28,18 @@ SCRIPT_MODULE, SCRIPT_FILE = "__script__", "<script>"
 root = ""
 scratch = ""
 _compiled: dict[str, bytes] = {}
+_bytecode_folder = ""
 _GUEST_FOLDER = os.path.dirname(__file__)
 _MOST_FRAMES = 12
 _RAISE = dis.opmap["RAISE_VARARGS"]
 
 
 def enter(request: Request, scratch_folder: str, compiled: dict[str, bytes]) -> None:
-    global root, scratch
+    global root, scratch, _bytecode_folder
     root, scratch = request.project, scratch_folder
+    if request.packages:
+        _bytecode_folder = request.packages.bytecode
+        sys.path += [folder for folder in request.packages.path if folder not in sys.path]
     _compiled.update(compiled)
     os.chdir(root)
     sys.path[:0] = [os.path.normpath(os.path.join(root, folder)) for folder in request.import_roots]
@@ -44,7 +48,7 @@ def enter(request: Request, scratch_folder: str, compiled: dict[str, bytes]) -> 
     for name in [name for name in sys.modules if name.partition(".")[0] in shadowed]:
         if not _imp.is_frozen(name):
             del sys.modules[name]
-    load_code_with(_precompiled)
+    importlib.machinery.SourceFileLoader.get_code = _code_of  # type: ignore[method-assign,assignment]
 
 
 def relative(filename: str) -> str | None:
@@ -82,31 +86,41 @@ def stable(text: str) -> str:
     return scrub(text, root, scratch)
 
 
-def replace_code(path: str, code: bytes) -> None:
-    _compiled[path] = code
-
-
-_get_code, _rewrite_test = importlib.machinery.SourceFileLoader.get_code, rewrite._rewrite_test
-
-
-def load_code_with(provide: Callable[[str], CodeType | None]) -> None:
-    """Have `provide(filename)` give each module's code, whether Python or pytest imports it."""
-
-    def get_code(loader: importlib.machinery.SourceFileLoader, name: str) -> CodeType | None:
-        return provide(loader.path) or _get_code(loader, name)
-
-    def rewrite_test(file: Path, config: Any) -> tuple[Any, CodeType]:
-        code = provide(str(file))
-        return (None, code) if code else _rewrite_test(file, config)
-
-    importlib.machinery.SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
-    rewrite._rewrite_test = rewrite_test  # type: ignore[assignment]
+def replace_code(path: str, code: bytes) -> bytes:
+    """Returns what it replaced."""
+    previous, _compiled[path] = _compiled.get(path, b""), code
+    return previous
 
 
 def _precompiled(filename: str) -> CodeType | None:
     data = _compiled.get(relative(filename) or "")
-    if not data:
-        return None
+    return _loaded(data, filename) if data else None
+
+
+provided_code: Callable[[str], CodeType | None] = _precompiled
+_get_code = importlib.machinery.SourceFileLoader.get_code
+
+
+def load_code_with(provide: Callable[[str], CodeType | None]) -> None:
+    """Have `provide(filename)` give each module's code, whether Python or pytest imports it."""
+    global provided_code
+    provided_code = provide
+
+
+def _code_of(loader: importlib.machinery.SourceFileLoader, name: str) -> CodeType | None:
+    code = provided_code(loader.path)
+    if code or not _bytecode_folder or os.path.exists(importlib.util.cache_from_source(loader.path)):
+        return code or _get_code(loader, name)
+    kept = Path(_bytecode_folder, hashlib.sha256(loader.get_data(loader.path)).hexdigest())
+    with contextlib.suppress(OSError, EOFError, ValueError):  # Another run may be writing it.
+        return _loaded(kept.read_bytes(), loader.path)
+    code = _get_code(loader, name)
+    with contextlib.suppress(OSError), kept.open("xb") as file:
+        file.write(marshal.dumps(code))
+    return code
+
+
+def _loaded(data: bytes, filename: str) -> CodeType:
     code: CodeType = marshal.loads(data)
     _imp._fix_co_filename(code, filename)  # type: ignore[attr-defined]
     return code
@@ -114,6 +128,8 @@ def _precompiled(filename: str) -> CodeType | None:
 
 def compile_files(files: dict[str, bool]) -> dict[str, str]:
     """The job that compiles each file, with pytest's asserts for those marked. A file with errors is left out."""
+    from _pytest.assertion import rewrite
+
     warnings.simplefilter("ignore")
     compiled = {}
     for path, rewrite_asserts in files.items():

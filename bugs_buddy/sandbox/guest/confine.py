@@ -8,7 +8,6 @@ import glob
 import os
 import sys
 import sysconfig
-from collections.abc import Collection
 
 from . import kernel, landlock, seccomp
 from .protocol import Limits, Request
@@ -28,8 +27,8 @@ def confine(request: Request, scratch: str) -> None:
     kernel.prctl(kernel.PR_SET_NO_NEW_PRIVS, 1)
     if request.level == "full":
         rules = _prepared.pop() if _prepared else _python_rules()
-        rules.allow([request.project, *_pytest_paths(request.provides)], landlock.READ)
-        rules.allow([scratch, os.devnull], landlock.WRITE)
+        rules.allow([request.project, *_package_paths(request)], landlock.READ)
+        rules.allow([scratch, os.devnull, *([request.packages.bytecode] if request.packages else [])], landlock.WRITE)
         rules.enforce()
     seccomp.restrict(writable=request.level == "full")
 
@@ -91,6 +90,9 @@ def _python_paths() -> tuple[list[str], list[str]]:
     return listable, [path for path in readable if os.path.exists(path)]
 
 
-def _pytest_paths(shadowed: Collection[str]) -> list[str]:
-    """pytest and what it needs, less any package that the codebase has its own copy of."""
-    return [sys.modules[name].__path__[0] for name in PYTEST_PACKAGES if name not in shadowed]
+def _package_paths(request: Request) -> list[str]:
+    if not request.packages:  # pytest and what it needs, less any package that the codebase has its own copy of.
+        return [sys.modules[name].__path__[0] for name in PYTEST_PACKAGES if name not in request.provides]
+    libraries = [os.path.join(sys.base_prefix, "lib"), "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/share"]
+    paths = [*request.packages.path, *request.packages.tools, os.path.dirname(__file__), *libraries]
+    return [path for path in paths if os.path.exists(path)]

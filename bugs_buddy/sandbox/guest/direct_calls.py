@@ -2,55 +2,66 @@
 
 from __future__ import annotations
 
-import ast
 import contextlib
 import dis
 import inspect
+import sys
 from collections.abc import Collection
 from random import Random
 from types import CodeType, FrameType
 from typing import Any
 
 from . import codebase
-from .generate import CannotGenerate, Generator
+from .proving.generate import CannotGenerate, Generator, bind
+from .proving.messages import Target, UsersError
+from .proving.mining import Mine
+from .proving.subject import RESULT, Subject
 from .spelling import Library, Speller, Unspellable
-from .subject import Subject, UsersError
-from .values import Pool, source
+from .values import source
 
-RESULT = "_9000"  # Beyond the names in any recorded script.
 _MOST_CALLS_A_SCRIPT = 6
 _RESUME, _AFTER_SUSPENSION = dis.opmap["RESUME"], 0b11
 
 
-class DirectCalls(Speller):
-    def __init__(self, sources: Collection[str], function: dict[str, Any], names: dict[str, Any]) -> None:
-        super().__init__(Library(sources))
-        self._function, self._names = function, names
-        self._built: dict[int, tuple[Any, CodeType, dict[str, Any]]] = {}
-        self._imports: list[str] = []
-        self._may_use_script = self._uses_script = False
-        self.found: list[tuple[int, list[str]]] = []
-        """How many of the script's steps each call needs before it, and its own steps."""
+class NameSpeller(Speller):
+    """Spells a value for evaluation among `names`, and adds to them what it needs."""
 
-    def notice(self, frame: FrameType) -> None:
+    def __init__(self, names: dict[str, Any]) -> None:
+        super().__init__(Library({path for name in list(sys.modules) if (path := codebase.file_of(name))}))
+        self._names = names
+
+    def known(self, value: Any) -> str | None:
+        """Many of the standard library's values show how they are made."""
+        kind, text = type(value), repr(value)
+        if kind.__module__ in sys.stdlib_module_names - {"builtins"} and text.startswith(f"{kind.__name__}("):
+            return self.spell(kind) + text.removeprefix(kind.__name__)
+        return None
+
+    def imported(self, module: str, name: str | None) -> str:
+        value = getattr(sys.modules[module], name) if name else sys.modules[module]
+        return bind(self._names, name or module.replace(".", "_"), value)
+
+
+class CallSpeller(Speller):
+    """Watches calls begin, so that an object can be spelled as it was built."""
+
+    def __init__(self, sources: Collection[str], function: dict[str, Any]) -> None:
+        super().__init__(Library(sources))
+        self._function = function
+        self._built: dict[int, tuple[Any, CodeType, dict[str, Any]]] = {}
+
+    def notice(self, frame: FrameType) -> bool:
+        """Whether this is the start of a call to the function."""
         code = frame.f_code
         if code.co_code[frame.f_lasti] != _RESUME or code.co_code[frame.f_lasti + 1] & _AFTER_SUSPENSION:
-            return  # A generator's frame is entered again at each item.
+            return False  # A generator's frame is entered again at each item.
         if code.co_name == "__init__" and code.co_argcount:
             arguments = dict(frame.f_locals)
             instance = arguments[code.co_varnames[0]]
             self._built.setdefault(id(instance), (instance, code, arguments))
-        if self._is_wanted(code):
-            # Once with the script's own objects, and once by value, whose contents can be varied.
-            for self._may_use_script in (True, False):
-                with contextlib.suppress(Unspellable, RecursionError, KeyError):
-                    self._add(frame)
+        return self._is_wanted(code)
 
     def known(self, value: Any) -> str | None:
-        for name, held in self._names.items() if self._may_use_script else ():
-            if held is value and not name.startswith("__") and not (inspect.ismodule(held) or _is_import(held)):
-                self._uses_script = True
-                return name
         if id(value) in self._built and not hasattr(type(value), "__dataclass_fields__"):
             made = self._built.pop(id(value))
             try:
@@ -59,16 +70,59 @@ class DirectCalls(Speller):
                 self._built[id(value)] = made
         return None
 
-    def imported(self, module: str, name: str | None) -> str:
-        alias = name or module.replace(".", "_")
-        self._imports.append(f"from {module} import {name}" if name else f"import {module} as {alias}")
-        return alias
-
     def _is_wanted(self, code: CodeType) -> bool:
         return (code.co_qualname, codebase.relative(code.co_filename)) == (
             self._function["name"],
             self._function["path"],
         )
+
+    def _arguments(self, code: CodeType, values: dict[str, Any], skip: int) -> str:
+        names = code.co_varnames
+        keywords_end = code.co_argcount + code.co_kwonlyargcount
+        args = [values[name] for name in names[skip : code.co_argcount]]
+        keywords = {name: values[name] for name in names[code.co_argcount : keywords_end]}
+        if self._is_wanted(code) and not code.co_flags & inspect.CO_VARARGS:
+            # None may be only the reference's own stand-in for "not given", which a right fix needn't accept.
+            unset = {name for name in self._function.get("optional", ()) if values.get(name, ...) is None}
+            cut = next((at for at, name in enumerate(names[skip : code.co_argcount]) if name in unset), len(args))
+            keywords = {name: values[name] for name in names[skip + cut : keywords_end] if name not in unset}
+            args = args[:cut]
+        rest = iter(names[keywords_end:])
+        if code.co_flags & inspect.CO_VARARGS:
+            args += values[next(rest)]
+        if code.co_flags & inspect.CO_VARKEYWORDS:
+            keywords |= values[next(rest)]
+        return self.arguments(map(self.spell, args), {name: self.spell(value) for name, value in keywords.items()})
+
+
+class DirectCalls(CallSpeller):
+    def __init__(self, sources: Collection[str], function: dict[str, Any], names: dict[str, Any]) -> None:
+        super().__init__(sources, function)
+        self._names = names
+        self._imports: list[str] = []
+        self._may_use_script = self._uses_script = False
+        self.found: list[tuple[int, list[str]]] = []
+        """How many of the script's steps each call needs before it, and its own steps."""
+
+    def record(self, frame: FrameType) -> None:
+        if not self.notice(frame):
+            return
+        # Once with the script's own objects, and once by value, whose contents can be varied.
+        for self._may_use_script in (True, False):
+            with contextlib.suppress(Unspellable, RecursionError, KeyError):
+                self._add(frame)
+
+    def known(self, value: Any) -> str | None:
+        for name, held in self._names.items() if self._may_use_script else ():
+            if held is value and not name.startswith("__") and not (inspect.ismodule(held) or _is_import(held)):
+                self._uses_script = True
+                return name
+        return super().known(value)
+
+    def imported(self, module: str, name: str | None) -> str:
+        alias = name or module.replace(".", "_")
+        self._imports.append(f"from {module} import {name}" if name else f"import {module} as {alias}")
+        return alias
 
     def _add(self, frame: FrameType) -> None:
         if len(self.found) >= _MOST_CALLS_A_SCRIPT:
@@ -95,24 +149,6 @@ class DirectCalls(Speller):
         if entry not in self.found:
             self.found.append(entry)
 
-    def _arguments(self, code: CodeType, values: dict[str, Any], skip: int) -> str:
-        names = code.co_varnames
-        keywords_end = code.co_argcount + code.co_kwonlyargcount
-        args = [values[name] for name in names[skip : code.co_argcount]]
-        keywords = {name: values[name] for name in names[code.co_argcount : keywords_end]}
-        if self._is_wanted(code) and not code.co_flags & inspect.CO_VARARGS:
-            # None may be only the reference's own stand-in for "not given", which a right fix needn't accept.
-            unset = {name for name in self._function["optional"] if values.get(name, ...) is None}
-            cut = next((at for at, name in enumerate(names[skip : code.co_argcount]) if name in unset), len(args))
-            keywords = {name: values[name] for name in names[skip + cut : keywords_end] if name not in unset}
-            args = args[:cut]
-        rest = iter(names[keywords_end:])
-        if code.co_flags & inspect.CO_VARARGS:
-            args += values[next(rest)]
-        if code.co_flags & inspect.CO_VARKEYWORDS:
-            keywords |= values[next(rest)]
-        return self.arguments(map(self.spell, args), {name: self.spell(value) for name, value in keywords.items()})
-
 
 def _is_import(value: Any) -> bool:
     return (inspect.isclass(value) or inspect.isroutine(value)) and getattr(
@@ -120,13 +156,14 @@ def _is_import(value: Any) -> bool:
     ) != codebase.SCRIPT_MODULE
 
 
-def generate_calls(spec: dict[str, Any], count: int) -> list[list[str]]:
+def generate_calls(target: dict[str, Any], count: int) -> list[list[str]]:
     """The job that makes calls from type hints. They reach arguments that no test or witness gives."""
     scripts = []
     with contextlib.suppress(CannotGenerate, UsersError):
-        subject, pool = Subject(spec), Pool()
-        pool.add(map(ast.literal_eval, spec["constants"]))
-        generator = Generator(Random(0), pool, subject.names)
+        subject, mine = Subject(Target(**target)), Mine(Random(0), 0)
+        if subject.code:
+            mine.read_code(subject.code, subject.names)
+        generator = Generator(Random(0), mine.near, subject.names)
         for _ in range(count):
             generator.guessed = False
             inputs = generator.arguments(subject.signature, subject.hints)

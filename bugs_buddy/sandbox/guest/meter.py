@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import signal
 import sys
-from collections.abc import Callable
-from types import FrameType
+from collections.abc import Callable, Iterator
+from types import CodeType, FrameType
 from typing import Any, Self
 
 from . import codebase
@@ -16,25 +18,35 @@ class OverBudget(BaseException):
 
 class Meter:
     def __init__(self, budget: int, on_call: Callable[[FrameType], None] | None = None) -> None:
+        """A budget of 0 counts nothing, and leaves the code its full speed."""
         self.budget, self._on_call = budget, on_call
         self.count = 0
-        self.lines: set[tuple[str, int]] = set()
+        self.codes: set[CodeType] = set()
         self.arcs: set[tuple[str, int, int]] = set()
         """Which line followed which: it tells branches apart where lines alone don't."""
 
     def __enter__(self) -> Self:
-        sys.settrace(self._enter)
+        sys.settrace(self._enter if self.budget else None)
         return self
 
     def __exit__(self, *_: object) -> None:
         sys.settrace(None)
-        self.lines = {(path, line) for path, _, line in self.arcs}
+
+    @property
+    def is_spent(self) -> bool:
+        return self.count > self.budget
+
+    @property
+    def lines(self) -> set[tuple[str, int]]:
+        return {(path, line) for path, _, line in self.arcs}
 
     def _enter(self, frame: FrameType, event: str, argument: Any) -> Any:
         filename = frame.f_code.co_filename
         path = codebase.relative(filename) or ("" if filename == codebase.SCRIPT_FILE else None)
         if path is None:
             return None
+        if path:
+            self.codes.add(frame.f_code)
         if self._on_call:
             self._on_call(frame)
         previous = 0
@@ -50,3 +62,24 @@ class Meter:
             return line
 
         return line
+
+
+@contextlib.contextmanager
+def backstop(cpu_seconds: float, seconds: float = 0) -> Iterator[None]:
+    """For what counting lines can't stop: a long call into C, or a lock. 0 sets no limit."""
+    if not (cpu_seconds or seconds) or not hasattr(signal, "setitimer"):
+        yield
+        return
+    timers = (signal.SIGPROF, signal.ITIMER_PROF, cpu_seconds), (signal.SIGALRM, signal.ITIMER_REAL, seconds)
+    for number, timer, limit in timers:
+        signal.signal(number, _stop)
+        signal.setitimer(timer, limit, limit)
+    try:
+        yield
+    finally:
+        for _, timer, _ in timers:
+            signal.setitimer(timer, 0)
+
+
+def _stop(*_: object) -> None:
+    raise OverBudget

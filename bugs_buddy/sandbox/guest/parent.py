@@ -12,7 +12,7 @@ import site
 import subprocess
 import sys
 
-from . import child, confine, kernel, suite
+from . import child, confine, jobs, kernel
 from .protocol import Limits
 from .watch import Watch, discard
 
@@ -21,12 +21,17 @@ _COMMON_MODULES = ("csv", "dataclasses", "decimal", "fractions", "statistics", "
 
 
 def main(package_folders: list[str], warm_folder: str, can_fork: bool, run_folder: str | None = None) -> None:
-    for name in (*confine.PYTEST_PACKAGES, *_COMMON_MODULES):
+    """With no `package_folders` it starts sooner, and a child that needs pytest imports it."""
+    for name in (*confine.PYTEST_PACKAGES, *_COMMON_MODULES) if package_folders else ():
         importlib.import_module(name)
+    for job in jobs.FOR_EPISODES if package_folders else jobs.WITHOUT_PYTEST:
+        jobs.load(job)
     sys.dont_write_bytecode = True
     site.setquit()
     mimetypes.knownfiles.clear()  # The machine's own tables can't be read in the sandbox, and differ.
-    if can_fork:
+    if can_fork and package_folders:
+        from . import suite
+
         suite.warm_up(warm_folder)
     sys.path[:] = [folder for folder in sys.path if folder not in package_folders]
     sys.argv[:] = ["python"]

@@ -7,7 +7,7 @@ output. The parent is told only the folder and the limits: whatever it read, eve
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal
 
 REQUEST_FILE, RESULT_FILE, OUTPUT_FILE, SCRATCH_FOLDER = "request", "result", "output", "scratch"
@@ -36,6 +36,17 @@ class Chance:
 
 
 @dataclass(frozen=True)
+class Packages:
+    """What a developer's own code may import beyond the standard library. An episode's may import nothing."""
+
+    path: list[str]
+    tools: list[str]
+    """Where the job's own imports are."""
+    bytecode: str
+    """A folder where runs keep what they compile."""
+
+
+@dataclass(frozen=True)
 class Request:
     job: str
     arguments: dict[str, Any]
@@ -47,11 +58,13 @@ class Request:
     level: str
     limits: Limits
     chance: Chance
+    packages: Packages | None = None
 
     def encode(self) -> bytes:
-        return json.dumps({**vars(self), "limits": asdict(self.limits), "chance": asdict(self.chance)}).encode()
+        return json.dumps(self, default=vars).encode()
 
     @classmethod
     def decode(cls, data: bytes) -> Request:
         fields = json.loads(data)
+        fields["packages"] = fields["packages"] and Packages(**fields["packages"])
         return cls(**{**fields, "limits": Limits(**fields["limits"]), "chance": Chance(**fields["chance"])})

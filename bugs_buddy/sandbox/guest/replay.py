@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import asyncio
 import collections
 import contextlib
 import functools
@@ -12,7 +11,6 @@ import inspect
 import io
 import json
 import re
-import signal
 import time
 import warnings
 import zlib
@@ -22,7 +20,7 @@ from typing import Any
 
 from . import chance, codebase
 from .direct_calls import DirectCalls
-from .meter import Meter, OverBudget
+from .meter import Meter, OverBudget, backstop
 from .plain import outcome_of, plain
 
 _RESULT = re.compile(r"(_\d+) = ")
@@ -30,7 +28,6 @@ _ENTERED = re.compile(r"_\d+ = (_\d+)\.__enter__\(\)")
 _EXITED = re.compile(r"(_\d+)\.__exit__\(")
 _WRITTEN = re.compile(r"_\d+ = \(?(_\d+)\)?\.write")
 _MOST_LINES = 30_000
-# For what counting lines can't stop: a long call into C, or a lock.
 _MOST_CPU_SECONDS, _MOST_SECONDS = 0.25, 2
 _MOST_FRAMES_MEASURED, _LARGEST_MEASURED = 4, 1e9
 _IMMUTABLE = (type(None), bool, int, float, str, bytes)
@@ -56,14 +53,14 @@ def _survey(script: list[str], names: dict[str, Any], survey: dict[str, Any]) ->
 
     def notice(frame: FrameType) -> None:
         if calls:
-            calls.notice(frame)
+            calls.record(frame)
         if _within(spans, codebase.relative(frame.f_code.co_filename), frame.f_code.co_firstlineno):
             frames.append(frame)
 
     meter = Meter(_MOST_LINES, notice)
     began = time.thread_time()
     try:
-        with _backstop(), meter:
+        with backstop(_MOST_CPU_SECONDS, _MOST_SECONDS), meter:
             result = _run(script, names)
     except (OverBudget, MemoryError):
         return {"steps": [], "printed": [], "state": {}, "too_costly": True, "cost": _MOST_LINES}
@@ -143,26 +140,4 @@ def _compiled(step: str) -> CodeType:
     return code
 
 
-_loop = functools.cache(asyncio.new_event_loop)
-
-
-@contextlib.contextmanager
-def _backstop() -> Iterator[None]:
-    def stop(*_: object) -> None:
-        raise OverBudget
-
-    if not hasattr(signal, "setitimer"):
-        yield
-        return
-    timers = (
-        (signal.SIGPROF, signal.ITIMER_PROF, _MOST_CPU_SECONDS),
-        (signal.SIGALRM, signal.ITIMER_REAL, _MOST_SECONDS),
-    )
-    for number, timer, seconds in timers:
-        signal.signal(number, stop)
-        signal.setitimer(timer, seconds, seconds)
-    try:
-        yield
-    finally:
-        for _, timer, _ in timers:
-            signal.setitimer(timer, 0)
+_loop = functools.cache(chance.SkippingLoop)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.util
 import io
 import os
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import _pytest.config
@@ -18,6 +19,7 @@ import _pytest.logging
 import _pytest.terminal
 import pytest
 from _pytest._io import saferepr
+from _pytest.assertion import rewrite
 
 from . import codebase
 from .failures import ShortFailure
@@ -52,7 +54,10 @@ def test_raises():
 class TestCase(unittest.TestCase):
     def test_equal(self): self.assertEqual(1, 2)
 """
+# A developer's tests get these plugins if the project has them. Others write reports or start processes.
+_PLUGINS_THAT_TESTS_NEED = ("pytest_mock", "pytest_asyncio.plugin", "anyio.pytest_plugin")
 _prepared: list[pytest.Config] = []
+_rewrite_test = rewrite._rewrite_test
 
 
 class _Results:
@@ -104,12 +109,19 @@ def run_pytest(args: list[str], plugins: list[object]) -> int:
     arguments = [*_ARGS, "--rootdir=.", "--confcutdir=.", f"--basetemp={tempfile.gettempdir()}/pytest", *args]
     # It opens the null device for writing, which partial confinement denies.
     _pytest.logging._FileHandler._open = lambda self: io.StringIO()  # type: ignore[method-assign,assignment,return-value]
+    rewrite._rewrite_test = _test_code  # type: ignore[assignment]
     if _prepared:
         config = _prepared.pop()
         config.invocation_params = pytest.Config.InvocationParams(args=arguments, plugins=plugins, dir=Path.cwd())
         _pytest.config.get_config = lambda *_, **__: config
         return int(pytest.main(arguments, plugins))
-    return int(pytest.main([*_PLUGIN_ARGS, *arguments], plugins))
+    installed = [name for name in _PLUGINS_THAT_TESTS_NEED if importlib.util.find_spec(name.partition(".")[0])]
+    return int(pytest.main([*_PLUGIN_ARGS, *(f"-p{name}" for name in installed if codebase.root), *arguments], plugins))
+
+
+def _test_code(file: Path, config: Any) -> tuple[Any, CodeType]:
+    code = codebase.provided_code(str(file))
+    return (None, code) if code else _rewrite_test(file, config)
 
 
 def warm_up(folder: str) -> None:

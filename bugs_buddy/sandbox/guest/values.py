@@ -40,6 +40,14 @@ class Repeated:
     length: int
 
 
+@dataclass(frozen=True)
+class Used:
+    """An object after some of its methods have been called."""
+
+    built: Any
+    calls: tuple[Call, ...]
+
+
 @dataclass
 class Pool:
     """Values seen in the code and its examples. They, and their neighbours, are where behaviour changes."""
@@ -70,6 +78,8 @@ def from_ast(node: ast.expr) -> Any:
             return value
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
             return -number
+        case ast.Call(func=ast.Name(id="float"), args=[ast.Constant(value="inf" | "-inf" | "nan" as text)]):
+            return float(text)
         case ast.List(elts=items):
             return [from_ast(item) for item in items]
         case ast.Tuple(elts=items) if not any(isinstance(item, ast.Slice) for item in items):
@@ -82,8 +92,14 @@ def from_ast(node: ast.expr) -> Any:
     return Code(ast.unparse(node))
 
 
+def from_source(text: str) -> Any:
+    return from_ast(ast.parse(text, mode="eval").body)
+
+
 def source(value: Any) -> str:
     match value:
+        case Used(built, calls):
+            return f"[it := {', it.'.join(map(source, (built, *calls)))}][0]"
         case Code(text):
             return text
         case Call(callee, args, keywords):
@@ -237,6 +253,8 @@ def _vary_list(value: list[Any], rng: Random, pool: Pool) -> Any:
 
 def _parts(value: Any) -> list[Any]:
     match value:
+        case Used(built, calls):
+            return [built, *calls]
         case Call(_, args, keywords):
             return [*args, *(item for _, item in keywords)]
         case dict():
@@ -250,6 +268,8 @@ def _with_part(value: Any, at: int, part: Any) -> Any:
     parts = _parts(value)
     parts[at] = part
     match value:
+        case Used():
+            return Used(parts[0], tuple(parts[1:]))
         case Call(_, args, keywords):
             names = (name for name, _ in keywords)
             named = tuple(zip(names, parts[len(args) :], strict=True))
@@ -269,13 +289,21 @@ def simpler(value: Any) -> Iterator[Any]:
             smaller = (0, 1, 2, 10, 100, size // 10, size // 2, size - size // 8, size - 1)
             yield from [size] * (value < 0)
             yield from (sign * each for each in dict.fromkeys(smaller) if 0 <= each < size)
-        case float() if math.isfinite(value):
+        case Used(built, calls):
+            yield built
+            yield from (Used(built, calls[:at] + calls[at + 1 :]) for at in range(len(calls)) if len(calls) > 1)
+        case float() if not math.isfinite(value):
+            yield from (0.0, 1.0)
+        case float():
             yield from (float(each) for each in simpler(int(value)) if abs(value) < 1e15)
             yield from (each for digits in (0, 1, 2, 4) if (each := round(value, digits)) != value)
         case str() | bytes() | list():
             half = len(value) // 2
             yield from (each for each in (value[:0], value[:half], value[half:]) if len(each) < len(value))
             yield from (value[:at] + value[at + 1 :] for at in range(len(value)))  # type: ignore[operator]
+            if isinstance(value, str):
+                odd = (at for at, each in enumerate(value) if not (each.isascii() and each.isprintable()))
+                yield from (f"{value[:at]}a{value[at + 1 :]}" for at in odd)
         case dict():
             yield from ({key: item for key, item in value.items() if key != gone} for gone in value)
         case Repeated(items, length):

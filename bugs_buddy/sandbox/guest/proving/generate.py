@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import collections.abc as abc
 import contextlib
 import dataclasses
@@ -11,21 +12,22 @@ import enum
 import fractions
 import inspect
 import pathlib
-import types
 import typing
 import uuid
 from random import Random
 from typing import Any
 
-from . import codebase
-from .values import Call, Code, Pool, log_uniform, vary
+from .. import codebase
+from ..values import Call, Code, Pool, log_uniform, source, vary
+from .hints import UNIONS, hints_of
+from .mining import Mine
 
 _DEEPEST = 4
 _LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Iterable, abc.Collection, abc.Reversible, abc.Container)
 _SETS = (set, frozenset, abc.Set, abc.MutableSet)
 _MAPPINGS = (dict, abc.Mapping, abc.MutableMapping)
-_UNIONS = (typing.Union, types.UnionType)
 _STAND_INS: dict[Any, type] = {typing.SupportsInt: int, typing.SupportsIndex: int, typing.SupportsFloat: float}
+_BUILT_FROM: dict[type, Any] = {bytearray: bytes, collections.deque: list, collections.OrderedDict: dict}
 _WORDS = ("", "a", "b", "ab", "A", " ", "0", "1", "x y")
 
 
@@ -33,52 +35,31 @@ class CannotGenerate(Exception):
     pass
 
 
-def hints_of(owner: Any) -> dict[str, Any]:
-    """Each annotation that can be resolved. One that can't, as under TYPE_CHECKING, doesn't spoil the rest."""
-    try:
-        return typing.get_type_hints(owner)
-    except Exception:
-        scope = getattr(inspect.unwrap(owner), "__globals__", None) or vars(inspect.getmodule(owner) or typing)
-        hints = {}
-        for name, hint in getattr(owner, "__annotations__", {}).items():
-            try:
-                hints[name] = eval(hint, dict(scope)) if isinstance(hint, str) else hint
-            except Exception:
-                continue
-        return hints
-
-
-def is_of_type(value: Any, hint: Any) -> bool:
-    """Only the outermost type is judged, and whatever is not understood passes."""
-    origin = typing.get_origin(hint) or hint
-    if origin in _UNIONS:
-        return any(is_of_type(value, member) for member in typing.get_args(hint))
-    if hint is float or hint is complex:
-        return isinstance(value, int | float | hint)
-    if origin in (type(None), bool, int, str, bytes, list, tuple, dict, set):
-        return value is NotImplemented or isinstance(value, origin)
-    return True
+def bind(names: dict[str, Any], name: str, value: Any) -> str:
+    """What the value is called among `names`, where it hides nothing else."""
+    while names.setdefault(name, value) is not value:
+        name += "_"
+    return name
 
 
 class Generator:
-    def __init__(self, rng: Random, pool: Pool, names: dict[str, Any]) -> None:
+    def __init__(self, rng: Random, pool: Pool, names: dict[str, Any], mine: Mine | None = None) -> None:
         """`names` is where the inputs are evaluated. The classes that they need are added to it."""
-        self._rng, self._pool, self._names = rng, pool, names
-        self.examples: dict[Any, list[Call]] = {}
+        self._rng, self._pool, self._names, self._mine = rng, pool, names, mine
+        self.examples: dict[Any, list[Any]] = {}
         """Ways that the codebase itself builds a class."""
         self.guessed = False
         """Whether a hint left the type open, so that a wrong guess is no fault of the function's."""
 
     def name_of(self, cls: type) -> str:
-        outermost = cls.__qualname__.partition(".")[0]
-        self._names[outermost] = getattr(inspect.getmodule(cls), outermost, cls)
-        return cls.__qualname__
+        outermost, dot, rest = cls.__qualname__.partition(".")
+        return bind(self._names, outermost, getattr(inspect.getmodule(cls), outermost, cls)) + dot + rest
 
     def value(self, hint: Any, depth: int = 0) -> Any:
         rng, origin, args = self._rng, typing.get_origin(hint) or hint, typing.get_args(hint)
         if depth > 2 * _DEEPEST:
             raise CannotGenerate(f"{hint} is recursive")
-        if origin in _UNIONS:
+        if origin in UNIONS:
             return self._one_of(args, depth)
         if origin is typing.Literal:
             chosen = rng.choice(args)
@@ -96,10 +77,15 @@ class Generator:
             return self.value(rng.choice((int, int, str)), depth)
         if hint is None or hint is type(None):
             return None
+        if origin is abc.Callable and args:
+            return Code(f"lambda *_: {source(self.value(args[-1], depth + 1))}")
         if not isinstance(origin, type):
             raise CannotGenerate(f"no value of the type {hint} can be made")
         if origin in self.examples:
             example = rng.choice(self.examples[origin])
+            with contextlib.suppress(CannotGenerate):
+                example = self._instance(origin, depth + 1) if rng.random() < 0.4 else example
+            self.guessed |= not hints_of(origin.__init__)  # type: ignore[misc]
             return vary(example, rng, self._pool) if rng.random() < 0.3 else example
         origin = _STAND_INS.get(origin, origin)
         if origin in (bool, int, float, str, bytes):
@@ -120,6 +106,14 @@ class Generator:
         rng = self._rng
         if kind is bool:
             return rng.random() < 0.5
+        if self._mine and rng.random() < (0.35 if kind in (int, float) else 0.5):
+            if kind in (int, float):
+                return self._mine.number(kind)
+            return (
+                self._mine.text()
+                if kind is str
+                else self._mine.text().encode(rng.choice(("latin-1", "utf-8")), "replace")
+            )
         if kind in (str, bytes):
             text = rng.choice(rng.choice((_WORDS, self._pool.texts or _WORDS)))
             start = text if kind is str else text.encode("latin-1", "replace")
@@ -132,7 +126,10 @@ class Generator:
             return tuple(self.value(each, depth) for each in args if each != ())
         if origin in _MAPPINGS:
             keys, item = self._items((args or (str,))[0], depth), args[1] if args else Any
-            return {Code(repr(key)) if isinstance(key, list | dict) else key: self.value(item, depth) for key in keys}
+            return {
+                key if isinstance(key, int | str | bytes) else Code(source(key)): self.value(item, depth)
+                for key in keys
+            }
         if origin in (*_LISTS, *_SETS, tuple, abc.Iterator, abc.Generator):
             items = self._items(args[0] if args else Any, depth)
             if origin in _LISTS:
@@ -143,14 +140,23 @@ class Generator:
             return Code(f"{self.name_of(origin)}.{self._rng.choice(list(origin)).name}")
         if typing.is_typeddict(origin):
             return {name: self.value(hint, depth) for name, hint in hints_of(origin).items()}
+        if origin in _BUILT_FROM:
+            plain = _BUILT_FROM[origin]
+            return Call(
+                self.name_of(origin), (self.value(plain[args] if args and plain is not bytes else plain, depth),)
+            )
         return self._standard(origin) or self._instance(origin, depth)
+
+    def _length(self, depth: int) -> int:
+        return self._rng.choice((0, 1, 1, 2, 2, 3, 4, log_uniform(self._rng, 12 // depth)))
 
     def _items(self, hint: Any, depth: int) -> list[Any]:
         rng = self._rng
-        length = 0 if depth > _DEEPEST else rng.choice((0, 1, 1, 2, 2, 3, 4, log_uniform(rng, 12 // depth)))
+        length = 0 if depth > _DEEPEST else self._length(depth)
         items = [self.value(hint, depth) for _ in range(length)]
         if items and rng.random() < 0.25:
-            items.append(rng.choice(items))
+            twin = rng.choice(items)
+            items.append(vary(twin, rng, self._pool) if isinstance(twin, Call | tuple) and rng.random() < 0.5 else twin)
         if rng.random() < 0.3 and len({type(item) for item in items}) == 1 and type(items[0]) in (int, float, str):
             items.sort()
         return items
@@ -164,6 +170,8 @@ class Generator:
             datetime.datetime: lambda: day + hour,
             datetime.time: lambda: hour,
             datetime.timedelta: lambda: (rng.choice((0, 0, self._scalar(int))), self._scalar(int)),
+            complex: lambda: (self._scalar(float), self._scalar(float)),
+            range: lambda: (rng.randrange(-2, 4), rng.randrange(12)),
             decimal.Decimal: lambda: (str(self._scalar(float)),),
             fractions.Fraction: lambda: (self._scalar(int), rng.randint(1, 12)),
             pathlib.Path: lambda: (self._scalar(str),),
@@ -175,24 +183,39 @@ class Generator:
             return Call(f"{cls.__module__}.{cls.__name__}", makers[cls]())
         return Call(self.name_of(cls), makers[cls]())
 
-    def _instance(self, cls: type, depth: int) -> Call:
-        if not codebase.defines(cls) or inspect.isabstract(cls) or getattr(cls, "_is_protocol", False):
+    def _foreign(self, cls: type) -> Any:
+        raise CannotGenerate(f"no value of the type {cls.__name__} can be made")
+
+    def _instance(self, cls: type, depth: int) -> Any:
+        is_abstract = inspect.isabstract(cls) or getattr(cls, "_is_protocol", False)
+        if not codebase.defines(cls):
+            return self._foreign(cls)
+        heirs: list[type] = type.__subclasses__(cls)
+        if is_abstract and heirs:
+            return self._one_of(tuple(heirs), depth)
+        if is_abstract or issubclass(cls, enum.Enum):
             raise CannotGenerate(f"no value of the type {cls.__name__} can be made")
-        by_fields = dataclasses.is_dataclass(cls) or issubclass(cls, tuple)
-        hints = hints_of(cls if by_fields else cls.__init__)  # type: ignore[misc]
         try:
             signature = inspect.signature(cls)
         except ValueError:
             signature = inspect.Signature()
+        by_fields = dataclasses.is_dataclass(cls) or issubclass(cls, tuple) or hasattr(cls, "__signature__")
+        return self.call(self.name_of(cls), signature, hints_of(cls if by_fields else cls.__init__), depth)
+
+    def call(self, callee: str, signature: inspect.Signature, hints: dict[str, Any], depth: int) -> Call:
         given = self.arguments(signature, hints, depth)
         unnamed = [name for name in given if signature.parameters[name].kind is inspect.Parameter.POSITIONAL_ONLY]
-        return Call(self.name_of(cls), tuple(map(given.pop, unnamed)), tuple(given.items()))
+        return Call(callee, tuple(map(given.pop, unnamed)), tuple(given.items()))
 
     def arguments(self, signature: inspect.Signature, hints: dict[str, Any], depth: int = 0) -> dict[str, Any]:
-        given = {name: self._argument(each, hints.get(name), depth) for name, each in signature.parameters.items()}
+        wanted = [
+            each for each in signature.parameters.values() if each.default is each.empty or self._rng.random() < 0.6
+        ]
+        self.guessed |= any(each.name not in hints and each.default is not each.empty for each in wanted)
+        given = {each.name: self.argument(each, hints.get(each.name), depth) for each in wanted}
         return {name: value for name, value in given.items() if value is not ...}
 
-    def _argument(self, parameter: inspect.Parameter, hint: Any, depth: int) -> Any:
+    def argument(self, parameter: inspect.Parameter, hint: Any, depth: int) -> Any:
         """A value for the parameter, or `...` to leave it out."""
         optional = parameter.default is not parameter.empty
         if parameter.kind is parameter.VAR_POSITIONAL and hint is not None and not depth:
@@ -200,10 +223,7 @@ class Generator:
                 return tuple(self._items(hint, 1))
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             return ...
-        if optional and self._rng.random() < 0.4:
-            return ...
         if hint is None and type(parameter.default) in (bool, int, float, str, bytes):
-            self.guessed = True
             return vary(parameter.default, self._rng, self._pool)
         try:
             if hint is None:

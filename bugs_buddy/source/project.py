@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import configparser
+import contextlib
+import itertools
 import os
 import shlex
 import tomllib
@@ -15,6 +17,8 @@ from bugs_buddy.layout import PYTEST_CONFIGS, Layout
 from bugs_buddy.workspace import File, Workspace
 
 MAX_FILES, MAX_BYTES = 5000, 50 << 20
+_MOST_FILES_SEEN = 100_000
+_CODE = (".py", ".so", ".pyd")
 _NEVER = {"__pycache__", "__MACOSX", "node_modules", ".git", ".hg", ".DS_Store", ".hypothesis", ".pytest_cache"}
 # Each can hold another copy of the source, which would show the agent what was changed.
 _COPIES = (".pyc", ".pyo", ".orig", ".rej", ".bak", ".swp", "~")
@@ -41,6 +45,25 @@ def read_project(folder: Path, leave_out: Collection[Path] = (), tests: Sequence
     for name in tests:
         workspace.find_files(name)
     return Workspace(files, _layout(workspace, tests))
+
+
+def read_working_copy(root: Path) -> Workspace:
+    """A developer's folder holds all sorts. The code is read first, and then the smallest of the rest that fit."""
+    paths = list(itertools.islice(_walk(root, set()), _MOST_FILES_SEEN + 1))
+    sizes = {path: path.stat().st_size for path in paths}
+    code = {path for path in paths if path.suffix in _CODE or path.name in PYTEST_CONFIGS}
+    if len(paths) > _MOST_FILES_SEEN or len(code) > 4 * MAX_FILES or sum(sizes[path] for path in code) > 4 * MAX_BYTES:
+        raise BadInputError(
+            f"{root} is over the limit of {_MOST_FILES_SEEN:,} files, {4 * MAX_FILES:,} of them code, or "
+            f"{4 * MAX_BYTES >> 20} MB of code. Run `buggy init` in a smaller folder, to make that the project."
+        )
+    others = sorted(set(paths) - code, key=lambda path: (sizes[path], path))[:MAX_FILES]
+    totals = itertools.accumulate(sizes[path] for path in others)
+    files = {}
+    for path in (*code, *(path for path, total in zip(others, totals, strict=True) if total <= MAX_BYTES)):
+        with contextlib.suppress(OSError):  # If it is needed, importing will say so.
+            files[path.relative_to(root).as_posix()] = File(path.read_bytes())
+    return Workspace(files, _layout(Workspace(files), ()))
 
 
 def _walk(root: Path, leave_out: set[Path]) -> Iterator[Path]:

@@ -1,4 +1,7 @@
-"""Runs hidden checks. The code under test gets the scripts, and never what they should give."""
+"""Whether changed code does what it should on a set of scripts: the test of overfitting, for patches and for grades.
+
+The code under test gets the scripts, and never what they should give.
+"""
 
 from __future__ import annotations
 
@@ -7,11 +10,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from bugs_buddy.grading.comparison import common_part, matches
-from bugs_buddy.packs.format import Script
-from bugs_buddy.sandbox import Limits, Run, Sandbox
+from bugs_buddy.proof.comparison import common_part, matches
+from bugs_buddy.sandbox import Limits, Run, Runner
 from bugs_buddy.workspace import Workspace
 
+Script = list[str]
 _LIMITS = Limits(cpu_seconds=15, idle_seconds=5)
 
 
@@ -37,19 +40,27 @@ class Behaviour(BaseModel):
 
 
 async def replay(
-    sandbox: Sandbox, workspace: Workspace, scripts: list[Script], seed: int = 0, limits: Limits = _LIMITS
+    sandbox: Runner, workspace: Workspace, scripts: list[Script], seed: int = 0, limits: Limits = _LIMITS
 ) -> Run[list[Behaviour]]:
     arguments = {"scripts": scripts, "seed": seed, "survey": None}
     return await sandbox.run(workspace, "replay", arguments, list[Behaviour], limits)
 
 
-async def expected_behaviour(sandbox: Sandbox, reference: Workspace, scripts: list[Script]) -> list[Behaviour] | None:
+async def expected_behaviour(sandbox: Runner, reference: Workspace, scripts: list[Script]) -> list[Behaviour] | None:
     """Found by running the reference, so a pack holds no expected values and works on any version of Python."""
     first, second = await asyncio.gather(*(replay(sandbox, reference, scripts, seed) for seed in (0, 1)))
     if first.value is None or second.value is None:
         return None
     pairs = list(zip(first.value, second.value, strict=True))
     return await asyncio.to_thread(lambda: [one.without_chance(other) for one, other in pairs])
+
+
+async def departures(
+    sandbox: Runner, changed: Workspace, scripts: list[Script], expected: list[Behaviour]
+) -> tuple[Run[list[Behaviour]], list[int]]:
+    """The run, and the scripts on which it does something else."""
+    run = await replay(sandbox, changed, scripts)
+    return run, await asyncio.to_thread(disagreements, expected, run.value or [])
 
 
 def disagreements(expected: list[Behaviour], actual: list[Behaviour]) -> list[int]:

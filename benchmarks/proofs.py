@@ -1,0 +1,135 @@
+"""How many bugs `buggy investigate` proves and repairs, how often it is wrong, and what it costs.
+
+uv run python benchmarks/proofs.py CASES.json [NAME ...]
+
+A case has either `buggy_source` and `fixed_source`, or a PyPI `package` with two of its versions.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+import psutil
+from uv import find_uv_bin
+
+BUGGY = Path(sys.executable).with_name("buggy")
+# Plain Hypothesis, which owes nothing to the pipeline, decides whether a patch behaves as the fixed version does.
+_SAME_AS_FIXED = """
+import asyncio, copy, dataclasses, enum, inspect, json, math, sys, typing
+from hypothesis import HealthCheck, given, settings, strategies as st
+import fixed, subject
+case = json.loads(sys.argv[1])
+def moved(v, module):
+    if isinstance(v, enum.Enum): return getattr(module, type(v).__name__)[v.name]
+    if dataclasses.is_dataclass(v): return getattr(module, type(v).__name__)(**moved(vars(v), module))
+    if isinstance(v, dict): return {moved(k, module): moved(x, module) for k, x in v.items()}
+    return type(v)(moved(x, module) for x in v) if type(v) in (list, tuple, set) else v
+def outcome(module, inputs):
+    try:
+        result = getattr(module, case["name"])(**moved(inputs, module))
+        result = asyncio.run(result) if inspect.iscoroutine(result) else result
+        return moved(list(result) if inspect.isgenerator(result) else result, fixed)
+    except Exception as error: return type(error).__name__
+def check(inputs):
+    if all(eval(each, {**vars(fixed), **inputs}) for each in case["preconditions"]):
+        one, other = outcome(fixed, inputs), outcome(subject, inputs)
+        assert one == other or (isinstance(one, float) and math.isclose(one, other, abs_tol=1e-9)), (inputs, one, other)
+witness = eval(case["witness"], dict(vars(fixed)))
+check(witness)
+near = [n + d for n in witness.values() if type(n) is int for d in (-1, 0, 1)] or [0]
+st.register_type_strategy(int, st.integers(-2, 12) | st.integers(0, 300) | st.sampled_from(near) | st.integers())
+st.register_type_strategy(float, st.integers(-100, 10**5).map(lambda cents: cents / 100))
+st.register_type_strategy(str, st.text("abAB 1,.-/", max_size=8) | st.text())
+hints = typing.get_type_hints(getattr(fixed, case["name"]))
+kinds = {name: st.from_type(hints[name]) for name in hints if name != "return"}
+kinds = {name: kind | st.just(witness[name]) if name in witness else kind for name, kind in kinds.items()}
+many = settings(max_examples=1000, deadline=None, database=None, derandomize=True, suppress_health_check=HealthCheck)
+many(given(st.fixed_dictionaries(kinds))(check))()
+"""
+
+
+@dataclass
+class Measured:
+    report: dict[str, Any]
+    seconds: float
+    megabytes: float
+
+
+def investigate(folder: Path, function: str, file: str, case: dict[str, Any]) -> Measured:
+    """Memory is the peak of the whole process tree's proportional set size."""
+    command = [str(BUGGY), "investigate", function, "--file", file, "--json"]
+    command += [f"--pre={each}" for each in case["preconditions"]]
+    command += [f"--post={each}" for each in case["postconditions"]]
+    command += [f"--param={each['name']}:{each['type']}" for each in case.get("parameters", ())]
+    began, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile() as output:
+        process = psutil.Popen(command, cwd=folder, stdout=output, stderr=subprocess.DEVNULL)
+        while True:
+            with contextlib.suppress(psutil.TimeoutExpired):
+                process.wait(0.1)
+                break
+            with contextlib.suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_full_info().pss for each in [process, *process.children(True)]))
+        seconds = time.perf_counter() - began
+        output.seek(0)
+        return Measured(json.load(output), seconds, peak / 1e6)
+
+
+def prepare(case: dict[str, Any], side: str, folder: Path) -> tuple[Path, str, str]:
+    if "package" not in case:
+        (folder / "subject.py").write_text(case[f"{side}_source"], encoding="utf-8")
+        if "tests" in case:
+            (folder / "test_subject.py").write_text(case["tests"], encoding="utf-8")
+        return folder, case["name"], "subject.py"
+    pin = f"{case['package']}=={case[f'{side}_version']}"
+    release = platformdirs.user_cache_path("bugs-buddy") / "benchmark" / pin
+    if not release.exists():
+        command = [find_uv_bin(), "pip", "install", "--quiet", "--no-deps", "--target", str(release)]
+        subprocess.run([*command, pin, *case["requires"]], check=True)
+    return release, case["function"], case["file"]
+
+
+def matches_fixed(case: dict[str, Any], folder: Path, diff: str) -> bool:
+    subprocess.run(["git", "apply"], input=diff.encode(), cwd=folder, check=True)
+    (folder / "fixed.py").write_text(case["fixed_source"], encoding="utf-8")
+    command = [sys.executable, "-c", _SAME_AS_FIXED, json.dumps(case)]
+    return subprocess.run(command, cwd=folder, capture_output=True, timeout=120).returncode == 0
+
+
+def main(file: str, *names: str) -> None:
+    cases = json.loads(Path(file).read_bytes())
+    cases = [each for each in cases if not names or each.get("id", each.get("name")) in names]
+    runs: dict[str, list[Measured]] = {"buggy": [], "fixed": []}
+    repairs: list[bool] = []
+    for case in cases:
+        line = f"{case.get('id') or case['name']:<40}"
+        for side, measured in runs.items():
+            with tempfile.TemporaryDirectory() as name:
+                measured.append(run := investigate(*prepare(case, side, Path(name)), case))
+                verdict = run.report.get("status") or f"error: {run.report['error']}"
+                if side == "buggy" and run.report.get("approved_patches") and "fixed_source" in case:
+                    repairs.append(matches_fixed(case, Path(name), run.report["approved_patches"][0]["diff"]))
+                    verdict = "repaired as fixed" if repairs[-1] else "REPAIRED OTHERWISE"
+                line += f" {side}: {verdict:<22} {run.seconds:4.1f} s"
+        print(line, flush=True)
+    proved, alarms = (sum(bool(each.report.get("proof")) for each in measured) for measured in runs.values())
+    print(f"Of {len(cases)}: {proved} proved, and {alarms} alarms on fixed versions.")
+    if repairs:
+        print(f"The best patch matches the fixed version in {sum(repairs)}, and not in {repairs.count(False)}.")
+    for side, measured in runs.items():
+        seconds, megabytes = statistics.median(e.seconds for e in measured), max(e.megabytes for e in measured)
+        print(f"On {side} versions: median {seconds:.2f} s, at most {megabytes:.0f} MB.")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

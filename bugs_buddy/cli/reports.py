@@ -1,0 +1,141 @@
+"""How `buggy` shows its results to a person."""
+
+from __future__ import annotations
+
+import textwrap
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any
+
+from bugs_buddy.cli.common import err, out, print_table
+
+if TYPE_CHECKING:
+    from bugs_buddy.proof.report import Patch, Report
+    from bugs_buddy.proof.syntax import CstNode, FileGraph, ParseResult
+
+Analysis = dict[str, Any]
+_TREE_DEPTH, _SUSPECTS_SHOWN = 2, 3
+_DOING = {
+    "parse": "Parsing",
+    "specify": "Reading hints, examples and tests",
+    "prove": "Searching for a failing input",
+    "repair": "Trying patches",
+    "classify": "Checking patches for overfitting",
+}
+_VERDICTS = {
+    "confirmed_and_repaired": ("Bug proved and repaired", "bold red"),
+    "confirmed_no_repair": ("Bug proved, with no approved repair", "bold red"),
+    "unconfirmed": ("No bug confirmed", "bold green"),
+    "halted": ("Halted", "bold yellow"),
+    "running": ("Running", "bold yellow"),
+}
+_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+@contextmanager
+def progress(verbose: bool) -> Iterator[Callable[[Report], None]]:
+    """On standard error: a spinner in a terminal, and otherwise a line for each stage."""
+    began = time.monotonic()
+    with err.status("Starting") if err.is_terminal else nullcontext() as spinner:
+
+        def show(report: Report) -> None:
+            if report.stage == "parse":
+                err.print(f"Investigation {report.id}")
+            if spinner:
+                spinner.update(_DOING[report.stage])
+            if verbose or not spinner:
+                err.print(_DOING[report.stage] + f" ({time.monotonic() - began:.1f} s)" * verbose)
+
+        yield show
+
+
+def print_report(report: Report, verbose: bool) -> None:
+    verdict, style = _VERDICTS[report.status]
+    stage = f", at the {report.stage} stage" * (report.stage != "done")
+    out.print(f"{verdict}: {report.function} in {report.file}{stage}", style=style)
+    if proof := report.proof:
+        rows = [*(("Setup", each) for each in proof.setup), ("Input", proof.call), ("Expected", proof.violated)]
+        for label, text in (
+            *rows,
+            ("Observed", proof.observed),
+            ("Oracle", f"{proof.oracle} (engine: {proof.engine})"),
+        ):
+            _print(f"  {label:<9} {text}")
+    for at, each in enumerate(report.suspects[: None if verbose else _SUSPECTS_SHOWN]):
+        _print(f"  {'' if at else 'Suspects':<9} {each.file}:{each.line}  {each.code}")
+    for at, patch in enumerate(report.approved_patches[: None if verbose else 1]):
+        _print_patch("Applied" if report.applied and not at else "Approved", patch)
+    for patch in report.rejected_patches[: None if verbose else not report.approved_patches]:
+        _print_patch("Rejected", patch)
+    if report.approved_patches and not report.applied:
+        out.print("Run it again with --apply to apply the first patch.")
+    search = report.search
+    if report.status == "unconfirmed" or verbose:
+        tried = (
+            f"{search.valid_inputs} valid inputs ({', '.join(search.engines)}) and {search.examples} docstring examples"
+        )
+        out.print(f"Tried {tried}." + " That does not show that it is right." * (report.status == "unconfirmed"))
+    if report.suggestions:
+        out.print("Guessed properties. If one is meant to hold, give it as --post:")
+    for suggestion in report.suggestions:
+        _print(f"  {suggestion.condition}\n    {suggestion.reason}")
+    for note in report.notes:
+        _print(f"Note: {note}")
+
+
+def print_recent(recent: list[Report]) -> None:
+    if recent:
+        print_table(["id", "status", "function", "file"], [(e.id, e.status, e.function, e.file) for e in recent])
+    else:
+        out.print("No investigations yet. Begin one with `buggy investigate FUNCTION --file FILE`.")
+
+
+def analysis(parsed: ParseResult, graph: FileGraph, *, with_tree: bool) -> Analysis:
+    return {
+        "file": graph.nodes[0].file,
+        "functions": [each.model_dump() for each in graph.nodes if each.kind == "function"],
+        "classes": [each.model_dump() for each in graph.nodes if each.kind == "class"],
+        "edges": graph["edges"],
+        "errors": parsed["errors"],
+        **({"cst": _pruned(parsed.cst, _TREE_DEPTH)} if with_tree else {}),
+    }
+
+
+def print_analysis(found: Analysis) -> None:
+    path = found["file"]
+    out.print(f"{path}: {len(found['functions'])} functions, {len(found['errors'])} syntax errors", style="bold")
+    for each in found["functions"]:
+        _print(f"  {each['name']} (lines {each['line']}-{each['end_line']})")
+        edges = (edge for edge in found["edges"] if edge["caller"] == each["id"])
+        for callee in dict.fromkeys(
+            e["callee"].removeprefix(f"{path}::") + " (by name only)" * (not e["certain"]) for e in edges
+        ):
+            _print(f"    calls {callee}")
+    for each in found["errors"]:
+        _print(f"{path}:{each['line']}:{each['column']}: {each['message']}", "red")
+    if "cst" in found:
+        out.print(_drawn(found["cst"]))
+
+
+def _pruned(node: CstNode, depth: int) -> dict[str, Any]:
+    children = [_pruned(child, depth - 1) for child in node.children] if depth else []
+    return {**node.model_dump(exclude={"children"}), "children": children}
+
+
+def _drawn(node: dict[str, Any]) -> str:
+    own = f"{node['type']} {node['line']}:{node['column']}-{node['end_line']}:{node['end_column']}"
+    return "\n".join([own, *(textwrap.indent(_drawn(child), "  ") for child in node["children"])])
+
+
+def _print_patch(label: str, patch: Patch) -> None:
+    _print(f"\n{label}. {patch.reason}")
+    for line in patch.diff.replace("\r\n", "\n").rstrip("\n").split("\n"):
+        _print(line, _COLOURS.get(line[:1]))
+
+
+def _print(text: str, style: str | None = None) -> None:
+    """Failing inputs are full of control characters, which must not reach the terminal."""
+    out.print(
+        "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text), style=style
+    )

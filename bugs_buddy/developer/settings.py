@@ -1,0 +1,201 @@
+"""`.debugger.yaml`."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from bugs_buddy.errors import BadInputError, did_you_mean, shortened
+
+FILE_NAME = ".debugger.yaml"
+_MOST_BYTES = 100_000
+TEMPLATE = """\
+# Buggy's settings. Every key is optional, and these are the defaults.
+version: "1.0"
+language: python
+parser:
+  command: tree-sitter-python # or grammar_path: a compiled grammar
+sandbox:
+  runtime: python
+  # python: .venv/bin/python # by default the active environment, or .venv
+  memory_limit_mb: 512 # 64 to 8192
+  timeout_seconds: 60 # 1 to 300, for each run
+  egress_policy: deny
+oracles:
+  timeout_threshold_seconds: 10 # 1 to 300, for one call
+  determinism_check_count: 5 # 1 to 100; 1 turns it off
+  crash_detection: true
+  overflow_detection: true
+probe:
+  search_budget: 100 # properties to propose; 0 turns it off
+  max_refinement_iterations: 10
+plugs: {} # parsing, oracles (a list), repair, sandbox_executor: paths of Python modules
+"""
+
+
+def _whole_number(default: int, least: int, most: int) -> Any:
+    return Field(default, ge=least, le=most, description=f"a whole number from {least} to {most}")
+
+
+def _no_truth_value(value: Any) -> Any:
+    return str(value) if isinstance(value, bool) else value
+
+
+Count = Annotated[int, BeforeValidator(_no_truth_value)]
+Paths = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, given: Any) -> Any:
+        return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
+
+
+class ParserSettings(_Section):
+    command: str | None = None
+    grammar_path: str | None = None
+
+
+class LspSettings(_Section):
+    command: str | list[str] | None = None
+    initialization_options: dict[str, Any] = {}
+
+
+class SandboxSettings(_Section):
+    runtime: Literal["python", "node", "deno", "bun"] = "python"
+    python: str | None = None
+    memory_limit_mb: Count = _whole_number(512, 64, 8192)
+    timeout_seconds: Count = _whole_number(60, 1, 300)
+    egress_policy: Literal["deny", "allow_host_only"] = "deny"
+
+
+class OracleSettings(_Section):
+    timeout_threshold_seconds: Count = _whole_number(10, 1, 300)
+    determinism_check_count: Count = _whole_number(5, 1, 100)
+    crash_detection: bool = True
+    overflow_detection: bool = True
+
+
+class ProbeSettings(_Section):
+    search_budget: Count = _whole_number(100, 0, 10_000)
+    max_refinement_iterations: Count = _whole_number(10, 0, 100)
+
+
+class PlugSettings(_Section):
+    parsing: str | None = None
+    oracles: Paths = []
+    repair: str | None = None
+    sandbox_executor: str | None = None
+
+
+class PredictionSettings(_Section):
+    risk_threshold: float | None = None
+    exclude_files: Paths = []
+    acceptable_exception_contexts: Paths = []
+
+
+class ModelSettings(_Section):
+    name: str | None = None
+    cheap_name: str | None = None
+    max_cost_usd: float | None = None
+    prompts: str | None = None
+
+
+class ProjectSettings(_Section):
+    version: Annotated[Literal["1.0"], BeforeValidator(lambda value: "1.0" if value == 1 else value)] = "1.0"
+    language: Literal["python", "typescript", "javascript"] = "python"
+    parser: ParserSettings = ParserSettings()
+    lsp: LspSettings = LspSettings()
+    sandbox: SandboxSettings = SandboxSettings()
+    oracles: OracleSettings = OracleSettings()
+    probe: ProbeSettings = ProbeSettings()
+    plugs: PlugSettings = PlugSettings()
+    bug_predict: PredictionSettings = PredictionSettings()
+    model: ModelSettings = ModelSettings()
+
+    @property
+    def unused(self) -> list[str]:
+        """Why each section that is set, but that no investigation needs, has no effect."""
+        reasons = {
+            "lsp": "symbols are resolved by tree-sitter alone",
+            "bug_predict": "this version makes no predictions",
+            "model": "no command of this version asks a model",
+        }
+        given = (name for name in reasons if getattr(self, name) != ProjectSettings.model_fields[name].default)
+        return [f"The `{name}` settings are not used: {reasons[name]}." for name in given]
+
+
+def read_settings(file: Path, overrides: Mapping[str, Any]) -> ProjectSettings:
+    """The file needn't exist. A section in `overrides` is laid over the file's."""
+    given = _document(file) if file.exists() else {}
+    for key, value in overrides.items():
+        both = isinstance(value, Mapping) and isinstance(given.get(key), dict)
+        given |= {} if value is None else {key: {**given[key], **value} if both else value}
+    try:
+        settings = ProjectSettings.model_validate(given)
+    except ValidationError as error:
+        raise BadInputError(" ".join(dict.fromkeys(map(_complaint, error.errors()[:5])))) from None
+    _refuse_what_cannot_work(settings)
+    return settings
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """PyYAML would silently keep the last of two equal keys."""
+        keys = [key.value for key, _ in node.value]
+        for at, (key, _) in enumerate(node.value):
+            if key.value in keys[:at]:
+                raise yaml.MarkedYAMLError(problem=f"`{key.value}` is given twice", problem_mark=key.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def _document(file: Path) -> dict[str, Any]:
+    if file.stat().st_size > _MOST_BYTES:
+        raise BadInputError(f"{file.name} is over the limit of {_MOST_BYTES:,} bytes. Shorten it.")
+    try:
+        document = yaml.load(file.read_bytes(), _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        cure = " Indent with spaces." * ("'\\t'" in str(error.problem))
+        raise BadInputError(f"{file.name}:{line} is not valid YAML: {error.problem}.{cure}") from None
+    except (yaml.YAMLError, RecursionError, ValueError):
+        raise BadInputError(f"{file.name} cannot be read as YAML. Save it as plain UTF-8 text.") from None
+    if not isinstance(document, dict | None):
+        raise BadInputError(f"{file.name} must hold keys and values. `buggy init` writes an example.")
+    return document or {}
+
+
+def _complaint(fault: Any) -> str:
+    section: Any = ProjectSettings
+    path = [str(part) for part in fault["loc"][:2]]
+    if len(path) > 1 and inspect.isclass(inner := section.model_fields[path[0]].annotation):
+        section = inner
+    key, known = ".".join(path), section.model_fields
+    if path[-1] not in known:
+        hint = did_you_mean(path[-1], known, f"The keys there are: {', '.join(known)}.")
+        return f"There is no setting `{key}`. {hint}"
+    wanted = known[path[-1]].description or fault["msg"].removeprefix("Input should be ")
+    wanted = "keys and values" if fault["type"] == "model_type" else wanted
+    value = shortened(repr(fault["input"])) if isinstance(fault["input"], str | int | float) else "not valid"
+    return f"The setting `{key}` is {value}. It must be {wanted}."
+
+
+def _refuse_what_cannot_work(settings: ProjectSettings) -> None:
+    for key, value in (("language", settings.language), ("sandbox.runtime", settings.sandbox.runtime)):
+        if value != "python":
+            raise BadInputError(
+                f"The setting `{key}` is {value!r}, but this version works on Python alone. Use `python`."
+            )
+    if settings.sandbox.egress_policy != "deny":
+        raise BadInputError(
+            "The setting `sandbox.egress_policy` is 'allow_host_only', which cannot be enforced: without privileges, "
+            "Linux can limit connections by port but not by address. Use `deny`."
+        )

@@ -1,0 +1,142 @@
+"""Classify: tell a right patch from one that only fits the inputs at hand. Running the code decides."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import dataclass, replace
+
+from bugs_buddy.errors import BadInputError, shortened
+from bugs_buddy.proof.behaviour import departures, expected_behaviour
+from bugs_buddy.proof.lab import Lab
+from bugs_buddy.proof.prove import MINED, Outcome, prove
+from bugs_buddy.proof.shape import SPECIAL_CASE, Shape, shape_of
+from bugs_buddy.proof.specify import Specified, test_files, tests_near
+from bugs_buddy.sandbox.guest.proving.messages import Trial
+from bugs_buddy.sandbox.suite import SuiteResult, run_suite
+from bugs_buddy.source.callgraph import Symbol
+from bugs_buddy.source.statements import compile_error
+from bugs_buddy.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Judgement:
+    approved: bool
+    reason: str
+    tests_mended: int = 0
+
+
+class Classifier:
+    def __init__(self, lab: Lab, specified: Specified, outcome: Outcome) -> None:
+        assert outcome.failure
+        self._lab, self._specified, self._outcome, self._failure = lab, specified, outcome, outcome.failure
+        self._baseline: asyncio.Task[tuple[list[str], SuiteResult | None]] | None = None
+
+    def shape(self, path: str, after: str) -> Shape:
+        target = self._specified.target
+        stated = [*target.preconditions, *target.postconditions]
+        return shape_of(self._specified.workspace.text(path), after, self._failure.case.inputs.values(), stated)
+
+    def close(self) -> None:
+        if self._baseline:
+            self._baseline.cancel()
+
+    async def judge(self, patched: Workspace) -> Judgement:
+        (path,) = patched.changed_since(self._specified.workspace)
+        if error := await asyncio.to_thread(compile_error, patched, path):
+            return Judgement(False, f"It does not compile: {error}.")
+        tests = await self._by_tests(patched)
+        if not tests.approved:
+            return tests
+        failing = [each.case for each in self._outcome.trials if each.failed]
+        try:
+            fresh = await prove(
+                self._lab,
+                replace(self._specified, workspace=patched),
+                self._lab.effort.recheck,
+                [self._failure.case, *failing],
+                use_engines=self._outcome.engine != MINED,
+            )
+        except BadInputError as error:
+            return Judgement(False, f"With it, the search cannot run. {error}")
+        if fresh.failure:
+            return Judgement(False, f"Overfitted: with it, {_told(fresh.failure.call)} {fresh.failure.observed}.")
+        if not fresh.valid_inputs and not fresh.examples:
+            return Judgement(False, f"With it, no input could be checked. {' '.join(fresh.notes)}")
+        passing = await self._passed_before(fresh)
+        if change := await self._change_on(patched, passing):
+            return Judgement(False, change)
+        if SPECIAL_CASE in self.shape(path, patched.text(path)).flags:
+            return Judgement(False, "Overfitted: it tests for a value from the failing input.")
+        kept = f" {len(passing)} inputs that passed before give the same results." * bool(passing)
+        found = f"A fresh search of {fresh.valid_inputs} inputs finds no failure."
+        return replace(
+            tests, reason=f"It cures {_counted(len(failing) or 1, 'failing input')}. {found}{kept} {tests.reason}"
+        )
+
+    async def _by_tests(self, patched: Workspace) -> Judgement:
+        if not test_files(patched):
+            return Judgement(True, "The project has no tests.")
+        self._baseline = self._baseline or asyncio.create_task(self._tests_before())
+        selected, before = await asyncio.shield(self._baseline)
+        if before is None or not before.outcomes:
+            return Judgement(True, "The project's tests could not be run.")
+        run = await run_suite(self._lab, patched, selected, limits=self._lab.suite_limits)
+        if run.value is None:
+            return Judgement(False, f"With it, the tests {run.complaint}.")
+        passed, were_passing = run.value.having("passed"), before.having("passed")
+        if broken := sorted(were_passing - passed):
+            return Judgement(False, f"It breaks {_counted(len(broken), 'test')}, such as {shortened(broken[0], 120)}.")
+        mended, failing = len(passed - were_passing), len(run.value.having("failed", "error"))
+        counts = (
+            f"Tests{' near the function' * bool(selected)}: {len(passed)} pass"
+            + f", {mended} of them newly" * bool(mended)
+        )
+        return Judgement(True, counts + f"; {failing} failed before and still do" * bool(failing) + ".", mended)
+
+    async def _tests_before(self) -> tuple[list[str], SuiteResult | None]:
+        """All of them if they finish in time, or else those near the function."""
+        workspace, target = self._specified.workspace, self._specified.target
+        whole = await run_suite(self._lab, workspace, limits=self._lab.suite_limits)
+        near = tests_near(workspace, Symbol(target.path, target.name))
+        if (whole.value and whole.value.having("passed", "failed")) or not near:
+            return [], whole.value
+        return near, (await run_suite(self._lab, workspace, near, limits=self._lab.suite_limits)).value
+
+    async def _passed_before(self, fresh: Outcome) -> list[Trial]:
+        """Those of the first search, and those of the fresh one, which aim at the patch's own branches."""
+        known = [each for each in self._outcome.trials if not each.failed and each.script]
+        if not known or self._lab.plugs.oracles:
+            return known
+        calls = {each.call for each in known}
+        new = [each for each in fresh.trials if each.script and each.call not in calls]
+        arguments = {
+            "target": self._specified.target,
+            "cases": [each.case for each in new],
+            "budget": self._lab.effort.recheck,
+        }
+        passes = (await self._lab.run(self._specified.workspace, "passes", arguments, list[bool])).value or []
+        return known + [each for each, passed in zip(new, passes, strict=False) if passed]
+
+    async def _change_on(self, patched: Workspace, passing: list[Trial]) -> str | None:
+        passing = sorted(passing, key=lambda each: len(each.call))
+        scripts = [each.script for each in passing]
+        expected = await expected_behaviour(self._lab, self._specified.workspace, scripts) if scripts else None
+        if expected is None:
+            return None
+        run, departed = await departures(self._lab, patched, scripts, expected)
+        if run.value is None:
+            return f"On inputs that passed before, it {run.complaint}."
+        if not departed:
+            return None
+        trial = passing[departed[0]]
+        before = shortened(trial.raised or trial.result)
+        cure = "If that was wrong too, say so in a postcondition."
+        return f"It changes what {_told(trial.call)} does, which passed before ({before}). {cure}"
+
+
+def _told(call: str) -> str:
+    return shortened(call, 200)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

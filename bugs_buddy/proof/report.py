@@ -1,0 +1,77 @@
+"""What the pipeline gives back. All of it is public, and investigations are stored in this form."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from bugs_buddy.proof.certificate import Certificate
+
+Status = Literal["running", "confirmed_and_repaired", "confirmed_no_repair", "unconfirmed", "halted"]
+Stage = Literal["parse", "specify", "prove", "repair", "classify", "done"]
+
+
+class Result(BaseModel):
+    def __getitem__(self, key: str) -> Any:
+        """As in the JSON."""
+        return self.model_dump(mode="json", include={key})[key]
+
+
+class Proof(Result):
+    oracle: str
+    violated: str
+    inputs: dict[str, str]
+    observed: str
+    certificate: Certificate
+    setup: list[str]
+    """Statements that the call needs first, beyond the names in the function's module."""
+    call: str
+    engine: str
+    test: list[str]
+    """The body of a regression test."""
+
+
+class Suspect(Result):
+    file: str
+    line: int
+    code: str
+    score: float
+
+
+class Patch(Result):
+    diff: str
+    reason: str
+    file: str
+    line: int
+    flags: list[str] = []
+
+
+class Search(Result):
+    valid_inputs: int = 0
+    examples: int = 0
+    engines: list[str] = []
+    candidate_patches: int = 0
+
+
+class Suggestion(Result):
+    """A property that was only guessed. It confirms nothing."""
+
+    condition: str
+    reason: str
+
+
+class Report(Result):
+    id: str = ""
+    status: Status = "running"
+    stage: Stage = "parse"
+    function: str
+    file: str
+    proof: Proof | None = None
+    suspects: list[Suspect] = []
+    approved_patches: list[Patch] = []
+    rejected_patches: list[Patch] = []
+    search: Search = Search()
+    suggestions: list[Suggestion] = []
+    notes: list[str] = []
+    applied: bool = False

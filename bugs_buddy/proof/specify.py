@@ -1,0 +1,97 @@
+"""Parse and Specify: everything that is known about a function before the search begins."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from dataclasses import dataclass, replace
+
+from bugs_buddy.errors import BadInputError
+from bugs_buddy.proof.lab import Lab
+from bugs_buddy.proof.specification import Specification
+from bugs_buddy.sandbox.guest.proving.messages import Case, Observations, Target
+from bugs_buddy.sandbox.suite import pytest_args
+from bugs_buddy.source.callgraph import Edge, Symbol, call_graph
+from bugs_buddy.source.statements import compile_error
+from bugs_buddy.workspace import Workspace
+
+_MOST_CALL_SITES, _MOST_TEST_FILES, _MOST_SECONDS_OBSERVING = 40, 6, 20
+
+
+@dataclass(frozen=True)
+class Specified:
+    workspace: Workspace
+    target: Target
+    expected: list[Case]
+    """What failing tests expect of the function."""
+
+
+async def specify(lab: Lab, workspace: Workspace, function: Symbol, specification: Specification) -> Specified:
+    target = replace(await asyncio.to_thread(target_of, workspace, function, specification), **lab.effort.oracles)
+    tests = await asyncio.to_thread(tests_near, workspace, function)
+    if not tests:
+        return Specified(workspace, target, [])
+    layout = workspace.layout
+    arguments = {
+        "args": pytest_args(layout, tests),
+        "set_aside": layout.set_aside,
+        "sources": [path for path in workspace.files if layout.is_source(path)],
+        "path": target.path,
+        "name": target.name,
+    }
+    limits = replace(lab.suite_limits, cpu_seconds=_MOST_SECONDS_OBSERVING, idle_seconds=_MOST_SECONDS_OBSERVING)
+    seen = (await lab.run(workspace, "observe_tests", arguments, Observations, limits)).value or Observations()
+    target = replace(target, recorded=seen.calls, imports=seen.imports, raised_in_tests=seen.raised)
+    return Specified(workspace, target, seen.expected)
+
+
+def target_of(workspace: Workspace, function: Symbol, specification: Specification) -> Target:
+    if error := compile_error(workspace, function.path):
+        raise BadInputError(f"The file does not compile: {error}. Mend that first.")
+    graph, layout = call_graph(workspace), workspace.layout
+    if graph.definition(function).kind == "class":
+        raise BadInputError(f"{function.name} is a class. Name one of its methods, as {function.name}.method.")
+    owner = function.name.rpartition(".")[0]
+    callers, builders = graph.callers(function), graph.callers(Symbol(function.path, owner)) if owner else []
+    is_private = any(part.startswith("_") and not part.endswith("__") for part in function.name.split("."))
+    return Target(
+        path=function.path,
+        module=layout.module_name(function.path),
+        name=function.name,
+        preconditions=specification.preconditions,
+        postconditions=specification.postconditions,
+        parameters={each.name: each.type for each in specification.parameters},
+        return_type=specification.return_type or "",
+        raises=specification.raises,
+        is_internal=is_private
+        and any(e.caller != function and layout.is_source(e.caller.path) for e in callers + builders),
+        call_sites=_texts(callers) + _texts(builders),
+    )
+
+
+def test_files(workspace: Workspace) -> list[str]:
+    layout = workspace.layout
+    named = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests?)\.py$")
+    return [path for path in workspace.files if named.search(path) or path in layout.test_files]
+
+
+def tests_near(workspace: Workspace, function: Symbol) -> list[str]:
+    """The test files that name the function, or else its class, its callers or its module."""
+    texts = {path: workspace.files[path].text or "" for path in test_files(workspace) if path != function.path}
+    *owners, name = function.name.split(".")
+    callers = [edge.caller.name.rpartition(".")[2] for edge in call_graph(workspace).callers(function)] if texts else []
+    for names in (
+        [name] * (not name.startswith("__")),
+        owners,
+        callers,
+        workspace.layout.module_name(function.path).split("."),
+    ):
+        pattern = re.compile(rf"\b({'|'.join(map(re.escape, filter(None, names)))})\b")
+        counts = {path: len(pattern.findall(text)) for path, text in texts.items() if any(names)}
+        if found := sorted(filter(counts.get, counts), key=lambda path: -counts[path]):
+            return sorted(found[:_MOST_TEST_FILES])
+    return []
+
+
+def _texts(edges: list[Edge]) -> list[str]:
+    return list(dict.fromkeys(edge.site.text for edge in edges if edge.certain))[:_MOST_CALL_SITES]

@@ -1,0 +1,38 @@
+"""Offers postconditions for a function that has none. They are guesses, and never confirm a bug."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import replace
+
+from bugs_buddy.proof.lab import Lab
+from bugs_buddy.proof.repair import variants_of
+from bugs_buddy.proof.report import Suggestion
+from bugs_buddy.proof.specify import Specified
+from bugs_buddy.sandbox.guest.proving import messages
+from bugs_buddy.source.callgraph import Symbol, call_graph
+from bugs_buddy.source.mutations import Hints, Module, Mutation, mutations_at
+
+_MOST_VARIANTS, _MOST_SECONDS = 40, 1
+
+
+async def suggest(lab: Lab, specified: Specified, trials: list[messages.Trial]) -> list[Suggestion]:
+    arguments = {
+        "target": specified.target,
+        "variants": variants_of(await asyncio.to_thread(_wrong_variants, specified)),
+        "passing": [each.case for each in trials if not each.failed],
+        "budget": replace(lab.effort.recheck, seconds=_MOST_SECONDS),
+        "most_properties": lab.effort.most_properties,
+        "most_rounds": lab.effort.most_refinements,
+    }
+    found = (await lab.run(specified.workspace, "properties", arguments, list[messages.Suggestion])).value or []
+    reason = "It held on the inputs tried, and rules out {0.catches} of {0.variants} wrong variants of the function."
+    return [Suggestion(condition=each.condition, reason=reason.format(each)) for each in found]
+
+
+def _wrong_variants(specified: Specified) -> list[Mutation]:
+    workspace, target = specified.workspace, specified.target
+    function = call_graph(workspace).definition(Symbol(target.path, target.name))
+    module = Module(target.path, workspace.text(target.path))
+    mutations = mutations_at(module, range(function.first, function.last + 1), Hints())
+    return sorted((each for each in mutations if each.in_body), key=lambda each: each.oddity)[:_MOST_VARIANTS]

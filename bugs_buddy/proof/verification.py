@@ -1,0 +1,75 @@
+"""What a proof's certificate claims, and how that is checked."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+from pydantic import Field, TypeAdapter
+
+from bugs_buddy.errors import BadInputError
+from bugs_buddy.proof.certificate import Certificate, Claim, own_runtime, verified_claim
+from bugs_buddy.proof.lab import Lab
+from bugs_buddy.proof.replaying import replayed
+from bugs_buddy.proof.report import Result
+from bugs_buddy.proof.specify import Specified
+from bugs_buddy.sandbox.guest.proving.messages import Case, Failure, Target
+from bugs_buddy.sandbox.interpreter import Interpreter
+from bugs_buddy.workspace import Workspace
+
+_ONLY_FOR_THE_SEARCH = ("call_sites", "recorded")
+
+
+class Verification(Result):
+    valid: bool
+    signature: bool = False
+    source: bool = False
+    replayed: bool = False
+    reason: str
+    notes: list[str] = Field(default_factory=list)
+
+
+def claim_of(specified: Specified, failure: Failure, interpreter: Interpreter | None) -> Claim:
+    files, target = specified.workspace.files, specified.target
+    return Claim(
+        source_sha256=files[target.path].digest,
+        sources={path: files[path].digest for path in failure.files if path in files and path != target.path},
+        specification={key: value for key, value in asdict(target).items() if key not in _ONLY_FOR_THE_SEARCH},
+        inputs=failure.case.inputs,
+        replay={key: value for key, value in asdict(failure.case).items() if key != "inputs"},
+        oracle=failure.oracle,
+        violated=failure.violated,
+        observed=failure.observed,
+        runtime=interpreter.runtime if interpreter else own_runtime(),
+    )
+
+
+def trusted_claim(certificate: Certificate, keys: Sequence[str]) -> Claim | None:
+    claim = verified_claim(certificate, keys)
+    if claim and claim.replay is None:
+        raise BadInputError("This is a task's certificate. Check it with `bugs-buddy tasks verify`.")
+    return claim
+
+
+async def verify(lab: Lab, workspace: Workspace, claim: Claim) -> Verification:
+    """The claim's signature has been checked: replaying it runs what it says."""
+    target = TypeAdapter(Target).validate_python(claim.specification)
+    case = TypeAdapter(Case).validate_python({**(claim.replay or {}), "inputs": claim.inputs})
+    runtime = lab.sandbox.interpreter.runtime if lab.sandbox.interpreter else own_runtime()
+    notes = [f"It was issued on {claim.runtime}, and this is {runtime}."] * (runtime != claim.runtime)
+    result = Verification(valid=False, signature=True, reason="", notes=notes)
+    for path, digest in {target.path: claim.source_sha256, **(claim.sources or {})}.items():
+        if path not in workspace.files:
+            return result.model_copy(
+                update={"reason": f"There is no {path} here. Run this in the project that it is for."}
+            )
+        if workspace.files[path].digest != digest:
+            return result.model_copy(update={"reason": f"{path} has changed since the certificate was issued."})
+    result.source = True
+    target = replace(target, module=workspace.layout.module_name(target.path))
+    failure = await replayed(lab, Specified(workspace, target, []), case)
+    if failure is None or (failure.oracle, failure.violated) != (claim.oracle, claim.violated):
+        now = f"{failure.call} {failure.observed}" if failure else "the input does not fail"
+        return result.model_copy(update={"reason": f"The failure did not happen again: {now}."})
+    reason = f"The signature and the source match, and again {failure.call} {failure.observed}."
+    return result.model_copy(update={"valid": True, "replayed": True, "reason": reason})

@@ -1,0 +1,42 @@
+"""The jobs that a child can do, and how each is loaded."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+_JOBS = {
+    "compile": "codebase:compile_files",
+    "generate_calls": "direct_calls:generate_calls",
+    "hypothesis": "proving.wide:search_widely",
+    "observe_tests": "proving.observed:observe_tests",
+    "passes": "proving.again:passes",
+    "probe": "probe:try_escapes",
+    "properties": "proving.properties:suggest",
+    "record": "recorder:record",
+    "replay": "replay:replay",
+    "screen": "proving.screening:screen",
+    "search": "proving.search:search",
+    "search_again": "proving.again:try_again",
+    "snippet": "snippet:run_snippet",
+    "crosshair": "proving.solver:solve",
+    "tests": "suite:run_suite",
+    "witness": "witness:run_witness",
+}
+ENGINES = ("hypothesis", "crosshair")
+"""These run only on a developer's own code."""
+FOR_EPISODES = [job for job in _JOBS if job not in ENGINES]
+WITHOUT_PYTEST = ["passes", "probe", "replay", "screen", "search", "search_again"]
+
+
+def load(job: str, tool_folders: Sequence[str] = ()) -> Callable[..., Any]:
+    """`tool_folders` are on the path only while the job is imported, so that the project never imports from them."""
+    module, _, name = _JOBS[job].partition(":")
+    sys.path += tool_folders
+    try:
+        function: Callable[..., Any] = getattr(importlib.import_module(f".{module}", __package__), name)
+    finally:
+        del sys.path[len(sys.path) - len(tool_folders) :]
+    return function

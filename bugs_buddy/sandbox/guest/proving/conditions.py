@@ -1,0 +1,91 @@
+"""Conditions, checked and compiled."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from dataclasses import dataclass
+from types import CodeType
+
+from .. import codebase
+from .messages import UsersError
+from .subject import Subject
+
+
+@dataclass(frozen=True)
+class Condition:
+    text: str
+    tree: ast.expr
+    code: CodeType
+
+    @classmethod
+    def of(cls, tree: ast.expr, text: str = "") -> Condition:
+        return cls(text or ast.unparse(tree), tree, code_of(tree))
+
+
+def code_of(tree: ast.expr) -> CodeType:
+    return compile(ast.Expression(tree), codebase.SCRIPT_FILE, "eval")
+
+
+def names_in(tree: ast.AST) -> set[str]:
+    """Those that it doesn't bind itself."""
+    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+    bound = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+    return {node.id for node in names} - bound - {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
+
+
+def postconditions_of(subject: Subject) -> list[Condition]:
+    return [_checked(subject, text, ["result"]) for text in subject.target.postconditions]
+
+
+def preconditions_of(subject: Subject) -> list[Condition]:
+    """The user's, or else the `assert`s that the function opens with. Each side of an `and` stands alone."""
+    trees = [_checked(subject, text, []).tree for text in subject.target.preconditions] or _opening_asserts(subject)
+    return [Condition.of(part) for tree in trees for part in _conjuncts(tree)]
+
+
+def allowed_exceptions(subject: Subject) -> set[str]:
+    """Their names. A class may be known only to a callee's module."""
+    known, pending = set(), [BaseException] * bool(subject.target.raises)
+    while pending:
+        known.add(pending[-1].__name__)
+        pending += type.__subclasses__(pending.pop())
+    names = set()
+    for text in subject.target.raises:
+        name = text.strip().rpartition(".")[2]
+        name = getattr(subject.names.get(name) or getattr(builtins, name, None), "__name__", name)
+        if name not in known:
+            raise UsersError(f"`{text}` is not a class of exception. Give one such as ValueError.")
+        names.add(name)
+    return names
+
+
+def _opening_asserts(subject: Subject) -> list[ast.expr]:
+    found = []
+    for statement in subject.tree.body if subject.tree else ():
+        if isinstance(statement, ast.Assert):
+            found.append(statement.test)
+        elif not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)):
+            break
+    known = {*subject.signature.parameters, *subject.names, *vars(builtins)}
+    return [each for each in found if names_in(each) <= known]
+
+
+def _conjuncts(tree: ast.expr) -> list[ast.expr]:
+    binds = any(isinstance(node, ast.NamedExpr) for node in ast.walk(tree))
+    return tree.values if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And) and not binds else [tree]
+
+
+def _checked(subject: Subject, text: str, extra: list[str]) -> Condition:
+    try:
+        condition = Condition.of(ast.parse(text.strip(), mode="eval").body, text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        problem = getattr(error, "msg", error)
+        raise UsersError(f"The condition `{text}` is not a Python expression: {problem}.") from None
+    offered, used = [*subject.signature.parameters, *extra], names_in(condition.tree)
+    choice = f"It can use {', '.join(offered) or 'no parameter'}."
+    if unknown := sorted(used - {*offered, *subject.names, *vars(builtins)}):
+        raise UsersError(f"The condition `{text}` names `{unknown[0]}`, which is not defined there. {choice}")
+    if used.isdisjoint(offered) and text.strip() != "True":
+        raise UsersError(f"The condition `{text}` says nothing about the call. {choice}")
+    return condition

@@ -1,0 +1,111 @@
+"""Values mined from the code as it runs, and the edges around them: that is where behaviour changes."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+import math
+import re
+from collections.abc import Iterable, Mapping
+from random import Random
+from types import CodeType, FrameType
+from typing import Any
+
+from ..values import Pool, constants_in
+from .patterns import Sampler, parsed
+
+# Controls, joiners, combining marks, wide characters, other scripts' digits, and letters that change length with case.
+_ODD = "\0\t\n\r\x1b\x7f\xa0\xb2\xdf\xe9\u0130\u0301\u0663\u200b\u200d\u2028\u4e2d\ufe0f\ufb01\U0001f600"
+_PUNCTUATION = " -_.,:/\\'\"%{}()[]+*#=&?@"
+_BASES = (10, 10, 10, 2, 2, 1000, 1024)
+_LOOKS_LIKE_A_PATTERN = re.compile(r"\\[dwsb.]|\[.+\]|\(\?|[)\].][*+?]|^\^|\$$")
+_MOST_ITEMS, _MOST_CODES = 60, 300
+
+
+class Mine:
+    def __init__(self, rng: Random, largest: int) -> None:
+        self._rng, self.largest = rng, largest
+        self.near, self._far = Pool(), Pool()
+        """What the function, its conditions and its examples hold, and what its callees do."""
+        self._patterns: list[Any] = []
+        self._seen: set[CodeType] = set()
+        self._sampler = Sampler(rng)
+
+    def pool(self) -> Pool:
+        return self._far if self._far.numbers + self._far.texts and self._rng.random() < 0.35 else self.near
+
+    def read_tree(self, tree: ast.AST) -> None:
+        self._add(constants_in(tree), self.near, uses_re="re." in ast.unparse(tree))
+
+    def read_code(self, code: CodeType, names: Mapping[str, Any], *, near: bool = True) -> None:
+        """Its constants, and the globals that it names."""
+        self._seen.add(code)
+        constants = [each for each in code.co_consts if not (isinstance(each, str) and each.count(" ") > 3)]
+        used = [names[name] for name in code.co_names if name in names]
+        self._add([*constants, *used], self.near if near else self._far, uses_re="re" in code.co_names)
+        for inner in (each for each in code.co_consts if isinstance(each, CodeType)):
+            self.read_code(inner, names, near=near)
+
+    def notice(self, frame: FrameType) -> None:
+        code = frame.f_code
+        if code not in self._seen and len(self._seen) < _MOST_CODES and code.co_name != "<module>":
+            owner = frame.f_locals.get(code.co_varnames[0]) if code.co_varnames[:1] in (("self",), ("cls",)) else None
+            classes = () if owner is None else (owner if isinstance(owner, type) else type(owner)).__mro__
+            attributes = {name: value for cls in classes for name, value in vars(cls).items()}
+            self.read_code(code, {**frame.f_globals, **attributes}, near=False)
+
+    def _add(self, values: Iterable[Any], pool: Pool, uses_re: bool, depth: int = 0) -> None:
+        for value in itertools.islice(values, 4 * _MOST_ITEMS):
+            if isinstance(value, re.Pattern):
+                text = value.pattern if isinstance(value.pattern, str) else value.pattern.decode("latin-1")
+                self._add_pattern(text, value.flags & ~re.LOCALE)
+            elif type(value) is str and uses_re and _LOOKS_LIKE_A_PATTERN.search(value):
+                self._add_pattern(value, re.VERBOSE if "\n " in value else 0)
+            elif type(value) in (list, tuple, dict, set, frozenset) and depth < 2:
+                items = sorted(value, key=str) if isinstance(value, set | frozenset) else list(value)
+                items = items[:: len(items) // _MOST_ITEMS + 1]
+                held = [value[key] for key in items] if isinstance(value, dict) else []
+                self._add(items, pool if len(items) < 12 and not depth else self._far, uses_re, depth + 1)
+                self._add(held, self._far, uses_re, depth + 1)
+            elif type(value) in (int, float, str, bytes):
+                pool.add([value])
+
+    def _add_pattern(self, pattern: str, flags: int) -> None:
+        if (tree := parsed(pattern, flags)) and tree not in self._patterns:
+            self._patterns.append(tree)
+
+    def number(self, kind: type) -> Any:
+        rng, numbers = self._rng, self.pool().numbers or [10]
+        mined, base = rng.choice(numbers), rng.choice(_BASES)
+        power = base ** rng.randint(1, max(1, int(math.log(rng.choice((10**4, self.largest)), base))))
+        edge = rng.choice((mined, mined, mined, power, power, mined * power, mined * rng.choice(numbers), 0))
+        if abs(edge) > self.largest and edge != mined:
+            edge = mined
+        sign = -1 if rng.random() < 0.2 else 1
+        if kind is int:
+            return sign * (int(edge) + rng.choice((-1, -1, 0, 0, 1)))
+        if rng.random() < 0.15:
+            edge = 1 / edge if edge else -0.0
+        nearly = 10.0 ** -rng.choice((1, 2, 3, 4, 4, 5, 6, 9))
+        beside = (edge, edge, edge * (1 - nearly), edge * (1 - 4 * nearly), edge * (1 + nearly), edge - 1, edge + 1)
+        return sign * float(f"{rng.choice((*beside, edge - 0.5, edge + 0.5, edge - nearly)):.12g}")
+
+    def text(self) -> str:
+        rng = self._rng
+        if self._patterns and rng.random() < 0.5:
+            sample = self._sampler.sample(self._patterns)
+            return sample if rng.random() < 0.75 else rng.choice((sample + self._piece(), self._piece() + sample))
+        return "".join(self._piece() for _ in range(rng.choice((1, 1, 2, 2, 3, 4, 6))))
+
+    def _piece(self) -> str:
+        rng = self._rng
+        mined = rng.choice(self.pool().texts or ["a"])
+        pieces = (mined, mined, mined, rng.choice(mined or "a"), rng.choice("abesA"), rng.choice(_PUNCTUATION))
+        return rng.choice((*pieces, rng.choice(_ODD), str(rng.choice((0, 1, abs(self.number(int)))))))
+
+    def varied_text(self, text: str) -> str:
+        """With one token or gap replaced, which keeps the rest of its structure."""
+        tokens = re.findall(r"\d+|[^\W\d]+|.", text, re.S)
+        at = self._rng.randint(0, len(tokens))
+        tokens[at : at + self._rng.choice((0, 1, 1))] = [self._piece()]
+        return "".join(tokens)

@@ -1,0 +1,75 @@
+"""The job that tries many candidate patches on the inputs that are already known. It only sorts them."""
+
+from __future__ import annotations
+
+from time import monotonic
+from typing import Any
+
+from .again import judge_case
+from .describing import trial_of
+from .examples import run_examples
+from .judge import FINE, Judge
+from .messages import DOCSTRING, Budget, Case, Screened, Target, Variant, cases_of
+from .variants import Variants
+
+_SLOWER = 3  # How many times the search's lines a patch may take.
+_MOST_SECONDS_A_CALL = 1
+
+
+def screen(
+    target: dict[str, Any],
+    variants: list[dict[str, Any]],
+    failing: list[dict[str, Any]],
+    passing: list[dict[str, Any]],
+    budget: dict[str, Any],
+    stateful: bool,
+    observe: bool,
+) -> list[Screened]:
+    """One for each variant, until the budget ends. With `observe` the host has an oracle of its own to ask."""
+    limits, codebase = Budget(**budget), Variants(Target(**target), stateful=stateful)
+    screener = _Screener(codebase.original, cases_of(failing), cases_of(passing), limits, stateful, observe)
+    deadline, results = monotonic() + (limits.seconds or float("inf")), []
+    for variant in variants:
+        if screener.lines_left <= 0 or monotonic() > deadline:
+            break
+        with codebase.applied(Variant(**variant)) as judge:
+            results.append(screener.screened(judge) if judge else Screened(0, "it does not compile"))
+    return results
+
+
+class _Screener:
+    def __init__(
+        self, judge: Judge, failing: list[Case], passing: list[Case], budget: Budget, stateful: bool, observe: bool
+    ) -> None:
+        self._failing, self._stateful, self._observe = failing, stateful, observe
+        self._most_lines, self.lines_left = _SLOWER * budget.lines_an_input, budget.lines
+        self._imports = list(dict.fromkeys(each for case in failing + passing for each in case.imports))
+        judge.subject.need(self._imports)
+        before = [
+            (case, judge_case(judge, case, self._most_lines, repeat=False)) for case in passing if not case.origin
+        ]
+        self._passing = [(case, verdict.outcome()) for case, verdict in before if verdict.kind in FINE]
+
+    def screened(self, judge: Judge) -> Screened:
+        subject, trials = judge.subject, []
+        subject.need(self._imports)
+        judge.most_seconds = _MOST_SECONDS_A_CALL
+        for cured, case in enumerate(self._failing):
+            if case.origin == DOCSTRING:
+                if failure := run_examples(subject).failure:
+                    return Screened(cured, f"{failure.call} {failure.observed}")
+                continue
+            verdict = judge_case(judge, case, self._most_lines, repeat=self._stateful)
+            self.lines_left -= verdict.meter.count
+            if verdict.kind != "passed" and not (verdict.kind == "refused" and verdict.raised in judge.allowed):
+                return Screened(cured, f"{subject.call_text(case.inputs)} {verdict.observed or 'did not finish'}")
+            trials += [trial_of(subject, case, verdict, failed=False)] if self._observe else []
+        changed = 0
+        for case, outcome in self._passing:
+            verdict = judge_case(judge, case, self._most_lines, repeat=False)
+            self.lines_left -= verdict.meter.count
+            if verdict.kind not in FINE:
+                broke = f"{subject.call_text(case.inputs)} {verdict.observed or 'did not finish'}"
+                return Screened(len(self._failing), broke)
+            changed += verdict.outcome() != outcome
+        return Screened(len(self._failing), changed=changed, trials=trials)
