@@ -240,7 +240,7 @@ def effort_for(settings: ProjectSettings) -> Effort:
     search = Budget(40_000, 20_000_000, patience=600, seconds=min(_MOST_SECONDS_SEARCHING, most / 3), largest=10**30)
     return Effort(
         search=search,
-        recheck=replace(search, patience=400, seconds=search.seconds / 3, seed=1, gather=False),
+        recheck=replace(search, patience=300, seconds=search.seconds / 3, seed=1, gather=False),
         screening=Budget(4000, 20_000_000, patience=0, seconds=min(_MOST_SECONDS_SCREENING, most / 3)),
         most_patches_tested=8,
         use_engines=True,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from bugs_buddy.errors import BadInputError, shortened
 from bugs_buddy.proof.behaviour import departures, expected_behaviour
 from bugs_buddy.proof.lab import Lab
-from bugs_buddy.proof.prove import MINED, Outcome, prove
+from bugs_buddy.proof.prove import MINED, Outcome, for_slow_code, prove
 from bugs_buddy.proof.shape import SPECIAL_CASE, Shape, shape_of
 from bugs_buddy.proof.specify import Specified, test_files, tests_near
 from bugs_buddy.sandbox.guest.proving.messages import Trial
@@ -29,6 +29,7 @@ class Classifier:
     def __init__(self, lab: Lab, specified: Specified, outcome: Outcome) -> None:
         assert outcome.failure
         self._lab, self._specified, self._outcome, self._failure = lab, specified, outcome, outcome.failure
+        self._budget = for_slow_code(lab.effort.recheck) if outcome.is_slow else lab.effort.recheck
         self._baseline: asyncio.Task[tuple[list[str], SuiteResult | None]] | None = None
 
     def shape(self, path: str, after: str) -> Shape:
@@ -52,7 +53,7 @@ class Classifier:
             fresh = await prove(
                 self._lab,
                 replace(self._specified, workspace=patched),
-                self._lab.effort.recheck,
+                self._budget,
                 [self._failure.case, *failing],
                 use_engines=self._outcome.engine != MINED,
             )
@@ -112,7 +113,7 @@ class Classifier:
         arguments = {
             "target": self._specified.target,
             "cases": [each.case for each in new],
-            "budget": self._lab.effort.recheck,
+            "budget": self._budget,
         }
         passes = (await self._lab.run(self._specified.workspace, "passes", arguments, list[bool])).value or []
         return known + [each for each, passed in zip(new, passes, strict=False) if passed]

@@ -12,15 +12,15 @@ from bugs_buddy.proof.lab import LIMITS, Lab
 from bugs_buddy.proof.replaying import replayed, with_earlier_call
 from bugs_buddy.proof.specify import Specified
 from bugs_buddy.sandbox import Limits
-from bugs_buddy.sandbox.guest.jobs import ENGINES
 from bugs_buddy.sandbox.guest.proving.messages import Budget, Case, Failure, Findings, Proposal, Trial
 
 MINED = "mined"
 _LARGEST_WHEN_BARE, _LARGEST_WHEN_CAUTIOUS = 10**7, 100
 _GRACE_SECONDS = 6  # For imports, and for the input that is running when the time is up.
 _LINES_FOR_SLOW_CODE = 5_000_000
-_ENGINE_BUDGETS = {"hypothesis": (150, 0.5), "crosshair": (40, 0.5)}  # Inputs and seconds.
-_HARDER = 8  # How much more an engine gets when some line has never run.
+_ENGINE_BUDGETS = {"hypothesis": (100, 0.4), "crosshair": (40, 0.4)}  # Inputs and seconds.
+_HARDER = 6  # How much more an engine gets when some line has never run.
+_FEW_ARCS = 12  # More inputs of the same kind tell little about code as simple as this.
 
 
 @dataclass
@@ -34,37 +34,42 @@ class Outcome:
     examples: int = 0
     engines: list[str] = field(default_factory=lambda: [MINED])
     notes: list[str] = field(default_factory=list)
+    is_slow: bool = False
+    """It takes many lines on small inputs, and yet finishes."""
 
 
 async def prove(lab: Lab, specified: Specified, budget: Budget, start: list[Case], *, use_engines: bool) -> Outcome:
     if specified.target.is_bare:
         budget = replace(budget, largest=min(budget.largest, _LARGEST_WHEN_BARE))
-    found = await _confirmed(lab, specified, budget, start)
+    first = replace(budget, seconds=budget.seconds / 4) if use_engines else budget
+    found, used = await _confirmed(lab, specified, first, start)
     outcome = Outcome(found.failure, MINED, found.trials, found.valid_inputs, found.examples, notes=found.notes)
+    outcome.is_slow = not used.report_hangs
     if use_engines and not found.failure:
-        await _ask_engines(lab, specified, budget, found, outcome)
+        await _look_further(lab, specified, replace(used, seconds=budget.seconds), found, outcome)
     return outcome
 
 
-async def _confirmed(lab: Lab, specified: Specified, budget: Budget, start: list[Case]) -> Findings:
-    """Its failure, if it has one, has happened again in fresh sandboxes."""
+def for_slow_code(budget: Budget) -> Budget:
+    return replace(budget, report_hangs=False, lines_an_input=_LINES_FOR_SLOW_CODE, lines=4 * _LINES_FOR_SLOW_CODE)
+
+
+async def _confirmed(lab: Lab, specified: Specified, budget: Budget, start: list[Case]) -> tuple[Findings, Budget]:
+    """Its failure, if it has one, has happened again in fresh sandboxes. Slow code needs another budget."""
     found = await _searched(lab, specified, budget, start)
     if not found.failure and lab.plugs.oracles:
-        return await _by_plugs(lab, specified, found)
-    if not (first := found.failure):
-        return found
+        return await _by_plugs(lab, specified, found), budget
+    if not (first := found.failure) or (first.oracle == "timeout" and not budget.gather):
+        return found, budget  # To reject a patch, the count of lines is enough.
     found.failure = await replayed(lab, specified, first.case)
-    if not found.failure and first.oracle == "timeout" and budget.report_hangs:  # It is only slow.
-        patient = replace(
-            budget, report_hangs=False, lines_an_input=_LINES_FOR_SLOW_CODE, lines=4 * _LINES_FOR_SLOW_CODE
-        )
-        return await _confirmed(lab, specified, patient, start)
+    if not found.failure and first.oracle == "timeout" and budget.report_hangs:
+        return await _confirmed(lab, specified, for_slow_code(budget), start)
     if not found.failure and (failure := await with_earlier_call(lab, specified, first.case, found.history)):
         failing = replace(next(each for each in found.trials if each.failed), case=failure.case)
-        return replace(found, failure=failure, trials=[failing])  # What the others did depended on their order.
+        return replace(found, failure=failure, trials=[failing]), budget  # What the others did depended on order.
     if not found.failure:
         found.notes.append(f"{first.call} {first.observed}, but not in a fresh sandbox, so that is not counted.")
-    return found
+    return found, budget
 
 
 async def _searched(lab: Lab, specified: Specified, budget: Budget, start: list[Case]) -> Findings:
@@ -96,43 +101,57 @@ async def _by_plugs(lab: Lab, specified: Specified, found: Findings) -> Findings
     return replace(found, failure=failure, trials=trials)
 
 
-async def _ask_engines(lab: Lab, specified: Specified, budget: Budget, found: Findings, outcome: Outcome) -> None:
-    """They only propose inputs. The search judges those, and gathers what a repair needs."""
-    harder = _HARDER if found.missed_lines or not found.valid_inputs else 1
+async def _look_further(lab: Lab, specified: Specified, budget: Budget, found: Findings, outcome: Outcome) -> None:
+    """The engines only propose inputs. The search judges those, and gathers what a repair needs."""
+    is_unexplored = found.missed_lines or not found.valid_inputs
+    harder, lanes = _HARDER if is_unexplored else 1, asyncio.Semaphore(2)
 
-    async def ask(engine: str) -> tuple[str, Proposal]:
-        inputs, seconds = _ENGINE_BUDGETS[engine]
-        given = replace(budget, inputs=inputs * harder, seconds=min(seconds * harder, budget.seconds))
-        arguments = {"target": specified.target, "budget": given}
-        try:
-            run = await lab.run(specified.workspace, engine, arguments, Proposal, _limits(given))
-        except SandboxError as error:
-            outcome.notes.append(f"The engine {engine} was not used. {error}")
-            return engine, Proposal()
-        if run.value is None:
-            outcome.notes.append(f"The engine {engine} {run.complaint}.")
-        return engine, run.value or Proposal()
+    async def ask(engine: str) -> tuple[str, Findings]:
+        async with lanes:
+            if engine == MINED:
+                deeper = replace(budget, seed=budget.seed + 2, patience_an_arc=_HARDER * budget.patience_an_arc)
+                return engine, (await _confirmed(lab, specified, deeper, []))[0]
+            proposal = await _proposal(lab, specified, engine, budget, harder, outcome.notes)
+            outcome.engines += [engine] * proposal.used
+            outcome.valid_inputs += proposal.valid_inputs
+            start = [proposal.case] if proposal.case else proposal.slow
+            judged = _confirmed(lab, specified, replace(budget, inputs=len(start)), start) if start else None
+            return engine, (await judged)[0] if judged else Findings()
 
-    asking = [asyncio.create_task(ask(engine)) for engine in ENGINES]
+    wanted = {MINED: found.arcs > _FEW_ARCS, "hypothesis": True, "crosshair": is_unexplored or found.has_numbers}
+    asking = [asyncio.create_task(ask(engine)) for engine in wanted if wanted[engine]]
     try:
         for answer in asyncio.as_completed(asking):
-            engine, proposal = await answer
-            outcome.valid_inputs += proposal.valid_inputs
-            outcome.engines = [
-                each for each in (MINED, *ENGINES) if each in outcome.engines or (each == engine and proposal.used)
-            ]
-            if start := [proposal.case] if proposal.case else proposal.slow:
-                again = await _confirmed(lab, specified, replace(budget, inputs=len(start)), start)
-                if again.failure:
-                    outcome.failure, outcome.engine, outcome.notes = again.failure, engine, again.notes
-                    outcome.trials = again.trials + [each for each in found.trials if each not in again.trials]
-                    outcome.valid_inputs += again.valid_inputs
-                    return
+            engine, again = await answer
+            outcome.valid_inputs += again.valid_inputs
+            if again.failure:
+                outcome.failure, outcome.engine, outcome.notes = again.failure, engine, again.notes
+                calls = {each.call for each in again.trials}
+                outcome.trials = again.trials + [each for each in found.trials if each.call not in calls]
+                break
+            outcome.notes = outcome.notes or again.notes * (engine == MINED)
     finally:
         for task in asking:
             task.cancel()
-    if not found.valid_inputs and outcome.valid_inputs:
+    outcome.engines.sort(key=list(wanted).index)
+    if outcome.valid_inputs and not found.valid_inputs:
         outcome.notes = [note for note in outcome.notes if not note.startswith(("No inputs", "None of"))]
+
+
+async def _proposal(
+    lab: Lab, specified: Specified, engine: str, budget: Budget, harder: int, notes: list[str]
+) -> Proposal:
+    inputs, seconds = _ENGINE_BUDGETS[engine]
+    budget = replace(budget, inputs=inputs * harder, seconds=min(seconds * harder, budget.seconds))
+    try:
+        run = await lab.run(
+            specified.workspace, engine, {"target": specified.target, "budget": budget}, Proposal, _limits(budget)
+        )
+    except SandboxError as error:
+        notes.append(f"The engine {engine} was not used. {error}")
+        return Proposal()
+    notes += [f"The engine {engine} {run.complaint}."] * (run.value is None)
+    return run.value or Proposal()
 
 
 def _limits(budget: Budget) -> Limits:

@@ -33,6 +33,7 @@ _BINDING: dict[type, int] = {
     ast.Pow: 12,
     ast.Await: 13,
 }
+_LARGEST_TABLE = 40  # In nodes. Each change to a constant costs an import.
 ATOM, PRODUCT, SUM = 14, 10, 9
 
 
@@ -93,6 +94,7 @@ class Module:
             each.lineno
             for each, function in self.statements
             if function is None and isinstance(each, ast.Assign | ast.AnnAssign)
+            if len(list(ast.walk(each))) <= _LARGEST_TABLE
             if any(isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store) and n.id in used for n in ast.walk(each))
         ]
         return list(dict.fromkeys(constants + [function.lineno for _, function in here if function]))

@@ -10,6 +10,7 @@ import datetime
 import decimal
 import enum
 import fractions
+import functools
 import inspect
 import pathlib
 import typing
@@ -42,10 +43,22 @@ def bind(names: dict[str, Any], name: str, value: Any) -> str:
     return name
 
 
+def _constructor_of(cls: type) -> tuple[inspect.Signature, dict[str, Any]]:
+    try:
+        signature = inspect.signature(cls)
+    except ValueError:
+        signature = inspect.Signature()
+    by_fields = dataclasses.is_dataclass(cls) or issubclass(cls, tuple) or hasattr(cls, "__signature__")
+    return signature, hints_of(cls if by_fields else cls.__init__)  # type: ignore[misc]
+
+
 class Generator:
     def __init__(self, rng: Random, pool: Pool, names: dict[str, Any], mine: Mine | None = None) -> None:
         """`names` is where the inputs are evaluated. The classes that they need are added to it."""
         self._rng, self._pool, self._names, self._mine = rng, pool, names, mine
+        self._used: dict[type, list[Any]] = {}
+        self._reuse = 0.0
+        self._constructor: Any = functools.cache(_constructor_of)
         self.examples: dict[Any, list[Any]] = {}
         """Ways that the codebase itself builds a class."""
         self.guessed = False
@@ -85,7 +98,7 @@ class Generator:
             example = rng.choice(self.examples[origin])
             with contextlib.suppress(CannotGenerate):
                 example = self._instance(origin, depth + 1) if rng.random() < 0.4 else example
-            self.guessed |= not hints_of(origin.__init__)  # type: ignore[misc]
+            self.guessed |= not self._constructor(origin)[1]
             return vary(example, rng, self._pool) if rng.random() < 0.3 else example
         origin = _STAND_INS.get(origin, origin)
         if origin in (bool, int, float, str, bytes):
@@ -102,11 +115,22 @@ class Generator:
                 continue
         raise CannotGenerate(f"no value of the type {' | '.join(map(str, hints))} can be made")
 
+    def begin_input(self) -> None:
+        """Some inputs are made from very few values, so that keys collide and things refer to each other."""
+        self._used, self._reuse = {}, self._rng.choice((0, 0, 0.2, 0.7))
+
     def _scalar(self, kind: type) -> Any:
+        used = self._used.setdefault(kind, [])
+        if len(used) > self._rng.randrange(3) and self._rng.random() < self._reuse:
+            return self._rng.choice(used)
+        used[8:] = [self._new_scalar(kind)]
+        return used[-1]
+
+    def _new_scalar(self, kind: type) -> Any:
         rng = self._rng
         if kind is bool:
             return rng.random() < 0.5
-        if self._mine and rng.random() < (0.35 if kind in (int, float) else 0.5):
+        if self._mine and rng.random() < (0.4 if kind in (int, float) else 0.65):
             if kind in (int, float):
                 return self._mine.number(kind)
             return (
@@ -195,12 +219,7 @@ class Generator:
             return self._one_of(tuple(heirs), depth)
         if is_abstract or issubclass(cls, enum.Enum):
             raise CannotGenerate(f"no value of the type {cls.__name__} can be made")
-        try:
-            signature = inspect.signature(cls)
-        except ValueError:
-            signature = inspect.Signature()
-        by_fields = dataclasses.is_dataclass(cls) or issubclass(cls, tuple) or hasattr(cls, "__signature__")
-        return self.call(self.name_of(cls), signature, hints_of(cls if by_fields else cls.__init__), depth)
+        return self.call(self.name_of(cls), *self._constructor(cls), depth)
 
     def call(self, callee: str, signature: inspect.Signature, hints: dict[str, Any], depth: int) -> Call:
         given = self.arguments(signature, hints, depth)

@@ -62,6 +62,7 @@ class InputMaker:
         return unhinted and _shape(inputs) not in self._known_shapes
 
     def fresh(self) -> Inputs:
+        self.generator.begin_input()
         inputs = {name: self._value(name, may_omit=True) for name in self._subject.varied.parameters}
         return {name: value for name, value in inputs.items() if value is not ...}
 

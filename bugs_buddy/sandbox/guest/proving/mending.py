@@ -18,7 +18,7 @@ from .subject import quietly
 
 Inputs = dict[str, Any]
 _MOST_ROUNDS, _MOST_TRIES, _MOST_LINES = 8, 10, 200_000
-_LONGEST = 300
+_USUAL_LENGTH, _LONGEST = 24, 300
 _MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE, ast.Eq: ast.Eq}
 
 
@@ -101,6 +101,8 @@ class Mender:
             else:
                 low = max([each for kind, each in bounds if kind in (ast.Gt, ast.GtE, ast.Eq)], default=-math.inf)
                 high = min([each for kind, each in bounds if kind in (ast.Lt, ast.LtE, ast.Eq)], default=math.inf)
+                if form.startswith("len") and low > self._rng.choice((_USUAL_LENGTH,) * 9 + (_LONGEST,)):
+                    continue  # It is cheaper to change the bound.
                 if form.startswith("len"):
                     yield self._resized(name, value, self._between(max(low, 0), min(high, max(low, 0) + 8), int))
                 else:
@@ -112,14 +114,16 @@ class Mender:
         if kind not in (int, float):
             return _tree(rng.choice([each for each in (low, high) if not isinstance(each, float)]))
         step: float = rng.choice((0, 1, 1, rng.randrange(10), log_uniform(rng, int(min(high - low, 10**6)) + 1)))
-        if kind is float:
+        if math.isfinite(high - low) and rng.random() < 0.2:  # Where a sign bit or a rounding turns over.
+            step = (high - low + 1) // rng.choice((2, 2, 4)) - rng.randrange(2)
+        elif kind is float:
             step = round(min(step + rng.choice((0, rng.random())), (high - low) * rng.random()), 2)
         from_low = math.isfinite(low) and (not math.isfinite(high) or rng.random() < 0.7)
         return kind(min(low + step, high) if from_low else max(high - step, low))
 
     def _resized(self, name: str, value: Any, length: int) -> Any:
-        for _ in range(_MOST_TRIES * (len(value) < length <= _LONGEST)):
-            more = eval(source(self._fresh(name)), scope := dict(self._judge.subject.names), scope)
+        for _ in range(_MOST_TRIES // 2 * (len(value) < length)):
+            more = self._judge.subject.values({name: source(self._fresh(name))})[name]
             value = value | more if isinstance(value, dict | set) else value + more
             if len(value) >= length:
                 break

@@ -96,7 +96,9 @@ class Budget:
     inputs: int
     lines: int
     patience: int
-    """The search stops after this many inputs that reach nothing new, or four times as many if a line was missed."""
+    """The search stops after this many inputs that reach nothing new."""
+    patience_an_arc: int = 20
+    """And this many more for each step from one line to another that it has seen."""
     seconds: float = 0
     seed: int = 0
     largest: int = 10**7
@@ -120,6 +122,8 @@ class Findings:
     valid_inputs: int = 0
     examples: int = 0
     notes: list[str] = field(default_factory=list)
+    arcs: int = 0
+    has_numbers: bool = False
     missed_lines: bool = False
     can_generate: bool = True
 

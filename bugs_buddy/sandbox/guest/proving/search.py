@@ -85,6 +85,8 @@ class _Search:
         else:
             findings.trials = self._trials()
         findings.valid_inputs = sum(self._tally[kind] for kind in _VALID)
+        findings.has_numbers = any(type(each) in (int, float) for inputs in self._corpus for each in inputs.values())
+        findings.arcs = len(self._arcs)
         findings.missed_lines = self._missed_lines()
         findings.notes += self._notes()
         return findings
@@ -96,7 +98,7 @@ class _Search:
         given = [{name: from_source(text) for name, text in case.inputs.items()} for case in start]
         pending, stale, budget = (given + self._maker.seeds)[::-1], 0, self._budget
         for _ in range(budget.inputs):
-            if not self._has_budget or (stale > budget.patience and stale > 4 * budget.patience * self._missed_lines()):
+            if not self._has_budget or stale > budget.patience + budget.patience_an_arc * len(self._arcs):
                 return
             try:
                 inputs = pending.pop() if pending else self._maker.next(self._corpus)
@@ -148,6 +150,8 @@ class _Search:
             self._history.append(case.inputs)
         if verdict.kind in FINE:
             self._arcs |= verdict.meter.arcs
+            if is_new:
+                self._maker.mine.notice_patterns()
             self._corpus += [inputs] * (3 if is_new else self._rng.random() < 0.1)
             (self._passing if is_new else self._spare).append((case, verdict))
             if len(self._spare) > 2 * _MOST_PASSING:

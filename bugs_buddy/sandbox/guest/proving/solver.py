@@ -12,6 +12,7 @@ from time import monotonic
 from typing import Any
 
 import crosshair.core_and_libs  # noqa: F401  It registers its models of the standard library.
+import z3
 from crosshair.core import deep_realize, explore_paths
 from crosshair.options import DEFAULT_OPTIONS
 from crosshair.statespace import RootNode, StateSpace
@@ -25,7 +26,7 @@ from .judge import FINE, Judge
 from .messages import Budget, Case, Proposal, Target
 from .subject import MOST_ITEMS_READ, SPREAD, Subject, quietly
 
-_LARGEST_WHEN_BARE = 10**15
+_LARGEST_WHEN_BARE, _MOST_MEGABYTES = 10**15, 80
 
 
 def solve(target: dict[str, Any], budget: dict[str, Any]) -> Proposal:
@@ -33,6 +34,7 @@ def solve(target: dict[str, Any], budget: dict[str, Any]) -> Proposal:
     subject = judge.subject
     if not (signature := _symbolic(subject, InputMaker(judge, Random(0), limits.largest).types)):
         return proposal
+    z3.set_param("memory_max_size", _MOST_MEGABYTES)
     proposal.used, deadline = True, monotonic() + limits.seconds
 
     def run(arguments: inspect.BoundArguments) -> None:

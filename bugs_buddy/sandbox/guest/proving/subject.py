@@ -46,10 +46,12 @@ class Subject:
             cure = "Mend that, or set sandbox.python to an interpreter that has the project's dependencies."
             problem = codebase.describe(error).rstrip(".")
             raise UsersError(f"{target.path} cannot be imported. {problem}. {cure * bool(target.seconds)}") from None
-        if codebase.file_of(target.module) != target.path:
+        if codebase.relative(getattr(self.module, "__file__", None) or "") != target.path:
             raise UsersError(f"{target.path} cannot be imported: Python has another {target.module!r}. Rename it.")
         self._find()
-        self.names = {"math": math, "re": re, **vars(self.module)}
+        own = getattr(inspect.unwrap(self.function), "__globals__", {})  # Some modules put a proxy in their place.
+        self._globals: dict[str, Any] = own if own.get("__name__") == target.module else vars(self.module)
+        self.names = {"math": math, "re": re, **self._globals}
         self.need(target.imports)
         self.hints |= self._stated_hints()
         self.documentation = inspect.getdoc(self.function) or ""
@@ -60,7 +62,7 @@ class Subject:
         attribute = f"_{owners[-1].lstrip('_')}{self.name}" if is_mangled else self.name
         try:
             self.owner = functools.reduce(getattr, owners, self.module)
-            member = inspect.getattr_static(self.owner, attribute)
+            member = inspect.getattr_static(self.owner, attribute) if owners else None
             self.is_property = isinstance(member, property | functools.cached_property)
             getter: Any = getattr(member, "fget", None) or getattr(member, "func", None)
             self.function: Any = getter if self.is_property else getattr(self.owner, attribute)
@@ -163,8 +165,8 @@ class Subject:
         imports = []
         for name in sorted(({node.id for node in nodes} - stored - set(but)) & set(self.names)):
             value = self.names[name]
-            if name in vars(self.module) and vars(self.module)[name] is value:
-                imports += [_import(self.module.__name__, name)] * (not only_foreign)
+            if name in self._globals and self._globals[name] is value:
+                imports += [_import(self.target.module, name)] * (not only_foreign)
             elif recorded := [each for each in self.target.imports if each.endswith(f" {name}")]:
                 imports.append(recorded[0])
             elif inspect.ismodule(value):

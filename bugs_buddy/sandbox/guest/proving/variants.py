@@ -7,6 +7,7 @@ import ast
 import contextlib
 import functools
 import gc
+import itertools
 import marshal
 import os
 import sys
@@ -60,11 +61,9 @@ class Variants:
         return Judge(Subject(self._target))
 
     def _swap(self, variant: Variant, text: str, stack: contextlib.ExitStack) -> bool:
-        first, start, end = next(each for each in _top_level(variant.path) if each[2] >= variant.end)
-        old = _codes(variant.path, "\n" * (first - 1) + text[start:end])
-        new = _codes(
-            variant.path, "\n" * (first - 1) + text[start : variant.start] + variant.text + text[variant.end : end]
-        )
+        head, start, end = next(each for each in _functions(variant.path) if each[2] >= variant.end)
+        old = _codes(variant.path, head + text[start:end])
+        new = _codes(variant.path, head + text[start : variant.start] + variant.text + text[variant.end : end])
         functions, caches = self._live
         pairs = [
             (function, new.get(key))
@@ -111,16 +110,28 @@ def _text(path: str) -> str:
 
 
 @functools.cache
-def _top_level(path: str) -> list[tuple[int, int, int]]:
-    """Each top-level statement's first line, and the offsets where it starts and ends."""
-    text, starts = _text(path), [0]
-    for line in text.split("\n"):
-        starts.append(starts[-1] + len(line) + 1)
-    body = ast.parse(text).body
-    firsts = [min([node.lineno, *(each.lineno for each in getattr(node, "decorator_list", ()))]) for node in body]
-    return [
-        (first, starts[first - 1], starts[node.end_lineno or first]) for first, node in zip(firsts, body, strict=True)
-    ]
+def _functions(path: str) -> list[tuple[str, int, int]]:
+    """Each outermost function: the least text that must come before it to compile as it did, and its offsets."""
+    lines = _text(path).split("\n")
+    starts, found = [0, *itertools.accumulate(len(line) + 1 for line in lines)], []
+
+    def visit(node: ast.AST, headers: list[str]) -> None:
+        for child in ast.iter_child_nodes(node):
+            if isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef):
+                first = min([child.lineno, *(each.lineno for each in child.decorator_list)])
+                own = headers or ["if 1:"] * bool(child.col_offset)
+                head = "\n".join([*own, *[""] * (first - len(own))])
+                found.append((head, starts[first - 1], starts[child.end_lineno or first]))
+            elif isinstance(child, ast.ClassDef):
+                visit(
+                    child,
+                    [*headers, f"{lines[child.lineno - 1][: child.col_offset] * bool(headers)}class {child.name}:"],
+                )
+            elif not isinstance(child, ast.expr):
+                visit(child, headers)
+
+    visit(ast.parse(_text(path)), [])
+    return found
 
 
 @functools.lru_cache(8)

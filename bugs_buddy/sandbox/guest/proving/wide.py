@@ -24,6 +24,8 @@ from .judge import FINE, Judge
 from .messages import Budget, Case, Proposal, Target
 from .subject import Subject
 
+_CHARACTERS = (0x20, 0x7E), (0, 0x24F), (0x250, 0xD7FF), (0xE000, 0x1FFFF)
+
 
 class _Failed(Exception):
     pass
@@ -117,12 +119,14 @@ def _scalars(judge: Judge) -> dict[type, strategies.SearchStrategy[Any]]:
     ]
     floats = strategies.floats(least, largest, allow_subnormal=not largest)
     floats = floats.map(lambda number: round(number, 9)) if largest else floats
+    # `text()` would first spend over a second on Unicode tables, which a run has nowhere to keep.
+    characters = strategies.one_of(*(strategies.integers(*each) for each in _CHARACTERS)).map(chr)
     return {
         bool: strategies.booleans(),
         int: strategies.one_of(
             strategies.integers(least, largest), *(strategies.integers(0, int(n)) for n in bounds[:2])
         ),
         float: strategies.one_of(floats, *(strategies.floats(0, float(each)) for each in bounds[:2])),
-        str: strategies.text(),
+        str: strategies.lists(characters).map("".join),
         bytes: strategies.binary(),
     }
