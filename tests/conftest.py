@@ -17,7 +17,7 @@ _MODEL = ("ENV_BASE_URL", "API_BASE_URL", "MODEL_NAME", "HF_TOKEN", "API_KEY", "
 def _own_environment(tmp_path_factory):
     """Keeps tests away from the developer's settings, model and signing key."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in (*_SETTINGS, *_MODEL):
+        for name in (*_SETTINGS, *_MODEL, "PYTHONDONTWRITEBYTECODE"):
             patch.delenv(name, raising=False)
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
         yield

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import re
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from bugs_buddy.models import BugReport
 
@@ -15,7 +16,8 @@ _HEADING = re.compile(r"^([\w.]+) in (.+)$", re.M)
 _NUMBERED = re.compile(r"^ *(\d+) \| ?(.*)$", re.M)
 _CALLEE = re.compile(r"^  ([\w.]+) \((.+):\d+\)", re.M)
 _LABELS = "Setup|Input|Expected|Observed"
-_LABELLED = re.compile(rf"^({_LABELS}): (.*?)(?=\n(?:{_LABELS}): |\Z)", re.M | re.S)
+_LABELLED = re.compile(rf"^({_LABELS}): (.*?)(?=\n(?:{_LABELS}): |\nSuspects:|\Z)", re.M | re.S)
+_PATCH = re.compile(r"^Approved patch: (\[.*\])$", re.M)
 _OPERATOR = re.compile(r" (?:[-+*/%<>]|//|[-+*/<>=!]=|and|or) ")
 _WORD = re.compile(r"[A-Za-z][a-z]{3,}")
 _STEM = 5  # So that "counted" meets "counting".
@@ -58,6 +60,8 @@ class Proof:
     call: str
     expected: str
     observed: str
+    edits: list[dict[str, Any]]
+    """The best approved patch, if there is one."""
 
     @classmethod
     def read(cls, investigated: str) -> Self | None:
@@ -66,7 +70,8 @@ class Proof:
         if not investigated.startswith("Proved") or not {"Input", "Expected", "Observed"} <= set(parts):
             return None
         setup = [text for label, text in pairs if label == "Setup"]
-        return cls(setup, parts["Input"], parts["Expected"], parts["Observed"])
+        patch = _PATCH.search(investigated)
+        return cls(setup, parts["Input"], parts["Expected"], parts["Observed"], json.loads(patch[1]) if patch else [])
 
     @property
     def crash(self) -> str | None:

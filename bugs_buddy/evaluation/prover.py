@@ -80,7 +80,12 @@ class _Hunt:
         if self._proved:
             function, proof = self._proved
             explanation, witness = f"{proof.call} {proof.observed}.", witnesses.from_proof(function, proof)
-            return {**self._place(function), "explanation": explanation, "witness": witness}
+            fix = (
+                {"edits": proof.edits, **{key: proof.edits[0][key] for key in ("filename", "line")}}
+                if proof.edits
+                else {}
+            )
+            return {**self._place(function), "explanation": explanation, "witness": witness, **fix}
         if self._suspects:
             function = max(self._suspects, key=self._suspicion)
             failed = witnesses.from_tests(function, self._evidence.assertions)

@@ -8,6 +8,7 @@ import textwrap
 
 from bugs_buddy.evaluation.clues import Function, Proof
 from bugs_buddy.layout import Layout
+from bugs_buddy.source.statements import parse_python
 
 _EXAMPLE = re.compile(r"the docstring's example (gives|raises) (.*)", re.S)
 _PROMISE = re.compile(r"the result is (\w+)(?:\[.*\])?")
@@ -44,4 +45,6 @@ def _check(proof: Proof) -> str:
         if hasattr(builtins, promise[1]):
             return f"assert isinstance({proof.call}, {kind})"
         return f"assert {proof.call} is not None"
+    if re.search(r"\bresult\b", proof.expected) and parse_python(proof.expected):  # What a failing test expects.
+        return f"import math\nresult = {proof.call}\nassert {proof.expected}"
     return proof.call  # It crashes or hangs.

@@ -9,7 +9,7 @@ from bugs_buddy.errors import BadInputError, shortened
 from bugs_buddy.proof.behaviour import departures, expected_behaviour
 from bugs_buddy.proof.lab import Lab
 from bugs_buddy.proof.prove import MINED, Outcome, for_slow_code, prove
-from bugs_buddy.proof.shape import SPECIAL_CASE, Shape, shape_of
+from bugs_buddy.proof.shape import DELETION, SPECIAL_CASE, Shape, shape_of
 from bugs_buddy.proof.specify import Specified, test_files, tests_near
 from bugs_buddy.sandbox.guest.proving.messages import Trial
 from bugs_buddy.sandbox.suite import SuiteResult, run_suite
@@ -66,8 +66,11 @@ class Classifier:
         passing = await self._passed_before(fresh)
         if change := await self._change_on(patched, passing):
             return Judgement(False, change)
-        if SPECIAL_CASE in self.shape(path, patched.text(path)).flags:
+        flags = self.shape(path, patched.text(path)).flags
+        if SPECIAL_CASE in flags:
             return Judgement(False, "Overfitted: it tests for a value from the failing input.")
+        if DELETION in flags and not (self._specified.target.postconditions or tests.tests_mended):
+            return Judgement(False, "It deletes behaviour, and no postcondition or test says that it should go.")
         kept = f" {len(passing)} inputs that passed before give the same results." * bool(passing)
         found = f"A fresh search of {fresh.valid_inputs} inputs finds no failure."
         return replace(

@@ -55,7 +55,8 @@ async def repair(lab: Lab, specified: Specified, outcome: Outcome, proof: Proof,
         tried += [each for half in halves for each in half]
         if sum(map(len, halves)) < len(some) or any(not (e.screened.broke or e.screened.changed) for e in tried):
             break
-    tried.sort(key=lambda each: each.cost)
+    places = {each.mutation: at for at, each in enumerate(candidates)}
+    tried.sort(key=lambda each: places[each.mutation])
     plausible = [each for each in tried if not each.screened.broke]
     return Repairs(len(tried), plausible, [each for each in tried if each.screened.broke and each.screened.cured])
 

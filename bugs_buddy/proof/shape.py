@@ -12,6 +12,7 @@ from bugs_buddy.source.statements import first_line, parse_python
 SPECIAL_CASE, DELETION = "special-cases an input", "deletes behaviour"
 _BRANCHES = (ast.If, ast.IfExp, ast.While, ast.BoolOp, ast.ExceptHandler)
 _EFFECTS = (ast.Assign, ast.AugAssign, ast.Expr, ast.Raise, ast.Assert, ast.Return, ast.For, ast.While, ast.If)
+_EXITS = (ast.Return, ast.Break, ast.Continue, ast.Raise)
 _ORDINARY = {"0", "1", "-1", "None", "True", "False", "''", "[]", "0.0", "b''", "{}", "()"}
 
 
@@ -25,7 +26,8 @@ class Shape:
     statements_removed: int
     names_unread: int
     """Variables and attributes that the code no longer reads."""
-    fixed_conditions: int
+    dead_ends: int
+    """Conditions that are now constant, and statements that can no longer be reached."""
     handlers_added: int
     inputs_tested: int
     """New comparisons with a value from a failing input."""
@@ -38,7 +40,7 @@ class Shape:
 
     @property
     def flags(self) -> list[str]:
-        deletes = self.fixed_conditions or self.handlers_added or self.statements_removed or self.names_unread
+        deletes = self.dead_ends or self.handlers_added or self.statements_removed or self.names_unread
         return [SPECIAL_CASE] * bool(self.inputs_tested) + [DELETION] * bool(deletes)
 
 
@@ -60,11 +62,11 @@ def shape_of(before: str, after: str, inputs: Iterable[str], stated: Iterable[st
         nodes_added=(labels_new - labels_old).total(),
         nodes_removed=(labels_old - labels_new).total(),
         branches_added=max(more(*_BRANCHES), 0),
-        exits_added=max(more(ast.Return, ast.Break, ast.Continue, ast.Raise), 0),
+        exits_added=max(more(*_EXITS), 0),
         clamps_added=min(clamps, max(more(ast.Call), 0)),
         statements_removed=max(-more(*_EFFECTS), 0) if (labels_new - labels_old).total() <= 1 else 0,
         names_unread=len((_read(old) - _read(new)) & _defined(new)),
-        fixed_conditions=max(_fixed_conditions(new) - _fixed_conditions(old), 0),
+        dead_ends=max(_dead_ends(new) - _dead_ends(old), 0),
         handlers_added=max(more(ast.ExceptHandler), 0),
         inputs_tested=len(peculiar & _literals(compared)),
     )
@@ -104,7 +106,9 @@ def _literals(nodes: list[ast.AST]) -> set[str]:
     return {ast.unparse(node) for node in whole + [node for node in nodes if isinstance(node, ast.Constant)]}
 
 
-def _fixed_conditions(nodes: list[ast.AST]) -> int:
+def _dead_ends(nodes: list[ast.AST]) -> int:
     tests = [node.test for node in nodes if isinstance(node, ast.If | ast.IfExp)]
     same = [n for n in nodes if isinstance(n, ast.Compare) and ast.dump(n.left) == ast.dump(n.comparators[0])]
-    return sum(isinstance(test, ast.Constant) for test in tests) + len(same)
+    blocks = [block for node in nodes for _, block in ast.iter_fields(node) if isinstance(block, list)]
+    early = [each for block in blocks for each in block[:-1] if isinstance(each, _EXITS)]
+    return sum(isinstance(test, ast.Constant) for test in tests) + len(same) + len(early)

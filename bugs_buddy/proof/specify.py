@@ -13,6 +13,7 @@ from bugs_buddy.sandbox.guest.proving.messages import Case, Observations, Target
 from bugs_buddy.sandbox.suite import pytest_args
 from bugs_buddy.source.callgraph import Edge, Symbol, call_graph
 from bugs_buddy.source.statements import compile_error
+from bugs_buddy.source.symbols import Symbols
 from bugs_buddy.workspace import Workspace
 
 _MOST_CALL_SITES, _MOST_TEST_FILES, _MOST_SECONDS_OBSERVING = 40, 6, 20
@@ -53,7 +54,6 @@ def target_of(workspace: Workspace, function: Symbol, specification: Specificati
         raise BadInputError(f"{function.name} is a class. Name one of its methods, as {function.name}.method.")
     owner = function.name.rpartition(".")[0]
     callers, builders = graph.callers(function), graph.callers(Symbol(function.path, owner)) if owner else []
-    is_private = any(part.startswith("_") and not part.endswith("__") for part in function.name.split("."))
     return Target(
         path=function.path,
         module=layout.module_name(function.path),
@@ -63,10 +63,34 @@ def target_of(workspace: Workspace, function: Symbol, specification: Specificati
         parameters={each.name: each.type for each in specification.parameters},
         return_type=specification.return_type or "",
         raises=specification.raises,
-        is_internal=is_private
-        and any(e.caller != function and layout.is_source(e.caller.path) for e in callers + builders),
+        is_internal=_is_internal(workspace, function),
         call_sites=_texts(callers) + _texts(builders),
     )
+
+
+def _is_internal(workspace: Workspace, function: Symbol) -> bool:
+    *owners, name = (part.startswith("_") and not part.endswith("__") for part in function.name.split("."))
+    package, *inner = workspace.layout.module_name(function.path).split(".")
+    if any(part.startswith("_") for part in inner):  # A private module's names are public if its package has them.
+        front = next(
+            (p for p in workspace.files if p.endswith("__init__.py") and workspace.layout.module_name(p) == package),
+            None,
+        )
+        symbols = call_graph(workspace).symbols(front) if front else Symbols()
+        is_starred = any(each.endswith(inner[-1]) for each in symbols.star_imports)
+        name |= not is_starred and function.name.partition(".")[0] not in symbols.imports
+    own, mention = (
+        call_graph(workspace).definition(function),
+        re.compile(rf"\b{re.escape(function.name.rpartition('.')[2])}\b"),
+    )
+    elsewhere = [
+        file.text or ""
+        for path, file in workspace.files.items()
+        if name and workspace.layout.is_source(path) and path != function.path
+    ]
+    lines = workspace.lines(function.path)
+    is_used = any(map(mention.search, [*lines[: own.first - 1], *lines[own.last :], *elsewhere]))
+    return any(owners) or (name and (is_used or bool(owners)))
 
 
 def test_files(workspace: Workspace) -> list[str]:

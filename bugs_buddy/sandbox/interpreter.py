@@ -84,11 +84,11 @@ class Interpreter:
 
 def compile_tools(*others: str) -> None:
     """uv installs no bytecode and a confined run can write none, so each would compile its tools. Do that once."""
-    spec = importlib.util.find_spec("crosshair")
-    core = Path(spec.origin).with_name("core.py") if spec and spec.origin else None
-    if core and not os.path.exists(importlib.util.cache_from_source(str(core))) and os.access(core.parent, os.W_OK):
-        modules = ", ".join(["pytest", "hypothesis.strategies", *others, "crosshair.core_and_libs"])
-        subprocess.run([sys.executable, "-I", "-c", f"import {modules}"], capture_output=True, check=False)
+    modules = ["pytest", "hypothesis.strategies", "crosshair.core_and_libs", *others]
+    specs = map(importlib.util.find_spec, ("crosshair", *others))
+    lacking = [spec.origin for spec in specs if spec and spec.origin and not os.path.exists(spec.cached or "")]
+    if any(os.access(os.path.dirname(file), os.W_OK) for file in lacking):
+        subprocess.run([sys.executable, "-I", "-c", f"import {', '.join(modules)}"], capture_output=True, check=False)
 
 
 def pytest_folders() -> list[str]:

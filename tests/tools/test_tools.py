@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -132,7 +133,7 @@ async def test_investigate_takes_one_condition_in_place_of_a_list_and_costs_thre
         "postconditions": "result == 100",
     }
     found = await use(env, "investigate", function_name="compare_groups", **conditions)
-    assert "Input: compare_groups(group_a=[1.0], group_b=[1.0])" in found.tool_output
+    assert "Input: compare_groups(group_a=[1.0], group_b=[1.0])" in found.tool_output, found.tool_output
     assert found.steps_remaining == 17
 
 
@@ -142,3 +143,14 @@ async def test_investigate_takes_one_condition_in_place_of_a_list_and_costs_thre
 def test_output_never_exceeds_its_limit_and_says_that_it_was_cut(limit, text, keep_end):
     shown = fitted(ToolResult(text, keep_end=keep_end), limit)
     assert len(shown) <= limit and b"cut" in shown.encode()
+
+
+async def test_investigate_gives_a_patch_that_earns_the_fix_and_the_same_bytes_each_time(env):
+    async def investigated(**options):
+        await env.reset(task_id="task_easy", **options)
+        return await output(env, "investigate", function_name="get_final_price")
+
+    proof, first, second = await investigated(investigate="proof"), await investigated(), await investigated()
+    assert first == second and first.startswith(f"{proof}\nSuspects:\n  pricing.py:27: final_price")
+    edits = json.loads(first.partition("Approved patch: ")[2].partition("\n")[0])
+    assert (await use(env, "submit_root_cause", filename="pricing.py", line=27, edits=edits)).grade.fix == "correct"

@@ -237,7 +237,7 @@ def _as_a_value(site: Site, node: ast.expr) -> Iterator[Mutation]:
         return
     text = site.text(node)
     if not (isinstance(parent, ast.BinOp) and binding(parent) == SUM) and not text.endswith(("+ 1", "- 1")):
-        oddity = 2.2 if isinstance(parent, ast.BinOp | ast.Compare) else 1.4
+        oddity = 2.2 if isinstance(parent, ast.BinOp | ast.Compare) or text.isupper() else 1.4
         yield from (site.replace(node, f"{site.text(node, SUM)} {sign} 1", "off by one", oddity, SUM) for sign in "+-")
     wrappers = ["abs({})", "max({}, 0)"] if not isinstance(node, ast.Attribute) else []
     if isinstance(node, ast.Name | ast.Attribute | ast.Subscript):

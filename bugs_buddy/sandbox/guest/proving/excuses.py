@@ -1,33 +1,25 @@
-"""Tells a bug from behaviour that is meant, and from what is the input's fault."""
+"""Tells a bug from behaviour that is meant."""
 
 from __future__ import annotations
 
-import ast
-import dis
 import inspect
 import re
 import traceback
-from collections.abc import Collection, Iterable, Iterator
-from types import CodeType, TracebackType
+from collections.abc import Iterable, Iterator
+from types import CodeType
 from typing import Any
 
 from .. import codebase
-from .conditions import names_in
-from .subject import Subject, definition_of
+from .subject import Subject
 
 WRONG_TYPE = (TypeError, AttributeError, KeyError)
-_RAISE = dis.opmap["RAISE_VARARGS"]
 _OUT_OF_RESOURCES = re.compile(r"index-sized|too large to convert to C|too long|Exceeds the limit")
-_MALFORMED = re.compile(
-    r"invalid literal|could not convert|substring not found|not in (list|tuple|deque)|non-hex|must be in |out of range"
-    r"|codec can't|unknown (format|encoding)|format specifier|format string|ConversionSyntax|Invalid isoformat|index 0x",
-    re.I,
-)
 _MEANT_TO_VARY = re.compile(
     r"random|uuid|shuffle|nonce|\bsalt|secret|unique|current|\bnow\b|today|\bnext\b|elapsed", re.I
 )
 _MEANT_TO_WAIT = re.compile(r"sleep|wait|retr(y|ies)|delay|back.?off|poll|throttle|forever", re.I)
 _MEANT_TO_DIFFER = re.compile(r"(^|_)(u?u?id|at|on|time|timestamp|date|token|created|updated|elapsed|duration)$", re.I)
+_DEEPEST = 5
 _NOT_FINITE = {"inf", "-inf", "+inf", "infinity", "-infinity", "nan"}
 
 
@@ -57,26 +49,6 @@ def is_denied(error: BaseException | None) -> bool:
     return False
 
 
-def doubt_about(subject: Subject, error: BaseException, arguments: Collection[Any]) -> str:
-    """Why a maintainer might call this crash misuse. It matters only where nobody has said which inputs are fair."""
-    last = _last(error.__traceback__)
-    has_text = any(isinstance(each, str | bytes) for each in leaves(arguments))
-    if subject.target.is_internal:
-        return "the function is private, and its callers may never pass that"
-    if last and last.tb_frame.f_code.co_code[last.tb_lasti] == _RAISE:
-        if not codebase.relative(last.tb_frame.f_code.co_filename):
-            return "a library refuses that input on purpose"
-        if isinstance(error, AssertionError) and _guards_arguments(last):
-            return "the assertion checks what a caller passed"
-    if isinstance(error, KeyError) and any(each == error.args[0] for each in leaves(arguments) if error.args):
-        return "it only looks up a key that is not there"
-    if isinstance(error, ValueError | ArithmeticError | LookupError) and not isinstance(error, IndexError | KeyError):
-        message = f"{error}"[:300]
-        if _MALFORMED.search(message) or (has_text and "to unpack" in message):
-            return "that is how Python refuses a malformed value"
-    return ""
-
-
 def raised_at(error: BaseException) -> tuple[str, int] | None:
     places = [(codebase.relative(frame.f_code.co_filename), n) for frame, n in traceback.walk_tb(error.__traceback__)]
     return next(((path, line) for path, line in reversed(places) if path), None)
@@ -84,7 +56,7 @@ def raised_at(error: BaseException) -> tuple[str, int] | None:
 
 def is_meant_to_vary(subject: Subject, ran: Iterable[CodeType]) -> bool:
     said = [subject.documentation, *(code.co_name.replace("_", " ") for code in ran if code.co_name[:2] != "__")]
-    return not subject.signature.parameters or any(map(_MEANT_TO_VARY.search, said))
+    return subject.target.is_internal or not subject.signature.parameters or any(map(_MEANT_TO_VARY.search, said))
 
 
 def is_meant_to_wait(subject: Subject) -> bool:
@@ -109,37 +81,22 @@ def without_stamps(data: Any) -> Any:
     return None if is_stamp and data[0] not in ("date", "time") else [without_stamps(each) for each in data]
 
 
-def leaves(value: Any, depth: int = 0) -> Iterator[Any]:
+def leaves(value: Any) -> Iterator[Any]:
     """The numbers and texts in a value."""
-    if isinstance(value, int | float | str | bytes):
-        yield value
-    elif depth < 5:
-        parts: Iterable[Any] = ()
-        if isinstance(value, dict):
-            parts = (*value, *value.values())
-        elif isinstance(value, list | tuple | set | frozenset):
-            parts = value
-        elif not inspect.isclass(value) and codebase.defines(value.__class__):
-            parts = getattr(value, "__dict__", {}).values()
-        for part in parts:
-            yield from leaves(part, depth + 1)
+    return (each for each in parts_of(value) if isinstance(each, int | float | str | bytes))
 
 
-def _last(entry: TracebackType | None) -> TracebackType | None:
-    while entry and entry.tb_next:
-        entry = entry.tb_next
-    return entry
-
-
-def _guards_arguments(entry: TracebackType) -> bool:
-    """Whether the failed assertion comes before its function has computed anything that it reads."""
-    tree = definition_of(entry.tb_frame.f_code)
-    nodes = list(ast.walk(tree)) if tree else []
-    failed = [n for n in nodes if isinstance(n, ast.Assert) and n.lineno <= entry.tb_lineno <= (n.end_lineno or 0)]
-    written = [
-        node
-        for node in nodes
-        if isinstance(getattr(node, "ctx", None), ast.Store) and getattr(node, "lineno", 0) < entry.tb_lineno
-    ]
-    changed = {each.id for node in written for each in ast.walk(node) if isinstance(each, ast.Name)}
-    return bool(failed) and changed.isdisjoint(names_in(failed[0].test))
+def parts_of(value: Any, depth: int = 0) -> Iterator[Any]:
+    yield value
+    parts: Iterable[Any] = ()
+    if isinstance(value, dict):
+        parts = (*value, *value.values())
+    elif isinstance(value, list | tuple | set | frozenset):
+        parts = value
+    elif not inspect.isclass(value) and codebase.defines(type(value)):  # type: ignore[arg-type]
+        parts = [
+            *getattr(value, "__dict__", {}).values(),
+            *(getattr(value, name, 0) for name in getattr(value, "__slots__", ())),
+        ]
+    for part in parts if depth < _DEEPEST else ():
+        yield from parts_of(part, depth + 1)

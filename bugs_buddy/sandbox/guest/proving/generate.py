@@ -219,7 +219,8 @@ class Generator:
             return self._one_of(tuple(heirs), depth)
         if is_abstract or issubclass(cls, enum.Enum):
             raise CannotGenerate(f"no value of the type {cls.__name__} can be made")
-        return self.call(self.name_of(cls), *self._constructor(cls), depth)
+        signature, hints = self._constructor(cls)
+        return self.call(self.name_of(cls), signature, hints, depth)
 
     def call(self, callee: str, signature: inspect.Signature, hints: dict[str, Any], depth: int) -> Call:
         given = self.arguments(signature, hints, depth)
@@ -228,7 +229,9 @@ class Generator:
 
     def arguments(self, signature: inspect.Signature, hints: dict[str, Any], depth: int = 0) -> dict[str, Any]:
         wanted = [
-            each for each in signature.parameters.values() if each.default is each.empty or self._rng.random() < 0.6
+            each
+            for each in signature.parameters.values()
+            if each.default is each.empty or (each.name[0] != "_" and self._rng.random() < 0.6)
         ]
         self.guessed |= any(each.name not in hints and each.default is not each.empty for each in wanted)
         given = {each.name: self.argument(each, hints.get(each.name), depth) for each in wanted}
@@ -244,6 +247,8 @@ class Generator:
             return ...
         if hint is None and type(parameter.default) in (bool, int, float, str, bytes):
             return vary(parameter.default, self._rng, self._pool)
+        if hint is None and type(parameter.default) in (list, dict, set) and not parameter.default:
+            hint = type(parameter.default)
         try:
             if hint is None:
                 raise CannotGenerate(f"`{parameter.name}` has no type hint, default or example")

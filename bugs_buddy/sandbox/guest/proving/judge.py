@@ -16,6 +16,7 @@ from ..meter import Meter, OverBudget, backstop
 from ..plain import plain
 from . import excuses
 from .conditions import Condition, allowed_exceptions, postconditions_of, preconditions_of
+from .doubts import doubt_about
 from .hints import is_of_type
 from .messages import Texts
 from .subject import MOST_ITEMS_READ, Read, Subject, quietly, shown
@@ -104,7 +105,7 @@ class Judge:
             with meter:
                 result = subject.call(arguments)
         except (Exception, SystemExit) as error:
-            verdict = self._judge_exception(error, given, guessed)
+            verdict = self._judge_exception(error, inputs, given, guessed)
             return replace(verdict, raised=type(error).__name__, raised_at=excuses.raised_at(error))
         if isinstance(result, Read) and len(result) == MOST_ITEMS_READ:
             return Verdict("unchecked", observed=f"Only the first {MOST_ITEMS_READ:,} items of a result are read.")
@@ -147,7 +148,7 @@ class Judge:
             return None
         return Verdict("failed", "overflow", "finite inputs give a finite result", f"returned {shown(result)}")
 
-    def _judge_exception(self, error: BaseException, given: list[Any], guessed: bool) -> Verdict:
+    def _judge_exception(self, error: BaseException, inputs: Texts, given: list[Any], guessed: bool) -> Verdict:
         target, name, observed = self._target, type(error).__name__, f"raised {codebase.describe(error)}"
         violated, on_purpose = f"does not raise {name}", codebase.raised_on_purpose(error)
         if any(cls.__name__ in self.allowed for cls in type(error).__mro__):
@@ -155,7 +156,8 @@ class Judge:
         if excuses.is_denied(error):
             return Verdict("denied", observed=codebase.describe(error))
         if excuses.is_out_of_resources(error) and not on_purpose:
-            return Verdict("too_long", "crash" * target.detect_crashes, violated, observed)
+            is_wanted = target.detect_crashes and not (target.is_bare and target.is_internal)
+            return Verdict("too_long", "crash" * is_wanted, violated, observed)
         is_of_wrong_type = isinstance(error, excuses.WRONG_TYPE) and not on_purpose
         if guessed and (is_of_wrong_type or isinstance(error, TypeError)):
             return Verdict("invalid", observed=codebase.describe(error))
@@ -164,7 +166,7 @@ class Judge:
         is_overflow = isinstance(error, OverflowError)
         if not (target.detect_overflow if is_overflow else target.detect_crashes):
             return Verdict("refused", observed=observed)
-        doubt = excuses.doubt_about(self.subject, error, given) if target.is_bare else ""
+        doubt = doubt_about(self.subject, error, inputs, given) if target.is_bare else ""
         if is_overflow and not (target.preconditions or target.parameters or _within(given, _EVERYDAY)):
             doubt = "the input is enormous"
         return Verdict(

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import contextlib
 import copy
 import dis
+import functools
 import inspect
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from types import FrameType, TracebackType
+from types import FrameType, FunctionType, TracebackType
 from typing import Any
 
 import pytest
@@ -18,9 +20,11 @@ import pytest
 from .. import codebase, suite
 from ..direct_calls import CallSpeller
 from ..spelling import Unspellable
+from .conditions import names_in
 from .messages import Case, Observations, Texts
 
-_MOST_CALLS, _MOST_CALLS_A_TEST, _MOST_EXPECTATIONS = 60, 4, 8
+_MOST_CALLS, _MOST_CALLS_A_TEST, _MOST_SPELLED_A_TEST, _MOST_EXPECTATIONS = 60, 4, 30, 8
+_MOST_OBJECTS_A_TEST = 5000
 _RETURNS = {dis.opmap[name] for name in ("RETURN_VALUE", "RETURN_CONST", "YIELD_VALUE") if name in dis.opmap}
 _COMPARISONS = {
     "assertEqual": "==",
@@ -50,7 +54,7 @@ class _Observer(CallSpeller):
         self._calls: list[Texts] = []
         self._raised: list[str] = []
         self._last: tuple[Texts | None, Any] = None, None
-        self._depth = 0
+        self._depth = self._entered = 0
 
     def imported(self, module: str, name: str | None) -> str:
         """Inputs are evaluated among the names of the function's module, so an import must not hide one of those."""
@@ -62,12 +66,18 @@ class _Observer(CallSpeller):
             self.found.imports.append(statement + f" as {alias}" * (alias != (name or module)))
         return alias
 
+    def known(self, value: Any) -> str | None:
+        """A test's own small function is written out as a lambda."""
+        is_the_tests = inspect.isfunction(value) and codebase.relative(value.__code__.co_filename)
+        return _as_lambda(value) if is_the_tests and not self.library.owns(value) else super().known(value)
+
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         items[:] = [item for item in items if item.nodeid not in self._set_aside]
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self) -> Iterator[None]:
         self._calls, self._raised, self._last, self._depth = [], [], (None, None), 0
+        self._entered = 0
         self._built.clear()
         sys.settrace(self._enter)
         try:
@@ -87,13 +97,20 @@ class _Observer(CallSpeller):
 
     def _enter(self, frame: FrameType, event: str, argument: Any) -> Any:
         name = frame.f_code.co_name
-        if (name != "__init__" and not self._function["name"].endswith(name)) or not self.notice(frame):
+        if name != "__init__" and not self._function["name"].endswith(name):
+            return None
+        if self._entered > _MOST_SPELLED_A_TEST or len(self._built) > _MOST_OBJECTS_A_TEST:
+            self._last = None, None
+            sys.settrace(None)  # The rest of a long test adds little, and runs much faster unwatched.
+            return None
+        if not self.notice(frame):
             return None
         if self._depth:  # Its own recursion says nothing of what callers pass.
             return None
         inputs, error, self._globals = None, "", frame.f_globals
+        self._entered += 1
         with contextlib.suppress(Unspellable, RecursionError, KeyError):
-            inputs = self._inputs(frame) if len(self._calls) < 10 * _MOST_CALLS_A_TEST else None
+            inputs = self._inputs(frame)
         self._depth, frame.f_trace_lines = 1, False
 
         def leave(frame: FrameType, event: str, argument: Any) -> Any:
@@ -139,7 +156,7 @@ class _Observer(CallSpeller):
         if inputs is None or not entries or self.library.has_module(entries[-1].tb_frame.f_globals.get("__name__")):
             return
         frame, line = entries[-1].tb_frame, entries[-1].tb_lineno
-        tree = ast.parse(Path(frame.f_code.co_filename).read_bytes())
+        tree = _tree_of(frame.f_code.co_filename)
         statements = [node for node in ast.walk(tree) if isinstance(node, ast.Assert | ast.Expr)]
         claim = next((_claim(each) for each in statements if each.lineno <= line <= (each.end_lineno or 0)), None)
         if claim is None:
@@ -199,6 +216,22 @@ class _Rewriter(ast.NodeTransformer):
             if is_ours:  # The other function may be the one at fault.
                 raise Unspellable
         return ast.parse(self._speller.spell(value), mode="eval").body
+
+
+def _as_lambda(function: FunctionType) -> str:
+    code, found = function.__code__, []
+    for node in ast.walk(_tree_of(code.co_filename)):
+        match node:
+            case ast.Lambda(args, body) | ast.FunctionDef(args=args, body=[ast.Return(ast.expr() as body)]):
+                found += [ast.Lambda(args, body)] * (node.lineno == code.co_firstlineno)
+    if len(found) != 1 or not names_in(found[0]) <= set(vars(builtins)):
+        raise Unspellable
+    return f"({ast.unparse(found[0])})"
+
+
+@functools.cache
+def _tree_of(filename: str) -> ast.Module:
+    return ast.parse(Path(filename).read_bytes())
 
 
 def _is_call_to(node: ast.expr, name: str) -> bool:

@@ -112,7 +112,6 @@ class _Search:
             if verdict and verdict.kind == "too_long":
                 inputs, verdict = self._stuck(inputs, verdict)
             elif verdict and verdict.kind == "failed":
-                self._findings.history = self._history[:-1]
                 inputs, verdict, _ = shrunk(self._subject, inputs, verdict, self._attempt, _MOST_SHRINKS)
             if verdict and verdict.kind == "failed":
                 self._gather_around(inputs, verdict)
@@ -187,6 +186,7 @@ class _Search:
         """A repair is judged on other inputs too, and a suspect line is one that those which fail have in common."""
         case = Case(texts_of(inputs), guessed=self._maker.is_guessed(inputs))
         self._findings.failure = failure_of(self._judge, case, verdict)
+        self._findings.history = [each for each in self._history if each != case.inputs]
         self._failing.insert(0, (case, verdict))
         self._corpus += [inputs] * max(3, len(self._corpus) // 3)
         self._lines_left = min(self._lines_left, 30 * self._lines_an_input)

@@ -91,14 +91,16 @@ class Subject:
 
     @functools.cached_property
     def varied(self) -> inspect.Signature:
-        """The parameters that get values. Where any type was stated, the rest keep their defaults."""
+        """The parameters that get values. Private ones keep their defaults, as all do once any type is stated."""
         stated = self.target.parameters
         kept = [
             each.replace(default=each.empty, kind=each.kind if each.kind in SPREAD else each.KEYWORD_ONLY)
             if name in stated
             else each.replace(kind=each.kind if each.kind in SPREAD else each.KEYWORD_ONLY)
             for name, each in self.signature.parameters.items()
-            if not stated or name in stated or (each.default is each.empty and each.kind not in SPREAD)
+            if name in stated
+            or not (stated or name[0] == "_")
+            or (each.default is each.empty and each.kind not in SPREAD)
         ]
         return inspect.Signature(sorted(kept, key=lambda each: each.kind))
 
