@@ -109,7 +109,7 @@ class Classifier:
     async def _passed_before(self, fresh: Outcome) -> list[Trial]:
         """Those of the first search, and those of the fresh one, which aim at the patch's own branches."""
         known = [each for each in self._outcome.trials if not each.failed and each.script]
-        if not known or self._lab.plugs.oracles:
+        if not known or self._lab.plugs.oracles or self._failure.is_stateful:
             return known
         calls = {each.call for each in known}
         new = [each for each in fresh.trials if each.script and each.call not in calls]

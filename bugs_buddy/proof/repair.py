@@ -71,7 +71,7 @@ async def screened(lab: Lab, specified: Specified, outcome: Outcome, candidates:
         "failing": [failure.case, *(each.case for each in outcome.trials if each.failed and each.case != failure.case)],
         "passing": [each.case for each in outcome.trials if not each.failed][:_MOST_PASSING],
         "budget": lab.effort.screening,
-        "stateful": bool(failure.case.earlier) or "on call " in failure.observed,
+        "stateful": failure.is_stateful,
         "observe": bool(lab.plugs.oracles),
     }
     results = (await lab.run(specified.workspace, "screen", arguments, list[Screened])).value or []

@@ -16,7 +16,7 @@ from bugs_buddy.source.statements import compile_error
 from bugs_buddy.source.symbols import Symbols
 from bugs_buddy.workspace import Workspace
 
-_MOST_CALL_SITES, _MOST_TEST_FILES, _MOST_SECONDS_OBSERVING = 40, 6, 20
+_MOST_CALL_SITES, _MOST_TEST_FILES, _MOST_SECONDS_OBSERVING = 40, 4, 20
 
 
 @dataclass(frozen=True)
@@ -100,21 +100,18 @@ def test_files(workspace: Workspace) -> list[str]:
 
 
 def tests_near(workspace: Workspace, function: Symbol) -> list[str]:
-    """The test files that name the function, or else its class, its callers or its module."""
+    """The test files that name the function, then those that name its class, and failing both, its callers or module."""
     texts = {path: workspace.files[path].text or "" for path in test_files(workspace) if path != function.path}
     *owners, name = function.name.split(".")
     callers = [edge.caller.name.rpartition(".")[2] for edge in call_graph(workspace).callers(function)] if texts else []
-    for names in (
-        [name] * (not name.startswith("__")),
-        owners,
-        callers,
-        workspace.layout.module_name(function.path).split("."),
-    ):
-        pattern = re.compile(rf"\b({'|'.join(map(re.escape, filter(None, names)))})\b")
-        counts = {path: len(pattern.findall(text)) for path, text in texts.items() if any(names)}
-        if found := sorted(filter(counts.get, counts), key=lambda path: -counts[path]):
-            return sorted(found[:_MOST_TEST_FILES])
-    return []
+    found: list[str] = []
+    module = workspace.layout.module_name(function.path).split(".")
+    for names in ([name] * (not name.startswith("__")), owners, callers, module):
+        if not found or names is owners:
+            pattern = re.compile(rf"\b({'|'.join(map(re.escape, filter(None, names)))})\b")
+            counts = {path: len(pattern.findall(text)) for path, text in texts.items() if any(names)}
+            found += sorted(filter(counts.get, counts), key=lambda path: -counts[path])[:_MOST_TEST_FILES]
+    return sorted(set(found))
 
 
 def _texts(edges: list[Edge]) -> list[str]:

@@ -133,7 +133,7 @@ async def test_investigate_takes_one_condition_in_place_of_a_list_and_costs_thre
         "postconditions": "result == 100",
     }
     found = await use(env, "investigate", function_name="compare_groups", **conditions)
-    assert "Input: compare_groups(group_a=[1.0], group_b=[1.0])" in found.tool_output, found.tool_output
+    assert "Input: compare_groups(group_a=[1.0], group_b=[1.0])" in found.tool_output
     assert found.steps_remaining == 17
 
 

@@ -29,6 +29,7 @@ def failure_of(judge: Judge, case: Case, verdict: Verdict) -> Failure:
         test=_regression_test(judge, case, verdict),
         files=sorted({subject.target.path, *(path for path, _ in verdict.meter.lines if path)}),
         raised_at=verdict.raised_at,
+        is_stateful=bool(case.earlier) or verdict.calls > 1,
     )
 
 

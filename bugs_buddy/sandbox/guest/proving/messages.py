@@ -75,6 +75,8 @@ class Failure:
     files: list[str]
     """Those whose code ran."""
     raised_at: tuple[str, int] | None = None
+    is_stateful: bool = False
+    """It takes more than one call to show."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from random import Random
 from typing import Any
 
 _parser = importlib.import_module("re._parser")
-_CATEGORIES = {"DIGIT": "0123456789", "SPACE": " \t", "WORD": "abzA_019"}
+_CATEGORIES = {"DIGIT": "0123456789" + "000199", "SPACE": " \t", "WORD": "abzA_019"}
 _ANY = "ab1 -._A0" + string.punctuation
 _LONGEST = 200
 
@@ -68,6 +68,8 @@ class Sampler:
             case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT" if len(self._choices) < 10 * _LONGEST:
                 least, most, items = argument
                 count = self._pick((0, 0, 0, 1, 1, 1, 2, most - least if most < 70 else 3))
+                if self._pick((True, False, False)):  # Runs such as 000 and 999 are a field's edges.
+                    return self._text(items) * min(least + count, most, _LONGEST)
                 return "".join(self._text(items) for _ in range(min(least + count, most, _LONGEST)))
         return ""
 

@@ -63,7 +63,7 @@ class _Search:
         self._passing: list[tuple[Case, Verdict]] = []
         self._spare: list[tuple[Case, Verdict]] = []
         self._failing: list[tuple[Case, Verdict]] = []
-        self._hangs_studied = 0
+        self._hangs_studied, self._repeated = 0, _INPUTS_REPEATED
         self._findings = Findings()
 
     def run(self, start: list[Case]) -> Findings:
@@ -143,7 +143,7 @@ class _Search:
         verdict = self._judge.judge(case.inputs, patience * self._lines_an_input, guessed=case.guessed)
         self._lines_left -= verdict.meter.count
         is_new = not verdict.meter.arcs <= self._arcs
-        if verdict.kind in FINE and (is_new or len(self._history) < _INPUTS_REPEATED or self._rng.random() < 0.03):
+        if verdict.kind in FINE and (is_new or len(self._history) < self._repeated or self._rng.random() < 0.03):
             verdict = self._judge.repeated(case.inputs, verdict, guessed=case.guessed)
         if verdict.kind in _VALID:
             self._history.append(case.inputs)
@@ -188,6 +188,8 @@ class _Search:
         self._findings.failure = failure_of(self._judge, case, verdict)
         self._findings.history = [each for each in self._history if each != case.inputs]
         self._failing.insert(0, (case, verdict))
+        if verdict.calls > 1:  # Then an input that was called only once can't be said to have passed.
+            self._passing, self._spare, self._repeated = [], [], len(self._history) + _INPUTS_AFTER_A_FAILURE
         self._corpus += [inputs] * max(3, len(self._corpus) // 3)
         self._lines_left = min(self._lines_left, 30 * self._lines_an_input)
         self._deadline = min(self._deadline, monotonic() + self._budget.seconds / 8 + 1e9 * (not self._budget.seconds))

@@ -52,10 +52,8 @@ class Seeds:
             name in inputs for name, each in varied.items() if each.default is each.empty and each.kind not in SPREAD
         )
         if is_whole and all(self._fits(name, value) for name, value in inputs.items()) and inputs not in self.inputs:
-            floats = [
-                name for name, value in inputs.items() if type(value) is int and self._subject.hints.get(name) is float
-            ]
-            self.inputs.append(inputs | {name: float(inputs[name]) for name in floats if abs(inputs[name]) < 1e300})
+            hints = self._subject.hints
+            self.inputs.append({name: _as_hinted(value, hints.get(name)) for name, value in inputs.items()})
 
     def _stands_alone(self, value: Any) -> bool:
         """A caller's variable may be named like a global or a builtin, so only classes, constants and callees count."""
@@ -75,6 +73,13 @@ class Seeds:
         subject = self._subject
         is_spread = subject.signature.parameters[name].kind in SPREAD
         return is_spread or _conforms(value, subject.hints.get(name, Any), name in subject.target.parameters)
+
+
+def _as_hinted(value: Any, hint: Any) -> Any:
+    """People write 1 for 1.0, and a value is varied within its type."""
+    if type(value) is list and typing.get_origin(hint) is list:
+        return [_as_hinted(item, typing.get_args(hint)[0]) for item in value]
+    return float(value) if hint is float and type(value) is int and abs(value) < 1e300 else value
 
 
 def _conforms(value: Any, hint: Any, strictly: bool) -> bool:
