@@ -42,7 +42,9 @@ async def specify(lab: Lab, workspace: Workspace, function: Symbol, specificatio
     }
     limits = replace(lab.suite_limits, cpu_seconds=_MOST_SECONDS_OBSERVING, idle_seconds=_MOST_SECONDS_OBSERVING)
     seen = (await lab.run(workspace, "observe_tests", arguments, Observations, limits)).value or Observations()
-    target = replace(target, recorded=seen.calls, imports=seen.imports, raised_in_tests=seen.raised)
+    target = replace(
+        target, recorded=seen.calls, instances=seen.instances, imports=seen.imports, raised_in_tests=seen.raised
+    )
     return Specified(workspace, target, seen.expected)
 
 
@@ -100,7 +102,7 @@ def test_files(workspace: Workspace) -> list[str]:
 
 
 def tests_near(workspace: Workspace, function: Symbol) -> list[str]:
-    """The test files that name the function, then those that name its class, and failing both, its callers or module."""
+    """The test files that name the function or its class, and failing both, its callers or its module."""
     texts = {path: workspace.files[path].text or "" for path in test_files(workspace) if path != function.path}
     *owners, name = function.name.split(".")
     callers = [edge.caller.name.rpartition(".")[2] for edge in call_graph(workspace).callers(function)] if texts else []

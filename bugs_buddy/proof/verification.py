@@ -17,7 +17,7 @@ from bugs_buddy.sandbox.guest.proving.messages import Case, Failure, Target
 from bugs_buddy.sandbox.interpreter import Interpreter
 from bugs_buddy.workspace import Workspace
 
-_ONLY_FOR_THE_SEARCH = ("call_sites", "recorded")
+_ONLY_FOR_THE_SEARCH = ("call_sites", "recorded", "instances")
 
 
 class Verification(Result):

@@ -14,6 +14,7 @@ from typing import Any, Literal
 from .. import chance, codebase
 from ..meter import Meter, OverBudget, backstop
 from ..plain import plain
+from ..values import constants_in
 from . import excuses
 from .conditions import Condition, allowed_exceptions, postconditions_of, preconditions_of
 from .doubts import doubt_about
@@ -167,11 +168,15 @@ class Judge:
         if not (target.detect_overflow if is_overflow else target.detect_crashes):
             return Verdict("refused", observed=observed)
         doubt = doubt_about(self.subject, error, inputs, given) if target.is_bare else ""
-        if is_overflow and not (target.preconditions or target.parameters or _within(given, _EVERYDAY)):
+        if is_overflow and not (target.preconditions or target.parameters or _within(_numbers_in(inputs), _EVERYDAY)):
             doubt = "the input is enormous"
         return Verdict(
             "doubtful" if doubt else "failed", "overflow" if is_overflow else "crash", violated, observed, doubt
         )
+
+
+def _numbers_in(inputs: Texts) -> list[object]:
+    return constants_in(ast.parse(f"[{', '.join(inputs.values())}]"))
 
 
 def _within(values: list[Any], largest: float) -> bool:

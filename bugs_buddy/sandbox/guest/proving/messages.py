@@ -31,6 +31,8 @@ class Target:
     """It is private and the codebase calls it, so its callers may uphold conditions that nobody wrote down."""
     call_sites: list[str] = field(default_factory=list)
     recorded: list[Texts] = field(default_factory=list)
+    instances: list[str] = field(default_factory=list)
+    """How the tests build the class that it belongs to."""
     imports: list[str] = field(default_factory=list)
     """What the recorded inputs need."""
     raised_in_tests: list[str] = field(default_factory=list)
@@ -145,6 +147,7 @@ class Observations:
     """What the tests did with the function."""
 
     calls: list[Texts] = field(default_factory=list)
+    instances: list[str] = field(default_factory=list)
     imports: list[str] = field(default_factory=list)
     raised: list[str] = field(default_factory=list)
     """The classes of exception that it raised in tests that pass."""

@@ -41,6 +41,7 @@ def observe_tests(args: list[str], set_aside: list[str], sources: list[str], pat
     found = observer.found
     calls = list({repr(each): each for each in found.calls}.values())
     found.calls = calls[:: len(calls) // _MOST_CALLS + 1]
+    found.instances = list(dict.fromkeys(found.instances))[:_MOST_CALLS]
     found.imports, found.raised = list(dict.fromkeys(found.imports)), sorted(set(found.raised))
     return found
 
@@ -91,9 +92,20 @@ class _Observer(CallSpeller):
         self.found.calls += self._calls
         if not call.excinfo:
             self.found.raised += self._raised
+            with contextlib.suppress(Unspellable, RecursionError, KeyError):
+                self._note_an_instance()
         elif call.excinfo.errisinstance(AssertionError) and len(self.found.expected) < _MOST_EXPECTATIONS:
             with contextlib.suppress(Unspellable, RecursionError, KeyError):
                 self._expect(item.nodeid, call.excinfo.tb)
+
+    def _note_an_instance(self) -> None:
+        owner = self._function["name"].rpartition(".")[0]
+        for instance, *_ in list(self._built.values())[:_MOST_SPELLED_A_TEST]:
+            for cls in type(instance).__mro__:
+                if (cls.__qualname__, codebase.file_of(cls.__module__)) == (owner, self._function["path"]):
+                    self._globals = vars(sys.modules[cls.__module__])
+                    self.found.instances.append(self.spell(instance))
+                    return
 
     def _enter(self, frame: FrameType, event: str, argument: Any) -> Any:
         name = frame.f_code.co_name
@@ -224,9 +236,14 @@ def _as_lambda(function: FunctionType) -> str:
         match node:
             case ast.Lambda(args, body) | ast.FunctionDef(args=args, body=[ast.Return(ast.expr() as body)]):
                 found += [ast.Lambda(args, body)] * (node.lineno == code.co_firstlineno)
-    if len(found) != 1 or not names_in(found[0]) <= set(vars(builtins)):
+    if len(found) != 1:
         raise Unspellable
-    return f"({ast.unparse(found[0])})"
+    written = copy.deepcopy(found[0])
+    for parameter in (node for node in ast.walk(written) if isinstance(node, ast.arg)):
+        parameter.annotation = None
+    if not names_in(written) <= set(vars(builtins)):
+        raise Unspellable
+    return f"({ast.unparse(written)})"
 
 
 @functools.cache

@@ -60,6 +60,7 @@ class _Search:
         self._corpus: list[Inputs] = []
         self._tally: Counter[str] = Counter()
         self._first: dict[str, tuple[Inputs, Verdict]] = {}
+        self._doubted: dict[object, tuple[Inputs, Verdict]] = {}
         self._passing: list[tuple[Case, Verdict]] = []
         self._spare: list[tuple[Case, Verdict]] = []
         self._failing: list[tuple[Case, Verdict]] = []
@@ -113,6 +114,9 @@ class _Search:
                 inputs, verdict = self._stuck(inputs, verdict)
             elif verdict and verdict.kind == "failed":
                 inputs, verdict, _ = shrunk(self._subject, inputs, verdict, self._attempt, _MOST_SHRINKS)
+                if doubted := self._doubted.get((verdict.violated, verdict.raised_at)):
+                    verdict, self._failing = doubted[1], []  # The same crash, on an input that only looks fairer.
+                    self._first.setdefault("doubtful", doubted)
             if verdict and verdict.kind == "failed":
                 self._gather_around(inputs, verdict)
                 return
@@ -157,6 +161,8 @@ class _Search:
                 self._spare = self._rng.sample(self._spare, _MOST_PASSING)
         elif verdict.kind == "failed":
             self._failing.append((case, verdict))
+        elif verdict.kind == "doubtful" and verdict.raised in ("TypeError", "AttributeError"):
+            self._doubted[verdict.violated, verdict.raised_at] = inputs, verdict
         return verdict
 
     def _announce(self, news: object) -> None:

@@ -19,7 +19,7 @@ class Seeds:
     def __init__(self, subject: Subject, snippets: list[str], mine: Mine | None = None) -> None:
         self._subject = subject
         self.inputs: list[dict[str, Any]] = []
-        self.instances: list[Call] = []
+        self.instances: list[Any] = list(map(from_source, subject.target.instances))
         """Calls that build the class that the function belongs to."""
         for snippet in snippets:
             with contextlib.suppress(SyntaxError, ValueError):
