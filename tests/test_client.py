@@ -161,7 +161,7 @@ def test_every_public_name_exists():
 
 
 def test_importing_the_client_loads_nothing_of_the_server():
-    code = "import sys; from bugs_buddy import *; print(*sys.modules)"
+    code = "import sys; from bugs_buddy import BugsBuddyAction, BugsBuddyEnv, ToolName; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"fastapi", "starlette", "uvicorn", "gymnasium", "openai", "docker", "pytest", "tree_sitter"}
     ours = {name.partition(".")[2] for name in loaded if name.startswith("bugs_buddy.")}

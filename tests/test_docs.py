@@ -17,5 +17,5 @@ def test_the_readmes_example_earns_full_marks(server_url, capsys):
 def test_links_between_pages_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / path if path else page
-        headings = re.findall(r"^#+ (.*)$", target.read_text(encoding="utf-8"), re.M)
+        headings = [] if target.is_dir() else re.findall(r"^#+ (.*)$", target.read_text(encoding="utf-8"), re.M)
         assert anchor in ["", *(re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings)]
