@@ -9,6 +9,27 @@ from pathlib import PurePosixPath
 PYTEST_CONFIGS = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
 _TEST_FOLDERS = frozenset({"tests", "test"})
 _TEST_FILES = frozenset({"conftest.py", "tests.py", "test.py", *PYTEST_CONFIGS})
+VENDOR_FOLDERS = frozenset(
+    {"vendor", "vendors", "vendored", "vendorized", "extern", "external", "externals", "third_party", "thirdparty"}
+)
+"""Where a project keeps copies of others, with or without a leading underscore."""
+SIDE_FOLDERS = frozenset(
+    {
+        *("doc", "docs", "documentation", "example", "examples", "demo", "demos", "sample", "samples", "notebooks"),
+        *("bench", "benchmark", "benchmarks", "benchmarking", "perf", "profiling", "fuzz", "fuzzing", "fuzzers"),
+        *("bin", "ci", "scripts", "tasks", "tools", "misc", "extras", "contrib", "maint"),
+    }
+)
+"""At the top of a project, these hold neither the library nor its tests."""
+_SIDE_FOLDERS_ANYWHERE = frozenset({"docs", "examples", "benchmarks", "testing", "__pyinstaller"})
+_SIDE_FILES = frozenset(
+    {
+        *("setup", "ez_setup", "distribute_setup", "versioneer", "hatch_build", "pdm_build", "build", "release"),
+        *("noxfile", "toxfile", "fabfile", "pavement", "dodo", "tasks", "manage", "runtests", "run_tests", "conf"),
+        *("bench", "benchmark", "benchmarks", "example", "examples", "demo"),
+    }
+)
+_SIDE_FILES_ANYWHERE = frozenset({"_version", "__version__", "__about__", "__pkginfo__", "_static_version", "__main__"})
 
 
 @dataclass(frozen=True)
@@ -19,9 +40,11 @@ class Layout:
     test_paths: tuple[str, ...] = ()
     """What to run when nothing is selected. Empty leaves it to pytest."""
     set_aside: tuple[str, ...] = ()
-    """Tests that need something that the sandbox denies."""
+    """Tests that need something that the sandbox denies, or that fail, vary or are slow on the healthy code."""
     test_files: tuple[str, ...] = ()
     """Files that pytest collects although their names don't say so."""
+    requirements: tuple[str, ...] = ()
+    """Every package that it needs beyond pytest, each as `name==version`."""
 
     def is_test(self, path: str) -> bool:
         """Whether the file is a test, a test's helper or data, or test configuration."""
@@ -35,6 +58,17 @@ class Layout:
 
     def is_source(self, path: str) -> bool:
         return path.endswith(".py") and not self.is_test(path)
+
+    def is_library(self, path: str) -> bool:
+        """Whether the file is source that the project's users import, and not its tooling or someone else's code."""
+        *folders, name = path.removesuffix(".py").split("/")
+        return (
+            self.is_source(path)
+            and not (folders[0] in SIDE_FOLDERS if folders else name in _SIDE_FILES)
+            and name not in _SIDE_FILES_ANYWHERE
+            and not any(each in _SIDE_FOLDERS_ANYWHERE or each.strip("_") in VENDOR_FOLDERS for each in folders)
+            and all(part.isidentifier() for part in self.module_name(path).split("."))
+        )
 
     def module_name(self, path: str) -> str:
         """The name under which a Python file is imported."""

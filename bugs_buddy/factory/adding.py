@@ -12,8 +12,9 @@ from bugs_buddy.edits import edits_between
 from bugs_buddy.errors import BadInputError, quoted
 from bugs_buddy.factory import inputs
 from bugs_buddy.factory.hidden_checks import hidden_checks
+from bugs_buddy.factory.projects import healthy_project
 from bugs_buddy.factory.recording import record
-from bugs_buddy.factory.validation import Bench, healthy_project, prove_bug
+from bugs_buddy.factory.validation import Bench, prove_bug
 from bugs_buddy.factory.verifying import answer_flaw, claim_for
 from bugs_buddy.grading.fault import Fault
 from bugs_buddy.grading.grader import Grader

@@ -2,30 +2,27 @@
 
 from __future__ import annotations
 
-import hashlib
 import importlib.util
 import json
 import os
 import subprocess
 import sys
 import sysconfig
-import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
-
 from bugs_buddy.errors import BadInputError, SandboxError
+from bugs_buddy.sandbox.guest.protocol import PYTEST_PACKAGES
+from bugs_buddy.sandbox.packages import UvError, installed
 
 OLDEST = (3, 11)
 _ENGINES = {"hypothesis": "hypothesis", "crosshair": "crosshair-tool"}
-_PYTEST = ("pytest", "pluggy", "iniconfig", "packaging", "pygments")
 _QUESTION = (
     "import sys; path = sys.path[1:]; del sys.path[0]; import json, sysconfig; print('\\n' + json.dumps("
     "[sys.implementation.name, sys.version_info[:3], sysconfig.get_config_var('EXT_SUFFIX'), path]))"
 )
-_MOST_SECONDS_TO_ANSWER, _MOST_SECONDS_TO_INSTALL = 20, 300
+_MOST_SECONDS_TO_ANSWER = 20
 
 
 @dataclass(frozen=True)
@@ -51,6 +48,11 @@ class Interpreter:
             raise BadInputError(f"{executable} is {runtime}, and CPython 3.11 or later is needed. {cure}")
         return cls(executable, runtime, abi, tuple(os.path.abspath(each) for each in path if os.path.exists(each)))
 
+    @classmethod
+    def bare(cls) -> Interpreter:
+        """Our own, with none of its packages."""
+        return cls(sys.executable, f"CPython {sys.version.split()[0]}", sysconfig.get_config_var("EXT_SUFFIX"), ())
+
     def engine_folders(self) -> list[str]:
         """The engines hold compiled code. For another version of Python they are installed once, in our cache."""
         if self.abi == sysconfig.get_config_var("EXT_SUFFIX"):
@@ -58,28 +60,10 @@ class Interpreter:
         from importlib.metadata import version
 
         pins = [f"{name}=={version(name)}" for name in _ENGINES.values()]
-        key = hashlib.sha256(repr((self.abi, pins)).encode()).hexdigest()[:16]
-        overlay = platformdirs.user_cache_path("bugs-buddy") / "overlays" / key
-        if not overlay.exists():
-            self._install(pins, overlay)
-        return [str(overlay)]
-
-    def _install(self, pins: list[str], overlay: Path) -> None:
-        from filelock import FileLock
-        from uv import find_uv_bin
-
-        overlay.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(overlay.with_suffix(".lock")), tempfile.TemporaryDirectory(dir=overlay.parent) as draft:
-            if overlay.exists():
-                return
-            command = [find_uv_bin(), "pip", "install", "--quiet", "--compile-bytecode", "--python", self.executable]
-            command += ["--target", f"{draft}/overlay", *pins]
-            try:
-                subprocess.run(command, cwd=draft, capture_output=True, check=True, timeout=_MOST_SECONDS_TO_INSTALL)
-            except subprocess.SubprocessError as error:
-                reason = (getattr(error, "stderr", None) or b"").decode(errors="replace").strip().partition("\n")[0]
-                raise SandboxError(f"It could not be installed for {self.runtime}. {reason}".strip()) from None
-            os.rename(f"{draft}/overlay", overlay)
+        try:
+            return [str(installed(pins, self.executable, self.abi))]
+        except UvError as error:
+            raise SandboxError(f"It could not be installed for {self.runtime}. {error}") from None
 
 
 def compile_tools(*others: str) -> None:
@@ -92,12 +76,15 @@ def compile_tools(*others: str) -> None:
 
 
 def pytest_folders() -> list[str]:
-    return _folders_of(*_PYTEST)
+    return _folders_of(*PYTEST_PACKAGES)
+
+
+def files_of(*modules: str) -> dict[str, str]:
+    return {spec.name: spec.origin for spec in map(importlib.util.find_spec, modules) if spec and spec.origin}
 
 
 def _folders_of(*packages: str) -> list[str]:
-    specs = map(importlib.util.find_spec, packages)
-    return list(dict.fromkeys(str(Path(spec.origin).parents[1]) for spec in specs if spec and spec.origin))
+    return list(dict.fromkeys(str(Path(file).parents[1]) for file in files_of(*packages).values()))
 
 
 def _executable(root: Path, configured: str | None) -> str:

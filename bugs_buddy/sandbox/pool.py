@@ -14,7 +14,7 @@ import weakref
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Generic, Protocol, Self, TypeVar
@@ -24,9 +24,10 @@ from pydantic import TypeAdapter
 from bugs_buddy.config import SandboxLevel
 from bugs_buddy.errors import SandboxError
 from bugs_buddy.sandbox.guest import jobs, protocol
-from bugs_buddy.sandbox.guest.protocol import Chance, Ending, Limits, Packages, Request
+from bugs_buddy.sandbox.guest.protocol import PYTEST_PACKAGES, Chance, Ending, Limits, Packages, Request
 from bugs_buddy.sandbox.guest.scrub import scrub
-from bugs_buddy.sandbox.interpreter import Interpreter, pytest_folders
+from bugs_buddy.sandbox.interpreter import Interpreter, files_of, pytest_folders
+from bugs_buddy.sandbox.packages import dependency_folder
 from bugs_buddy.sandbox.parent import Parent
 from bugs_buddy.sandbox.trees import Tree, Trees
 from bugs_buddy.workspace import Workspace
@@ -128,12 +129,12 @@ class Sandbox:
         self._weakest, self._strongest, self.interpreter = weakest, strongest, interpreter
         self._level: SandboxLevel | None = None
         self._home = Path(tempfile.mkdtemp(prefix="bugs-buddy-")).resolve()
-        self._new_parent = partial(Parent, self._home, hash_seed, can_fork, interpreter)
+        self._new_parent = partial(Parent, self._home, hash_seed, can_fork)
         self._trees = Trees(self._home, precompile=interpreter is None)
         cores = os.cpu_count() or 1
         self._threads = ThreadPoolExecutor(min(_PARENTS_PER_CORE * cores, _MOST_PARENTS), "sandbox")
         self._places = threading.Semaphore(max(cores, 2) if interpreter else _PLACES_PER_CORE * cores)
-        self._idle: list[Parent] = []
+        self._idle: dict[bool, list[Parent]] = {False: [], True: []}  # By whether they are bare.
         self._parents: set[Parent] = set()
         self._testing = threading.Lock()
         self._clean_up = weakref.finalize(self, _clean_up, self._threads, self._parents, self._home)
@@ -246,9 +247,21 @@ class Sandbox:
 
         try:
             with self._trees.use(workspace, compile_files) as tree:
-                return self._send(request(tree, job, arguments, limits), returns, ticket)
+                running = self._with_imports(request(tree, job, arguments, limits), workspace, tree)
+                return self._send(running, returns, ticket)
         except OSError as error:
             raise SandboxError(f"The sandbox failed: {error.strerror}. Check the space for temporary files.") from error
+
+    def _with_imports(self, request: Request, workspace: Workspace, tree: Tree) -> Request:
+        """Not for compiling: its results are shared, so it must never import the codebase."""
+        if self.interpreter:
+            return request
+        if pins := workspace.layout.requirements:
+            request = replace(request, dependencies=str(dependency_folder(pins, tree.library)))
+        if not set(PYTEST_PACKAGES).isdisjoint(tree.provides):  # A warm parent has a healthy copy in its heap.
+            others = [name for name in (*PYTEST_PACKAGES, "py") if name not in tree.provides]
+            request = replace(request, pytest_files=files_of(*others))
+        return request
 
     def _packages(self, job: str) -> Packages | None:
         if not self.interpreter:
@@ -262,7 +275,7 @@ class Sandbox:
             folder, limits = Path(name), request.limits
             (folder / protocol.SCRATCH_FOLDER).mkdir()
             (folder / protocol.REQUEST_FILE).write_bytes(request.encode())
-            with self._parent() as parent, ticket.held_by(parent):
+            with self._parent(bare=request.pytest_files is not None) as parent, ticket.held_by(parent):
                 ending = parent.run(folder, limits)
             with (folder / protocol.OUTPUT_FILE).open("rb") as file:
                 printed = file.read(limits.output_bytes).decode(errors="replace")
@@ -276,7 +289,7 @@ class Sandbox:
             return Run(ending, value, output, limits)
 
     @contextmanager
-    def _parent(self) -> Iterator[Parent]:
+    def _parent(self, bare: bool = False) -> Iterator[Parent]:
         self._places.acquire()
         place = threading.Lock()
 
@@ -286,25 +299,25 @@ class Sandbox:
 
         with ExitStack() as stack:
             stack.callback(give_up_place)
-            parent = self._free_parent()
-            stack.callback(self._idle.append, parent)
+            parent = self._free_parent(bare)
+            stack.callback(self._idle[bare].append, parent)
             timer = threading.Timer(_SLOW_SECONDS, give_up_place)
             stack.callback(timer.cancel)
             timer.start()
             yield parent
 
-    def _free_parent(self) -> Parent:
+    def _free_parent(self, bare: bool) -> Parent:
         if not self._clean_up.alive:
             raise SandboxError("The sandbox has been closed.")
         try:
-            parent = self._idle.pop()
+            parent = self._idle[bare].pop()
         except IndexError:
             parent = None
         if parent is None or not parent.alive:
             if parent:
                 parent.close()
                 self._parents.discard(parent)
-            parent = self._new_parent()
+            parent = self._new_parent(Interpreter.bare() if bare else self.interpreter)
             self._parents.add(parent)
         return parent
 

@@ -31,6 +31,8 @@ class Tree:
     folder: Path
     size: int
     provides: list[str]
+    library: list[str]
+    """The dotted names of the library's outermost modules and packages, if it has dependencies."""
     compiled: str = ""
     users: int = 0
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -58,7 +60,9 @@ class Trees:
         with self._lock:
             if key not in self._trees:
                 size = sum(len(file.data) for file in workspace.files.values())
-                self._trees[key] = Tree(Path(tempfile.mkdtemp(dir=self._home)), size, _top_level_modules(workspace))
+                library = library_modules(workspace) if workspace.layout.requirements else []
+                folder = Path(tempfile.mkdtemp(dir=self._home))
+                self._trees[key] = Tree(folder, size, _top_level_modules(workspace), library)
             self._trees.move_to_end(key)
             tree = self._trees[key]
             tree.users += 1
@@ -102,6 +106,12 @@ class Trees:
                     size -= oldest.size
         for each in evicted:
             shutil.rmtree(each.folder, ignore_errors=True)
+
+
+def library_modules(workspace: Workspace) -> list[str]:
+    """The outermost ones. A namespace package is shared with other projects, so what is in it is named instead."""
+    names = {workspace.layout.module_name(path) for path in workspace.files if workspace.layout.is_library(path)}
+    return sorted(name for name in names if not any(name[:at] in names for at, dot in enumerate(name) if dot == "."))
 
 
 def _top_level_modules(workspace: Workspace) -> list[str]:

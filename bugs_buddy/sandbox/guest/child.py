@@ -31,10 +31,14 @@ def run(folder: str, on_confined: Callable[[], object]) -> NoReturn:
         os.environ.update(HOME=scratch, TMPDIR=scratch)
         with open(os.path.join(folder, RESULT_FILE), "wb") as result:
             confine(request, scratch)
-            job = jobs.load(request.job, request.packages.tools if request.packages else ())
+            tools = request.packages.tools if request.packages else ()
+            job = jobs.load(request.job, tools) if request.pytest_files is None else None
             codebase.enter(request, scratch, compiled)
             chance.pin(request.chance)
             on_confined()
+            if job is None:  # pytest will import the codebase, so a failure here is the codebase's.
+                job = jobs.load(request.job)
+                codebase.forget(request.provides)
             result.write(_dumps(job(**request.arguments), default=vars).encode())
         status = 0
     except MemoryError:

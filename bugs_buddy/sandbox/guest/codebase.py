@@ -40,15 +40,32 @@ def enter(request: Request, scratch_folder: str, compiled: dict[str, bytes]) -> 
     if request.packages:
         _bytecode_folder = request.packages.bytecode
         sys.path += [folder for folder in request.packages.path if folder not in sys.path]
+    sys.path += filter(None, [request.dependencies])
+    if request.pytest_files:
+        sys.meta_path.append(_Finder(request.pytest_files))
     _compiled.update(compiled)
     os.chdir(root)
     sys.path[:0] = [os.path.normpath(os.path.join(root, folder)) for folder in request.import_roots]
-    # The parent has imported modules of its own, and none may stand in for the codebase's.
-    shadowed = set(request.provides) - set(sys.builtin_module_names)
+    forget(request.provides)
+    importlib.machinery.SourceFileLoader.get_code = _code_of  # type: ignore[method-assign,assignment]
+
+
+def forget(provides: list[str]) -> None:
+    """The sandbox has imported modules of its own, and none may stand in for the codebase's."""
+    shadowed = set(provides) - set(sys.builtin_module_names)
     for name in [name for name in sys.modules if name.partition(".")[0] in shadowed]:
         if not _imp.is_frozen(name):
             del sys.modules[name]
-    importlib.machinery.SourceFileLoader.get_code = _code_of  # type: ignore[method-assign,assignment]
+
+
+class _Finder:
+    """Finds modules in a folder that can't be listed."""
+
+    def __init__(self, files: dict[str, str]) -> None:
+        self._files = files
+
+    def find_spec(self, name: str, *_: object) -> importlib.machinery.ModuleSpec | None:
+        return importlib.util.spec_from_file_location(name, self._files[name]) if name in self._files else None
 
 
 def relative(filename: str) -> str | None:

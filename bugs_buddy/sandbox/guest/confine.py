@@ -10,11 +10,11 @@ import sys
 import sysconfig
 
 from . import kernel, landlock, seccomp
-from .protocol import Limits, Request
+from .protocol import PYTEST_PACKAGES, Limits, Request
 
-PYTEST_PACKAGES = ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments")
 _MOST_OPEN_FILES = 256
-_THIRD_PARTY = {"site-packages", "dist-packages"}
+# The last two hold wheels of pip and setuptools, which have copies of many libraries.
+_THIRD_PARTY = {"site-packages", "dist-packages", "ensurepip", "test"}
 _prepared: list[landlock.Ruleset] = []
 
 
@@ -27,7 +27,7 @@ def confine(request: Request, scratch: str) -> None:
     kernel.prctl(kernel.PR_SET_NO_NEW_PRIVS, 1)
     if request.level == "full":
         rules = _prepared.pop() if _prepared else _python_rules()
-        rules.allow([request.project, *_package_paths(request)], landlock.READ)
+        rules.allow([request.project, *_package_paths(request), *filter(None, [request.dependencies])], landlock.READ)
         rules.allow([scratch, os.devnull, *([request.packages.bytecode] if request.packages else [])], landlock.WRITE)
         rules.enforce()
     seccomp.restrict(writable=request.level == "full")
@@ -91,6 +91,11 @@ def _python_paths() -> tuple[list[str], list[str]]:
 
 
 def _package_paths(request: Request) -> list[str]:
+    if request.pytest_files is not None:
+        return [
+            os.path.dirname(__file__),
+            *(file.removesuffix("__init__.py") for file in request.pytest_files.values()),
+        ]
     if not request.packages:  # pytest and what it needs, less any package that the codebase has its own copy of.
         return [sys.modules[name].__path__[0] for name in PYTEST_PACKAGES if name not in request.provides]
     libraries = [os.path.join(sys.base_prefix, "lib"), "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/share"]

@@ -13,7 +13,7 @@ import subprocess
 import sys
 
 from . import child, confine, jobs, kernel
-from .protocol import Limits
+from .protocol import PYTEST_PACKAGES, Limits
 from .watch import Watch, discard
 
 # Cheap to keep, slow to import, and in most codebases.
@@ -22,7 +22,7 @@ _COMMON_MODULES = ("csv", "dataclasses", "decimal", "fractions", "statistics", "
 
 def main(package_folders: list[str], warm_folder: str, can_fork: bool, run_folder: str | None = None) -> None:
     """With no `package_folders` it starts sooner, and a child that needs pytest imports it."""
-    for name in (*confine.PYTEST_PACKAGES, *_COMMON_MODULES) if package_folders else ():
+    for name in (*PYTEST_PACKAGES, *_COMMON_MODULES) if package_folders else ():
         importlib.import_module(name)
     for job in jobs.FOR_EPISODES if package_folders else jobs.WITHOUT_PYTEST:
         jobs.load(job)

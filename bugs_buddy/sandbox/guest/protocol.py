@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 REQUEST_FILE, RESULT_FILE, OUTPUT_FILE, SCRATCH_FOLDER = "request", "result", "output", "scratch"
+PYTEST_PACKAGES = ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments")
 
 Ending = Literal["finished", "exited", "time", "memory", "output", "disk"]
 """How a run ended. Each is the doing of the code that ran."""
@@ -37,7 +38,7 @@ class Chance:
 
 @dataclass(frozen=True)
 class Packages:
-    """What a developer's own code may import beyond the standard library. An episode's may import nothing."""
+    """What a developer's own code may import beyond the standard library."""
 
     path: list[str]
     tools: list[str]
@@ -59,6 +60,10 @@ class Request:
     limits: Limits
     chance: Chance
     packages: Packages | None = None
+    dependencies: str = ""
+    """The folder that holds the layout's requirements."""
+    pytest_files: dict[str, str] | None = None
+    """Given when the codebase is one of pytest's own packages: where the child finds each of the others."""
 
     def encode(self) -> bytes:
         return json.dumps(self, default=vars).encode()

@@ -1,0 +1,140 @@
+"""Works out which packages a project and its tests need, and pins them."""
+
+from __future__ import annotations
+
+import ast
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from bugs_buddy.errors import BadInputError
+from bugs_buddy.factory.metadata import Metadata, normalised, parsed
+from bugs_buddy.sandbox.guest.protocol import PYTEST_PACKAGES
+from bugs_buddy.sandbox.packages import UvError, uv_pip
+from bugs_buddy.sandbox.trees import library_modules
+from bugs_buddy.workspace import File, Workspace
+
+# The module of each plugin that tests can't do without, and what shows that they use it.
+_PLUGINS = {
+    "pytest-mock": ("pytest_mock", r"\bmocker\b"),
+    "pytest-asyncio": ("pytest_asyncio.plugin", r"mark\.asyncio|asyncio_mode|pytest_asyncio"),
+}
+_MODULES = {
+    "attrs": "attr",
+    "beautifulsoup4": "bs4",
+    "pillow": "pil",
+    "scikit-learn": "sklearn",
+    "setuptools": "pkg-resources",
+}
+_NEVER_FOR_TESTS = {"black", "coverage", "flake8", "isort", "mypy", "nox", "pylint", "pyright", "ruff", "sphinx", "tox"}
+_ASKS_FOR_METADATA = re.compile(r"importlib[._]metadata|importlib import .*metadata|pkg_resources")
+
+
+def with_dependencies(project: Workspace, name: str = "") -> Workspace:
+    """The project as if it were installed. This blocks, and uses the network only if there is something to pin."""
+    metadata = Metadata(project)
+    name = metadata.name or name
+    project = project.with_files(dict(_made_by_a_build(project, metadata, name)))
+    # The sandbox has pytest already, and the library must come from the codebase alone.
+    present = {normalised(each) for each in (name, *PYTEST_PACKAGES, *library_modules(project))} - {""}
+    needed = [each for each in metadata.runtime if normalised(each.name) not in present]
+    if direct := next((each for each in needed if each.url), None):
+        raise BadInputError(
+            f"The project depends on {direct.name} by a URL. Only wheels from a package index are installed, so "
+            "name a released version."
+        )
+    wanted = [each for each in _for_tests(project, metadata) if normalised(each.partition("[")[0]) not in present]
+    pins = _pins(sorted(map(str, needed)), wanted, sorted(present), metadata.optional) if needed or wanted else ()
+    pinned = {pin.partition("==")[0] for pin in pins}
+    plugins = [f"-p{module}" for plugin, (module, _) in _PLUGINS.items() if plugin in pinned]
+    layout = replace(project.layout, requirements=pins, pytest_args=(*project.layout.pytest_args, *plugins))
+    return Workspace(project.files, layout)
+
+
+def _made_by_a_build(project: Workspace, metadata: Metadata, name: str) -> Iterator[tuple[str, File]]:
+    version = metadata.version
+    if (path := metadata.version_file) and path not in project.files:
+        numbers = tuple(map(int, re.findall(r"\d+", version)))
+        text = f"__version__ = version = {version!r}\n__version_tuple__ = version_tuple = {numbers}\n"
+        yield path, File(text.encode())
+    record = f"{name.replace('-', '_')}.egg-info/PKG-INFO"
+    recorded = any(path.lower().endswith(record.lower()) for path in project.files)
+    texts = (file.text or "" for path, file in project.files.items() if path.endswith(".py"))
+    if name and not recorded and any(map(_ASKS_FOR_METADATA.search, texts)):
+        yield record, File(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n".encode())
+
+
+def _for_tests(project: Workspace, metadata: Metadata) -> list[str]:
+    """Those that are both declared and used. An import alone is not enough: anyone may own that name on an index."""
+    declared = [each for each in metadata.optional if not each.url]
+    if not declared:
+        return []
+    layout, imported, tests = project.layout, set[str](), ""
+    for path, file in project.files.items():
+        if layout.is_test(path) and (path.endswith(".py") or path == layout.pytest_config):
+            tests += file.text or ""
+        if path.endswith(".py") and (layout.is_test(path) or layout.is_library(path)):
+            imported.update(_imports(parsed(file.text or ""), deep=layout.is_test(path)))
+
+    def is_used(name: str) -> bool:
+        if name in _PLUGINS:
+            return bool(re.search(_PLUGINS[name][1], tests))
+        modules = {name, _MODULES.get(name), re.sub(r"^(python-|py-?)|-?(python|py)$", "", name), name.replace("-", "")}
+        return name not in _NEVER_FOR_TESTS and not imported.isdisjoint(modules)
+
+    used = [each for each in declared if is_used(normalised(each.name))]
+    return sorted({normalised(each.name) + f"[{','.join(sorted(each.extras))}]" * bool(each.extras) for each in used})
+
+
+def _imports(node: ast.AST, deep: bool) -> Iterator[str]:
+    """What is imported unconditionally, named as a package would be. `deep` looks inside functions too."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.Import | ast.ImportFrom):
+            prefix = "" if isinstance(child, ast.Import) else f"{'.' * child.level}{child.module or ''}."
+            for alias in child.names:
+                parts = (prefix + alias.name).split(".")
+                yield from (normalised("-".join(parts[:length])) for length in (1, 2) if parts[0])
+        elif deep and isinstance(child, ast.stmt) and not isinstance(child, ast.Try):
+            yield from _imports(child, deep)
+
+
+def _pins(needed: list[str], wanted: list[str], present: list[str], declared: list[Requirement]) -> tuple[str, ...]:
+    """A package for tests is left out if it can't be had, and the tests that need it will be found to fail."""
+    # A plugin must suit our pytest, not the project's.
+    ranges = {normalised(each.name): str(each.specifier) for each in declared[::-1] if each.name not in _PLUGINS}
+    ranged = [each + ranges.get(each.partition("[")[0], "") for each in wanted]
+    try:
+        try:
+            return _resolved([*needed, *ranged], present)
+        except UvError as error:
+            if not wanted or not _is_conflict(error):
+                raise
+        pins = _resolved(needed, present)
+        for each in wanted:
+            try:
+                pins, needed = _resolved([*needed, each], present), [*needed, each]
+            except UvError as error:
+                if not _is_conflict(error):
+                    raise
+        return pins
+    except UvError as error:
+        cure = "Only wheels are installed." if _is_conflict(error) else "Check the network, or set UV_DEFAULT_INDEX."
+        raise BadInputError(f"The project's dependencies cannot be resolved: {error} {cure}") from None
+
+
+def _is_conflict(error: UvError) -> bool:
+    return "No solution found" in str(error)
+
+
+def _resolved(requirements: Sequence[str], present: Sequence[str]) -> tuple[str, ...]:
+    if not requirements:
+        return ()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "wanted.in").write_text("\n".join(requirements), encoding="utf-8")
+        Path(folder, "present.in").write_text("".join(f"{name}; sys_platform == 'none'\n" for name in present), "utf-8")
+        lines = uv_pip(["compile", "wanted.in", "--overrides=present.in", "--no-header", "--no-annotate"], folder)
+    return tuple(sorted(line for line in lines.splitlines() if "==" in line))
