@@ -3,7 +3,12 @@
 from __future__ import annotations
 
 import ast
+import contextlib
+import hashlib
+import json
 import re
+import sys
+import sysconfig
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,7 +19,7 @@ from packaging.requirements import Requirement
 from bugs_buddy.errors import BadInputError
 from bugs_buddy.factory.metadata import Metadata, normalised, parsed
 from bugs_buddy.sandbox.guest.protocol import PYTEST_PACKAGES
-from bugs_buddy.sandbox.packages import UvError, uv_pip
+from bugs_buddy.sandbox.packages import UvError, cache_folder, named_index, uv_pip
 from bugs_buddy.sandbox.trees import library_modules
 from bugs_buddy.workspace import File, Workspace
 
@@ -84,7 +89,7 @@ def _for_tests(project: Workspace, metadata: Metadata) -> list[str]:
         if name in _PLUGINS:
             return bool(re.search(_PLUGINS[name][1], tests))
         modules = {name, _MODULES.get(name), re.sub(r"^(python-|py-?)|-?(python|py)$", "", name), name.replace("-", "")}
-        return name not in _NEVER_FOR_TESTS and not imported.isdisjoint(modules)
+        return name not in _NEVER_FOR_TESTS and not modules.isdisjoint(imported - sys.stdlib_module_names)
 
     used = [each for each in declared if is_used(normalised(each.name))]
     return sorted({normalised(each.name) + f"[{','.join(sorted(each.extras))}]" * bool(each.extras) for each in used})
@@ -133,8 +138,17 @@ def _is_conflict(error: UvError) -> bool:
 def _resolved(requirements: Sequence[str], present: Sequence[str]) -> tuple[str, ...]:
     if not requirements:
         return ()
+    # Kept, so that a new release of a dependency does not change a project's tasks.
+    question = repr((requirements, present, named_index(), sysconfig.get_config_var("EXT_SUFFIX")))
+    kept = cache_folder("pins") / hashlib.sha256(question.encode()).hexdigest()[:16]
+    with contextlib.suppress(OSError, ValueError):
+        return tuple(json.loads(kept.read_bytes()))
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "wanted.in").write_text("\n".join(requirements), encoding="utf-8")
         Path(folder, "present.in").write_text("".join(f"{name}; sys_platform == 'none'\n" for name in present), "utf-8")
         lines = uv_pip(["compile", "wanted.in", "--overrides=present.in", "--no-header", "--no-annotate"], folder)
-    return tuple(sorted(line for line in lines.splitlines() if "==" in line))
+    pins = sorted(line for line in lines.splitlines() if "==" in line)
+    with contextlib.suppress(OSError):  # Installing them will say what is wrong with the folder.
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        kept.write_text(json.dumps(pins), encoding="utf-8")
+    return tuple(pins)

@@ -2,21 +2,127 @@
 
 from __future__ import annotations
 
+import asyncio
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from bugs_buddy.errors import BadInputError
+from bugs_buddy.factory.dependencies import with_dependencies
+from bugs_buddy.factory.sources import Source
 from bugs_buddy.factory.validation import Bench, named_tests, same_outcomes
-from bugs_buddy.layout import Layout
 from bugs_buddy.sandbox import Chance, Run, Sandbox
-from bugs_buddy.sandbox.suite import SuiteResult, run_suite
+from bugs_buddy.sandbox.suite import SuiteResult, run_suite, survey_suite
+from bugs_buddy.source.project import read_project
 from bugs_buddy.workspace import Workspace
 
-_HEALTHY_RUNS = 6
+_HEALTHY_RUNS, _USABLE_RUNS, _MOST_ROUNDS = 6, 3, 4
+# About 3 s of CPU, where pytest's own work for a test takes as long as that many calls.
+_MOST_CALLS_A_SUITE, _CALLS_BY_PYTEST = 12_000_000, 4000
 _OUTPUT_SHOWN = 1500
+_NO_TESTS_STATUS = 5
+_BINARIES = (".so", ".pyd", ".dll", ".dylib")
+_COMPILED = (*_BINARIES, ".c", ".cc", ".cpp", ".pyx", ".rs", ".f90")
+_TEST = re.compile(r"^\s*(?:async )?def test", re.MULTILINE)
+
+
+async def usable_project(
+    bench: Bench, source: Source, tests: Sequence[str] = (), leave_out: Sequence[Path] = ()
+) -> Workspace:
+    """The project, with every test set aside that fails, varies, is slow or needs what the sandbox denies."""
+    read = await asyncio.to_thread(read_project, source.folder, leave_out, tests)
+    compiled = _compiled_parts(read)
+    if not any(read.layout.is_library(path) and (file.text or "").strip() for path, file in read.files.items()):
+        raise BadInputError(
+            _needs_compiling(compiled)
+            if compiled
+            else "The project has no library code to put bugs in. Give the folder that holds both it and its tests."
+        )
+    # Only Python can be given bugs, so a speed-up must not stand in for it.
+    files = {path: file for path, file in read.files.items() if not path.endswith(_BINARIES)}
+    project = await asyncio.to_thread(with_dependencies, Workspace(files, read.layout), source.name)
+    project, run = await _surveyed(bench.sandbox, project)
+    result = _finished(run, "The project's tests")
+    _refuse_if_mostly_failing(project, run, compiled)
+    set_aside = _failing(run) | set(result.unfit)
+    set_aside |= _over_budget({test: cost for test, cost in result.costs.items() if test not in set_aside})
+    # The survey ran on other clocks than an episode's, and one test may have needed another that is now gone.
+    return await _steadied(bench, _completed(project, result, set_aside))
+
+
+async def _surveyed(sandbox: Sandbox, project: Workspace) -> tuple[Workspace, Run[SuiteResult]]:
+    """If pytest finds nothing by itself, it is pointed at files such as `tests.py`."""
+    run, layout = await survey_suite(sandbox, project), project.layout
+    if run.value and not run.value.outcomes and not layout.test_paths:
+        found = [path for path in project.files if layout.is_test(path) and _tests_in(project, path)]
+        if found:
+            project = Workspace(project.files, replace(layout, test_paths=tuple(found)))
+            run = await survey_suite(sandbox, project)
+    return project, run
+
+
+def _refuse_if_mostly_failing(project: Workspace, run: Run[SuiteResult], compiled: Sequence[str]) -> None:
+    assert run.value
+    result, output = run.value, run.output[-_OUTPUT_SHOWN:].strip()
+    failing = _failing(run) - {*result.denied, *result.unfit}
+    count, passed = sum(_tests_in(project, test) or 1 for test in failing), len(result.having("passed"))
+    if passed >= max(count, 1):
+        return
+    if compiled and re.search(r"ImportError|ModuleNotFoundError|OSError", run.output):
+        raise BadInputError(f"{_needs_compiling(compiled)}\n{output}")
+    if failing:
+        raise BadInputError(
+            f"The project fails most of its own tests ({count} of {count + passed}): {named_tests(failing)}. Mend "
+            f"them, declare the packages that they need, or choose others with --tests.\n{output}"
+        )
+    _refuse_if_nothing_passed(run)
+
+
+def _tests_in(project: Workspace, place: str) -> int:
+    """Counted by eye, in a file or folder that pytest did not collect."""
+    if "::" in place:
+        return 0
+    paths = [path for path in project.files if path.endswith(".py") and f"{path}/".startswith(f"{place}/")]
+    return sum(len(_TEST.findall(project.files[path].text or "")) for path in paths)
+
+
+def _over_budget(costs: dict[str, int]) -> set[str]:
+    """The dearest go first, and a case counts as dearer for each one before it of the same parametrized test."""
+    cases, ranks = Counter[str](), {}
+    for test, cost in costs.items():
+        cases[family := test.partition("[")[0]] += 1
+        ranks[test] = (cost // _CALLS_BY_PYTEST + 1) * cases[family]
+    over, spent = set(), 0
+    for test in sorted(costs, key=ranks.__getitem__):
+        spent += (costs[test] // _CALLS_BY_PYTEST + 1) * _CALLS_BY_PYTEST
+        if spent > _MOST_CALLS_A_SUITE:
+            over.add(test)
+    return over
+
+
+async def _steadied(bench: Bench, project: Workspace) -> Workspace:
+    for _ in range(_MOST_ROUNDS):
+        fortunes = bench.fortunes(_USABLE_RUNS)
+        runs = await asyncio.gather(*(run_suite(each, project, chance=chance) for each, chance in fortunes))
+        results = [_finished(run, "The project's tests").outcomes for run in runs]
+        unsteady = {test for run in runs for test in _failing(run)}
+        # An id may hold a random parameter, so being absent from a run is no fault.
+        unsteady |= {test for test, was in results[0].items() if any(each.get(test, was) != was for each in results)}
+        if not unsteady:
+            _refuse_if_nothing_passed(runs[0])
+            return project
+        project = _setting_aside(project, unsteady)
+    raise BadInputError(
+        f"The project's tests depend on each other: with those that fail set aside, others fail, such as "
+        f"{named_tests(unsteady)}. Choose tests that stand alone with --tests."
+    )
 
 
 async def healthy_project(bench: Bench, project: Workspace) -> Workspace:
-    """The project with its layout completed by a run of its tests, which must pass every time."""
+    """The project, whose tests must pass every time. Only those that the sandbox hinders are set aside."""
+    project = await asyncio.to_thread(with_dependencies, project)
     run = await run_suite(bench.sandbox, project, diagnose=True)
     if _failing(run) and "--doctest-modules" in project.layout.pytest_args:
         project, run = await _without_documents(bench.sandbox, project, run)
@@ -28,16 +134,13 @@ async def healthy_project(bench: Bench, project: Workspace) -> Workspace:
         again = await run_suite(bench.sandbox, project, chance=Chance(epoch_ns=None))
         if unpinned.value and again.value:  # These compare the clock with something real, such as a file's age.
             set_aside |= failing & unpinned.value.having("passed") & again.value.having("passed")
-    if not result.outcomes:
-        raise BadInputError(f"The project has no tests that pytest can run.\n{run.output[-_OUTPUT_SHOWN:]}")
     if failing - set_aside:
         raise BadInputError(
             f"The project fails its own tests before the bug is applied: {named_tests(failing - set_aside)}. Mend "
             f"them, or choose others with --tests.\n{run.output[-_OUTPUT_SHOWN:]}"
         )
-    if not result.having("passed"):
-        raise BadInputError(f"None of the project's tests can run in the sandbox.\n{run.output[-_OUTPUT_SHOWN:]}")
-    healthy = Workspace(project.files, _completed(project, result, set_aside))
+    _refuse_if_nothing_passed(run)
+    healthy = _completed(project, result, set_aside)
     await same_outcomes(bench, healthy, _HEALTHY_RUNS, "the project's tests")
     return healthy
 
@@ -55,17 +158,43 @@ async def _without_documents(
     return project, await run_suite(sandbox, project, diagnose=True)
 
 
-def _completed(project: Workspace, result: SuiteResult, set_aside: set[str]) -> Layout:
+def _completed(project: Workspace, result: SuiteResult, set_aside: set[str]) -> Workspace:
     layout = project.layout
     # A doctest's id has a dotted name after its file.
     collected = {
         test.partition("::")[0] for test in result.outcomes if "." not in test.partition("::")[2].split("[")[0]
     }
     test_files = tuple(sorted(path for path in collected if path in project.files and layout.is_source(path)))
-    layout = replace(layout, test_files=test_files, set_aside=tuple(sorted(set_aside)))
+    layout = replace(layout, test_files=test_files)
     sources = [path for path in project.files if layout.is_source(path)]
     learned = [root for root in result.import_roots if any(path.startswith(f"{root}/") for path in sources)]
-    return replace(layout, import_roots=tuple(dict.fromkeys([*layout.import_roots, *learned])))
+    layout = replace(layout, import_roots=tuple(dict.fromkeys([*layout.import_roots, *learned])))
+    return _setting_aside(Workspace(project.files, layout), set_aside)
+
+
+def _setting_aside(project: Workspace, tests: Collection[str]) -> Workspace:
+    set_aside = tuple(sorted({*project.layout.set_aside, *tests}))
+    return Workspace(project.files, replace(project.layout, set_aside=set_aside))
+
+
+def _refuse_if_nothing_passed(run: Run[SuiteResult]) -> None:
+    if run.value and run.value.having("passed"):
+        return
+    if run.value and (run.value.outcomes or run.value.unfit):
+        cause = "None of the project's tests can run in the sandbox, which has no network and starts no processes."
+    elif run.value and run.value.status in (0, _NO_TESTS_STATUS):
+        cause = "The project has no tests that pytest can run. Give a copy that holds them, or name them with --tests."
+    else:
+        cause = "pytest cannot start on the project. Mend its configuration, or declare the packages that it needs."
+    raise BadInputError(f"{cause}\n{run.output[-_OUTPUT_SHOWN:]}".strip())
+
+
+def _compiled_parts(project: Workspace) -> list[str]:
+    return [path for path in project.files if path.endswith(_COMPILED) and not project.layout.is_test(path)]
+
+
+def _needs_compiling(parts: Sequence[str]) -> str:
+    return f"The project needs compiled parts, such as {parts[0]}. Choose one that can run as pure Python."
 
 
 def _finished(run: Run[SuiteResult], subject: str) -> SuiteResult:

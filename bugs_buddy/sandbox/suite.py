@@ -17,6 +17,7 @@ from bugs_buddy.workspace import Workspace
 LIMITS = Limits(cpu_seconds=20, idle_seconds=20)
 # A project must fit well inside, or a slower server would fail a right fix.
 _LIMITS_FOR_A_NEW_PROJECT = Limits(cpu_seconds=12, idle_seconds=12)
+_LIMITS_FOR_A_SURVEY = Limits(cpu_seconds=120, idle_seconds=120, output_bytes=16 << 20)
 _DEFAULT_CHANCE = Chance()
 _DURATION = re.compile(r" in 0s$", re.MULTILINE)
 
@@ -27,14 +28,20 @@ class SuiteResult(BaseModel):
     outcomes: dict[str, str]
     denied: list[str]
     import_roots: list[str]
+    costs: dict[str, int]
+    """From a survey: how many calls each test made."""
+    unfit: list[str]
+    """From a survey: tests that are slow, wait or race, and files with too many tests."""
 
     def having(self, *outcomes: str) -> set[str]:
         return {test for test, outcome in self.outcomes.items() if outcome in outcomes}
 
 
 def pytest_args(layout: Layout, select: Sequence[str] = ()) -> list[str]:
+    """They leave out the tests that are set aside, whichever job they are for."""
+    set_aside = [f"--deselect={test}" for test in layout.set_aside]
     # Always naming a configuration file stops pytest from searching the folders above the project.
-    return ["-c", layout.pytest_config or os.devnull, *layout.pytest_args, *(select or layout.test_paths)]
+    return ["-c", layout.pytest_config or os.devnull, *layout.pytest_args, *set_aside, *(select or layout.test_paths)]
 
 
 async def run_suite(
@@ -46,8 +53,14 @@ async def run_suite(
     diagnose: bool = False,
     limits: Limits = LIMITS,
 ) -> Run[SuiteResult]:
-    layout = workspace.layout
-    arguments = {"args": pytest_args(layout, select), "set_aside": layout.set_aside, "diagnose": diagnose}
+    arguments = {"args": pytest_args(workspace.layout, select), "diagnose": diagnose, "survey": False}
     limits = _LIMITS_FOR_A_NEW_PROJECT if diagnose else limits
     run = await sandbox.run(workspace, "tests", arguments, SuiteResult, limits, chance)
     return replace(run, output=_DURATION.sub("", run.output).strip())
+
+
+async def survey_suite(sandbox: Runner, workspace: Workspace) -> Run[SuiteResult]:
+    """A new project's first run. It goes on past files that can't be collected, and stops tests that are slow."""
+    args = ["--continue-on-collection-errors", *pytest_args(workspace.layout)]
+    arguments = {"args": args, "diagnose": True, "survey": True}
+    return await sandbox.run(workspace, "tests", arguments, SuiteResult, _LIMITS_FOR_A_SURVEY)

@@ -8,7 +8,7 @@ import io
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
@@ -23,6 +23,7 @@ from _pytest.assertion import rewrite
 
 from . import codebase
 from .failures import ShortFailure
+from .survey import Survey
 
 # These write files, need a terminal or report on garbage whenever it happens to be collected.
 _UNWANTED_PLUGINS = ["cacheprovider", "faulthandler", "pastebin", "junitxml", "setuponly", "setupplan"]
@@ -41,6 +42,7 @@ _ARGS = [
     *("-q", "-rfE", "--tb=short", "--capture=sys", "--color=no", "--disable-warnings"),
     *("-W", "ignore::pytest.PytestConfigWarning", "-W", "ignore::pytest.PytestUnknownMarkWarning"),
 ]
+_DESELECT = "--deselect="
 _DENIED_EVENTS = {"socket.__new__", "subprocess.Popen", "os.fork", "os.system", "os.posix_spawn", "os.exec"}
 _WARM_SUITE = """
 import pytest, unittest
@@ -60,15 +62,28 @@ _prepared: list[pytest.Config] = []
 _rewrite_test = rewrite._rewrite_test
 
 
+class _SetAside:
+    """pytest's own `--deselect` takes any prefix of an id, imports a file all the same, and reports a count."""
+
+    def __init__(self, ids: Iterable[str]) -> None:
+        self._ids = frozenset(ids)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport | None:
+        return pytest.CollectReport(collector.nodeid, "passed", None, []) if collector.nodeid in self._ids else None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        items[:] = [item for item in items if self._ids.isdisjoint((item.nodeid, item.nodeid.partition("[")[0]))]
+
+
 class _Results:
-    def __init__(self, set_aside: Sequence[str]) -> None:
-        self._set_aside = frozenset(set_aside)
+    def __init__(self) -> None:
         self.outcomes: dict[str, str] = {}
         self.denied: set[str] = set()
         self.current = ""
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        items[:] = [item for item in items if item.nodeid not in self._set_aside]
         for item in items:
             if isinstance(item, pytest.Function):
                 item.repr_failure = _repr_failure(item.repr_failure)  # type: ignore[method-assign]
@@ -93,19 +108,28 @@ class _Results:
             self.denied.add(self.current)
 
 
-def run_suite(args: list[str], set_aside: list[str], diagnose: bool) -> dict[str, Any]:
+def run_suite(args: list[str], diagnose: bool, survey: bool) -> dict[str, Any]:
     """`diagnose` also finds the tests that the sandbox stood in the way of, and where imports came from."""
-    results = _Results(set_aside)
+    results, surveyed = _Results(), Survey()
     if diagnose:
         sys.addaudithook(results.notice_denial)
     _scrub_before_cutting()
     _pytest.terminal.format_session_duration = lambda seconds: "0s"
-    status = run_pytest(args, [results])
+    status = run_pytest(args, [results, surveyed] if survey else [results])
     roots = [path for folder in sys.path if (path := codebase.relative(os.path.abspath(folder)))] if diagnose else []
-    return {"status": status, "outcomes": results.outcomes, "denied": sorted(results.denied), "import_roots": roots}
+    return {
+        "status": status,
+        "outcomes": results.outcomes,
+        "denied": sorted(results.denied),
+        "import_roots": roots,
+        "costs": surveyed.costs,
+        "unfit": sorted(surveyed.unfit),
+    }
 
 
 def run_pytest(args: list[str], plugins: list[object]) -> int:
+    if set_aside := [each.removeprefix(_DESELECT) for each in args if each.startswith(_DESELECT)]:
+        args, plugins = [each for each in args if not each.startswith(_DESELECT)], [_SetAside(set_aside), *plugins]
     arguments = [*_ARGS, "--rootdir=.", "--confcutdir=.", f"--basetemp={tempfile.gettempdir()}/pytest", *args]
     # It opens the null device for writing, which partial confinement denies.
     _pytest.logging._FileHandler._open = lambda self: io.StringIO()  # type: ignore[method-assign,assignment,return-value]
@@ -131,7 +155,7 @@ def warm_up(folder: str) -> None:
     Path("test_warm.py").write_text(_WARM_SUITE, encoding="utf-8")
     _index_builtin_fixtures()
     with contextlib.redirect_stdout(io.StringIO()):
-        run_pytest(["-c", os.devnull], [_Results([])])
+        run_pytest(["-c", os.devnull], [_Results()])
     sys.path[:] = path
     del sys.modules["test_warm"]
     _prepared.append(_pytest.config.get_config(_PLUGIN_ARGS))
