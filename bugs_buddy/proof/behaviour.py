@@ -10,8 +10,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from bugs_buddy.proof.comparison import common_part, matches
 from bugs_buddy.sandbox import Limits, Run, Runner
+from bugs_buddy.sandbox.guest.comparison import behaves_alike, common_part
 from bugs_buddy.workspace import Workspace
 
 Script = list[str]
@@ -26,14 +26,7 @@ class Behaviour(BaseModel):
     state: dict[str, Any]
 
     def agrees_with(self, other: Behaviour) -> bool:
-        """Printing counts only where this one prints, so that a leftover print doesn't spoil a right fix."""
-        printed = zip(self.printed, other.printed, strict=False)
-        return (
-            matches(self.steps, other.steps)
-            and matches(self.state, other.state)
-            and len(self.printed) == len(other.printed)
-            and all(ours == "" or matches(ours, theirs) for ours, theirs in printed)
-        )
+        return behaves_alike(vars(self), vars(other))
 
     def without_chance(self, again: Behaviour) -> Behaviour:
         return self if self == again else Behaviour(**common_part(dict(self), dict(again)))

@@ -1,6 +1,6 @@
 import pytest
 
-from bugs_buddy.proof.comparison import common_part, matches
+from bugs_buddy.sandbox.guest.comparison import common_part, matches
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Mapping
 from typing import Any
 
 _TOLERANCE = 1e-9
@@ -11,6 +12,17 @@ _ANYTHING = object()
 _FAILURES = ("raised", "crashed")
 _DECIMAL = re.compile(r"(?<![\d.])(\d{1,30}\.\d{1,30})")
 _FULL_PRECISION_DIGITS = 14
+
+
+def behaves_alike(expected: Mapping[str, Any], actual: Mapping[str, Any]) -> bool:
+    """On one script. Printing counts only where it is expected, so that a leftover print doesn't spoil a right fix."""
+    printed = zip(expected["printed"], actual["printed"], strict=False)
+    return (
+        matches(expected["steps"], actual["steps"])
+        and matches(expected["state"], actual["state"])
+        and len(expected["printed"]) == len(actual["printed"])
+        and all(ours == "" or matches(ours, theirs) for ours, theirs in printed)
+    )
 
 
 def common_part(one: Any, other: Any) -> Any:
