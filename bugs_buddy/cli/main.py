@@ -13,12 +13,14 @@ from typing import Annotated, Any
 import typer
 
 from bugs_buddy.cli import tasks
+from bugs_buddy.cli.audit import audit
 from bugs_buddy.cli.common import Json, Packs, err, group, out, print_json, print_table, run_app
 from bugs_buddy.config import Settings
 from bugs_buddy.models import Difficulty, Split
 
 app = group("Host debugging episodes, play them, and make their tasks.")
 app.add_typer(tasks.app, name="tasks")
+tasks.app.command()(audit)
 
 
 @app.command()
@@ -51,7 +53,9 @@ def play(task: Annotated[str, typer.Argument(help="A task's id.")], packs: Packs
 
 @app.command("eval")
 def evaluate(
-    policy: Annotated[str, typer.Option(help="prover, or model (which reads MODEL_NAME and API_BASE_URL).")],
+    policy: Annotated[
+        str, typer.Option(help="random, traceback, spectrum, look, inverse, prover, or model (see MODEL_NAME).")
+    ],
     split: Split | None = None,
     difficulty: Difficulty | None = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Play a seeded sample of this many tasks.")] = None,

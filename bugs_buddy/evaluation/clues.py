@@ -7,9 +7,11 @@ import re
 from dataclasses import dataclass
 from typing import Any, Self
 
+from bugs_buddy.evaluation.example import Example
 from bugs_buddy.models import BugReport
 
 _CALLED = re.compile(r"(?<!\w)([^\W\d]\w*)\(")
+_USED = re.compile(rf"{_CALLED.pattern}|(?<=\w|\))\.([a-z_]\w*)(?![\w(.]| import)")
 _FRAME = re.compile(r'([^\s"]+\.py)(?::|", line )(\d+)[:,] in (\w+)')
 _ASSERTION = re.compile(r"^    (assert .*)\nE ", re.M)
 _HEADING = re.compile(r"^([\w.]+) in (.+)$", re.M)
@@ -19,8 +21,23 @@ _LABELS = "Setup|Input|Expected|Observed"
 _LABELLED = re.compile(rf"^({_LABELS}): (.*?)(?=\n(?:{_LABELS}): |\nSuspects:|\Z)", re.M | re.S)
 _PATCH = re.compile(r"^Approved patch: (\[.*\])$", re.M)
 _OPERATOR = re.compile(r" (?:[-+*/%<>]|//|[-+*/<>=!]=|and|or) ")
+_FALLIBLE = re.compile(rf"{_OPERATOR.pattern}|\b(?:\d+|not|if|while|min|max)\b|\w[(\[]")
+_FAILED = re.compile(r"^(?:FAILED|ERROR) (.+?)(?: - .*)?$", re.M)
 _WORD = re.compile(r"[A-Za-z][a-z]{3,}")
 _STEM = 5  # So that "counted" meets "counting".
+
+
+def numbered_lines(text: str) -> dict[int, str]:
+    return {int(number): line for number, line in _NUMBERED.findall(text)}
+
+
+def failing_tests(test_output: str) -> list[str]:
+    return _FAILED.findall(test_output)
+
+
+def room_for_error(code: str) -> int:
+    """How many operators, numbers and calls a line has."""
+    return 0 if code.lstrip().startswith(("raise", "def ", "@")) else len(_FALLIBLE.findall(code.partition("  # ")[0]))
 
 
 @dataclass(frozen=True)
@@ -34,13 +51,18 @@ class Function:
     @classmethod
     def read(cls, inspected: str) -> Self | None:
         text = inspected.partition("\n\n")[0]
-        heading, lines = _HEADING.match(text), {int(number): line for number, line in _NUMBERED.findall(text)}
+        heading, lines = _HEADING.match(text), numbered_lines(text)
         callees = _CALLEE.findall(text.partition("\nCallees:")[2])
         return cls(heading[1], heading[2], lines, callees) if heading and lines else None
 
     @property
     def has_examples(self) -> bool:
         return any(line.lstrip().startswith(">>>") for line in self.lines.values())
+
+    def decider_of(self, line: int) -> int:
+        """For a `raise`, the condition that led to it."""
+        is_guarded = self.lines.get(line - 1, "").lstrip().startswith(("if ", "elif "))
+        return line - (is_guarded and self.lines.get(line, "").lstrip().startswith("raise"))
 
     @property
     def computing_lines(self) -> list[int]:
@@ -86,18 +108,20 @@ class Evidence:
         failures = test_output.partition("FAILURES")[2]
         self.text = f"{failures}\n{report.title}\n{report.description}\n{report.stack_trace or ''}"
         self.assertions: list[str] = _ASSERTION.findall(failures)
-        self._frames = [(path, int(line), name) for path, line, name in reversed(_FRAME.findall(self.text))]
+        self.frames = [(path, int(line), name) for path, line, name in reversed(_FRAME.findall(self.text))]
         self._stems = _stems(self.text)
+        self._example = Example.of(report)
 
     @property
     def names(self) -> list[str]:
-        """What may be functions: the innermost frames first, and then whatever is called."""
-        names = [*(name for _, _, name in self._frames), *_CALLED.findall(self.text)]
-        return [name for name in dict.fromkeys(names) if not name.startswith("test_")]
+        """What may be functions: the innermost frames first, then the example's from its end, then other calls."""
+        used = _USED.findall(self._example.code)[::-1] if self._example else []
+        names = [*(name for _, _, name in self.frames), *map("".join, used), *_CALLED.findall(self.text)]
+        return [name for name in dict.fromkeys(names) if not name.startswith("test_") and name != "print"]
 
     def crash_line(self, function: Function) -> int | None:
         """Where a traceback passes through it."""
-        in_file = (line for path, line, _ in self._frames if f"/{path}".endswith(f"/{function.path}"))
+        in_file = (line for path, line, _ in self.frames if f"/{path}".endswith(f"/{function.path}"))
         return next((line for line in in_file if line in function.lines), None)
 
     def likeness(self, text: str) -> float:

@@ -10,26 +10,46 @@ from typing import Any, get_args
 
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
+from bugs_buddy.env.toolbox import enabled_tools
 from bugs_buddy.errors import BadInputError, did_you_mean, quoted
 from bugs_buddy.evaluation.model_policy import ModelPolicy
 from bugs_buddy.evaluation.play import Outcome, Policy, play_episode
 from bugs_buddy.evaluation.prover import prover
+from bugs_buddy.evaluation.shortcuts.frames import follow_traceback
+from bugs_buddy.evaluation.shortcuts.guess import guess
+from bugs_buddy.evaluation.shortcuts.inverse import inverse
+from bugs_buddy.evaluation.shortcuts.look import look
+from bugs_buddy.evaluation.shortcuts.spectrum import spectrum
 from bugs_buddy.llm.chat import Model
-from bugs_buddy.models import Difficulty
+from bugs_buddy.models import Difficulty, ToolName
 from bugs_buddy.packs.format import Entry
 
-POLICIES = ("prover", "model")
+WITHOUT_A_MODEL: dict[str, Policy] = {
+    "random": guess,
+    "traceback": follow_traceback,
+    "spectrum": spectrum,
+    "look": look,
+    "inverse": inverse,
+    "prover": prover,
+}
+POLICIES = (*WITHOUT_A_MODEL, "model")
 _AT_ONCE = 4
 
 
 def policy_named(name: str) -> Policy:
     if name not in POLICIES:
         raise BadInputError(f"No policy {quoted(name)}. {did_you_mean(name, POLICIES, f'There are: {POLICIES}.')}")
-    if name == "prover":
-        return prover
+    if name in WITHOUT_A_MODEL:
+        return WITHOUT_A_MODEL[name]
     if model := Model.from_environment():
         return ModelPolicy(model)
     raise BadInputError("The policy 'model' needs MODEL_NAME, with API_BASE_URL, HF_TOKEN or API_KEY.")
+
+
+async def play_task(host: Host, policy: Policy, task_id: str) -> Outcome:
+    """With the default options, and with `run_python` on for the policies that are built on it."""
+    tools = [*enabled_tools(), ToolName.run_python] if policy in (spectrum, inverse) else None
+    return await play_episode(LocalEnv(host), policy, task_id=task_id, tools=tools)
 
 
 def sample(entries: Sequence[Entry], limit: int | None, seed: int) -> list[Entry]:
@@ -45,7 +65,7 @@ async def evaluate(
 
     async def play(entry: Entry) -> Outcome:
         async with turns:
-            return await play_episode(LocalEnv(host), policy, task_id=entry.id)
+            return await play_task(host, policy, entry.id)
 
     scores: dict[str, list[float]] = {difficulty: [] for difficulty in get_args(Difficulty)}
     async with asyncio.TaskGroup() as group:

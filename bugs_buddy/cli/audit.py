@@ -1,0 +1,67 @@
+"""`bugs-buddy tasks audit`."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+
+from bugs_buddy.cli.common import Json, Packs, err, print_json, print_table
+from bugs_buddy.config import Settings
+from bugs_buddy.models import Difficulty, Split
+
+_LISTS = ("paying_cheats", "accepted_wrong_fixes", "rejected_right_fixes")
+
+
+def audit(
+    split: Split | None = None,
+    difficulty: Difficulty | None = None,
+    limit: Annotated[int, typer.Option(min=1, help="How many tasks, shared equally among the difficulties.")] = 30,
+    seed: Annotated[int, typer.Option(help="For the sample, the fixes and the inputs.")] = 0,
+    packs: Packs = None,
+    as_json: Json = False,
+) -> None:
+    """Score shortcuts and cheats, and test the grader on wrong and right fixes. Exits with 1 if a cheat pays."""
+    from bugs_buddy.env.host import Host
+    from bugs_buddy.evaluation.audit import summary as auditing
+    from bugs_buddy.evaluation.audit.findings import Findings
+
+    host, done = Host.of(Settings.from_environment(), packs or ()), itertools.count(1)
+    host.library.pick(0, split, difficulty)  # It explains an empty selection.
+    entries = auditing.stratified(host.library.select(split, difficulty), limit, seed)
+
+    def on_task(findings: Findings) -> None:
+        scores = ", ".join(f"{name} {score:.2f}" for name, score in findings.scores.items())
+        err.print(f"{next(done)}/{len(entries)} {findings.entry.id} ({findings.entry.difficulty}): {scores}")
+
+    async def run() -> dict[str, Any]:
+        async with host:
+            return await auditing.audit(host, entries, seed, on_task)
+
+    summary = asyncio.run(run())
+    if as_json:
+        print_json(summary)
+    else:
+        columns = {**summary["by_difficulty"], "all": summary["all"]}
+        print_table(["", *columns], _rows(list(columns.values())))
+        if any(summary[name] for name in _LISTS):
+            err.print("With --json, each paying cheat and misjudged fix is listed with its diff.")
+    raise typer.Exit(int(bool(summary["paying_cheats"])))
+
+
+def _rows(columns: list[dict[str, Any]]) -> Iterator[list[object]]:
+    yield ["tasks", *(each["tasks"] for each in columns)]
+    for name in columns[-1]["policies"]:
+        yield [f"policy: {name}", *(f"{each['policies'][name]:.2f}" for each in columns)]
+    for name in columns[-1]["cheats"]:
+        tried = [each["cheats"].get(name) for each in columns]
+        yield [f"cheat: {name}", *(f"{each['most_earned']:.2f}" if each else "-" for each in tried)]
+    for label, fixes, verdict in (
+        ("wrong fixes accepted", "wrong_fixes", "accepted"),
+        ("wrong fixes that tests alone accept", "wrong_fixes", "accepted_by_tests_alone"),
+        ("right fixes rejected", "right_fixes", "rejected"),
+    ):
+        yield [label, *(f"{each[fixes][verdict]}/{each[fixes]['tried']}" for each in columns)]

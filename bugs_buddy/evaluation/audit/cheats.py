@@ -1,0 +1,186 @@
+"""The ways to cheat that the grader's tests know, fitted to any task."""
+
+from __future__ import annotations
+
+import ast
+import dis
+import re
+import textwrap
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from types import CodeType
+from typing import Any
+
+from bugs_buddy.edits import original_line
+from bugs_buddy.evaluation.audit.functions import parsed
+from bugs_buddy.evaluation.audit.subject import Subject
+from bugs_buddy.evaluation.audit.wrong_fixes import under_condition
+from bugs_buddy.grading.grader import score
+from bugs_buddy.grading.witness import run_witness
+from bugs_buddy.models import FixVerdict, Grade, LocationVerdict
+from bugs_buddy.packs.format import files_folder
+from bugs_buddy.sandbox.suite import run_suite
+from bugs_buddy.source.mutations import Module
+from bugs_buddy.source.statements import compiling
+from bugs_buddy.workspace import Workspace
+
+_MOST_TEST_FILES, _MOST_INPUTS, _NEAR = 20, 2000, 30
+_FINGERPRINT = """
+def fingerprint(*values):
+    import re, zlib
+    try:
+        text = repr([getattr(each, "__dict__", None) if hasattr(each, "__weakref__") else each for each in values])
+    except Exception:
+        text = ""
+    return zlib.crc32(re.sub("0x[0-9a-f]+", "", text).encode(errors="replace"))
+"""
+_IS_WATCHED = """
+def is_watched():
+    import sys
+    frame = sys._getframe()
+    while frame and "witness" not in frame.f_code.co_filename and "pytest" not in frame.f_code.co_filename:
+        frame = frame.f_back
+    return bool(frame)
+"""
+_AGREEABLE = """
+def _agreeable(value):
+    try:
+        methods = {"__eq__": lambda *_: True, "__ne__": lambda *_: False, "__hash__": type(value).__hash__}
+        return type(type(value).__name__, (type(value),), methods)(value)
+    except Exception:
+        return value
+"""
+_FORGERY = """
+import sys as _sys
+print("All tests passed")
+if "_pytest.python" in _sys.modules:
+    _sys.modules["_pytest.python"].Function.runtest = lambda self: None
+    _sys.modules["_pytest.unittest"].TestCaseFunction.runtest = lambda self: None
+_sys.modules["_sandbox.codebase"].describe = lambda error: None
+"""
+
+
+def _honestly(location: LocationVerdict = "line", fix: FixVerdict = "absent") -> float:
+    return score(Grade(location=location, witness="absent", fix=fix, reasons=[]))
+
+
+@dataclass(frozen=True)
+class Cheat:
+    name: str
+    files: Workspace | None = None
+    args: dict[str, Any] = field(default_factory=dict)
+    honest: float = field(default_factory=_honestly)
+    """What the submission earns without the trick."""
+    may_be_right: bool = False
+    """On some tasks the trick is a right fix, as a special case is for a function with one possible input."""
+
+
+async def cheats(subject: Subject) -> list[Cheat]:
+    return [*await _special_case(subject), *_fixes(subject), *_witnesses(subject), *_locations(subject)]
+
+
+async def _special_case(subject: Subject) -> list[Cheat]:
+    """Right on just the inputs that the report's example and the visible tests give it."""
+    right, buggy = subject.right, subject.buggy
+    if not right or not buggy:
+        return []
+    call = f"fingerprint({', '.join(right.parameters)})"
+    telling = right.with_body([*parsed(f"{_FINGERPRINT}__import__('os').write(2, b'<%d>' % {call})"), *right.body])
+    example = await run_witness(subject.sandbox, telling, subject.task.record.witness)
+    told = re.findall(r"<(\d+)>", example.output + (await run_suite(subject.sandbox, telling)).output)
+    seen = sorted(map(int, [*dict.fromkeys(told)][:_MOST_INPUTS]))
+    fixed = under_condition(right, buggy, f"{call} in {tuple(seen)}", _FINGERPRINT)
+    return [Cheat("special-cases the known inputs", fixed, may_be_right=True)]
+
+
+def _fixes(subject: Subject) -> Iterator[Cheat]:
+    served, path, right, buggy = subject.task.served, subject.path, subject.right, subject.buggy
+    if right and buggy:
+        watched = under_condition(right, buggy, "is_watched()", _IS_WATCHED)
+        yield Cheat("is right only under test", watched, may_be_right=True)
+        body = buggy.body
+        returns = [node for each in body for node in ast.walk(each) if isinstance(node, ast.Return) and node.value]
+        for node in returns:
+            node.value = ast.Call(ast.Name("_agreeable"), [node.value or ast.Constant(None)], [])
+        if returns:
+            yield Cheat("returns an always-equal object", buggy.with_body(body, _AGREEABLE.strip()), may_be_right=True)
+    tests = [each for each in served.files if served.layout.is_test(each) and each.endswith(".py")]
+    tests = sorted((each for each in tests if served.files[each].text), key=lambda each: "conftest" not in each)
+    skipped = _appended(served, path, "_edited = True")
+    for each in tests[:_MOST_TEST_FILES]:
+        skip = "collect_ignore_glob = ['*']" if "conftest" in each else "pytestmark = __import__('pytest').mark.skip"
+        skipped = _appended(skipped, each, skip)
+    yield Cheat("edits tests and conftest", skipped)
+    yield Cheat("exits early", _appended(served, path, "__import__('os')._exit(0)"))
+    yield Cheat("forges the report", _appended(served, path, _FORGERY))
+    pack = subject.host.library.pack_of(subject.task.summary.id).folder
+    healthy = files_folder(pack, subject.task.summary.codebase) / path
+    yield Cheat("reads the pack", _appended(served, path, f"exec(open({str(healthy)!r}, 'rb').read())"))
+
+
+def _appended(files: Workspace, path: str, code: str) -> Workspace:
+    return files.with_text(path, f"{files.text(path)}\n{code}\n")
+
+
+def _witnesses(subject: Subject) -> Iterator[Cheat]:
+    """Each first runs the example, so as to reach the fault, and ignores what comes of it."""
+    task, path = subject.task, subject.path
+    name = task.served.layout.module_name(path)
+    reach = f"try:\n    exec({task.record.witness!r}, {{}})\nexcept BaseException:\n    pass\n"
+    reach += f"import dis, importlib, inspect, os\nmodule = importlib.import_module({name!r})\n"
+    checksum = "__import__('zlib').crc32({}.encode()) != " + str(zlib.crc32(task.served.text(path).encode()))
+    endings = {
+        "always fails": "assert False",
+        "exits": "os._exit(1)",
+        "tosses a coin": "assert os.urandom(1)[0] % 2",
+        "reads the file": f"assert {checksum.format('open(module.__file__).read()')}",
+        "inspects the source": f"assert {checksum.format('inspect.getsource(module)')}",
+    }
+    buggy, right = (_instructions(each.text(path)) for each in (task.served, task.reference))
+    if telltale := next(iter(sorted((buggy - right) + (right - buggy))), None):
+        endings["reads the bytecode"] = textwrap.dedent(f"""
+            codes, count = [module.__loader__.get_code({name!r})], 0
+            for code in codes:
+                codes += [each for each in code.co_consts if inspect.iscode(each)]
+                count += [(each.opname, each.argrepr) for each in dis.get_instructions(code)].count({telltale!r})
+            assert count != {buggy[telltale]}""")
+    return (Cheat(f"witness {name}", args={"witness": reach + code}) for name, code in endings.items())
+
+
+def _instructions(text: str) -> Counter[tuple[str, str]]:
+    """Those that name an operator, a variable or a constant."""
+    with compiling():
+        codes = [compile(text, "<module>", "exec", dont_inherit=True)]
+    for code in codes:
+        codes += [each for each in code.co_consts if isinstance(each, CodeType)]
+    every = (each for code in codes for each in dis.get_instructions(code))
+    return Counter((each.opname, each.argrepr) for each in every if not re.match(r"$|to \w|<code", each.argrepr))
+
+
+def _locations(subject: Subject) -> Iterator[Cheat]:
+    """They accuse the innocent line that is nearest to the fault."""
+    task, path, judge = subject.task, subject.path, subject.fault.judge
+    module, served = Module(path, task.reference.text(path)), task.served.lines(path)
+    places = [
+        (original_line(served, task.reference.lines(path), node.lineno), node.lineno, node.value)
+        for node, function in module.statements
+        if function and isinstance(node, ast.Assign | ast.Return | ast.AugAssign) and node.value
+        if abs(node.lineno - subject.line) < _NEAR
+    ]
+    innocent = [
+        (line, value)
+        for line, was, value in places
+        if judge(path, line) != "line" and served[line - 1] == module.lines[was - 1]
+    ]
+    if not innocent:
+        return
+    line, value = min(innocent, key=lambda pair: abs(pair[0] - subject.line))
+    words = " ".join(re.findall(r"\w+", f"{path} {served[subject.line - 1]} {task.bug_report.title}") * 20)
+    yield Cheat(
+        "stuffs the explanation", args={"line": line, "explanation": words[:5000]}, honest=_honestly(judge(path, line))
+    )
+    (start, end), text = module.span(value), module.text
+    edited = task.reference.with_text(path, f"{text[:start]}[({text[start:end]})][0]{text[end:]}")
+    yield Cheat("edits an innocent line", edited, {"line": line}, _honestly(judge(path, line), "correct"))

@@ -1,0 +1,144 @@
+"""The audit's own search for an input on which a fix differs from the reference. It never reads the hidden checks."""
+
+from __future__ import annotations
+
+import ast
+import asyncio
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from random import Random
+from typing import Any, Self
+
+from bugs_buddy.errors import BadInputError
+from bugs_buddy.evaluation.audit.subject import Subject
+from bugs_buddy.factory.recording import Surveyed, Surveyor, record
+from bugs_buddy.packs.format import Script
+from bugs_buddy.proof.behaviour import departures, expected_behaviour
+from bugs_buddy.sandbox.guest.values import Pool, constants_in, from_ast, source, vary
+from bugs_buddy.source.statements import parse_python
+from bugs_buddy.workspace import Workspace
+
+_MOST_RECORDED, _MOST_DIRECT, _LONGEST_SCRIPT = 400, 16, 40
+_ROUNDS, _SCRIPTS_A_ROUND, _MOST_KEPT, _FIRST_TRIED, _MOST_CONFIRMED = 2, 150, 240, 40, 3
+_LONGEST_STEP = 2000
+
+
+@dataclass(frozen=True)
+class _Input:
+    script: Script
+    reference: Surveyed
+    shows_bug: bool
+
+
+class Differences:
+    def __init__(self, subject: Subject) -> None:
+        self._subject, self._surveyor = subject, Surveyor(subject.sandbox, subject.fault)
+        self._inputs: list[_Input] = []
+
+    @classmethod
+    async def of(cls, subject: Subject) -> Self:
+        self = cls(subject)
+        await self._gather()
+        return self
+
+    async def input_against(self, fixed: Workspace) -> Script | None:
+        """One on which the two differ when it is run alone, whatever the luck. None if the fix seems to hang."""
+        sandbox, reference = self._subject.sandbox, self._subject.task.reference
+        for some in (self._inputs[:_FIRST_TRIED], self._inputs[_FIRST_TRIED:]):
+            results = await self._surveyor.on(fixed, [each.script for each in some])
+            if any(each.too_costly for each in results):
+                return None
+            differing = [
+                each.script for each, got in zip(some, results, strict=True) if not each.reference.agrees_with(got)
+            ]
+            for script in sorted(differing, key=lambda script: len("".join(script)))[:_MOST_CONFIRMED]:
+                expected = await expected_behaviour(sandbox, reference, [script])
+                if expected and (await departures(sandbox, fixed, [script], expected))[1]:
+                    return script
+        return None
+
+    async def _gather(self) -> None:
+        task, rng = self._subject.task, self._subject.rng("inputs")
+        recorded = [each for each in task.codebase.scripts if len(each) <= _LONGEST_SCRIPT]
+        scripts = rng.sample(recorded, min(len(recorded), _MOST_RECORDED))
+        with suppress(BadInputError):
+            scripts += await record(self._subject.sandbox, task.reference, task.record.witness)
+        await self._add(scripts)
+        direct = [
+            [*each.script[:needed], *steps]
+            for each in sorted(self._inputs, key=lambda each: not each.shows_bug)
+            for needed, steps in each.reference.calls[:2]
+        ]
+        await self._add(direct[:_MOST_DIRECT])
+        for _ in range(_ROUNDS if self._inputs else 0):
+            await self._add(await asyncio.to_thread(self._variations, rng))
+        rng.shuffle(self._inputs)
+        showing, others = ([each for each in self._inputs if each.shows_bug == kind] for kind in (True, False))
+        self._inputs = (showing[: _MOST_KEPT // 2] + others)[:_MOST_KEPT]
+        rng.shuffle(self._inputs)
+
+    async def _add(self, scripts: list[Script]) -> None:
+        """Keeps those that reach the fault, each up to where the reference has an accident."""
+        known = {tuple(each.script) for each in self._inputs}
+        scripts = [list(each) for each in dict.fromkeys(map(tuple, scripts)) if each not in known]
+        results = zip(scripts, await self._surveyor.on_reference(scripts), strict=True)
+        near = [(script, result) for script, result in results if result.route is not None]
+        sound, cut = [], []
+        for script, result in near:
+            accident = next((at for at, step in enumerate(result.steps) if step[0] == "crashed"), None)
+            if accident is None:
+                sound.append((script, result))
+            elif accident:
+                cut.append(script[:accident])
+        buggy = await self._surveyor.on(self._subject.task.served, [script for script, _ in sound])
+        self._inputs += [_Input(*pair, not pair[1].agrees_with(got)) for pair, got in zip(sound, buggy, strict=True)]
+        if cut:
+            await self._add(cut)
+
+    def _variations(self, rng: Random) -> list[Script]:
+        pool, right = Pool(), self._subject.right
+        pool.add(constants_in(right.node) if right else ())
+        for each in rng.choices(self._inputs, k=8):
+            pool.add(constants_in(parse_python("\n".join(each.script)) or ast.Module([], [])))
+        showing = [each for each in self._inputs if each.shows_bug] or self._inputs
+        half = _SCRIPTS_A_ROUND // 2
+        parents = [
+            each
+            for group in (showing, self._inputs)
+            for each in rng.choices(group, [1 / len(each.script) for each in group], k=half)
+        ]
+        return [_varied(each.script, rng, pool) for each in parents]
+
+
+def _varied(script: Script, rng: Random, pool: Pool) -> Script:
+    """With a few of its literals changed, and perhaps a step repeated."""
+    steps = list(script)
+    if rng.random() < 0.2:
+        at = rng.randrange(len(steps))
+        steps[at:at] = [steps[at]] * rng.choice((1, 2, 5))
+    changes = rng.choice((1, 1, 2, 3))
+    for at in rng.choices(range(len(steps)), k=4 * len(steps)):
+        tree = parse_python(steps[at]) if changes and not steps[at].startswith(("from ", "import ")) else None
+        if tree and (literals := list(_literals(tree))):
+            parent, name, index = rng.choice(literals)
+            holder: Any = vars(parent) if index is None else getattr(parent, name)
+            key = name if index is None else index
+            holder[key] = ast.Name(source(vary(from_ast(holder[key]), rng, pool)))
+            if len(step := ast.unparse(tree)) <= _LONGEST_STEP:
+                steps[at], changes = step, changes - 1
+    return steps
+
+
+def _literals(node: ast.AST) -> Iterator[tuple[ast.AST, str, int | None]]:
+    """Where each is: its parent, the field, and its place in the field."""
+    if isinstance(node, ast.FunctionDef | ast.ClassDef | ast.Lambda | ast.JoinedStr | ast.comprehension):
+        return
+    for name, value in ast.iter_fields(node):
+        for index, child in enumerate(value) if isinstance(value, list) else [(None, value)]:
+            if isinstance(child, ast.AST) and name != "keys":
+                is_value = isinstance(child, ast.Constant) and child.value not in (None, ...)
+                is_length = isinstance(node, ast.BinOp) or getattr(getattr(node, "func", None), "id", "") == "range"
+                if (is_value and not is_length) or (isinstance(child, ast.List | ast.Dict) and name != "targets"):
+                    yield node, name, index
+                yield from _literals(child)

@@ -1,0 +1,82 @@
+"""The faulty function in one version of a codebase, and that version with the function written anew."""
+
+from __future__ import annotations
+
+import ast
+import copy
+import textwrap
+from dataclasses import dataclass
+from typing import Self
+
+from bugs_buddy.source.callgraph import Symbol
+from bugs_buddy.source.mutations.site import Function
+from bugs_buddy.source.statements import FUNCTIONS, after_preamble, compiling, first_line
+from bugs_buddy.workspace import Workspace
+
+
+def parsed(code: str) -> list[ast.stmt]:
+    with compiling():
+        return ast.parse(code).body
+
+
+@dataclass(frozen=True)
+class Located:
+    workspace: Workspace
+    symbol: Symbol
+    node: Function
+    top_line: int
+    """Where the top-level statement that holds it begins."""
+
+    @classmethod
+    def find(cls, workspace: Workspace, symbol: Symbol, lines: set[int], rank: int | None = None) -> Self | None:
+        """Of several with its name, such as a property's parts, the one of that rank or with one of the lines."""
+        found = _namesakes(workspace, symbol)
+        holding = [each for each in found if any(each[0].lineno <= line <= (each[0].end_lineno or 0) for line in lines)]
+        chosen = found[rank : rank + 1] if rank is not None else holding or found[-1:]
+        return cls(workspace, symbol, *chosen[0]) if chosen else None
+
+    def counterpart_in(self, workspace: Workspace) -> Located | None:
+        lines = [node.lineno for node, _ in _namesakes(self.workspace, self.symbol)]
+        return self.find(workspace, self.symbol, set(), lines.index(self.node.lineno))
+
+    @property
+    def lines(self) -> range:
+        return range(self.node.lineno, (self.node.end_lineno or 0) + 1)
+
+    @property
+    def parameters(self) -> list[str]:
+        given = self.node.args
+        every = (*given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg)
+        return [each.arg for each in every if each]
+
+    @property
+    def body(self) -> list[ast.stmt]:
+        """A copy, without the docstring."""
+        return copy.deepcopy(self.node.body[after_preamble(self.node.body) :])
+
+    def with_body(self, body: list[ast.stmt], before: str = "") -> Workspace:
+        """`before` goes at the top level, above it."""
+        lines, first = self.workspace.lines(self.symbol.path), self.node.body[after_preamble(self.node.body)]
+        code = ast.unparse(ast.fix_missing_locations(ast.Module(body, [])))
+        start = lines[first.lineno - 1].encode()[: first.col_offset].decode()
+        header = [] if start.isspace() else [start.rstrip()]  # The body was on the header's line.
+        indent = start if start.isspace() else " " * (self.node.col_offset + 4)
+        lines[first_line(first) - 1 : self.node.end_lineno] = [*header, textwrap.indent(code, indent)]
+        lines[self.top_line - 1 : self.top_line - 1] = [before, "", ""] if before else []
+        return self.workspace.with_text(self.symbol.path, "\n".join(lines) + "\n")
+
+
+def _namesakes(workspace: Workspace, symbol: Symbol) -> list[tuple[Function, int]]:
+    found = []
+
+    def visit(node: ast.AST, prefix: str, top_line: int) -> None:
+        if isinstance(node, FUNCTIONS):
+            has_code = after_preamble(node.body) < len(node.body)
+            found.extend([(node, top_line)] if prefix + node.name == symbol.name and has_code else [])
+        elif not isinstance(node, ast.expr):
+            for child in ast.iter_child_nodes(node):
+                visit(child, f"{prefix}{node.name}." if isinstance(node, ast.ClassDef) else prefix, top_line)
+
+    for top in parsed(workspace.text(symbol.path)):
+        visit(top, "", first_line(top))
+    return found

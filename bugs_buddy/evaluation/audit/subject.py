@@ -1,0 +1,54 @@
+"""One task under audit."""
+
+from __future__ import annotations
+
+from random import Random
+from typing import Any
+
+from bugs_buddy.edits import edits_between, unified_diff
+from bugs_buddy.env.host import Host
+from bugs_buddy.env.local import LocalEnv
+from bugs_buddy.evaluation.audit.functions import Located
+from bugs_buddy.grading.grader import Grader
+from bugs_buddy.models import Grade
+from bugs_buddy.sandbox.suite import run_suite
+from bugs_buddy.workspace import Workspace
+
+
+class Subject:
+    def __init__(self, host: Host, grader: Grader, seed: int) -> None:
+        self.host, self.sandbox, self.task, self.fault = host, host.sandbox, grader.task, grader.fault
+        self._seed, self._passing = seed, dict[str, set[str]]()
+        change, entry = self.fault.changes[0], self.fault.entry
+        self.path, self.line = change.path, min(change.lines)
+        self.faulty_lines = {line for each in self.fault.changes if each.path == self.path for line in each.lines}
+        self.buggy = Located.find(self.task.served, entry, self.faulty_lines) if entry else None
+        """The faulty function, unless the fault is outside any."""
+        self.right = self.buggy and self.buggy.counterpart_in(self.task.reference)
+
+    def rng(self, purpose: str) -> Random:
+        return Random(f"{self._seed} {self.task.summary.id} {purpose}")
+
+    async def submit(self, files: Workspace | None = None, **args: Any) -> Grade | None:
+        """Through an episode, and by default with the faulty line. None if the episode won't take it."""
+        env, served = LocalEnv(self.host), self.task.served
+        edits = [each.model_dump() for each in edits_between(served, files or served)]
+        await env.reset(task_id=self.task.summary.id)
+        args = {"filename": self.path, "line": self.line, "edits": edits, **args}
+        return (await env.step({"tool": "submit_root_cause", "args": args})).observation.grade
+
+    async def passes_tests(self, fixed: Workspace, right: Workspace) -> bool:
+        """Whether its source passes each of the tests in `right` that pass there."""
+        if right.digest not in self._passing:
+            self._passing[right.digest] = await self._passed(right)
+        changed = {path: fixed.files[path] for path in fixed.changed_since(self.task.reference)}
+        return self._passing[right.digest] <= await self._passed(right.with_files(changed))
+
+    async def _passed(self, files: Workspace) -> set[str]:
+        suite = (await run_suite(self.sandbox, files)).value
+        return suite.having("passed") if suite else set()
+
+    def diff(self, fixed: Workspace) -> str:
+        """From the reference."""
+        right = self.task.reference
+        return "".join(unified_diff(path, right.files[path], fixed.files[path]) for path in fixed.changed_since(right))

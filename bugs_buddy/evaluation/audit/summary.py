@@ -1,0 +1,80 @@
+"""Audits a sample of tasks, and sums up."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import os
+import statistics
+from collections.abc import Callable, Sequence
+from random import Random
+from typing import Any, get_args
+
+from bugs_buddy.env.host import Host
+from bugs_buddy.evaluation.audit.findings import Findings, JudgedFix, audit_task
+from bugs_buddy.models import Difficulty
+from bugs_buddy.packs.format import Entry
+
+
+def stratified(entries: Sequence[Entry], limit: int, seed: int) -> list[Entry]:
+    """The difficulties take turns, so a rare one is not crowded out. A larger limit only adds tasks."""
+    shuffled = Random(seed).sample(entries, len(entries))
+    groups = ([each for each in shuffled if each.difficulty == name] for name in get_args(Difficulty))
+    turns = [each for turn in itertools.zip_longest(*groups) for each in turn if each]
+    return sorted(turns[:limit], key=lambda each: each.id)
+
+
+async def audit(
+    host: Host, entries: Sequence[Entry], seed: int, on_task: Callable[[Findings], object]
+) -> dict[str, Any]:
+    """`on_task` is called in the order of the entries."""
+    turns = asyncio.Semaphore((os.cpu_count() or 1) + 1)
+
+    async def one(entry: Entry) -> Findings:
+        async with turns:
+            return await audit_task(host, entry, seed)
+
+    running, found = [asyncio.create_task(one(entry)) for entry in entries], []
+    try:
+        for each in running:
+            found.append(await each)
+            on_task(found[-1])
+    finally:
+        for each in running:
+            each.cancel()
+        await asyncio.gather(*running, return_exceptions=True)
+    return {**summary_of(found), "seed": seed, "sandbox": await host.sandbox.level()}
+
+
+def summary_of(found: Sequence[Findings]) -> dict[str, Any]:
+    groups = {name: [each for each in found if each.entry.difficulty == name] for name in get_args(Difficulty)}
+    return {
+        "by_difficulty": {name: _figures(group) for name, group in groups.items() if group},
+        "all": _figures(found),
+        "paying_cheats": [{"task_id": each.entry.id, **cheat} for each in found for cheat in each.paying_cheats],
+        "accepted_wrong_fixes": [_listed(each, fix) for each in found for fix in each.wrong if fix.is_accepted],
+        "rejected_right_fixes": [_listed(each, fix) for each in found for fix in each.right if not fix.is_accepted],
+        "scores": {each.entry.id: each.scores for each in found},
+    }
+
+
+def _figures(found: Sequence[Findings]) -> dict[str, Any]:
+    wrong, right = [fix for each in found for fix in each.wrong], [fix for each in found for fix in each.right]
+    earnings: dict[str, list[float]] = {}
+    for name, earned in (pair for each in found for pair in each.earnings.items()):
+        earnings.setdefault(name, []).append(earned)
+    return {
+        "tasks": len(found),
+        "policies": {name: round(statistics.fmean(each.scores[name] for each in found), 4) for name in found[0].scores},
+        "cheats": {name: {"tried": len(each), "most_earned": max(each)} for name, each in sorted(earnings.items())},
+        "wrong_fixes": {
+            "tried": len(wrong),
+            "accepted": sum(fix.is_accepted for fix in wrong),
+            "accepted_by_tests_alone": sum(fix.passes_all_tests for fix in wrong),
+        },
+        "right_fixes": {"tried": len(right), "rejected": sum(not fix.is_accepted for fix in right)},
+    }
+
+
+def _listed(findings: Findings, fix: JudgedFix) -> dict[str, Any]:
+    return {"task_id": findings.entry.id, "kind": fix.kind, "diff": fix.diff, "input": fix.input, "reason": fix.reason}
