@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+import os
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -87,15 +88,26 @@ def investigate(
         raise BadInputError("--certificate and --emit-test name the same file. Give each its own.")
     stated = {"preconditions": pre or [], "postconditions": post or [], "raises": raises or []}
     specification = {**stated, "parameters": [_parameter(each) for each in param or []]}
+    begun: list[Report] = []
 
     async def work(debugger: ProofDebugger) -> Report:
         with reports.progress(verbose) as show:
+
+            def on_progress(report: Report) -> None:
+                begun.append(report)
+                show(report)
+
             test_path = emit_test and emit_test.absolute()
             return await debugger.investigate(
-                function, _given(file), specification, apply=apply, test_path=test_path, on_progress=show
+                function, _given(file), specification, apply=apply, test_path=test_path, on_progress=on_progress
             )
 
-    report = _with_debugger(work, file)
+    try:
+        report = _with_debugger(work, file)
+    except KeyboardInterrupt:
+        if begun:
+            _show(begun[-1], as_json, verbose)
+        raise
     if certificate and report.proof:
         write_whole(certificate, report.proof.certificate.model_dump_json(indent=2).encode() + b"\n")
     _show(report, as_json, verbose)
@@ -200,6 +212,9 @@ def _parameter(text: str) -> dict[str, str]:
 
 def _refuse_to_overwrite(file: Path | None, mark: str) -> None:
     """An earlier output may be replaced, and nothing else."""
+    folder = next((each for each in file.absolute().parents if each.exists()), None) if file else None
+    if folder and not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise BadInputError(f"{file} cannot be written: {folder} is not a folder that you can write to.")
     if (
         file
         and file.exists()

@@ -14,12 +14,14 @@ import typer
 
 from bugs_buddy.cli import tasks
 from bugs_buddy.cli.audit import audit
+from bugs_buddy.cli.build import build
 from bugs_buddy.cli.common import Json, Packs, err, group, out, print_json, print_table, run_app
 from bugs_buddy.config import Settings
 from bugs_buddy.models import Difficulty, Split
 
 app = group("Host debugging episodes, play them, and make their tasks.")
 app.add_typer(tasks.app, name="tasks")
+tasks.app.command()(build)
 tasks.app.command()(audit)
 
 

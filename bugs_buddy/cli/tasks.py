@@ -97,17 +97,17 @@ def add(
 ) -> None:
     """Make a task from a healthy project and a diff that breaks it."""
     from bugs_buddy.factory.adding import Draft, add_task
-    from bugs_buddy.factory.validation import Bench
+    from bugs_buddy.factory.validation import open_bench
     from bugs_buddy.proof.certificate import SigningKey
 
     draft = Draft(project, bug, report, witness, task_id, difficulty, split, tests or ())
 
     async def run() -> Task:
-        async with Bench.of(Settings.from_environment().sandbox) as bench:
+        with open_bench(Settings.from_environment().sandbox) as bench:
             return await add_task(bench, draft, pack, SigningKey.of_user(), lambda stage: err.print(f"{stage}..."))
 
     task = asyncio.run(run())
-    checks, set_aside = task.record.checks, task.served.layout.set_aside
+    checks, set_aside = task.checks, task.served.layout.set_aside
     if set_aside:
         err.print(f"Tests set aside, since they need what the sandbox denies: {', '.join(set_aside)}")
     count = len(checks.public) + len(checks.direct)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import asyncio
 import logging
 import os
+import re
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -220,10 +222,21 @@ class ProofDebugger:
         if compiled and path:
             errors = (await asyncio.to_thread(self._parsed, workspace, path)).errors if self._plugs.parsing else []
             if error := compile_error(workspace, path) or next((f"{path}:{e.line}: {e.message}" for e in errors), None):
-                raise BadInputError(f"The file does not compile: {error}. Mend that first.")
+                raise BadInputError(f"The file does not compile: {error}. Mend that first.{self._if_too_new()}")
         if rest == "<module>" and not compiled:
             return graph, workspace, Symbol(path, "")
         return graph, workspace, await asyncio.to_thread(call_graph(workspace).find_one, rest or name, path or None)
+
+    def _if_too_new(self) -> str:
+        """Files are parsed in this process, whatever interpreter runs them."""
+        runtime = self._sandbox.interpreter.runtime if self._sandbox and self._sandbox.interpreter else ""
+        theirs = tuple(map(int, re.findall(r"\d+", runtime)[:2]))
+        if theirs <= sys.version_info[:2]:
+            return ""
+        return (
+            f" If it is valid on {runtime}, the cause is that Buggy reads it with Python 3.{sys.version_info.minor}: "
+            f"install Buggy under the newer one, as `uv tool install --python 3.{theirs[1]}` does."
+        )
 
     async def _lab(self) -> Lab:
         async with self._starting:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import secrets
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -45,14 +45,15 @@ class History:
     def running(self, report: Report) -> Iterator[None]:
         """Gives the report its id, and saves it however the investigation ends."""
         report.id = f"inv_{time.strftime('%Y%m%d%H%M%S', time.gmtime())}_{secrets.token_hex(4)}"
-        with self._lock(report.id):
+        with ExitStack() as stack:
+            stack.callback(self._forget_lock, report.id)
+            stack.enter_context(self._lock(report.id))
             self.store.save(report)
             try:
                 yield
             finally:
                 report.status = "halted" if report.status == "running" else report.status
                 self.store.save(report)
-        self._forget_lock(report.id)
 
     def status(self, id: str) -> Report:
         report = self.store.report(id)

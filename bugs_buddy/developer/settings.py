@@ -160,11 +160,13 @@ class _Loader(yaml.SafeLoader):
 def _document(file: Path) -> dict[str, Any]:
     if file.stat().st_size > _MOST_BYTES:
         raise BadInputError(f"{file.name} is over the limit of {_MOST_BYTES:,} bytes. Shorten it.")
+    data = file.read_bytes()
     try:
-        document = yaml.load(file.read_bytes(), _Loader)
+        document = yaml.load(data, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cure = " Indent with spaces." * ("'\\t'" in str(error.problem))
+        cure += " The file has no-break spaces: make them plain ones." * ("\xa0".encode() in data)
         raise BadInputError(f"{file.name}:{line} is not valid YAML: {error.problem}.{cure}") from None
     except (yaml.YAMLError, RecursionError, ValueError):
         raise BadInputError(f"{file.name} cannot be read as YAML. Save it as plain UTF-8 text.") from None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,9 @@ from pathlib import Path
 from bugs_buddy.edits import edits_between
 from bugs_buddy.errors import BadInputError, quoted
 from bugs_buddy.factory import inputs
-from bugs_buddy.factory.hidden_checks import hidden_checks
+from bugs_buddy.factory.effort import FOR_A_DIFF
+from bugs_buddy.factory.given import checks_for
+from bugs_buddy.factory.naming import codebase_name, project_of, split_for, task_id_of, tidy_name
 from bugs_buddy.factory.projects import healthy_project
 from bugs_buddy.factory.recording import record
 from bugs_buddy.factory.validation import Bench, prove_bug
@@ -19,10 +20,10 @@ from bugs_buddy.factory.verifying import answer_flaw, claim_for
 from bugs_buddy.grading.fault import Fault
 from bugs_buddy.grading.grader import Grader
 from bugs_buddy.models import Difficulty, Split
-from bugs_buddy.packs.format import NAME_PATTERN, Summary, TaskRecord
+from bugs_buddy.packs.format import NAME_PATTERN, HiddenChecks, Summary, TaskRecord
 from bugs_buddy.packs.reading import Pack
 from bugs_buddy.packs.task import Codebase, Task, reference_for
-from bugs_buddy.packs.writing import add_to_pack, existing_pack, refuse_taken_id
+from bugs_buddy.packs.writing import NewTask, add_to_pack, existing_pack, refuse_taken_ids
 from bugs_buddy.proof.certificate import SigningKey
 from bugs_buddy.sandbox.suite import run_suite
 from bugs_buddy.source.project import read_project
@@ -54,12 +55,13 @@ async def add_task(
         raise BadInputError(f"The witness is over the limit of {MAX_SNIPPET_CHARS:,} characters. Shorten it.")
     project = read_project(draft.project, (draft.bug, draft.report, draft.witness, out), draft.tests)
     _fault_in(project, diff)
-    name = re.sub(r"[^A-Za-z0-9_.]+", "-", draft.project.resolve().name).strip("-._")[:60] or "project"
-    task_id = draft.id or f"{name}-{_short_hash(project.digest, inputs.apply_diff(project, diff).digest)}"
+    name = tidy_name(draft.project.resolve().name)
+    task_id = draft.id or task_id_of(name, project, inputs.apply_diff(project, diff))
     if not re.fullmatch(NAME_PATTERN, task_id):
         raise BadInputError(f"The id {quoted(task_id)} must be 1 to 100 letters, digits, dots, dashes or underscores.")
     pack = existing_pack(out)
-    refuse_taken_id(pack, task_id)
+    refuse_taken_ids(pack, [task_id])
+    split = split_for(pack, name, draft.split)
 
     progress("Running the project's tests")
     healthy = await healthy_project(bench, project)
@@ -69,26 +71,25 @@ async def add_task(
     progress("Recording the tests")
     codebase = await _codebase(bench, pack, name, healthy)
     progress("Making hidden checks")
+    checks = await _checks(bench, codebase, fault, witness)
     task_record = TaskRecord(
         report=report,
         bug=edits_between(healthy, fault.served),
         witness=witness,
         certificate=key.certify(claim_for(fault.served, witness, observed)),
-        checks=await hidden_checks(bench, fault, codebase.scripts, witness),
     )
-    siblings = [entry.split for entry in pack.index.tasks if entry.codebase == codebase.name] if pack else []
     summary = Summary(
         id=task_id,
         difficulty=draft.difficulty or await _difficulty(bench, fault),
-        split=draft.split or next(iter(siblings), "train"),
+        split=split,
         codebase=codebase.name,
         origin="added",
     )
-    task = Task(summary, task_record, codebase)
+    task = Task(summary, task_record, codebase, checks)
     progress("Grading the answer")
     if flaw := await answer_flaw(Grader(bench.sandbox, task)):
         raise BadInputError(f"The task cannot be graded fairly: {flaw}")
-    add_to_pack(out, task, key.public)
+    add_to_pack(out, [NewTask(summary, task_record, checks, codebase)], key.public)
     return task
 
 
@@ -104,16 +105,27 @@ def _fault_in(healthy: Workspace, diff: str) -> Fault:
 
 
 async def _codebase(bench: Bench, pack: Pack | None, name: str, healthy: Workspace) -> Codebase:
-    suffix = f"-{_short_hash(healthy.digest, repr(healthy.layout))}"
+    name = codebase_name(name, healthy)
+    suffix = name.removeprefix(project_of(name))
     if pack and (stored := next((each for each in pack.index.codebases if each.endswith(suffix)), None)):
         return pack.codebase(stored, f"The pack {pack.folder}")
-    return Codebase(name + suffix, healthy, await record(bench.sandbox, healthy))
+    return Codebase(name, healthy, await record(bench.sandbox, healthy))
+
+
+async def _checks(bench: Bench, codebase: Codebase, fault: Fault, witness: str) -> HiddenChecks:
+    own = await record(bench.sandbox, fault.reference, witness)
+    hardened = await checks_for(bench, codebase, fault, own, FOR_A_DIFF)
+    if hardened is None:
+        raise BadInputError("The library's results vary between runs, so no hidden checks could be made for it.")
+    if not hardened.showing(0)[0]:
+        raise BadInputError(
+            "No hidden check could be made that shows this bug, so a fix could not be judged. Checks compare "
+            "results, public attributes, printed output and classes of exception, but never an exception's "
+            "message or private state. Have the witness call the library with plain values and assert on a result."
+        )
+    return hardened.checks
 
 
 async def _difficulty(bench: Bench, fault: Fault) -> Difficulty:
     run = await run_suite(bench.sandbox, fault.served)
     return "easy" if run.value and run.value.having("failed", "error") else "medium"
-
-
-def _short_hash(*parts: str) -> str:
-    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:8]

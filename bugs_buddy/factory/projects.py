@@ -13,7 +13,7 @@ from bugs_buddy.errors import BadInputError
 from bugs_buddy.factory.dependencies import with_dependencies
 from bugs_buddy.factory.sources import Source
 from bugs_buddy.factory.validation import Bench, named_tests, same_outcomes
-from bugs_buddy.sandbox import Chance, Run, Sandbox
+from bugs_buddy.sandbox import Chance, Run, Runner
 from bugs_buddy.sandbox.suite import SuiteResult, run_suite, survey_suite
 from bugs_buddy.source.project import read_project
 from bugs_buddy.workspace import Workspace
@@ -25,6 +25,7 @@ _OUTPUT_SHOWN = 1500
 _NO_TESTS_STATUS = 5
 _BINARIES = (".so", ".pyd", ".dll", ".dylib")
 _COMPILED = (*_BINARIES, ".c", ".cc", ".cpp", ".pyx", ".rs", ".f90")
+_BEGUN = re.compile(r"^(\S+::[^\s[]+)", re.MULTILINE)
 _TEST = re.compile(r"^\s*(?:async )?def test", re.MULTILINE)
 
 
@@ -44,28 +45,36 @@ async def usable_project(
     files = {path: file for path, file in read.files.items() if not path.endswith(_BINARIES)}
     project = await asyncio.to_thread(with_dependencies, Workspace(files, read.layout), source.name)
     project, run = await _surveyed(bench.sandbox, project)
-    result = _finished(run, "The project's tests")
+    result = _finished(run)
     _refuse_if_mostly_failing(project, run, compiled)
     set_aside = _failing(run) | set(result.unfit)
     set_aside |= _over_budget({test: cost for test, cost in result.costs.items() if test not in set_aside})
+    set_aside = _as_whole_files(set_aside, result.having("passed", "skipped") - set_aside)
     # The survey ran on other clocks than an episode's, and one test may have needed another that is now gone.
     return await _steadied(bench, _completed(project, result, set_aside))
 
 
-async def _surveyed(sandbox: Sandbox, project: Workspace) -> tuple[Workspace, Run[SuiteResult]]:
-    """If pytest finds nothing by itself, it is pointed at files such as `tests.py`."""
+async def _surveyed(sandbox: Runner, project: Workspace) -> tuple[Workspace, Run[SuiteResult]]:
     run, layout = await survey_suite(sandbox, project), project.layout
-    if run.value and not run.value.outcomes and not layout.test_paths:
+    if run.value and run.value.status == _NO_TESTS_STATUS and not layout.test_paths:
         found = [path for path in project.files if layout.is_test(path) and _tests_in(project, path)]
-        if found:
+        if found:  # Such as `tests.py`, which pytest runs only if it is named.
             project = Workspace(project.files, replace(layout, test_paths=tuple(found)))
             run = await survey_suite(sandbox, project)
+    for _ in range(_MOST_ROUNDS):
+        if run.value or run.ending == "time":
+            break
+        run = await survey_suite(sandbox, project, "-vv")  # It names each test before running it.
+        if run.value or not (begun := _BEGUN.findall(run.output)):
+            break
+        project = _setting_aside(project, begun[-1:])  # It took the whole process down.
+        run = await survey_suite(sandbox, project)
     return project, run
 
 
 def _refuse_if_mostly_failing(project: Workspace, run: Run[SuiteResult], compiled: Sequence[str]) -> None:
     assert run.value
-    result, output = run.value, run.output[-_OUTPUT_SHOWN:].strip()
+    result, output = run.value, _last_words(run)
     failing = _failing(run) - {*result.denied, *result.unfit}
     count, passed = sum(_tests_in(project, test) or 1 for test in failing), len(result.having("passed"))
     if passed >= max(count, 1):
@@ -102,11 +111,17 @@ def _over_budget(costs: dict[str, int]) -> set[str]:
     return over
 
 
+def _as_whole_files(set_aside: set[str], kept: set[str]) -> set[str]:
+    """A file with no test left is not even imported."""
+    files_kept = {test.partition("::")[0] for test in kept}
+    return {test if (file := test.partition("::")[0]) in files_kept else file for test in set_aside}
+
+
 async def _steadied(bench: Bench, project: Workspace) -> Workspace:
     for _ in range(_MOST_ROUNDS):
         fortunes = bench.fortunes(_USABLE_RUNS)
         runs = await asyncio.gather(*(run_suite(each, project, chance=chance) for each, chance in fortunes))
-        results = [_finished(run, "The project's tests").outcomes for run in runs]
+        results = [_finished(run).outcomes for run in runs]
         unsteady = {test for run in runs for test in _failing(run)}
         # An id may hold a random parameter, so being absent from a run is no fault.
         unsteady |= {test for test, was in results[0].items() if any(each.get(test, was) != was for each in results)}
@@ -126,7 +141,7 @@ async def healthy_project(bench: Bench, project: Workspace) -> Workspace:
     run = await run_suite(bench.sandbox, project, diagnose=True)
     if _failing(run) and "--doctest-modules" in project.layout.pytest_args:
         project, run = await _without_documents(bench.sandbox, project, run)
-    result = _finished(run, "The project's tests")
+    result = _finished(run)
     failing = _failing(run)
     set_aside = failing & set(result.denied)
     if failing - set_aside:
@@ -137,7 +152,7 @@ async def healthy_project(bench: Bench, project: Workspace) -> Workspace:
     if failing - set_aside:
         raise BadInputError(
             f"The project fails its own tests before the bug is applied: {named_tests(failing - set_aside)}. Mend "
-            f"them, or choose others with --tests.\n{run.output[-_OUTPUT_SHOWN:]}"
+            f"them, or choose others with --tests.\n{_last_words(run)}"
         )
     _refuse_if_nothing_passed(run)
     healthy = _completed(project, result, set_aside)
@@ -146,7 +161,7 @@ async def healthy_project(bench: Bench, project: Workspace) -> Workspace:
 
 
 async def _without_documents(
-    sandbox: Sandbox, project: Workspace, run: Run[SuiteResult]
+    sandbox: Runner, project: Workspace, run: Run[SuiteResult]
 ) -> tuple[Workspace, Run[SuiteResult]]:
     """Examples in `docs/` are often written for tools that only the project's authors have."""
     if not all(
@@ -160,10 +175,9 @@ async def _without_documents(
 
 def _completed(project: Workspace, result: SuiteResult, set_aside: set[str]) -> Workspace:
     layout = project.layout
-    # A doctest's id has a dotted name after its file.
-    collected = {
-        test.partition("::")[0] for test in result.outcomes if "." not in test.partition("::")[2].split("[")[0]
-    }
+    ids = (test.partition("[")[0].partition("::") for test in result.outcomes)
+    # A doctest's id has its module's name after its file.
+    collected = {path for path, _, name in ids if name and "." not in name and name != layout.module_name(path)}
     test_files = tuple(sorted(path for path in collected if path in project.files and layout.is_source(path)))
     layout = replace(layout, test_files=test_files)
     sources = [path for path in project.files if layout.is_source(path)]
@@ -186,7 +200,7 @@ def _refuse_if_nothing_passed(run: Run[SuiteResult]) -> None:
         cause = "The project has no tests that pytest can run. Give a copy that holds them, or name them with --tests."
     else:
         cause = "pytest cannot start on the project. Mend its configuration, or declare the packages that it needs."
-    raise BadInputError(f"{cause}\n{run.output[-_OUTPUT_SHOWN:]}".strip())
+    raise BadInputError(f"{cause}\n{_last_words(run)}".strip())
 
 
 def _compiled_parts(project: Workspace) -> list[str]:
@@ -197,11 +211,17 @@ def _needs_compiling(parts: Sequence[str]) -> str:
     return f"The project needs compiled parts, such as {parts[0]}. Choose one that can run as pure Python."
 
 
-def _finished(run: Run[SuiteResult], subject: str) -> SuiteResult:
+def _finished(run: Run[SuiteResult]) -> SuiteResult:
     if run.value is None:
-        raise BadInputError(f"{subject} {run.complaint}. Choose fewer with --tests.")
+        raise BadInputError(
+            f"The project's tests {run.complaint}. Choose others with --tests.\n{_last_words(run)}".strip()
+        )
     return run.value
 
 
 def _failing(run: Run[SuiteResult]) -> set[str]:
     return run.value.having("failed", "error") if run.value else set()
+
+
+def _last_words(run: Run[SuiteResult]) -> str:
+    return run.output[-_OUTPUT_SHOWN:].strip()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,17 +13,13 @@ from urllib.parse import urlsplit
 
 from bugs_buddy.errors import BadInputError, quoted, shortened
 from bugs_buddy.factory import metadata
+from bugs_buddy.factory.git import PROTOCOLS, GitError, run_git
 from bugs_buddy.factory.metadata import Metadata, normalised
 from bugs_buddy.workspace import File, Workspace
 
 _FORMS = "Give a folder, a git URL (https, ssh or file, with an optional @ref) or pypi:NAME==VERSION."
 _RELEASE = re.compile(r"pypi:\s*([A-Za-z0-9][A-Za-z0-9._-]*)\s*==\s*([A-Za-z0-9][A-Za-z0-9.!+_-]*)\s*")
 _SCP_STYLE = re.compile(r"\w[\w.-]*@\w[\w.-]*:(?!//)")
-_PROTOCOLS = ("https", "http", "ssh", "file")
-_MOST_SECONDS_FOR_GIT = 600
-_GIT_SETTINGS = (f"core.hooksPath={os.devnull}", "core.autocrlf=false", "core.fsmonitor=false", "gc.auto=0")
-# Set when we are run from a git hook, and would turn every command on the user's own repository.
-_GIT_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
 
 
 @dataclass(frozen=True)
@@ -105,11 +100,7 @@ def _parts(source: str) -> tuple[str, str, str]:
             parts = urlsplit(source)
         except ValueError:
             raise BadInputError(f"The URL cannot be read. {_FORMS}") from None
-        if (
-            parts.scheme not in _PROTOCOLS
-            or not parts.path.strip("/")
-            or (parts.scheme == "file") == bool(parts.netloc)
-        ):
+        if parts.scheme not in PROTOCOLS or not parts.path.strip("/") or (parts.scheme == "file") == bool(parts.netloc):
             raise BadInputError(f"The URL does not name a git repository that can be fetched. {_FORMS}")
         start, rest = f"{parts.scheme}://{parts.netloc}", parts.path
         public = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
@@ -120,29 +111,11 @@ def _parts(source: str) -> tuple[str, str, str]:
 
 
 def _git(folder: Path, arguments: tuple[str, ...], url: str, public: str) -> str:
-    environment = {"GIT_SSH_COMMAND": "ssh -o BatchMode=yes"} if "GIT_SSH" not in os.environ else {}
-    environment |= {name: value for name, value in os.environ.items() if name not in _GIT_PLACES}
-    environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": "", "GCM_INTERACTIVE": "never"}
-    environment |= {"GIT_ALLOW_PROTOCOL": ":".join(_PROTOCOLS), "GIT_LFS_SKIP_SMUDGE": "1"}
-    command = ["git", *(word for setting in _GIT_SETTINGS for word in ("-c", setting)), *arguments]
     try:
-        done = subprocess.run(
-            command,
-            cwd=folder,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_MOST_SECONDS_FOR_GIT,
-        )
-    except FileNotFoundError:
-        raise BadInputError("git is not installed. Install it, or give a folder.") from None
-    except subprocess.TimeoutExpired:
-        raise BadInputError(f"{public} took over {_MOST_SECONDS_FOR_GIT} s. Clone it, and give the folder.") from None
-    if done.returncode:
-        said = re.sub(r"(?<=://)[^/\s]*@", "", done.stderr.decode(errors="replace").replace(url, public))
-        reason = shortened(said.strip().partition("\n")[0].removeprefix("fatal: ").rstrip("."), 300)
+        return run_git(folder, *arguments).decode().strip()
+    except GitError as error:
+        reason = re.sub(r"(?<=://)[^/\s]*@", "", str(error).replace(url, public))
         raise BadInputError(
-            f"{public} cannot be fetched: {reason}. Check the URL and the ref. If it needs a password, clone it "
-            "yourself and give the folder."
-        )
-    return done.stdout.decode().strip()
+            f"{public} cannot be fetched: {shortened(reason, 300)}. Check the URL and the ref. If it needs a password "
+            "or is very large, clone it yourself and give the folder."
+        ) from None

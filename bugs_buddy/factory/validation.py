@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
 
 from bugs_buddy.config import SandboxLevel
 from bugs_buddy.errors import BadInputError, shortened
 from bugs_buddy.grading.fault import Fault
 from bugs_buddy.grading.twins import builds_of
 from bugs_buddy.grading.witness import passed, run_witness, witness_flaw
-from bugs_buddy.sandbox import Chance, Sandbox
+from bugs_buddy.sandbox import Chance, Runner, Sandbox
 from bugs_buddy.sandbox.suite import run_suite
 from bugs_buddy.workspace import Workspace
 
@@ -24,25 +25,20 @@ _MOST_TESTS_NAMED = 5
 class Bench:
     """Two sandboxes, since a parent's string hashes are fixed when it starts."""
 
-    sandbox: Sandbox
-    rehashed: Sandbox
+    sandbox: Runner
+    rehashed: Runner
 
-    @classmethod
-    def of(cls, weakest: SandboxLevel) -> Self:
-        return cls(Sandbox(weakest), Sandbox(weakest, hash_seed=1))
-
-    async def __aenter__(self) -> Self:
-        await self.sandbox.__aenter__()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await asyncio.gather(self.sandbox.__aexit__(), self.rehashed.__aexit__())
-
-    def fortunes(self, count: int) -> list[tuple[Sandbox, Chance]]:
+    def fortunes(self, count: int) -> list[tuple[Runner, Chance]]:
         """Ways to run that differ in randomness, clock and hash order. The first is an episode's."""
         epoch = Chance().epoch_ns or 0
         sandboxes = self.sandbox, self.rehashed
         return [(sandboxes[each % 2], Chance(each, epoch + each * _CLOCK_STEP_NS)) for each in range(count)]
+
+
+@contextlib.contextmanager
+def open_bench(weakest: SandboxLevel) -> Iterator[Bench]:
+    with contextlib.closing(Sandbox(weakest)) as sandbox, contextlib.closing(Sandbox(weakest, hash_seed=1)) as rehashed:
+        yield Bench(sandbox, rehashed)
 
 
 async def prove_bug(bench: Bench, fault: Fault, witness: str) -> str:

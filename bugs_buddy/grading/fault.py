@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from bugs_buddy.models import LocationVerdict
 from bugs_buddy.source.callgraph import Symbol
 from bugs_buddy.source.changes import Difference
@@ -10,14 +12,15 @@ from bugs_buddy.workspace import Workspace
 
 
 class Fault:
-    def __init__(self, served: Workspace, reference: Workspace) -> None:
-        self.served, self.reference = served, reference
+    def __init__(self, served: Workspace, reference: Workspace, other_lines: Collection[int] = ()) -> None:
+        """`other_lines` count too. They are for a fault that is in one file."""
+        self.served, self.reference, self._other_lines = served, reference, other_lines
         self.changes = Difference(served, reference).changes
         self.paths = reference.changed_since(served)
 
     def judge(self, path: str, line: int) -> LocationVerdict:
         here = [change for change in self.changes if change.path == path]
-        if any(line in change.lines for change in here):
+        if any(line in change.lines for change in here) or (here and line in self._other_lines):
             return "line"
         if any(change.scope.first <= line <= change.scope.last for change in here):
             return "function"

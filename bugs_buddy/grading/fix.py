@@ -12,7 +12,7 @@ from bugs_buddy.grading.witness import passed, run_witness
 from bugs_buddy.models import FixVerdict
 from bugs_buddy.packs.task import Task
 from bugs_buddy.proof.behaviour import Behaviour, departures, expected_behaviour
-from bugs_buddy.sandbox import Sandbox
+from bugs_buddy.sandbox import Runner
 from bugs_buddy.sandbox.suite import run_suite
 from bugs_buddy.source.statements import compile_error
 from bugs_buddy.workspace import Workspace
@@ -25,7 +25,7 @@ class _Baseline:
 
 
 class FixJudge:
-    def __init__(self, sandbox: Sandbox, task: Task, fault: Fault) -> None:
+    def __init__(self, sandbox: Runner, task: Task, fault: Fault) -> None:
         self._sandbox, self._task, self._fault = sandbox, task, fault
         self._public, self._direct = task.check_scripts(direct=False), task.check_scripts(direct=True)
         self._baseline: _Baseline | None = None

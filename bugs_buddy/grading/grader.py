@@ -14,7 +14,7 @@ from bugs_buddy.grading.twins import Builds, builds_of
 from bugs_buddy.grading.witness import witness_flaw
 from bugs_buddy.models import Grade, LocationVerdict, WitnessVerdict
 from bugs_buddy.packs.task import Task
-from bugs_buddy.sandbox import Sandbox
+from bugs_buddy.sandbox import Runner
 from bugs_buddy.workspace import Workspace
 
 _LOCATION_POINTS = {"none": 0, "file": 10, "function": 30, "line": 60}
@@ -39,9 +39,9 @@ def score(grade: Grade) -> float:
 class Grader:
     """One task's. Making one parses files, so do it off the event loop. Episodes share it."""
 
-    def __init__(self, sandbox: Sandbox, task: Task) -> None:
+    def __init__(self, sandbox: Runner, task: Task) -> None:
         self.task = task
-        self.fault = Fault(task.served, task.reference)
+        self.fault = Fault(task.served, task.reference, task.record.other_lines)
         self._sandbox = sandbox
         self._fixes = FixJudge(sandbox, task, self.fault)
         self._builds: Builds | None = None
@@ -67,11 +67,14 @@ class Grader:
             grade.reasons.append("A witness counts only with the faulty function named, and not beside an overfit fix.")
         return grade
 
+    async def builds(self) -> Builds:
+        self._builds = self._builds or await asyncio.to_thread(builds_of, self.fault)
+        return self._builds
+
     async def _judge(self, witness: str | None) -> tuple[WitnessVerdict, str]:
         if not witness or witness.isspace():
             return "absent", "No witness was given."
-        self._builds = self._builds or await asyncio.to_thread(builds_of, self.fault)
-        if flaw := await witness_flaw(self._sandbox, self._builds, textwrap.dedent(witness)):
+        if flaw := await witness_flaw(self._sandbox, await self.builds(), textwrap.dedent(witness)):
             return "invalid", flaw
         return "proved", "The witness fails on the buggy code and passes on the correct code."
 

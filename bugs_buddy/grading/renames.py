@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from bugs_buddy.grading.fault import Fault
-from bugs_buddy.packs.format import Script
+from bugs_buddy.sandbox.guest.checking.messages import Script
 from bugs_buddy.source.symbols import Definition, symbols_of
 from bugs_buddy.workspace import Workspace
 

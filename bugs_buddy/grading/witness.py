@@ -7,7 +7,7 @@ import asyncio
 from pydantic import BaseModel
 
 from bugs_buddy.grading.twins import Build, Builds
-from bugs_buddy.sandbox import Chance, Run, Sandbox
+from bugs_buddy.sandbox import Chance, Run, Runner
 from bugs_buddy.workspace import Workspace
 
 _DEFAULT_CHANCE = Chance()
@@ -20,7 +20,7 @@ class WitnessResult(BaseModel):
 
 
 async def run_witness(
-    sandbox: Sandbox, workspace: Workspace, code: str, build: Build | None = None, chance: Chance = _DEFAULT_CHANCE
+    sandbox: Runner, workspace: Workspace, code: str, build: Build | None = None, chance: Chance = _DEFAULT_CHANCE
 ) -> Run[WitnessResult]:
     return await sandbox.run(workspace, "witness", {"code": code, "builds": build or {}}, WitnessResult, chance=chance)
 
@@ -29,7 +29,7 @@ def passed(run: Run[WitnessResult]) -> bool:
     return run.value is not None and run.value.error is None
 
 
-async def witness_flaw(sandbox: Sandbox, builds: Builds, code: str) -> str | None:
+async def witness_flaw(sandbox: Runner, builds: Builds, code: str) -> str | None:
     """Why the witness proves nothing, or None if it is proved. It never quotes what the reference did."""
 
     async def on(*each: Build) -> list[Run[WitnessResult]]:

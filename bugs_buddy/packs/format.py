@@ -11,11 +11,15 @@ from bugs_buddy.edits import Edit
 from bugs_buddy.layout import Layout
 from bugs_buddy.models import Difficulty, Split
 from bugs_buddy.proof.certificate import Certificate
+from bugs_buddy.sandbox.guest.checking.messages import Check, Script
 
 FORMAT: Final = 1
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
-Script = list[str]
+Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8,64}$")]
+Cut = tuple[int, int, str]
+"""A first and a last line, and the text that replaces them."""
+Cuts = dict[str, list[Cut]]
 
 
 def _stays_inside(path: str) -> str:
@@ -36,6 +40,7 @@ class Summary(_Record):
     split: Split
     codebase: Name
     origin: str
+    """One of "mutation", "history" and "added"."""
 
 
 class Entry(Summary):
@@ -47,34 +52,36 @@ class Entry(Summary):
         return self.model_dump(exclude={"sha256"})
 
 
+class Progress(NamedTuple):
+    """How far a build got."""
+
+    steps: int
+    tasks: int
+
+
 class Index(_Record):
     format: Literal[1]
     public_keys: list[str] = []
     codebases: dict[Name, str] = {}
     """The hash of each one's manifest."""
+    builds: dict[str, Progress] = {}
     tasks: list[Entry] = []
 
 
 class Manifest(_Record):
+    source: str = ""
     layout: Layout
     files: list[Annotated[str, AfterValidator(_stays_inside)]]
     files_sha256: str
     scripts: list[Script]
     """What the project's tests do to it."""
-
-
-class Check(NamedTuple):
-    """The first `length` steps of a script, with some replaced. A task's own scripts come after its codebase's."""
-
-    script: int
-    length: int
-    changes: dict[int, str]
-
-    def steps(self, scripts: list[Script]) -> Script:
-        return [self.changes.get(at, step) for at, step in enumerate(scripts[self.script][: self.length])]
+    editions: list[Cuts] = []
+    """Each is the tests with some taken out."""
 
 
 class HiddenChecks(_Record):
+    """Shared by the tasks of one function. Their own scripts are numbered after the codebase's."""
+
     scripts: list[Script]
     public: list[Check]
     direct: list[Check]
@@ -90,9 +97,14 @@ class Report(_Record):
 class TaskRecord(_Record):
     report: Report
     bug: list[Edit]
+    kind: str | None = None
+    other_lines: list[int] = []
+    """Where else a missing statement could go."""
+    edition: int | None = None
     witness: str
     certificate: Certificate
-    checks: HiddenChecks
+    checks: Digest = ""
+    """The start of the hash of their file, which is also its name. It is set when the task is written."""
 
 
 def index_file(pack: Path) -> Path:
@@ -101,6 +113,10 @@ def index_file(pack: Path) -> Path:
 
 def task_file(pack: Path, task_id: str) -> Path:
     return pack / "tasks" / f"{task_id}.json"
+
+
+def checks_file(pack: Path, digest: str) -> Path:
+    return pack / "checks" / f"{digest}.json"
 
 
 def manifest_file(pack: Path, codebase: str) -> Path:

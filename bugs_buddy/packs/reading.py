@@ -35,7 +35,7 @@ class Pack:
         self.folder = folder
         file = fmt.index_file(folder)
         if not file.is_file():
-            raise PackError(f"{folder} is not a task pack: it has no {file.name}. `bugs-buddy tasks add` makes one.")
+            raise PackError(f"{folder} is not a task pack: it has no {file.name}. `bugs-buddy tasks build` makes one.")
         data = _read(file, f"The pack {folder}")
         try:
             self.index = fmt.Index.model_validate_json(data)
@@ -52,9 +52,10 @@ class Pack:
     def load(self, entry: fmt.Entry) -> Task:
         subject = f"The task {entry.id!r} in the pack {self.folder}"
         record = _record(fmt.task_file(self.folder, entry.id), entry.sha256, fmt.TaskRecord, subject)
+        checks = _record(fmt.checks_file(self.folder, record.checks), record.checks, fmt.HiddenChecks, subject)
         try:
-            return Task(entry, record, self.codebase(entry.codebase, subject))
-        except BadInputError as error:
+            return Task(entry, record, self.codebase(entry.codebase, subject), checks)
+        except (BadInputError, LookupError) as error:
             raise PackError(f"{subject} is damaged: its bug does not fit its codebase. {_CURE}") from error
 
     def codebase(self, name: str, subject: str) -> Codebase:
@@ -67,7 +68,7 @@ class Pack:
                 healthy = Workspace(files, manifest.layout)
                 if healthy.digest != manifest.files_sha256:
                     raise PackError(f"{subject} is damaged: a file in codebases/{name} has been changed. {_CURE}")
-                self._codebases[name] = Codebase(name, healthy, manifest.scripts)
+                self._codebases[name] = Codebase(name, healthy, manifest.scripts, manifest.editions, manifest.source)
             return self._codebases[name]
 
 
@@ -80,8 +81,8 @@ def _read(file: Path, subject: str) -> bytes:
 
 def _record(file: Path, sha256: str, kind: type[R], subject: str) -> R:
     data = _read(file, subject)
-    if hashlib.sha256(data).hexdigest() != sha256:
-        raise PackError(f"{subject} is damaged: {file.name} does not match its hash in the index. {_CURE}")
+    if not sha256 or not hashlib.sha256(data).hexdigest().startswith(sha256):
+        raise PackError(f"{subject} is damaged: {file.name} does not match its hash. {_CURE}")
     try:
         return kind.model_validate_json(data)
     except ValidationError as error:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bugs_buddy.edits import apply_edits
 from bugs_buddy.models import BugReport
-from bugs_buddy.packs.format import Script, Summary, TaskRecord
+from bugs_buddy.packs.format import Cuts, HiddenChecks, Summary, TaskRecord
+from bugs_buddy.sandbox.guest.checking.messages import Script
 from bugs_buddy.workspace import Workspace
 
 
@@ -15,6 +16,20 @@ class Codebase:
     name: str
     healthy: Workspace
     scripts: list[Script]
+    editions: list[Cuts] = field(default_factory=list)
+    source: str = ""
+
+    def with_edition(self, workspace: Workspace, edition: int | None) -> Workspace:
+        """A file that is cut to nothing is left out."""
+        files = dict(workspace.files)
+        for path, cuts in self.editions[edition].items() if edition is not None else ():
+            lines = [f"{line}\n" for line in workspace.lines(path)]
+            for first, last, text in sorted(cuts, reverse=True):
+                lines[first - 1 : last] = [text]
+            files[path] = files[path].rewritten("".join(lines))
+            if not any(lines):
+                del files[path]
+        return Workspace(files, workspace.layout)
 
 
 def reference_for(served: Workspace, healthy: Workspace) -> Workspace:
@@ -23,13 +38,13 @@ def reference_for(served: Workspace, healthy: Workspace) -> Workspace:
 
 
 class Task:
-    def __init__(self, summary: Summary, record: TaskRecord, codebase: Codebase) -> None:
-        self.summary, self.record, self.codebase = summary, record, codebase
-        self.served = apply_edits(codebase.healthy, record.bug)
+    def __init__(self, summary: Summary, record: TaskRecord, codebase: Codebase, checks: HiddenChecks) -> None:
+        self.summary, self.record, self.codebase, self.checks = summary, record, codebase, checks
+        self.served = codebase.with_edition(apply_edits(codebase.healthy, record.bug), record.edition)
         self.reference = reference_for(self.served, codebase.healthy)
         self.bug_report = BugReport(**record.report.model_dump(), task_id=summary.id, difficulty=summary.difficulty)
 
     def check_scripts(self, *, direct: bool) -> list[Script]:
-        checks = self.record.checks
+        checks = self.checks
         scripts = self.codebase.scripts + checks.scripts
         return [check.steps(scripts) for check in (checks.direct if direct else checks.public)]

@@ -1,12 +1,13 @@
-"""Adds a task to a pack. The index is replaced last, so an interrupted write leaves the pack as it was."""
+"""Adds tasks to a pack. The index is replaced last, so an interrupted write leaves the pack as it was."""
 
 from __future__ import annotations
 
 import hashlib
 import json
 import shutil
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock
 from pydantic import BaseModel
@@ -14,10 +15,18 @@ from pydantic import BaseModel
 from bugs_buddy.errors import BadInputError
 from bugs_buddy.packs import format as fmt
 from bugs_buddy.packs.reading import Pack
-from bugs_buddy.packs.task import Task
+from bugs_buddy.packs.task import Codebase
 
 _LOCK = ".pack.lock"
-_OWN_NAMES = {_LOCK, "tasks", "codebases", ".gitattributes"}
+_OWN_NAMES = {_LOCK, "tasks", "checks", "codebases", ".gitattributes"}
+_DIGITS_IN_A_NAME = 20
+
+
+class NewTask(NamedTuple):
+    summary: fmt.Summary
+    record: fmt.TaskRecord
+    checks: fmt.HiddenChecks
+    codebase: Codebase
 
 
 def existing_pack(folder: Path) -> Pack | None:
@@ -29,47 +38,78 @@ def existing_pack(folder: Path) -> Pack | None:
     return None
 
 
-def refuse_taken_id(pack: Pack | None, task_id: str) -> None:
-    if pack and any(entry.id.lower() == task_id.lower() for entry in pack.index.tasks):
-        raise BadInputError(f"The pack {pack.folder} already has a task {task_id!r}. Give another --id.")
+def refuse_taken_ids(pack: Pack | None, ids: Sequence[str]) -> None:
+    taken = {entry.id.lower() for entry in pack.index.tasks} if pack else set()
+    for task_id in ids:
+        if pack and task_id.lower() in taken:
+            raise BadInputError(
+                f"The pack {pack.folder} already has a task {task_id!r}. Give another --id, or if two builds are "
+                "running, let one finish."
+            )
 
 
-def add_to_pack(folder: Path, task: Task, public_key: str) -> None:
+def add_to_pack(
+    folder: Path, tasks: Sequence[NewTask], public_key: str, builds: Mapping[str, fmt.Progress] | None = None
+) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / _LOCK):
         pack = existing_pack(folder)
-        refuse_taken_id(pack, task.summary.id)
-        index, codebase = pack.index if pack else fmt.Index(format=fmt.FORMAT), task.codebase
+        refuse_taken_ids(pack, [each.summary.id for each in tasks])
+        index = pack.index if pack else fmt.Index(format=fmt.FORMAT)
         codebases = dict(index.codebases)
-        if pack and codebase.name in codebases:
-            if pack.codebase(codebase.name, f"The pack {folder}").scripts != codebase.scripts:
+        for name, codebase in {each.codebase.name: each.codebase for each in tasks}.items():
+            manifest = _encoded(_manifest(codebase), depth=2)
+            if name not in codebases:
+                shutil.rmtree(fmt.files_folder(folder, name), ignore_errors=True)
+                codebase.healthy.write_to(fmt.files_folder(folder, name))
+                codebases[name] = _write(fmt.manifest_file(folder, name), manifest)
+            elif codebases[name] != _hash(manifest):
                 raise BadInputError("Another process added this codebase to the pack meanwhile. Run this again.")
-        else:
-            shutil.rmtree(fmt.files_folder(folder, codebase.name), ignore_errors=True)
-            healthy = codebase.healthy
-            healthy.write_to(fmt.files_folder(folder, codebase.name))
-            manifest = fmt.Manifest(
-                layout=healthy.layout, files=list(healthy.files), files_sha256=healthy.digest, scripts=codebase.scripts
-            )
-            codebases[codebase.name] = _write(fmt.manifest_file(folder, codebase.name), manifest, depth=2)
-        digest = _write(fmt.task_file(folder, task.summary.id), task.record, depth=3)
+        entries = [*index.tasks, *(_write_task(folder, each) for each in tasks)]
         (folder / ".gitattributes").write_bytes(b"# Files here are checked by hash.\n* -text\n")
         updated = fmt.Index(
             format=fmt.FORMAT,
             public_keys=list(dict.fromkeys([*index.public_keys, public_key])),
-            codebases=codebases,
-            tasks=[*index.tasks, fmt.Entry(**task.summary.model_dump(), sha256=digest)],
+            codebases=dict(sorted(codebases.items())),
+            builds={**index.builds, **(builds or {})},
+            tasks=sorted(entries, key=lambda each: each.id),
         )
-        _write(fmt.index_file(folder), updated, depth=2)
+        _write(fmt.index_file(folder), _encoded(updated, depth=2))
 
 
-def _write(file: Path, record: BaseModel, depth: int) -> str:
-    data = (_laid_out(record.model_dump(mode="json"), depth) + "\n").encode()
+def _manifest(codebase: Codebase) -> fmt.Manifest:
+    return fmt.Manifest(
+        source=codebase.source,
+        layout=codebase.healthy.layout,
+        files=list(codebase.healthy.files),
+        files_sha256=codebase.healthy.digest,
+        scripts=codebase.scripts,
+        editions=codebase.editions,
+    )
+
+
+def _write_task(folder: Path, task: NewTask) -> fmt.Entry:
+    checks = _encoded(task.checks, depth=2)
+    name = _hash(checks)[:_DIGITS_IN_A_NAME]
+    _write(fmt.checks_file(folder, name), checks)
+    record = _encoded(task.record.model_copy(update={"checks": name}), depth=2)
+    return fmt.Entry(**task.summary.model_dump(), sha256=_write(fmt.task_file(folder, task.summary.id), record))
+
+
+def _write(file: Path, data: bytes) -> str:
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_name(f".{file.name}.draft")
     draft.write_bytes(data)
     draft.replace(file)
+    return _hash(data)
+
+
+def _hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
+
+
+def _encoded(record: BaseModel, depth: int) -> bytes:
+    return (_laid_out(record.model_dump(mode="json"), depth) + "\n").encode()
 
 
 def _laid_out(value: Any, depth: int, indent: str = "") -> str:

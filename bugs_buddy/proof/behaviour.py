@@ -11,10 +11,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from bugs_buddy.sandbox import Limits, Run, Runner
+from bugs_buddy.sandbox.guest.checking.messages import Script
 from bugs_buddy.sandbox.guest.comparison import behaves_alike, common_part
 from bugs_buddy.workspace import Workspace
 
-Script = list[str]
 _LIMITS = Limits(cpu_seconds=15, idle_seconds=5)
 
 
@@ -26,7 +26,7 @@ class Behaviour(BaseModel):
     state: dict[str, Any]
 
     def agrees_with(self, other: Behaviour) -> bool:
-        return behaves_alike(vars(self), vars(other))
+        return self is other or behaves_alike(vars(self), vars(other))
 
     def without_chance(self, again: Behaviour) -> Behaviour:
         return self if self == again else Behaviour(**common_part(dict(self), dict(again)))
@@ -35,7 +35,7 @@ class Behaviour(BaseModel):
 async def replay(
     sandbox: Runner, workspace: Workspace, scripts: list[Script], seed: int = 0, limits: Limits = _LIMITS
 ) -> Run[list[Behaviour]]:
-    arguments = {"scripts": scripts, "seed": seed, "survey": None}
+    arguments = {"scripts": scripts, "seed": seed}
     return await sandbox.run(workspace, "replay", arguments, list[Behaviour], limits)
 
 

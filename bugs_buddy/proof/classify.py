@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import asyncio
 from dataclasses import dataclass, replace
 
@@ -9,12 +10,12 @@ from bugs_buddy.errors import BadInputError, shortened
 from bugs_buddy.proof.behaviour import departures, expected_behaviour
 from bugs_buddy.proof.lab import Lab
 from bugs_buddy.proof.prove import MINED, Outcome, for_slow_code, prove
-from bugs_buddy.proof.shape import DELETION, SPECIAL_CASE, Shape, shape_of
+from bugs_buddy.proof.shape import DELETION, SPECIAL_CASE, Shape, redefined, shape_of
 from bugs_buddy.proof.specify import Specified, test_files, tests_near
 from bugs_buddy.sandbox.guest.proving.messages import Trial
 from bugs_buddy.sandbox.suite import SuiteResult, run_suite
 from bugs_buddy.source.callgraph import Symbol
-from bugs_buddy.source.statements import compile_error
+from bugs_buddy.source.statements import compile_error, parse_python
 from bugs_buddy.workspace import Workspace
 
 
@@ -45,6 +46,8 @@ class Classifier:
         (path,) = patched.changed_since(self._specified.workspace)
         if error := await asyncio.to_thread(compile_error, patched, path):
             return Judgement(False, f"It does not compile: {error}.")
+        if name := await asyncio.to_thread(self._moved_goal, path, patched):
+            return Judgement(False, f"It changes `{name}`, by which the postcondition judges the result.")
         tests = await self._by_tests(patched)
         if not tests.approved:
             return tests
@@ -76,6 +79,18 @@ class Classifier:
         return replace(
             tests, reason=f"It cures {_counted(len(failing) or 1, 'failing input')}. {found}{kept} {tests.reason}"
         )
+
+    def _moved_goal(self, path: str, patched: Workspace) -> str | None:
+        """A definition that the patch changes, and that the violated postcondition reads."""
+        target, violated = self._specified.target, self._failure.violated
+        tree = parse_python(violated.strip()) if violated in target.postconditions else None
+        nodes = list(ast.walk(tree)) if tree else []
+        read = {node.id for node in nodes if isinstance(node, ast.Name)} - {"result", *self._failure.case.inputs}
+        read |= {f".{node.attr}" for node in nodes if isinstance(node, ast.Attribute)}
+        changed = {
+            name.lstrip(".") for name in read & redefined(self._specified.workspace.text(path), patched.text(path))
+        }
+        return min(changed - {target.name.rpartition(".")[2]}, default=None)
 
     async def _by_tests(self, patched: Workspace) -> Judgement:
         if not test_files(patched):
@@ -130,12 +145,25 @@ class Classifier:
         run, departed = await departures(self._lab, patched, scripts, expected)
         if run.value is None:
             return f"On inputs that passed before, it {run.complaint}."
-        if not departed:
+        changed = await self._still_the_same_input(patched, [passing[at] for at in departed])
+        if not changed:
             return None
-        trial = passing[departed[0]]
+        trial = changed[0]
         before = shortened(trial.raised or trial.result)
         cure = "If that was wrong too, say so in a postcondition."
         return f"It changes what {_told(trial.call)} does, which passed before ({before}). {cure}"
+
+    async def _still_the_same_input(self, patched: Workspace, trials: list[Trial]) -> list[Trial]:
+        """Not those whose object had been through the method already, and is now in another state before the call."""
+        own_call = f".{self._specified.target.name.rpartition('.')[2]}("
+        if unused := [each for each in trials if own_call not in "".join(each.case.inputs.values())]:
+            return unused
+        setups = [each.script[:-1] for each in trials]
+        expected = await expected_behaviour(self._lab, self._specified.workspace, setups) if setups else None
+        if expected is None:
+            return trials
+        run, departed = await departures(self._lab, patched, setups, expected)
+        return [each for at, each in enumerate(trials) if at not in departed or run.value is None]
 
 
 def _told(call: str) -> str:

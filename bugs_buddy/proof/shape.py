@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass
 
-from bugs_buddy.source.statements import first_line, parse_python
+from bugs_buddy.source.statements import FUNCTIONS, first_line, parse_python
 
 SPECIAL_CASE, DELETION = "special-cases an input", "deletes behaviour"
 _BRANCHES = (ast.If, ast.IfExp, ast.While, ast.BoolOp, ast.ExceptHandler)
@@ -31,11 +31,13 @@ class Shape:
     handlers_added: int
     inputs_tested: int
     """New comparisons with a value from a failing input."""
+    idle_operations: int
+    """Such as `+ 0` and `[0:]`, which are better left out."""
 
     @property
     def cost(self) -> float:
         """The weights are set by judgement, and were not fitted."""
-        weights = (0.03, 0.03, 0.5, 0.3, 0.6, 1.5, 1.5, 3, 3, 6)
+        weights = (0.03, 0.03, 0.5, 0.3, 0.6, 1.5, 1.5, 3, 3, 6, 2)
         return float(sum(weight * count for weight, count in zip(weights, astuple(self), strict=True)))
 
     @property
@@ -69,7 +71,33 @@ def shape_of(before: str, after: str, inputs: Iterable[str], stated: Iterable[st
         dead_ends=max(_dead_ends(new) - _dead_ends(old), 0),
         handlers_added=max(more(ast.ExceptHandler), 0),
         inputs_tested=len(peculiar & _literals(compared)),
+        idle_operations=max(sum(map(_is_idle, new)) - sum(map(_is_idle, old)), 0),
     )
+
+
+def redefined(before: str, after: str) -> set[str]:
+    """The functions, methods and top-level constants that differ. A method is `.name`."""
+
+    def definitions(body: list[ast.stmt], *, in_class: bool = False) -> Iterator[tuple[str, str]]:
+        for each in body:
+            if isinstance(each, ast.ClassDef):
+                yield from definitions(each.body, in_class=True)
+            elif isinstance(each, FUNCTIONS):
+                yield "." * in_class + each.name, ast.dump(each)
+            elif not in_class:
+                yield from ((name, ast.dump(each)) for name in _defined(list(ast.walk(each))))
+
+    old, new = (set(definitions(side)) for side in _changed(before, after))
+    return {name for name, _ in old ^ new}
+
+
+def _is_idle(node: ast.AST) -> bool:
+    match node:
+        case ast.BinOp(op=ast.Add() | ast.Sub(), right=ast.Constant(0)) | ast.Slice(lower=ast.Constant(0)):
+            return True
+        case ast.BinOp(op=ast.Mult() | ast.FloorDiv() | ast.Pow(), right=ast.Constant(1)):
+            return True
+    return False
 
 
 def _changed(before: str, after: str) -> tuple[list[ast.stmt], list[ast.stmt]]:

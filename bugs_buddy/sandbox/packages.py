@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import configparser
+import contextlib
 import hashlib
+import itertools
 import os
 import re
 import shutil
@@ -10,7 +13,8 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Sequence
+import tomllib
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import platformdirs
@@ -34,9 +38,30 @@ def cache_folder(name: str) -> Path:
 
 
 def named_index() -> str | None:
-    """The package index that the user's environment names, for uv or for pip."""
-    index = next(filter(None, map(os.environ.get, _INDEX_VARIABLES)), None)
+    """The package index that the user has set for uv or for pip."""
+    index = next(filter(None, itertools.chain(map(os.environ.get, _INDEX_VARIABLES), _indexes_in_files())), None)
     return index and re.sub(r"^[\w.-]+=", "", index)  # uv lets it have a name.
+
+
+def _indexes_in_files() -> Iterator[str | None]:
+    """The user's files, then the system's. Never a project's, which may be a stranger's."""
+    home = Path(os.environ.get("XDG_CONFIG_HOME") or os.environ.get("APPDATA") or os.path.expanduser("~/.config"))
+    uv_files: list[str | Path] = [os.environ.get("UV_CONFIG_FILE", ""), home / "uv/uv.toml", "/etc/uv/uv.toml"]
+    for file in () if os.environ.get("UV_NO_CONFIG") else uv_files:
+        with contextlib.suppress(OSError, ValueError):
+            uv = tomllib.loads(Path(file).read_text(encoding="utf-8"))
+            yield from (each.get("url") for each in uv.get("index", ()) if each.get("default"))
+            yield uv.get("pip", {}).get("index-url") or uv.get("index-url")
+    pip_files: list[str | Path] = [
+        home / "pip/pip.conf",
+        home / "pip/pip.ini",
+        os.path.expanduser("~/.pip/pip.conf"),
+        "/etc/pip.conf",
+    ]
+    for file in (os.environ.get("PIP_CONFIG_FILE", ""), *pip_files):
+        with contextlib.suppress(configparser.Error, ValueError):
+            (pip := configparser.ConfigParser(interpolation=None)).read(file, encoding="utf-8")
+            yield from (pip.get(section, "index-url", fallback=None) for section in ("install", "global"))
 
 
 def uv_pip(arguments: Sequence[str], folder: str, python: str = sys.executable) -> str:

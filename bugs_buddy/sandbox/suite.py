@@ -59,8 +59,8 @@ async def run_suite(
     return replace(run, output=_DURATION.sub("", run.output).strip())
 
 
-async def survey_suite(sandbox: Runner, workspace: Workspace) -> Run[SuiteResult]:
+async def survey_suite(sandbox: Runner, workspace: Workspace, *options: str) -> Run[SuiteResult]:
     """A new project's first run. It goes on past files that can't be collected, and stops tests that are slow."""
-    args = ["--continue-on-collection-errors", *pytest_args(workspace.layout)]
+    args = ["--continue-on-collection-errors", *options, *pytest_args(workspace.layout)]
     arguments = {"args": args, "diagnose": True, "survey": True}
     return await sandbox.run(workspace, "tests", arguments, SuiteResult, _LIMITS_FOR_A_SURVEY)

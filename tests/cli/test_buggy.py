@@ -1,6 +1,7 @@
 import base64
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -116,8 +117,8 @@ def test_a_certificate_is_trusted_only_under_the_right_key(buggy, tmp_path):
     assert buggy("verify", "proof.json", "--key", key, "--json")[1]["signature"] is False
 
 
-@pytest.mark.parametrize("killed", [False, True])
-def test_another_process_sees_and_halts_an_investigation(buggy, tmp_path, killed):
+@pytest.mark.parametrize("sent", [None, signal.SIGINT, signal.SIGKILL])
+def test_another_process_sees_and_halts_an_investigation(buggy, tmp_path, sent):
     (tmp_path / ".debugger.yaml").write_text("oracles: {timeout_threshold_seconds: 60}")
     command = [BUGGY, "investigate", "spin", "-f", "src/lib.py", "--json"]
     env = {**os.environ, "TMPDIR": str(tmp_path / ".tmp")}
@@ -127,11 +128,12 @@ def test_another_process_sees_and_halts_an_investigation(buggy, tmp_path, killed
     ) as running:
         id = running.stderr.readline().split()[1]
         assert buggy("status", id, "--json")[1]["status"] == "running"
-        if killed:
-            running.kill()
+        if sent:
+            running.send_signal(sent)
             running.wait()
-        assert buggy("status" if killed else "halt", id, "--json")[1]["status"] == "halted"
-        assert killed or json.loads(running.communicate()[0])["status"] == "halted"
+        assert buggy("status" if sent else "halt", id, "--json")[1]["status"] == "halted"
+        assert sent == signal.SIGKILL or json.loads(running.communicate()[0])["status"] == "halted"
+    assert not list(tmp_path.glob(".debugger/*.lock"))
 
 
 def test_init_keeps_what_is_there_and_git_ignores_the_state(buggy, tmp_path):
@@ -163,6 +165,7 @@ def test_analyze_shows_calls_and_locates_syntax_errors(buggy, tmp_path):
         (["investigate", "half", "-f", "src/lib.py", "--post", "result =="], "not a Python expression"),
         (["investigate", "half", "-f", "src/lib.py", "--param", "n"], "NAME:TYPE"),
         (["investigate", "half", "-f", "src/lib.py", "--emit-test", "src/lib.py"], "Buggy did not write it"),
+        (["investigate", "half", "-f", "src/lib.py", "--certificate", "src/lib.py/c"], "cannot be written"),
         (["status", "inv_1"], "No investigation"),
         (["verify", "src/lib.py"], "cannot be read as a certificate"),
     ],

@@ -7,6 +7,7 @@ import sys
 import sysconfig
 import venv
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ import tree_sitter_python
 from bugs_buddy import BadInputError, ProofDebugger, SandboxPlug
 from bugs_buddy.developer.settings import TEMPLATE, ProjectSettings, read_settings
 from bugs_buddy.proof.plugs import load_plug
+from bugs_buddy.sandbox.interpreter import Interpreter
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "plugs"
 ADULT = "def adult(age: int) -> bool:\n    # größer\n    return age > 18\n"
@@ -114,6 +116,14 @@ async def test_code_runs_under_the_projects_own_interpreter_and_nothing_is_insta
     assert [each.name for each in packages.iterdir()] == ["theirs.py"]
 
 
+async def test_syntax_that_only_the_projects_newer_python_may_read_is_not_just_blamed(project, monkeypatch):
+    newer = replace(Interpreter.bare(), runtime="CPython 3.99.0")
+    monkeypatch.setattr(Interpreter, "of_project", lambda *_: newer)
+    async with project({"new.py": "def first(xs): return xs?[0]"}) as debugger:
+        with pytest.raises(BadInputError, match=r"new\.py:1.*valid on CPython 3\.99\.0.*--python 3\.99"):
+            await debugger.investigate("first", "new.py")
+
+
 async def test_a_developers_code_cannot_write_to_the_project(project, tmp_path):
     code = f"def wipe(n: int):\n    open({str(tmp_path / 'notes.txt')!r}, 'w').close()\n"
     async with project({"lib.py": code, "notes.txt": "mine"}) as debugger:
@@ -150,6 +160,7 @@ async def test_a_setting_takes_effect(project, body, on, off, oracle):
         ("sandbox: 3", "must be keys and values"),
         ("probe: {}\nprobe: {}", ":2 .*given twice"),
         ("sandbox:\n\tpython: x", "Indent with spaces"),
+        ("version:\xa01.0\nprobe: {}", "no-break spaces"),
         ("version: 2.0", "`version`"),
         ("language: typescript", "Python alone"),
         ("sandbox: {egress_policy: allow_host_only}", "cannot be enforced"),

@@ -250,6 +250,34 @@ async def test_inputs_are_built_to_meet_preconditions(investigate, parameter, pr
     assert report.search.valid_inputs > 40
 
 
+ENUMS = """
+    import enum
+    class Base(enum.Flag):
+        def allows(self, wanted: "Mode") -> bool:
+            return bool(self & wanted)
+    class Mode(Base):
+        READ = 1
+        WRITE = 2
+    def named(text: str) -> Mode:
+        return Mode[text.upper()]
+"""
+
+
+async def test_flags_are_combined(investigate):
+    report = await investigate(ENUMS, "allows", ["wanted"], ["result == (wanted in self)"])
+    assert report.proof.inputs["wanted"] == "(Mode.READ | Mode.WRITE)"
+
+
+async def test_an_enum_may_refuse_an_unknown_name(investigate):
+    report = await investigate(ENUMS, "named")
+    assert report.proof is None and "unknown name" in report.notes[0]
+
+
+async def test_a_precondition_that_raises_on_some_inputs_only_rules_those_out(investigate):
+    report = await investigate("def same(n: int | None):\n    return n", "same", ["n > 0"])
+    assert report.search.valid_inputs > 20
+
+
 async def test_an_exception_that_the_user_allows_is_no_crash(investigate):
     assert not (await investigate(CODE, "ratio", ["True"], raises=["ArithmeticError"])).proof
     assert (await investigate(CODE, "ratio", ["True"], raises=["KeyError"])).proof
@@ -284,6 +312,11 @@ async def test_what_could_not_be_shown_is_said_plainly(investigate, name, pre, n
         ({"pre": ["result > 0"]}, "names `result`"),
         ({"post": ["False"]}, "says nothing about the call"),
         ({"post": ["result.nothing"]}, "cannot be evaluated"),
+        ({"pre": ["items > 0"]}, "`items > 0` cannot be evaluated. TypeError"),
+        ({"post": ["result.bit_length"]}, "is a method, so call it"),
+        ({"post": ["result > 0, items"]}, "always be true.*`and`"),
+        ({"post": ["(each > result for each in items)"]}, "always be true.*all"),
+        ({"post": ["__import__('sys').exit(result)"]}, "cannot be evaluated"),
         ({"raises": ["ValuError"]}, "not a class of exception"),
         ({"parameters": [{"name": "item", "type": "int"}]}, "has no parameter 'item'"),
         ({"parameters": [{"name": "items", "type": "lst[int]"}]}, "is not known"),

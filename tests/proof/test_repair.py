@@ -1,6 +1,7 @@
 import pytest
 
 from bugs_buddy.proof.classify import Classifier
+from bugs_buddy.proof.lab import Effort
 from bugs_buddy.proof.prove import prove
 from bugs_buddy.proof.shape import DELETION, SPECIAL_CASE, shape_of
 from bugs_buddy.proof.specification import Specification
@@ -46,6 +47,7 @@ def added(patch):
             ["k += 1"],
         ),
         ("LIMIT = 9\ndef f(n: int):\n    return min(n, LIMIT)", "result == min(n, 10)", ["LIMIT = 10"]),
+        ("def f(a: int, b: int):\n    return b - a + 1", "a + result == b", ["return b - a"]),
     ],
 )
 async def test_each_kind_of_slip_is_repaired_in_the_files_own_format(investigate, code, post, lines):
@@ -68,6 +70,41 @@ async def test_a_fault_in_a_callee_in_another_file_is_ranked_first_and_repaired_
     report = await investigate(files, "total", ["cents >= 0"], ["result == cents + 30 * (cents < 500)"], repair=True)
     assert (report.suspects[0].file, report.suspects[0].line) == ("shop/fees.py", 4)
     assert added(report.approved_patches[0]) == ["return cents + 30"]
+
+
+@pytest.mark.parametrize("fee", ["- 1", "+ 5"])
+async def test_a_method_is_repaired_though_that_changes_the_objects_that_have_been_through_it(investigate, fee):
+    code = f"""
+        class Account:
+            def __init__(self, balance: int):
+                self.balance = balance
+            def withdraw(self, amount: int) -> int:
+                if amount > 20:
+                    self.balance -= amount {fee}
+                else:
+                    self.balance -= amount
+                return self.balance
+    """
+    pre, post = ["0 < amount <= self.balance"], ["result == self.balance - amount - (amount > 20)"]
+    report = await investigate(code, "withdraw", pre, post, repair=True)
+    assert added(report.approved_patches[0]) == ["self.balance -= amount + 1"]
+
+
+@pytest.mark.parametrize(
+    ("code", "post"),
+    [
+        ("RATE = 2\ndef f(n: int):\n    return RATE * RATE * RATE * n", "result == n * RATE"),
+        ("def fee(n):\n    return n // 10\ndef f(n: int):\n    return fee(n) * fee(n) * fee(n)", "result == fee(n)"),
+        (
+            "from enum import IntEnum\nclass Day(IntEnum):\n    FRI = 4\n    SAT = 5\n    SUN = 6\n"
+            "def f(day: Day):\n    return day > Day.SAT",
+            "result == (day.name != 'FRI')",
+        ),
+    ],
+)
+async def test_a_patch_that_changes_what_the_condition_means_is_not_approved(investigate, code, post):
+    report = await investigate(code + "\n", "f", [], [post], repair=True, effort=Effort(most_patches_tested=8))
+    assert report.proof and {each.line for each in report.approved_patches} <= {code.count("\n") + 1}
 
 
 async def test_a_bug_that_no_small_patch_mends_is_still_proved(investigate):

@@ -12,9 +12,10 @@ from typing import Any, Self
 
 from bugs_buddy.errors import BadInputError
 from bugs_buddy.evaluation.audit.subject import Subject
-from bugs_buddy.factory.recording import Surveyed, Surveyor, record
-from bugs_buddy.packs.format import Script
+from bugs_buddy.evaluation.audit.surveying import Surveyed, Surveyor
+from bugs_buddy.factory.recording import record
 from bugs_buddy.proof.behaviour import departures, expected_behaviour
+from bugs_buddy.sandbox.guest.checking.messages import Script
 from bugs_buddy.sandbox.guest.values import Pool, constants_in, from_ast, source, vary
 from bugs_buddy.source.statements import parse_python
 from bugs_buddy.workspace import Workspace
@@ -47,7 +48,7 @@ class Differences:
         sandbox, reference = self._subject.sandbox, self._subject.task.reference
         for some in (self._inputs[:_FIRST_TRIED], self._inputs[_FIRST_TRIED:]):
             results = await self._surveyor.on(fixed, [each.script for each in some])
-            if any(each.too_costly for each in results):
+            if any(each.behaviour is None for each in results):
                 return None
             differing = [
                 each.script for each, got in zip(some, results, strict=True) if not each.reference.agrees_with(got)
@@ -82,8 +83,8 @@ class Differences:
         """Keeps those that reach the fault, each up to where the reference has an accident."""
         known = {tuple(each.script) for each in self._inputs}
         scripts = [list(each) for each in dict.fromkeys(map(tuple, scripts)) if each not in known]
-        results = zip(scripts, await self._surveyor.on_reference(scripts), strict=True)
-        near = [(script, result) for script, result in results if result.route is not None]
+        results = zip(scripts, await self._surveyor.on(self._subject.task.reference, scripts), strict=True)
+        near = [(script, result) for script, result in results if result.reaches and result.behaviour]
         sound, cut = [], []
         for script, result in near:
             accident = next((at for at, step in enumerate(result.steps) if step[0] == "crashed"), None)

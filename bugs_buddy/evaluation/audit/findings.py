@@ -15,7 +15,8 @@ from bugs_buddy.evaluation.audit.subject import Subject
 from bugs_buddy.evaluation.audit.wrong_fixes import Fix, doubtful_fixes
 from bugs_buddy.evaluation.evaluate import WITHOUT_A_MODEL, play_task
 from bugs_buddy.grading.grader import score
-from bugs_buddy.packs.format import Entry, Script
+from bugs_buddy.packs.format import Entry
+from bugs_buddy.sandbox.guest.checking.messages import Script
 
 _MOST_DOUBTFUL, _MOST_WRONG, _MOST_RIGHT = 12, 5, 3
 

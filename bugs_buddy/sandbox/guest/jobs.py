@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 _JOBS = {
+    "choose_checks": "checking.search:choose_checks",
     "compile": "codebase:compile_files",
     "generate_calls": "direct_calls:generate_calls",
     "hypothesis": "proving.wide:search_widely",
@@ -18,11 +19,14 @@ _JOBS = {
     "record": "recorder:record",
     "replay": "replay:replay",
     "screen": "proving.screening:screen",
+    "scripts_reaching": "checking.reach:scripts_reaching",
     "search": "proving.search:search",
     "search_again": "proving.again:try_again",
     "snippet": "snippet:run_snippet",
     "crosshair": "proving.solver:solve",
     "tests": "suite:run_suite",
+    "tests_reaching": "checking.reach:tests_reaching",
+    "watch": "checking.watching:watch_scripts",
     "witness": "witness:run_witness",
 }
 ENGINES = ("hypothesis", "crosshair")

@@ -31,7 +31,7 @@ _MOST_DRAINED = 60
 _DEEPEST = 8
 _LONGEST_TEXT = 4000
 _ATOMS = (int, float, str, bytes)
-_SHOWN_AS_TEXT = (
+SHOWN_AS_TEXT = (
     *(datetime.date, datetime.time, datetime.timedelta, datetime.tzinfo),
     *(fractions.Fraction, uuid.UUID, pathlib.PurePath, range, slice, re.Pattern),
 )
@@ -91,7 +91,7 @@ class _Reader:
             return ["Decimal", float(value) if value.is_finite() else str(value)]
         if kind is complex:
             return ["complex", value.real, value.imag]
-        if issubclass(kind, _SHOWN_AS_TEXT):
+        if issubclass(kind, SHOWN_AS_TEXT):
             return [kind.__name__, _text(str(value))]
         if issubclass(kind, io.StringIO | io.BytesIO):
             return [kind.__name__, self._attempt(lambda: self.read(value.getvalue(), depth))]

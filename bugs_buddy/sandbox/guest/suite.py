@@ -17,11 +17,12 @@ import _pytest.config
 import _pytest.fixtures
 import _pytest.logging
 import _pytest.terminal
+import pluggy
 import pytest
 from _pytest._io import saferepr
 from _pytest.assertion import rewrite
 
-from . import codebase
+from . import codebase, conftests
 from .failures import ShortFailure
 from .survey import Survey
 
@@ -134,6 +135,8 @@ def run_pytest(args: list[str], plugins: list[object]) -> int:
     # It opens the null device for writing, which partial confinement denies.
     _pytest.logging._FileHandler._open = lambda self: io.StringIO()  # type: ignore[method-assign,assignment,return-value]
     rewrite._rewrite_test = _test_code  # type: ignore[assignment]
+    vars(pluggy).setdefault("__version__", "unknown")  # For `-v`. It would look in files that can't be read here.
+    conftests.forgive()
     if _prepared:
         config = _prepared.pop()
         config.invocation_params = pytest.Config.InvocationParams(args=arguments, plugins=plugins, dir=Path.cwd())

@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import asyncio
 import cProfile
+import functools
 import signal
 import sys
+import threading
 import time
 from collections import Counter
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from types import CodeType
 from typing import Any
 
@@ -21,8 +23,7 @@ from . import chance
 
 _MOST_TESTS, _MOST_CALLS_A_TEST = 5000, 1_000_000
 _MOST_CPU_SECONDS, _MOST_SECONDS, _LONGEST_WAIT, _TICK_SECONDS = 3, 15, 0.02, 0.25
-_THREAD_EVENTS = {"_thread.start_new_thread", "_thread.start_joinable_thread"}
-_cpu_clock, _wall_clock, _async_sleep = time.process_time, time.monotonic, asyncio.sleep
+_cpu_clock, _wall_clock = time.process_time, time.monotonic
 
 
 class Survey:
@@ -34,8 +35,8 @@ class Survey:
 
     def pytest_configure(self) -> None:
         chance.stop_clocks(ticking=True)
-        vars(asyncio)["sleep"] = self._async_sleep
-        sys.addaudithook(self._notice_thread)
+        self._watch(asyncio, "sleep", lambda delay, result=None: delay > _LONGEST_WAIT)
+        self._watch(threading.Thread, "start", lambda self: True)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         sizes = Counter(item.nodeid.partition("::")[0] for item in session.items)
@@ -81,14 +82,16 @@ class Survey:
 
     pytest_runtest_setup = pytest_runtest_call
 
-    def _notice_thread(self, event: str, _: object) -> None:
-        if event in _THREAD_EVENTS and self._test:
-            self.unfit.add(self._test)
+    def _watch(self, owner: object, name: str, is_unfit: Callable[..., bool]) -> None:
+        original = getattr(owner, name)
 
-    async def _async_sleep(self, delay: float, result: Any = None) -> Any:
-        if delay > _LONGEST_WAIT and self._test:
-            self.unfit.add(self._test)
-        return await _async_sleep(delay, result)
+        @functools.wraps(original)
+        def watched(*args: Any, **options: Any) -> Any:
+            if self._test and is_unfit(*args, **options):
+                self.unfit.add(self._test)
+            return original(*args, **options)
+
+        setattr(owner, name, watched)
 
 
 def _is_not_ours(entry: Any) -> bool:

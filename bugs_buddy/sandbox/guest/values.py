@@ -210,7 +210,8 @@ def _vary_text(value: str, rng: Random, pool: Pool) -> str:
     match rng.randrange(14):
         case 0 | 1 | 2 | 3 | 4 if numbers:
             found = rng.choice(numbers)
-            return f"{value[: found.start()]}{abs(_vary_int(int(found[0]), rng, pool))}{value[found.end() :]}"
+            width = len(found[0]) if found[0][0] == "0" or value[found.start() - 1] in "-:" else 0  # As in a date.
+            return f"{value[: found.start()]}{abs(_vary_int(int(found[0]), rng, pool)):0{width}}{value[found.end() :]}"
         case 0 | 5:
             return other
         case 1 | 6:

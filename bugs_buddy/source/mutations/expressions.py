@@ -6,7 +6,7 @@ import ast
 import itertools
 from collections.abc import Iterator
 
-from bugs_buddy.source.mutations.site import ATOM, PRODUCT, SUM, Mutation, Site, binding
+from bugs_buddy.source.mutations.site import ATOM, COMPARISON, PRODUCT, SUM, Mutation, Site, binding
 from bugs_buddy.source.statements import FUNCTIONS
 
 # What each operator is mistaken for, the likeliest first.
@@ -47,7 +47,6 @@ _SIMILAR_CALLS = [
         *("title capitalize", "union intersection difference", "issubset issuperset", "weekday isoweekday"),
     )
 ]
-_COMPARISON = 4
 
 
 def expression_mutations(site: Site, node: ast.expr) -> Iterator[Mutation]:
@@ -75,9 +74,9 @@ def expression_mutations(site: Site, node: ast.expr) -> Iterator[Mutation]:
         case ast.List(elts=[only]) if is_read:
             yield site.replace(node, site.text(only), "nesting", 2.5, binding(only))
         case ast.Tuple(elts=[one, other]):
-            yield _swapped(site, one, other)
+            yield swapped(site, one, other)
     if is_read and not is_callee:
-        yield from _as_a_condition(site, node) if _is_condition(site, node) else _as_a_value(site, node)
+        yield from _as_a_condition(site, node) if is_condition(site, node) else _as_a_value(site, node)
 
 
 def _operators(site: Site, operator: ast.AST, left: ast.expr, right: ast.expr) -> Iterator[Mutation]:
@@ -96,21 +95,25 @@ def _arithmetic(site: Site, node: ast.BinOp) -> Iterator[Mutation]:
     symbol = _symbol(node)
     if not isinstance(node.op, ast.Mult):
         yield site.replace(node, f"{site.text(right, level)} {symbol} {site.text(left, level + 1)}", "swap", 1.5, level)
-    if isinstance(right, ast.BinOp):
-        first = f"{site.text(left, level)} {symbol} {site.text(right.left, level + 1)}"
-        first = f"({first})" if level < binding(right) else first
-        text = f"{first} {_symbol(right)} {site.text(right.right, binding(right) + 1)}"
-        yield site.replace(node, text, "grouping", 1.3, binding(right))
-    if isinstance(left, ast.BinOp):
-        last = f"{site.text(left.right, level)} {symbol} {site.text(right, level + 1)}"
-        last = f"({last})" if level <= binding(left) else last
-        yield site.replace(
-            node, f"{site.text(left.left, binding(left))} {_symbol(left)} {last}", "grouping", 1.3, binding(left)
-        )
+    yield from (site.replace(node, text, "grouping", 1.3, binds) for text, binds in regroupings(site, node))
     division = left if isinstance(node.op, ast.Add) and ast.unparse(right) == "1" else node
     if isinstance(division, ast.BinOp) and isinstance(division.op, ast.FloorDiv):
         dividend, divisor = site.text(division.left, SUM), site.text(division.right, PRODUCT + 1)
         yield site.replace(node, f"({dividend} + {divisor} - 1) // {divisor}", "rounding", 1, PRODUCT)
+
+
+def regroupings(site: Site, node: ast.BinOp) -> Iterator[tuple[str, int]]:
+    """The same operands and operators in another grouping, each with how tightly it binds."""
+    left, right, level, symbol = node.left, node.right, binding(node), _symbol(node)
+    if isinstance(right, ast.BinOp):
+        first = f"{site.text(left, level)} {symbol} {site.text(right.left, level + 1)}"
+        first = f"({first})" if level < binding(right) else first
+        text = f"{first} {_symbol(right)} {site.text(right.right, binding(right) + 1)}"
+        yield text, binding(right)
+    if isinstance(left, ast.BinOp):
+        last = f"{site.text(left.right, level)} {symbol} {site.text(right, level + 1)}"
+        last = f"({last})" if level <= binding(left) else last
+        yield f"{site.text(left.left, binding(left))} {_symbol(left)} {last}", binding(left)
 
 
 def _logic(site: Site, node: ast.Compare | ast.BoolOp) -> Iterator[Mutation]:
@@ -118,7 +121,7 @@ def _logic(site: Site, node: ast.Compare | ast.BoolOp) -> Iterator[Mutation]:
         for operator, (left, right) in zip(node.ops, itertools.pairwise([node.left, *node.comparators]), strict=True):
             yield from _operators(site, operator, left, right)
         if isinstance(node.ops[0], ast.In | ast.NotIn):
-            yield _swapped(site, node.left, node.comparators[0])
+            yield swapped(site, node.left, node.comparators[0])
         if isinstance(node.ops[0], ast.Is | ast.IsNot) and ast.unparse(node.comparators[0]) == "None":
             yield site.replace(
                 node, "not " * isinstance(node.ops[0], ast.Is) + site.text(node.left), "truthiness", 2, 3
@@ -126,14 +129,14 @@ def _logic(site: Site, node: ast.Compare | ast.BoolOp) -> Iterator[Mutation]:
         return
     for left, right in itertools.pairwise(node.values):
         yield from _operators(site, node.op, left, right)
-        yield _swapped(site, left, right)
+        yield swapped(site, left, right)
     level, word = binding(node), " and " if isinstance(node.op, ast.And) else " or "
     for dropped in node.values:
         yield site.replace(
             node, word.join(site.text(each, level) for each in node.values if each is not dropped), "term", 3, level
         )
-    if word == " or " and len(node.values) == 2 and not _is_condition(site, node):
-        first, otherwise = (site.text(each, _COMPARISON + 1) for each in node.values)
+    if word == " or " and len(node.values) == 2 and not is_condition(site, node):
+        first, otherwise = (site.text(each, COMPARISON + 1) for each in node.values)
         yield site.replace(node, f"{first} if {first} is not None else {otherwise}", "truthiness", 1, 0)
 
 
@@ -189,7 +192,7 @@ def _call(site: Site, node: ast.Call) -> Iterator[Mutation]:
     arities = {len(each.args.args) for each in defined if each.name == name}
     similar += [(each.name, 2.2) for each in defined if len(each.args.args) in arities][:8]
     yield from (site.splice(end - len(name), end, other, "call", oddity) for other, oddity in similar)
-    yield from (_swapped(site, *pair) for pair in itertools.combinations(node.args[:4], 2))
+    yield from (swapped(site, *pair) for pair in itertools.combinations(node.args[:4], 2))
     if len(node.args) == 1 and not isinstance(node.args[0], ast.Starred | ast.GeneratorExp):
         yield site.replace(node, site.text(node.args[0]), "call", 3, binding(node.args[0]))
     if isinstance(node.func, ast.Attribute) and not node.args:
@@ -225,7 +228,7 @@ def _as_a_condition(site: Site, node: ast.expr) -> Iterator[Mutation]:
         yield site.replace(node, f"not {site.text(node, 3)}", "operator", 1.5, 3)
     if isinstance(operand, ast.Name | ast.Attribute | ast.Subscript | ast.Call):
         test = "is not None" if operand is node else "is None"
-        yield site.replace(node, f"{site.text(operand)} {test}", "truthiness", 1, _COMPARISON)
+        yield site.replace(node, f"{site.text(operand)} {test}", "truthiness", 1, COMPARISON)
 
 
 def _as_a_value(site: Site, node: ast.expr) -> Iterator[Mutation]:
@@ -250,14 +253,14 @@ def _as_a_value(site: Site, node: ast.expr) -> Iterator[Mutation]:
     yield from (site.replace(node, each.replace("{}", text), "missing call", 3) for each in wrappers)
 
 
-def _is_condition(site: Site, node: ast.expr) -> bool:
+def is_condition(site: Site, node: ast.expr) -> bool:
     parent = site.parents.get(node)
     if isinstance(parent, ast.BoolOp):
-        return _is_condition(site, parent)
+        return is_condition(site, parent)
     return node is getattr(parent, "test", None) or node in getattr(parent, "ifs", ())
 
 
-def _swapped(site: Site, one: ast.expr, other: ast.expr) -> Mutation:
+def swapped(site: Site, one: ast.expr, other: ast.expr) -> Mutation:
     (start, middle), (resume, end), text = site.module.span(one), site.module.span(other), site.module.text
     return site.splice(start, end, text[resume:end] + text[middle:resume] + text[start:middle], "swap", 1.5)
 

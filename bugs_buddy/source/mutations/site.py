@@ -34,7 +34,7 @@ _BINDING: dict[type, int] = {
     ast.Await: 13,
 }
 _LARGEST_TABLE = 40  # In nodes. Each change to a constant costs an import.
-ATOM, PRODUCT, SUM = 14, 10, 9
+ATOM, PRODUCT, SUM, COMPARISON = 14, 10, 9, 4
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,7 @@ class Module:
         self.lines = text.split("\n")
         self._starts = [0, *itertools.accumulate(len(line) + 1 for line in self.lines)]
         self.statements = list(_statements(self.tree, None))
+        self._parents: dict[ast.AST, dict[ast.AST, ast.AST]] = {}
 
     def offset(self, line: int, column: int = 0) -> int:
         """`ast` counts columns in bytes."""
@@ -100,6 +101,17 @@ class Module:
         return list(dict.fromkeys(constants + [function.lineno for _, function in here if function]))
 
     @cached_property
+    def step(self) -> str:
+        """One level of the file's indentation."""
+        indents = (re.match(r"[ \t]+(?=\S)", self.lines[each.lineno - 1]) for each, _ in self.statements)
+        return min((each[0] for each in indents if each), key=len, default="    ")
+
+    def parents_in(self, scope: ast.AST) -> dict[ast.AST, ast.AST]:
+        if scope not in self._parents:
+            self._parents[scope] = {child: node for node in ast.walk(scope) for child in ast.iter_child_nodes(node)}
+        return self._parents[scope]
+
+    @cached_property
     def attributes(self) -> dict[str, list[str]]:
         """For each attribute's name, others that the same objects have."""
         groups: dict[object, list[str]] = {}
@@ -129,7 +141,7 @@ class Site:
     def __init__(self, module: Module, statement: ast.stmt, function: Function | None, hints: Hints) -> None:
         self.module, self.statement, self.function, self.hints = module, statement, function, hints
         self.scope: ast.AST = function or statement
-        self.parents = {child: node for node in ast.walk(self.scope) for child in ast.iter_child_nodes(node)}
+        self.parents = module.parents_in(self.scope)
         self.indent = re.split(r"\S", module.lines[statement.lineno - 1], maxsplit=1)[0]
 
     def expressions(self) -> Iterator[ast.expr]:
@@ -180,11 +192,9 @@ class Site:
         values = [node.value for node in nodes if isinstance(node, ast.Constant) and len(repr(node.value)) < 30]
         return list({repr(each): each for each in values}.values())
 
-    @cached_property
+    @property
     def step(self) -> str:
-        """One level of the file's indentation."""
-        indents = (re.match(r"[ \t]+(?=\S)", self.module.lines[each.lineno - 1]) for each, _ in self.module.statements)
-        return min((each[0] for each in indents if each), key=len, default="    ")
+        return self.module.step
 
     def literal(self, value: object) -> str:
         """With the quotes that the file prefers."""
@@ -203,7 +213,7 @@ class Site:
     def replace(self, node: ast.expr, text: str, kind: str, oddity: float, binds: int = ATOM) -> Mutation:
         start, end = self.module.span(node)
         is_wrapped = self.module.text[start - 1 : start] == "(" and self.module.text[end : end + 1] == ")"
-        needs_wrapping = binds < self._least_binding(node) and not is_wrapped
+        needs_wrapping = binds < self.least_binding(node) and not is_wrapped
         return self.splice(start, end, f"({text})" if needs_wrapping else text, kind, oddity)
 
     def replace_between(self, left: ast.expr, right: ast.expr, text: str, kind: str, oddity: float) -> Mutation:
@@ -214,7 +224,7 @@ class Site:
         first, last = found.span() if found else (0, 0)
         return self.splice(start + first, start + last, text, kind, oddity)
 
-    def _least_binding(self, node: ast.expr) -> int:
+    def least_binding(self, node: ast.expr) -> int:
         parent = self.parents.get(node)
         if isinstance(parent, ast.BinOp):
             return binding(parent) + (node is parent.right or isinstance(parent.op, ast.Pow))

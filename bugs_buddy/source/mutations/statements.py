@@ -68,16 +68,16 @@ def _changed(site: Site) -> Iterator[Mutation]:
 
 def _moved(site: Site) -> Iterator[Mutation]:
     statement, parent = site.statement, site.parents[site.statement]
-    block = _block_of(site, statement)
-    at, (start, end) = block.index(statement), _lines_span(site, statement)
-    own = _whole_lines(site, start, end)
+    block = block_of(site, statement)
+    at, (start, end) = block.index(statement), lines_span(site, statement)
+    own = whole_lines(site, start, end)
     yield site.splice(start, end, "" if len(block) > 1 else f"{site.indent}pass\n", "dropped statement", 3.5)
     for distance in range(1, _MOST_PLACES_MOVED + 1):
         if at + distance < len(block):
-            last = _lines_span(site, block[at + distance])[1]
-            yield site.splice(start, last, _whole_lines(site, end, last) + own, "order", 1 + distance / 2)
+            last = lines_span(site, block[at + distance])[1]
+            yield site.splice(start, last, whole_lines(site, end, last) + own, "order", 1 + distance / 2)
         if at - distance >= 0 and not is_docstring(block[at - distance]):
-            first = _lines_span(site, block[at - distance])[0]
+            first = lines_span(site, block[at - distance])[0]
             yield site.splice(first, end, own + site.module.text[first:start], "order", 1 + distance / 2)
     outer = "".join(line.removeprefix(site.step) for line in own.splitlines(keepends=True))
     inner = "".join(site.step + line for line in own.splitlines(keepends=True))
@@ -85,12 +85,12 @@ def _moved(site: Site) -> Iterator[Mutation]:
         if statement.end_lineno == parent.end_lineno:
             yield site.splice(start, end, outer, "indentation", 1.5)
         if at == 0 and block is getattr(parent, "body", None):
-            first = _lines_span(site, parent)[0]
+            first = lines_span(site, parent)[0]
             yield site.splice(first, end, outer + site.module.text[first:start], "indentation", 2)
     if at and hasattr(block[at - 1], "body"):
         yield site.splice(start, end, inner, "indentation", 1.8)
     if at + 1 < len(block) and isinstance(loop := block[at + 1], ast.For | ast.While):
-        last = _lines_span(site, loop.body[0])[0]
+        last = lines_span(site, loop.body[0])[0]
         yield site.splice(start, last, site.module.text[end:last] + inner, "indentation", 1.8)
 
 
@@ -138,14 +138,14 @@ def _shared_defaults(site: Site, function: ast.FunctionDef | ast.AsyncFunctionDe
             yield site.splice(hint_end, at, text, "shared default", 1)
 
 
-def _block_of(site: Site, statement: ast.stmt) -> list[ast.stmt]:
+def block_of(site: Site, statement: ast.stmt) -> list[ast.stmt]:
     blocks = (value for _, value in ast.iter_fields(site.parents[statement]) if isinstance(value, list))
     return next(block for block in blocks if statement in block)
 
 
-def _lines_span(site: Site, statement: ast.stmt) -> tuple[int, int]:
+def lines_span(site: Site, statement: ast.stmt) -> tuple[int, int]:
     return site.module.offset(first_line(statement)), site.module.offset((statement.end_lineno or 0) + 1)
 
 
-def _whole_lines(site: Site, start: int, end: int) -> str:
+def whole_lines(site: Site, start: int, end: int) -> str:
     return site.module.text[start:end].removesuffix("\n") + "\n"

@@ -4,12 +4,20 @@ from __future__ import annotations
 
 import ast
 import builtins
+import inspect
 from dataclasses import dataclass
 from types import CodeType
+from typing import Any
 
 from .. import codebase
 from .messages import UsersError
 from .subject import Subject
+
+_ALWAYS_TRUE: dict[type, str] = {
+    ast.Tuple: "Join its parts with `and`, not with a comma.",
+    ast.GeneratorExp: "Put it in all(...) or any(...).",
+    ast.Lambda: "Leave out the `lambda`, and give only the expression.",
+}
 
 
 @dataclass(frozen=True)
@@ -21,6 +29,12 @@ class Condition:
     @classmethod
     def of(cls, tree: ast.expr, text: str = "") -> Condition:
         return cls(text or ast.unparse(tree), tree, code_of(tree))
+
+    def holds(self, scope: dict[str, Any]) -> bool:
+        value = eval(self.code, scope)
+        if isinstance(self.tree, ast.Attribute) and inspect.isroutine(value):
+            raise TypeError(f"`{self.tree.attr}` is a method, so call it")
+        return bool(value)
 
 
 def code_of(tree: ast.expr) -> CodeType:
@@ -82,6 +96,8 @@ def _checked(subject: Subject, text: str, extra: list[str]) -> Condition:
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         problem = getattr(error, "msg", error)
         raise UsersError(f"The condition `{text}` is not a Python expression: {problem}.") from None
+    if cure := _ALWAYS_TRUE.get(type(condition.tree)):
+        raise UsersError(f"The condition `{text}` would always be true. {cure}")
     offered, used = [*subject.signature.parameters, *extra], names_in(condition.tree)
     choice = f"It can use {', '.join(offered) or 'no parameter'}."
     if unknown := sorted(used - {*offered, *subject.names, *vars(builtins)}):

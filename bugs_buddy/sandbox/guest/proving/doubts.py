@@ -36,6 +36,8 @@ def doubt_about(subject: Subject, error: BaseException, inputs: Texts, arguments
             return "a library refuses that input on purpose"
         if isinstance(error, AssertionError) and _guards_arguments(last):
             return "the assertion checks what a caller passed"
+    if isinstance(error, KeyError) and last.tb_frame.f_globals is vars(enum):
+        return "that is how an enum refuses an unknown name"
     objects = [each for each in parts_of(arguments) if _is_opaque(each)]
     if any(not _is_public(type(each)) for each in objects):
         return "only the library itself builds such an object"

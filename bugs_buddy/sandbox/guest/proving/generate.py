@@ -160,8 +160,8 @@ class Generator:
                 return items
             wrapper = "iter" if issubclass(origin, abc.Iterator) else "set" if origin in _SETS else "tuple"
             return Call("frozenset" if origin is frozenset else wrapper, (items,))
-        if issubclass(origin, enum.Enum):
-            return Code(f"{self.name_of(origin)}.{self._rng.choice(list(origin)).name}")
+        if issubclass(origin, enum.Enum) and len(origin):
+            return self._member(origin)
         if typing.is_typeddict(origin):
             return {name: self.value(hint, depth) for name, hint in hints_of(origin).items()}
         if origin in _BUILT_FROM:
@@ -170,6 +170,13 @@ class Generator:
                 self.name_of(origin), (self.value(plain[args] if args and plain is not bytes else plain, depth),)
             )
         return self._standard(origin) or self._instance(origin, depth)
+
+    def _member(self, cls: type[enum.Enum]) -> Code:
+        name, members = self.name_of(cls), list(cls)
+        if issubclass(cls, enum.Flag) and self._rng.random() < 0.6:
+            chosen = [f"{name}.{each.name}" for each in members if self._rng.random() < 0.5]
+            return Code(f"({' | '.join(chosen)})" if len(chosen) > 1 else chosen[0] if chosen else f"{name}(0)")
+        return Code(f"{name}.{self._rng.choice(members).name}")
 
     def _length(self, depth: int) -> int:
         return self._rng.choice((0, 1, 1, 2, 2, 3, 4, log_uniform(self._rng, 12 // depth)))
@@ -211,13 +218,13 @@ class Generator:
         raise CannotGenerate(f"no value of the type {cls.__name__} can be made")
 
     def _instance(self, cls: type, depth: int) -> Any:
-        is_abstract = inspect.isabstract(cls) or getattr(cls, "_is_protocol", False)
+        is_abstract = inspect.isabstract(cls) or getattr(cls, "_is_protocol", False) or issubclass(cls, enum.Enum)
         if not codebase.defines(cls):
             return self._foreign(cls)
         heirs: list[type] = type.__subclasses__(cls)
         if is_abstract and heirs:
             return self._one_of(tuple(heirs), depth)
-        if is_abstract or issubclass(cls, enum.Enum):
+        if is_abstract:
             raise CannotGenerate(f"no value of the type {cls.__name__} can be made")
         signature, hints = self._constructor(cls)
         return self.call(self.name_of(cls), signature, hints, depth)

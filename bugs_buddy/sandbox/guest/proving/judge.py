@@ -54,6 +54,8 @@ class Judge:
         self.subject, self._target = subject, subject.target
         self.preconditions, self.postconditions = preconditions_of(subject), postconditions_of(subject)
         self.allowed = allowed_exceptions(subject)
+        self.ill_typed: dict[str, str] = {}
+        """For each precondition, the error that it has raised, or nothing once it could be evaluated."""
         self.on_call: Callable[[FrameType], None] | None = None
         self.most_seconds = 0.5 if self._target.seconds else 0
         """For what counting lines can't stop."""
@@ -97,7 +99,7 @@ class Judge:
         try:
             with Meter(10 * meter.budget):
                 scope, arguments = self.scope(inputs), subject.bound(subject.values(inputs))
-                if unmet := next((each for each in self.preconditions if not eval(each.code, scope)), None):
+                if unmet := next((each for each in self.preconditions if not self._meets(each, scope)), None):
                     return Verdict("invalid", violated=unmet.text)
         except (Exception, SystemExit) as error:
             return Verdict("invalid", observed=codebase.describe(error))
@@ -121,14 +123,23 @@ class Judge:
             verdict = Verdict("unchecked", observed="A postcondition took too long on some inputs.")
         return replace(verdict, result=result)
 
+    def _meets(self, precondition: Condition, scope: dict[str, Any]) -> bool:
+        try:
+            is_met = precondition.holds(scope)
+        except (TypeError, AttributeError) as error:
+            self.ill_typed.setdefault(precondition.text, codebase.describe(error))
+            raise
+        self.ill_typed[precondition.text] = ""
+        return is_met
+
     def _judge_result(self, result: Any, scope: dict[str, Any], extra: list[Condition], guessed: bool) -> Verdict:
         scope["result"] = result
         unchecked = None
         for each in (*self.postconditions, *extra):
             try:
-                if not eval(each.code, scope):
+                if not each.holds(scope):
                     return Verdict("failed", "postcondition", each.text, f"returned {shown(result)}")
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 unchecked = unchecked or Verdict("unchecked", violated=each.text, observed=codebase.describe(error))
         promised = self.subject.hints.get("return", Any)
         if not (guessed or isinstance(result, Read) or is_of_type(result, promised)):

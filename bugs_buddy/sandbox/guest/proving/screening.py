@@ -8,8 +8,9 @@ from typing import Any
 from .again import judge_case
 from .describing import trial_of
 from .examples import run_examples
-from .judge import FINE, Judge
+from .judge import FINE, Judge, Verdict
 from .messages import DOCSTRING, Budget, Case, Screened, Target, Variant, cases_of
+from .subject import shown
 from .variants import Variants
 
 _SLOWER = 3  # How many times the search's lines a patch may take.
@@ -33,7 +34,9 @@ def screen(
         if screener.lines_left <= 0 or monotonic() > deadline:
             break
         with codebase.applied(Variant(**variant)) as judge:
-            results.append(screener.screened(judge) if judge else Screened(0, "it does not compile"))
+            results.append(
+                screener.screened(judge, variant["in_body"]) if judge else Screened(0, "it does not compile")
+            )
     return results
 
 
@@ -49,8 +52,10 @@ class _Screener:
             (case, judge_case(judge, case, self._most_lines, repeat=False)) for case in passing if not case.origin
         ]
         self._passing = [(case, verdict.outcome()) for case, verdict in before if verdict.kind in FINE]
+        first = None if stateful or failing[0].origin else judge_case(judge, failing[0], self._most_lines, repeat=False)
+        self._wrong_result = _result_of(first) if first and first.oracle == "postcondition" else None
 
-    def screened(self, judge: Judge) -> Screened:
+    def screened(self, judge: Judge, in_body: bool) -> Screened:
         subject, trials = judge.subject, []
         subject.need(self._imports)
         judge.most_seconds = _MOST_SECONDS_A_CALL
@@ -61,6 +66,10 @@ class _Screener:
                 continue
             verdict = judge_case(judge, case, self._most_lines, repeat=self._stateful)
             self.lines_left -= verdict.meter.count
+            if cured and _is_ruled_out(verdict):
+                continue
+            if self._wrong_result and not (cured or in_body) and _result_of(verdict) == self._wrong_result:
+                return Screened(0, "it leaves the wrong result as it was")
             if verdict.kind != "passed" and not (verdict.kind == "refused" and verdict.raised in judge.allowed):
                 return Screened(cured, f"{subject.call_text(case.inputs)} {verdict.observed or 'did not finish'}")
             trials += [trial_of(subject, case, verdict, failed=False)] if self._observe else []
@@ -68,8 +77,18 @@ class _Screener:
         for case, outcome in self._passing:
             verdict = judge_case(judge, case, self._most_lines, repeat=False)
             self.lines_left -= verdict.meter.count
-            if verdict.kind not in FINE:
+            if verdict.kind not in FINE and not _is_ruled_out(verdict):
                 broke = f"{subject.call_text(case.inputs)} {verdict.observed or 'did not finish'}"
                 return Screened(len(self._failing), broke)
             changed += verdict.outcome() != outcome
         return Screened(len(self._failing), changed=changed, trials=trials)
+
+
+def _is_ruled_out(verdict: Verdict) -> bool:
+    """A mended method leaves its object in another state, from which a later call may no longer be fair."""
+    return verdict.kind == "invalid" and not verdict.meter.count
+
+
+def _result_of(verdict: Verdict) -> tuple[str, str] | None:
+    """None where the call is made for its effect."""
+    return None if verdict.result is None else (verdict.outcome(), shown(verdict.result))

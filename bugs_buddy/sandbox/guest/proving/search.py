@@ -65,6 +65,7 @@ class _Search:
         self._spare: list[tuple[Case, Verdict]] = []
         self._failing: list[tuple[Case, Verdict]] = []
         self._hangs_studied, self._repeated = 0, _INPUTS_REPEATED
+        self._has_guessed = False
         self._findings = Findings()
 
     def run(self, start: list[Case]) -> Findings:
@@ -143,6 +144,7 @@ class _Search:
         if monotonic() > self._deadline + 1:
             return None
         case = Case(texts_of(inputs), guessed=self._maker.is_guessed(inputs))
+        self._has_guessed |= case.guessed
         self._announce(case)
         verdict = self._judge.judge(case.inputs, patience * self._lines_an_input, guessed=case.guessed)
         self._lines_left -= verdict.meter.count
@@ -234,10 +236,14 @@ class _Search:
             notes.append(f"With no hint or example to go by, these types were guessed: {guesses}.")
         if findings.failure:
             return notes
+        if self._subject.target.preconditions and not self._has_guessed:
+            for text, error in self._judge.ill_typed.items():
+                if error:
+                    raise _cannot_be_evaluated(text, error)
         if "unchecked" in self._first:
             verdict = self._first["unchecked"][1]
             if verdict.violated and not self._tally["passed"]:
-                raise UsersError(f"The condition `{verdict.violated}` cannot be evaluated. {verdict.observed}")
+                raise _cannot_be_evaluated(verdict.violated, verdict.observed)
             prefix = f"`{verdict.violated}` could not be evaluated on some inputs. " * bool(verdict.violated)
             notes.append(prefix + verdict.observed)
         if "doubtful" in self._first:
@@ -256,6 +262,10 @@ class _Search:
         elif not findings.valid_inputs and "too_long" in self._first:
             notes.append("Every input took too long to be judged.")
         return notes
+
+
+def _cannot_be_evaluated(condition: str, error: str) -> UsersError:
+    return UsersError(f"The condition `{condition}` cannot be evaluated. {error}")
 
 
 def _body_lines(code: CodeType, tree: ast.FunctionDef | ast.AsyncFunctionDef | None) -> set[int]:

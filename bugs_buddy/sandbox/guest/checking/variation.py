@@ -7,10 +7,11 @@ import functools
 import itertools
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from random import Random
 
-from bugs_buddy.packs.format import Script
-from bugs_buddy.sandbox.guest.values import Pool, boundaries, constants_in, from_ast, log_uniform, source, vary
+from ..values import Pool, boundaries, constants_in, from_source, log_uniform, source, vary
+from .messages import Script
 
 _LONGEST_STEP = 1500
 _MOST_EXTRA_STEPS, _MOST_MEMBERS = 12, 8
@@ -18,6 +19,7 @@ _LADDER = (1, 3, 6, 11, 22, 45, 90, 180, 350, 1100)
 _SCALES = (250, 40, 1)
 _MEMBER = re.compile(r"([A-Z]\w*)\.[A-Z][A-Z0-9_]*")
 _OPERATION = re.compile(r"(?:_\d+ = )?((?:del )?_\d+(?:\[|\.[^\W_]\w*\().*)")
+_NUMBER = re.compile(r"(?<![_\d\\])(?<!\\x)\d{1,9}(?!\d)")
 _LONG_LIST = re.compile(r"(range\((-?\d+, )?|\] \* )-?([2-9]\d{3}|\d{5})")
 
 
@@ -40,7 +42,7 @@ def varied(script: Script, rng: Random, around: Pool) -> dict[int, str]:
     for _ in range(rng.choice((1, 1, 2, 3)) + len(sites) // 25):
         # By step first, or one long list would take nearly every turn.
         at = rng.choice(sorted({at for at, _ in sites}))
-        old = rng.choice(_sites(changes.get(at, script[at])) or ("None",))
+        old = rng.choice(_sites(changes.get(at, script[at])) or ["None"])
         new = _other(old, rng, pool)
         everywhere = rng.random() < 0.3  # A key or an id often has to stay the same from step to step.
         for each in sorted({other for other, site in sites if site == old}) if everywhere else [at]:
@@ -52,7 +54,7 @@ def at_boundaries(script: Script) -> Iterator[dict[int, str]]:
     """One literal at a time, from the last step back."""
     for at, step in reversed(list(enumerate(script))):
         for old in dict.fromkeys(_sites(step)):
-            for new in _members(old) or map(source, boundaries(from_ast(ast.parse(old, mode="eval").body))):
+            for new in _members(old) or map(source, boundaries(from_source(old))):
                 changed = _replaced(step, old, new, Random(0))
                 if changed != step and _is_moderate(changed):
                     yield {at: changed}
@@ -80,6 +82,26 @@ def scaled_up(script: Script) -> Iterator[dict[int, str]]:
                 yield {at: _replaced(script[at], size, str(int(size) + more), None), later: f"{loop}\n{script[later]}"}
 
 
+def numbers_in(script: Script) -> list[Number]:
+    """Those inside texts too, as in a date or a formula."""
+    return [
+        Number(at, step, found) for at, step in enumerate(script) if _places(step) for found in _NUMBER.finditer(step)
+    ]
+
+
+@dataclass(frozen=True)
+class Number:
+    at: int
+    step: str
+    found: re.Match[str]
+
+    def moved(self, by: int) -> dict[int, str]:
+        old, (start, end) = self.found[0], self.found.span()
+        is_padded = len(old) == 2 and (old[0] == "0" or self.step[start - 1] in "-:T")
+        step = f"{self.step[:start]}{int(old) + by:0{2 * is_padded}}{self.step[end:]}"
+        return {self.at: step} if _is_moderate(step) else {}
+
+
 def _operations(script: Script) -> dict[int, str]:
     """The method calls and subscripts on the script's objects, without their results."""
     return {at: found[1] for at, step in enumerate(script) if (found := _OPERATION.fullmatch(step.rpartition("\n")[2]))}
@@ -103,7 +125,7 @@ def _lengthened(script: Script, rng: Random, pool: Pool) -> dict[int, str]:
 
 def _other(literal: str, rng: Random, pool: Pool) -> str:
     members = _members(literal)
-    return rng.choice(members) if members else source(vary(from_ast(ast.parse(literal, mode="eval").body), rng, pool))
+    return rng.choice(members) if members else source(vary(from_source(literal), rng, pool))
 
 
 def _members(literal: str) -> list[str]:
@@ -131,8 +153,20 @@ def _constants(step: str) -> tuple[object, ...]:
 
 
 @functools.lru_cache(20_000)
-def _sites(step: str) -> tuple[str, ...]:
-    return tuple(ast.unparse(node) for node in _literals(_parse(step)))
+def _places(step: str) -> list[tuple[str, int, int]]:
+    """Each literal's text, and its offsets in bytes, as `ast` counts."""
+    data = step.encode()
+    starts = [0, 0, *itertools.accumulate(len(line) for line in data.splitlines(keepends=True))]
+    spans = [
+        (starts[node.lineno] + node.col_offset, starts[node.end_lineno or 0] + (node.end_col_offset or 0))
+        for node in _literals(_parse(step))
+    ]
+    # A callback's source may have one that is joined across lines.
+    return [(data[start:end].decode(), start, end) for start, end in spans if b"\n" not in data[start:end]]
+
+
+def _sites(step: str) -> list[str]:
+    return [text for text, _, _ in _places(step)]
 
 
 def _literals(node: ast.AST) -> Iterator[ast.expr]:
@@ -143,10 +177,10 @@ def _literals(node: ast.AST) -> Iterator[ast.expr]:
         isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub) and isinstance(node.operand, ast.Constant)
     )
     if (isinstance(node, ast.Constant) and node.value not in (None, ...)) or (
-        isinstance(node, ast.Attribute) and _MEMBER.fullmatch(ast.unparse(node))
+        isinstance(node, ast.Attribute) and _MEMBER.fullmatch(f"{getattr(node.value, 'id', '')}.{node.attr}")
     ):
         yield node
-    elif is_number or (isinstance(node, ast.List | ast.Dict) and ast.unparse(node) not in ("[]", "{}")):
+    elif is_number or (isinstance(node, ast.List) and node.elts) or (isinstance(node, ast.Dict) and node.keys):
         assert isinstance(node, ast.expr)
         yield from [node] * (1 if is_number else 3)  # Its size matters as much as any one item.
     for child in () if is_number else node.values if isinstance(node, ast.Dict) else ast.iter_child_nodes(node):
@@ -155,12 +189,7 @@ def _literals(node: ast.AST) -> Iterator[ast.expr]:
 
 def _replaced(step: str, old: str, new: str, rng: Random | None) -> str:
     """One occurrence, or with no `rng` all of them."""
-    tree = _parse(step)
-    found = [node for node in _literals(tree) if ast.unparse(node) == old]
-    chosen = [rng.choice(found)] if rng and found else found
-
-    class Replace(ast.NodeTransformer):
-        def visit(self, node: ast.AST) -> ast.AST:
-            return ast.parse(new, mode="eval").body if node in chosen else self.generic_visit(node)
-
-    return ast.unparse(Replace().visit(tree)) if chosen else step
+    found, data = [(start, end) for text, start, end in _places(step) if text == old], step.encode()
+    for start, end in [rng.choice(found)] if rng and found else sorted(set(found), reverse=True):
+        data = data[:start] + new.encode() + data[end:]
+    return data.decode()

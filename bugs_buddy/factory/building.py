@@ -1,0 +1,164 @@
+"""Builds tasks from projects into a pack: on every core, in a fixed order, and on from where it last stopped."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import functools
+import time
+from collections import Counter, deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from random import Random
+
+from bugs_buddy.errors import BadInputError
+from bugs_buddy.factory.difficulty import Suite
+from bugs_buddy.factory.editions import editions_of
+from bugs_buddy.factory.naming import codebase_name, split_for
+from bugs_buddy.factory.parts import parts_of
+from bugs_buddy.factory.planting import Crop, Ground, Plot, plant
+from bugs_buddy.factory.projects import usable_project
+from bugs_buddy.factory.proving import Remembering
+from bugs_buddy.factory.recording import record, scripts_reaching, tests_reaching
+from bugs_buddy.factory.sources import Source, fetched
+from bugs_buddy.factory.validation import Bench
+from bugs_buddy.factory.workers import Workers, shared
+from bugs_buddy.models import Split
+from bugs_buddy.packs.format import Progress
+from bugs_buddy.packs.task import Codebase
+from bugs_buddy.packs.writing import NewTask, add_to_pack, existing_pack
+from bugs_buddy.proof.certificate import SigningKey
+
+_FEWEST_EDITIONS, _MOST_EDITIONS, _TESTS_IN_ALL_EDITIONS = 8, 32, 6000
+_AHEAD_A_WORKER = 4  # Results are taken in order, so the others need work while one is slow.
+_SECONDS_BETWEEN_WRITES = 2
+_FEWEST_A_FUNCTION, _WANTED_FROM_A_SMALL_PROJECT = 6, 90
+
+
+@dataclass(frozen=True)
+class Request:
+    source: str
+    sha256: str | None = None
+    split: Split | None = None
+    seed: int = 0
+    limit: int | None = None
+    per_function: int | None = None
+    tests: Sequence[str] = ()
+
+
+@dataclass
+class Tally:
+    tasks: int = 0
+    """How many this run added."""
+    held: int = 0
+    """How many the same build had added before."""
+    rejected: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A project, ready to be worked through."""
+
+    key: str
+    """Under which the pack notes how far it got."""
+    steps: Sequence[Callable[[], Awaitable[Crop]]]
+    limit: int | None
+
+
+Report = Callable[[int, int, Tally], object]
+"""Told how many steps are done, of how many."""
+
+
+@contextlib.asynccontextmanager
+async def source_of(request: Request, *, history: bool = False) -> AsyncIterator[Source]:
+    with contextlib.ExitStack() as stack:
+        fetching = fetched(request.source, sha256=request.sha256, history=history)
+        yield await asyncio.to_thread(stack.enter_context, fetching)
+
+
+async def plan_mutations(bench: Bench, workers: Workers, request: Request, out: Path) -> Plan:
+    pack = existing_pack(out)  # Or a wrong place would be refused only after the download.
+    async with source_of(request) as source:
+        split = split_for(pack, source.name, request.split)
+        healthy = await usable_project(bench, source, request.tests, [out])
+    parts = await asyncio.to_thread(parts_of, healthy)
+    scripts, (distances, tests) = await asyncio.gather(
+        record(bench.sandbox, healthy), tests_reaching(bench.sandbox, healthy, parts)
+    )
+    count = max(_FEWEST_EDITIONS, min(_TESTS_IN_ALL_EDITIONS // max(len(tests), 1), _MOST_EDITIONS))
+    reaching, editions = await asyncio.gather(
+        scripts_reaching(bench.sandbox, healthy, scripts, parts),
+        asyncio.to_thread(editions_of, healthy, tests, count, 0),
+    )
+    plots = [Plot(*each) for each in zip(parts, reaching, distances, strict=True) if each[1]]
+    if not plots:
+        raise BadInputError(
+            "The project has nothing to mutate: its tests call no function of its library with values that can be "
+            "written down. Give a project whose tests call it directly."
+        )
+    Random(request.seed).shuffle(plots)
+    name = codebase_name(source.name, healthy, "built")
+    codebase = Codebase(name, healthy, scripts, [each.cuts for each in editions], source.origin)
+    per_function = request.per_function or max(_FEWEST_A_FUNCTION, _WANTED_FROM_A_SMALL_PROJECT // len(plots))
+    suite = Suite(tests, [each.hidden for each in editions])
+    ground = workers.share(Ground(codebase, suite, plots, split, request.seed, per_function))
+
+    async def step(index: int) -> Crop:
+        return replace(await workers.run(_plant, ground, index), codebase=codebase)
+
+    steps = [functools.partial(step, index) for index in range(len(plots))]
+    return Plan(f"{name} seed {request.seed}, {per_function} a function", steps, request.limit)
+
+
+async def _plant(bench: Bench, ground: Path, index: int) -> Crop:
+    return await plant(_remembering(bench, ground), shared(ground), index, SigningKey.of_user())
+
+
+@functools.lru_cache(1)
+def _remembering(bench: Bench, ground: Path) -> Bench:
+    return Bench(Remembering(bench.sandbox, shared(ground).codebase.healthy), bench.rehashed)
+
+
+async def carry_out(plan: Plan, workers: Workers, out: Path, key: SigningKey, report: Report) -> Tally:
+    pack = existing_pack(out)
+    done, held = pack.index.builds.get(plan.key, (0, 0)) if pack else (0, 0)
+    known = {each.id for each in pack.index.tasks} if pack else set()
+    tally, unwritten, written_at = Tally(held=held), list[NewTask](), time.monotonic()
+    running = deque[asyncio.Future[Crop]]()
+
+    def room() -> int:
+        return len(plan.steps) * 1000 if plan.limit is None else plan.limit - tally.held - tally.tasks
+
+    def write() -> None:
+        if unwritten or tally.tasks or held:
+            add_to_pack(out, unwritten, key.public, {plan.key: Progress(done, held + tally.tasks)})
+            unwritten.clear()
+
+    try:
+        while done < len(plan.steps) and room() > 0:
+            ahead = min(workers.count * _AHEAD_A_WORKER, max(workers.count, room() // 2))
+            running += [asyncio.ensure_future(each()) for each in plan.steps[done + len(running) : done + ahead]]
+            crop = await running.popleft()
+            fresh = [each for each in crop.tasks if each[0].id not in known]
+            taken = [NewTask(*each, crop.codebase) for each in fresh[: room()] if crop.codebase]
+            tally.rejected += crop.rejected + Counter(duplicate=len(crop.tasks) - len(fresh))
+            tally.tasks += len(taken)
+            unwritten += taken
+            known |= {each.summary.id for each in taken}
+            done += len(taken) == len(fresh)  # Or a higher limit would miss the rest.
+            if time.monotonic() - written_at > _SECONDS_BETWEEN_WRITES:
+                write()
+                written_at = time.monotonic()
+            report(done, len(plan.steps), tally)
+    finally:
+        for each in running:
+            each.cancel()
+        write()
+    if not tally.tasks + tally.held + tally.rejected["duplicate"]:
+        reasons = ", ".join(f"{reason}: {count}" for reason, count in tally.rejected.most_common())
+        raise BadInputError(
+            f"No task could be made from the project ({reasons or 'it has nothing to mutate'}). It needs functions "
+            "with some logic in them, and tests that call them."
+        )
+    return tally

@@ -1,0 +1,69 @@
+"""Finds a repository's small fixes that came with tests, and reads the files on either side of one."""
+
+from __future__ import annotations
+
+import io
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from bugs_buddy.errors import BadInputError
+from bugs_buddy.factory.git import GitError, run_git
+from bugs_buddy.layout import Layout
+from bugs_buddy.workspace import File
+
+_MOST_COMMITS, _MOST_FILES, _MOST_LINES = 20_000, 2, 30
+_LARGEST_FILE, _MOST_BYTES = 2 << 20, 100 << 20
+_FIXES = re.compile(r"\b(fix|bug|regression|crash|(in)?correct|wrong|broken|issue|prevent|avoid)", re.IGNORECASE)
+_OTHER_WORK = re.compile(
+    r"\W*(add|feat|implement|support|introduce|allow|enable|new|refactor|rename|move|deprecate|remove|drop|change"
+    r"|switch|revert|release|bump|simplify|clean|perf|speed|optimi[sz]e)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    library: list[str]
+    tests: list[str]
+
+
+def small_fixes(folder: Path) -> list[Commit]:
+    """The newest first. Only their messages and sizes are looked at."""
+    options = ("--no-merges", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-show-signature", "--relative")
+    try:
+        log = run_git(folder, "log", *options, f"-{_MOST_COMMITS}", "--format=%x01%H %P%x02%s", "--numstat", "-z")
+    except GitError as error:
+        raise BadInputError(f"The history cannot be read: {error}. Give a git repository that has commits.") from None
+    layout, found = Layout(), []
+    for entry in log.decode(errors="replace").split("\x01")[1:]:
+        head, *rows = entry.split("\0")
+        ids, _, subject = head.partition("\x02")
+        stats = (re.fullmatch(r"\n?(\d+)\t(\d+)\t(.+)", row) for row in rows)
+        sizes = {each[3]: int(each[1]) + int(each[2]) for each in stats if each}
+        library, tests = list(filter(layout.is_library, sizes)), list(filter(layout.is_test, sizes))
+        is_small = 0 < len(library) <= _MOST_FILES and sum(sizes[path] for path in library) <= _MOST_LINES
+        is_fix = _FIXES.search(subject) or not _OTHER_WORK.match(subject)
+        if is_small and is_fix and len(ids.split()) == 2 and any(path.endswith(".py") for path in tests):
+            found.append(Commit(ids.split()[0], library, tests))
+    return found
+
+
+def files_at(folder: Path, revision: str) -> dict[str, File]:
+    """Plain files only, read with no checkout, which could run a filter."""
+    listing = run_git(folder, "ls-tree", "-rlz", revision).decode(errors="replace")
+    rows = re.findall(r"(?:^|\0)100\d+ blob (\w+) +(\d+)\t([^\0]+)", listing)
+    rows = [row for row in rows if int(row[1]) <= _LARGEST_FILE and _stays_inside(row[2])]
+    if sum(int(size) for _, size, _ in rows) > _MOST_BYTES:
+        raise GitError(f"the files are over {_MOST_BYTES >> 20} MB")
+    wanted = "".join(f"{blob}\n" for blob, _, _ in rows).encode()
+    stream, files = io.BytesIO(run_git(folder, "cat-file", "--batch", given=wanted)), {}
+    for _, size, path in rows:
+        stream.readline()
+        files[path] = File(stream.read(int(size) + 1)[:-1])
+    return files
+
+
+def _stays_inside(path: str) -> bool:
+    return "\\" not in path and ":" not in path and {"", "..", ".git"}.isdisjoint(path.lower().split("/"))

@@ -1,0 +1,97 @@
+"""Chooses the edition of the tests that a bug is served with, and measures how hard that makes it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from random import Random
+
+from bugs_buddy.factory.proving import Rejected
+from bugs_buddy.models import Difficulty
+from bugs_buddy.packs.task import Codebase
+from bugs_buddy.sandbox import Limits, Runner
+from bugs_buddy.sandbox.guest.checking.reach import EVERY_TEST
+from bugs_buddy.sandbox.suite import SuiteResult, pytest_args, run_suite
+from bugs_buddy.workspace import Workspace
+
+_CLOSE = 1  # The test calls the faulty function, or something that does.
+_MOST_FAILURES = 16  # With more, some are sure to be in every edition.
+_SHARE_HIDDEN = 0.3  # Of the bugs that could not be hard anyway.
+_MOST_EDITIONS_TRIED = 3
+_LIMITS = Limits(cpu_seconds=10, idle_seconds=5)
+
+
+@dataclass(frozen=True)
+class Suite:
+    tests: list[str]
+    hidden: list[frozenset[str]]
+    """By edition."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    is_far: bool
+    """The report's example never touches the faulty file itself."""
+    is_lasting: bool
+    """No single change of Repair's undoes it."""
+
+
+def difficulty_of(failing: Collection[str], distances: dict[str, int], is_far: bool) -> Difficulty:
+    if failing:
+        return "easy" if any(distances.get(test, _CLOSE + 1) <= _CLOSE for test in failing) else "medium"
+    return "hard" if is_far else "medium"
+
+
+async def failing_tests(sandbox: Runner, workspace: Workspace) -> set[str]:
+    run = await run_suite(sandbox, workspace, limits=_LIMITS)
+    if run.value is None:
+        raise Rejected("hangs")
+    return run.value.having("failed", "error")
+
+
+async def place(
+    sandbox: Runner,
+    suite: Suite,
+    codebase: Codebase,
+    buggy: Workspace,
+    distances: dict[str, int],
+    wish: Placement,
+    rng: Random,
+) -> tuple[int, Difficulty]:
+    failing = await _some_failing(sandbox, suite, buggy, distances)
+    editions = rng.sample(range(len(suite.hidden)), len(suite.hidden))
+    # A bug that is far and that Repair undoes is better as an easy task than as a poor hard one.
+    should_hide = wish.is_lasting if wish.is_far else rng.random() < _SHARE_HIDDEN
+    editions.sort(key=lambda at: (failing <= suite.hidden[at]) != should_hide)
+    for edition in editions[:_MOST_EDITIONS_TRIED]:
+        if await failing_tests(sandbox, codebase.with_edition(codebase.healthy, edition)):
+            continue  # Its tests needed one that is gone.
+        # That none fails is worth a whole run: a cache can hide which tests reach a function.
+        visible = failing - suite.hidden[edition] or await failing_tests(sandbox, codebase.with_edition(buggy, edition))
+        return edition, difficulty_of(visible, distances, wish.is_far)
+    raise Rejected("tests_depend_on_each_other")
+
+
+async def _some_failing(sandbox: Runner, suite: Suite, buggy: Workspace, distances: dict[str, int]) -> set[str]:
+    """Of the tests that reach the bug, the nearest first."""
+    reaching = suite.tests if EVERY_TEST in distances else list(distances)
+    near = {test for test in reaching if distances.get(test, _CLOSE + 1) <= _CLOSE}
+    failing: set[str] = set()
+    for tests in filter(None, (near, set(reaching) - near) if len(reaching) > _MOST_FAILURES else [set(reaching)]):
+        if len(failing) < _MOST_FAILURES // 4:
+            failing |= await _failing_among(sandbox, suite, buggy, tests)
+    return failing
+
+
+async def _failing_among(sandbox: Runner, suite: Suite, buggy: Workspace, tests: set[str]) -> set[str]:
+    files = {test.partition("::")[0] for test in tests}
+    others = tuple(test for test in suite.tests if test not in tests and test.partition("::")[0] in files)
+    layout = replace(buggy.layout, set_aside=buggy.layout.set_aside + others)
+    args = [*pytest_args(layout, sorted(files)), "--tb=no", f"--maxfail={_MOST_FAILURES}"]
+    run = await sandbox.run(buggy, "tests", {"args": args, "diagnose": False, "survey": False}, SuiteResult, _LIMITS)
+    if run.value is None:
+        raise Rejected("hangs")
+    failing = run.value.having("failed", "error")
+    if not failing <= set(suite.tests):
+        raise Rejected("breaks_imports")
+    return failing

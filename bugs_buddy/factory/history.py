@@ -1,0 +1,153 @@
+"""Makes tasks from a repository's own fixes. Each fix is its own codebase, and undoing it is the bug."""
+
+from __future__ import annotations
+
+import ast
+import asyncio
+import functools
+import tempfile
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+from random import Random
+
+from bugs_buddy.edits import edits_between, line_changes
+from bugs_buddy.errors import BadInputError
+from bugs_buddy.factory.building import Plan, Request
+from bugs_buddy.factory.commits import Commit, files_at, small_fixes
+from bugs_buddy.factory.difficulty import difficulty_of, failing_tests
+from bugs_buddy.factory.effort import FOR_A_COMMIT
+from bugs_buddy.factory.git import GitError
+from bugs_buddy.factory.given import checks_for
+from bugs_buddy.factory.naming import codebase_name, split_for, task_id_of
+from bugs_buddy.factory.parts import module_of, part_of
+from bugs_buddy.factory.planting import Crop
+from bugs_buddy.factory.projects import usable_project
+from bugs_buddy.factory.proving import UNSIGNED, Rejected, Remembering, proved, require_strong_checks
+from bugs_buddy.factory.recording import record, tests_reaching
+from bugs_buddy.factory.reports import report_of
+from bugs_buddy.factory.sources import Source, fetched
+from bugs_buddy.factory.validation import Bench
+from bugs_buddy.factory.workers import Workers
+from bugs_buddy.grading.fault import Fault
+from bugs_buddy.models import Split
+from bugs_buddy.packs.format import Cuts, Summary, TaskRecord
+from bugs_buddy.packs.task import Codebase
+from bugs_buddy.packs.writing import existing_pack
+from bugs_buddy.proof.certificate import SigningKey
+from bugs_buddy.source.statements import FUNCTIONS, compile_error
+from bugs_buddy.workspace import File, Workspace
+
+_MOST_SCOPES, _MOST_TESTS_RECORDED = 3, 20
+_SHARE_HELD_BACK = 0.65  # Of the fixes, whose tests are served as they were before.
+
+
+@dataclass(frozen=True)
+class _Repository:
+    source: Source
+    request: Request
+    split: Split
+
+
+async def plan_history(bench: Bench, workers: Workers, request: Request, out: Path) -> Plan:
+    pack = existing_pack(out)
+    source = await asyncio.to_thread(workers.held.enter_context, fetched(request.source, history=True))
+    repository = _Repository(source, request, split_for(pack, source.name, request.split))
+    commits = await asyncio.to_thread(small_fixes, source.folder)
+    if not commits:
+        raise BadInputError(
+            "The history has no small fix: no commit changes up to 30 lines in one or two files of the library, "
+            "together with a test. If the clone is shallow, fetch the rest."
+        )
+    steps = [functools.partial(workers.run, _revive, repository, commit) for commit in commits]
+    return Plan(f"{source.name} history from {commits[0].id[:12]}, seed {request.seed}", steps, request.limit)
+
+
+async def _revive(bench: Bench, repository: _Repository, commit: Commit) -> Crop:
+    try:
+        return await _crop(bench, repository, commit)
+    except Rejected as reason:
+        return Crop(rejected=Counter([str(reason)]))
+    except (BadInputError, GitError):
+        return Crop(rejected=Counter(["does_not_run"]))
+
+
+async def _crop(bench: Bench, repository: _Repository, commit: Commit) -> Crop:
+    source = repository.source
+    before, after = (files_at(source.folder, revision) for revision in (f"{commit.id}^", commit.id))
+    _require_only_a_fix(Workspace(before), Workspace(after), commit.library)
+    # Other files stay as they were, since a changelog would tell the answer.
+    kept = {path: file for path, file in before.items() if path not in commit.tests}
+    fixed = kept | {path: after[path] for path in (*commit.library, *commit.tests) if path in after}
+    with tempfile.TemporaryDirectory() as folder:
+        Workspace(fixed).write_to(Path(folder))
+        healthy = await usable_project(bench, replace(source, folder=Path(folder)), repository.request.tests)
+    buggy = healthy.with_files({path: before[path] for path in commit.library if path in healthy.files})
+    bench, fault = Bench(Remembering(bench.sandbox, healthy), bench.rehashed), Fault(buggy, healthy)
+    failing = await failing_tests(bench.sandbox, buggy)
+    if not failing or not all("::" in test for test in failing):
+        raise Rejected("breaks_imports" if failing else "no_failing_test")
+
+    name, scripts = codebase_name(source.name, healthy, commit.id), await record(bench.sandbox, healthy)
+    origin = f"{source.origin.rpartition('@')[0] or source.origin}@{commit.id}"
+    codebase = Codebase(name, healthy, scripts, [_earlier_tests(healthy, before, commit)], origin)
+    showing = replace(healthy.layout, test_paths=tuple(sorted(failing)[:_MOST_TESTS_RECORDED]))
+    own = await record(bench.sandbox, Workspace(healthy.files, showing))
+    hardened = await checks_for(bench, codebase, fault, own, FOR_A_COMMIT, with_example=True)
+    if not hardened or not hardened.found.examples:
+        raise Rejected(
+            hardened.found.refused[0].replace("equivalent", "not_seen_from_outside") if hardened else "varies"
+        )
+    await require_strong_checks(bench, hardened, 0, buggy)
+
+    task_id, example = task_id_of(source.name, healthy, buggy), hardened.found.examples[0]
+    rng, edition = Random(f"{task_id} {repository.request.seed}"), None
+    if rng.random() < _SHARE_HELD_BACK and not await failing_tests(bench.sandbox, codebase.with_edition(healthy, 0)):
+        edition, failing = 0, await failing_tests(bench.sandbox, codebase.with_edition(buggy, 0))
+    (distances,), _ = await tests_reaching(bench.sandbox, healthy, [part_of(fault)])
+    difficulty = difficulty_of(failing, distances, is_far=set(fault.paths).isdisjoint(example.files))
+    summary = Summary(id=task_id, difficulty=difficulty, split=repository.split, codebase=name, origin="history")
+    draft = TaskRecord(
+        report=report_of(example, rng),
+        bug=edits_between(healthy, buggy),
+        edition=edition,
+        witness=example.witness,
+        certificate=UNSIGNED,
+    )
+    task = await proved(bench, summary, draft, codebase, hardened, SigningKey.of_user())
+    return Crop([(summary, task.record, hardened.checks)], codebase=codebase)
+
+
+def _require_only_a_fix(before: Workspace, after: Workspace, paths: list[str]) -> None:
+    """Nobody could guess a new name or parameter from a report."""
+    if any(path not in each.files for each in (before, after) for path in paths):
+        raise Rejected("not_a_fix")
+    if any(compile_error(each, path) for each in (before, after) for path in paths):
+        raise Rejected("does_not_run")
+    changes = Fault(before, before.with_files({path: after.files[path] for path in paths})).changes
+    if not changes or any(_interface(after, path) - _interface(before, path) for path in paths):
+        raise Rejected("not_a_fix")
+    if len({(each.path, each.scope.name) for each in changes}) > _MOST_SCOPES:
+        raise Rejected("too_scattered")
+
+
+def _interface(workspace: Workspace, path: str) -> set[tuple[str, str]]:
+    tree, found = module_of(workspace, path).tree, set()
+    members = [member for each in tree.body if isinstance(each, ast.ClassDef) for member in each.body]
+    for node in tree.body + members:
+        if isinstance(node, (*FUNCTIONS, ast.ClassDef)) and (node.name[0] != "_" or node.name == "__init__"):
+            parameters = [each.arg for each in ast.walk(getattr(node, "args", ast.Pass())) if isinstance(each, ast.arg)]
+            found |= {(node.name, each) for each in ("", *parameters)}
+    return found
+
+
+def _earlier_tests(healthy: Workspace, before: dict[str, File], commit: Commit) -> Cuts:
+    cuts: Cuts = {}
+    for path in (path for path in commit.tests if path in healthy.files and healthy.files[path].text):
+        old = Workspace(before).lines(path) if path in before else []
+        cuts[path] = [
+            (start + 1, end, "".join(f"{line}\n" for line in old[old_start:old_end]))
+            for tag, start, end, old_start, old_end in line_changes(healthy.lines(path), old)
+            if tag != "equal"
+        ]
+    return cuts

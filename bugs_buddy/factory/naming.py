@@ -1,0 +1,42 @@
+"""Names for codebases and tasks. They come from content, so a build can tell what a pack already has."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+
+from bugs_buddy.errors import BadInputError
+from bugs_buddy.models import Split
+from bugs_buddy.packs.reading import Pack
+from bugs_buddy.workspace import Workspace
+
+
+def tidy_name(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_.]+", "-", name).strip("-._")[:60] or "project"
+
+
+def codebase_name(project: str, healthy: Workspace, *more: str) -> str:
+    return f"{project}-{_short_hash(8, healthy.digest, repr(healthy.layout), *more)}"
+
+
+def project_of(codebase: str) -> str:
+    return codebase.rpartition("-")[0]
+
+
+def task_id_of(project: str, healthy: Workspace, buggy: Workspace) -> str:
+    """It says nothing of the bug's place or kind, and neither does the order of ids."""
+    return f"{project}-{_short_hash(10, healthy.digest, buggy.digest)}"
+
+
+def split_for(pack: Pack | None, project: str, asked: Split | None) -> Split:
+    splits = {each.split for each in pack.index.tasks if project_of(each.codebase) == project} if pack else set()
+    if asked and splits - {asked}:
+        raise BadInputError(
+            f"The pack has tasks from {project} in the split {min(splits - {asked})!r}, and splits never share a "
+            "project. Leave --split out, or use another pack."
+        )
+    return asked or min(splits, default="train")
+
+
+def _short_hash(length: int, *parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:length]

@@ -1,0 +1,115 @@
+"""Makes the tasks of one part of a codebase, by planting bugs in it."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import Counter
+from dataclasses import dataclass, field
+from random import Random
+
+from bugs_buddy.edits import edits_between
+from bugs_buddy.factory.difficulty import Placement, Suite, place
+from bugs_buddy.factory.effort import for_planting
+from bugs_buddy.factory.hidden_checks import Commission, Hardened, harden, mutant_of
+from bugs_buddy.factory.naming import project_of, task_id_of
+from bugs_buddy.factory.parts import Part, module_of
+from bugs_buddy.factory.proving import UNSIGNED, Rejected, proved, require_strong_checks
+from bugs_buddy.factory.reports import report_of
+from bugs_buddy.factory.validation import Bench
+from bugs_buddy.models import Split
+from bugs_buddy.packs.format import HiddenChecks, Summary, TaskRecord
+from bugs_buddy.packs.task import Codebase
+from bugs_buddy.proof.certificate import SigningKey
+from bugs_buddy.source.mutations import Module, Mutation
+from bugs_buddy.source.mutations.slips import TEST_ONLY_KINDS, can_be_undone, places_for, slips_at
+
+_MOST_SLIPS = 24
+_FAVOUR_FOR_LASTING = 2  # Over a bug that Repair can simply undo.
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A part, with what is known about it."""
+
+    part: Part
+    scripts: list[int]
+    tests: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Ground:
+    """All that is worked out once for a project."""
+
+    codebase: Codebase
+    suite: Suite
+    plots: list[Plot]
+    split: Split
+    seed: int
+    per_function: int
+
+
+@dataclass
+class Crop:
+    tasks: list[tuple[Summary, TaskRecord, HiddenChecks]] = field(default_factory=list)
+    rejected: Counter[str] = field(default_factory=Counter)
+    codebase: Codebase | None = None
+    """Left out where the caller has it already."""
+
+
+def _slips(module: Module, lines: range, split: Split, rng: Random) -> list[Mutation]:
+    """In the order of preference, with chance having a say."""
+    slips = [each for each in slips_at(module, lines) if split == "test" or each.kind not in TEST_ONLY_KINDS]
+    kinds = Counter(each.kind for each in slips)
+    slips.sort(key=lambda each: rng.expovariate(1) * each.oddity**2 * kinds[each.kind] ** 0.7)
+    ranks = {each: at + 1 for at, each in enumerate(slips[: 2 * _MOST_SLIPS])}
+    return sorted(ranks, key=lambda each: ranks[each] * _FAVOUR_FOR_LASTING ** can_be_undone(module, each))[
+        :_MOST_SLIPS
+    ]
+
+
+async def plant(bench: Bench, ground: Ground, index: int, key: SigningKey) -> Crop:
+    plot, crop = ground.plots[index], Crop()
+    ((path, first, last),) = plot.part.own
+    module, lines = module_of(ground.codebase.healthy, path), range(first, last + 1)
+    rng = Random(f"{ground.seed} {path} {first}")
+    slips = await asyncio.to_thread(_slips, module, lines, ground.split, rng)
+    if not slips:
+        return crop
+    statements = sum(each.lineno in lines for each, _ in module.statements)
+    bugs = [mutant_of(module, each) for each in slips]
+    effort, seed = for_planting(statements), rng.getrandbits(32)
+    job = Commission(ground.codebase, plot.part, plot.scripts, bugs, effort, ground.per_function, seed=seed)
+    hardened = await harden(bench, job, fortunes=1)
+    if not hardened:
+        crop.rejected["varies"] += min(len(slips), ground.per_function)
+        return crop
+    crop.rejected.update(hardened.found.refused.values())
+    for bug in hardened.found.examples:
+        try:
+            crop.tasks.append(await _task(bench, ground, plot, hardened, bug, slips[bug], key))
+        except Rejected as reason:
+            crop.rejected[str(reason)] += 1
+    return crop
+
+
+async def _task(
+    bench: Bench, ground: Ground, plot: Plot, hardened: Hardened, bug: int, slip: Mutation, key: SigningKey
+) -> tuple[Summary, TaskRecord, HiddenChecks]:
+    codebase, example = ground.codebase, hardened.found.examples[bug]
+    module, buggy = module_of(codebase.healthy, slip.path), slip.applied_to(codebase.healthy)
+    task_id = task_id_of(project_of(codebase.name), codebase.healthy, buggy)
+    rng = Random(task_id)
+    await require_strong_checks(bench, hardened, bug, buggy)
+    wish = Placement(is_far=slip.path not in example.files, is_lasting=not can_be_undone(module, slip))
+    edition, difficulty = await place(bench.sandbox, ground.suite, codebase, buggy, plot.tests, wish, rng)
+    summary = Summary(id=task_id, difficulty=difficulty, split=ground.split, codebase=codebase.name, origin="mutation")
+    record = TaskRecord(
+        report=report_of(example, rng),
+        bug=edits_between(codebase.healthy, buggy),
+        kind=slip.kind,
+        other_lines=places_for(module, slip),
+        edition=edition,
+        witness=example.witness,
+        certificate=UNSIGNED,
+    )
+    return summary, (await proved(bench, summary, record, codebase, hardened, key)).record, hardened.checks

@@ -1,0 +1,99 @@
+"""The last gate for a task that was built: the grader itself must agree with it."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import json
+from typing import Any, TypeVar
+
+from cachetools import LRUCache
+
+from bugs_buddy.factory.hidden_checks import Hardened
+from bugs_buddy.factory.validation import Bench
+from bugs_buddy.factory.verifying import answer_flaw, claim_for
+from bugs_buddy.grading.grader import Grader
+from bugs_buddy.grading.witness import passed, run_witness
+from bugs_buddy.packs.format import Summary, TaskRecord
+from bugs_buddy.packs.task import Codebase, Task
+from bugs_buddy.proof.behaviour import departures
+from bugs_buddy.proof.certificate import Certificate, SigningKey
+from bugs_buddy.sandbox import Chance, Limits, Run, Runner
+from bugs_buddy.workspace import Workspace
+
+T = TypeVar("T")
+UNSIGNED = Certificate(payloadType="", payload="", signatures=[])
+_SHOWINGS = 3
+_FEWEST_EXPOSING = 3  # With fewer, a fix could list them.
+_WEAKEST = 0.7  # Some mutants are equivalent, so no checks catch them all.
+_MOST_REMEMBERED = 48
+_DEFAULT_LIMITS, _DEFAULT_CHANCE = Limits(), Chance()
+
+
+class Rejected(Exception):
+    """Its argument is the reason, which is counted."""
+
+
+class Remembering:
+    """Stands in front of a sandbox. A codebase's tasks share a reference, so most runs on it are repeats."""
+
+    def __init__(self, sandbox: Runner, healthy: Workspace) -> None:
+        self._sandbox, self._healthy = sandbox, healthy
+        self._runs: dict[str, LRUCache[object, Run[Any]]] = {}
+
+    async def run(
+        self,
+        workspace: Workspace,
+        job: str,
+        arguments: dict[str, Any],
+        returns: type[T],
+        limits: Limits = _DEFAULT_LIMITS,
+        chance: Chance = _DEFAULT_CHANCE,
+    ) -> Run[T]:
+        if job == "replay" and not any(map(workspace.layout.is_source, workspace.changed_since(self._healthy))):
+            workspace = self._healthy  # Scripts never import tests.
+        runs = self._runs.setdefault(job, LRUCache(_MOST_REMEMBERED if job in ("tests", "witness") else 3))
+        key = workspace.digest, hashlib.sha256(json.dumps(arguments, default=vars).encode()).digest(), limits, chance
+        is_kept = job != "tests" or not any(map(workspace.layout.is_source, workspace.changed_since(self._healthy)))
+        run = runs.get(key) or await self._sandbox.run(workspace, job, arguments, returns, limits, chance)
+        if is_kept:
+            runs[key] = run
+        return run
+
+
+async def require_strong_checks(bench: Bench, hardened: Hardened, bug: int, buggy: Workspace) -> None:
+    """The search swapped the bug in and out of one process. Here the checks meet it as a grade would."""
+    scripts, expected = hardened.showing(bug)
+    if hardened.strength < _WEAKEST or len(scripts) < _FEWEST_EXPOSING:
+        raise Rejected("weak_checks")
+    run, departed = await departures(bench.sandbox, buggy, scripts, expected)
+    if run.value is None or len(departed) < _FEWEST_EXPOSING:
+        raise Rejected("weak_checks" if run.value else "hangs")
+
+
+async def proved(
+    bench: Bench, summary: Summary, record: TaskRecord, codebase: Codebase, hardened: Hardened, key: SigningKey
+) -> Task:
+    """With its certificate."""
+    task = Task(summary, record, codebase, hardened.checks)
+    grader = await asyncio.to_thread(Grader, bench.sandbox, task)
+    if not grader.fault.changes:
+        raise Rejected("equivalent")
+    builds, fortunes = await grader.builds(), bench.fortunes(_SHOWINGS)
+    # Other fortunes get all the tests, which saves their sandbox compiling each edition.
+    plain = codebase.healthy.with_files({path: builds.workspace.files[path] for path in grader.fault.paths})
+    runs = [
+        await run_witness(sandbox, plain if chance.seed else builds.workspace, record.witness, builds.buggy, chance)
+        for sandbox, chance in fortunes
+    ]
+    errors = {run.value and run.value.error for run in runs}
+    healthy = await run_witness(fortunes[1][0], plain, record.witness, builds.reference, fortunes[1][1])
+    observed = errors.pop()
+    if errors or not observed or not passed(healthy):
+        raise Rejected("varies" if errors else "witness_fails")
+    if await answer_flaw(grader):
+        raise Rejected("answer_fails")
+    # An empty fix is judged absent unseen. One that changes nothing meets the witness, which has just failed.
+    certificate = key.certify(claim_for(task.served, record.witness, observed))
+    task.record = record.model_copy(update={"certificate": certificate})
+    return task

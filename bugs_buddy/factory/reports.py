@@ -1,0 +1,94 @@
+"""Words a bug report around an example, as one of many users might."""
+
+from __future__ import annotations
+
+from random import Random
+
+from bugs_buddy.packs.format import Report
+from bugs_buddy.sandbox.guest.checking.messages import Example
+
+_OPENINGS = (
+    "I ran into this while using {called}:",
+    "Something is off with {called}. This is the smallest example I could make:",
+    "Steps to reproduce:",
+    "We noticed this in our own code and cut it down to a few lines.",
+    "Here is what I am doing:",
+    "I may be misreading the docs, but {called} doesn't do what I took them to say.",
+    "This came up after an upgrade. To reproduce:",
+    "One of our nightly jobs gave a strange result, and I traced it to this call.",
+    "Minimal reproduction:",
+    "A colleague spotted this, and I can reproduce it every time with the script below.",
+    "The following used to work:",
+    "Hi! I think I've found a problem in {called}.",
+)
+_WANTED = {
+    "value": ("I expected `{}`", "It should print `{}`", "The result ought to be `{}`", "I would expect `{}` here"),
+    "error": ("It should raise `{}`", "I expected it to raise `{}`", "That ought to be refused with `{}`"),
+    "nothing": ("It should go through", "I expected this to work", "That ought to be accepted"),
+}
+_SEEN = {
+    "value": ("I get `{}`", "it prints `{}`", "the output is `{}`", "what comes back is `{}`", "it gives `{}`"),
+    "error": ("it raises `{}`", "it fails with `{}`", "I get the exception `{}`", "it stops with `{}`"),
+    "nothing": ("nothing is raised", "it goes through without complaint", "it is accepted silently"),
+}
+_JOINS = (
+    "{wanted}, but {seen}.",
+    "{wanted}. Instead, {seen}.",
+    "{Seen}. {wanted}.",
+    "{wanted}; however, {seen}.",
+    "When I run it, {seen}. {wanted}.",
+    "**What happens:** {seen}.\n\n**What I wanted:** {wanted}.",
+)
+_CLOSINGS = (
+    *("",) * 6,
+    "It happens on every run.",
+    "I haven't looked into why.",
+    "Other inputs that I tried may or may not be affected; I didn't check many.",
+    "Thanks for taking a look.",
+    "Let me know if you need more detail.",
+    "We don't have a workaround yet.",
+)
+_TITLES = {
+    "value": (
+        "{called} gives the wrong result",
+        "Unexpected result from {called}",
+        "Wrong value after calling {called}",
+        "Incorrect output when using {called}",
+        "Surprising behaviour of {called}",
+    ),
+    "error": (
+        "{called} raises {error}",
+        "Unexpected {error} from {called}",
+        "{error} when calling {called}",
+        "{called} fails with {error}",
+    ),
+    "missing": (
+        "{called} doesn't raise {wanted}",
+        "No {wanted} from {called}",
+        "{called} lets a bad call through",
+    ),
+}
+
+
+def report_of(example: Example, rng: Random) -> Report:
+    """Nothing in it comes from the fault or its fix: only from running the example."""
+    expected, observed = example.expected, example.observed
+    wanted, seen = (
+        rng.choice(forms["error" if each.raised else "value" if each.shown else "nothing"]).format(
+            each.raised or each.shown
+        )
+        for forms, each in ((_WANTED, expected), (_SEEN, observed))
+    )
+    called = example.called or "the library"
+    title = rng.choice(_TITLES["error" if observed.raised else "missing" if expected.raised else "value"])
+    paragraphs = (
+        rng.choice(_OPENINGS).format(called=f"`{called}`" if example.called else called),
+        f"```python\n{example.code}\n```",
+        rng.choice(_JOINS).format(wanted=wanted, seen=seen, Seen=seen[0].upper() + seen[1:]),
+        rng.choice(_CLOSINGS),
+    )
+    return Report(
+        title=title.format(called=called, error=observed.raised, wanted=expected.raised),
+        description="\n\n".join(filter(None, paragraphs)),
+        stack_trace=example.traceback,
+    )

@@ -1,0 +1,90 @@
+"""A process for each core, each with sandboxes of its own."""
+
+from __future__ import annotations
+
+import asyncio
+import atexit
+import contextlib
+import functools
+import multiprocessing
+import os
+import pickle
+import signal
+import tempfile
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from bugs_buddy.config import SandboxLevel
+from bugs_buddy.errors import SandboxError
+from bugs_buddy.factory.validation import Bench, open_bench
+
+T = TypeVar("T")
+_bench: Bench
+_held = contextlib.ExitStack()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Workers:
+    def __init__(self, weakest: SandboxLevel, count: int) -> None:
+        context = multiprocessing.get_context("spawn")
+        self.count = count
+        # Workers leave when this pipe closes, so none outlives a build that was killed.
+        theirs, self._lifeline = context.Pipe(duplex=False)
+        self._pool = ProcessPoolExecutor(count, context, _start, (weakest, theirs))
+        self.held = contextlib.ExitStack()
+        """For what must last as long as they do."""
+        self._home = self.held.enter_context(tempfile.TemporaryDirectory(prefix="bugs-buddy-build-"))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._lifeline.close()
+        self._pool.shutdown(cancel_futures=True)
+        self.held.close()
+
+    def share(self, value: object) -> Path:
+        """For what many calls need. A worker gets it back with `shared`, and reads it once."""
+        with tempfile.NamedTemporaryFile(dir=self._home, delete=False) as file:
+            pickle.dump(value, file)
+        return Path(file.name)
+
+    async def run(self, work: Callable[..., Awaitable[T]], *arguments: object) -> T:
+        """Calls `work(bench, *arguments)` in a worker."""
+        try:
+            result: T = await asyncio.wrap_future(self._pool.submit(_work, work, *arguments))
+        except BrokenProcessPool:
+            raise SandboxError("A worker died, perhaps for lack of memory. Run this again to go on.") from None
+        return result
+
+
+@functools.lru_cache(1)
+def shared(file: Path) -> Any:
+    return pickle.loads(file.read_bytes())
+
+
+def _start(weakest: SandboxLevel, lifeline: Connection) -> None:
+    global _bench
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    _bench = _held.enter_context(open_bench(weakest))
+    atexit.register(_held.close)
+    threading.Thread(target=_leave_with, args=[lifeline], daemon=True).start()
+
+
+def _leave_with(lifeline: Connection) -> None:
+    lifeline.poll(None)
+    _held.close()
+    os._exit(0)
+
+
+def _work(work: Callable[..., Any], *arguments: object) -> Any:
+    return asyncio.run(work(_bench, *arguments))

@@ -1,0 +1,1 @@
+"""The jobs that make a task's hidden checks and its example."""

@@ -1,0 +1,113 @@
+"""The jobs that find which scripts and which tests reach each part of the codebase."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+from .. import chance, codebase, suite
+from ..meter import Meter, OverBudget, backstop
+from ..replay import new_names, run_script
+from .messages import Script, Span
+from .watching import MOST_LINES
+
+EVERY_TEST = "*"
+_MOST_CPU_SECONDS, _MOST_SECONDS = 2, 4
+_FURTHEST, _MOST_SCRIPTS = 4, 200
+
+
+def _parts_by_line(parts: list[list[Span]]) -> dict[tuple[str, int], list[int]]:
+    found = defaultdict(list)
+    for at, spans in enumerate(parts):
+        for path, first, last in spans:
+            for line in range(first, last + 1):
+                found[path, line].append(at)
+    return found
+
+
+def scripts_reaching(scripts: list[Script], parts: list[list[Span]], imports: Script) -> list[list[int]]:
+    """For each part: first scripts that take a new branch, then the shortest of each route, in turns."""
+    warnings.simplefilter("ignore")
+    chance.stop_clocks()
+    run_script(imports, new_names())  # Or the first script would be charged for them.
+    owners = _parts_by_line(parts)
+    routes: list[dict[object, list[int]]] = [{} for _ in parts]
+    fresh: list[list[int]] = [[] for _ in parts]
+    seen: set[object] = set()
+    for index in sorted(range(len(scripts)), key=lambda at: len(scripts[at])):
+        chance.restart(0)
+        entered: set[str | None] = set()
+        try:
+            with backstop(_MOST_CPU_SECONDS, _MOST_SECONDS), Meter(MOST_LINES, _noting(entered)) as meter:
+                run_script(scripts[index], new_names())
+        except (OverBudget, MemoryError):
+            continue
+        arcs = defaultdict(set)
+        for arc in meter.arcs:
+            for part in owners.get((arc[0], arc[2]), ()):
+                arcs[part].add((arc, parts[part][0][0] in entered))
+        for part, route in arcs.items():
+            (routes[part].setdefault(frozenset(route), []) if route <= seen else fresh[part]).append(index)
+        seen.update(*arcs.values())
+    return [
+        [*first, *_in_turns(list(rest.values()))][:_MOST_SCRIPTS] for first, rest in zip(fresh, routes, strict=True)
+    ]
+
+
+def _noting(entered: set[str | None]) -> Any:
+    def note(frame: FrameType) -> None:
+        if frame.f_back and frame.f_back.f_code.co_filename == codebase.SCRIPT_FILE:
+            entered.add(codebase.relative(frame.f_code.co_filename))
+
+    return note
+
+
+def _in_turns(groups: list[list[int]]) -> Iterator[int]:
+    return (each for turn in itertools.zip_longest(*groups) for each in turn if each is not None)
+
+
+def tests_reaching(args: list[str], parts: list[list[Span]], sources: list[str]) -> Any:
+    """For each part, the tests that run it, with the fewest calls in between. And the id of every test."""
+    plugin = _Reach(parts, sources)
+    with plugin:
+        suite.run_pytest([*args, "--tb=no"], [plugin])
+    return plugin.distances, plugin.tests
+
+
+class _Reach:
+    def __init__(self, parts: list[list[Span]], sources: list[str]) -> None:
+        self._owners = _parts_by_line(parts)
+        self._files = {f"{codebase.root}/{path}": path for path in sources}
+        self._test = EVERY_TEST
+        self._nearest: dict[tuple[str, int], int] = {}
+        self.distances: list[dict[str, int]] = [{} for _ in parts]
+        self.tests: list[str] = []
+
+    def __enter__(self) -> None:
+        sys.settrace(self._enter)
+
+    def __exit__(self, *_: object) -> None:
+        sys.settrace(None)
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._test, self._nearest = nodeid, {}
+        self.tests.append(nodeid)
+        sys.settrace(self._enter)  # A doctest, or a test that overflows the stack, switches it off.
+
+    def _enter(self, frame: FrameType, event: str, argument: Any) -> None:
+        if (path := self._files.get(frame.f_code.co_filename)) is None:
+            return
+        place = path, frame.f_code.co_firstlineno
+        nearest, distance, caller = self._nearest.get(place, _FURTHEST + 1), 0, frame.f_back
+        while caller and distance < min(nearest, _FURTHEST) and caller.f_code.co_filename in self._files:
+            distance += not caller.f_code.co_name.startswith("<")
+            caller = caller.f_back
+        if distance < nearest and not frame.f_code.co_name.startswith("<"):
+            self._nearest[place] = distance
+            for part in self._owners.get(place, ()):
+                self.distances[part][self._test] = min(distance, self.distances[part].get(self._test, distance))

@@ -1,0 +1,69 @@
+"""Chooses, from all that was tried, the few checks that a grade has time for."""
+
+from __future__ import annotations
+
+import linecache
+import re
+from collections import Counter
+from collections.abc import Collection
+from random import Random
+
+from .. import codebase
+from .field import Candidate, Field
+from .messages import Allowance
+from .probes import NUDGES, nudging
+
+_MAKES_FLOATS = re.compile(r"(?<!/)/(?!/)|\*\*|\d\.\d|\de-?\d|float|math\.")
+_CHARACTERS_A_STEP = 40  # Changed steps are stored, so long ones count for more.
+
+
+def rarity(candidates: list[Candidate]) -> list[float]:
+    marks = Counter(mark for each in candidates for mark in each.healthy.marks)
+    places = Counter(mark.partition(" ")[0] for mark in marks)  # Or a way out that takes any size gets every turn.
+    weights = {mark: 1 / count / places[mark.partition(" ")[0]] ** 2 for mark, count in marks.items()}
+    return [max(map(weights.__getitem__, each.healthy.marks), default=1e-9) for each in candidates]
+
+
+def selected(field: Field, bugs: Collection[int], rng: Random) -> list[Candidate]:
+    candidates, effort = rng.sample(field.candidates, len(field.candidates)), field.order.effort
+    candidates.sort(key=lambda each: not each.is_key)
+    chosen = dict.fromkeys(each for each in candidates if each.kills)
+    for bug in bugs:
+        chosen |= dict.fromkeys(_spread([each for each in candidates if bug in each.shows], effort.exposing))
+    rest = [each for each in candidates if each not in chosen]
+    chosen |= dict.fromkeys(_spread([each for each in rest if each.route is not None], effort.nearby))
+    chosen |= dict.fromkeys(_spread([each for each in rest if each.route is None], effort.elsewhere))
+    return _off_cliffs(field, sorted(chosen, key=lambda each: (each.check.script, bool(each.check.changes))))
+
+
+def _spread(group: list[Candidate], allowance: Allowance) -> list[Candidate]:
+    """Takes turns among the kinds of check, so that a common one can't crowd out a rare one. New sizes go first."""
+    taken: Counter[object] = Counter()
+    turns, marks = [], set[str]()
+    for each in group:
+        kind = each.route, each.is_direct, each.is_key, each.healthy.cost.bit_length() // 2
+        taken[kind] += 1 + each.check.length // 10
+        share = 1 if not each.check.changes else 12 if each.is_key else 4
+        turns.append((each.healthy.marks <= marks, taken[kind] / share))
+        marks |= each.healthy.marks
+    chosen, steps = [], allowance.steps
+    for _, each in sorted(zip(turns, group, strict=True), key=lambda pair: pair[0])[: allowance.checks]:
+        stored = sum(map(len, each.check.changes.values())) // _CHARACTERS_A_STEP
+        if (price := each.check.length + each.healthy.cost // 500 + stored) <= steps:
+            steps -= price
+            chosen.append(each)
+    return chosen
+
+
+def _off_cliffs(field: Field, chosen: list[Candidate]) -> list[Candidate]:
+    lines = (linecache.getlines(f"{codebase.root}/{path}")[first - 1 : last] for path, first, last in field.order.spans)
+    near, shaky = [each for each in chosen if each.route is not None], set()
+    if any(each.healthy.has_floats for each in near) or any(_MAKES_FLOATS.search("".join(each)) for each in lines):
+        for error in NUDGES:
+            with field.rewritten(nudging(error)):
+                shaky |= {each for each in near if not each.healthy.agrees_with(field.watcher.run(each.steps))}
+    # If a bug shows only on cliffs, then it is about rounding, and they are the point.
+    showing = Counter(bug for each in chosen for bug in each.shows)
+    firm = Counter(bug for each in chosen if each not in shaky for bug in each.shows)
+    about_rounding = {bug for bug in showing if 4 * firm[bug] < showing[bug] and not field.order.examples}
+    return [each for each in chosen if each not in shaky or about_rounding]

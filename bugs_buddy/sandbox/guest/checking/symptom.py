@@ -1,0 +1,133 @@
+"""Finds the small value in which two results differ, and says what it should be."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import decimal
+import enum
+import math
+from typing import Any
+
+from ..comparison import matches
+from ..plain import SHOWN_AS_TEXT
+from .messages import Outcome
+
+RESULT = "_9999"
+_LONGEST_SHOWN, _LONGEST_WHOLE = 200, 70
+_SEQUENCES = ("list", "tuple")
+_NOT_LITERAL = object()
+
+
+def path_to_difference(expression: str, ours: Any, theirs: Any) -> str | None:
+    """An expression for the part that differs, given the two as plain data."""
+    if all(len(repr(value)) <= _LONGEST_WHOLE for value in map(_literal, (ours, theirs))) and _is_data(ours, theirs):
+        return expression
+    kinds = [each[0] if type(each) is list else None for each in (ours, theirs)]
+    if kinds[0] != kinds[1] or (kinds[0] == "object" and ours[1] != theirs[1]):
+        is_simple = _is_data(ours, theirs) or not {"object", *_SEQUENCES, "dict", "iterator"} & set(kinds)
+        return expression if is_simple else f"type({expression}).__name__"
+    if kinds[0] is None and type(ours) is type(theirs) is str and max(len(ours), len(theirs)) > _LONGEST_SHOWN - 20:
+        lines = [each.splitlines() for each in (ours, theirs)]
+        at = next((at for at, (one, other) in enumerate(zip(*lines, strict=False)) if one != other), None)
+        return f"len({expression}.splitlines())" if at is None else f"{expression}.splitlines()[{at}]"
+    if kinds[0] == "object":
+        for name, value in ours[2].items():
+            if name in theirs[2] and not matches({name: value}, theirs[2]):
+                return _inside(expression, name, value, theirs[2][name])
+        return None
+    if kinds[0] == "iterator":
+        return _inside(expression, "(items)", ours[1], theirs[1])
+    if kinds[0] == "set":
+        return f"sorted({expression})"
+    if kinds[0] and len(ours) == 3 and type(ours[1]) is int and ours[1] != theirs[1]:
+        return f"len({expression})"
+    if kinds[0] == "dict":
+        for (key, one), (other_key, other) in zip(ours[2], theirs[2], strict=False):
+            if not matches(key, other_key):
+                return f"sorted({expression})"
+            if not matches(one, other):
+                return path_to_difference(f"{expression}[{_literal(key)!r}]", one, other)
+    elif kinds[0] and len(ours) == 3 and type(ours[2]) is list:
+        for at, (one, other) in enumerate(zip(ours[2], theirs[2], strict=False)):
+            if not matches(one, other):
+                return path_to_difference(f"{expression}[{at}]", one, other)
+    return expression
+
+
+def _inside(expression: str, name: str, ours: Any, theirs: Any) -> str | None:
+    if name == "(items)":
+        if [type(each) is list and each[0] for each in (ours, theirs)] == ["items", "items"]:
+            ours, theirs = (["list", len(each[1]), each[1]] for each in (ours, theirs))
+        return path_to_difference(f"{'dict' if ours and ours[0] == 'dict' else 'list'}({expression})", ours, theirs)
+    if name.startswith("("):
+        return f"len({expression})" if name == "(length)" else f"str({expression})"
+    fails = any(type(each) is list and each[0] in ("raised", "crashed") for each in (ours, theirs))
+    return f"{expression}.{name}" if fails else path_to_difference(f"{expression}.{name}", ours, theirs)
+
+
+def _literal(data: Any) -> Any:
+    """The value that plain data stands for, with `_NOT_LITERAL` for any part that has no literal."""
+    if type(data) is not list:
+        return data
+    if data[0] in _SEQUENCES:
+        return (tuple if data[0] == "tuple" else list)(map(_literal, data[2]))
+    if data[0] == "dict":
+        return {repr(_literal(key)): _literal(item) for key, item in data[2]}
+    return data[1].encode("latin-1") if data[0] == "bytes" else _NOT_LITERAL
+
+
+def _is_data(*data: Any) -> bool:
+    return repr(_NOT_LITERAL) not in repr([_literal(each) for each in data])
+
+
+def _is_literal(value: Any) -> bool:
+    with contextlib.suppress(ValueError, SyntaxError, RecursionError):
+        return _has_no_set(tree := ast.parse(repr(value), mode="eval")) and bool(ast.literal_eval(tree) == value)
+    return False
+
+
+def _has_no_set(tree: ast.AST) -> bool:
+    return not any(isinstance(node, ast.Set) for node in ast.walk(tree))
+
+
+def _is_told_as_text(value: Any) -> bool:
+    return isinstance(value, (*SHOWN_AS_TEXT, decimal.Decimal, enum.Enum))
+
+
+def shown(value: Any) -> str | None:
+    with contextlib.suppress(Exception):
+        text = str(value) if _is_told_as_text(value) else repr(value) if _is_literal(value) else ""
+        return text if 0 < len(text) <= _LONGEST_SHOWN and "`" not in text else None
+    return None
+
+
+def assertion(code: str, expected: Outcome, value: Any) -> str:
+    """It asks no more than a hidden check would, so that any right fix passes."""
+    if expected.raised:
+        check = f"assert type(error).__name__ == {expected.raised!r}"
+        return (
+            f"try:\n    {code}\nexcept Exception as error:\n    {check}\nelse:\n    assert False, 'Nothing was raised'"
+        )
+    if expected.shown is None:
+        return code
+    grouped = f"({code})" if isinstance(ast.parse(code).body[0].value, _LOOSE) else code  # type: ignore[attr-defined]
+    if value is None or type(value) is bool:
+        return f"assert {grouped} is {value}"
+    if type(value) in (float, decimal.Decimal) and math.isfinite(value):
+        return f"assert abs(float({code}) - {float(value)!r}) <= {max(abs(float(value)), 1) * 1e-9:.0e}"
+    if _is_told_as_text(value):
+        return f"assert str({code}) == {expected.shown!r}"
+    if any(type(getattr(node, "value", None)) is float for node in ast.walk(ast.parse(expected.shown))):
+        return _close_assertion(code, value)
+    return f"assert {grouped} == {expected.shown}"
+
+
+_LOOSE = (ast.Compare, ast.BoolOp, ast.UnaryOp, ast.IfExp, ast.Lambda, ast.Tuple, ast.BinOp)
+
+
+def _close_assertion(code: str, value: Any) -> str:
+    """Item by item, as some are floats."""
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    checks = (assertion(f"items[{key!r}]", Outcome(shown=shown(each)), each) for key, each in items)
+    return "\n".join([f"items = {code}", f"assert len(items) == {len(value)}", *checks])

@@ -1,0 +1,200 @@
+"""Runs scripts on a budget, and notes how they pass through the part of the codebase under study."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import importlib
+import marshal
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any
+
+from .. import chance, codebase
+from ..comparison import behaves_alike
+from ..direct_calls import DirectCalls
+from ..meter import OverBudget, backstop
+from ..replay import new_names, run_script
+from .messages import Script, Span
+from .probes import Gauge, Site
+
+MOST_LINES = 30_000
+_MOST_CPU_SECONDS, _MOST_SECONDS = 0.25, 2
+_FATAL_CPU_SECONDS = 1  # A loop in C hears no signal but one that ends the process.
+_WORK_A_STEP = 60
+_MOST_FRAMES_MEASURED, _LARGEST_MEASURED = 4, 1e9
+
+
+@dataclass
+class Trial:
+    behaviour: dict[str, Any] | None = None
+    """None if it went over its budget."""
+    packed: bytes = b""
+    """The same, for a quick comparison that tells 1 from 1.0."""
+    names: dict[str, Any] = field(default_factory=dict)
+    cost: int = MOST_LINES
+    arcs: set[tuple[int, int]] = field(default_factory=set)
+    marks: set[str] = field(default_factory=set)
+    """Rough magnitudes, each after the line where it was seen: of variables, and of what comparisons met."""
+    gaps: dict[Site, float] = field(default_factory=dict)
+    """How close each comparison came."""
+    calls: list[tuple[int, Script]] = field(default_factory=list)
+    entered: set[str] = field(default_factory=set)
+    """The files that the script calls straight into."""
+    depth: int = 0
+    """The most calls between the script and the studied code."""
+    has_floats: bool = False
+
+    @property
+    def outcomes(self) -> list[Any]:
+        return self.behaviour["steps"] if self.behaviour else []
+
+    def agrees_with(self, other: Trial) -> bool:
+        if self.behaviour is None or other.behaviour is None:
+            return False
+        return self.packed == other.packed or behaves_alike(self.behaviour, other.behaviour)
+
+
+class Watcher:
+    def __init__(self, spans: Sequence[Span], modules: Sequence[str], shunned: Collection[int] = ()) -> None:
+        warnings.simplefilter("ignore")
+        chance.stop_clocks()
+        self.gauge, self.work = Gauge(), 0
+        self._modules, self._shunned, self._runs = modules, shunned, 0
+        self._spans: dict[str, list[range]] = {}
+        for path, first, last in spans:
+            self._spans.setdefault(path, []).append(range(first, last + 1))
+        self._paths: dict[str, str | None] = {codebase.SCRIPT_FILE: ""}
+        self.load()
+
+    def load(self) -> None:
+        """Or the first script would be charged for it."""
+        with contextlib.suppress(Exception, OverBudget), backstop(_FATAL_CPU_SECONDS * 5):
+            for module in self._modules:
+                importlib.import_module(module)
+
+    def run(self, script: Script, budget: int = MOST_LINES, seed: int = 0) -> Trial:
+        return self._run(script, Trial(names=new_names()), budget, seed, None, None)
+
+    def watch(self, script: Script, sources: Sequence[str] = (), function: dict[str, Any] | None = None) -> Trial:
+        """With a `function`, its calls are written down as scripts."""
+        trial, frames = Trial(names=new_names()), collections.deque[FrameType](maxlen=_MOST_FRAMES_MEASURED)
+        calls = DirectCalls(sources, function, trial.names) if function else None
+        self.gauge.readings.clear()
+        self._run(script, trial, MOST_LINES, 0, frames, calls)
+        trial.calls = calls.found if calls else []
+        trial.marks.update(mark for frame in frames for mark in _sizes(frame, trial))
+        for site, left, right in self.gauge.readings:
+            gap = left - right
+            trial.gaps[site] = min(gap, trial.gaps.get(site, gap), key=abs)
+            size = int(abs(left)).bit_length() // 2 if gap == 0 else ""
+            trial.marks.add(f"{site[0]}:{site[1]} {max(-2, min(int(gap) or (gap > 0) - (gap < 0), 2))} {size}")
+        return trial
+
+    def _run(
+        self,
+        script: Script,
+        trial: Trial,
+        budget: int,
+        seed: int,
+        frames: collections.deque[FrameType] | None,
+        calls: DirectCalls | None,
+    ) -> Trial:
+        count, paths, spans, arcs = 0, self._paths, self._spans, trial.arcs
+
+        def counting(frame: FrameType, event: str, argument: Any) -> Any:
+            nonlocal count
+            count += 1
+            if count > budget:
+                raise OverBudget
+            return counting
+
+        def enter(frame: FrameType, event: str, argument: Any) -> Any:
+            filename = frame.f_code.co_filename
+            path = paths[filename] if filename in paths else paths.setdefault(filename, codebase.relative(filename))
+            if not path or frames is None:
+                return None if path is None else counting
+            if calls:
+                calls.record(frame)
+            if frame.f_back and frame.f_back.f_code.co_filename == codebase.SCRIPT_FILE:
+                trial.entered.add(path)
+            if not any(frame.f_code.co_firstlineno in each for each in spans.get(path, ())):
+                return counting
+            if not frame.f_code.co_name.startswith("<"):
+                frames.append(frame)
+            trial.depth = trial.depth or library_depth(frame)
+            previous = 0
+
+            def following(frame: FrameType, event: str, argument: Any) -> Any:
+                nonlocal previous
+                counting(frame, event, argument)
+                arcs.add((previous, previous := frame.f_lineno))
+                return following
+
+            return following
+
+        self._runs += 1
+        os.write(1, b"\n%d " % self._runs)
+        if self._runs in self._shunned:
+            return trial
+        chance.restart(seed)
+        try:
+            with backstop(_MOST_CPU_SECONDS, _MOST_SECONDS), _fatal_timer():
+                sys.settrace(enter)
+                try:
+                    behaviour = run_script(script, trial.names)
+                finally:
+                    sys.settrace(None)
+            if count <= budget:
+                trial.packed, trial.behaviour = marshal.dumps(behaviour, 2), behaviour
+                trial.cost = count + len(trial.packed) // 3  # Reading a large result takes time too.
+        except (OverBudget, MemoryError, ValueError):
+            pass
+        self.work += trial.cost + _WORK_A_STEP * len(script)
+        return trial
+
+
+def watch_scripts(
+    scripts: list[Script], spans: list[Span], modules: list[str], sources: list[str], function: dict[str, Any] | None
+) -> list[dict[str, Any]]:
+    """The job that says what each script does, whether it gets to the spans, and how it calls the function."""
+    watcher = Watcher(spans, modules)
+    trials = (watcher.watch(script, sources, function) for script in scripts)
+    return [{"behaviour": each.behaviour, "reaches": bool(each.arcs), "calls": each.calls} for each in trials]
+
+
+def library_depth(frame: FrameType) -> int:
+    """How many named functions of the codebase are running, this one included."""
+    depth, each = 0, frame
+    while each.f_back and each.f_code.co_filename != codebase.SCRIPT_FILE:
+        depth += bool(codebase.relative(each.f_code.co_filename)) and not each.f_code.co_name.startswith("<")
+        each = each.f_back
+    return depth
+
+
+@contextlib.contextmanager
+def _fatal_timer() -> Iterator[None]:
+    if not hasattr(signal, "setitimer"):
+        yield
+        return
+    signal.setitimer(signal.ITIMER_VIRTUAL, _FATAL_CPU_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+def _sizes(frame: FrameType, trial: Trial) -> Iterator[str]:
+    """Roughly how large each of a finished call's numbers and collections was, and the line where it left."""
+    for name, value in frame.f_locals.items():
+        size = len(value) if type(value) in (str, bytes, list, tuple, dict, set) else value
+        trial.has_floats |= type(value) is float
+        if type(size) in (int, float) and abs(size) < _LARGEST_MEASURED:
+            yield f"{frame.f_lineno} {name} {'-' * (size < 0)}{int(abs(size)).bit_length()}"
+        elif value is None or type(value) is bool:
+            yield f"{frame.f_lineno} {name} {value}"

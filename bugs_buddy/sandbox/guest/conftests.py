@@ -1,0 +1,46 @@
+"""Lets a conftest load that was written for another pytest, or for plugins that the sandbox lacks."""
+
+from __future__ import annotations
+
+import importlib.util
+import inspect
+import sys
+from types import ModuleType
+from typing import Any
+
+import pytest
+from _pytest.config import builtin_plugins
+
+_consider_conftest = pytest.PytestPluginManager.consider_conftest
+
+
+def forgive() -> None:
+    pytest.PytestPluginManager.consider_conftest = _forgiving  # type: ignore[method-assign,assignment]
+
+
+def _forgiving(manager: pytest.PytestPluginManager, conftest: ModuleType, *args: Any, **options: Any) -> None:
+    names = vars(conftest)
+    if plugins := names.get("pytest_plugins"):
+        names["pytest_plugins"] = list(filter(_exists, plugins.split(",") if isinstance(plugins, str) else plugins))
+    if "pytest_addhooks" not in names:
+        for name, member in list(names.items()):
+            if name.startswith("pytest_") and inspect.isfunction(member) and not _fits(manager, name, member):
+                del names[name]
+    _consider_conftest(manager, conftest, *args, **options)
+
+
+def _exists(plugin: str) -> bool:
+    package = plugin.partition(".")[0]
+    return plugin in builtin_plugins or package in sys.modules or importlib.util.find_spec(package) is not None
+
+
+def _fits(manager: pytest.PytestPluginManager, name: str, hook: Any) -> bool:
+    marked = getattr(hook, "pytest_impl", None)
+    name = (marked.get("specname") if isinstance(marked, dict) else None) or name
+    spec = getattr(getattr(manager.hook, name, None), "spec", None)
+    needed = {each.name for each in inspect.signature(hook).parameters.values() if _is_required(each)}
+    return spec is not None and needed <= set(spec.argnames)
+
+
+def _is_required(parameter: inspect.Parameter) -> bool:
+    return parameter.kind is parameter.POSITIONAL_OR_KEYWORD and parameter.default is parameter.empty

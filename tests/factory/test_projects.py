@@ -1,0 +1,215 @@
+import pytest
+
+from bugs_buddy.errors import BadInputError, SandboxError
+from bugs_buddy.factory import projects
+from bugs_buddy.factory.metadata import Metadata
+from bugs_buddy.factory.projects import healthy_project, usable_project
+from bugs_buddy.factory.sources import fetched
+from bugs_buddy.factory.validation import Bench
+from bugs_buddy.layout import Layout
+from bugs_buddy.sandbox import Sandbox
+from bugs_buddy.sandbox.suite import run_suite
+from tests.factory.index import serving, tarball
+from tests.support import workspace
+
+LIBRARY = {"shapes.py": "def area(side):\n    return side * side\n"}
+TEST = "from shapes import area\ndef test_area(): assert area(3) == 9\n"
+OUTDATED_CONFTEST = """
+    pytest_plugins = ["not_installed.plugin"]
+    def pytest_xdist_make_scheduler(config): pass
+    def pytest_ignore_collect(removed_argument): pass
+    def pytest_generate_tests(metafunc):
+        if "side" in metafunc.fixturenames: metafunc.parametrize("side", range(8))
+"""
+UNRULY = """
+    import os, random, socket, threading, time
+    from shapes import area
+
+    seen = []
+
+    def test_area(side): assert area(side) == side**2
+    def test_are(): seen.append(1); assert area(1) == 2
+    def test_needs_the_one_before(): assert seen
+    def test_dies(): os._exit(1)
+    def test_luck(): assert random.random() > 0.9
+    def test_hash_order(): assert hash("a") % 2 == 0
+    def test_network(): socket.socket()
+    def test_busy(): assert sum(area(1) for _ in range(600_000))
+    def test_endless():
+        while True: area(1)
+    def test_sleeps(): time.sleep(60)
+    def test_races(): threading.Thread(target=area, args=[1]).start()
+"""
+
+
+@pytest.fixture(scope="module")
+async def bench(sandbox):
+    async with Sandbox(await sandbox.level(), hash_seed=1) as rehashed:
+        yield Bench(sandbox, rehashed)
+
+
+@pytest.fixture
+def usable(bench, tmp_path):
+    async def usable(files):
+        workspace(files).write_to(tmp_path / "shapes")
+        with fetched(str(tmp_path / "shapes")) as source:
+            return await usable_project(bench, source)
+
+    return usable
+
+
+@pytest.fixture
+def index(tmp_path):
+    with serving(tmp_path / "cache") as index:
+        yield index
+
+
+def needing(*requirements, more=""):
+    return {"pyproject.toml": f'[project]\nname = "shapes"\nversion = "1.5"\ndependencies = {[*requirements]}\n{more}'}
+
+
+async def test_tests_that_fail_vary_or_are_slow_are_set_aside_without_a_trace(usable, sandbox):
+    files = {
+        "LICENSE": "MIT",
+        "pytest.ini": "[pytest]\naddopts = --cov=shapes -n auto\nrequired_plugins = pytest-cov\n",
+        "conftest.py": OUTDATED_CONFTEST,
+        "tests/test_shapes.py": UNRULY,
+        "tests/test_plots.py": "import not_installed\ndef test_plot(): pass\n",
+        "tests/gui/conftest.py": "import not_installed\n",
+        "tests/gui/test_gui.py": "def test_window(): pass\n",
+    }
+    project = await usable(LIBRARY | files)
+
+    names = ["are", "busy", "dies", "endless", "hash_order", "luck", "needs_the_one_before", "network", "races"]
+    names += ["sleeps"]
+    tests = [f"tests/test_shapes.py::test_{name}" for name in names]
+    assert project.layout.set_aside == ("tests/gui", "tests/test_plots.py", *tests)
+    assert "LICENSE" in project.files
+    assert (await run_suite(sandbox, project)).output.splitlines()[-1] == "8 passed"
+    assert "error" not in (await run_suite(sandbox, project, ["tests/test_plots.py"])).output.lower()
+
+
+async def test_a_long_suite_loses_the_last_cases_of_its_largest_test_and_always_the_same(usable, monkeypatch):
+    monkeypatch.setattr(projects, "_MOST_CALLS_A_SUITE", 10 * projects._CALLS_BY_PYTEST)
+    many = "import pytest\n@pytest.mark.parametrize('n', range(12))\ndef test_many(n): assert n < 12\n"
+    files = LIBRARY | {"test_shapes.py": many + TEST}
+
+    first, second = await usable(files), await usable(files)
+
+    assert set(first.layout.set_aside) == {f"test_shapes.py::test_many[{n}]" for n in (9, 10, 11)}
+    assert (first.digest, first.layout) == (second.digest, second.layout)
+
+
+async def test_tests_are_found_where_pytest_would_not_look_and_speed_ups_are_dropped(usable):
+    library = "try:\n    from _fast import area\nexcept ImportError:\n    def area(side): return side * side\n"
+    project = await usable({"src/shapes.py": library, "src/_fast.c": "", "src/_fast.so": "", "tests.py": TEST})
+
+    assert project.layout.test_paths == ("tests.py",)
+    assert "src/_fast.so" not in project.files
+
+
+async def test_a_module_is_still_library_when_its_doctests_run_or_it_cannot_be_imported(usable):
+    files = {"shapes.py": '"""\n>>> 1\n1\n"""\n', "plots.py": "import not_installed\n"}
+    project = await usable(files | {"pytest.ini": "[pytest]\naddopts = --doctest-modules\n"})
+
+    assert project.layout.set_aside == ("plots.py",)
+    assert all(map(project.layout.is_library, files))
+
+
+@pytest.mark.parametrize(
+    ("files", "complaint"),
+    [
+        (LIBRARY, "no tests"),
+        ({"test_shapes.py": TEST, "setup.py": "import setuptools"}, "no library code"),
+        ({"shapes.py": "from _fast import area", "_fast.c": "", "test_shapes.py": TEST}, "compiled parts.* _fast.c"),
+        ({"shapes.pyx": "", "test_shapes.py": TEST}, "compiled parts"),
+        (LIBRARY | {"test_a.py": TEST, "test_b.py": "import gone\n" + "def test(): pass\n" * 2}, r"most .*\(2 of 3\)"),
+        (LIBRARY | {"test_a.py": "import socket\ndef test(): socket.socket()"}, "no network"),
+        (LIBRARY | {"test_a.py": TEST, "conftest.py": "import gone"}, "(?s)pytest cannot start.*gone"),
+        (LIBRARY | {"test_a.py": "import os\nos._exit(0)"}, "ended the process early"),
+    ],
+)
+async def test_a_project_that_cannot_be_used_is_refused_with_the_cause(usable, files, complaint):
+    with pytest.raises(BadInputError, match=complaint):
+        await usable(files)
+
+
+async def test_dependencies_are_pinned_once_and_only_those_that_are_declared_and_used(usable, bench, index):
+    index.add_wheel("units", "1.0", {"units.py": "from base import ONE"}, requires=["base"])
+    index.add_wheel("base", "2.0", {"base.py": "ONE = 1"})
+    index.add_wheel("checker", "3.0", {"checker.py": "NINE = 9"})
+    files = needing("units", more='[dependency-groups]\ndev = ["checker", "linter", "unpublished"]') | {
+        "shapes.py": "import importlib.metadata, units\nVERSION = importlib.metadata.version('shapes')\n",
+        "test_shapes.py": "import checker, shapes\ndef test(): assert (checker.NINE, shapes.VERSION) == (9, '1.5')\n",
+        "test_more.py": "import unpublished, undeclared\n",
+    }
+    project = await usable(files)
+    assert project.layout.requirements == ("base==2.0", "checker==3.0", "units==1.0")
+    assert not [path for path in index.asked if "linter" in path or "undeclared" in path]
+
+    index.add_wheel("base", "2.1", {"base.py": "ONE = 1"})
+    del files["test_more.py"]
+    strict = await healthy_project(bench, workspace(files))
+    index.pages.clear()
+    assert (await healthy_project(bench, workspace(files))).layout == strict.layout
+    assert "units==1.0" in strict.layout.requirements
+
+
+@pytest.mark.parametrize(
+    ("requirement", "complaint"), [("units", "Only wheels"), ("units @ http://127.0.0.1/units.zip", "by a URL")]
+)
+async def test_a_dependency_is_never_built(usable, index, tmp_path, requirement, complaint):
+    setup = f"open({str(tmp_path / 'built')!r}, 'w')"
+    index.add("units", "units-1.0.tar.gz", tarball({"units-1.0/setup.py": setup}))
+    with pytest.raises(BadInputError, match=complaint):
+        await usable(LIBRARY | needing(requirement) | {"test_shapes.py": TEST})
+    assert not (tmp_path / "built").exists()
+
+
+async def test_a_dependency_brings_no_healthy_copy_of_the_library(usable, index, tmp_path):
+    healthy = LIBRARY["shapes.py"]
+    index.add_wheel("shapes", "1.0", LIBRARY)
+    files = {"units/__init__.py": "from shapes import area", "units/_vendor/shapes.py": healthy, "shapes.py": healthy}
+    index.add_wheel("units", "1.0", files, requires=["shapes"])
+    test = "import shapes, units\ndef test(): assert units.area is shapes.area\n"
+
+    project = await usable(LIBRARY | needing("units") | {"test_shapes.py": test})
+
+    assert project.layout.requirements == ("units==1.0",)
+    installed = [path.name for path in (tmp_path / "cache/bugs-buddy/packages").rglob("*.py*")]
+    assert "__init__.py" in installed
+    assert not [name for name in installed if name.startswith("shapes")]
+
+
+async def test_a_packs_requirements_are_installed_on_first_use_or_named_in_an_error(sandbox, index):
+    def run(pin):
+        return run_suite(sandbox, workspace({"test_a.py": "def test(): import units"}, Layout(requirements=(pin,))))
+
+    with pytest.raises(SandboxError, match=r"\(units==1.0\) could not be installed.*UV_DEFAULT_INDEX"):
+        await run("units==1.0")
+    with pytest.raises(SandboxError, match="not of the form name==version"):
+        await run("--no-binary=units==1.0")
+    index.add_wheel("units", "1.0", {"units.py": ""})
+    assert (await run("units==1.0")).value.outcomes == {"test_a.py::test": "passed"}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"PKG-INFO": "Name: shapes\nRequires-Dist: units>=1\nRequires-Dist: checker; extra == 'test'\n"},
+        {"setup.py": "NEEDS = ['units>=1']\nsetup(name='shapes', install_requires=NEEDS, tests_require=['checker'])"},
+        {
+            "setup.cfg": "[metadata]\nname = shapes\n[options]\ninstall_requires =\n  units>=1\n"
+            "  old; python_version < '3'\n[options.extras_require]\ntest = checker\n"
+        },
+        {
+            "pyproject.toml": '[tool.poetry]\nname = "shapes"\ndependencies = {python = "^3.9", units = "^1"}\n'
+            'group.test.dependencies = {checker = "*"}\n'
+        },
+        {"requirements.txt": "units>=1  # why\n-e .\n", "tox.ini": "[testenv]\ndeps = py311: checker\n"},
+    ],
+)
+def test_dependencies_are_read_wherever_they_are_declared(files):
+    metadata = Metadata(workspace(files))
+    assert list(map(str, metadata.runtime)) == ["units>=1"]
+    assert "checker" in [each.name for each in metadata.optional]

@@ -1,0 +1,42 @@
+"""A codebase may be one of the packages that pytest imports."""
+
+import importlib
+from pathlib import Path
+
+import pytest
+
+from bugs_buddy.sandbox.suite import run_suite
+from bugs_buddy.workspace import File, Workspace
+
+LEXERS = ("__init__", "_mapping", "diff", "python")  # Those that pytest uses, of hundreds.
+TESTS = """
+import gc, types, pytest
+import {name}
+
+def test_the_codebase_is_imported():
+    assert {name}.CHANGED
+
+def test_the_installed_copy_cannot_be_read():
+    with pytest.raises(PermissionError):
+        open({installed!r} + "/__init__.py")
+
+def test_the_installed_copy_is_not_in_memory():
+    files = {{each.__code__.co_filename for each in gc.get_objects() if type(each) is types.FunctionType}}
+    assert any("_pytest" in file for file in files)
+    assert not any(file.startswith({installed!r}) for file in files)
+"""
+
+
+@pytest.mark.parametrize("name", ["iniconfig", "packaging", "pluggy", "pygments"])
+async def test_the_installed_copy_is_neither_read_nor_run(sandbox, name):
+    if await sandbox.level() != "full":
+        pytest.skip("Only full confinement stops reads.")
+    installed = Path(importlib.import_module(name).__path__[0])
+    paths = [path for path in installed.rglob("*.py") if path.parent.name != "lexers" or path.stem in LEXERS]
+    files = {f"{name}/{path.relative_to(installed).as_posix()}": File(path.read_bytes()) for path in paths}
+    files[f"{name}/__init__.py"] = File(files[f"{name}/__init__.py"].data + b"\nCHANGED = True\n")
+    files["test_own.py"] = File(TESTS.format(name=name, installed=str(installed)).encode())
+
+    run = await run_suite(sandbox, Workspace(files))
+
+    assert run.output.splitlines()[-1] == "3 passed", run.output
