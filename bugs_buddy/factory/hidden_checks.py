@@ -95,7 +95,7 @@ async def harden(bench: Bench, job: Commission, fortunes: int) -> Hardened | Non
         **await asyncio.to_thread(direct_calls, job.served or healthy, healthy, job.part),
     )
     found = await _searched(bench, healthy, order)
-    settled = found and await _settled(bench, healthy, found, fortunes)
+    settled = found and await _settled(bench, healthy, found, fortunes, -1 if job.examples else 1)
     if not found or not settled:
         return None
     chosen, expected = settled
@@ -167,9 +167,9 @@ async def _searched(bench: Bench, healthy: Workspace, order: Order) -> Found | N
 
 
 async def _settled(
-    bench: Bench, healthy: Workspace, found: Found, fortunes: int
+    bench: Bench, healthy: Workspace, found: Found, fortunes: int, direction: int
 ) -> tuple[list[Chosen], list[Behaviour]] | None:
-    """Drops checks until the rest are quick, and give the same results whatever the luck and their order."""
+    """Drops checks until the rest are quick, and give the same results whatever the luck, run in that direction."""
     chosen = sorted(found.checks, key=lambda each: each.is_direct)
     for _ in range(_MOST_SETTLING_ROUNDS):
         scripts = [each.check.steps(found.scripts) for each in chosen]
@@ -177,7 +177,7 @@ async def _settled(
             return [], []
         others = bench.fortunes(fortunes + 1)[1:]
         runs = await asyncio.gather(
-            *(replay(each, healthy, scripts[::-1], chance.seed + 1, _SETTLING) for each, chance in others)
+            *(replay(each, healthy, scripts[::direction], chance.seed + 1, _SETTLING) for each, chance in others)
         )
         finished = all(run.value is not None for run in runs)
         expected = await expected_behaviour(bench.sandbox, healthy, scripts) if finished else None
@@ -185,7 +185,7 @@ async def _settled(
             median = statistics.median(each.cost for each in chosen)
             chosen = [each for each in chosen if each.cost < median]
             continue
-        unstable = {at for run in runs for at in disagreements(expected, (run.value or [])[::-1])}
+        unstable = {at for run in runs for at in disagreements(expected, (run.value or [])[::direction])}
         if not unstable:
             return chosen, expected
         chosen = [each for at, each in enumerate(chosen) if at not in unstable]

@@ -23,7 +23,7 @@ def claim_for(served: Workspace, witness: str, observed: str) -> Claim:
 
 async def answer_flaw(grader: Grader) -> str | None:
     """Grading the answer also replays the witness on both sides of the bug."""
-    answer = answer_to(grader.task)
+    answer = answer_to(grader.task, grader.fault)
     fixed = apply_edits(grader.task.served, [Edit(**edit) for edit in answer["edits"]])
     grade = await grader.grade(answer["filename"], answer["line"], answer["witness"], fixed)
     return None if score(grade) == 1 else f"its own answer scores {score(grade):.2f}. {' '.join(grade.reasons)}"

@@ -79,9 +79,9 @@ class Grader:
         return "proved", "The witness fails on the buggy code and passes on the correct code."
 
 
-def answer_to(task: Task) -> dict[str, Any]:
+def answer_to(task: Task, fault: Fault | None = None) -> dict[str, Any]:
     """The arguments of a submission that scores 1."""
-    change = Fault(task.served, task.reference).changes[0]
+    change = (fault or Fault(task.served, task.reference)).changes[0]
     return {
         "filename": change.path,
         "line": min(change.lines),

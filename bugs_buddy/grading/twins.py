@@ -18,11 +18,14 @@ from bugs_buddy.edits import line_changes
 from bugs_buddy.grading.fault import Fault
 from bugs_buddy.sandbox.guest.witness import LOOP_HOOK, REACHED_HOOK
 from bugs_buddy.source.changes import Change
-from bugs_buddy.source.statements import FUNCTIONS, after_preamble, compiling, without_blocks
+from bugs_buddy.source.statements import FUNCTIONS, after_preamble, compiling, lines_of, without_blocks
 from bugs_buddy.workspace import File, Workspace
 
 Build = dict[str, str]
 _BLOCKS = ("body", "orelse", "finalbody")
+# A traceback's line numbers would tell the builds apart.
+_NOWHERE = {"lineno": 1, "end_lineno": 1, "col_offset": 0, "end_col_offset": 0}
+_TEXT = "text"  # Kept on a definition, since it is much quicker to compare than its tree.
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,7 @@ def builds_of(fault: Fault) -> Builds:
     with compiling():
         for path in fault.paths:
             watched = {_watched(change) for change in fault.changes if change.path == path}
-            buggy, reference = (
-                _hooked(ast.parse(each.text(path)), watched) for each in (fault.served, fault.reference)
-            )
+            buggy, reference = (_hooked(each.text(path), watched) for each in (fault.served, fault.reference))
             for build, tree, twin, switch in (
                 (builds.buggy, buggy, builds.buggy_twin, "'a' < 'b'"),
                 (builds.reference, reference, builds.reference_twin, "'a' > 'b'"),
@@ -61,28 +62,32 @@ def _watched(change: Change) -> str:
     return change.scope.name if change.scope.is_function and not in_header else ""
 
 
-def _hooked(tree: ast.Module, watched: Collection[str]) -> ast.Module:
+def _hooked(text: str, watched: Collection[str]) -> ast.Module:
     """Report on entering a watched function (or the module, for ""), and on each turn of a `while` loop."""
 
     def call(hook: str) -> ast.stmt:
         return ast.parse(f"{hook}()").body[0]
 
+    tree, lines = ast.parse(text), text.split("\n")
     pending: list[tuple[ast.AST, str, bool]] = [(tree, "", False)]
     while pending:
         node, name, in_function = pending.pop()
         if isinstance(node, FUNCTIONS) or (isinstance(node, ast.ClassDef) and not in_function):
             name, in_function = f"{name}.{node.name}".lstrip("."), isinstance(node, FUNCTIONS)
-        pending += [(child, name, in_function) for child in ast.iter_child_nodes(node)]
+            vars(node)[_TEXT] = lines_of(node, lines)
         if isinstance(node, (ast.Module, *FUNCTIONS)) and name in watched:
             node.body.insert(after_preamble(node.body), call(REACHED_HOOK))
         elif isinstance(node, ast.While):
             node.body.insert(0, call(LOOP_HOOK))
+        pending += [(child, name, in_function) for child in ast.iter_child_nodes(node)]
+        if node._attributes:
+            vars(node).update(_NOWHERE)
     return tree
 
 
 def _merged(buggy: list[Any], reference: list[Any], switch: str) -> list[ast.stmt]:
     merged: list[ast.stmt] = []
-    dumps = [[ast.dump(node) for node in block] for block in (buggy, reference)]
+    dumps = [[vars(node).get(_TEXT) or ast.dump(node) for node in block] for block in (buggy, reference)]
     for tag, start, end, other_start, other_end in line_changes(*dumps):
         ours, theirs = buggy[start:end], reference[other_start:other_end]
         if tag == "equal":
@@ -93,7 +98,10 @@ def _merged(buggy: list[Any], reference: list[Any], switch: str) -> list[ast.stm
                 for block in (block for block in _BLOCKS if hasattr(one, block)):
                     setattr(merged[-1], block, _merged(getattr(one, block), getattr(other, block), switch))
         else:
-            merged.append(ast.If(ast.parse(switch, mode="eval").body, ours or [ast.Pass()], theirs))
+            (choice,) = _hooked(f"if {switch}: pass", ()).body
+            assert isinstance(choice, ast.If)
+            choice.body, choice.orelse = ours or choice.body, theirs
+            merged.append(choice)
     return merged
 
 
@@ -119,7 +127,4 @@ def _scopes_clash(*versions: ast.stmt) -> bool:
 
 
 def _compiled(tree: ast.Module, path: str) -> str:
-    for node in ast.walk(tree):  # A traceback's line numbers would tell the builds apart.
-        if "lineno" in node._attributes:
-            vars(node).update(lineno=1, end_lineno=1, col_offset=0, end_col_offset=0)
     return base64.b64encode(marshal.dumps(compile(tree, path, "exec", dont_inherit=True))).decode()

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from bugs_buddy.edits import line_changes
-from bugs_buddy.source.statements import FUNCTIONS, Scope, Statement, parse_python, source_of, statements_of
+from bugs_buddy.source.statements import FUNCTIONS, Scope, Statement, lines_of, parse_python, source_of, statements_of
 from bugs_buddy.workspace import File, Workspace
 
 _MOST_PAIRS = 10_000  # Beyond this, statements are paired in order.
@@ -39,7 +39,7 @@ class Difference:
         for path in filter(before.layout.is_source, after.changed_since(before)):
             old_tree, new_tree = parse_python(before.text(path)), parse_python(after.files[path].text or "\0")
             if old_tree and new_tree:
-                _restore_local_names(old_tree, new_tree)
+                _restore_local_names(old_tree, new_tree, before.lines(path), after.lines(path))
                 self._compare(
                     path, statements_of(old_tree, before.text(path)), statements_of(new_tree, after.text(path))
                 )
@@ -125,11 +125,11 @@ def _beside_gap(above: Statement | None, below: Statement | None, added: Stateme
     return frozenset(range(first, last + 1)), scope if scopes[0].name == scopes[-1].name else scopes[0]
 
 
-def _restore_local_names(old: ast.Module, new: ast.Module) -> None:
+def _restore_local_names(old: ast.Module, new: ast.Module, old_lines: list[str], new_lines: list[str]) -> None:
     """Where a function's locals were only renamed, give them their old names."""
     old_functions = dict(_functions(old))
     for name, function in _functions(new):
-        if name not in old_functions:
+        if name not in old_functions or lines_of(function, new_lines) == lines_of(old_functions[name], old_lines):
             continue
         before, after = _locals(old_functions[name]), _locals(function)
         in_use = _names(function)
@@ -150,7 +150,7 @@ def _restore_local_names(old: ast.Module, new: ast.Module) -> None:
                 node.id = renamed.get(node.id, node.id)
 
 
-def _functions(node: ast.Module | ast.ClassDef, prefix: str = "") -> Iterator[tuple[str, ast.AST]]:
+def _functions(node: ast.Module | ast.ClassDef, prefix: str = "") -> Iterator[tuple[str, ast.stmt]]:
     for each in node.body:
         if isinstance(each, FUNCTIONS):
             yield prefix + each.name, each

@@ -79,6 +79,10 @@ def first_line(node: ast.stmt) -> int:
     return min([node.lineno, *(each.lineno for each in getattr(node, "decorator_list", ()))])
 
 
+def lines_of(node: ast.stmt, lines: Sequence[str]) -> str:
+    return "\n".join(lines[first_line(node) - 1 : node.end_lineno])
+
+
 def after_preamble(body: Sequence[ast.stmt]) -> int:
     """Where a statement can be put at the start of a block: after its docstring and `__future__` imports."""
     for position, node in enumerate(body):

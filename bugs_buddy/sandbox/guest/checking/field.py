@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from ..comparison import common_part
 from ..swapping import Rewrite, Swapper, forget_codebase
 from .messages import Check, Mutant, Order, Script
 from .watching import MOST_LINES, Trial, Watcher
@@ -26,6 +27,7 @@ class Candidate:
     route: int | None
     """Stands for the way that it takes through the studied code. None if it never gets there."""
     lines: set[int]
+    is_chancy: bool = False
     is_novel: bool = False
     kills: bool = False
     shows: set[int] = field(default_factory=set)
@@ -98,12 +100,19 @@ class Field:
     ) -> Candidate:
         route, lines = hash(frozenset(trial.arcs)) if trial.arcs else None, {line for _, line in trial.arcs}
         candidate = Candidate(check, steps, trial, is_direct, is_key, parent, route, lines)
+        if not self.order.examples and (not parent or parent.is_chancy):  # A given bug can't be swapped for another.
+            self._allow_for_chance(candidate)
         features = {*trial.marks, (route, is_direct)}
         candidate.is_novel = not features <= self._features
         self._features |= features
         self.candidates.append(candidate)
         trial.names = {}
         return candidate
+
+    def _allow_for_chance(self, candidate: Candidate) -> None:
+        first, again = candidate.healthy, self.watcher.run(candidate.steps, seed=1)
+        if again.behaviour and not first.agrees_with(again):
+            first.behaviour, candidate.is_chancy = common_part(first.behaviour, again.behaviour), True
 
     @staticmethod
     def _sound_length(trial: Trial, recorded: list[object]) -> int:

@@ -7,8 +7,10 @@ import contextlib
 import importlib
 import marshal
 import os
+import shutil
 import signal
 import sys
+import tempfile
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -155,8 +157,16 @@ class Watcher:
                 trial.cost = count + len(trial.packed) // 3  # Reading a large result takes time too.
         except (OverBudget, MemoryError, ValueError):
             pass
+        _empty_scratch()
         self.work += trial.cost + _WORK_A_STEP * len(script)
         return trial
+
+
+def _empty_scratch() -> None:
+    """Or thousands of runs would fill it."""
+    for entry in list(os.scandir(tempfile.gettempdir())):
+        with contextlib.suppress(OSError):
+            shutil.rmtree(entry.path) if entry.is_dir(follow_symlinks=False) else os.unlink(entry.path)
 
 
 def watch_scripts(
