@@ -18,8 +18,11 @@ _HEADING = re.compile(r"^([\w.]+) in (.+)$", re.M)
 _NUMBERED = re.compile(r"^ *(\d+) \| ?(.*)$", re.M)
 _CALLEE = re.compile(r"^  ([\w.]+) \((.+):\d+\)", re.M)
 _LABELS = "Setup|Input|Expected|Observed"
-_LABELLED = re.compile(rf"^({_LABELS}): (.*?)(?=\n(?:{_LABELS}): |\nSuspects:|\Z)", re.M | re.S)
+_LABELLED = re.compile(rf"^({_LABELS}): (.*?)(?=\n(?:{_LABELS}): |\nSuspects:|\nFailing tests that|\Z)", re.M | re.S)
 _PATCH = re.compile(r"^Approved patch: (\[.*\])$", re.M)
+_LEAD = re.compile(r"^Failing tests that run it: .*\n  (.+?):(\d+): ", re.M)
+_TESTED_PATCH = re.compile(r"^Patch that only the tests vouch for: (\[.*\])$", re.M)
+_MENDING_PATCH = re.compile(r"^Approved patch: (\[.*\])\n.* of them newly", re.M)
 _OPERATOR = re.compile(r" (?:[-+*/%<>]|//|[-+*/<>=!]=|and|or) ")
 _FALLIBLE = re.compile(rf"{_OPERATOR.pattern}|\b(?:\d+|not|if|while|min|max)\b|\w[(\[]")
 _FAILED = re.compile(r"^(?:FAILED|ERROR) (.+?)(?: - .*)?$", re.M)
@@ -101,21 +104,31 @@ class Proof:
         return self.expected.removeprefix("does not raise ") if self.expected.startswith("does not raise ") else None
 
 
+def lead_in(investigated: str) -> dict[str, Any] | None:
+    """Where the failing tests point, and a patch that mends them, as the arguments of a submission."""
+    place, patch = _LEAD.search(investigated), _MENDING_PATCH.search(investigated) or _TESTED_PATCH.search(investigated)
+    if place and patch:
+        edits = json.loads(patch[1])
+        return {"edits": edits, **{key: edits[0][key] for key in ("filename", "line")}}
+    return {"filename": place[1], "line": int(place[2])} if place else None
+
+
 class Evidence:
     """The report, and the tests that fail."""
 
     def __init__(self, report: BugReport, test_output: str) -> None:
         failures = test_output.partition("FAILURES")[2]
         self.text = f"{failures}\n{report.title}\n{report.description}\n{report.stack_trace or ''}"
+        self.has_failing_tests = bool(failing_tests(test_output))
         self.assertions: list[str] = _ASSERTION.findall(failures)
         self.frames = [(path, int(line), name) for path, line, name in reversed(_FRAME.findall(self.text))]
         self._stems = _stems(self.text)
-        self._example = Example.of(report)
+        self.example = Example.of(report)
 
     @property
     def names(self) -> list[str]:
         """What may be functions: the innermost frames first, then the example's from its end, then other calls."""
-        used = _USED.findall(self._example.code)[::-1] if self._example else []
+        used = _USED.findall(self.example.code)[::-1] if self.example else []
         names = [*(name for _, _, name in self.frames), *map("".join, used), *_CALLED.findall(self.text)]
         return [name for name in dict.fromkeys(names) if not name.startswith("test_") and name != "print"]
 

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from bugs_buddy.evaluation import witnesses
-from bugs_buddy.evaluation.clues import Evidence, Function, Proof
+from bugs_buddy.evaluation.clues import Evidence, Function, Proof, lead_in
 from bugs_buddy.evaluation.play import Play
 from bugs_buddy.layout import Layout
 from bugs_buddy.tools.investigate import Investigate
@@ -28,13 +28,15 @@ class _Hunt:
         self._suspects: list[Function] = []
         self._investigated: list[Function] = []
         self._proved: tuple[Function, Proof] | None = None
+        self._lead: dict[str, Any] | None = None
 
     async def run(self) -> None:
         await self._follow(await self._leads())
         for suspect in sorted(self._suspects, key=self._suspicion, reverse=True):
-            if not self._proved and suspect not in self._investigated:
+            if not (self._proved or self._lead) and suspect not in self._investigated:
                 await self._investigate(suspect)
-        await self._use("submit_root_cause", **self._submission())
+        submission, example = self._submission(), self._evidence.example
+        await self._use("submit_root_cause", **submission | ({"witness": example.witness} if example else {}))
 
     async def _leads(self) -> list[tuple[str, str]]:
         """The library's functions that the evidence names, or else those with names most like it."""
@@ -52,7 +54,7 @@ class _Hunt:
 
     async def _follow(self, leads: list[tuple[str, str]]) -> None:
         """Inspects down the call graph, and investigates at once where there is an example or a crash to go by."""
-        while leads and len(self._suspects) < _MOST_INSPECTIONS and self._can_spend(1):
+        while leads and not self._lead and len(self._suspects) < _MOST_INSPECTIONS and self._can_spend(1):
             name, path = leads.pop(0)
             if any(path == each.path and name in (each.name, each.name.rpartition(".")[2]) for each in self._suspects):
                 continue
@@ -60,7 +62,8 @@ class _Hunt:
             if function is None:
                 continue
             self._suspects.append(function)
-            if (function.has_examples or self._evidence.crash_line(function)) and await self._investigate(function):
+            has_clue = function.has_examples or self._evidence.crash_line(function) or self._evidence.has_failing_tests
+            if has_clue and await self._investigate(function):
                 leads = []  # A caller fails whenever its callee does, so only a callee can be a better answer.
             leads += self._likest_first([callee for callee in function.callees if _LAYOUT.is_source(callee[1])])
 
@@ -68,7 +71,8 @@ class _Hunt:
         if not self._can_spend(Investigate.cost):
             return False
         self._investigated.append(function)
-        proof = Proof.read(await self._use("investigate", function_name=function.name, filename=function.path))
+        told = await self._use("investigate", function_name=function.name, filename=function.path)
+        proof, self._lead = Proof.read(told), lead_in(told)
         # Healthy code crashes on odd inputs too, so a crash counts only if it is the reported kind.
         if proof is None or (proof.crash and proof.crash not in self._evidence.text):
             return False
@@ -77,6 +81,11 @@ class _Hunt:
 
     def _submission(self) -> dict[str, Any]:
         guess = "A guess: nothing could be proved."
+        if self._lead and ("edits" in self._lead or not self._proved):
+            tested = (witnesses.from_tests(each, self._evidence.assertions) for each in self._suspects[::-1])
+            proved = self._proved and witnesses.from_proof(*self._proved)
+            witness = proved or next(filter(None, tested), None)
+            return {**self._lead, "explanation": "The failing tests point here.", "witness": witness}
         if self._proved:
             function, proof = self._proved
             explanation, witness = f"{proof.call} {proof.observed}.", witnesses.from_proof(function, proof)

@@ -16,7 +16,7 @@ from bugs_buddy.workspace import Workspace
 
 _CLOSE = 1  # The test calls the faulty function, or something that does.
 _MOST_FAILURES = 16  # With more, some are sure to be in every edition.
-_SHARE_HIDDEN = 0.3  # Of the bugs that could not be hard anyway.
+_SHARE_HIDDEN = 0.15  # Of the bugs that are neither far nor lasting.
 _MOST_EDITIONS_TRIED = 3
 _LIMITS = Limits(cpu_seconds=10, idle_seconds=5)
 
@@ -60,8 +60,8 @@ async def place(
 ) -> tuple[int, Difficulty]:
     failing = await _some_failing(sandbox, suite, buggy, distances)
     editions = rng.sample(range(len(suite.hidden)), len(suite.hidden))
-    # A bug that is far and that Repair undoes is better as an easy task than as a poor hard one.
-    should_hide = wish.is_lasting if wish.is_far else rng.random() < _SHARE_HIDDEN
+    # A bug that Repair undoes is better as an easy task than as a poor hard one.
+    should_hide = wish.is_lasting or (not wish.is_far and rng.random() < _SHARE_HIDDEN)
     editions.sort(key=lambda at: (failing <= suite.hidden[at]) != should_hide)
     for edition in editions[:_MOST_EDITIONS_TRIED]:
         if await failing_tests(sandbox, codebase.with_edition(codebase.healthy, edition)):

@@ -22,6 +22,8 @@ from typing import Any, Self, TypeVar
 from bugs_buddy.config import SandboxLevel
 from bugs_buddy.errors import SandboxError
 from bugs_buddy.factory.validation import Bench, open_bench
+from bugs_buddy.grading.witness import run_witness
+from bugs_buddy.workspace import Workspace
 
 T = TypeVar("T")
 _bench: Bench
@@ -44,6 +46,8 @@ class Workers:
         self._home = self.held.enter_context(tempfile.TemporaryDirectory(prefix="bugs-buddy-build-"))
 
     def __enter__(self) -> Self:
+        for _ in range(self.count):  # They start while the project is fetched.
+            self._pool.submit(_work, _warm)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -84,6 +88,10 @@ def _leave_with(lifeline: Connection) -> None:
     lifeline.poll(None)
     _held.close()
     os._exit(0)
+
+
+async def _warm(bench: Bench) -> None:
+    await asyncio.gather(*(run_witness(sandbox, Workspace({}), "") for sandbox, _ in bench.fortunes(2)))
 
 
 def _work(work: Callable[..., Any], *arguments: object) -> Any:

@@ -16,6 +16,7 @@ from bugs_buddy.proof.specify import Specified
 from bugs_buddy.sandbox.guest.proving.messages import Screened, Variant
 from bugs_buddy.source.mutations import Hints, Module, Mutation, mutations_at
 from bugs_buddy.source.statements import parse_python
+from bugs_buddy.workspace import Workspace
 
 _MOST_LINES, _MOST_PASSING = 60, 40
 _BATCH = 400
@@ -103,9 +104,14 @@ def _proposed(specified: Specified, outcome: Outcome, suspects: list[Suspect]) -
     conditions = [tree.body[0].value for tree in trees if tree and isinstance(tree.body[0], ast.Expr)]
     # One example can be met by a guard for that example, so guards need a rule to answer to.
     hints = Hints(conditions, guards=bool(outcome.failure and not outcome.failure.case.origin))
+    return proposed(specified.workspace, suspects, hints)
+
+
+def proposed(workspace: Workspace, suspects: list[Suspect], hints: Hints) -> list[Candidate]:
+    """The likeliest first."""
     suspects, found = suspects[:_MOST_LINES], dict[object, Candidate]()
     for path in dict.fromkeys(each.file for each in suspects):
-        module = Module(path, specified.workspace.text(path))
+        module = Module(path, workspace.text(path))
         scores = {each.line: each.score / suspects[0].score for each in suspects if each.file == path}
         scores = dict.fromkeys(module.definitions_used_on(list(scores)), 0.8 * max(scores.values())) | scores
         for mutation in mutations_at(module, scores, hints):

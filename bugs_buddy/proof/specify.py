@@ -35,7 +35,6 @@ async def specify(lab: Lab, workspace: Workspace, function: Symbol, specificatio
     layout = workspace.layout
     arguments = {
         "args": pytest_args(layout, tests),
-        "set_aside": layout.set_aside,
         "sources": [path for path in workspace.files if layout.is_source(path)],
         "path": target.path,
         "name": target.name,

@@ -4,32 +4,37 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from bugs_buddy.proof.report import Suspect
 from bugs_buddy.proof.specify import Specified
 from bugs_buddy.sandbox.guest.proving.messages import Failure, Trial
 from bugs_buddy.source.callgraph import Symbol, call_graph
 
+Place = tuple[str, int]
 # These break ties, of which there are many: the lines of one block always run together.
 _WHERE_IT_RAISED, _IN_THE_FUNCTION = 0.05, 0.01
+
+
+def ochiai(failing: Sequence[Iterable[Place]], passing: Sequence[Iterable[Place]]) -> dict[Place, float]:
+    """Of each line that a failing run reaches."""
+    failed, passed = (Counter(place for run in runs for place in run) for runs in (failing, passing))
+    return {place: count / math.sqrt(len(failing) * (count + passed[place])) for place, count in failed.items()}
 
 
 def rank_suspects(specified: Specified, failure: Failure, trials: list[Trial]) -> list[Suspect]:
     workspace, target = specified.workspace, specified.target
     own = call_graph(workspace).definition(Symbol(target.path, target.name))
-    failed, passed = (
-        Counter(
-            (path, line) for each in trials if each.failed == kind for path in each.lines for line in each.lines[path]
-        )
+    failing, passing = (
+        [[(path, line) for path in each.lines for line in each.lines[path]] for each in trials if each.failed == kind]
         for kind in (True, False)
     )
-    failures, suspects = sum(each.failed for each in trials), []
+    suspects = []
     texts: dict[str, list[str]] = {}
-    for (path, line), count in failed.items():
+    for (path, line), score in ochiai(failing, passing).items():
         if path not in workspace.files or not (workspace.layout.is_source(path) or path == target.path):
             continue
         lines = texts[path] = texts.get(path) or workspace.lines(path)
-        score = count / math.sqrt(failures * (count + passed[path, line]))
         score += _WHERE_IT_RAISED * (failure.raised_at == (path, line))
         score += _IN_THE_FUNCTION * (path == target.path and own.first <= line <= own.last)
         code = lines[line - 1].strip() if line <= len(lines) else ""

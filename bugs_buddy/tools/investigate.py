@@ -9,12 +9,14 @@ from pydantic import Field
 from bugs_buddy.edits import edits_between
 from bugs_buddy.errors import shortened
 from bugs_buddy.proof import specification
+from bugs_buddy.proof.failing_tests import follow_failing_tests
 from bugs_buddy.proof.lab import Lab
 from bugs_buddy.proof.pipeline import Investigation
 from bugs_buddy.proof.replaying import REPLAYS
-from bugs_buddy.proof.report import Report
+from bugs_buddy.proof.report import Report, Suspect
 from bugs_buddy.source.callgraph import call_graph
 from bugs_buddy.tools.base import MAX_NAME_CHARS, ONE_OR_MANY, Context, Tool, ToolResult
+from bugs_buddy.workspace import Workspace
 
 Conditions = Annotated[specification.Conditions, ONE_OR_MANY]
 
@@ -40,18 +42,30 @@ class Investigate(Tool):
         graph = await asyncio.to_thread(call_graph, context.workspace)
         function = graph.find_one(self.function_name, self.filename)
         stated = specification.Specification(preconditions=self.preconditions, postconditions=self.postconditions)
-        investigation = Investigation(Lab(context.sandbox, context.key), context.workspace, function, stated)
+        lab = Lab(context.sandbox, context.key)
+        investigation = Investigation(lab, context.workspace, function, stated)
         report = await investigation.run(proof_only=context.proof_only)
         lines = _proved(report, bool(self.preconditions))
         if report.suspects:
-            suspects = report.suspects[:_MOST_SUSPECTS]
-            lines += ["Suspects:", *(f"  {e.file}:{e.line}: {shortened(e.code, _LONGEST_LINE)}" for e in suspects)]
+            lines += ["Suspects:", *_listed(report.suspects)]
         for patch in report.approved_patches:
-            edits = [edit.model_dump() for edit in edits_between(context.workspace, investigation.patched[patch.diff])]
-            lines += [f"Approved patch: {json.dumps(edits, ensure_ascii=False)}", f"  {patch.reason}"]
+            edits = _edits(context.workspace, investigation.patched[patch.diff])
+            lines += [f"Approved patch: {edits}", f"  {patch.reason}"]
         if report.suspects and not report.approved_patches:
             lines.append("No patch was approved.")
+        if not context.proof_only and (lead := await follow_failing_tests(lab, context.workspace, function)):
+            lines += [f"Failing tests that run it: {lead.failing}. They point to:", *_listed(lead.suspects)]
+            if lead.patched and lead.patched.digest not in [each.digest for each in investigation.patched.values()]:
+                lines.append(f"Patch that only the tests vouch for: {_edits(context.workspace, lead.patched)}")
         return ToolResult("\n".join(lines), report)
+
+
+def _listed(suspects: list[Suspect]) -> list[str]:
+    return [f"  {each.file}:{each.line}: {shortened(each.code, _LONGEST_LINE)}" for each in suspects[:_MOST_SUSPECTS]]
+
+
+def _edits(before: Workspace, after: Workspace) -> str:
+    return json.dumps([edit.model_dump() for edit in edits_between(before, after)], ensure_ascii=False)
 
 
 def _proved(report: Report, has_preconditions: bool) -> list[str]:

@@ -64,9 +64,11 @@ def _set_limits(limits: Limits) -> None:
         (resource.RLIMIT_NOFILE, _MOST_OPEN_FILES),
         (resource.RLIMIT_CORE, 0),
     ):
+        # A soft limit on CPU sends a signal that names the cause. The hard one is for code that ignores it.
+        hard = value + 1 + value // 4 if name == resource.RLIMIT_CPU else value
         # It fails where the system's own limit is lower already, and for memory on macOS.
         with contextlib.suppress(ValueError, OSError):
-            resource.setrlimit(name, (value, value))
+            resource.setrlimit(name, (value, hard))
 
 
 @functools.cache

@@ -10,6 +10,8 @@ from typing import Any
 _JOBS = {
     "choose_checks": "checking.search:choose_checks",
     "compile": "codebase:compile_files",
+    "cover_tests": "proving.testing:cover_tests",
+    "mend_tests": "proving.testing:mend_tests",
     "generate_calls": "direct_calls:generate_calls",
     "hypothesis": "proving.wide:search_widely",
     "observe_tests": "proving.observed:observe_tests",

@@ -41,6 +41,12 @@ class Swapper:
             yield swapped
 
     @contextlib.contextmanager
+    def in_place(self, variant: Variant) -> Iterator[bool]:
+        """For callers that hold on to the modules. Whether it could be done: in a body, or to a top-level name."""
+        with contextlib.ExitStack() as stack:
+            yield self._swap(variant, stack) if variant.in_body else _rebind(variant, stack)
+
+    @contextlib.contextmanager
     def rewritten(self, places: Sequence[tuple[str, int]], rewrite: Rewrite) -> Iterator[None]:
         """The functions around these lines, as far as they are loaded."""
         with contextlib.ExitStack() as stack:
@@ -85,6 +91,28 @@ class Swapper:
             elif type(each) is functools._lru_cache_wrapper and codebase.file_of(each.__module__):
                 caches.append(each)
         return functions, caches
+
+
+def _rebind(variant: Variant, stack: contextlib.ExitStack) -> bool:
+    text = _text(variant.path)
+    start, end = next(((start, end) for start, end in _assignments(variant.path) if end >= variant.end), (0, 0))
+    home = next((each for name, each in loaded_modules().items() if codebase.file_of(name) == variant.path), None)
+    if not home or not start <= variant.start < end:
+        return False
+    bound: dict[str, object] = {}
+    exec(text[start : variant.start] + variant.text + text[variant.end : end], vars(home), bound)
+    for name in bound.keys() & vars(home).keys() - {"__annotations__"}:
+        for module in [each for each in loaded_modules().values() if vars(each).get(name) is vars(home)[name]]:
+            stack.callback(setattr, module, name, vars(module)[name])
+            setattr(module, name, bound[name])
+    return True
+
+
+@functools.cache
+def _assignments(path: str) -> list[tuple[int, int]]:
+    starts = [0, *itertools.accumulate(len(line) + 1 for line in _text(path).split("\n"))]
+    found = [each for each in ast.parse(_text(path)).body if isinstance(each, ast.Assign | ast.AnnAssign)]
+    return [(starts[each.lineno - 1], starts[each.end_lineno or 0]) for each in found]
 
 
 def loaded_modules() -> dict[str, ModuleType]:

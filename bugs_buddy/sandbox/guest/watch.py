@@ -50,7 +50,8 @@ class Watch:
         for handle in handles:
             os.close(handle)
         code = os.waitstatus_to_exitcode(status)
-        if code < 0 and usage.ru_utime + usage.ru_stime >= _CPU_SLACK * self._limits.cpu_seconds:
+        is_spent = usage.ru_utime + usage.ru_stime >= _CPU_SLACK * self._limits.cpu_seconds
+        if code == -signal.SIGXCPU or (code < 0 and is_spent):
             breach = breach or "time"
         if code == -signal.SIGKILL and not breach:
             return {"failure": "the run was ended from outside, or starved of CPU or memory"}

@@ -35,8 +35,8 @@ _COMPARISONS = {
 }
 
 
-def observe_tests(args: list[str], set_aside: list[str], sources: list[str], path: str, name: str) -> Observations:
-    observer = _Observer(sources, {"path": path, "name": name}, set(set_aside))
+def observe_tests(args: list[str], sources: list[str], path: str, name: str) -> Observations:
+    observer = _Observer(sources, {"path": path, "name": name})
     suite.run_pytest(args, [observer])
     found = observer.found
     calls = list({repr(each): each for each in found.calls}.values())
@@ -47,9 +47,8 @@ def observe_tests(args: list[str], set_aside: list[str], sources: list[str], pat
 
 
 class _Observer(CallSpeller):
-    def __init__(self, sources: list[str], function: dict[str, Any], set_aside: set[str]) -> None:
+    def __init__(self, sources: list[str], function: dict[str, Any]) -> None:
         super().__init__(sources, function)
-        self._set_aside = set_aside
         self._globals: dict[str, Any] = {}
         self.found = Observations()
         self._calls: list[Texts] = []
@@ -71,9 +70,6 @@ class _Observer(CallSpeller):
         """A test's own small function is written out as a lambda."""
         is_the_tests = inspect.isfunction(value) and codebase.relative(value.__code__.co_filename)
         return _as_lambda(value) if is_the_tests and not self.library.owns(value) else super().known(value)
-
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        items[:] = [item for item in items if item.nodeid not in self._set_aside]
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self) -> Iterator[None]:
