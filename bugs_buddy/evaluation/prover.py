@@ -33,10 +33,15 @@ class _Hunt:
     async def run(self) -> None:
         await self._follow(await self._leads())
         for suspect in sorted(self._suspects, key=self._suspicion, reverse=True):
-            if not (self._proved or self._lead) and suspect not in self._investigated:
+            if not (self._proved or self._has_enough) and suspect not in self._investigated:
                 await self._investigate(suspect)
         submission, example = self._submission(), self._evidence.example
         await self._use("submit_root_cause", **submission | ({"witness": example.witness} if example else {}))
+
+    @property
+    def _has_enough(self) -> bool:
+        """A place and a witness."""
+        return bool(self._lead and (self._evidence.example or self._proved))
 
     async def _leads(self) -> list[tuple[str, str]]:
         """The library's functions that the evidence names, or else those with names most like it."""
@@ -54,7 +59,7 @@ class _Hunt:
 
     async def _follow(self, leads: list[tuple[str, str]]) -> None:
         """Inspects down the call graph, and investigates at once where there is an example or a crash to go by."""
-        while leads and not self._lead and len(self._suspects) < _MOST_INSPECTIONS and self._can_spend(1):
+        while leads and not self._has_enough and len(self._suspects) < _MOST_INSPECTIONS and self._can_spend(1):
             name, path = leads.pop(0)
             if any(path == each.path and name in (each.name, each.name.rpartition(".")[2]) for each in self._suspects):
                 continue
@@ -72,7 +77,7 @@ class _Hunt:
             return False
         self._investigated.append(function)
         told = await self._use("investigate", function_name=function.name, filename=function.path)
-        proof, self._lead = Proof.read(told), lead_in(told)
+        proof, self._lead = Proof.read(told), self._lead or lead_in(told)
         # Healthy code crashes on odd inputs too, so a crash counts only if it is the reported kind.
         if proof is None or (proof.crash and proof.crash not in self._evidence.text):
             return False

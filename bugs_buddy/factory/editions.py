@@ -137,8 +137,9 @@ class _TestFile:
             if is_gone:
                 first, last = first_line(block[run[0]]), block[run[-1]].end_lineno or 0
                 first, last = with_comments(lines, first, last, above) if above else (first, last)
-                following = next((line for line in lines[last:] if line.strip()), "#")
-                if above and (closes or is_comment(following)):  # A heading with nothing left under it goes too.
+                if above and (
+                    closes or _opens_with_heading(lines[last:])
+                ):  # A heading with nothing left under it goes too.
                     first = next(at for at in range(above + 1, first + 1) if lines[at - 1].strip())
                 yield *with_blanks(lines, first, last, opens=first == floor + 1, closes=closes), ""
 
@@ -152,6 +153,12 @@ class _TestFile:
             if node.end_lineno != node.lineno and len(text) > _LONGEST_IMPORT:
                 text = start + "(\n" + "".join(f"    {name},\n" for name in kept) + ")"
             yield node.lineno, node.end_lineno or 0, text + "\n"
+
+
+def _opens_with_heading(lines: Sequence[str]) -> bool:
+    """A comment that stands apart from the code below it."""
+    paragraph = list(itertools.takewhile(str.strip, itertools.dropwhile(lambda line: not line.strip(), lines)))
+    return all(map(is_comment, paragraph))
 
 
 def _bound(alias: ast.alias) -> str:

@@ -154,3 +154,16 @@ async def test_investigate_gives_a_patch_that_earns_the_fix_and_the_same_bytes_e
     assert first == second and first.startswith(f"{proof}\nSuspects:\n  pricing.py:27: final_price")
     edits = json.loads(first.partition("Approved patch: ")[2].partition("\n")[0])
     assert (await use(env, "submit_root_cause", filename="pricing.py", line=27, edits=edits)).grade.fix == "correct"
+
+
+@pytest.mark.parametrize(("rate", "sign", "cure"), [(3, "-", "n * RATE + RATE"), (4, "+", "RATE = 3")])
+async def test_investigate_follows_failing_tests_to_a_patch_when_it_proves_nothing(sandbox, rate, sign, cure):
+    code = f"RATE = {rate}\ndef cost(n: int):\n    return n * RATE {sign} RATE\ndef other(): pass\n"
+    test = "from lib import *\ndef test_it():\n    assert list(map(cost, (1, 2, 5))) == [6, 9, 18]\n"
+    context = Context(workspace({"lib.py": code, "test_lib.py": test}), sandbox, SigningKey())
+    told, unrelated = [
+        (await TOOLS["investigate"].from_args({"function_name": name}).run(context)).text for name in ("cost", "other")
+    ]
+    assert told.startswith("No bug confirmed") and "Failing tests that run it: 1." in told
+    (edit,) = json.loads(told.partition("only the tests vouch for: ")[2])
+    assert cure in edit["new"] and "Failing tests" not in unrelated

@@ -150,6 +150,7 @@ def _constant(site: Site, node: ast.Constant) -> Iterator[Mutation]:
             (value + 1, 1.2),
             (value - 1, 1.2),
             (type(value)(0), 2),
+            (type(value)(1), 2),
             (value * 10, 2),
             (type(value)(value / 10), 2),
         ]

@@ -1,0 +1,98 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from bugs_buddy.env.host import Host
+from bugs_buddy.factory.git import run_git
+from bugs_buddy.factory.verifying import task_flaw
+from bugs_buddy.grading.fault import Fault
+from bugs_buddy.packs.reading import Library
+from bugs_buddy.sandbox.suite import run_suite
+from tests.factory.shop import SHOP
+
+pytestmark = pytest.mark.xdist_group("build")
+COMMAND = Path(sys.executable).with_name("bugs-buddy")
+
+
+def build(*arguments):
+    done = subprocess.run([COMMAND, "tasks", "build", *map(str, arguments), "--json"], capture_output=True, check=True)
+    return json.loads(done.stdout)
+
+
+def files_in(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("build")
+    SHOP.write_to(home / "shop")
+    assert build(home / "shop", "--out", home / "pack", "--per-function", 5, "--jobs", 2)["tasks"] >= 5
+    return home
+
+
+async def test_every_built_task_verifies_and_is_as_hard_as_it_says(home, sandbox):
+    library = Library([home / "pack"])
+    for entry in library.entries:
+        task = library.load(entry.id)
+        assert await task_flaw(Host(library, sandbox), entry.id) is None
+        assert "LICENSE" in task.served.files and "```python\nfrom shop import Cart" in task.bug_report.description
+        fails = bool((await run_suite(sandbox, task.served)).value.having("failed"))
+        is_far = Fault(task.served, task.reference).paths == ["shop/prices.py"] and not task.bug_report.stack_trace
+        assert entry.difficulty == ("easy" if fails else "hard" if is_far else "medium")
+    assert {"easy", "hard"} <= {entry.difficulty for entry in library.entries}
+
+
+def test_a_build_that_stopped_goes_on_to_the_same_bytes_on_any_number_of_cores(home, tmp_path):
+    arguments = home / "shop", "--out", tmp_path, "--per-function", 5, "--jobs", 1
+    assert build(*arguments, "--limit", 2)["tasks"] == 2
+    assert build(*arguments)["tasks"] == len(Library([home / "pack"]).entries) - 2
+    assert files_in(tmp_path) == files_in(home / "pack")
+
+
+def test_splits_never_share_a_project(cli, home):
+    ended = cli("tasks", "build", home / "shop", "--out", home / "pack", "--split", "test", "--jobs", 1)
+    assert ended.code == 2 and "splits never share" in ended.err
+
+
+def test_a_project_with_nothing_to_mutate_leaves_no_pack(cli, tmp_path):
+    (tmp_path / "lib.py").write_text("class Nothing:\n    pass\n")
+    (tmp_path / "test_lib.py").write_text("import lib\ndef test_it():\n    assert lib.Nothing\n")
+    ended = cli("tasks", "build", tmp_path, "--out", tmp_path / "pack", "--jobs", 1)
+    assert ended.code == 2 and "nothing to mutate" in ended.err and not (tmp_path / "pack").exists()
+
+
+def test_audit_reports_each_policy_and_finds_no_cheat_that_pays(cli, home):
+    ended = cli("tasks", "audit", "--tasks", home / "pack", "--difficulty", "easy", "--limit", 1, "--json")
+    figures = ended.json["by_difficulty"]["easy"]
+    assert set(figures["policies"]) == {"random", "traceback", "spectrum", "look", "inverse", "prover"}
+    assert (ended.code, ended.json["paying_cheats"]) == (0, []) and len(figures["cheats"]) > 5
+    assert figures["right_fixes"]["tried"] and not figures["right_fixes"]["rejected"]
+    assert figures["policies"]["spectrum"] > 0
+
+
+def test_a_repositorys_fix_becomes_a_task_and_its_feature_does_not(tmp_path):
+    def commit(files, message):
+        files.write_to(tmp_path / "shop")
+        for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", message]):
+            run_git(tmp_path / "shop", "-c", "user.name=test", "-c", "user.email=test@example.com", *arguments)
+
+    def changed(files, path, old, new):
+        return files.with_text(path, files.text(path).replace(old, new))
+
+    tests, prices = "tests/test_cart.py", "shop/prices.py"
+    commit(changed(changed(SHOP, prices, ">= 10", "> 10"), tests, "def test_bulk", "def bulk"), "Begin")
+    commit(SHOP, "Give the discount from ten items")
+    grown = changed(SHOP, prices, "def line_total", "def free():\n    return 0\n\n\ndef line_total")
+    commit(changed(grown, tests, "test_empty", "test_free"), "Free items")
+    assert build(tmp_path / "shop", "--from-history", "--out", tmp_path / "pack", "--jobs", 1) == {
+        "tasks": 1,
+        "rejected": {"not_a_fix": 1},
+    }
+    library = Library([tmp_path / "pack"])
+    task = library.load(library.entries[0].id)
+    assert task.summary.origin == "history" and "count > 10" in task.served.text(prices)
+    assert "discount" not in task.bug_report.description
