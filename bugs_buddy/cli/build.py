@@ -37,11 +37,14 @@ def build(
     ] = None,
     per_function: Annotated[
         int | None,
-        typer.Option(min=1, help="The most tasks from one function. By default 6, or more if there are few."),
+        typer.Option(min=1, help="The most tasks from one function. By default 10, or more if there are few."),
     ] = None,
     tests: Annotated[
         list[str] | None, typer.Option(metavar="PATH", help="Use only these tests. Can be repeated.")
     ] = None,
+    effort: Annotated[
+        int, typer.Option(min=1, max=8, help="How many times the usual work goes into hidden checks.")
+    ] = 1,
     jobs: Annotated[int | None, typer.Option(min=1, max=256, help="How many cores to use. By default, all.")] = None,
     as_json: Json = False,
 ) -> None:
@@ -51,11 +54,13 @@ def build(
     if catalogue == (source is not None) or (catalogue and (from_history or split or tests)):
         raise BadInputError("Give either a source, or --catalogue with none of --from-history, --split and --tests.")
     if source is not None:
-        requests = [Request(source, None, split, seed, limit, per_function, tests or ())]
+        requests = [Request(source, None, split, seed, limit, per_function, effort, tests or ())]
     else:
         from bugs_buddy.factory.catalogue import catalogue as projects
 
-        requests = [Request(each.source, each.sha256, each.split, seed, limit, per_function) for each in projects()]
+        requests = [
+            Request(each.source, each.sha256, each.split, seed, limit, per_function, effort) for each in projects()
+        ]
     try:
         tallies, failed = asyncio.run(_build(requests, pack, from_history, jobs))
     except (KeyboardInterrupt, asyncio.CancelledError):

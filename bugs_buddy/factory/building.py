@@ -33,7 +33,8 @@ from bugs_buddy.proof.certificate import SigningKey
 _FEWEST_EDITIONS, _MOST_EDITIONS, _TESTS_IN_ALL_EDITIONS = 8, 32, 6000
 _AHEAD_A_WORKER = 4  # Results are taken in order, so the others need work while one is slow.
 _SECONDS_BETWEEN_WRITES = 2
-_FEWEST_A_FUNCTION, _WANTED_FROM_A_SMALL_PROJECT = 6, 90
+_FEWEST_A_FUNCTION, _WANTED_FROM_A_SMALL_PROJECT = 10, 90
+_LARGE_FUNCTION = 12  # In statements.
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Request:
     seed: int = 0
     limit: int | None = None
     per_function: int | None = None
+    effort: int = 1
     tests: Sequence[str] = ()
 
 
@@ -97,12 +99,13 @@ async def plan_mutations(bench: Bench, workers: Workers, request: Request, out: 
             "The project has nothing to mutate: its tests call no function of its library with values that can be "
             "written down. Give a project whose tests call it directly."
         )
-    Random(request.seed).shuffle(plots)
+    rng = Random(request.seed)  # The larger tend to come first: they hold more bugs, for less work each.
+    plots.sort(key=lambda plot: rng.expovariate(1) / min(plot.part.statements, _LARGE_FUNCTION) ** 2)
     name = codebase_name(source.name, healthy, "built")
     codebase = Codebase(name, healthy, scripts, [each.cuts for each in editions], source.origin)
     per_function = request.per_function or max(_FEWEST_A_FUNCTION, _WANTED_FROM_A_SMALL_PROJECT // len(plots))
     suite = Suite(tests, [each.hidden for each in editions])
-    ground = workers.share(Ground(codebase, suite, plots, split, request.seed, per_function))
+    ground = workers.share(Ground(codebase, suite, plots, split, request.seed, per_function, request.effort))
 
     async def step(index: int) -> Crop:
         return replace(await workers.run(_plant, ground, index), codebase=codebase)

@@ -18,20 +18,20 @@ FOR_A_DIFF = Effort(
     nearby=Allowance(200, 1600),
     elsewhere=Allowance(120, 900),
 )
-FOR_A_COMMIT = replace(FOR_A_DIFF, work=300_000, rounds=2, tries=100, recorded=60, exposing=Allowance(100, 1000))
+FOR_A_COMMIT = replace(FOR_A_DIFF, work=250_000, rounds=2, tries=40, recorded=50, exposing=Allowance(100, 1000))
 
 
-def for_planting(statements: int) -> Effort:
-    """A function of ten statements takes a second or two."""
-    size = min(statements, 40) ** 0.5
+def for_planting(statements: int, times: int) -> Effort:
+    """A function of ten statements takes a second or two, `times` over."""
+    size = min(statements, 24) ** 0.7 / 1.6
     return Effort(
-        work=int(70_000 * size),
+        work=int(70_000 * size * times),
         rounds=2,
-        tries=int(10 * size),
-        mutants=int(10 * size),
-        recorded=int(12 * size),
-        direct_scripts=int(3 * size) + 3,
-        exposing=Allowance(16, 160),
-        nearby=Allowance(int(28 * size), int(240 * size)),
+        tries=int(8 * size * times) + 4,
+        mutants=int(14 * size * times),
+        recorded=int(14 * size * times) + 6,
+        direct_scripts=int(3 * size * times) + 4,
+        exposing=Allowance(8 + 4 * times, 80 + 40 * times),
+        nearby=Allowance(int(20 * size), int(180 * size)),
         elsewhere=Allowance(6, 60),
     )

@@ -91,12 +91,16 @@ async def _crop(bench: Bench, repository: _Repository, commit: Commit) -> Crop:
     name, scripts = codebase_name(source.name, healthy, commit.id), await record(bench.sandbox, healthy)
     origin = f"{source.origin.rpartition('@')[0] or source.origin}@{commit.id}"
     codebase = Codebase(name, healthy, scripts, [_earlier_tests(healthy, before, commit)], origin)
-    showing = replace(healthy.layout, test_paths=tuple(sorted(failing)[:_MOST_TESTS_RECORDED]))
-    own = await record(bench.sandbox, Workspace(healthy.files, showing))
+    showing = Workspace(
+        healthy.files, replace(healthy.layout, test_paths=tuple(sorted(failing)[:_MOST_TESTS_RECORDED]))
+    )
+    own = await record(bench.sandbox, showing)
     hardened = await checks_for(bench, codebase, fault, own, FOR_A_COMMIT, with_example=True)
     if not hardened or not hardened.found.examples:
         raise Rejected(
-            hardened.found.refused[0].replace("equivalent", "not_seen_from_outside") if hardened else "varies"
+            hardened.found.refused.get(0, "equivalent").replace("equivalent", "not_seen_from_outside")
+            if hardened
+            else "varies"
         )
     await require_strong_checks(bench, hardened, 0, buggy)
 
@@ -104,7 +108,7 @@ async def _crop(bench: Bench, repository: _Repository, commit: Commit) -> Crop:
     rng, edition = Random(f"{task_id} {repository.request.seed}"), None
     if rng.random() < _SHARE_HELD_BACK and not await failing_tests(bench.sandbox, codebase.with_edition(healthy, 0)):
         edition, failing = 0, await failing_tests(bench.sandbox, codebase.with_edition(buggy, 0))
-    (distances,), _ = await tests_reaching(bench.sandbox, healthy, [part_of(fault)])
+    distances = (await tests_reaching(bench.sandbox, showing, [part_of(fault)]))[0][0] if failing else {}
     difficulty = difficulty_of(failing, distances, is_far=set(fault.paths).isdisjoint(example.files))
     summary = Summary(id=task_id, difficulty=difficulty, split=repository.split, codebase=name, origin="history")
     draft = TaskRecord(

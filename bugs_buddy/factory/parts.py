@@ -13,6 +13,7 @@ from bugs_buddy.sandbox.guest.checking.messages import Span
 from bugs_buddy.source.callgraph import Symbol
 from bugs_buddy.source.changes import Difference
 from bugs_buddy.source.mutations import Module
+from bugs_buddy.source.mutations.site import is_docstring
 from bugs_buddy.source.statements import FUNCTIONS, first_line
 from bugs_buddy.workspace import Workspace
 
@@ -24,6 +25,7 @@ class Part:
     spans: list[Span]
     """The functions in which it acts. For a constant, those that name it."""
     function: Symbol | None
+    statements: int = 1
 
 
 @cached(LRUCache(32), key=lambda workspace, path: (path, workspace.files[path].digest))
@@ -64,10 +66,14 @@ def _parts(healthy: Workspace, paths: list[str]) -> list[Part]:
     parts = []
     for name, node, span in found:
         if isinstance(node, FUNCTIONS):
-            parts.append(Part([span], [span], Symbol(span[0], name)))
+            parts.append(Part([span], [span], Symbol(span[0], name), _count_statements(node)))
         elif not name.endswith("__") and (spans := users.get(name.rpartition(".")[2])):
             parts.append(Part([span], spans, None))
     return parts
+
+
+def _count_statements(function: ast.stmt) -> int:
+    return sum(isinstance(each, ast.stmt) and not is_docstring(each) for each in ast.walk(function))
 
 
 def part_of(fault: Fault) -> Part:

@@ -46,6 +46,7 @@ class Ground:
     split: Split
     seed: int
     per_function: int
+    effort: int
 
 
 @dataclass
@@ -75,9 +76,8 @@ async def plant(bench: Bench, ground: Ground, index: int, key: SigningKey) -> Cr
     slips = await asyncio.to_thread(_slips, module, lines, ground.split, rng)
     if not slips:
         return crop
-    statements = sum(each.lineno in lines for each, _ in module.statements)
     bugs = [mutant_of(module, each) for each in slips]
-    effort, seed = for_planting(statements), rng.getrandbits(32)
+    effort, seed = for_planting(plot.part.statements, ground.effort), rng.getrandbits(32)
     job = Commission(ground.codebase, plot.part, plot.scripts, bugs, effort, ground.per_function, seed=seed)
     hardened = await harden(bench, job, fortunes=1)
     if not hardened:

@@ -19,8 +19,8 @@ from bugs_buddy.source.project import read_project
 from bugs_buddy.workspace import Workspace
 
 _HEALTHY_RUNS, _USABLE_RUNS, _MOST_ROUNDS = 6, 3, 4
-# About 3 s of CPU, where pytest's own work for a test takes as long as that many calls.
-_MOST_CALLS_A_SUITE, _CALLS_BY_PYTEST = 12_000_000, 4000
+# About 1.5 s of CPU, where pytest's own work for a test takes as long as that many calls.
+_MOST_CALLS_A_SUITE, _CALLS_BY_PYTEST = 6_000_000, 4000
 _OUTPUT_SHOWN = 1500
 _NO_TESTS_STATUS = 5
 _BINARIES = (".so", ".pyd", ".dll", ".dylib")

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ..comparison import common_part
 from ..swapping import Rewrite, Swapper, forget_codebase
 from .messages import Check, Mutant, Order, Script
+from .traits import Trait
 from .watching import MOST_LINES, Trial, Watcher
 
 RECORDER_FAULTS = ("NameError", "UnboundLocalError", "SyntaxError", "ImportError", "ModuleNotFoundError")
@@ -38,6 +40,7 @@ class Quarry:
     mutant: Mutant
     tried: set[Candidate] = field(default_factory=set)
     exposed_by: list[Candidate] = field(default_factory=list)
+    attempts: Counter[Trait] = field(default_factory=Counter)
     hangs: bool = False
     afresh: bool = False
     """It leaves traces in the modules, so it needs its own."""
@@ -102,7 +105,7 @@ class Field:
         candidate = Candidate(check, steps, trial, is_direct, is_key, parent, route, lines)
         if not self.order.examples and (not parent or parent.is_chancy):  # A given bug can't be swapped for another.
             self._allow_for_chance(candidate)
-        features = {*trial.marks, (route, is_direct)}
+        features = {*trial.marks, *trial.traits, (route, is_direct)}
         candidate.is_novel = not features <= self._features
         self._features |= features
         self.candidates.append(candidate)

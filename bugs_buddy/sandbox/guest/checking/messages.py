@@ -33,7 +33,7 @@ class Effort:
     work: int
     """For each round, in lines run and bytes read, which are the same on every machine."""
     rounds: int
-    """Of each kind: first against the mutants, then around the bugs."""
+    """Around the bugs. One fewer come before the bugs are chosen."""
     tries: int
     """How many new scripts a mutant or a bug is tried on at a time."""
     mutants: int

@@ -6,6 +6,7 @@ import ast
 import builtins
 import datetime
 import decimal
+import fractions
 import math
 import operator
 from collections.abc import Callable
@@ -31,7 +32,7 @@ def _magnitude(value: Any) -> float | None:
         return float((value.replace(tzinfo=None) - datetime.datetime(2000, 1, 1)).total_seconds())
     if kind is datetime.date or kind is datetime.timedelta:
         return float(value.toordinal() if kind is datetime.date else value.total_seconds())
-    is_number = kind is int or kind is float or (kind is decimal.Decimal and value.is_finite())
+    is_number = kind in (int, float, fractions.Fraction) or (kind is decimal.Decimal and value.is_finite())
     return float(value) if is_number and abs(value) < _LARGEST else None
 
 

@@ -21,7 +21,7 @@ from .variation import at_boundaries, numbers_in, pool_of, scaled_up, up_the_lad
 _GENERATED_A_SCRIPT = 4
 _MOST_NUMBERS_PROBED = 10
 _MOST_A_STATEMENT = 2
-_WANTED_SHOWING = 8
+_WANTED_SHOWING, _WAVES = 8, 3
 
 
 def choose_checks(order: dict[str, Any]) -> Found:
@@ -33,7 +33,8 @@ class _Search:
         self._order, self._effort, self._rng = order, order.effort, Random(order.seed)
         self._field = Field(order)
         self._mutants = [Quarry(each) for each in (*order.mutants, *order.bugs)]
-        self._bugs = dict(enumerate(self._mutants[len(order.mutants) :])) if not order.examples else {}
+        self._planted = self._mutants[len(order.mutants) :]
+        self._bugs = dict(enumerate(self._planted)) if not order.examples else {}
         self._examples: dict[int, Example] = {}
         self._refused: dict[int, str] = {}
         self._expanded: set[tuple[str, Candidate]] = set()
@@ -48,15 +49,21 @@ class _Search:
                 field.add(Check(at, len(script), {}), None, is_key=True)
         self._follow_bugs()
         self._add_direct_scripts()
-        self._hunt()
-        for _ in range(self._effort.rounds):
+        if not self._bugs and not any(each.route and not each.is_direct for each in field.candidates):
+            return Found(field.scripts, [], {}, {}, [])
+        self._hunt(self._planted, self._effort.tries // 3)
+        self._round(self._go_to_boundaries, self._close_gaps, self._vary)
+        for _ in range(self._effort.rounds - 2):
             self._round(self._close_gaps, self._vary)
+        self._hunt(self._planted, self._effort.tries)
         self._pick_bugs()
         if self._bugs:
             self._follow_bugs()
+            self._hunt(self._mutants, self._effort.tries // 2)
             self._round(self._go_to_boundaries, self._climb)
             for _ in range(self._effort.rounds - 1):
                 self._round(self._climb, self._close_gaps, self._vary)
+            self._hunt(self._mutants, self._effort.tries)
         chosen = selected(field, self._bugs, self._rng) if self._bugs else []
         return Found(
             scripts=field.scripts,
@@ -74,7 +81,6 @@ class _Search:
             for at, move in enumerate(moves):
                 self._limit = watcher.work + (end - watcher.work) // (len(moves) - at)
                 move()
-        self._hunt()
         self._follow_bugs()
 
     @property
@@ -130,12 +136,12 @@ class _Search:
         untried = [each for each in candidates if each not in quarry.tried and quarry.may_show_in(each)]
         return sorted(untried, key=rank)
 
-    def _hunt(self) -> None:
-        for quarry in self._mutants:
+    def _hunt(self, quarries: list[Quarry], most: int) -> None:
+        for quarry in quarries:
             if not quarry.exposed_by and quarry not in self._bugs.values():
                 likeliest = self._likeliest(quarry, self._near)
                 # A check that is kept anyway costs nothing more.
-                tries = [each for each in likeliest if each.kills][:3] + likeliest[: self._effort.tries]
+                tries = [each for each in likeliest if each.kills][:3] + likeliest[:most]
                 for each in self._field.expose(quarry, dict.fromkeys(tries), enough=1):
                     each.kills = True
 
@@ -144,13 +150,32 @@ class _Search:
             tries = self._likeliest(bug, self._near if self._order.examples else self._field.candidates)
             enough = max(self._effort.exposing.checks // self._effort.rounds, _WANTED_SHOWING)
             self._field.expose(bug, tries[: self._effort.tries], enough)
+            for _ in range(_WAVES):
+                self._field.expose(bug, wave := self._with_new_traits(bug), len(wave))
             for each in bug.exposed_by:
                 each.shows.add(at)
 
+    def _with_new_traits(self, bug: Quarry) -> list[Candidate]:
+        """Those with inputs unlike any on which the bug has shown."""
+        settled = {trait for each in bug.exposed_by for trait in each.healthy.traits}
+        settled |= {trait for trait, count in bug.attempts.items() if count >= self._effort.tries // 2}
+        exposing, routes = set(bug.exposed_by), {each.route for each in bug.exposed_by}
+        untried = [each for each in self._near if each not in bug.tried and bug.may_show_in(each)]
+        untried.sort(key=lambda each: (each.parent not in exposing, each.route not in routes, each.healthy.cost))
+        wave = []
+        for each in untried:
+            if new := each.healthy.traits - settled:
+                wave.append(each)
+                settled |= new
+                bug.attempts.update(new)
+        return wave
+
     def _pick_bugs(self) -> None:
         taken: Counter[object] = Counter()
-        for at, bug in enumerate(self._mutants[len(self._order.mutants) :]):
-            if len(self._examples) >= self._order.examples:
+        for at, bug in enumerate(self._planted):
+            # Looking in vain for a short example is slow, and the next bug is likely to go the same way.
+            in_vain = sum(reason == "no_short_example" for reason in self._refused.values())
+            if len(self._examples) >= self._order.examples or in_vain > 2 + len(self._examples) // 2:
                 return
             variant = bug.mutant.variants[0]
             statement = variant.path, min(bug.mutant.lines, default=variant.start)
@@ -180,7 +205,7 @@ class _Search:
             self._field.vary(parent, changes, is_key=True)
 
     def _go_to_boundaries(self) -> None:
-        """Around the shortest scripts that show a bug, of those that enter from outside and of the direct ones."""
+        """Around the shortest scripts that show each bug, or before there are any, that take each route."""
         shortest = sorted(self._near, key=lambda each: each.check.length)
         parents = [
             each
@@ -188,7 +213,8 @@ class _Search:
             for at in self._bugs
             for each in [each for each in shortest if at in each.shows and each.is_direct == is_direct][:2]
         ]
-        self._in_turns(list(dict.fromkeys(parents)), at_boundaries, scaled_up)
+        routes = {each.route: each for each in sorted(shortest, key=lambda each: not each.is_direct)[::-1]}
+        self._in_turns(list(dict.fromkeys(parents or routes.values())), at_boundaries, scaled_up)
 
     def _climb(self) -> None:
         """Two numbers often have to grow together, as a count and a position in it do. So climb from the largest."""

@@ -14,6 +14,7 @@ from .messages import Allowance
 from .probes import NUDGES, nudging
 
 _MAKES_FLOATS = re.compile(r"(?<!/)/(?!/)|\*\*|\d\.\d|\de-?\d|float|math\.")
+_MOST_FOR_TRAITS = 24
 _CHARACTERS_A_STEP = 40  # Changed steps are stored, so long ones count for more.
 
 
@@ -29,11 +30,27 @@ def selected(field: Field, bugs: Collection[int], rng: Random) -> list[Candidate
     candidates.sort(key=lambda each: not each.is_key)
     chosen = dict.fromkeys(each for each in candidates if each.kills)
     for bug in bugs:
-        chosen |= dict.fromkeys(_spread([each for each in candidates if bug in each.shows], effort.exposing))
+        showing = [each for each in candidates if bug in each.shows]
+        chosen |= dict.fromkeys(_covering(showing, chosen) + _spread(showing, effort.exposing))
+    chosen |= dict.fromkeys(_covering(candidates, chosen))
     rest = [each for each in candidates if each not in chosen]
     chosen |= dict.fromkeys(_spread([each for each in rest if each.route is not None], effort.nearby))
     chosen |= dict.fromkeys(_spread([each for each in rest if each.route is None], effort.elsewhere))
     return _off_cliffs(field, sorted(chosen, key=lambda each: (each.check.script, bool(each.check.changes))))
+
+
+def _covering(group: list[Candidate], chosen: Collection[Candidate]) -> list[Candidate]:
+    """A few more, so that between them they have every trait that the group has."""
+    covered, more = {trait for each in group if each in chosen for trait in each.healthy.traits}, list[Candidate]()
+    while len(more) < _MOST_FOR_TRAITS and (group := [each for each in group if not each.healthy.traits <= covered]):
+        more.append(max(group, key=lambda each: len(each.healthy.traits - covered) / (10 + _price(each))))
+        covered |= more[-1].healthy.traits
+    return more
+
+
+def _price(candidate: Candidate) -> int:
+    stored = sum(map(len, candidate.check.changes.values())) // _CHARACTERS_A_STEP
+    return candidate.check.length + candidate.healthy.cost // 500 + stored
 
 
 def _spread(group: list[Candidate], allowance: Allowance) -> list[Candidate]:
@@ -48,8 +65,7 @@ def _spread(group: list[Candidate], allowance: Allowance) -> list[Candidate]:
         marks |= each.healthy.marks
     chosen, steps = [], allowance.steps
     for _, each in sorted(zip(turns, group, strict=True), key=lambda pair: pair[0])[: allowance.checks]:
-        stored = sum(map(len, each.check.changes.values())) // _CHARACTERS_A_STEP
-        if (price := each.check.length + each.healthy.cost // 500 + stored) <= steps:
+        if (price := _price(each)) <= steps:
             steps -= price
             chosen.append(each)
     return chosen

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import importlib
+import itertools
 import marshal
 import os
 import shutil
@@ -24,12 +25,13 @@ from ..meter import OverBudget, backstop
 from ..replay import new_names, run_script
 from .messages import Script, Span
 from .probes import Gauge, Site
+from .traits import Trait, traits_of
 
 MOST_LINES = 30_000
 _MOST_CPU_SECONDS, _MOST_SECONDS = 0.25, 2
 _FATAL_CPU_SECONDS = 1  # A loop in C hears no signal but one that ends the process.
-_WORK_A_STEP = 60
-_MOST_FRAMES_MEASURED, _LARGEST_MEASURED = 4, 1e9
+_WORK_A_STEP, _RUNS_BETWEEN_SWEEPS = 60, 20
+_MOST_FRAMES_MEASURED, _MOST_CALLS_MEASURED, _LARGEST_MEASURED = 4, 16, 1e9
 
 
 @dataclass
@@ -43,6 +45,7 @@ class Trial:
     arcs: set[tuple[int, int]] = field(default_factory=set)
     marks: set[str] = field(default_factory=set)
     """Rough magnitudes, each after the line where it was seen: of variables, and of what comparisons met."""
+    traits: set[Trait] = field(default_factory=set)
     gaps: dict[Site, float] = field(default_factory=dict)
     """How close each comparison came."""
     calls: list[tuple[int, Script]] = field(default_factory=list)
@@ -108,6 +111,7 @@ class Watcher:
         calls: DirectCalls | None,
     ) -> Trial:
         count, paths, spans, arcs = 0, self._paths, self._spans, trial.arcs
+        measured = itertools.repeat(True, _MOST_CALLS_MEASURED)
 
         def counting(frame: FrameType, event: str, argument: Any) -> Any:
             nonlocal count
@@ -128,6 +132,9 @@ class Watcher:
             if not any(frame.f_code.co_firstlineno in each for each in spans.get(path, ())):
                 return counting
             if not frame.f_code.co_name.startswith("<"):
+                is_outermost = "<locals>" not in frame.f_code.co_qualname
+                if is_outermost and frame not in frames and next(measured, None):
+                    trial.traits = trial.traits & traits_of(frame) if frames else traits_of(frame)
                 frames.append(frame)
             trial.depth = trial.depth or library_depth(frame)
             previous = 0
@@ -157,7 +164,8 @@ class Watcher:
                 trial.cost = count + len(trial.packed) // 3  # Reading a large result takes time too.
         except (OverBudget, MemoryError, ValueError):
             pass
-        _empty_scratch()
+        if self._runs % _RUNS_BETWEEN_SWEEPS == 0:
+            _empty_scratch()
         self.work += trial.cost + _WORK_A_STEP * len(script)
         return trial
 

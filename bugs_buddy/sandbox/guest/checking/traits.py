@@ -1,0 +1,43 @@
+"""What is true of a function's inputs in every call that a script makes. A partial fix tends to hinge on one such."""
+
+from __future__ import annotations
+
+import contextlib
+import decimal
+import fractions
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+Trait = tuple[str, object]
+_SIZED = frozenset({str, bytes, list, tuple, dict, set, frozenset})
+_NUMBERS = frozenset({int, float, bool, decimal.Decimal, fractions.Fraction})
+_STEPS = (1, 2, 3, 5, 8, 12, 24, 60, 128, 256, 1024, 16_384, 1 << 20)
+_MOST_FIELDS = 8
+
+
+def traits_of(frame: FrameType) -> set[Trait]:
+    """Of a call that is just beginning."""
+    return {(name, trait) for name, value in _inputs(frame) for trait in _traits(value)}
+
+
+def _inputs(frame: FrameType) -> Iterator[tuple[str, Any]]:
+    for name, value in frame.f_locals.items():
+        yield name, value
+        if type(value).__dictoffset__ and type(value) is not type:
+            with contextlib.suppress(AttributeError):
+                fields = list(object.__getattribute__(value, "__dict__").items())[:_MOST_FIELDS]
+                yield from ((f"{name}.{field}", each) for field, each in fields)
+
+
+def _traits(value: Any) -> list[object]:
+    kind = type(value)
+    if kind not in _SIZED and kind not in _NUMBERS:
+        return ["none" if value is None else "some"]
+    try:
+        size = len(value) if kind in _SIZED else float(value)
+    except (ValueError, OverflowError):
+        return []
+    shape = "zero" if not size else "negative" if size < 0 else "one" if size == 1 else "positive"
+    parity = "even" if size % 2 == 0 else "odd" if size % 2 == 1 else "fractional"
+    return [kind.__name__, shape, parity, *(step for step in _STEPS if abs(size) > step)]
