@@ -7,19 +7,16 @@ A case has either `buggy_source` and `fixed_source`, or a PyPI `package` with tw
 
 from __future__ import annotations
 
-import contextlib
 import json
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import platformdirs
-import psutil
+from measuring import Measured, measure
 from uv import find_uv_bin
 
 BUGGY = Path(sys.executable).with_name("buggy")
@@ -58,31 +55,12 @@ many(given(st.fixed_dictionaries(kinds))(check))()
 """
 
 
-@dataclass
-class Measured:
-    report: dict[str, Any]
-    seconds: float
-    megabytes: float
-
-
 def investigate(folder: Path, function: str, file: str, case: dict[str, Any]) -> Measured:
-    """Memory is the peak of the whole process tree's proportional set size."""
     command = [str(BUGGY), "investigate", function, "--file", file, "--json"]
     command += [f"--pre={each}" for each in case["preconditions"]]
     command += [f"--post={each}" for each in case["postconditions"]]
     command += [f"--param={each['name']}:{each['type']}" for each in case.get("parameters", ())]
-    began, peak = time.perf_counter(), 0
-    with tempfile.TemporaryFile() as output:
-        process = psutil.Popen(command, cwd=folder, stdout=output, stderr=subprocess.DEVNULL)
-        while True:
-            with contextlib.suppress(psutil.TimeoutExpired):
-                process.wait(0.1)
-                break
-            with contextlib.suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_full_info().pss for each in [process, *process.children(True)]))
-        seconds = time.perf_counter() - began
-        output.seek(0)
-        return Measured(json.load(output), seconds, peak / 1e6)
+    return measure(command, folder)
 
 
 def prepare(case: dict[str, Any], side: str, folder: Path) -> tuple[Path, str, str]:

@@ -1,4 +1,4 @@
-"""How much faster `run_tests` is than a cold `python -m pytest` on the same task, both timed in turn in one run.
+"""How much faster `run_tests` is than a cold `python -m pytest` on a task of each codebase, timed in turn in one run.
 
 uv run python benchmarks/sandbox.py [PACK ...]
 """
@@ -64,7 +64,7 @@ async def compare(host: Host, task_id: str) -> str:
 async def main(packs: list[Path]) -> None:
     async with Host.of(Settings.from_environment(), packs) as host:
         print(f"{'task':<24}{'cold':>11}{'sandbox':>11}{'ratio':>8}   (sandbox level: {await host.sandbox.level()})")
-        for entry in host.library.entries:
+        for entry in {each.codebase: each for each in host.library.entries}.values():
             print(await compare(host, entry.id), flush=True)
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import json
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bugs_buddy._turns import in_turns
 from bugs_buddy.cli.common import Json, Packs, err, group, out, print_json, print_table
 from bugs_buddy.config import Settings
 from bugs_buddy.errors import BadInputError
@@ -123,14 +125,19 @@ def verify(packs: Packs = None, as_json: Json = False) -> None:
     from bugs_buddy.env.host import Host
     from bugs_buddy.factory.verifying import task_flaw
 
-    async def run() -> dict[str, str | None]:
+    reasons: dict[str, str] = {}
+
+    def note(task_id: str, flaw: str | None) -> None:
+        if flaw:
+            reasons[task_id] = flaw
+            err.print(f"{task_id}: {flaw}")
+
+    async def run() -> list[str | None]:
         async with Host.of(Settings.from_environment(), packs or ()) as host:
-            return {entry.id: await task_flaw(host, entry.id) for entry in host.library.entries}
+            ids = [entry.id for entry in host.library.entries]
+            return await in_turns(lambda task_id: task_flaw(host, task_id), ids, (os.cpu_count() or 1) + 1, note)
 
     flaws = asyncio.run(run())
-    reasons = {task_id: flaw for task_id, flaw in flaws.items() if flaw}
-    for task_id, flaw in reasons.items():
-        err.print(f"{task_id}: {flaw}")
     if as_json:
         print_json({"verified": len(flaws) - len(reasons), "failed": len(reasons), "reasons": reasons})
     else:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import asyncio
 import random
 import statistics
 from collections.abc import Callable, Sequence
 from typing import Any, get_args
 
+from bugs_buddy._turns import in_turns
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
 from bugs_buddy.env.toolbox import enabled_tools
@@ -61,18 +61,10 @@ async def evaluate(
     host: Host, policy: Policy, entries: Sequence[Entry], on_episode: Callable[[Entry, Outcome], object]
 ) -> dict[str, Any]:
     """`on_episode` is called in the order of the entries. Episodes that ended in an error are left out of the means."""
-    turns = asyncio.Semaphore(_AT_ONCE)
-
-    async def play(entry: Entry) -> Outcome:
-        async with turns:
-            return await play_task(host, policy, entry.id)
-
+    outcomes = await in_turns(lambda entry: play_task(host, policy, entry.id), entries, _AT_ONCE, on_episode)
     scores: dict[str, list[float]] = {difficulty: [] for difficulty in get_args(Difficulty)}
-    async with asyncio.TaskGroup() as group:
-        for entry, episode in [(entry, group.create_task(play(entry))) for entry in entries]:
-            outcome = await episode
-            on_episode(entry, outcome)
-            scores[entry.difficulty] += [] if outcome.error else [outcome.score]
+    for entry, outcome in zip(entries, outcomes, strict=True):
+        scores[entry.difficulty] += [] if outcome.error else [outcome.score]
     finished = [score for each in scores.values() for score in each]
     return {
         "episodes": len(finished),

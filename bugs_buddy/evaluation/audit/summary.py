@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import itertools
 import os
 import statistics
@@ -10,6 +9,7 @@ from collections.abc import Callable, Sequence
 from random import Random
 from typing import Any, get_args
 
+from bugs_buddy._turns import in_turns
 from bugs_buddy.env.host import Host
 from bugs_buddy.evaluation.audit.findings import Findings, JudgedFix, audit_task
 from bugs_buddy.models import Difficulty
@@ -28,21 +28,8 @@ async def audit(
     host: Host, entries: Sequence[Entry], seed: int, on_task: Callable[[Findings], object]
 ) -> dict[str, Any]:
     """`on_task` is called in the order of the entries."""
-    turns = asyncio.Semaphore((os.cpu_count() or 1) + 1)
-
-    async def one(entry: Entry) -> Findings:
-        async with turns:
-            return await audit_task(host, entry, seed)
-
-    running, found = [asyncio.create_task(one(entry)) for entry in entries], []
-    try:
-        for each in running:
-            found.append(await each)
-            on_task(found[-1])
-    finally:
-        for each in running:
-            each.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
+    at_once = (os.cpu_count() or 1) + 1
+    found = await in_turns(lambda entry: audit_task(host, entry, seed), entries, at_once, lambda _, each: on_task(each))
     return {**summary_of(found), "seed": seed, "sandbox": await host.sandbox.level()}
 
 

@@ -1,0 +1,59 @@
+"""What `tasks build` makes in a minute, in how much memory and disk, and what a large pack costs a server's start.
+
+uv run python benchmarks/building.py NEW_PACK [ARGUMENTS OF tasks build]     # by default --catalogue
+"""
+
+from __future__ import annotations
+
+import statistics
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+from measuring import measure
+
+from bugs_buddy.packs.reading import Pack
+
+BUGS_BUDDY = str(Path(sys.executable).with_name("bugs-buddy"))
+STARTS = 7
+
+
+def seconds_to_serve(pack: Path) -> float:
+    began = time.perf_counter()
+    command = [BUGS_BUDDY, "serve", "--port", "0", "--json", "--tasks", str(pack)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        is_ready = server.stdout and b"url" in server.stdout.readline()
+        seconds = time.perf_counter() - began
+        server.terminate()
+    return seconds if is_ready else sys.exit(f"No server started on {pack}.")
+
+
+def start_against_three_tasks(pack: Pack) -> float:
+    small = pack.folder.with_name(f"{pack.folder.name}-index-of-three")  # A start reads nothing but the index.
+    small.mkdir(exist_ok=True)
+    (small / "pack.json").write_text(pack.index.model_copy(update={"tasks": pack.index.tasks[:3]}).model_dump_json())
+    pairs = [(seconds_to_serve(pack.folder), seconds_to_serve(small)) for _ in range(STARTS)]
+    (small / "pack.json").unlink()
+    small.rmdir()
+    return statistics.median(large / three for large, three in pairs)
+
+
+def main(folder: Path, arguments: list[str]) -> None:
+    built = measure([BUGS_BUDDY, "tasks", "build", *arguments, "--out", str(folder), "--json"], every=2)
+    print(built.report)
+    pack = Pack(folder)
+    tasks = pack.index.tasks
+    for name in pack.index.codebases:
+        print(f"{name:<36}", dict(sorted(Counter(each.difficulty for each in tasks if each.codebase == name).items())))
+    stored = sum(file.stat().st_size for part in ("tasks", "checks") for file in (folder / part).iterdir())
+    print(f"{len(tasks)} tasks: {dict(Counter(each.difficulty for each in tasks))}")
+    print(f"{built.report['tasks']} in this run, in {built.seconds:.0f} s, with {built.megabytes:.0f} MB at most")
+    print(f"{60 * built.report['tasks'] / built.seconds:.0f} a minute")
+    print(f"{stored / len(tasks) / 1000:.1f} KB a task beyond its codebase")
+    print(f"A server starts in {start_against_three_tasks(pack):.2f}x the time that it takes with three tasks")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2:] or ["--catalogue"])

@@ -1,0 +1,30 @@
+"""Works on several things at once, and reports on them in order."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+T, R = TypeVar("T"), TypeVar("R")
+
+
+async def in_turns(
+    work: Callable[[T], Awaitable[R]], items: Sequence[T], at_once: int, on_done: Callable[[T, R], object]
+) -> list[R]:
+    turns = asyncio.Semaphore(at_once)
+
+    async def one(item: T) -> R:
+        async with turns:
+            return await work(item)
+
+    running, results = [asyncio.create_task(one(item)) for item in items], []
+    try:
+        for item, each in zip(items, running, strict=True):
+            results.append(await each)
+            on_done(item, results[-1])
+    finally:
+        for each in running:
+            each.cancel()
+        await asyncio.gather(*running, return_exceptions=True)
+    return results
