@@ -45,6 +45,8 @@ class Layout:
     """Files that pytest collects although their names don't say so."""
     requirements: tuple[str, ...] = ()
     """Every package that it needs beyond pytest, each as `name==version`."""
+    packages: tuple[str, ...] = ()
+    """Folders that are the library, although named as tooling would be."""
 
     def is_test(self, path: str) -> bool:
         """Whether the file is a test, a test's helper or data, or test configuration."""
@@ -64,7 +66,7 @@ class Layout:
         *folders, name = path.removesuffix(".py").split("/")
         return (
             self.is_source(path)
-            and not (folders[0] in SIDE_FOLDERS if folders else name in _SIDE_FILES)
+            and not (folders[0] in SIDE_FOLDERS.difference(self.packages) if folders else name in _SIDE_FILES)
             and name not in _SIDE_FILES_ANYWHERE
             and not any(each in _SIDE_FOLDERS_ANYWHERE or each.strip("_") in VENDOR_FOLDERS for each in folders)
             and all(part.isidentifier() for part in self.module_name(path).split("."))

@@ -30,7 +30,9 @@ def build(
     from_history: Annotated[
         bool, typer.Option("--from-history", help="Use the repository's own fixes, and plant no bugs.")
     ] = False,
-    limit: Annotated[int | None, typer.Option(min=1, help="The most tasks from a project, over all runs.")] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, help="The most tasks from a source and seed, over all runs.")
+    ] = None,
     seed: int = 0,
     split: Annotated[
         Split | None, typer.Option(help="By default, that of the project's other tasks, else train.")

@@ -12,7 +12,7 @@ from bugs_buddy.errors import BadInputError, quoted
 from bugs_buddy.factory import inputs
 from bugs_buddy.factory.effort import FOR_A_DIFF
 from bugs_buddy.factory.given import checks_for
-from bugs_buddy.factory.naming import codebase_name, project_of, split_for, task_id_of, tidy_name
+from bugs_buddy.factory.naming import codebase_name, name_in, split_for, task_id_of, tidy_name
 from bugs_buddy.factory.projects import healthy_project
 from bugs_buddy.factory.recording import record
 from bugs_buddy.factory.validation import Bench, prove_bug
@@ -61,7 +61,7 @@ async def add_task(
         raise BadInputError(f"The id {quoted(task_id)} must be 1 to 100 letters, digits, dots, dashes or underscores.")
     pack = existing_pack(out)
     refuse_taken_ids(pack, [task_id])
-    split = split_for(pack, name, draft.split)
+    split_for(pack, name, draft.split)  # It refuses before the tests are run.
 
     progress("Running the project's tests")
     healthy = await healthy_project(bench, project)
@@ -70,6 +70,7 @@ async def add_task(
     observed = await prove_bug(bench, fault, witness)
     progress("Recording the tests")
     codebase = await _codebase(bench, pack, name, healthy)
+    split = split_for(pack, project_of(codebase.name), draft.split)
     progress("Making hidden checks")
     checks = await _checks(bench, codebase, fault, witness)
     task_record = TaskRecord(
@@ -105,10 +106,9 @@ def _fault_in(healthy: Workspace, diff: str) -> Fault:
 
 
 async def _codebase(bench: Bench, pack: Pack | None, name: str, healthy: Workspace) -> Codebase:
-    name = codebase_name(name, healthy)
-    suffix = name.removeprefix(project_of(name))
-    if pack and (stored := next((each for each in pack.index.codebases if each.endswith(suffix)), None)):
-        return pack.codebase(stored, f"The pack {pack.folder}")
+    name = name_in(pack, codebase_name(name, healthy))
+    if pack and name in pack.index.codebases:
+        return pack.codebase(name, f"The pack {pack.folder}")
     return Codebase(name, healthy, await record(bench.sandbox, healthy))
 
 

@@ -15,7 +15,7 @@ from random import Random
 from bugs_buddy.errors import BadInputError
 from bugs_buddy.factory.difficulty import Suite
 from bugs_buddy.factory.editions import editions_of
-from bugs_buddy.factory.naming import codebase_name, split_for
+from bugs_buddy.factory.naming import codebase_name, name_in, project_of, split_for
 from bugs_buddy.factory.parts import parts_of
 from bugs_buddy.factory.planting import Crop, Ground, Plot, plant
 from bugs_buddy.factory.projects import usable_project
@@ -82,8 +82,10 @@ async def source_of(request: Request, *, history: bool = False) -> AsyncIterator
 async def plan_mutations(bench: Bench, workers: Workers, request: Request, out: Path) -> Plan:
     pack = existing_pack(out)  # Or a wrong place would be refused only after the download.
     async with source_of(request) as source:
-        split = split_for(pack, source.name, request.split)
+        split_for(pack, source.name, request.split)  # It refuses before the tests are run.
         healthy = await usable_project(bench, source, request.tests, [out])
+    name = name_in(pack, codebase_name(source.name, healthy, "built"))
+    split = split_for(pack, project_of(name), request.split)
     parts = await asyncio.to_thread(parts_of, healthy)
     scripts, (distances, tests) = await asyncio.gather(
         record(bench.sandbox, healthy), tests_reaching(bench.sandbox, healthy, parts)
@@ -101,8 +103,10 @@ async def plan_mutations(bench: Bench, workers: Workers, request: Request, out: 
         )
     rng = Random(request.seed)  # The larger tend to come first: they hold more bugs, for less work each.
     plots.sort(key=lambda plot: rng.expovariate(1) / min(plot.part.statements, _LARGE_FUNCTION) ** 2)
-    name = codebase_name(source.name, healthy, "built")
-    codebase = Codebase(name, healthy, scripts, [each.cuts for each in editions], source.origin)
+    stored = pack.codebase(name, f"The pack {out}") if pack and name in pack.index.codebases else None
+    codebase = Codebase(
+        name, healthy, scripts, [each.cuts for each in editions], stored.source if stored else source.origin
+    )
     per_function = request.per_function or max(_FEWEST_A_FUNCTION, _WANTED_FROM_A_SMALL_PROJECT // len(plots))
     suite = Suite(tests, [each.hidden for each in editions])
     ground = workers.share(Ground(codebase, suite, plots, split, request.seed, per_function, request.effort))

@@ -32,7 +32,7 @@ class Edition:
 
 def editions_of(healthy: Workspace, tests: Sequence[str], count: int, seed: int) -> list[Edition]:
     paths = dict.fromkeys(test.partition("::")[0] for test in tests)
-    files = [_TestFile(healthy, path) for path in paths if _stands_alone(healthy, path)]
+    files = [_TestFile(healthy, path) for path in paths if stands_alone(healthy, path)]
     rng, editions = Random(seed), []
     for _ in range(count):
         removed: dict[str, set[str]] = {}
@@ -55,7 +55,7 @@ def _name(test: str) -> str:
     return test.partition("[")[0].rpartition("::")[2]
 
 
-def _stands_alone(healthy: Workspace, path: str) -> bool:
+def stands_alone(healthy: Workspace, path: str) -> bool:
     """Whether it is a file of tests that no other imports."""
     if not (path in healthy.files and path.endswith(".py") and healthy.layout.is_test(path)):
         return False

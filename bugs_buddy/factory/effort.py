@@ -15,6 +15,7 @@ FOR_A_DIFF = Effort(
     recorded=200,
     direct_scripts=24,
     exposing=Allowance(260, 2600),
+    tested=Allowance(100, 1000),
     nearby=Allowance(200, 1600),
     elsewhere=Allowance(120, 900),
 )
@@ -29,9 +30,10 @@ def for_planting(statements: int, times: int) -> Effort:
         rounds=2,
         tries=int(8 * size * times) + 4,
         mutants=int(14 * size * times),
-        recorded=int(14 * size * times) + 6,
+        recorded=int(14 * size * times) + 12 * times,
         direct_scripts=int(3 * size * times) + 4,
         exposing=Allowance(8 + 4 * times, 80 + 40 * times),
+        tested=Allowance(30 * times, 250 * times),
         nearby=Allowance(int(20 * size), int(180 * size)),
         elsewhere=Allowance(6, 60),
     )

@@ -112,7 +112,7 @@ async def _crop(bench: Bench, repository: _Repository, commit: Commit) -> Crop:
     difficulty = difficulty_of(failing, distances, is_far=set(fault.paths).isdisjoint(example.files))
     summary = Summary(id=task_id, difficulty=difficulty, split=repository.split, codebase=name, origin="history")
     draft = TaskRecord(
-        report=report_of(example, rng),
+        report=await report_of(bench.sandbox, buggy, example, rng),
         bug=edits_between(healthy, buggy),
         edition=edition,
         witness=example.witness,

@@ -161,7 +161,7 @@ def _poetry(table: dict[str, Any]) -> list[str]:
     lines = []
     for name, value in table.items():
         options = value if _is_table(value) else {"version": value}
-        if name != "python" and not options.get("optional") and "<" not in options.get("python", ""):
+        if name != "python" and not options.get("optional") and "<" not in str(options.get("python", "")):
             least = re.match(r"(?:\^|~|>=) ?(\d[\d.]*\d|\d)", str(options.get("version")))
             lines.append(f"{name}>={least[1]}" if least else name)
     return lines

@@ -19,6 +19,12 @@ def codebase_name(project: str, healthy: Workspace, *more: str) -> str:
     return f"{project}-{_short_hash(8, healthy.digest, repr(healthy.layout), *more)}"
 
 
+def name_in(pack: Pack | None, codebase: str) -> str:
+    """The same files may have come to the pack under another project's name."""
+    suffix = codebase.removeprefix(project_of(codebase))
+    return next((each for each in (pack.index.codebases if pack else ()) if each.endswith(suffix)), codebase)
+
+
 def project_of(codebase: str) -> str:
     return codebase.rpartition("-")[0]
 

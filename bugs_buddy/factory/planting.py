@@ -104,7 +104,7 @@ async def _task(
     edition, difficulty = await place(bench.sandbox, ground.suite, codebase, buggy, plot.tests, wish, rng)
     summary = Summary(id=task_id, difficulty=difficulty, split=ground.split, codebase=codebase.name, origin="mutation")
     record = TaskRecord(
-        report=report_of(example, rng),
+        report=await report_of(bench.sandbox, buggy, example, rng),
         bug=edits_between(codebase.healthy, buggy),
         kind=slip.kind,
         other_lines=places_for(module, slip),

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from bugs_buddy.errors import BadInputError
 from bugs_buddy.factory.dependencies import with_dependencies
+from bugs_buddy.factory.editions import stands_alone
 from bugs_buddy.factory.sources import Source
 from bugs_buddy.factory.validation import Bench, named_tests, same_outcomes
 from bugs_buddy.sandbox import Chance, Run, Runner
@@ -42,7 +43,8 @@ async def usable_project(
             else "The project has no library code to put bugs in. Give the folder that holds both it and its tests."
         )
     # Only Python can be given bugs, so a speed-up must not stand in for it.
-    files = {path: file for path, file in read.files.items() if not path.endswith(_BINARIES)}
+    dropped = {path for path in read.files if path.endswith(_BINARIES)} | (_unchosen_tests(read) if tests else set())
+    files = {path: file for path, file in read.files.items() if path not in dropped}
     project = await asyncio.to_thread(with_dependencies, Workspace(files, read.layout), source.name)
     project, run = await _surveyed(bench.sandbox, project)
     result = _finished(run)
@@ -52,6 +54,12 @@ async def usable_project(
     set_aside = _as_whole_files(set_aside, result.having("passed", "skipped") - set_aside)
     # The survey ran on other clocks than an episode's, and one test may have needed another that is now gone.
     return await _steadied(bench, _completed(project, result, set_aside))
+
+
+def _unchosen_tests(project: Workspace) -> set[str]:
+    """An agent could still run these, and no edition would hold any back."""
+    chosen = {path for name in project.layout.test_paths for path in project.find_files(name)}
+    return {path for path in project.files.keys() - chosen if _tests_in(project, path) and stands_alone(project, path)}
 
 
 async def _surveyed(sandbox: Runner, project: Workspace) -> tuple[Workspace, Run[SuiteResult]]:

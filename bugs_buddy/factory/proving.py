@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import hashlib
 import json
+import re
 from typing import Any, TypeVar
 
 from cachetools import LRUCache
@@ -26,6 +27,7 @@ UNSIGNED = Certificate(payloadType="", payload="", signatures=[])
 _SHOWINGS = 3
 _FEWEST_EXPOSING = 3  # With fewer, a fix could list them.
 _WEAKEST = 0.7  # Some mutants are equivalent, so no checks catch them all.
+_SHORTEST_QUOTE = 24  # In characters. Shorter ones turn up by chance.
 _MOST_REMEMBERED = 48
 _DEFAULT_LIMITS, _DEFAULT_CHANCE = Limits(), Chance()
 
@@ -71,6 +73,20 @@ async def require_strong_checks(bench: Bench, hardened: Hardened, bug: int, bugg
         raise Rejected("weak_checks" if run.value else "hangs")
 
 
+def _is_fix_quoted(task: Task) -> bool:
+    """Whether a document or a stray copy holds the healthy lines, with their neighbours."""
+    healthy, served = task.codebase.healthy, task.served
+    others = [file.text or "" for path, file in served.files.items() if not served.layout.is_library(path)]
+    for edit in task.record.bug:
+        first = (edit.line or 1) - 1
+        lines = healthy.lines(edit.filename)[max(first - 1, 0) : first + len(edit.old.splitlines()) + 1]
+        words = " ".join(lines).split()
+        quote = re.compile(r"\s+".join(map(re.escape, words)))
+        if len("".join(words)) >= _SHORTEST_QUOTE and any(map(quote.search, others)):
+            return True
+    return False
+
+
 async def proved(
     bench: Bench, summary: Summary, record: TaskRecord, codebase: Codebase, hardened: Hardened, key: SigningKey
 ) -> Task:
@@ -79,6 +95,8 @@ async def proved(
     grader = await asyncio.to_thread(Grader, bench.sandbox, task)
     if not grader.fault.changes:
         raise Rejected("equivalent")
+    if _is_fix_quoted(task):
+        raise Rejected("quoted_elsewhere")
     builds, fortunes = await grader.builds(), bench.fortunes(_SHOWINGS)
     # Other fortunes get all the tests, which saves their sandbox compiling each edition.
     plain = codebase.healthy.with_files({path: builds.workspace.files[path] for path in grader.fault.paths})

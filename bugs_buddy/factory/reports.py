@@ -5,7 +5,9 @@ from __future__ import annotations
 from random import Random
 
 from bugs_buddy.packs.format import Report
+from bugs_buddy.sandbox import Runner
 from bugs_buddy.sandbox.guest.checking.messages import Example
+from bugs_buddy.workspace import Workspace
 
 _OPENINGS = (
     "I ran into this while using {called}:",
@@ -70,8 +72,9 @@ _TITLES = {
 }
 
 
-def report_of(example: Example, rng: Random) -> Report:
+async def report_of(sandbox: Runner, buggy: Workspace, example: Example, rng: Random) -> Report:
     """Nothing in it comes from the fault or its fix: only from running the example."""
+    crash = await sandbox.run(buggy, "traceback", {"code": example.code}, str) if example.crashes else None
     expected, observed = example.expected, example.observed
     wanted, seen = (
         rng.choice(forms["error" if each.raised else "value" if each.shown else "nothing"]).format(
@@ -90,5 +93,5 @@ def report_of(example: Example, rng: Random) -> Report:
     return Report(
         title=title.format(called=called, error=observed.raised, wanted=expected.raised),
         description="\n\n".join(filter(None, paragraphs)),
-        stack_trace=example.traceback,
+        stack_trace=crash.value if crash else None,
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -35,6 +36,9 @@ def existing_pack(folder: Path) -> Pack | None:
         return Pack(folder)
     if folder.exists() and (not folder.is_dir() or {each.name for each in folder.iterdir()} - _OWN_NAMES):
         raise BadInputError(f"{folder} is neither a task pack nor an empty folder. Choose another place for the pack.")
+    nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise BadInputError(f"{nearest} is not a folder that can be written. Choose another place for the pack.")
     return None
 
 

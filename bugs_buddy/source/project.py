@@ -9,20 +9,24 @@ import os
 import shlex
 import tomllib
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from bugs_buddy.errors import BadInputError
-from bugs_buddy.layout import PYTEST_CONFIGS, Layout
+from bugs_buddy.layout import PYTEST_CONFIGS, SIDE_FOLDERS, Layout
 from bugs_buddy.workspace import File, Workspace
 
 MAX_FILES, MAX_BYTES = 5000, 50 << 20
 _MOST_FILES_SEEN = 100_000
 _CODE = (".py", ".so", ".pyd")
-_NEVER = {"__pycache__", "__MACOSX", "node_modules", ".git", ".hg", ".DS_Store", ".hypothesis", ".pytest_cache"}
+_NEVER = {
+    *("__pycache__", "__MACOSX", "node_modules", ".git", ".hg", ".DS_Store", ".hypothesis", ".pytest_cache"),
+    *(".ipynb_checkpoints", ".mypy_cache", ".env"),
+}
 # Each can hold another copy of the source, which would show the agent what was changed.
 _COPIES = (".pyc", ".pyo", ".orig", ".rej", ".bak", ".swp", "~")
-_BUILD_FOLDERS = {"build", "dist", "htmlcov"}
+_BUILD_FOLDERS = {"build", "_build", "dist", "htmlcov"}
 _MARKS_OF_OTHER_TREES = ("pyvenv.cfg", "pack.json", "conda-meta")
 # The `addopts` that decide which tests there are. The rest are for reports, or for plugins that the sandbox lacks.
 _KEPT_FLAGS = {"--doctest-modules"}
@@ -79,7 +83,8 @@ def _walk(root: Path, leave_out: set[Path]) -> Iterator[Path]:
                 return False  # A link that leads out or round in a circle, or a name that only some systems allow.
             if not path.is_dir():
                 return path.is_file()
-            is_build = here == root and name in _BUILD_FOLDERS and not (path / "__init__.py").exists()
+            is_top = here in (root, root / "docs", root / "doc")
+            is_build = is_top and name in _BUILD_FOLDERS and not (path / "__init__.py").exists()
             return not is_build and not any((path / mark).exists() for mark in _MARKS_OF_OTHER_TREES)
 
         subfolders[:] = filter(wanted, subfolders)
@@ -95,16 +100,20 @@ def _layout(workspace: Workspace, tests: Sequence[str]) -> Layout:
         and any(path.startswith(f"{folder}/") and path.endswith(".py") for path in workspace.files)
     ]
     addopts = options.get("addopts", [])
-    words = iter(
-        shlex.split(addopts) if isinstance(addopts, str) else [w for each in addopts for w in shlex.split(each)]
-    )
+    try:
+        words = iter(shlex.split(addopts if isinstance(addopts, str) else " ".join(addopts)))
+    except (ValueError, TypeError) as error:
+        raise BadInputError(f"The addopts in the project's {config} cannot be read ({error}). Mend them.") from None
     kept = []
     for word in words:
         if word in _KEPT_OPTIONS:
             kept += [word, next(words, "")]
         elif word in _KEPT_FLAGS or word.partition("=")[0] in _KEPT_OPTIONS:
             kept.append(word)
-    return Layout(import_roots=tuple(roots), pytest_config=config, pytest_args=tuple(kept), test_paths=tuple(tests))
+    layout = Layout(import_roots=tuple(roots), pytest_config=config, pytest_args=tuple(kept), test_paths=tuple(tests))
+    if any(map(layout.is_library, workspace.files)):
+        return layout
+    return replace(layout, packages=tuple(sorted(n for n in SIDE_FOLDERS if f"{n}/__init__.py" in workspace.files)))
 
 
 def _pytest_configs(workspace: Workspace) -> Iterator[tuple[str, Mapping[str, Any]]]:

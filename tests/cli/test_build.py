@@ -12,6 +12,7 @@ from bugs_buddy.grading.fault import Fault
 from bugs_buddy.packs.reading import Library
 from bugs_buddy.sandbox.suite import run_suite
 from tests.factory.shop import SHOP
+from tests.support import workspace
 
 pytestmark = pytest.mark.xdist_group("build")
 COMMAND = Path(sys.executable).with_name("bugs-buddy")
@@ -53,9 +54,32 @@ def test_a_build_that_stopped_goes_on_to_the_same_bytes_on_any_number_of_cores(h
     assert files_in(tmp_path) == files_in(home / "pack")
 
 
-def test_splits_never_share_a_project(cli, home):
-    ended = cli("tasks", "build", home / "shop", "--out", home / "pack", "--split", "test", "--jobs", 1)
+@pytest.mark.parametrize("name", ["shop", "renamed"])
+def test_splits_never_share_a_project(cli, home, tmp_path, name):
+    SHOP.write_to(tmp_path / name)
+    ended = cli("tasks", "build", tmp_path / name, "--out", home / "pack", "--split", "test", "--jobs", 1)
     assert ended.code == 2 and "splits never share" in ended.err
+
+
+def test_nothing_that_is_served_gives_the_fix_away(tmp_path):
+    copies = {"tests/test_more.py": "tests/test_cart.py", "shop/.ipynb_checkpoints/cart.py": "shop/cart.py"}
+    SHOP.with_files({copy: SHOP.files[path] for copy, path in copies.items()}).write_to(tmp_path / "shop")
+    (tmp_path / "shop/README.md").write_text("\n".join(SHOP.lines("shop/prices.py")[3:]))
+    built = build(tmp_path / "shop", "--out", tmp_path / "pack", "--tests", "tests/test_cart.py", "--per-function", 5)
+    library = Library([tmp_path / "pack"])
+    tasks = [library.load(entry.id) for entry in library.entries]
+    assert built["rejected"]["quoted_elsewhere"] and max(task.record.bug[0].line for task in tasks) < 5
+    assert set(tasks[0].codebase.healthy.files) == {*SHOP.files, "README.md"}
+
+
+@pytest.mark.parametrize(
+    ("files", "out", "cause"),
+    [({"pytest.ini": '[pytest]\naddopts = -k "slow'}, "pack", "addopts"), ({}, "LICENSE/pack", "not a folder")],
+)
+def test_bad_input_is_named(cli, tmp_path, files, out, cause):
+    SHOP.with_files(workspace(files).files).write_to(tmp_path)
+    ended = cli("tasks", "build", tmp_path, "--out", tmp_path / out, "--jobs", 1)
+    assert ended.code == 2 and cause in ended.err
 
 
 def test_a_project_with_nothing_to_mutate_leaves_no_pack(cli, tmp_path):

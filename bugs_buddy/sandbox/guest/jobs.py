@@ -20,6 +20,7 @@ _JOBS = {
     "properties": "proving.properties:suggest",
     "record": "recorder:record",
     "replay": "replay:replay",
+    "traceback": "checking.examples:traceback_of",
     "screen": "proving.screening:screen",
     "scripts_reaching": "checking.reach:scripts_reaching",
     "search": "proving.search:search",

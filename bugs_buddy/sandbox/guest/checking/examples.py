@@ -50,7 +50,7 @@ def example_of(field: Field, bug: Quarry) -> Example | str:
         if paths.isdisjoint(example.files):
             return example
         best = best or example
-        if example.traceback or not paths.isdisjoint(showing[0].healthy.entered):
+        if example.crashes or not paths.isdisjoint(showing[0].healthy.entered):
             break
     return best or ("no_short_example" if showing else "not_seen_from_outside")
 
@@ -131,11 +131,11 @@ class _Cutter:
             return None
         with self._field.under(self._bug):
             files = self._field.watcher.watch(steps).entered
-            trace = _traceback(code) if buggy.outcomes[-1][0] == "crashed" else None
+            trace = traceback_of(code) if buggy.outcomes[-1][0] == "crashed" else None
         homes = (getattr(value, "__module__", None) for key, value in healthy.names.items() if not key.startswith("_"))
         files |= {*filter(None, map(codebase.file_of, homes)), *re.findall(r'File "(.*?)"', trace or "")}
         witness = "\n".join([*setup, check]).strip() + "\n"
-        return Example(code, witness, last_call(steps, healthy.names), expected, observed, trace, sorted(files))
+        return Example(code, witness, last_call(steps, healthy.names), expected, observed, bool(trace), sorted(files))
 
 
 def _outcome(trial: Trial, name: str) -> Outcome:
@@ -159,7 +159,8 @@ def _compiles(code: str) -> bool:
     return False
 
 
-def _traceback(code: str) -> str | None:
+def traceback_of(code: str) -> str | None:
+    """It quotes the files on disk, so under a bug that is only swapped in it would quote the fix."""
     try:
         with backstop(_MOST_CPU_SECONDS):
             execute(code, "example.py")

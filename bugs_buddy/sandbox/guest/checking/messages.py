@@ -42,6 +42,8 @@ class Effort:
     direct_scripts: int
     exposing: Allowance
     """For each bug."""
+    tested: Allowance
+    """For what the project's tests do, since the agent's edition lacks some of them."""
     nearby: Allowance
     elsewhere: Allowance
 
@@ -104,7 +106,7 @@ class Example:
     """The last thing that it asks of the library."""
     expected: Outcome
     observed: Outcome
-    traceback: str | None
+    crashes: bool
     files: list[str]
     """Those that it calls into or names something from, and those in its traceback."""
 

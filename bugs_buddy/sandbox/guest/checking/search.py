@@ -186,10 +186,10 @@ class _Search:
                 self._refused[at] = example
             elif taken[example.code, example.observed]:
                 self._refused[at] = "duplicate"
-            elif example.traceback and taken["crashes"]:  # A crash says where it is, so one is enough.
+            elif example.crashes and taken["crashes"]:  # A crash says where it is, so one is enough.
                 continue
             else:
-                taken.update([statement, (example.code, example.observed), *["crashes"] * bool(example.traceback)])
+                taken.update([statement, (example.code, example.observed), *["crashes"] * example.crashes])
                 self._examples[at], self._bugs[at] = example, bug
 
     def _unexpanded(self, move: str, candidates: Iterable[Candidate], most: int) -> list[Candidate]:

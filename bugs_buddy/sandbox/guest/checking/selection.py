@@ -33,6 +33,8 @@ def selected(field: Field, bugs: Collection[int], rng: Random) -> list[Candidate
         showing = [each for each in candidates if bug in each.shows]
         chosen |= dict.fromkeys(_covering(showing, chosen) + _spread(showing, effort.exposing))
     chosen |= dict.fromkeys(_covering(candidates, chosen))
+    tested = [each for each in candidates if each.route is not None and not each.is_direct and not each.parent]
+    chosen |= dict.fromkeys(_spread([each for each in tested if each not in chosen], effort.tested))
     rest = [each for each in candidates if each not in chosen]
     chosen |= dict.fromkeys(_spread([each for each in rest if each.route is not None], effort.nearby))
     chosen |= dict.fromkeys(_spread([each for each in rest if each.route is None], effort.elsewhere))
