@@ -41,7 +41,7 @@ def start_against_three_tasks(pack: Pack) -> float:
 
 
 def main(folder: Path, arguments: list[str]) -> None:
-    built = measure([BUGS_BUDDY, "tasks", "build", *arguments, "--out", str(folder), "--json"], every=2)
+    built = measure([BUGS_BUDDY, "tasks", "build", *arguments, "--out", str(folder), "--json"], every=2, quiet=False)
     print(built.report)
     pack = Pack(folder)
     tasks = pack.index.tasks

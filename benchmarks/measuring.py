@@ -22,10 +22,10 @@ class Measured:
     """The peak of the whole process tree's proportional set size."""
 
 
-def measure(command: list[str], folder: Path | None = None, every: float = 0.1) -> Measured:
+def measure(command: list[str], folder: Path | None = None, every: float = 0.1, *, quiet: bool = True) -> Measured:
     began, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile() as output:
-        process = psutil.Popen(command, cwd=folder, stdout=output, stderr=subprocess.DEVNULL)
+        process = psutil.Popen(command, cwd=folder, stdout=output, stderr=subprocess.DEVNULL if quiet else None)
         while True:
             with contextlib.suppress(psutil.TimeoutExpired):
                 process.wait(every)

@@ -87,7 +87,7 @@ async def plan_mutations(bench: Bench, workers: Workers, request: Request, out: 
     name = name_in(pack, codebase_name(source.name, healthy, "built"))
     split = split_for(pack, project_of(name), request.split)
     parts = await asyncio.to_thread(parts_of, healthy)
-    scripts, (distances, tests) = await asyncio.gather(
+    scripts, (distances, tests, coverage) = await asyncio.gather(
         record(bench.sandbox, healthy), tests_reaching(bench.sandbox, healthy, parts)
     )
     count = max(_FEWEST_EDITIONS, min(_TESTS_IN_ALL_EDITIONS // max(len(tests), 1), _MOST_EDITIONS))
@@ -108,7 +108,7 @@ async def plan_mutations(bench: Bench, workers: Workers, request: Request, out: 
         name, healthy, scripts, [each.cuts for each in editions], stored.source if stored else source.origin
     )
     per_function = request.per_function or max(_FEWEST_A_FUNCTION, _WANTED_FROM_A_SMALL_PROJECT // len(plots))
-    suite = Suite(tests, [each.hidden for each in editions])
+    suite = Suite(tests, [each.hidden for each in editions], coverage)
     ground = workers.share(Ground(codebase, suite, plots, split, request.seed, per_function, request.effort))
 
     async def step(index: int) -> Crop:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 from random import Random
 
+from bugs_buddy.factory.coverage import Coverage, Trail
 from bugs_buddy.factory.proving import Rejected
 from bugs_buddy.models import Difficulty
 from bugs_buddy.packs.task import Codebase
@@ -26,6 +28,12 @@ class Suite:
     tests: list[str]
     hidden: list[frozenset[str]]
     """By edition."""
+    coverage: Coverage
+
+    @cached_property
+    def visible(self) -> list[int]:
+        """By edition, a bit for each of its tests."""
+        return [sum(1 << at for at, test in enumerate(self.tests) if test not in each) for each in self.hidden]
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,8 @@ class Placement:
     """The report's example never touches the faulty file itself."""
     is_lasting: bool
     """No single change of Repair's undoes it."""
+    trail: Trail | None
+    """Of the example, if coverage must not point to the bug."""
 
 
 def difficulty_of(failing: Collection[str], distances: dict[str, int], is_far: bool) -> Difficulty:
@@ -60,9 +70,14 @@ async def place(
 ) -> tuple[int, Difficulty]:
     failing = await _some_failing(sandbox, suite, buggy, distances)
     editions = rng.sample(range(len(suite.hidden)), len(suite.hidden))
-    # A bug that Repair undoes is better as an easy task than as a poor hard one.
+    # A bug that Repair undoes, or that coverage points to, is better as an easy task than as a poor hard one.
     should_hide = wish.is_lasting or (not wish.is_far and rng.random() < _SHARE_HIDDEN)
-    editions.sort(key=lambda at: (failing <= suite.hidden[at]) != should_hide)
+
+    def flaws(edition: int) -> tuple[bool, bool]:
+        hides = failing <= suite.hidden[edition]
+        return bool(hides and wish.trail and wish.trail.stands_out(suite.visible[edition])), hides != should_hide
+
+    editions.sort(key=flaws)
     for edition in editions[:_MOST_EDITIONS_TRIED]:
         if await failing_tests(sandbox, codebase.with_edition(codebase.healthy, edition)):
             continue  # Its tests needed one that is gone.

@@ -108,7 +108,7 @@ async def _crop(bench: Bench, repository: _Repository, commit: Commit) -> Crop:
     rng, edition = Random(f"{task_id} {repository.request.seed}"), None
     if rng.random() < _SHARE_HELD_BACK and not await failing_tests(bench.sandbox, codebase.with_edition(healthy, 0)):
         edition, failing = 0, await failing_tests(bench.sandbox, codebase.with_edition(buggy, 0))
-    distances = (await tests_reaching(bench.sandbox, showing, [part_of(fault)]))[0][0] if failing else {}
+    distances = (await tests_reaching(bench.sandbox, showing, [part_of(fault)])).distances[0] if failing else {}
     difficulty = difficulty_of(failing, distances, is_far=set(fault.paths).isdisjoint(example.files))
     summary = Summary(id=task_id, difficulty=difficulty, split=repository.split, codebase=name, origin="history")
     draft = TaskRecord(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from random import Random
 
 from bugs_buddy.edits import edits_between
+from bugs_buddy.factory.coverage import Trail
 from bugs_buddy.factory.difficulty import Placement, Suite, place
 from bugs_buddy.factory.effort import for_planting
 from bugs_buddy.factory.hidden_checks import Commission, Hardened, harden, mutant_of
@@ -24,6 +25,7 @@ from bugs_buddy.source.mutations import Module, Mutation
 from bugs_buddy.source.mutations.slips import TEST_ONLY_KINDS, can_be_undone, places_for, slips_at
 
 _MOST_SLIPS = 24
+_SHARE_COVERED_UP = 0.7  # Were it all, the least tested line would be known to be innocent.
 _FAVOUR_FOR_LASTING = 2  # Over a bug that Repair can simply undo.
 
 
@@ -100,7 +102,10 @@ async def _task(
     task_id = task_id_of(project_of(codebase.name), codebase.healthy, buggy)
     rng = Random(task_id)
     await require_strong_checks(bench, hardened, bug, buggy)
-    wish = Placement(is_far=slip.path not in example.files, is_lasting=not can_be_undone(module, slip))
+    is_far, trail = slip.path not in example.files, None
+    if is_far and rng.random() < _SHARE_COVERED_UP:
+        trail = await Trail.of(bench.sandbox, codebase.healthy, ground.suite.coverage, plot.part, slip, example.code)
+    wish = Placement(is_far, not can_be_undone(module, slip), trail)
     edition, difficulty = await place(bench.sandbox, ground.suite, codebase, buggy, plot.tests, wish, rng)
     summary = Summary(id=task_id, difficulty=difficulty, split=ground.split, codebase=codebase.name, origin="mutation")
     record = TaskRecord(

@@ -5,8 +5,10 @@ from __future__ import annotations
 import json
 import random
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from bugs_buddy.errors import BadInputError
+from bugs_buddy.factory.coverage import Coverage
 from bugs_buddy.factory.parts import Part
 from bugs_buddy.sandbox import Limits, Runner
 from bugs_buddy.sandbox.guest.checking.messages import Script
@@ -48,16 +50,22 @@ async def scripts_reaching(
     return [first + [at + half for at in second] for first, second in zip(early, late, strict=True)]
 
 
-async def tests_reaching(
-    sandbox: Runner, healthy: Workspace, parts: Sequence[Part]
-) -> tuple[list[dict[str, int]], list[str]]:
-    """For each part, the tests that run it and how many calls lie between. And the id of every test."""
+class Reach(NamedTuple):
+    distances: list[dict[str, int]]
+    """For each part, the tests that run it and how many calls lie between."""
+    tests: list[str]
+    coverage: Coverage
+
+
+async def tests_reaching(sandbox: Runner, healthy: Workspace, parts: Sequence[Part]) -> Reach:
     arguments = {
         "args": pytest_args(healthy.layout),
         "parts": [part.spans for part in parts],
         "sources": sources_of(healthy),
     }
-    run = await sandbox.run(healthy, "tests_reaching", arguments, tuple[list[dict[str, int]], list[str]], _LIMITS)
+    told = tuple[list[dict[str, int]], list[str], list[tuple[str, int, str]]]
+    run = await sandbox.run(healthy, "tests_reaching", arguments, told, _LIMITS)
     if run.value is None:
         raise BadInputError(f"While being traced, the tests {run.complaint}. Choose fewer with --tests.")
-    return run.value
+    distances, tests, lines = run.value
+    return Reach(distances, tests, {(path, line): int(bits, 16) for path, line, bits in lines})

@@ -11,6 +11,7 @@ _JOBS = {
     "choose_checks": "checking.search:choose_checks",
     "compile": "codebase:compile_files",
     "cover_tests": "proving.testing:cover_tests",
+    "lines_run_by": "checking.reach:lines_run_by",
     "mend_tests": "proving.testing:mend_tests",
     "generate_calls": "direct_calls:generate_calls",
     "hypothesis": "proving.wide:search_widely",

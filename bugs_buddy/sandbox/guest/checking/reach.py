@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import sys
 import warnings
@@ -13,7 +14,9 @@ from typing import Any
 from .. import chance, codebase, suite
 from ..meter import Meter, OverBudget, backstop
 from ..replay import new_names, run_script
+from ..snippet import execute
 from .messages import Script, Span
+from .pasting import is_import
 from .watching import MOST_LINES
 
 EVERY_TEST = "*"
@@ -72,11 +75,19 @@ def _in_turns(groups: list[list[int]]) -> Iterator[int]:
 
 
 def tests_reaching(args: list[str], parts: list[list[Span]], sources: list[str]) -> Any:
-    """For each part, the tests that run it, with the fewest calls in between. And the id of every test."""
     plugin = _Reach(parts, sources)
     with plugin:
         suite.run_pytest([*args, "--tb=no"], [plugin])
-    return plugin.distances, plugin.tests
+    lines = [(path, line, f"{tests:x}") for (path, line), tests in plugin.lines.items()]
+    return plugin.distances, plugin.tests, lines
+
+
+def lines_run_by(code: str) -> list[tuple[str, int]]:
+    """Less those that its imports run."""
+    run_script([line for line in code.splitlines() if is_import(line)], new_names())
+    with contextlib.suppress(Exception, OverBudget), Meter(MOST_LINES) as meter:
+        execute(code, "example.py")
+    return sorted(meter.lines)
 
 
 class _Reach:
@@ -87,6 +98,8 @@ class _Reach:
         self._nearest: dict[tuple[str, int], int] = {}
         self.distances: list[dict[str, int]] = [{} for _ in parts]
         self.tests: list[str] = []
+        self.lines: dict[tuple[str, int], int] = defaultdict(int)
+        self._seen: set[tuple[str, int]] = set()
 
     def __enter__(self) -> None:
         sys.settrace(self._enter)
@@ -95,13 +108,21 @@ class _Reach:
         sys.settrace(None)
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        self._test, self._nearest = nodeid, {}
+        self._test, self._nearest, self._seen = nodeid, {}, set()
         self.tests.append(nodeid)
         sys.settrace(self._enter)  # A doctest, or a test that overflows the stack, switches it off.
 
-    def _enter(self, frame: FrameType, event: str, argument: Any) -> None:
+    def pytest_runtest_logfinish(self) -> None:
+        for filename, line in self._seen:
+            self.lines[self._files[filename], line] |= 1 << (len(self.tests) - 1)
+
+    def _note(self, frame: FrameType, event: str, argument: Any) -> Any:
+        self._seen.add((frame.f_code.co_filename, frame.f_lineno or 0))
+        return self._note
+
+    def _enter(self, frame: FrameType, event: str, argument: Any) -> Any:
         if (path := self._files.get(frame.f_code.co_filename)) is None:
-            return
+            return None
         place = path, frame.f_code.co_firstlineno
         nearest, distance, caller = self._nearest.get(place, _FURTHEST + 1), 0, frame.f_back
         while caller and distance < min(nearest, _FURTHEST) and caller.f_code.co_filename in self._files:
@@ -111,3 +132,4 @@ class _Reach:
             self._nearest[place] = distance
             for part in self._owners.get(place, ()):
                 self.distances[part][self._test] = min(distance, self.distances[part].get(self._test, distance))
+        return self._note

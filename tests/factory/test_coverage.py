@@ -1,0 +1,19 @@
+import pytest
+
+from bugs_buddy.factory import recording
+from bugs_buddy.factory.coverage import Trail
+from bugs_buddy.factory.parts import module_of, parts_of
+from bugs_buddy.source.mutations.slips import slips_at
+from tests.factory.shop import SHOP
+
+EXAMPLE = "from shop import Cart\ncart = Cart()\ncart.add(100, 2)\ncart.total()"
+
+
+@pytest.mark.parametrize(("visible", "stands_out"), [("test_sum", True), ("test_none", False)])
+async def test_a_bug_stands_out_if_no_innocent_line_is_tested_less(sandbox, visible, stands_out):
+    [part] = [each for each in parts_of(SHOP) if each.function.name == "Cart.add"]
+    ((path, first, last),) = part.own
+    slip = next(iter(slips_at(module_of(SHOP, path), range(first, last + 1))))
+    _, tests, coverage = await recording.tests_reaching(sandbox, SHOP, [part])
+    trail = await Trail.of(sandbox, SHOP, coverage, part, slip, EXAMPLE)
+    assert trail.stands_out(1 << tests.index(f"tests/test_cart.py::{visible}")) is stands_out
