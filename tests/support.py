@@ -1,10 +1,23 @@
 """Small helpers that tests share."""
 
 import difflib
+import shutil
 import textwrap
 
 from bugs_buddy.factory.adding import Draft
+from bugs_buddy.packs import format as fmt
+from bugs_buddy.packs.reading import Pack, bundled_pack
 from bugs_buddy.workspace import Workspace
+
+NAMED_TASKS = ("task_easy", "task_medium", "task_hard")
+
+
+def named_pack(folder):
+    """A copy of the bundled pack that lists only the named tasks."""
+    index = Pack(shutil.copytree(bundled_pack(), folder)).index
+    named = index.model_copy(update={"tasks": [each for each in index.tasks if each.id in NAMED_TASKS]})
+    fmt.index_file(folder).write_text(named.model_dump_json())
+    return folder
 
 
 def workspace(files, layout=None):

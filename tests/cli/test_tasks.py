@@ -1,11 +1,8 @@
-import shutil
-
 import pytest
 
 from bugs_buddy.grading.grader import answer_to
 from bugs_buddy.packs.format import task_file
-from bugs_buddy.packs.reading import bundled_pack
-from tests.support import diff_of, draft, workspace
+from tests.support import NAMED_TASKS, diff_of, draft, named_pack, workspace
 
 
 def test_list_has_one_line_or_one_object_for_each_task(cli, library):
@@ -48,12 +45,12 @@ def test_folder_that_is_no_pack_exits_with_1_and_is_named(cli, tmp_path, command
     assert (ended.code, ended.out) == (1, "") and f"{tmp_path} is not a task pack" in ended.err
 
 
-def test_verify_exits_with_1_and_names_a_damaged_task(cli, tmp_path, library):
-    pack = shutil.copytree(bundled_pack(), tmp_path / "pack")
-    for entry in library.entries:
-        task_file(pack, entry.id).write_text("{}")
+def test_verify_exits_with_1_and_names_a_damaged_task(cli, tmp_path):
+    pack = named_pack(tmp_path / "pack")
+    for task_id in NAMED_TASKS:
+        task_file(pack, task_id).write_text("{}")
     ended = cli("tasks", "verify", "--tasks", pack)
-    assert (ended.code, ended.out) == (1, f"0 verified, {len(library.entries)} failed.\n")
+    assert (ended.code, ended.out) == (1, "0 verified, 3 failed.\n")
     assert "task_easy: " in ended.err
 
 

@@ -6,7 +6,7 @@ from bugs_buddy.factory.parts import module_of, parts_of
 from bugs_buddy.source.mutations.slips import slips_at
 from tests.factory.shop import SHOP
 
-EXAMPLE = "from shop import Cart\ncart = Cart()\ncart.add(100, 2)\ncart.total()"
+EXAMPLE = "from shop import Cart\ncart = Cart()\ncart.add(3, 2)\ncart.total()"
 
 
 @pytest.mark.parametrize(("visible", "stands_out"), [("test_sum", True), ("test_none", False)])

@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import pytest
 
@@ -7,22 +6,18 @@ from bugs_buddy.env.host import Host
 from bugs_buddy.errors import BadInputError, PackError
 from bugs_buddy.factory.verifying import task_flaw
 from bugs_buddy.packs.reading import Library, bundled_pack
+from tests.support import named_pack
 
 
 @pytest.fixture
 def pack(tmp_path):
-    return shutil.copytree(bundled_pack(), tmp_path / "copy")
+    return named_pack(tmp_path / "copy")
 
 
 def change_index(pack, change):
     index = json.loads((pack / "pack.json").read_text())
     change(index)
     (pack / "pack.json").write_text(json.dumps(index))
-
-
-@pytest.mark.parametrize("task_id", [entry.id for entry in Library([bundled_pack()]).entries])
-async def test_every_bundled_task_verifies(host, task_id):
-    assert await task_flaw(host, task_id) is None
 
 
 @pytest.mark.parametrize("content", ["", "{", "[]", '{"tasks": [{"id": "../up"}]}', '{"tasks": []}'])
@@ -54,7 +49,7 @@ async def test_a_certificate_from_another_key_does_not_verify(pack, sandbox):
 
 
 def test_two_different_tasks_cannot_share_an_id(pack):
-    assert len(Library([pack, bundled_pack()]).entries) == len(Library([pack]).entries)
+    assert len(Library([pack, bundled_pack()]).entries) == len(Library([bundled_pack()]).entries)
     change_index(pack, lambda index: index["tasks"][0].update(sha256="0"))
     with pytest.raises(PackError, match="different tasks named 'task_easy'"):
         Library([pack, bundled_pack()])

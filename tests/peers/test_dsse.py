@@ -9,6 +9,7 @@ from securesystemslib.exceptions import VerificationError
 from securesystemslib.signer import CryptoSigner, SSlibKey
 
 from bugs_buddy.proof.certificate import PAYLOAD_TYPE, Certificate, Claim, SigningKey, verified_claim
+from tests.support import NAMED_TASKS
 
 CLAIM = Claim(source_sha256="0" * 64, specification={}, inputs={"name": "'Zoë'"}, oracle="result > 0", observed="-1")
 
@@ -29,7 +30,7 @@ def test_a_new_certificate_verifies():
     assert claim_by_peer(key.certify(CLAIM), key.public) == CLAIM
 
 
-@pytest.mark.parametrize("task_id", ["task_easy", "task_medium", "task_hard"])
+@pytest.mark.parametrize("task_id", NAMED_TASKS)
 def test_a_bundled_certificate_verifies(library, task_id):
     certificate, keys = library.load(task_id).record.certificate, library.pack_of(task_id).index.public_keys
 

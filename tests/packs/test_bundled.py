@@ -1,0 +1,44 @@
+"""What the bundled pack promises. `.ci/run` verifies every task, and here a sample stands for them."""
+
+import re
+from collections import Counter
+
+import pytest
+
+from bugs_buddy.factory.verifying import task_flaw
+from bugs_buddy.packs.reading import Library, bundled_pack
+from bugs_buddy.source.mutations.slips import TEST_ONLY_KINDS
+
+ENTRIES = Library([bundled_pack()]).entries
+SAMPLE = {(each.codebase, each.difficulty): each.id for each in ENTRIES}
+
+
+@pytest.mark.parametrize("task_id", SAMPLE.values())
+async def test_a_task_of_each_codebase_and_difficulty_verifies(host, task_id):
+    assert await task_flaw(host, task_id) is None
+
+
+def test_it_is_large_enough_to_train_on_and_small_enough_to_ship():
+    assert len(ENTRIES) >= 500 and Counter(each.difficulty for each in ENTRIES)["hard"] >= 100
+    assert sum(file.stat().st_size for file in bundled_pack().rglob("*") if file.is_file()) < 10_000_000
+
+
+def test_splits_share_no_codebase():
+    pairs = {(each.codebase, each.split) for each in ENTRIES}
+    assert len(pairs) == len(dict(pairs)) and {split for _, split in pairs} == {"train", "validation", "test"}
+
+
+def test_a_traceback_quotes_the_code_as_it_is_served(library):
+    frames = [
+        (task.served.lines(path)[int(line) - 1].strip(), text.strip())
+        for task in (library.load(each.id) for each in ENTRIES)
+        for path, line, text in re.findall(r'File "(.+)", line (\d+).*\n(.*)', task.bug_report.stack_trace or "")
+        if path in task.served.files
+    ]
+    assert len(frames) > 50 and [pair for pair in frames if pair[0] != pair[1]] == []
+
+
+def test_some_kinds_of_bug_are_in_the_test_split_alone(library):
+    planted = {(each.split, library.load(each.id).record.kind) for each in ENTRIES if each.origin == "mutation"}
+    assert len({kind for _, kind in planted}) >= 15
+    assert {split for split, kind in planted if kind in TEST_ONLY_KINDS} == {"test"}
