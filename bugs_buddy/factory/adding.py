@@ -12,7 +12,7 @@ from bugs_buddy.errors import BadInputError, quoted
 from bugs_buddy.factory import inputs
 from bugs_buddy.factory.effort import FOR_A_DIFF
 from bugs_buddy.factory.given import checks_for
-from bugs_buddy.factory.naming import codebase_name, name_in, split_for, task_id_of, tidy_name
+from bugs_buddy.factory.naming import codebase_name, name_in, project_of, split_for, task_id_of, tidy_name
 from bugs_buddy.factory.projects import healthy_project
 from bugs_buddy.factory.recording import record
 from bugs_buddy.factory.validation import Bench, prove_bug
