@@ -17,6 +17,7 @@ from bugs_buddy.workspace import Workspace
 
 _LIMITS = Limits(cpu_seconds=120, idle_seconds=60, memory_bytes=2 << 30, output_bytes=16 << 20)
 _MOST_SCRIPT_BYTES = 1 << 20
+_Told = tuple[list[dict[str, int]], list[str], list[tuple[str, int, str]]]
 
 
 def sources_of(workspace: Workspace) -> list[str]:
@@ -63,8 +64,7 @@ async def tests_reaching(sandbox: Runner, healthy: Workspace, parts: Sequence[Pa
         "parts": [part.spans for part in parts],
         "sources": sources_of(healthy),
     }
-    told = tuple[list[dict[str, int]], list[str], list[tuple[str, int, str]]]
-    run = await sandbox.run(healthy, "tests_reaching", arguments, told, _LIMITS)
+    run = await sandbox.run(healthy, "tests_reaching", arguments, _Told, _LIMITS)
     if run.value is None:
         raise BadInputError(f"While being traced, the tests {run.complaint}. Choose fewer with --tests.")
     distances, tests, lines = run.value

@@ -8,7 +8,7 @@ from tests.support import NAMED_TASKS, diff_of, draft, named_pack, workspace
 def test_list_has_one_line_or_one_object_for_each_task(cli, library):
     listed = cli("tasks", "list", "--json").json
     assert [each["id"] for each in listed] == [entry.id for entry in library.entries]
-    rows = [line.split(maxsplit=4) for line in cli("tasks", "list").out.splitlines()]
+    rows = [line.split() for line in cli("tasks", "list").out.splitlines()]
     assert rows[0] == list(listed[0]) == ["id", "difficulty", "split", "codebase", "origin"]
     assert [row[:4] for row in rows[1:]] == [list(each.values())[:4] for each in listed]
     assert {each["difficulty"] for each in cli("tasks", "list", "--difficulty", "hard", "--json").json} == {"hard"}
