@@ -31,7 +31,7 @@ from bugs_buddy.packs.writing import NewTask, add_to_pack, existing_pack
 from bugs_buddy.proof.certificate import SigningKey
 
 _FEWEST_EDITIONS, _MOST_EDITIONS, _TESTS_IN_ALL_EDITIONS = 8, 32, 6000
-_AHEAD_A_WORKER = 4  # Results are taken in order, so the others need work while one is slow.
+_AHEAD_A_WORKER = 12  # Results are taken in order, so the others need work while one is slow.
 _SECONDS_BETWEEN_WRITES = 2
 _FEWEST_A_FUNCTION, _WANTED_FROM_A_SMALL_PROJECT = 10, 90
 _LARGE_FUNCTION = 12  # In statements.

@@ -20,7 +20,7 @@ _CLOSE = 1  # The test calls the faulty function, or something that does.
 _MOST_FAILURES = 16  # With more, some are sure to be in every edition.
 _SHARE_HIDDEN = 0.15  # Of the bugs that are neither far nor lasting.
 _MOST_EDITIONS_TRIED = 3
-_LIMITS = Limits(cpu_seconds=10, idle_seconds=5)
+_LIMITS = Limits(cpu_seconds=6, idle_seconds=2)  # Several times what a whole suite is allowed to take.
 
 
 @dataclass(frozen=True)

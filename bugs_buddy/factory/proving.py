@@ -55,7 +55,8 @@ class Remembering:
         if job == "replay" and not any(map(workspace.layout.is_source, workspace.changed_since(self._healthy))):
             workspace = self._healthy  # Scripts never import tests.
         runs = self._runs.setdefault(job, LRUCache(_MOST_REMEMBERED if job in ("tests", "witness") else 3))
-        key = workspace.digest, hashlib.sha256(json.dumps(arguments, default=vars).encode()).digest(), limits, chance
+        asked = hashlib.sha256(json.dumps(arguments, default=vars).encode()).digest()
+        key = workspace.digest, asked, chance, None if job == "tests" else limits  # The grader's are the looser.
         is_kept = job != "tests" or not any(map(workspace.layout.is_source, workspace.changed_since(self._healthy)))
         run = runs.get(key) or await self._sandbox.run(workspace, job, arguments, returns, limits, chance)
         if is_kept:

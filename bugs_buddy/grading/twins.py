@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import base64
 import copy
+import functools
 import marshal
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -42,18 +43,24 @@ def builds_of(fault: Fault) -> Builds:
     builds = Builds(fault.served.with_files(dict.fromkeys(fault.paths, File(b""))), {}, {}, {}, {})
     with compiling():
         for path in fault.paths:
-            watched = {_watched(change) for change in fault.changes if change.path == path}
-            buggy, reference = (_hooked(each.text(path), watched) for each in (fault.served, fault.reference))
-            for build, tree, twin, switch in (
-                (builds.buggy, buggy, builds.buggy_twin, "'a' < 'b'"),
-                (builds.reference, reference, builds.reference_twin, "'a' > 'b'"),
+            watched = frozenset(_watched(change) for change in fault.changes if change.path == path)
+            buggy, builds.buggy[path] = _version(fault.served.text(path), path, watched)
+            reference, builds.reference[path] = _version(fault.reference.text(path), path, watched)
+            for build, twin, switch in (
+                (builds.buggy, builds.buggy_twin, "'a' < 'b'"),
+                (builds.reference, builds.reference_twin, "'a' > 'b'"),
             ):
-                build[path] = _compiled(tree, path)
                 try:
                     twin[path] = _compiled(ast.Module(_merged(buggy.body, reference.body, switch), []), path)
                 except SyntaxError:  # As when both versions declare a name global, and the first has used it.
                     twin[path] = build[path]
     return builds
+
+
+@functools.lru_cache(2)  # One function's tasks share a reference, and are built one after another.
+def _version(text: str, path: str, watched: frozenset[str]) -> tuple[ast.Module, str]:
+    tree = _hooked(text, watched)
+    return tree, _compiled(tree, path)
 
 
 def _watched(change: Change) -> str:

@@ -39,10 +39,10 @@ class Difference:
         for path in filter(before.layout.is_source, after.changed_since(before)):
             old_tree, new_tree = parse_python(before.text(path)), parse_python(after.files[path].text or "\0")
             if old_tree and new_tree:
-                _restore_local_names(old_tree, new_tree, before.lines(path), after.lines(path))
-                self._compare(
-                    path, statements_of(old_tree, before.text(path)), statements_of(new_tree, after.text(path))
-                )
+                is_altered = _restore_local_names(old_tree, new_tree, before.lines(path), after.lines(path))
+                known: dict[object, str] = {}
+                old = statements_of(old_tree, before.text(path), known)
+                self._compare(path, old, statements_of(new_tree, after.text(path), None if is_altered else known))
 
     def with_only(self, kept: Collection[Change]) -> Workspace:
         """The new version, less the changes that are not kept."""
@@ -125,9 +125,9 @@ def _beside_gap(above: Statement | None, below: Statement | None, added: Stateme
     return frozenset(range(first, last + 1)), scope if scopes[0].name == scopes[-1].name else scopes[0]
 
 
-def _restore_local_names(old: ast.Module, new: ast.Module, old_lines: list[str], new_lines: list[str]) -> None:
-    """Where a function's locals were only renamed, give them their old names."""
-    old_functions = dict(_functions(old))
+def _restore_local_names(old: ast.Module, new: ast.Module, old_lines: list[str], new_lines: list[str]) -> bool:
+    """Where a function's locals were only renamed, give them their old names. Whether any were."""
+    old_functions, is_altered = dict(_functions(old)), False
     for name, function in _functions(new):
         if name not in old_functions or lines_of(function, new_lines) == lines_of(old_functions[name], old_lines):
             continue
@@ -145,9 +145,11 @@ def _restore_local_names(old: ast.Module, new: ast.Module, old_lines: list[str],
             [each for each in come if each not in renamed],
         )
         renamed |= dict(zip(come, gone, strict=True)) if len(gone) == len(come) else {}
+        is_altered |= bool(renamed)
         for node in ast.walk(function):
             if isinstance(node, ast.Name):
                 node.id = renamed.get(node.id, node.id)
+    return is_altered
 
 
 def _functions(node: ast.Module | ast.ClassDef, prefix: str = "") -> Iterator[tuple[str, ast.stmt]]:

@@ -92,8 +92,9 @@ def after_preamble(body: Sequence[ast.stmt]) -> int:
     return len(body)
 
 
-def statements_of(tree: ast.Module, text: str) -> list[Statement]:
-    return list(_Flattener(split_lines(text)).block(tree.body, 0, None))
+def statements_of(tree: ast.Module, text: str, known: dict[object, str] | None = None) -> list[Statement]:
+    """Versions of a file can share `known`, so that what they have in common is written out once."""
+    return list(_Flattener(split_lines(text), {} if known is None else known).block(tree.body, 0, None))
 
 
 def source_of(statements: Sequence[Statement]) -> str:
@@ -110,8 +111,8 @@ def _logical_lines(statement: Statement) -> list[str]:
 
 
 class _Flattener:
-    def __init__(self, lines: list[str]) -> None:
-        self._lines = lines
+    def __init__(self, lines: list[str], known: dict[object, str]) -> None:
+        self._lines, self._known = lines, known
 
     def block(self, nodes: Sequence[ast.AST], depth: int, scope: Scope | None) -> Iterator[Statement]:
         for node in nodes:
@@ -127,7 +128,9 @@ class _Flattener:
         blocks = [(name, block) for name in _BLOCKS if (block := getattr(node, name, None))]
         if not blocks:
             is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-            yield Statement(depth, self._written(node, first, last), False, first, last, scope, is_docstring=is_text)
+            key = getattr(node, "col_offset", 0), *self._lines[first - 1 : last]
+            text = self._known[key] = self._known.get(key) or self._written(node, first, last)
+            yield Statement(depth, text, False, first, last, scope, is_docstring=is_text)
             return
         header_end = self._header_end(first, blocks[0][1][0])
         header = self._written(without_blocks(node), first, header_end)
