@@ -22,6 +22,7 @@ _GENERATED_A_SCRIPT = 4
 _MOST_NUMBERS_PROBED = 10
 _MOST_A_STATEMENT = 2
 _WANTED_SHOWING, _WAVES = 8, 3
+_USUAL_WORK_A_RUN, _FEWEST_TRIES = 4000, 8
 
 
 def choose_checks(order: dict[str, Any]) -> Found:
@@ -51,19 +52,19 @@ class _Search:
         self._add_direct_scripts()
         if not self._bugs and not any(each.route and not each.is_direct for each in field.candidates):
             return Found(field.scripts, [], {}, {}, [])
-        self._hunt(self._planted, self._effort.tries // 3)
+        self._hunt(self._planted, self._tries // 3)
         self._round(self._go_to_boundaries, self._close_gaps, self._vary)
         for _ in range(self._effort.rounds - 2):
             self._round(self._close_gaps, self._vary)
-        self._hunt(self._planted, self._effort.tries)
+        self._hunt(self._planted, self._tries)
         self._pick_bugs()
         if self._bugs:
             self._follow_bugs()
-            self._hunt(self._mutants, self._effort.tries // 2)
+            self._hunt(self._mutants, self._tries // 2)
             self._round(self._go_to_boundaries, self._climb)
             for _ in range(self._effort.rounds - 1):
                 self._round(self._climb, self._close_gaps, self._vary)
-            self._hunt(self._mutants, self._effort.tries)
+            self._hunt(self._mutants, self._tries)
         chosen = selected(field, self._bugs, self._rng) if self._bugs else []
         return Found(
             scripts=field.scripts,
@@ -86,6 +87,12 @@ class _Search:
     @property
     def _has_work(self) -> bool:
         return self._field.watcher.work < self._limit
+
+    @property
+    def _tries(self) -> int:
+        """Fewer where runs are dear, unless the bug was given and no other can take its place."""
+        dearness = max(self._field.watcher.work_a_run / _USUAL_WORK_A_RUN, 1) if self._order.examples else 1
+        return max(int(self._effort.tries / dearness), _FEWEST_TRIES)
 
     @property
     def _near(self) -> list[Candidate]:
@@ -149,7 +156,7 @@ class _Search:
         for at, bug in self._bugs.items():
             tries = self._likeliest(bug, self._near if self._order.examples else self._field.candidates)
             enough = max(self._effort.exposing.checks // self._effort.rounds, _WANTED_SHOWING)
-            self._field.expose(bug, tries[: self._effort.tries], enough)
+            self._field.expose(bug, tries[: self._tries], enough)
             for _ in range(_WAVES):
                 self._field.expose(bug, wave := self._with_new_traits(bug), len(wave))
             for each in bug.exposed_by:
@@ -158,7 +165,7 @@ class _Search:
     def _with_new_traits(self, bug: Quarry) -> list[Candidate]:
         """Those with inputs unlike any on which the bug has shown."""
         settled = {trait for each in bug.exposed_by for trait in each.healthy.traits}
-        settled |= {trait for trait, count in bug.attempts.items() if count >= self._effort.tries // 2}
+        settled |= {trait for trait, count in bug.attempts.items() if count >= self._tries // 2}
         exposing, routes = set(bug.exposed_by), {each.route for each in bug.exposed_by}
         untried = [each for each in self._near if each not in bug.tried and bug.may_show_in(each)]
         untried.sort(key=lambda each: (each.parent not in exposing, each.route not in routes, each.healthy.cost))

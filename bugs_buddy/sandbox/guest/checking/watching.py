@@ -30,7 +30,7 @@ from .traits import Trait, traits_of
 MOST_LINES = 30_000
 _MOST_CPU_SECONDS, _MOST_SECONDS = 0.25, 2
 _FATAL_CPU_SECONDS = 1  # A loop in C hears no signal but one that ends the process.
-_WORK_A_STEP, _RUNS_BETWEEN_SWEEPS = 60, 20
+_WORK_A_STEP, _WORK_A_CALL_OUTSIDE, _RUNS_BETWEEN_SWEEPS = 60, 3, 20
 _MOST_FRAMES_MEASURED, _MOST_CALLS_MEASURED, _LARGEST_MEASURED = 4, 16, 1e9
 
 
@@ -77,6 +77,10 @@ class Watcher:
         self._paths: dict[str, str | None] = {codebase.SCRIPT_FILE: ""}
         self.load()
 
+    @property
+    def work_a_run(self) -> int:
+        return self.work // max(self._runs, 1)
+
     def load(self) -> None:
         """Or the first script would be charged for it."""
         with contextlib.suppress(Exception, OverBudget), backstop(_FATAL_CPU_SECONDS * 5):
@@ -110,7 +114,7 @@ class Watcher:
         frames: collections.deque[FrameType] | None,
         calls: DirectCalls | None,
     ) -> Trial:
-        count, paths, spans, arcs = 0, self._paths, self._spans, trial.arcs
+        count, outside, paths, spans, arcs = 0, 0, self._paths, self._spans, trial.arcs
         measured = itertools.repeat(True, _MOST_CALLS_MEASURED)
 
         def counting(frame: FrameType, event: str, argument: Any) -> Any:
@@ -121,9 +125,11 @@ class Watcher:
             return counting
 
         def enter(frame: FrameType, event: str, argument: Any) -> Any:
+            nonlocal outside
             filename = frame.f_code.co_filename
             path = paths[filename] if filename in paths else paths.setdefault(filename, codebase.relative(filename))
             if not path or frames is None:
+                outside += path is None
                 return None if path is None else counting
             if calls:
                 calls.record(frame)
@@ -166,7 +172,7 @@ class Watcher:
             pass
         if self._runs % _RUNS_BETWEEN_SWEEPS == 0:
             _empty_scratch()
-        self.work += trial.cost + _WORK_A_STEP * len(script)
+        self.work += trial.cost + _WORK_A_STEP * len(script) + _WORK_A_CALL_OUTSIDE * outside
         return trial
 
 
