@@ -16,7 +16,6 @@ from tests.support import workspace
 
 pytestmark = pytest.mark.xdist_group("build")
 COMMAND = Path(sys.executable).with_name("bugs-buddy")
-SEED = 1  # It gives both easy and hard tasks.
 
 
 def build(*arguments):
@@ -32,7 +31,7 @@ def files_in(folder):
 def home(tmp_path_factory):
     home = tmp_path_factory.mktemp("build")
     SHOP.write_to(home / "shop")
-    assert build(home / "shop", "--out", home / "pack", "--per-function", 5, "--seed", SEED, "--jobs", 2)["tasks"] >= 5
+    assert build(home / "shop", "--out", home / "pack", "--per-function", 5, "--jobs", 2)["tasks"] >= 5
     return home
 
 
@@ -49,7 +48,7 @@ async def test_every_built_task_verifies_and_is_as_hard_as_it_says(home, sandbox
 
 
 def test_a_build_that_stopped_goes_on_to_the_same_bytes_on_any_number_of_cores(home, tmp_path):
-    arguments = home / "shop", "--out", tmp_path, "--per-function", 5, "--seed", SEED, "--jobs", 1
+    arguments = home / "shop", "--out", tmp_path, "--per-function", 5, "--jobs", 1
     assert build(*arguments, "--limit", 2)["tasks"] == 2
     assert build(*arguments)["tasks"] == len(Library([home / "pack"]).entries) - 2
     assert files_in(tmp_path) == files_in(home / "pack")

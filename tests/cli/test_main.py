@@ -10,6 +10,7 @@ import pytest
 
 from tests.llm.service import calls, model_service, refuses
 from tests.server.wire import ask, socket_to
+from tests.support import named_pack
 
 ONE_EASY = ("--difficulty", "easy", "--limit", "1")
 
@@ -17,7 +18,7 @@ ONE_EASY = ("--difficulty", "easy", "--limit", "1")
 async def test_eval_sums_up_and_writes_episodes_that_replay_to_the_same_score(cli, env, tmp_path, monkeypatch):
     monkeypatch.setattr(signal, "signal", lambda *_: None)  # Only the main thread may set handlers.
     arguments = "eval", "--policy", "prover", *ONE_EASY, "--out", tmp_path / "out.jsonl", "--json"
-    ended = await asyncio.to_thread(cli, *arguments)
+    ended = await asyncio.to_thread(cli, *arguments, "--tasks", named_pack(tmp_path / "pack"))
     episode = json.loads((tmp_path / "out.jsonl").read_text())
     assert (ended.code, ended.json["episodes"], episode["format"]) == (0, 1, 1)
     assert ended.json["by_difficulty"] == {"easy": ended.json["mean_score"]} == {"easy": episode["score"]}

@@ -13,7 +13,7 @@ SHOP = workspace(
                 total = cents * count
                 if count >= 10:
                     total -= total // 10
-                return total
+                return min(total, 5000)  # No test gets near this.
         """,
         "shop/cart.py": """
             from shop.prices import line_total

@@ -22,6 +22,7 @@ from .watching import MOST_LINES
 EVERY_TEST = "*"
 _MOST_CPU_SECONDS, _MOST_SECONDS = 2, 4
 _FURTHEST, _MOST_SCRIPTS = 4, 200
+_MOST_WORK = 8_000_000  # In lines run. Where results are large, the longest scripts go unread.
 
 
 def _parts_by_line(parts: list[list[Span]]) -> dict[tuple[str, int], list[int]]:
@@ -41,15 +42,19 @@ def scripts_reaching(scripts: list[Script], parts: list[list[Span]], imports: Sc
     owners = _parts_by_line(parts)
     routes: list[dict[object, list[int]]] = [{} for _ in parts]
     fresh: list[list[int]] = [[] for _ in parts]
-    seen: set[object] = set()
+    seen, work = set[object](), 0
     for index in sorted(range(len(scripts)), key=lambda at: len(scripts[at])):
+        if work > _MOST_WORK:
+            break
         chance.restart(0)
         entered: set[str | None] = set()
         try:
             with backstop(_MOST_CPU_SECONDS, _MOST_SECONDS), Meter(MOST_LINES, _noting(entered)) as meter:
-                run_script(scripts[index], new_names())
+                behaviour = run_script(scripts[index], new_names())
         except (OverBudget, MemoryError):
+            work += 2 * MOST_LINES
             continue
+        work += meter.count + len(repr(behaviour)) // 3
         arcs = defaultdict(set)
         for arc in meter.arcs:
             for part in owners.get((arc[0], arc[2]), ()):
