@@ -29,6 +29,10 @@ async def is_needed_by_fix(judge: FixJudge, fault: Fault, fixed: Workspace, path
 
     if not accused:
         return False
+    # If it is the reference's cure and more, the more is not needed, however repeated statements were lined up.
+    beyond = await asyncio.to_thread(Difference, fault.reference, fixed)
+    if len(beyond.changes) + len(fault.changes) <= len(difference.changes):
+        return False
     needed, most = list(difference.changes), len(fault.changes) + _EXTRA_CHANGES
     if await suffices([change for change in needed if change not in accused]):
         return False

@@ -1,6 +1,7 @@
 import pytest
 
 from bugs_buddy.grading.fault import Fault
+from bugs_buddy.grading.grader import answer_to
 from tests.support import line_of, use, workspace
 
 RIGHT = {"filename": "pricing.py", "old": "price + discount", "new": "price - discount"}
@@ -145,3 +146,12 @@ async def test_line_numbers_count_in_the_files_as_last_seen(env, library):
 @pytest.mark.parametrize("nothing", [" + 0" * 400, f" + 0 * (0x{'f' * 5000} > 0)"], ids=["deep", "huge"])
 async def test_a_right_fix_that_python_cannot_write_out_again_is_still_graded(accuse, nothing):
     assert await accuse("discount = get_", ("price + discount", f"price - discount{nothing}")) == "function"
+
+
+async def test_an_innocent_line_is_not_needed_because_it_repeats_a_line_of_the_cure(submit, library):
+    """A guard is missing after others that end in the same `return False`."""
+    task_id = "edgecache-ffa7fea7ef"
+    path, old = "edgecache/freshness.py", '.has("no-store"):\n        return False'
+    edits = [*answer_to(library.load(task_id))["edits"], {"filename": path, "old": old, "new": f"{old} or False"}]
+    grade = (await submit(task_id, line=15, edits=edits)).grade
+    assert (grade.location, grade.fix) == ("function", "correct")
