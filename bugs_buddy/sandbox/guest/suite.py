@@ -16,6 +16,7 @@ from typing import Any
 import _pytest.config
 import _pytest.fixtures
 import _pytest.logging
+import _pytest.python
 import _pytest.terminal
 import pluggy
 import pytest
@@ -60,7 +61,7 @@ class TestCase(unittest.TestCase):
 # A developer's tests get these plugins if the project has them. Others write reports or start processes.
 _PLUGINS_THAT_TESTS_NEED = ("pytest_mock", "pytest_asyncio.plugin", "anyio.pytest_plugin")
 _prepared: list[pytest.Config] = []
-_rewrite_test = rewrite._rewrite_test
+_rewrite_test, _resolve_ids = rewrite._rewrite_test, _pytest.python.IdMaker._resolve_ids
 
 
 class _SetAside:
@@ -135,6 +136,7 @@ def run_pytest(args: list[str], plugins: list[object]) -> int:
     # It opens the null device for writing, which partial confinement denies.
     _pytest.logging._FileHandler._open = lambda self: io.StringIO()  # type: ignore[method-assign,assignment,return-value]
     rewrite._rewrite_test = _test_code  # type: ignore[assignment]
+    _pytest.python.IdMaker._resolve_ids = _stable_ids  # type: ignore[method-assign]
     vars(pluggy).setdefault("__version__", "unknown")  # For `-v`. It would look in files that can't be read here.
     conftests.forgive()
     if _prepared:
@@ -144,6 +146,11 @@ def run_pytest(args: list[str], plugins: list[object]) -> int:
         return int(pytest.main(arguments, plugins))
     installed = [name for name in _PLUGINS_THAT_TESTS_NEED if importlib.util.find_spec(name.partition(".")[0])]
     return int(pytest.main([*_PLUGIN_ARGS, *(f"-p{name}" for name in installed if codebase.root), *arguments], plugins))
+
+
+def _stable_ids(self: Any) -> Iterable[Any]:
+    """An id made from a parameter may hold an address or a path, and a grade compares the ids of two runs."""
+    return [codebase.stable(each) if isinstance(each, str) else each for each in _resolve_ids(self)]
 
 
 def _test_code(file: Path, config: Any) -> tuple[Any, CodeType]:
