@@ -17,7 +17,6 @@ from bugs_buddy.workspace import Workspace
 
 _LIMITS = Limits(cpu_seconds=120, idle_seconds=60, memory_bytes=2 << 30, output_bytes=16 << 20)
 _MOST_SCRIPT_BYTES = 1 << 20
-_Told = tuple[list[dict[str, int]], list[str], list[tuple[str, int, str]]]
 
 
 def sources_of(workspace: Workspace) -> list[str]:
@@ -64,7 +63,13 @@ async def tests_reaching(sandbox: Runner, healthy: Workspace, parts: Sequence[Pa
         "parts": [part.spans for part in parts],
         "sources": sources_of(healthy),
     }
-    run = await sandbox.run(healthy, "tests_reaching", arguments, _Told, _LIMITS)
+    run = await sandbox.run(
+        healthy,
+        "tests_reaching",
+        arguments,
+        tuple[list[dict[str, int]], list[str], list[tuple[str, int, str]]],
+        _LIMITS,
+    )
     if run.value is None:
         raise BadInputError(f"While being traced, the tests {run.complaint}. Choose fewer with --tests.")
     distances, tests, lines = run.value
