@@ -1,4 +1,4 @@
-"""What the bundled pack promises. `.ci/run` verifies every task, and here a sample stands for them."""
+"""What the bundled pack promises. `bugs-buddy tasks verify` takes minutes, so here a sample stands for it."""
 
 import re
 from collections import Counter
