@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
@@ -11,9 +12,10 @@ R = TypeVar("R")
 
 
 async def in_turns(
-    work: Callable[[T], Awaitable[R]], items: Sequence[T], at_once: int, on_done: Callable[[T, R], object]
+    work: Callable[[T], Awaitable[R]], items: Sequence[T], on_done: Callable[[T, R], object], at_once: int | None = None
 ) -> list[R]:
-    turns = asyncio.Semaphore(at_once)
+    """By default, enough at once to keep every core busy."""
+    turns = asyncio.Semaphore(at_once or (os.cpu_count() or 1) + 1)
 
     async def one(item: T) -> R:
         async with turns:

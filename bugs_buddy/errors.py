@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import difflib
+import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -76,3 +78,9 @@ def explain(error: ValidationError, noun: str) -> str:
             message = fault["msg"].removeprefix("Value error, ").rstrip(".")
             sentences.append(f"Bad {noun} {name}: {message}." if fault["loc"] else f"{message}.")
     return " ".join(sentences)
+
+
+def obstacle_to_writing(folder: Path) -> Path | None:
+    """What would keep files from being written in a folder, which need not exist yet."""
+    nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    return None if nearest.is_dir() and os.access(nearest, os.W_OK) else nearest

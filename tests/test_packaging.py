@@ -68,6 +68,8 @@ def test_the_prover_plays_the_bundled_tasks(home):
 
     assert (summary["episodes"], summary["errors"]) == (len(scores), 0) == (4, 0)
     assert max(scores.values()) >= 0.6
+    listed = json.loads(run(home / "venv/bin/bugs-buddy", "tasks", "list", "--json", cwd=home))
+    assert {"task_easy", "task_medium", "task_hard"} <= {each["id"] for each in listed}
 
 
 def test_an_agents_code_cannot_read_the_installed_pack(home):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import json
-import os
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -13,7 +12,7 @@ import typer
 
 from bugs_buddy.cli import reports
 from bugs_buddy.cli.common import Json, err, group, out, print_json, run_app
-from bugs_buddy.errors import BadInputError, quoted
+from bugs_buddy.errors import BadInputError, obstacle_to_writing, quoted
 
 if TYPE_CHECKING:
     from bugs_buddy.developer.debugger import ProofDebugger
@@ -212,8 +211,7 @@ def _parameter(text: str) -> dict[str, str]:
 
 def _refuse_to_overwrite(file: Path | None, mark: str) -> None:
     """An earlier output may be replaced, and nothing else."""
-    folder = next((each for each in file.absolute().parents if each.exists()), None) if file else None
-    if folder and not (folder.is_dir() and os.access(folder, os.W_OK)):
+    if file and (folder := obstacle_to_writing(file.absolute().parent)):
         raise BadInputError(f"{file} cannot be written: {folder} is not a folder that you can write to.")
     if (
         file

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import json
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -135,7 +134,7 @@ def verify(packs: Packs = None, as_json: Json = False) -> None:
     async def run() -> list[str | None]:
         async with Host.of(Settings.from_environment(), packs or ()) as host:
             ids = [entry.id for entry in host.library.entries]
-            return await in_turns(lambda task_id: task_flaw(host, task_id), ids, (os.cpu_count() or 1) + 1, note)
+            return await in_turns(lambda task_id: task_flaw(host, task_id), ids, note)
 
     flaws = asyncio.run(run())
     if as_json:

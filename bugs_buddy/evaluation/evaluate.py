@@ -61,7 +61,7 @@ async def evaluate(
     host: Host, policy: Policy, entries: Sequence[Entry], on_episode: Callable[[Entry, Outcome], object]
 ) -> dict[str, Any]:
     """`on_episode` is called in the order of the entries. Episodes that ended in an error are left out of the means."""
-    outcomes = await in_turns(lambda entry: play_task(host, policy, entry.id), entries, _AT_ONCE, on_episode)
+    outcomes = await in_turns(lambda entry: play_task(host, policy, entry.id), entries, on_episode, _AT_ONCE)
     scores: dict[str, list[float]] = {difficulty: [] for difficulty in get_args(Difficulty)}
     for entry, outcome in zip(entries, outcomes, strict=True):
         scores[entry.difficulty] += [] if outcome.error else [outcome.score]

@@ -7,7 +7,7 @@ import contextlib
 import functools
 import time
 from collections import Counter, deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from random import Random
@@ -21,7 +21,7 @@ from bugs_buddy.factory.planting import Crop, Ground, Plot, plant
 from bugs_buddy.factory.projects import usable_project
 from bugs_buddy.factory.proving import Remembering
 from bugs_buddy.factory.recording import record, scripts_reaching, tests_reaching
-from bugs_buddy.factory.sources import Source, fetched
+from bugs_buddy.factory.sources import fetched
 from bugs_buddy.factory.validation import Bench
 from bugs_buddy.factory.workers import Workers, shared
 from bugs_buddy.models import Split
@@ -72,16 +72,10 @@ Report = Callable[[int, int, Tally], object]
 """Told how many steps are done, of how many."""
 
 
-@contextlib.asynccontextmanager
-async def source_of(request: Request, *, history: bool = False) -> AsyncIterator[Source]:
-    with contextlib.ExitStack() as stack:
-        fetching = fetched(request.source, sha256=request.sha256, history=history)
-        yield await asyncio.to_thread(stack.enter_context, fetching)
-
-
 async def plan_mutations(bench: Bench, workers: Workers, request: Request, out: Path) -> Plan:
     pack = existing_pack(out)  # Or a wrong place would be refused only after the download.
-    async with source_of(request) as source:
+    with contextlib.ExitStack() as stack:
+        source = await asyncio.to_thread(stack.enter_context, fetched(request.source, sha256=request.sha256))
         split_for(pack, source.name, request.split)  # It refuses before the tests are run.
         healthy = await usable_project(bench, source, request.tests, [out])
     name = name_in(pack, codebase_name(source.name, healthy, "built"))

@@ -52,16 +52,18 @@ class Remembering:
         limits: Limits = _DEFAULT_LIMITS,
         chance: Chance = _DEFAULT_CHANCE,
     ) -> Run[T]:
-        if job == "replay" and not any(map(workspace.layout.is_source, workspace.changed_since(self._healthy))):
+        if job == "replay" and self._has_healthy_source(workspace):
             workspace = self._healthy  # Scripts never import tests.
         runs = self._runs.setdefault(job, LRUCache(_MOST_REMEMBERED if job in ("tests", "witness") else 3))
         asked = hashlib.sha256(json.dumps(arguments, default=vars).encode()).digest()
         key = workspace.digest, asked, chance, None if job == "tests" else limits  # The grader's are the looser.
-        is_kept = job != "tests" or not any(map(workspace.layout.is_source, workspace.changed_since(self._healthy)))
         run = runs.get(key) or await self._sandbox.run(workspace, job, arguments, returns, limits, chance)
-        if is_kept:
+        if job != "tests" or self._has_healthy_source(workspace):
             runs[key] = run
         return run
+
+    def _has_healthy_source(self, workspace: Workspace) -> bool:
+        return not any(map(workspace.layout.is_source, workspace.changed_since(self._healthy)))
 
 
 async def require_strong_checks(bench: Bench, hardened: Hardened, bug: int, buggy: Workspace) -> None:

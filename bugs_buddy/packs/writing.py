@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple
 from filelock import FileLock
 from pydantic import BaseModel
 
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.errors import BadInputError, obstacle_to_writing
 from bugs_buddy.packs import format as fmt
 from bugs_buddy.packs.reading import Pack
 from bugs_buddy.packs.task import Codebase
@@ -36,8 +35,7 @@ def existing_pack(folder: Path) -> Pack | None:
         return Pack(folder)
     if folder.exists() and (not folder.is_dir() or {each.name for each in folder.iterdir()} - _OWN_NAMES):
         raise BadInputError(f"{folder} is neither a task pack nor an empty folder. Choose another place for the pack.")
-    nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+    if nearest := obstacle_to_writing(folder):
         raise BadInputError(f"{nearest} is not a folder that can be written. Choose another place for the pack.")
     return None
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 import statistics
 from collections.abc import Callable, Sequence
 from random import Random
@@ -28,8 +27,7 @@ async def audit(
     host: Host, entries: Sequence[Entry], seed: int, on_task: Callable[[Findings], object]
 ) -> dict[str, Any]:
     """`on_task` is called in the order of the entries."""
-    at_once = (os.cpu_count() or 1) + 1
-    found = await in_turns(lambda entry: audit_task(host, entry, seed), entries, at_once, lambda _, each: on_task(each))
+    found = await in_turns(lambda entry: audit_task(host, entry, seed), entries, lambda _, each: on_task(each))
     return {**summary_of(found), "seed": seed, "sandbox": await host.sandbox.level()}
 
 
