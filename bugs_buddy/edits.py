@@ -21,7 +21,7 @@ _MOST_LINES_EXACT = 2000
 class Edit(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    filename: str = Field(max_length=1000, description="A path from available_files.")
+    filename: str = Field(max_length=1000, description="A path in the codebase.")
     old: str = Field(min_length=1, max_length=MAX_EDIT_CHARS, description="The exact text to replace.")
     new: str = Field(max_length=MAX_EDIT_CHARS, description="The text to put in its place.")
     line: PositiveInt | None = Field(default=None, description="Where `old` starts, if it occurs more than once.")

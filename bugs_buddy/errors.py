@@ -5,14 +5,14 @@ from __future__ import annotations
 import bisect
 import difflib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
-_MOST_FAULTS_LISTED = 5
+_MOST_FAULTS_LISTED, _MOST_CHOICES_LISTED = 5, 10
 _LONGEST_QUOTE = 80
 _MOST_NAMES_COMPARED, _NEIGHBOURS = 1000, 20
 
@@ -53,6 +53,11 @@ class ModelError(BugsBuddyError):
     """A model's service kept failing."""
 
 
+def other_format(subject: str, found: object, known: object) -> str:
+    """The refusal of something stored. It never advises changing the file, which a newer version can still read."""
+    return f"{subject} has format {found!r}, and this version of Bugs Buddy reads format {known!r}. Upgrade Bugs Buddy."
+
+
 def missing_extra(extra: str, purpose: str) -> BadInputError:
     command = f'pip install ".[{extra}]"'
     return BadInputError(f"{purpose} needs the `{extra}` extra. In a clone of Bugs Buddy, run: {command}")
@@ -65,6 +70,11 @@ def shortened(text: str, limit: int = _LONGEST_QUOTE) -> str:
 def quoted(text: str) -> str:
     """A caller's text, safe to put in a message however long or odd it is."""
     return repr(shortened(text))
+
+
+def first_few(choices: Sequence[str]) -> str:
+    rest = len(choices) - _MOST_CHOICES_LISTED
+    return ", ".join(choices[:_MOST_CHOICES_LISTED]) + f", and {rest} more" * (rest > 0)
 
 
 def did_you_mean(name: str, known: Iterable[str], otherwise: str = "") -> str:

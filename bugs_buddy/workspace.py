@@ -17,7 +17,7 @@ from weakref import WeakKeyDictionary
 
 from cachetools import cached
 
-from bugs_buddy.errors import BadInputError, did_you_mean, quoted
+from bugs_buddy.errors import BadInputError, did_you_mean, first_few, quoted
 from bugs_buddy.layout import Layout
 
 T = TypeVar("T")
@@ -184,7 +184,7 @@ class Workspace:
         if len(endings) == 1:
             return endings[0]
         if endings:
-            raise BadInputError(f"{quoted(name)} could be any of {', '.join(endings[:10])}. Give the whole path.")
+            raise BadInputError(f"{quoted(name)} could be any of {first_few(endings)}. Give the whole path.")
         if inside := self.inside(path):
             raise BadInputError(f"{quoted(name)} is a folder. Name a file in it, such as {inside[0]!r}.")
         raise BadInputError(f"No file {quoted(name)}. {self._suggestion(path)}")
@@ -209,10 +209,13 @@ class Workspace:
         return paths[bisect.bisect_left(paths, f"{folder}/") : bisect.bisect_left(paths, folder + after_slash)]
 
     def _suggestion(self, path: str) -> str:
+        if "*" in path:
+            return "Name one file or folder, with no wildcards."
         by_name = _by_name(self)
         if namesakes := by_name.get(posixpath.basename(path)):
             return f"Did you mean {namesakes[-1]!r}?"
-        return did_you_mean(path, self.files) or did_you_mean(path, by_name, "Use a path from available_files.")
+        listing = "list_files" if self.is_large else "available_files"
+        return did_you_mean(path, self.files) or did_you_mean(path, by_name, f"Use a path from {listing}.")
 
 
 def is_large(files: int) -> bool:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from cachetools import LRUCache, cached
 
-from bugs_buddy.errors import BadInputError, did_you_mean, quoted
+from bugs_buddy.errors import BadInputError, did_you_mean, first_few, quoted
 from bugs_buddy.layout import is_code, is_script
 from bugs_buddy.source.python_calls import PythonCalls
 from bugs_buddy.source.symbols import Definition, Edge, Symbol, Symbols
@@ -56,7 +56,7 @@ class CallGraph:
     def find_one(self, name: str, filename: str | None = None, *, paths: list[str] | None = None) -> Symbol:
         first, *others = self.find(name, filename, paths=paths)
         if others:
-            choices = ", ".join(f"{each.name} in {each.path}" for each in [first, *others][:10])
+            choices = first_few([f"{each.name} in {each.path}" for each in [first, *others]])
             raise BadInputError(f"{quoted(name)} could be any of: {choices}. Give its class, or `filename`.")
         return first
 

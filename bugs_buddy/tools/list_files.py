@@ -6,11 +6,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import PurePosixPath
 
 import re2
 from pydantic import Field
 
-from bugs_buddy.errors import BadInputError, counted, did_you_mean, quoted
+from bugs_buddy.errors import BadInputError, counted, did_you_mean, first_few, quoted
 from bugs_buddy.tools.base import MAX_NAME_CHARS, Context, Tool, ToolResult
 from bugs_buddy.workspace import Workspace
 
@@ -19,6 +20,7 @@ _CHOICES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _TOKENS = re.compile(r"\*\*/|\*\*|\[!?[^]\[/\\]+\]|.", re.S)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 _ADVICE = "Give a folder further in, or a narrower pattern."
+_ON_GLOBS = "A glob must match a whole name or path, as in `*part*` or `**/folder/*.py`."
 
 
 class ListFiles(Tool):
@@ -40,7 +42,7 @@ class ListFiles(Tool):
         inside = workspace.inside(folder.removesuffix("/") or ".")
         if self.pattern.strip():
             found = dict.fromkeys(self._matching(inside, folder), "")
-            nothing = f"No file under {folder or './'} matches {quoted(self.pattern)}."
+            nothing = f"No file under {folder or './'} matches {quoted(self.pattern)}. {_ON_GLOBS}"
         else:
             sizes = Counter(folder + "".join(path.removeprefix(folder).partition("/")[:2]) for path in inside)
             entries = sorted(sizes, key=lambda entry: not entry.endswith("/"))
@@ -61,7 +63,12 @@ class ListFiles(Tool):
             return f"{name}/"
         if name in workspace.files:
             raise BadInputError(f"{name} is a file. Read it, or list {posixpath.dirname(name) or '.'!r}.")
-        folders = {posixpath.dirname(path) for path in workspace.files} - {""}
+        if "*" in name:
+            raise BadInputError("`path` takes no wildcards. Give the glob as `pattern`.")
+        nearest = set(map(posixpath.dirname, workspace.files))
+        folders = {str(each) for folder in nearest for each in PurePosixPath(folder, "_").parents} - {"."}
+        if namesakes := sorted(each for each in folders if each.endswith(f"/{name}")):
+            raise BadInputError(f"{quoted(self.path)} is not at the top. Give its whole path: {first_few(namesakes)}.")
         hint = did_you_mean(name, folders, "Give a path from the top of the codebase, or leave `path` out.")
         raise BadInputError(f"No folder {quoted(self.path)}. {hint}")
 

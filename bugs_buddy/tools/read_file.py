@@ -15,7 +15,7 @@ _MOST_LINES_KEPT = 100_000
 class ReadFile(Tool):
     """Show a file with line numbers."""
 
-    filename: str = Field(max_length=MAX_NAME_CHARS, description="A path from available_files.")
+    filename: str = Field(max_length=MAX_NAME_CHARS, description="A path in the codebase.")
     start_line: PositiveInt = 1
     end_line: PositiveInt | None = None
 

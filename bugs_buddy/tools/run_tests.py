@@ -43,7 +43,7 @@ class RunTests(Tool):
 
     def _selection(self, workspace: Workspace) -> list[str]:
         name, separator, test = self.select.strip().partition("::")
-        if name in ("", "."):
+        if posixpath.normpath(name) == ".":
             return []
         try:
             paths = workspace.find_files(name)

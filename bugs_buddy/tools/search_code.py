@@ -49,8 +49,16 @@ class SearchCode(Tool):
         if len(found) > _MOST_MATCHES:
             which = "next" if self.offset else "first"
             lines.append(f"[Only the {which} {_MOST_MATCHES} matches are shown. {advice(_MOST_MATCHES)}]")
-        nothing = f"No line matches {quoted(self.query)}."
-        return ToolResult("\n".join(lines) or nothing, {path for path, _, _ in shown}, see_more=advice)
+        return ToolResult("\n".join(lines) or self._nothing(), {path for path, _, _ in shown}, see_more=advice)
+
+    def _nothing(self) -> str:
+        """Without the hints, a query that can never match would pass for proof that the text is absent."""
+        text = f"No line matches {quoted(self.query)}."
+        if "\n" in self.query:
+            return f"{text} A match cannot span lines, so search for one of them."
+        if not self.regex and any(sign in self.query for sign in ("|", ".*", "\\")):
+            return f"{text} It was read as plain text. For a regular expression, set `regex`."
+        return text
 
     def _matches(self, workspace: Workspace, pattern: Any) -> Iterator[tuple[str, int, bytes]]:
         files, changes = _source_first(workspace), workspace.changes

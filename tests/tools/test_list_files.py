@@ -49,6 +49,8 @@ async def test_a_glob_that_would_backtrack_for_ever_just_answers():
     [
         ({"path": "scr"}, "Did you mean 'src'"),
         ({"path": "a.py"}, "is a file"),
+        ({"path": "pages"}, "whole path: src/pages"),
+        ({"path": "src/*.py"}, "as `pattern`"),
         ({"path": "../.."}, "No folder"),
         ({"pattern": "[z-a]"}, "not a glob"),
         ({"pattern": "{a,b}" * 30}, "alternatives"),

@@ -172,7 +172,7 @@ async def test_investigate_follows_failing_tests_to_a_patch_when_it_proves_nothi
 async def test_a_suite_over_the_budget_runs_its_first_tests_and_says_what_it_left(sandbox):
     files = workspace({f"tests/test_{n:03}.py": "def test_it():\n    assert True\n" for n in range(302)})
     whole, chosen = [
-        await RunTests(select=each).run(Context(files, sandbox, SigningKey())) for each in ("", "tests/test_301.py")
+        await RunTests(select=each).run(Context(files, sandbox, SigningKey())) for each in ("./", "tests/test_301.py")
     ]
     assert len(whole.data) == 300 and "2 files (tests/test_300.py, tests/test_301.py)" in whole.text
     assert chosen.data == {"tests/test_301.py::test_it": "passed"}
