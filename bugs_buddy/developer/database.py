@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.errors import BadInputError, other_format
 
 _APPLICATION = 0x42554759  # "BUGY", so that another program's database is left alone.
 _SECONDS_FOR_A_LOCK = 30
@@ -32,7 +32,7 @@ class Database:
             elif application != _APPLICATION:
                 raise BadInputError(f"{file} is another program's database. Move it away, or choose another db_path.")
             elif found != version:
-                raise BadInputError(f"{file} has schema version {found}, and this program reads {version}. Upgrade.")
+                raise BadInputError(other_format(f"The database {file}", found, version))
         with self._connection() as db:
             db.execute("PRAGMA journal_mode = WAL")
 

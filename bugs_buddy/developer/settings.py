@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Final, Literal
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from bugs_buddy.errors import BadInputError, did_you_mean, shortened
+from bugs_buddy.errors import BadInputError, did_you_mean, other_format, shortened
 
 FILE_NAME = ".debugger.yaml"
+VERSION: Final = "1.0"
 _MOST_BYTES = 100_000
 TEMPLATE = """\
 # Buggy's settings. Every key is optional, and these are the defaults.
@@ -133,7 +135,7 @@ class ModelSettings(_Section):
 
 
 class ProjectSettings(_Section):
-    version: Annotated[Literal["1.0"], BeforeValidator(lambda value: "1.0" if value == 1 else value)] = "1.0"
+    version: Annotated[Literal["1.0"], BeforeValidator(lambda value: VERSION if value == 1 else value)] = VERSION
     language: Literal["python", "typescript", "javascript"] | None = None
     parser: ParserSettings = ParserSettings()
     lsp: LspSettings = LspSettings()
@@ -168,6 +170,7 @@ class _Loader(yaml.SafeLoader):
 
 
 def yaml_document(file: Path) -> dict[str, Any]:
+    """The settings or the prompts, which share a `version`."""
     if file.stat().st_size > _MOST_BYTES:
         raise BadInputError(f"{file.name} is over the limit of {_MOST_BYTES:,} bytes. Shorten it.")
     data = file.read_bytes()
@@ -182,6 +185,9 @@ def yaml_document(file: Path) -> dict[str, Any]:
         raise BadInputError(f"{file.name} cannot be read as YAML. Save it as plain UTF-8 text.") from None
     if not isinstance(document, dict | None):
         raise BadInputError(f"{file.name} must hold keys and values. `buggy init` writes an example.")
+    version = str((document or {}).get("version"))
+    if re.fullmatch(r"\d+(\.\d+)?", version) and float(version) > float(VERSION):  # Its keys may all be unknown here.
+        raise BadInputError(other_format(file.name, version, VERSION))
     return document or {}
 
 

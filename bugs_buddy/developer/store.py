@@ -22,6 +22,9 @@ CREATE TABLE edges (
     certain INTEGER NOT NULL);
 CREATE TABLE resolutions (
     file TEXT NOT NULL REFERENCES files ON DELETE CASCADE, line INTEGER NOT NULL, symbol TEXT NOT NULL, node TEXT);
+CREATE TABLE faults (
+    file TEXT NOT NULL REFERENCES files ON DELETE CASCADE, line INTEGER NOT NULL, "column" INTEGER NOT NULL,
+    message TEXT NOT NULL);
 CREATE TABLE investigations (id TEXT PRIMARY KEY, halt_asked INTEGER NOT NULL DEFAULT 0, report TEXT NOT NULL);
 CREATE TABLE proofs (investigation TEXT PRIMARY KEY REFERENCES investigations, proof TEXT NOT NULL);
 CREATE TABLE patches (
@@ -30,12 +33,6 @@ CREATE INDEX nodes_by_file ON nodes (file);
 CREATE INDEX edges_by_caller ON edges (caller);
 CREATE INDEX resolutions_by_file ON resolutions (file);
 CREATE INDEX patches_by_investigation ON patches (investigation)
-"""
-# It was added within version 1, whose other readers need not know of it.
-_FAULTS = """
-CREATE TABLE IF NOT EXISTS faults (
-    file TEXT NOT NULL REFERENCES files ON DELETE CASCADE, line INTEGER NOT NULL, "column" INTEGER NOT NULL,
-    message TEXT NOT NULL)
 """
 Resolution = tuple[int, str, str | None]
 """A line, a name that is called there, and the node that it means."""
@@ -54,8 +51,6 @@ class Store(Database):
 
     def __init__(self, file: Path) -> None:
         super().__init__(file, _SCHEMA, VERSION)
-        with self._connection() as db:
-            db.execute(_FAULTS)
 
     def catch_up(self, digests: Mapping[str, str], reach_of: Reach) -> None:
         """Forgets each graph that may not hold for the files as they are now."""

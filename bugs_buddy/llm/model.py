@@ -32,7 +32,7 @@ class Model:
     max_tokens: int = _MOST_REPLY_TOKENS
     key_setting: str = "HF_TOKEN or API_KEY"
     url_setting: str = "API_BASE_URL"
-    """What to tell the user to change."""
+    """:meta private: These two are what to tell the user to change."""
 
     @classmethod
     def from_environment(cls) -> Model | None:
@@ -47,10 +47,11 @@ class Model:
 
     @property
     def provider(self) -> Literal["anthropic", "openai"]:
-        """The API that it speaks."""
+        """:meta private: The API that it speaks."""
         return "openai" if hasattr(self.client, "chat") else "anthropic"
 
     def redacted(self, text: str, *, however_short: bool = False) -> str:
+        """:meta private:"""
         key = self.client.api_key or ""
         if len(key) >= _SHORTEST_SECRET:
             return text.replace(key, "[key]")

@@ -28,7 +28,7 @@ class Prompts:
     @classmethod
     def of(cls, document: Mapping[Any, Any], file_name: str) -> Prompts:
         if str(document.get("version")) not in ("1", "1.0"):
-            raise BadInputError(f'{file_name} must have the line `version: "1.0"`, the only version that there is.')
+            raise BadInputError(f'{file_name} must have the line `version: "1.0"`. Add it at the top.')
         overrides = {str(key): text for key, text in document.items() if key != "version"}
         for key, text in overrides.items():
             if key not in _PLACEHOLDERS:

@@ -18,7 +18,7 @@ from cachetools import LRUCache
 from pydantic import BaseModel, ValidationError
 
 from bugs_buddy.config import Settings
-from bugs_buddy.errors import BadInputError, PackError, did_you_mean, explain, quoted
+from bugs_buddy.errors import BadInputError, PackError, did_you_mean, explain, other_format, quoted
 from bugs_buddy.models import Difficulty, Split
 from bugs_buddy.packs import format as fmt
 from bugs_buddy.packs.task import Codebase, Task
@@ -60,10 +60,7 @@ class Pack:
             self.index = fmt.Index.model_validate_json(data)
         except ValidationError as error:
             if any(fault["loc"] == ("format",) and fault["type"] != "missing" for fault in error.errors()):
-                raise PackError(
-                    f"The pack {folder} has format {json.loads(data)['format']!r}, and this version of Bugs Buddy "
-                    f"reads format {fmt.FORMAT}. Upgrade Bugs Buddy."
-                ) from None
+                raise PackError(other_format(f"The pack {folder}", json.loads(data)["format"], fmt.FORMAT)) from None
             raise PackError(f"The index {file} is damaged. {explain(error, 'field')} {_CURE}") from None
         self._codebases: LRUCache[str, Codebase] = LRUCache(_MOST_CODEBASES_KEPT)
         self._stored: WeakValueDictionary[str, File] = WeakValueDictionary()

@@ -10,16 +10,17 @@ import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 import platformdirs
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.errors import BadInputError, explain, other_format
 
+FORMAT: Final = 1
 PAYLOAD_TYPE = "application/vnd.bugs-buddy.certificate+json"
 
 
@@ -30,7 +31,7 @@ def own_runtime() -> str:
 class Claim(BaseModel):
     """What a certificate says: this source, under this specification, did this on this input."""
 
-    format: Literal[1] = 1
+    format: Literal[1] = FORMAT
     source_sha256: str
     specification: dict[str, Any]
     inputs: dict[str, str]
@@ -123,8 +124,10 @@ def public_key(text: str) -> str:
 def _claim_in(payload: bytes) -> Claim:
     try:
         return Claim.model_validate_json(payload)
-    except ValueError:
-        raise BadInputError("The certificate is in a format that this version cannot read. Upgrade.") from None
+    except ValidationError as error:
+        if found := [fault["input"] for fault in error.errors() if fault["loc"] == ("format",)]:
+            raise BadInputError(other_format("The certificate", found[0], FORMAT)) from None
+        raise BadInputError(f"The certificate is not valid. {explain(error, 'field')} Prove the bug again.") from None
 
 
 def _signed_bytes(payload: bytes) -> bytes:

@@ -165,7 +165,7 @@ async def test_a_setting_takes_effect(project, body, on, off, oracle):
         ("probe: {}\nprobe: {}", ":2 .*given twice"),
         ("sandbox:\n\tpython: x", "Indent with spaces"),
         ("version:\xa01.0\nprobe: {}", "no-break spaces"),
-        ("version: 2.0", "`version`"),
+        ("version: latest", "`version`"),
         ("language: cobol", "`language`"),
         ("parser: {command: tree-sitter-cobol}", "not installed"),
         ("parser: {grammar_path: python.wasm}", "shared library"),

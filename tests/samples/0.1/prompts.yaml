@@ -1,0 +1,7 @@
+version: "1.0"
+agent: "{{default}} Money is in cents."
+agent_task: "{{description}} {{reproduction}} {{files}}"
+agent_reproduce: "{{default}} Use pytest."
+pattern_scanner: "{{default}} Look at rounding."
+risk_correlator: "{{default}} Billing matters most."
+prevention_advisor: "{{default}} Be brief."
