@@ -1,9 +1,16 @@
 """Each seed's respelling is run beside the original, with none of the server's checks to fall back on."""
 
+import hashlib
+import importlib.resources
 import itertools
+import re
+import sys
+import textwrap
+from pathlib import Path
 
 import pytest
 
+from bugs_buddy.grading.grader import GRADER_VERSION
 from bugs_buddy.source.variants.respelling import Depth, Respelling
 from bugs_buddy.workspace import File, Workspace
 from tests.support import workspace
@@ -34,25 +41,8 @@ PLAIN = """
         name = "é" if not a else "x"
         return _count([a, b], 2), result, name
 """
-AWKWARD = {
-    "locals": 'def run(a, b):\n    total = a + b\n    return "{total}".format(**locals())',
-    "source in an f-string": 'def run(a, b):\n    total = a + b\n    return f"{total=}"',
-    "a built name": "def _get_1(): return 1\ndef run(a, b):\n    return globals()['_get_%d' % 1]()",
-    "getattr": "class C:\n    def _on_x(self): return 1\ndef run(a, b):\n    return getattr(C(), '_on_' + 'x')()",
-    "vars": "class C:\n    def __init__(self): self._value = 1\ndef run(a, b):\n    return vars(C())",
-    "__name__": "def _count(): pass\ndef run(a, b):\n    return _count.__name__",
-    "order": "class B: pass\nclass X(B): pass\nclass Y(B): pass\ndef run(a, b):\n    return str(B.__subclasses__())",
-    "appends": "R = []\n@R.append\ndef x(): return 1\n@R.append\ndef y(): return 2\ndef run(a, b):\n    return R[0]()",
-    "a default": "def one(): return 1\ndef two(f=one): return f()\ndef run(a, b):\n    return two()",
-    "a keyword": "def run(a, b):\n    def add(value): return value\n    value = a\n    return add(value=value)",
-    "a shadow": "total = 5\ndef run(a, b):\n    return [total for total in (a, b)], total",
-    "nonlocal": "def run(a, b):\n    count = a\n    def up():\n        nonlocal count\n        count += 1\n    up()\n"
-    "    return count",
-    "namedtuple": "import collections\nP = collections.namedtuple('P', 'x')\ndef _replace(p): return p._replace(x=1)\n"
-    "def run(a, b):\n    return _replace(P(a))",
-    "one-sided order": "class C:\n    def __lt__(self, other): return 1\n    def __gt__(self, other): return 2\n"
-    "def run(a, b):\n    first, last = C(), C()\n    return first < last",
-}
+_, *_PARTS = re.split(r"^=== (.*)\n", Path(__file__).with_name("awkward_codebases.txt").read_text("utf-8"), flags=re.M)
+AWKWARD = dict(zip(_PARTS[::2], _PARTS[1::2], strict=True))
 
 
 def respelled(text, seed):
@@ -60,16 +50,31 @@ def respelled(text, seed):
     return Respelling([files], seed, Depth.EVERYTHING).of(files).text("lib.py")
 
 
-def results(text):
-    exec(text, names := {"__name__": "lib"})
-    return repr([names["run"](*pair) for pair in itertools.product([0, 1, 2, 5, NAN], repeat=2)])
+def codebase(text):
+    """A line such as `--- other.py` begins another file."""
+    parts = ["lib/__init__.py", *re.split(r"^--- (.*)\n", text, flags=re.M)]
+    return workspace(dict(zip(parts[::2], parts[1::2], strict=True)))
+
+
+def results(files, folder):
+    files.write_to(folder)
+    sys.path.insert(0, str(folder))
+    try:
+        run = importlib.import_module("lib").run
+        return repr([run(*pair) for pair in itertools.product([0, 1, 2, 5, NAN], repeat=2)])
+    finally:
+        sys.path.remove(str(folder))
+        for name in [name for name in sys.modules if name.partition(".")[0] == "lib"]:
+            del sys.modules[name]
 
 
 @pytest.mark.parametrize("text", [PLAIN, *AWKWARD.values()], ids=["plain", *AWKWARD])
-def test_behaviour_is_kept(text):
-    expected = results(workspace({"lib.py": text}).text("lib.py"))
-    for seed in SEEDS:
-        assert results(respelled(text, seed)) == expected, respelled(text, seed)
+def test_behaviour_is_kept(text, tmp_path):
+    files = codebase(text)
+    expected = results(files, tmp_path / "original")
+    variants = {(each := Respelling([files], seed, Depth.EVERYTHING).of(files)).digest: each for seed in SEEDS}
+    for digest, variant in variants.items():
+        assert results(variant, tmp_path / digest) == expected, variant.text("lib/__init__.py")
 
 
 def test_names_order_and_forms_all_change_and_the_public_signature_does_not():
@@ -84,3 +89,33 @@ def test_line_endings_and_encoding_are_kept():
     saved = Workspace({"lib.py": File(workspace({"a": PLAIN}).text("a").replace("\n", "\r\n").encode("utf-8-sig"))})
     file = Respelling([saved], 1, Depth.EVERYTHING).of(saved).files["lib.py"]
     assert file.data == respelled(PLAIN, 1).rstrip("\n").replace("\n", "\r\n").encode("utf-8-sig") + b"\r\n"
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "--- lib/debug.py\nimport lib\ndef context(tb): return tb.tb_frame.f_locals['context']",
+        "--- lib/debug.py\nimport lib, types\ndef copy(code): return types.CodeType(code.co_code, code.co_varnames)",
+        "--- lib/debug.py\nimport lib\ndef parameters(code): return code.co_varnames[: code.co_argcount]",
+        "--- lib/debug.py\nimport sys\ndef variables(): return sys._getframe(1).f_locals",
+        "--- test_it.py\nimport lib\ndef test_it(): assert lib.run.__code__.co_code",
+    ],
+    ids=["a traceback's variables", "a copy of code", "parameters", "a file that stands alone", "a test"],
+)
+def test_a_use_of_frames_that_cannot_see_the_rest_leaves_it_free_to_change(other):
+    files = codebase(textwrap.dedent(PLAIN) + other)
+    texts = [Respelling([files], seed, Depth.EVERYTHING).of(files).text("lib/__init__.py") for seed in SEEDS]
+    for gone in ("index", "range(len"):
+        assert any(gone not in each for each in texts), gone
+
+
+def test_variants_share_a_few_spellings_of_the_tests():
+    files = workspace({"lib.py": PLAIN, "test_lib.py": PLAIN})
+    assert 1 < len({Respelling([files], seed, Depth.LOCALS).of(files).text("test_lib.py") for seed in SEEDS}) <= 4
+
+
+def test_a_seed_gives_the_bytes_that_it_always_has():
+    """Stored episodes name lines of a variant. If this fails and must, raise GRADER_VERSION with the new hash."""
+    synonyms = importlib.resources.files("bugs_buddy.source.variants").joinpath("synonyms.txt").read_text("utf-8")
+    everything = "".join([synonyms, *(respelled(PLAIN, seed) for seed in SEEDS)])
+    assert (GRADER_VERSION, hashlib.sha256(everything.encode()).hexdigest()[:16]) == (1, "7b65d7c88302b28f")

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ast
+import functools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from bugs_buddy.source.variants.hazards import Hazard
 from bugs_buddy.source.variants.splicing import Parts, Rewrite, Span, Text
+from bugs_buddy.source.variants.words import WORD
 
 _SIGNS: dict[type, tuple[str, str, str]] = {  # Itself, its mirror image and its opposite.
     ast.Lt: ("<", ">", ">="),
@@ -23,6 +25,9 @@ _SIGNS: dict[type, tuple[str, str, str]] = {  # Itself, its mirror image and its
     ast.NotIn: ("not in", "", "in"),
 }
 _STEPS: dict[type, str] = {ast.Add: "+", ast.Sub: "-"}
+_DECLARATION = re.compile(r"(?:^|[:;]) *\t*(?:global|nonlocal) (.*)", re.M)
+_NEED_BRACKETS = (ast.NamedExpr, ast.Yield, ast.YieldFrom)
+_LOOSE = (*_NEED_BRACKETS, ast.IfExp, ast.Lambda, ast.Tuple)
 _LONGEST_LINE = 88
 TEMPORARY = "\0"
 """Stands for a name that is free in the function."""
@@ -43,7 +48,7 @@ class _Opposite(NamedTuple):
 
 
 def forms_in(function: ast.AST, text: Text) -> Iterator[Form]:
-    rules, pending = _Rules(text), list(getattr(function, "body", ()))
+    rules, pending = _Rules(text, text.of(function)), list(getattr(function, "body", ()))
     while pending:
         node = pending.pop()
         if isinstance(node, ast.JoinedStr | ast.ClassDef | ast.arguments):
@@ -80,9 +85,15 @@ def _only_reads(node: ast.expr) -> bool:
     return True
 
 
+@functools.lru_cache(1)
+def _declared(file: str) -> set[str]:
+    """The variables that a call may change."""
+    return set(WORD.findall(" ".join(_DECLARATION.findall(file))))
+
+
 class _Rules:
-    def __init__(self, text: Text) -> None:
-        self._text, self._span = text, text.span
+    def __init__(self, text: Text, function: str) -> None:
+        self._text, self._span, self._function = text, text.span, function
 
     def of_expression(self, node: ast.expr) -> Iterator[Form]:
         def form(rule: str, parts: Parts, *unless: Hazard) -> Form:
@@ -94,7 +105,9 @@ class _Rules:
         match node:
             case ast.Compare(left, [operator], [right]) if self._is_bare(node, left, right):
                 mirrored, sides = _SIGNS[type(operator)][1], (left, right)
-                has_a_name = any(isinstance(each, ast.Name) for each in sides)
+                has_a_name = any(
+                    isinstance(each, ast.Name) and each.id not in _declared(self._text.text) for each in sides
+                )
                 if mirrored and has_a_name and not _is_fixed(right) and all(map(_only_reads, sides)):
                     hazard: Hazard = "equality" if mirrored in ("==", "!=") else "ordering"
                     yield form("mirror", (self._span(right), f" {mirrored} ", self._span(left)), hazard, "builtins")
@@ -117,7 +130,7 @@ class _Rules:
         below, span = "\n" + self._indent(node), self._span
         match node:
             case ast.AugAssign(ast.Name() | ast.Attribute(ast.Name()) as target, step, ast.Constant(int()) as number):
-                if sign := _STEPS.get(type(step)):
+                if (sign := _STEPS.get(type(step))) and self._is_a_counter(target):
                     parts: Parts = span(target), " = ", span(target), f" {sign} ", span(number)
                     yield form("spell out", parts, "arithmetic", is_structural=False)
             case ast.Return(ast.IfExp(test, one, other) as value) | ast.Assign(
@@ -145,6 +158,8 @@ class _Rules:
                 if (late.lineno, early.lineno) != (guard.lineno + 2, guard.lineno + 1):
                     return
                 inside, below = ("\n" + self._indent(each) for each in (early, late))
+                if isinstance(one, _NEED_BRACKETS) or isinstance(other, _NEED_BRACKETS):
+                    return
                 if opposite := self._opposite(test):
                     parts: Parts = (
                         "if ",
@@ -156,9 +171,8 @@ class _Rules:
                         span(one),
                     )
                     yield Form("turn", guard.lineno, Rewrite(start, end, parts), opposite.unless, True)
-                loose = ast.IfExp, ast.Lambda, ast.Tuple, ast.NamedExpr, ast.Yield, ast.YieldFrom
                 width = sum(len(self._text.of(each)) for each in (test, one, other)) + len(below + "return  if  else")
-                if width <= _LONGEST_LINE and not any(isinstance(each, loose) for each in (test, one, other)):
+                if width <= _LONGEST_LINE and not any(isinstance(each, _LOOSE) for each in (test, one, other)):
                     parts = "return ", span(one), " if ", span(test), " else ", span(other)
                     yield Form("fold", guard.lineno, Rewrite(start, end, parts), (), True)
                 parts = (start, span(early)[1]), below + "else:" + inside + "return ", span(other)
@@ -181,19 +195,22 @@ class _Rules:
             node.orelse
             and self._text.lines[last] == self._indent(node) + "else:"
             and (opposite := self._opposite(test))
+            and not _DECLARATION.search(self._text.of(node))
         ):
             end = node.end_lineno or 0
             if not "".join(self._text.lines[end : end + 1]).lstrip().startswith("#"):
                 above, below = self._text.whole_lines(node.lineno + 1, last), self._text.whole_lines(last + 2, end)
                 parts = "if ", *opposite.parts, ":\n", below, (above[1], below[0]), above
-                yield Form("swap", node.lineno, Rewrite(span(node)[0], below[1], parts), opposite.unless, True)
+                unless: tuple[Hazard, ...] = (
+                    *opposite.unless,
+                    "locals",
+                )  # Variables are listed in the order that they are written.
+                yield Form("swap", node.lineno, Rewrite(span(node)[0], below[1], parts), unless, True)
 
     def _opposite(self, test: ast.expr) -> _Opposite | None:
         """`<` and `>=` are opposites only for whole numbers: with NaN or sets, both can be false."""
         match test:
-            case ast.UnaryOp(ast.Not(), operand) if not isinstance(
-                operand, ast.IfExp | ast.NamedExpr | ast.Lambda | ast.Tuple | ast.Yield
-            ):
+            case ast.UnaryOp(ast.Not(), operand) if not isinstance(operand, _LOOSE):
                 return _Opposite((self._span(operand),))
             case ast.Name() | ast.Attribute() | ast.Call() | ast.Subscript():
                 return _Opposite(("not ", self._span(test)))
@@ -212,6 +229,11 @@ class _Rules:
         edges = [self._span(whole)[0], *(edge for part in parts for edge in self._span(part)), self._span(whole)[1]]
         gaps: Iterator[Span] = zip(edges[::2], edges[1::2], strict=True)
         return not any(re.search(r"[()\n]", self._text.text[start:end]) for start, end in gaps)
+
+    def _is_a_counter(self, target: ast.expr) -> bool:
+        """Whether it is set to a whole number. `+=` would change a caller's array in place."""
+        scope = self._function if isinstance(target, ast.Name) else self._text.text
+        return bool(re.search(rf"\s{re.escape(self._text.of(target))}(: int)? = -?\d", scope))
 
     def _indent(self, node: ast.stmt) -> str:
         return self._text.lines[node.lineno - 1][: node.col_offset]

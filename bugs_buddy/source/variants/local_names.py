@@ -11,7 +11,8 @@ from bugs_buddy.source.statements import FUNCTIONS
 from bugs_buddy.source.variants.splicing import Text
 from bugs_buddy.source.variants.words import WORD
 
-SEES_LOCALS = re.compile(r"\b(locals|(?<![.\w])(eval|exec))\b|\b(vars|dir)\(\s*\)|\b(f_locals|co_varnames)\b")
+SEES_LOCALS = re.compile(r"""\b(locals|f_locals|(?<!\.)(eval|exec))\b|\b(vars|dir)\(\s*\)|\.eval\(\s*["']""")
+_CALL_KEYS_BY_POSITION = ("sorted", "sort", "min", "max", "groupby", "nsmallest", "nlargest")
 SHOWS_ITS_SOURCE = re.compile(r"=\s*[}!:]")
 """As `f"{total=}"` does."""
 CODE_IN_PROSE = re.compile(r"(?<=[`*'\"])\w+(?=[`*'\"])|\w+_\w+|\w+(?=[\[(]|\.\w| =)")
@@ -28,6 +29,13 @@ class Locals:
     pinned: set[str] = field(default_factory=set)
     items: set[str] = field(default_factory=set)
     """Those that a loop binds."""
+
+
+def last_name(node: ast.AST) -> str:
+    """`c`, for `a.b.c`, `a.b.c(d)` and `c[d]`."""
+    if isinstance(node, ast.Call | ast.Subscript):
+        return last_name(node.func if isinstance(node, ast.Call) else node.value)
+    return str(getattr(node, "id", getattr(node, "attr", "?")))
 
 
 def outermost_functions(
@@ -48,6 +56,7 @@ def locals_of(function: ast.FunctionDef | ast.AsyncFunctionDef, text: Text) -> L
     _Finder(found, text).visit(function, [])
     # A comment that speaks of a variable keeps it, since the word may also be plain English there.
     found.pinned.update(WORD.findall(" ".join(re.findall(r"#.*", code))))
+    found.pinned.update(re.findall(r"@(\w+)", code))  # A query in pandas names a variable so.
     found.pinned.update(CODE_IN_PROSE.findall(ast.get_docstring(function) or ""))
     found.pinned.update(name for name, places in found.places.items() if len(set(places)) < len(places))
     return found
@@ -63,6 +72,7 @@ class _Scope:
 class _Finder:
     def __init__(self, found: Locals, text: Text) -> None:
         self._found, self._text = found, text
+        self._keys: set[ast.AST] = set()
 
     def visit(self, node: ast.AST, scopes: list[_Scope]) -> None:
         match node:
@@ -70,7 +80,7 @@ class _Finder:
                 self._note(name, self._text.span(node)[0], scopes, binds=not isinstance(context, ast.Load))
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.Lambda():
                 self._function(node, scopes)
-            case ast.keyword("key", ast.Lambda(ast.arguments(args=[_], defaults=[])) as function):
+            case ast.keyword("key", ast.Lambda(ast.arguments(args=[_], defaults=[])) as function) if node in self._keys:
                 self._function(function, scopes, is_called_by_position=True)
             case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
                 outermost, inside = node.generators[0].iter, list[ast.AST]()
@@ -91,6 +101,8 @@ class _Finder:
                     after = self._text.span(node.type)[1]
                     clause = re.compile(r"[\s)]*as\s+").match(self._text.text, after)
                     self._note(node.name, clause.end() if clause else after, scopes, binds=True)
+                elif isinstance(node, ast.Call) and last_name(node) in _CALL_KEYS_BY_POSITION:
+                    self._keys.update(node.keywords)
                 elif isinstance(node, ast.For):
                     self._found.items.add(getattr(node.target, "id", ""))
                 elif type(node).__name__ == "TypeAlias":
@@ -134,7 +146,7 @@ class _Finder:
 
     def _pin(self, node: ast.AST) -> None:
         for each in ast.walk(node):
-            for key in ("id", "arg", "name", "asname", "rest", "names"):
+            for key in ("id", "arg", "name", "asname", "rest", "names", "value"):  # A string may be an annotation.
                 value = getattr(each, key, None)
                 names = value if isinstance(value, list) else [value]
                 self._found.pinned.update(name.partition(".")[0] for name in names if isinstance(name, str))

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from bugs_buddy.source.statements import FUNCTIONS, first_line
-from bugs_buddy.source.variants.hazards import PLAIN_DECORATORS, last_name
+from bugs_buddy.source.variants.hazards import Facts
 from bugs_buddy.source.variants.splicing import Rewrite, Span, Text, draw
 
-_HARMLESS_CALLS = PLAIN_DECORATORS | {"field"}
+_EFFECTS = (ast.NamedExpr, ast.AugAssign, ast.Import, ast.ImportFrom, ast.Global, ast.For, ast.With)
 
 
 class Movable(NamedTuple):
@@ -19,6 +20,8 @@ class Movable(NamedTuple):
     """With the comments that touch it."""
     needs: frozenset[str]
     """The names that are looked up when it is defined."""
+    classes: frozenset[str]
+    """Itself, if it is one, and those inside it."""
 
 
 class Run(NamedTuple):
@@ -35,9 +38,10 @@ class Run(NamedTuple):
         while waiting:
             free, names, needs = list[Movable](), set[str](), set[str]()
             for each in waiting:
-                if each.name not in needs and names.isdisjoint(each.needs) and not (free and each.name in entangled):
+                is_barrier = not entangled.isdisjoint(each.classes)  # Defining it runs code that we can't see.
+                if each.name not in needs and names.isdisjoint(each.needs) and not (free and is_barrier):
                     free.append(each)
-                if each.name in entangled:  # Defining it runs code that we can't see, so nothing passes it.
+                if is_barrier:
                     break
                 names.add(each.name)
                 needs |= each.needs
@@ -49,14 +53,14 @@ class Run(NamedTuple):
         yield Rewrite(self.members[0].span[0], self.members[-1].span[1], tuple(parts))
 
 
-def runs_in(owner: ast.Module | ast.ClassDef, text: Text) -> Iterator[Run]:
-    names = [getattr(node, "name", "") for node in owner.body]
+def runs_in(owner: ast.Module | ast.ClassDef, text: Text, facts: Facts) -> Iterator[Run]:
+    names = Counter(getattr(node, "name", "") for node in owner.body)
     runs: list[list[Movable]] = [[]]
     for node in owner.body:
         if isinstance(node, ast.ClassDef):
-            yield from runs_in(node, text)
-        movable = _movable(node, text)
-        if movable is None or names.count(movable.name) > 1:
+            yield from runs_in(node, text, facts)
+        movable = _movable(node, text, facts)
+        if movable is None or names[movable.name] > 1:
             runs.append([])
         elif runs[-1] and not text.text[runs[-1][-1].span[1] : movable.span[0]].isspace():
             runs.append([movable])  # A comment on its own heads a section.
@@ -65,14 +69,14 @@ def runs_in(owner: ast.Module | ast.ClassDef, text: Text) -> Iterator[Run]:
     yield from (Run(getattr(owner, "name", ""), run) for run in runs if len(run) > 1)
 
 
-def _movable(node: ast.stmt, text: Text) -> Movable | None:
+def _movable(node: ast.stmt, text: Text, facts: Facts) -> Movable | None:
     if not isinstance(node, (*FUNCTIONS, ast.ClassDef)) or node.name.startswith("__"):
         return None
     evaluated = list(_run_on_definition(node))
-    called = [each for each in evaluated if isinstance(each, ast.Call | ast.NamedExpr)]
+    called = [each for each in evaluated if isinstance(each, ast.Call)]
     called += [decorator for each in evaluated for decorator in getattr(each, "decorator_list", ())]
     first, last, indent = first_line(node), node.end_lineno or 0, text.lines[node.lineno - 1][: node.col_offset]
-    if not _HARMLESS_CALLS.issuperset(map(last_name, called)):
+    if not all(map(facts.is_plain, called)) or any(map(_has_effect, evaluated)):
         return None
     if not text.lines[first - 1].lstrip().startswith(("@", "def", "async", "class")):
         return None
@@ -83,7 +87,13 @@ def _movable(node: ast.stmt, text: Text) -> Movable | None:
     if first <= 2 and text.lines[first - 1].startswith("#"):  # It may be a shebang or name the encoding.
         return None
     needs = frozenset(each.id for each in evaluated if isinstance(each, ast.Name))
-    return Movable(node.name, text.whole_lines(first, last), needs)
+    classes = frozenset(each.name for each in evaluated if isinstance(each, ast.ClassDef))
+    return Movable(node.name, text.whole_lines(first, last), needs, classes)
+
+
+def _has_effect(node: ast.AST) -> bool:
+    is_stored_in = isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load)
+    return is_stored_in or isinstance(node, _EFFECTS)
 
 
 def _run_on_definition(node: ast.AST) -> Iterator[ast.AST]:

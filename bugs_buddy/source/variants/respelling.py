@@ -6,6 +6,7 @@ Each choice is drawn from the seed and the place that it is about, and never fro
 from __future__ import annotations
 
 import contextlib
+import posixpath
 import re
 import threading
 from collections import Counter
@@ -18,7 +19,7 @@ from cachetools import LRUCache, cached
 from bugs_buddy.edits import line_changes
 from bugs_buddy.source.statements import parse_python
 from bugs_buddy.source.variants.forms import TEMPORARY, Form, forms_in
-from bugs_buddy.source.variants.hazards import Facts, Survey, facts_of
+from bugs_buddy.source.variants.hazards import OF_FRAMES, Facts, Survey, facts_of
 from bugs_buddy.source.variants.local_names import SEES_LOCALS, Locals, locals_of, outermost_functions
 from bugs_buddy.source.variants.order import Run, runs_in
 from bugs_buddy.source.variants.splicing import Rewrite, Spliced, Text, draw
@@ -26,6 +27,7 @@ from bugs_buddy.source.variants.words import PRIVATE_WORD, WORD, another_name
 from bugs_buddy.workspace import File, Workspace
 
 _MOST_CHARS_STUDIED = 32 << 20
+_SPELLINGS_OF_TESTS = 4  # Tests are slow to compile and hold no bug, so variants share them.
 _RESULTS = ("result", "outcome", "answer", "value", "res", "out")
 _TEST_MODULE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
 
@@ -69,28 +71,50 @@ def _study(file: File, is_python: bool) -> _Study:
                 seen[name] += 1
                 if not SEES_LOCALS.search(text.of(node)):
                     study.functions[f"{name} {seen[name]}"] = locals_of(node, text), list(forms_in(node, text))
-            study.runs = list(runs_in(tree, text))
+            study.runs = list(runs_in(tree, text, study.facts))
             return study
     return _Study(100 + 10 * len(words), words, Facts(pinned=set(words)))
+
+
+def _stands_alone(path: str, facts: Facts, library: list[tuple[str, File]], packages: set[str]) -> bool:
+    """Whether the file neither imports the rest of the library nor is named by it, and so never meets its frames."""
+    name = posixpath.basename(path).removesuffix(".py")
+    imported = {package for _, package in facts.imported}.union(*(each - {""} for each in facts.origins.values()))
+    is_named = name == "__init__" or any(name in (file.text or "") for other, file in library if other != path)
+    return not is_named and imported.isdisjoint({*packages, ""})
 
 
 class Respelling:
     def __init__(self, versions: Sequence[Workspace], seed: object, depth: Depth, kept: Collection[str] = ()) -> None:
         """The versions have the same layout. `kept` holds names and stripped lines that stay as they are everywhere."""
-        self._versions, self._seed, self.depth, self._kept = versions, seed, depth, frozenset(kept)
+        self._versions, self._seed, self.depth = versions, seed, depth
         self._layout = layout = versions[0].layout
         files = {(path, file.digest): file for each in versions for path, file in each.files.items()}
-        facts, taken, pinned = [], set(kept), set(kept)
+        packages = {layout.module_name(path).partition(".")[0] for path, _ in files if layout.is_library(path)}
+        facts, library, taken, pinned = [], [], set(kept), set(kept)
+        self._reflective: set[str] = set()
+        """The files that read frames or code. They stay as written."""
         for (path, _), file in files.items():
             study = _study(file, path.endswith(".py"))
             taken |= study.private_words
-            if layout.is_library(path) or layout.is_test(path):
+            if layout.is_test(path):
                 facts.append(study.facts)
+            elif path.endswith(".py") and layout.module_name(path).partition(".")[0] in packages:
+                facts.append(study.facts)  # The library's `__main__` and copied code too.
+                library.append((path, file))
             if not layout.is_library(path):
                 pinned |= study.private_words
+            if study.facts.hazards & OF_FRAMES:
+                self._reflective.add(path)
             pinned.update(PRIVATE_WORD.findall(path))
-        packages = {layout.module_name(path).partition(".")[0] for path, _ in files if layout.is_library(path)}
-        self._survey = Survey(facts, packages)
+        # What a test makes of frames is no behaviour of the library's, and running it will show any harm.
+        linked = [
+            _study(file, True).facts
+            for path, file in library
+            if path not in self._reflective or not _stands_alone(path, _study(file, True).facts, library, packages)
+        ]
+        self._survey = Survey(facts, linked, packages)
+        self._kept = self._survey.kept.union(kept)
         self.private: dict[str, str] = {}
         for name, role in self._survey.private.items() if depth >= Depth.EVERYTHING else ():
             if name not in pinned:
@@ -120,7 +144,8 @@ class Respelling:
 
     def _covers(self, path: str) -> bool:
         is_code = self._layout.is_library(path) or bool(_TEST_MODULE.search(path))
-        return is_code and self.depth > Depth.NOTHING and "frames" not in self._survey.hazards
+        is_read = path in self._reflective or "source" in self._survey.hazards
+        return is_code and self.depth > Depth.NOTHING and not is_read
 
     def _editions(self, path: str) -> list[File]:
         return list(
@@ -149,6 +174,9 @@ class Respelling:
                 yield Rewrite(*word.span(), (self.private[word[0]],))
 
     def _names(self, path: str, function: str, studies: list[_Study]) -> dict[str, str]:
+        if "locals" in self._survey.hazards:
+            return {}
+        seed = self._seed if self._layout.is_library(path) else draw(self._seed) % _SPELLINGS_OF_TESTS
         versions = [each.functions[function][0] for each in studies if function in each.functions]
         taken = set[str]().union(*(each.words for each in versions))
         pinned = set[str]().union(*(each.pinned for each in versions))
@@ -159,10 +187,10 @@ class Respelling:
         names = {}
         for name in sorted({name for each in versions for name in each.places} - pinned - self._kept):
             is_item = any(name in each.items for each in versions)
-            names[name] = another_name(name, "item" if is_item else "value", is_taken, self._seed, path, function)
+            names[name] = another_name(name, "item" if is_item else "value", is_taken, seed, path, function)
             taken.add(names[name])
         if free := [each for each in _RESULTS if not is_taken(each)]:
-            names[TEMPORARY] = min(free, key=lambda each: draw(self._seed, path, function, each))
+            names[TEMPORARY] = min(free, key=lambda each: draw(seed, path, function, each))
         return names
 
     def _forms(self, file: File, path: str, editions: list[File]) -> dict[str, list[Form]]:

@@ -17,13 +17,13 @@ WORD = re.compile(r"\w+")
 PRIVATE_WORD = re.compile(r"(?<!\w)_\w+")
 _RESERVED = frozenset({*keyword.kwlist, *keyword.softkwlist, *dir(builtins), "self", "cls"})
 _QUALIFIED: dict[Role, tuple[str, ...]] = {
-    "item": ("each_{}", "this_{}", "one_{}"),
-    "value": ("the_{}", "this_{}"),
+    "item": ("each_{}", "this_{}", "cur_{}"),
+    "value": ("this_{}", "cur_{}"),
     "function": ("{}_impl", "{}_helper"),
     "state": ("own_{}",),
 }
 _ONE_KEPT_IN = 6  # So that a name which has to stay says nothing.
-_LONGEST_QUALIFIED = 12
+_NOUN = re.compile(r"(?!this|cur)[a-z]{3,12}(?<!ed)")
 
 
 @cache
@@ -53,7 +53,7 @@ def _alternatives(name: str, role: Role) -> Iterator[list[str]]:
         for other in _synonyms().get(word, ())
         if other not in words
     ]
-    if len(words) == 1 and 2 < len(name) <= _LONGEST_QUALIFIED and name.islower():
+    if _NOUN.fullmatch(name):
         yield [each.format(name) for each in _QUALIFIED[role] if not name.endswith("s") or "{}_" in each]
 
 
