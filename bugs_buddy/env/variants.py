@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import asyncio
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
 from bugs_buddy.errors import SandboxError
+from bugs_buddy.grading.fix import Baseline
 from bugs_buddy.grading.grader import Grader
 from bugs_buddy.grading.witness import witness_flaw
 from bugs_buddy.packs.task import Task
 from bugs_buddy.packs.varying import Variant, variant_of
-from bugs_buddy.proof.behaviour import Behaviour, disagreements, expected_behaviour, replay
+from bugs_buddy.proof.behaviour import Behaviour, departures, expected_behaviour
 from bugs_buddy.proof.example import Example
 from bugs_buddy.sandbox import Run, Runner
 from bugs_buddy.sandbox.cache import ResultCache
@@ -23,13 +24,6 @@ from bugs_buddy.source.variants.respelling import Depth
 
 _MOST_BYTES_KEPT = 64 << 20  # Of source. With its text and indexes, a file takes several times its size.
 _LEAST_BYTES = _MOST_BYTES_KEPT // 256
-
-
-class _Conduct(NamedTuple):
-    """What a task's reference does."""
-
-    tests: dict[str, str]
-    checks: list[Behaviour]
 
 
 class Variants:
@@ -55,40 +49,55 @@ class Variants:
         for depth in () if task.summary.is_location_only else reversed(Depth):
             async with self._respelling:
                 variant = await asyncio.to_thread(_compiling_variant, task, seed, depth)
-            if variant and await self._is_faithful(variant, grader := Grader(self._sandbox, variant, self._cache)):
+            if variant and (grader := await self._checked(variant)):
                 await self._trace_again(variant)
                 return grader
         return original
 
-    async def _is_faithful(self, variant: Variant, grader: Grader) -> bool:
-        before = await self._cache.get(("conduct", variant.original.digest), lambda: self._conduct(variant.original))
+    async def _checked(self, variant: Variant) -> Grader | None:
+        """Its grader, if it does what its original does."""
+        outcomes, behaviour = await asyncio.gather(self._outcomes(variant.original), self._behaviour(variant.original))
+        tests = {variant.respelling.in_text(test): outcome for test, outcome in outcomes.items()}
+        passing = {test for test, outcome in tests.items() if outcome == "passed"}
+        grader = Grader(self._sandbox, variant, self._cache, Baseline(passing, behaviour))
 
-        async def compare() -> bool:
-            scripts, builds = await asyncio.to_thread(_scripts, variant), await grader.builds()
-            suite, checks, flaw = await asyncio.gather(
-                run_suite(self._sandbox, variant.reference),
-                replay(self._sandbox, variant.reference, scripts),
-                witness_flaw(self._sandbox, builds, variant.record.witness),
+        async def agrees_on_tests() -> bool:
+            _require_time(suite := await run_suite(self._sandbox, variant.reference))
+            return suite.value is not None and suite.value.outcomes == tests
+
+        async def agrees_on_scripts() -> bool:
+            scripts = await asyncio.to_thread(_scripts, variant)
+            checks, departed = await departures(self._sandbox, variant.reference, scripts, behaviour)
+            _require_time(checks)
+            # The witness has a tree of its own, and comes second so as to find its files compiled.
+            return checks.value is not None and not (
+                departed
+                or await witness_flaw(self._sandbox, await grader.builds(), variant.record.witness, is_steady=True)
             )
-            _require_time(suite, checks)
-            tests = {variant.respelling.in_text(test): outcome for test, outcome in before.tests.items()}
-            if flaw or suite.value is None or checks.value is None or suite.value.outcomes != tests:
-                return False
-            return not await asyncio.to_thread(disagreements, before.checks, checks.value)
 
-        return await self._cache.get(("faithful", variant.digest), compare)
+        async def agrees() -> bool:
+            return all(await asyncio.gather(agrees_on_tests(), agrees_on_scripts()))
 
-    async def _conduct(self, task: Task) -> _Conduct:
-        scripts = await asyncio.to_thread(_scripts, task)
-        suite, checks = await asyncio.gather(
-            run_suite(self._sandbox, task.reference), expected_behaviour(self._sandbox, task.reference, scripts)
-        )
-        if suite.value is None or checks is None:
-            raise SandboxError(
-                f"The correct code of the task {task.summary.id!r} does not run on this server, so no variant of it "
-                "can be checked. Reset again, or run `bugs-buddy tasks verify` here."
-            )
-        return _Conduct(suite.value.outcomes, checks)
+        return grader if await self._cache.get(("faithful", variant.digest), agrees) else None
+
+    async def _outcomes(self, task: Task) -> dict[str, str]:
+        """Tasks that have the same tests share them."""
+
+        async def run() -> dict[str, str]:
+            if (suite := (await run_suite(self._sandbox, task.reference)).value) is None:
+                raise _unrunnable(task)
+            return suite.outcomes
+
+        return await self._cache.get(("outcomes", task.reference.revision, task.reference.layout), run)
+
+    async def _behaviour(self, task: Task) -> list[Behaviour]:
+        async def run() -> list[Behaviour]:
+            scripts = await asyncio.to_thread(_scripts, task)
+            if (behaviour := await expected_behaviour(self._sandbox, task.reference, scripts)) is None:
+                raise _unrunnable(task)
+            return behaviour
+
+        return await self._cache.get(("behaviour", task.digest), run)
 
     async def _trace_again(self, variant: Variant) -> None:
         """A planted bug's traceback came from running the example, so it can be had exactly."""
@@ -100,11 +109,12 @@ class Variants:
 
 
 def _compiling_variant(task: Task, seed: int, depth: Depth) -> Variant | None:
-    """Its tests and checks may not import every file."""
+    """Its tests and checks may not import every file of the library. In a test, only names change."""
     variant = variant_of(task, seed, depth) if depth else None
     changed = variant.served.changed_since(task.served) if variant else []
     is_broken = variant and any(
-        compile_error(variant.served, path) and not compile_error(task.served, path) for path in changed
+        compile_error(variant.served, path) and not compile_error(task.served, path)
+        for path in filter(task.served.layout.is_library, changed)
     )
     return variant if changed and not is_broken else None
 
@@ -113,9 +123,16 @@ def _scripts(task: Task) -> list[list[str]]:
     return task.check_scripts(direct=False) + task.check_scripts(direct=True)
 
 
-def _require_time(*runs: Run[Any]) -> None:
+def _unrunnable(task: Task) -> SandboxError:
+    return SandboxError(
+        f"The correct code of the task {task.summary.id!r} does not run on this server, so no variant of it "
+        "can be checked. Reset again, or run `bugs-buddy tasks verify` here."
+    )
+
+
+def _require_time(run: Run[Any]) -> None:
     """Falling back instead would give a slow server other files than a quick one."""
-    if any(run.ending == "time" for run in runs):
+    if run.ending == "time":
         raise SandboxError("The variant could not be checked within the time limit. Reset again, or use another seed.")
 
 

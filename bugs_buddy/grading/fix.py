@@ -22,15 +22,19 @@ _CORRECT: tuple[FixVerdict, str] = "correct", "The fix passes the visible tests 
 
 
 @dataclass(frozen=True)
-class _Baseline:
+class Baseline:
+    """What a task's reference does."""
+
     passing_tests: set[str]
     behaviour: list[Behaviour]
 
 
 class FixJudge:
-    def __init__(self, sandbox: Runner, task: Task, fault: Fault, cache: ResultCache) -> None:
+    def __init__(
+        self, sandbox: Runner, task: Task, fault: Fault, cache: ResultCache, baseline: Baseline | None
+    ) -> None:
         self._sandbox, self._task, self._fault, self._cache = sandbox, task, fault, cache
-        self._baseline: _Baseline | None = None
+        self._baseline = baseline
         self._lock = asyncio.Lock()
 
     def counted(self, edited: Workspace) -> Workspace:
@@ -76,7 +80,7 @@ class FixJudge:
             return "overfit", "The fix passes the visible tests and the reported example, but not the hidden checks."
         return _CORRECT
 
-    async def _reference_baseline(self) -> _Baseline:
+    async def _reference_baseline(self) -> Baseline:
         async with self._lock:
             if self._baseline is None:
                 sandbox, reference = self._sandbox, self._task.reference
@@ -91,5 +95,5 @@ class FixJudge:
                         f"The correct code of the task {self._task.summary.id!r} does not run on this server, so no "
                         "fix can be judged. Run `bugs-buddy tasks verify` here."
                     )
-                self._baseline = _Baseline(suite.value.having("passed"), behaviour)
+                self._baseline = Baseline(suite.value.having("passed"), behaviour)
             return self._baseline

@@ -8,7 +8,7 @@ from typing import Any
 
 from bugs_buddy.edits import edits_between
 from bugs_buddy.grading.fault import Fault, fault_of
-from bugs_buddy.grading.fix import FixJudge
+from bugs_buddy.grading.fix import Baseline, FixJudge
 from bugs_buddy.grading.location import is_needed_by_fix
 from bugs_buddy.grading.twins import Builds, builds_of
 from bugs_buddy.grading.witness import witness_flaw
@@ -52,11 +52,14 @@ def score(grade: Grade) -> float:
 class Grader:
     """One task's. Episodes share it."""
 
-    def __init__(self, sandbox: Runner, task: Task, cache: ResultCache | None = None) -> None:
+    def __init__(
+        self, sandbox: Runner, task: Task, cache: ResultCache | None = None, baseline: Baseline | None = None
+    ) -> None:
+        """Without a `baseline`, the reference is run when the first fix is judged."""
         self.task = task
         self.fault = fault_of(task)
         self._sandbox, self._cache = sandbox, cache or ResultCache()
-        self._fixes = FixJudge(sandbox, task, self.fault, self._cache)
+        self._fixes = FixJudge(sandbox, task, self.fault, self._cache, baseline)
         self._builds: Builds | None = None
 
     async def grade(self, path: str, line: int, witness: str | None, edited: Workspace) -> Grade:

@@ -29,8 +29,11 @@ def passed(run: Run[WitnessResult]) -> bool:
     return run.value is not None and run.value.error is None
 
 
-async def witness_flaw(sandbox: Runner, builds: Builds, code: str) -> str | None:
-    """Why the witness proves nothing, or None if it is proved. It never quotes what the reference did."""
+async def witness_flaw(sandbox: Runner, builds: Builds, code: str, is_steady: bool = False) -> str | None:
+    """Why the witness proves nothing, or None if it is proved. It never quotes what the reference did.
+
+    One that `is_steady` is already known to owe nothing to chance.
+    """
 
     async def on(*each: Build) -> list[Run[WitnessResult]]:
         return await asyncio.gather(*(run_witness(sandbox, builds.workspace, code, build) for build in each))
@@ -47,7 +50,8 @@ async def witness_flaw(sandbox: Runner, builds: Builds, code: str) -> str | None
         return "The witness never reaches the faulty code."
     # Everything runs twice, so that a witness that tosses a coin wins one time in 256 and not in 16.
     expectations = [(builds.buggy_twin, False), (builds.reference_twin, True)]
-    for wave in (expectations, [*expectations, (builds.buggy, False), (builds.reference, True)]):
+    again = [*expectations, (builds.buggy, False), (builds.reference, True)]
+    for wave in [expectations] if is_steady else [expectations, again]:
         runs = await on(*(build for build, _ in wave))
         if any(run.value is None or passed(run) != passes for run, (_, passes) in zip(runs, wave, strict=True)):
             return "The witness depends on how the code is written, or on chance, and not on what the code does."

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import re
+import threading
 from functools import cached_property
+from weakref import WeakKeyDictionary
+
+from cachetools import cached
 
 from bugs_buddy.packs.format import Report
 from bugs_buddy.packs.task import Task
@@ -88,7 +92,7 @@ class Variant(Task):
         paths = [path for path, tail in tails.items() if given.endswith(tail) or f"/{path}".endswith(given)]
         if not paths:
             return None
-        path = max(paths, key=len)
+        path = max(paths, key=lambda path: (given.endswith(tails[path]), len(path)))
         lines = self.respelling.spliced(served, path).moves().get(int(found["line"]))
         return (path, lines[0]) if lines else None
 
@@ -99,7 +103,7 @@ def variant_of(task: Task, seed: int, depth: Depth = Depth.EVERYTHING) -> Varian
     The task's id is part of the seed, or one seed would make a codebase's tasks differ only in their bugs again.
     """
     paths = task.reference.changed_since(task.served)
-    shape, kept = _shape(task.served, task.reference), _kept(task)
+    shape, kept = _shape_of(task), _kept(task)
     for attempt in range(_MOST_DRAWS if paths else 0):
         respelling = Respelling([task.reference, task.served], (task.summary.id, seed, attempt), depth, kept)
         buggy, healthy = (
@@ -109,6 +113,11 @@ def variant_of(task: Task, seed: int, depth: Depth = Depth.EVERYTHING) -> Varian
         if _shape(buggy, healthy) == respelling.in_text(shape):
             return Variant(task, respelling)
     return None
+
+
+@cached(WeakKeyDictionary[Task, str](), key=lambda task: task, lock=threading.Lock())
+def _shape_of(task: Task) -> str:
+    return _shape(task.served, task.reference)
 
 
 def _shape(buggy: Workspace, healthy: Workspace) -> str:

@@ -27,6 +27,18 @@ async def test_a_variant_is_other_text_with_the_same_tests_and_its_own_answer(ho
     assert (await use(env, "submit_root_cause", **answer)).grader_score == 1
 
 
+async def test_a_fix_to_a_variant_is_judged_without_running_the_reference_again(host, env):
+    task = (await host.grader("task_easy", 3)).task
+    answer = answer_to(task)
+    (edit,) = answer["edits"]
+    for new, verdict in ((edit["new"].rstrip() + "  # Mended.\n", "correct"), (edit["old"] + "\n", "failing")):
+        await env.reset(task_id="task_easy", variant=3)
+        before = host.sandbox.runs["tests", "finished"]
+        graded = await use(env, "submit_root_cause", **{**answer, "edits": [{**edit, "new": new}]})
+        assert f"fix: {verdict}" in graded.tool_output
+        assert host.sandbox.runs["tests", "finished"] - before == (verdict == "correct")
+
+
 async def test_another_server_makes_the_same_bytes_and_a_traceback_follows_them(host, library, sandbox):
     tasks = (library.load(each.id) for each in library.entries if each.origin == "mutation")
     task_id = next(task for task in tasks if task.bug_report.stack_trace).summary.id
