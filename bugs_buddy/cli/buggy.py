@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bugs_buddy._garbage import collect_rarely
 from bugs_buddy.cli import reports
 from bugs_buddy.cli.analyze import analyze
 from bugs_buddy.cli.common import Json, err, group, out, print_json, run_app
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="As `investigate` printed it.")]
 _MOST_CERTIFICATE_BYTES = 10 << 20
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 app = group("Prove a bug in your own code, repair it, and check that the repair is not overfitted.")
 
@@ -173,7 +173,6 @@ def _parameter(text: str) -> dict[str, str]:
 
 
 def main() -> None:
-    # Modules and syntax trees are most of what is allocated, and they last. Collecting took a third of a short command.
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    collect_rarely()
     atexit.register(gc.freeze)
     run_app(app, failure_status=2)  # 1 would say that a bug was proved.

@@ -35,7 +35,7 @@ from bugs_buddy.proof.certificate import SigningKey
 log = logging.getLogger("bugs_buddy")
 _FEWEST_EDITIONS, _MOST_EDITIONS, _TESTS_IN_ALL_EDITIONS = 8, 32, 6000
 _AHEAD_A_WORKER = 12  # Results are taken in order, so the others need work while one is slow.
-_SECONDS_BETWEEN_WRITES = 2
+_SECONDS_BETWEEN_WRITES, _SHARE_SPENT_WRITING = 2, 0.01  # Each write reads and replaces the whole index.
 _FEWEST_A_FUNCTION, _WANTED_FROM_A_SMALL_PROJECT = 10, 90
 _LARGE_FUNCTION = 12  # In statements.
 
@@ -140,7 +140,7 @@ async def carry_out(plan: Plan, cores: int, out: Path, public_key: str, tally: T
     pack = existing_pack(out)
     done, held = pack.index.builds.get(plan.key, (0, 0)) if pack else (0, 0)
     known = {each.id for each in pack.index.tasks} if pack else set()
-    tally.held, unwritten, written_at = held, list[NewTask](), time.monotonic()
+    tally.held, unwritten, write_at = held, list[NewTask](), time.monotonic() + _SECONDS_BETWEEN_WRITES
     running = deque[asyncio.Future[Crop]]()
 
     def room() -> int:
@@ -164,9 +164,9 @@ async def carry_out(plan: Plan, cores: int, out: Path, public_key: str, tally: T
             unwritten += taken
             known |= {each.summary.id for each in taken}
             done += len(taken) == len(fresh)  # Or a higher limit would miss the rest.
-            if time.monotonic() - written_at > _SECONDS_BETWEEN_WRITES:
+            if (began := time.monotonic()) > write_at:
                 write()
-                written_at = time.monotonic()
+                write_at = began + max(_SECONDS_BETWEEN_WRITES, (time.monotonic() - began) / _SHARE_SPENT_WRITING)
             report(done, len(plan.steps), tally)
     finally:
         abandon(running)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import accumulate
+from operator import or_
 from random import Random
 
 from bugs_buddy.factory.coverage import Coverage, Trail
@@ -20,7 +22,6 @@ _CLOSE = 1  # The test calls the faulty function, or something that does.
 _MOST_FAILURES = 16  # With more, some are sure to be in every edition.
 _FAILURES_THAT_SUFFICE = 4  # With these found, the tests that are further away are not tried.
 _SHARE_HIDDEN = 0.15  # Of the bugs that are neither far nor lasting.
-_MOST_EDITIONS_TRIED = 3
 _LIMITS = Limits(cpu_seconds=6, idle_seconds=2)  # Several times what a whole suite is allowed to take.
 
 
@@ -35,6 +36,10 @@ class Suite:
     def visible(self) -> list[int]:
         """By edition, a bit for each of its tests."""
         return [sum(1 << at for at, test in enumerate(self.tests) if test not in each) for each in self.hidden]
+
+    def running(self, path: str, lines: Iterable[int]) -> set[str]:
+        bits = reduce(or_, (self.coverage.get((path, line), 0) for line in lines), 0)
+        return {test for at, test in enumerate(self.tests) if bits >> at & 1}
 
 
 @dataclass(frozen=True)
@@ -69,17 +74,18 @@ async def place(
     wish: Placement,
     rng: Random,
 ) -> tuple[int, Difficulty]:
-    failing = await _some_failing(sandbox, suite, buggy, distances)
     editions = rng.sample(range(len(suite.hidden)), len(suite.hidden))
     # A bug that Repair undoes, or that coverage points to, is better as an easy task than as a poor hard one.
     should_hide = wish.is_lasting or (not wish.is_far and rng.random() < _SHARE_HIDDEN)
+    most = _MOST_FAILURES if should_hide else _FAILURES_THAT_SUFFICE
+    failing = await _some_failing(sandbox, suite, buggy, distances, most)
 
     def flaws(edition: int) -> tuple[bool, bool]:
         hides = failing <= suite.hidden[edition]
         return bool(hides and wish.trail and wish.trail.stands_out(suite.visible[edition])), hides != should_hide
 
     editions.sort(key=flaws)
-    for edition in editions[:_MOST_EDITIONS_TRIED]:
+    for edition in editions:
         if await failing_tests(sandbox, codebase.with_edition(codebase.healthy, edition)):
             continue  # Its tests needed one that is gone.
         visible = failing - suite.hidden[edition]
@@ -90,22 +96,27 @@ async def place(
     raise Rejected("tests_depend_on_each_other")
 
 
-async def _some_failing(sandbox: Runner, suite: Suite, buggy: Workspace, distances: dict[str, int]) -> set[str]:
+async def _some_failing(
+    sandbox: Runner, suite: Suite, buggy: Workspace, distances: dict[str, int], most: int
+) -> set[str]:
     """Of the tests that reach the bug, the nearest first."""
     reaching = suite.tests if EVERY_TEST in distances else list(distances)
     near = {test for test in reaching if distances.get(test, _CLOSE + 1) <= _CLOSE}
     failing: set[str] = set()
     for tests in filter(None, (near, set(reaching) - near) if len(reaching) > _MOST_FAILURES else [set(reaching)]):
         if len(failing) < _FAILURES_THAT_SUFFICE:
-            failing |= await _failing_among(sandbox, suite, buggy, tests)
+            failing |= await _failing_among(sandbox, suite, buggy, tests, most)
     return failing
 
 
-async def _failing_among(sandbox: Runner, suite: Suite, buggy: Workspace, tests: set[str]) -> set[str]:
+async def _failing_among(sandbox: Runner, suite: Suite, buggy: Workspace, tests: set[str], most: int) -> set[str]:
     files = {test.partition("::")[0] for test in tests}
-    others = tuple(test for test in suite.tests if test not in tests and test.partition("::")[0] in files)
-    layout = replace(buggy.layout, set_aside=buggy.layout.set_aside + others)
-    args = [*pytest_args(layout, sorted(files)), "--tb=no", f"--maxfail={_MOST_FAILURES}"]
+    needed = {group for test in tests for group in _groups_of(test)}
+    others = (test for test in suite.tests if test not in tests and test.partition("::")[0] in files)
+    # Named by its widest group, a test is not even collected.
+    unwanted = dict.fromkeys(next((each for each in _groups_of(test) if each not in needed), test) for test in others)
+    layout = replace(buggy.layout, set_aside=(*buggy.layout.set_aside, *unwanted))
+    args = [*pytest_args(layout, sorted(files)), "--tb=no", f"--maxfail={most}"]
     run = await sandbox.run(buggy, "tests", {"args": args, "diagnose": False, "survey": 0}, SuiteResult, _LIMITS)
     if run.value is None:
         raise Rejected("hangs")
@@ -113,3 +124,8 @@ async def _failing_among(sandbox: Runner, suite: Suite, buggy: Workspace, tests:
     if not failing <= set(suite.tests):
         raise Rejected("breaks_imports")
     return failing
+
+
+def _groups_of(test: str) -> Iterable[str]:
+    """Its file, its classes and its function."""
+    return accumulate(test.partition("[")[0].split("::"), "{}::{}".format)

@@ -21,6 +21,7 @@ from bugs_buddy.models import Split
 from bugs_buddy.packs.format import HiddenChecks, Summary, TaskRecord
 from bugs_buddy.packs.task import Codebase
 from bugs_buddy.proof.certificate import SigningKey
+from bugs_buddy.sandbox.guest.checking.reach import EVERY_TEST
 from bugs_buddy.source.mutations import Module, Mutation
 from bugs_buddy.source.mutations.slips import TEST_ONLY_KINDS, can_be_undone, places_for, slips_at
 
@@ -94,6 +95,14 @@ async def plant(bench: Bench, ground: Ground, index: int, key: SigningKey) -> Cr
     return crop
 
 
+def _tests_reaching(suite: Suite, plot: Plot, module: Module, slip: Mutation) -> dict[str, int]:
+    """A test that never gets to the changed statement can't fail."""
+    if EVERY_TEST in plot.tests or not (lines := mutant_of(module, slip).lines):
+        return plot.tests
+    running = suite.running(slip.path, lines)
+    return {test: distance for test, distance in plot.tests.items() if test in running}
+
+
 async def _task(
     bench: Bench, ground: Ground, plot: Plot, hardened: Hardened, bug: int, slip: Mutation, key: SigningKey
 ) -> tuple[Summary, TaskRecord, HiddenChecks]:
@@ -106,7 +115,8 @@ async def _task(
     if is_far and rng.random() < _SHARE_COVERED_UP:
         trail = await Trail.of(bench.sandbox, codebase.healthy, ground.suite.coverage, plot.part, slip, example.code)
     wish = Placement(is_far, not can_be_undone(module, slip), trail)
-    edition, difficulty = await place(bench.sandbox, ground.suite, codebase, buggy, plot.tests, wish, rng)
+    tests = _tests_reaching(ground.suite, plot, module, slip)
+    edition, difficulty = await place(bench.sandbox, ground.suite, codebase, buggy, tests, wish, rng)
     summary = Summary(id=task_id, difficulty=difficulty, split=ground.split, codebase=codebase.name, origin="mutation")
     record = TaskRecord(
         report=await report_of(bench.sandbox, buggy, example, rng),

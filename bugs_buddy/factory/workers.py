@@ -19,6 +19,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from bugs_buddy._garbage import collect_rarely
 from bugs_buddy.config import SandboxLevel
 from bugs_buddy.errors import SandboxError
 from bugs_buddy.factory.validation import Bench, open_bench
@@ -27,7 +28,7 @@ from bugs_buddy.workspace import Workspace
 
 T = TypeVar("T")
 _bench: Bench
-_held = contextlib.ExitStack()
+_held, _closing = contextlib.ExitStack(), threading.Lock()
 
 
 class Workers:
@@ -76,14 +77,20 @@ def _start(weakest: SandboxLevel, lifeline: Connection) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
     _bench = _held.enter_context(open_bench(weakest))
-    atexit.register(_held.close)
+    collect_rarely()
+    atexit.register(_close)
     threading.Thread(target=_leave_with, args=[lifeline], daemon=True).start()
 
 
 def _leave_with(lifeline: Connection) -> None:
     lifeline.poll(None)
-    _held.close()
+    _close()
     os._exit(0)
+
+
+def _close() -> None:
+    with _closing:  # Or the process could end while the other thread is still removing files.
+        _held.close()
 
 
 async def _warm(bench: Bench) -> None:

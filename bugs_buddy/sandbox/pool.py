@@ -202,7 +202,13 @@ class Sandbox:
     async def _on_a_thread(self, job: str, work: Callable[[_Ticket], Run[T]]) -> Run[T]:
         ticket = _Ticket()
         try:
-            run = await asyncio.wrap_future(self._threads.submit(work, ticket))
+            running = self._threads.submit(work, ticket)
+        except RuntimeError:
+            if self._clean_up.alive:
+                raise
+            raise SandboxError("The sandbox has been closed.") from None
+        try:
+            run = await asyncio.wrap_future(running)
         except asyncio.CancelledError:
             if self.interpreter:  # An episode's run is short, and its parent is slow to replace.
                 ticket.withdraw()

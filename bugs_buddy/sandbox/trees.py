@@ -24,6 +24,7 @@ _MOST_TREES = 128
 _MOST_TREE_BYTES = 512 << 20
 _MOST_COMPILED_BYTES = 256 << 20
 _MOST_BYTES_A_COMPILE = 2 << 20  # Its result, many times the size, must fit the limit on a run's files.
+_WRITTEN_AT, _READ_AT = 1_767_225_600, 4_102_444_800  # 2026 and 2100. Reading a file leaves a time in the future alone.
 
 
 @dataclass
@@ -90,6 +91,8 @@ class Trees:
             with self._lock:
                 for path in fresh:
                     code[path] = self._code[keys[path]] = base64.b64decode(fresh[path])
+        for path in workspace.files:  # Only new files were read just now, and the faulty one is always new.
+            os.utime(tree.project / path, (_READ_AT, _WRITTEN_AT))
         size = (tree.folder / "compiled").write_bytes(packed(code))
         tree.size = size + sum(len(file.data) for file in workspace.files.values())
         tree.compiled = str(tree.folder / "compiled")

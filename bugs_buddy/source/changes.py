@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from bugs_buddy.source.statements import FUNCTIONS, Scope, Statement, lines_of, 
 from bugs_buddy.workspace import File, Workspace
 
 _MOST_PAIRS = 10_000  # Beyond this, statements are paired in order.
+_Renames = dict[int, dict[str, str]]  # By the line of each function.
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,11 @@ class Difference:
         self._statements: dict[str, list[Statement]] = {}
         self.changes: list[Change] = []
         for path in filter(before.layout.is_source, after.changed_since(before)):
-            old_tree, new_tree = parse_python(before.text(path)), parse_python(after.files[path].text or "\0")
+            old_tree, (new_tree, new, known) = parse_python(before.text(path)), _read(after.files[path].text or "\0")
             if old_tree and new_tree:
-                is_altered = _restore_local_names(old_tree, new_tree, before.lines(path), after.lines(path))
-                known: dict[object, str] = {}
-                old = statements_of(old_tree, before.text(path), known)
-                self._compare(path, old, statements_of(new_tree, after.text(path), None if is_altered else known))
+                if renames := _local_renames(old_tree, new_tree, before.lines(path), after.lines(path)):
+                    new = _renamed(after.text(path), renames)
+                self._compare(path, statements_of(old_tree, before.text(path), dict(known)), new)
 
     def with_only(self, kept: Collection[Change]) -> Workspace:
         """The new version, less the changes that are not kept."""
@@ -79,6 +80,12 @@ class Difference:
                         old_code[at - 1] if at else None, next(iter(old_code[at : at + 1]), None), come
                     )
                 self.changes.append(Change(path, positions[at], gone, come, lines, scope, len(self.changes)))
+
+
+@functools.lru_cache(2)  # One function's tasks share a reference, and are built one after another.
+def _read(text: str) -> tuple[ast.Module | None, list[Statement], dict[object, str]]:
+    tree, known = parse_python(text), dict[object, str]()
+    return tree, statements_of(tree, text, known) if tree else [], known
 
 
 def _paired(old: list[Statement], new: list[Statement]) -> Iterator[tuple[int, int | None]]:
@@ -125,9 +132,9 @@ def _beside_gap(above: Statement | None, below: Statement | None, added: Stateme
     return frozenset(range(first, last + 1)), scope if scopes[0].name == scopes[-1].name else scopes[0]
 
 
-def _restore_local_names(old: ast.Module, new: ast.Module, old_lines: list[str], new_lines: list[str]) -> bool:
-    """Where a function's locals were only renamed, give them their old names. Whether any were."""
-    old_functions, is_altered = dict(_functions(old)), False
+def _local_renames(old: ast.Module, new: ast.Module, old_lines: list[str], new_lines: list[str]) -> _Renames:
+    """Where a function's locals were only renamed, their old names."""
+    old_functions, renames = dict(_functions(old)), _Renames()
     for name, function in _functions(new):
         if name not in old_functions or lines_of(function, new_lines) == lines_of(old_functions[name], old_lines):
             continue
@@ -145,11 +152,18 @@ def _restore_local_names(old: ast.Module, new: ast.Module, old_lines: list[str],
             [each for each in come if each not in renamed],
         )
         renamed |= dict(zip(come, gone, strict=True)) if len(gone) == len(come) else {}
-        is_altered |= bool(renamed)
-        for node in ast.walk(function):
-            if isinstance(node, ast.Name):
-                node.id = renamed.get(node.id, node.id)
-    return is_altered
+        renames |= {function.lineno: renamed} if renamed else {}
+    return renames
+
+
+def _renamed(text: str, renames: _Renames) -> list[Statement]:
+    tree = parse_python(text) or ast.Module([], [])  # Its own, since the one from `_read` is shared.
+    for _, function in _functions(tree):
+        if names := renames.get(function.lineno):
+            for node in ast.walk(function):
+                if isinstance(node, ast.Name):
+                    node.id = names.get(node.id, node.id)
+    return statements_of(tree, text)
 
 
 def _functions(node: ast.Module | ast.ClassDef, prefix: str = "") -> Iterator[tuple[str, ast.stmt]]:

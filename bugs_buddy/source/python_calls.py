@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections import defaultdict
-from functools import cached_property
+from functools import cache, cached_property
 
 from bugs_buddy.source.symbols import MOST_GUESSES, CallSite, Edge, Symbol, Symbols, symbols_of
 from bugs_buddy.workspace import Workspace
@@ -24,6 +24,7 @@ class PythonCalls:
         self._modules = {name: path for path, name in self._module_names.items()}
         self._symbols: dict[str, Symbols] = {}
         self._methods: dict[str, list[Symbol]] = {}
+        self._member = cache(self._find_member)  # With star imports, one search goes through a whole package.
 
     def symbols(self, path: str) -> Symbols:
         if path not in self._symbols:
@@ -107,7 +108,7 @@ class PythonCalls:
                 return self._class_named(each, kind, hops)
         return self._member(Symbol(scope.path, ""), name, hops + 1)
 
-    def _member(self, owner: Symbol, name: str, hops: int = 0) -> Symbol | None:
+    def _find_member(self, owner: Symbol, name: str, hops: int = 0) -> Symbol | None:
         symbols = self.symbols(owner.path)
         full_name = f"{owner.name}.{name}" if owner.name else name
         if full_name in symbols.definitions:

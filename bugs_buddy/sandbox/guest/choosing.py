@@ -21,6 +21,11 @@ class SetAside:
         return pytest.CollectReport(collector.nodeid, "passed", None, []) if collector.nodeid in self._ids else None
 
     @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makeitem(self, collector: pytest.Collector, name: str) -> list[pytest.Item] | None:
+        """Making a test's cases costs about as much as running them."""
+        return [] if f"{collector.nodeid}::{name}" in self._ids else None
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         items[:] = [item for item in items if not self.has(item)]
 

@@ -80,14 +80,14 @@ class _Cutter:
         steps = _with_what_it_uses(steps, {at for at, step in enumerate(steps) if not is_import(step)})
         return self._described(steps) if all(map(is_public, steps)) and len(steps) <= 3 * _MOST_STATEMENTS else None
 
-    def _both(self, steps: Script) -> tuple[Trial, Trial]:
+    def _both(self, steps: Script, *, with_state: bool = True) -> tuple[Trial, Trial]:
         with self._field.under(self._bug):
-            buggy = self._field.watcher.run(steps)
-        return self._field.watcher.run(steps), buggy
+            buggy = self._field.watcher.run(steps, with_state=with_state)
+        return self._field.watcher.run(steps, with_state=with_state), buggy
 
     def _shows(self, steps: Script) -> bool:
         """At its last step, and not before."""
-        healthy, buggy = (trial.outcomes for trial in self._both(steps))
+        healthy, buggy = (trial.outcomes for trial in self._both(steps, with_state=False))
         if not healthy or not buggy or any(outcome[0] == "crashed" for outcome in healthy):
             return False
         kinds = [[outcome[0] for outcome in each[:-1]] for each in (healthy, buggy)]
