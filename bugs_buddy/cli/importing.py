@@ -10,9 +10,10 @@ from typing import Annotated, Literal
 import typer
 
 from bugs_buddy.cli.common import Json, err, out, print_json
-from bugs_buddy.cli.tasks import OutPack, SplitOfProject, Tests
+from bugs_buddy.cli.tasks import OutPack, Tests
 from bugs_buddy.config import Settings
 from bugs_buddy.errors import counted
+from bugs_buddy.models import Split
 
 
 def import_tasks(
@@ -21,7 +22,10 @@ def import_tasks(
     patch_is: Annotated[
         Literal["bug", "fix"] | None, typer.Option(help="What each row's patch does. By default, its fields tell.")
     ] = None,
-    split: SplitOfProject = None,
+    split: Annotated[
+        Split | None,
+        typer.Option(help="By default, that of the project's other tasks, else train for a bug and test for a fix."),
+    ] = None,
     tests: Tests = None,
     as_json: Json = False,
 ) -> None:

@@ -1,45 +1,23 @@
-import json
-
 import pytest
 
-from bugs_buddy._git import run_git
 from bugs_buddy.config import Settings
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
 from bugs_buddy.factory.importing.run import Import, Order
+from bugs_buddy.factory.inputs import apply_bug
 from bugs_buddy.grading.grader import answer_to
 from bugs_buddy.integrations.trl import environment_factory
 from bugs_buddy.packs.reading import Library
 from bugs_buddy.server.loopback import running
+from tests.factory.rows import BUG, BUGGY, PRICES, commit, real_fix, written
 from tests.factory.shop import SHOP
-from tests.support import diff_of, files_in, use, workspace
-
-PRICES = "shop/prices.py"
-BUGGY = SHOP.with_text(PRICES, SHOP.text(PRICES).replace(">= 10", "> 10"))
-BUG, FIX = diff_of(SHOP, PRICES, ">= 10", "> 10"), diff_of(BUGGY, PRICES, "> 10", ">= 10")
-FILLER = workspace({f"shop/parts/p{n}.py": f"NUMBER = {n}\nSHARED = 1\n" for n in range(250)})
-
-
-def commit(folder, files):
-    files.write_to(folder)
-    for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Change"]):
-        run_git(folder, "-c", "user.name=test", "-c", "user.email=test@example.com", *arguments)
-    return run_git(folder, "rev-parse", "HEAD").decode().strip()
-
-
-def written(file, *rows, encoding="utf-8", ending="\n"):
-    file.write_bytes("".join((e if isinstance(e, str) else json.dumps(e)) + ending for e in rows).encode(encoding))
-    return file
+from tests.server.wire import ask, http_to, socket_to, step
+from tests.support import diff_of, files_in, use
 
 
 @pytest.fixture(scope="module")
 def fix_row(tmp_path_factory):
-    """A large repository whose later commit has the fix."""
-    folder = tmp_path_factory.mktemp("import") / "shop"
-    base = commit(folder, BUGGY.with_files(FILLER.files))
-    commit(folder, SHOP)
-    row = {"instance_id": "me__shop-1", "repo": str(folder), "base_commit": base, "patch": FIX}
-    return row | {"problem_statement": "Ten items get no discount\r\n\r\nEleven do.", "hints_text": "See line 5."}
+    return real_fix(tmp_path_factory.mktemp("import") / "shop")
 
 
 @pytest.fixture
@@ -91,6 +69,30 @@ def test_trl_has_list_files_when_a_task_needs_it(located, is_remote):
         assert "shop/parts/p99.py" in env.list_files(pattern="p99.*")
 
 
+def test_every_transport_offers_only_reading_and_scores_one(located):
+    answer = {"tool": "submit_root_cause", "args": {"filename": PRICES, "line": 5}}
+    with running(Settings(), [located]) as url, socket_to(url) as socket, http_to(url) as http:
+        ask(socket, "reset", {})
+        assert ask(socket, "step", answer)["data"]["reward"] == 1
+        assert step(http, http.post("/reset").json()["episode_id"], answer).json()["reward"] == 1
+
+        def rpc(method, **params):
+            body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+            return http.post("/mcp?episode_id=one&task_id=me__shop-1", json=body).json()["result"]
+
+        offered = {tool["name"] for tool in rpc("tools/list")["tools"]} - {"read_bug_report", "submit_root_cause"}
+        assert offered == {"read_file", "search_code", "inspect_function", "list_files"}
+        assert "Score 1.00" in rpc("tools/call", name=answer["tool"], arguments=answer["args"])["content"][0]["text"]
+
+
+@pytest.mark.parametrize(("asked", "split"), [((), "test"), (("--split", "train"), "train")])
+def test_real_fixes_are_for_testing_unless_their_project_is_not(cli, fix_row, tmp_path, asked, split):
+    for name, options in (("first", asked), ("second", ())):
+        file = written(tmp_path / "rows", fix_row | {"instance_id": name})
+        cli("tasks", "import", file, "--out", tmp_path / "pack", *options)
+    assert [each.split for each in Library([tmp_path / "pack"]).entries] == [split, split]
+
+
 def test_eval_gives_accuracy_and_verify_finds_a_changed_file(cli, located, tmp_path, monkeypatch):
     action = {"tool": "submit_root_cause", "args": {"filename": PRICES, "line": 2}}
     (tmp_path / "near_policy.py").write_text(f"async def play(play):\n    await play.act({action})\n")
@@ -128,14 +130,17 @@ def test_bad_rows_are_named_by_line_and_the_rest_go_in_once(cli, fix_row, tmp_pa
 @pytest.mark.slow
 async def test_a_diff_that_breaks_a_project_is_proved_and_gets_a_report(tmp_path, sandbox):
     commit(tmp_path / "shop", SHOP)
-    in_swe_smith = {"instance_id": "me__shop.0123abcd.func_pm__1", "base_commit": commit(tmp_path / "shop", BUGGY)}
+    bug = diff_of(SHOP, PRICES, ">= 10:", "> 10:  # Changed >= to >")
+    base = commit(tmp_path / "shop", apply_bug(SHOP, bug))
+    in_swe_smith = {"instance_id": "me__shop.0123abcd.func_pm__1", "base_commit": base}
     harmless = diff_of(SHOP, PRICES, "cents * count", "count * cents")
-    rows = {"repo": "shop", "patch": BUG, **in_swe_smith}, {"repo": "plain", "patch": harmless}
+    rows = {"repo": "shop", "patch": bug, **in_swe_smith}, {"repo": "plain", "patch": harmless}
     SHOP.write_to(tmp_path / "plain")
     job = Import(Order(written(tmp_path / "rows", *rows), tmp_path / "pack", await sandbox.level()), print)
     await job.run()
     assert job.added == {"imported": 1} and {at: each.reason for at, each in job.skipped.items()} == {2: "equivalent"}
     library = Library([tmp_path / "pack"])
     task, env = library.load(in_swe_smith["instance_id"]), LocalEnv(Host(library, sandbox))
+    assert task.served.text(PRICES) == BUGGY.text(PRICES)
     assert "from shop import" in (await env.reset()).observation.bug_report.description
     assert (await use(env, "submit_root_cause", **answer_to(task))).grader_score == 1

@@ -17,6 +17,7 @@ from bugs_buddy.factory.difficulty import failing_tests
 from bugs_buddy.factory.effort import FOR_A_COMMIT
 from bugs_buddy.factory.given import checks_for, with_only_tests
 from bugs_buddy.factory.hidden_checks import Hardened
+from bugs_buddy.factory.importing.comments import commented_like
 from bugs_buddy.factory.importing.repositories import Repository
 from bugs_buddy.factory.importing.rows import Row, Skipped
 from bugs_buddy.factory.proving import Rejected, require_strong_checks
@@ -27,10 +28,9 @@ from bugs_buddy.factory.validation import Bench, prove_bug
 from bugs_buddy.grading.fault import Fault
 from bugs_buddy.models import Split
 from bugs_buddy.packs.format import Report, Summary
-from bugs_buddy.packs.task import Codebase
+from bugs_buddy.packs.task import Codebase, reference_for
 from bugs_buddy.packs.writing import NewTask
 from bugs_buddy.proof.certificate import SigningKey
-from bugs_buddy.source.patching import recounted
 from bugs_buddy.workspace import Workspace
 
 _REASONS = {
@@ -50,7 +50,7 @@ def healthy_commit(repository: Repository, row: Row) -> str:
     if parent := repository.parent(commit):
         with contextlib.suppress(BadInputError):
             before, after = Workspace(repository.files(parent)), repository.files(commit)
-            buggy = inputs.apply_bug(before, recounted(row.patch))
+            buggy = inputs.apply_bug(before, row.diff)
             changed = buggy.changed_since(before)
             # Applying a diff trims the lines that it adds.
             if changed and all(
@@ -74,11 +74,14 @@ def checked_out(repository: Repository, commit: str, otherwise: str) -> Iterator
 
 
 def fault_of(healthy: Workspace, row: Row) -> Fault:
-    diff = recounted(row.patch)
     with _counted_as("patch_does_not_apply"):
-        inputs.apply_bug(healthy, diff)
+        inputs.apply_bug(healthy, row.diff)
     with _counted_as("not_a_bug"):
-        return fault_in(healthy, diff)
+        fault = fault_in(healthy, row.diff)
+    served = fault.served
+    for path in fault.paths:
+        served = served.with_text(path, commented_like(healthy.text(path), served.text(path)))
+    return Fault(served, reference_for(served, healthy))
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -18,7 +18,7 @@ from bugs_buddy.packs.format import Place
 from bugs_buddy.source.changes import Change, Difference
 from bugs_buddy.source.patching import apply_diff
 from bugs_buddy.source.statements import Scope, parse_python
-from bugs_buddy.source.symbols import symbols_of
+from bugs_buddy.source.symbols import Definition, symbols_of
 from bugs_buddy.workspace import File, Workspace
 
 _CURE = "It must be a unified diff from `base_commit` to the fixed code."
@@ -65,7 +65,7 @@ def places_of(served: Workspace, patch: str) -> list[Place]:
 def _patched(served: Workspace, patch: str) -> dict[str, File]:
     """What becomes of each text file that is there before the patch, under the name that it had."""
     try:
-        parts = unidiff.PatchSet(patch if patch.endswith("\n") else patch + "\n")
+        parts = unidiff.PatchSet(patch)
     except unidiff.UnidiffParseError as error:
         raise Skipped("malformed", f"The patch is not a valid diff ({str(error).strip()}). {_CURE}") from None
     if not parts:
@@ -114,21 +114,32 @@ def _by_lines(path: str, before: File, after: File) -> Iterator[Place]:
         if tag != "equal":
             lines = list(range(start + 1, end + 1) or range(max(start, 1), start + 2))
             around = [each for each in definitions if each.first <= lines[0] <= each.last]
-            inner = max(around, key=lambda each: each.first, default=None)
-            scope = inner and Scope(inner.name, inner.first, inner.last, inner.kind == "function")
-            yield Place(path=path, lines=lines, scope=scope or Scope("", lines[0], lines[-1], is_function=False))
+            yield Place(path=path, lines=lines, scope=_unit(around) or _top_level(lines))
 
 
 def _scope(change: Change, file: File) -> Scope:
-    """A new method belongs to its class, and not to whichever method it was put beside."""
-    definitions = symbols_of(file).definitions
-    if change.old or not change.new or change.new.scope.name in ("", *definitions):
-        return change.scope
-    name = change.new.scope.name
-    while name := name.rpartition(".")[0]:
-        if around := definitions.get(name):
-            return Scope(name, around.first, around.last, around.kind == "function")
-    return Scope("", min(change.lines), max(change.lines), is_function=False)
+    """What is added to a class or a module belongs to that, and not to whichever function it was put beside."""
+    name = (change.new.scope if change.new and not change.old else change.scope).name
+    around = [
+        each
+        for each in symbols_of(file).definitions.values()
+        if f"{name}.".startswith(f"{each.name}.") and each.first <= max(change.lines) and min(change.lines) <= each.last
+    ]
+    # Of several definitions with one name, such as a property's getter and setter, `around` may lack this one.
+    own = change.scope if name == change.scope.name else None
+    unit = _unit(around)
+    return unit if unit and (unit.is_function or not own) else own or _top_level(change.lines)
+
+
+def _unit(around: list[Definition]) -> Scope | None:
+    """The outermost function, as published localisers count, or else the innermost class."""
+    around = sorted(around, key=lambda each: each.first)
+    found = next(iter([each for each in around if each.kind == "function"] or around[-1:]), None)
+    return Scope(found.name, found.first, found.last, found.kind == "function") if found else None
+
+
+def _top_level(lines: Collection[int]) -> Scope:
+    return Scope("", min(lines), max(lines), is_function=False)
 
 
 def _helpers(changes: list[Change]) -> set[tuple[str, int]]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from bugs_buddy._git import GitError, run_git
 from bugs_buddy.errors import BadInputError, quoted
 from bugs_buddy.factory.commits import files_at
-from bugs_buddy.factory.importing.rows import Skipped
+from bugs_buddy.factory.importing.rows import MIRROR, Skipped
 from bugs_buddy.factory.sources import Remote, is_url
 from bugs_buddy.workspace import File
 
@@ -26,6 +26,7 @@ def source_named(repo: str, beside: Path) -> str:
     for folder in (os.path.expanduser(repo), beside / repo):
         if os.path.isdir(folder):
             return os.path.realpath(folder)
+    repo = f"swesmith/{repo}" if re.fullmatch(MIRROR, repo) else repo  # Its candidates name no owner.
     return f"https://github.com/{repo}" if _ON_GITHUB.fullmatch(repo) else repo
 
 

@@ -19,12 +19,17 @@ from bugs_buddy.factory.metadata import normalised
 from bugs_buddy.factory.naming import tidy_name
 from bugs_buddy.models import Difficulty
 from bugs_buddy.packs.format import NAME_PATTERN
+from bugs_buddy.source.patching import recounted
 
 PatchKind = Literal["bug", "fix"]
 _LONGEST_PATCH = 5_000_000
 _ONLY_WITH_A_FIX = {"test_patch", "hints_text", "environment_setup_commit"}
 _ONLY_WITH_A_BUG = {"image_name", "bug", "witness"}
-_SWE_SMITH_ID = re.compile(r".+__.+\.[0-9a-f]{8}\..+")  # owner__name.commit.strategy
+MIRROR = r"[\w.-]+__[\w.-]+\.[0-9a-f]{8}"
+"""SWE-smith's name for its copy of a repository: owner__name.commit."""
+_MANY_LINES_OR_ROWS = re.compile(r"\s*(\[\s*\{|[\[{]\s*$)")  # As SWE-smith's own scripts and jq write them.
+_NOT_BETWEEN_ITEMS = re.compile(r"[^\s\[\],]")
+_GITS_SIGNATURE = re.compile(r"^-- \n\d+\.\d.*", re.MULTILINE)  # It would be counted as a line removed.
 _DIFFICULTIES: dict[str, Difficulty] = {
     "easy": "easy",
     "medium": "medium",
@@ -79,6 +84,11 @@ class Row:
     given_id: str
 
     @property
+    def diff(self) -> str:
+        """The patch, with the right counts in each hunk's header."""
+        return recounted(_GITS_SIGNATURE.sub("", self.patch))
+
+    @property
     def fingerprint(self) -> str:
         """It stays the same when a clone is moved."""
         return _hash(self.kind, self.patch.strip())[:16]
@@ -117,31 +127,30 @@ def _entries(file: Path) -> Iterator[tuple[int, str]]:
             first, text = next(lines, (0, ""))
             if not text or "\0" in text:
                 problem = "is not UTF-8 text" if text else "is empty"
-                raise BadInputError(f"{file} {problem}. Give JSON Lines in UTF-8, with an object on each line.")
-            rest: Iterator[tuple[int, str]] = lines
-            if text.lstrip().startswith("["):  # SWE-smith's own scripts write one array.
-                held = list(lines)
-                if items := _items(text + "".join(each for _, each in held), first):
-                    yield from items
-                    return
-                rest = iter(held)
-            yield from (each for each in itertools.chain([(first, text)], rest) if not each[1].isspace())
+                raise BadInputError(
+                    f"{file} {problem}. Give JSON Lines in UTF-8, with an object on each line, as `to_json` writes "
+                    "a Hugging Face dataset."
+                )
+            if _MANY_LINES_OR_ROWS.match(text):
+                yield from _items(text + "".join(each for _, each in lines), first)
+            else:
+                yield from (each for each in itertools.chain([(first, text)], lines) if not each[1].isspace())
     except OSError as error:
         raise BadInputError(f"{file} cannot be read: {error.strerror}.") from None
 
 
-def _items(text: str, line: int) -> list[tuple[int, str]]:
-    """Those of an array, or none if the text is not one."""
-    decoder, items, counted, end = json.JSONDecoder(), [], 0, 0
-    separator = re.compile(r"\s*[\[,]\s*")
-    try:
-        while before := separator.match(text, end):
-            start, end = before.end(), decoder.raw_decode(text, before.end())[1]
-            line, counted = line + text.count("\n", counted, start), start
-            items.append((line, text[start:end]))
-    except (ValueError, RecursionError):
-        return []
-    return items if text[end:].strip() == "]" else []
+def _items(text: str, line: int) -> Iterator[tuple[int, str]]:
+    """The objects of an array, or of a series. One that is broken reaches to the next that is indented as it is."""
+    decoder, counted, end = json.JSONDecoder(), 0, 0
+    while item := _NOT_BETWEEN_ITEMS.search(text, end):
+        start = item.start()
+        try:
+            end = decoder.raw_decode(text, start)[1]
+        except (ValueError, RecursionError):
+            indent = text[text.rfind("\n", 0, start) + 1 : start].replace("[", "")
+            end = following if (following := text.find(f"\n{indent}{{", start)) >= 0 else len(text)
+        line, counted = line + text.count("\n", counted, start), start
+        yield line, text[start:end]
 
 
 def _row(text: str, kind: PatchKind | None) -> Row:
@@ -162,7 +171,7 @@ def _row(text: str, kind: PatchKind | None) -> Row:
         raise Skipped("malformed", explain(error, "field")) from None
     repo, commit, given_id = fields.repo.strip(), fields.base_commit.strip(), str(fields.instance_id).strip()
     is_mirror = repo.startswith("swesmith/")
-    is_bug = is_mirror or _SWE_SMITH_ID.fullmatch(given_id) or _ONLY_WITH_A_BUG & stated.keys() or not commit
+    is_bug = is_mirror or re.match(rf"{MIRROR}\.", given_id) or _ONLY_WITH_A_BUG & stated.keys() or not commit
     kind = kind or ("bug" if is_bug and not _ONLY_WITH_A_FIX & stated.keys() else "fix")
     if kind == "fix" and (missing := [name for name in ("base_commit", "problem_statement") if name not in stated]):
         raise Skipped(

@@ -95,7 +95,10 @@ class Import:
                 self._skip(line, Skipped("id_taken", f"Another task is named {row.id}. Give another `instance_id`."))
 
     async def _import_fixes(self, source: str, rows: Rows, stack: contextlib.ExitStack) -> None:
-        split = self._split_for(next(iter(rows.values())).project)
+        project = next(iter(rows.values())).project
+        split = self._split_for(project)
+        with contextlib.suppress(Skipped):  # So that a trainer does not take up a benchmark unasked.
+            split = self._split_for(project, "test")
         repository = await asyncio.to_thread(stack.enter_context, opened(source))
         for line, row in rows.items():
             with self._skipping({line: row}, "cannot_fetch"):
@@ -144,10 +147,10 @@ class Import:
         """Location-only rows need no sandbox."""
         return self._held.enter_context(open_bench(self._order.sandbox))
 
-    def _split_for(self, project: str) -> Split:
+    def _split_for(self, project: str, otherwise: Split | None = None) -> Split:
         self._write()
         try:
-            return split_for(existing_pack(self._order.out), project, self._order.split)
+            return split_for(existing_pack(self._order.out), project, self._order.split or otherwise)
         except BadInputError as error:
             raise Skipped("other_split", str(error)) from None
 
