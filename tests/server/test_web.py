@@ -10,11 +10,13 @@ import pytest
 from playwright.async_api import async_playwright, expect
 
 from bugs_buddy.config import Settings
+from bugs_buddy.factory.importing.run import Import, Order
 from bugs_buddy.packs import format as fmt
 from bugs_buddy.packs.reading import Pack
 from bugs_buddy.packs.writing import NewTask, add_to_pack
 from bugs_buddy.server.loopback import running
 from bugs_buddy.workspace import File
+from tests.factory.rows import real_fix, written
 from tests.server.web_proxy import page_framing, proxy_to
 from tests.support import COMMAND
 
@@ -135,6 +137,24 @@ async def test_an_episode_by_mouse_earns_full_marks(page, server_url):
     await page.reload()  # The draft outlives it.
     await button(page, "Submit root cause").click()
     await expect_grade(page, "1.00", "line0.60", "proved0.15", "correct0.25")
+
+
+async def test_an_unproved_task_offers_every_file_and_only_what_is_graded(page, tmp_path):
+    rows = written(tmp_path / "rows", real_fix(tmp_path / "shop"))
+    await Import(Order(rows, tmp_path / "pack", Settings().sandbox), print).run()
+    with running(Settings(), [tmp_path / "pack"]) as url:
+        await page.goto(f"{url}/web#/play/me__shop-1")
+        await expect(page.locator(".taskbar")).to_contain_text("unproved")
+        await expect(page.get_by_role("tab")).to_have_text(["Search", "Inspect"])
+        await expect(page.locator(".answer-form section .spread")).to_have_text(["Faulty line1.00"])
+        for text, place in (("NUMBER = 99", "shop/parts/p99.py:1"), ("count > 10", "shop/prices.py:5")):
+            await page.get_by_label("Text to find").fill(text)  # The first is in a file that no observation lists.
+            await button(page, "Search").click()
+            await button(page, place).click()
+            await expect(page.locator(".cursor")).to_contain_text(text)
+        await page.locator("#line-2").click()
+        await button(page, "Submit root cause").click()
+        await expect_grade(page, "0.50", "function0.50 / 1.00")
 
 
 async def test_an_episode_by_keyboard_earns_full_marks(page, server_url):

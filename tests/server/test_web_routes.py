@@ -40,7 +40,7 @@ def test_only_the_pages_own_files_are_open_without_the_token(url):
         assert http.get("/web/").headers["Location"] == "../web"
         for path in ("/web", *(f"/web/static/{file.name}" for file in STATIC.iterdir() if file.suffix != ".html")):
             assert http.get(path).status_code == 200
-        for path in ("/web/tasks", "/web/splits", "/web/static/missing.js", "/web/static/..%2Fpage.py"):
+        for path in ("/web/tasks", "/web/task", "/web/static/missing.js", "/web/static/..%2Fpage.py"):
             assert http.get(path).status_code == 401
         assert http.post("/web").status_code == 401
     with pytest.raises(InvalidStatus, match="403"), watching(url, token="wrong"):

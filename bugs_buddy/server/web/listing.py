@@ -1,4 +1,4 @@
-"""Every task's summary and the title of its report, for browsing."""
+"""Every task's summary and the title of its report, for browsing, and what the page needs to lay one out."""
 
 from __future__ import annotations
 
@@ -33,6 +33,13 @@ async def tasks(request: Request, service: Served) -> Response:
     if "gzip" in request.headers.get("accept-encoding", ""):
         return Response(packed, headers={**headers, "Content-Encoding": "gzip"})
     return Response(gzip.decompress(packed), headers=headers)
+
+
+@router.get("/web/task")
+async def task(task_id: str, service: Served) -> dict[str, object]:
+    """An observation lists only some of a large codebase's files, and a person may open any."""
+    found = (await service.host.grader(task_id)).task
+    return {"files": list(found.served.files), "location_only": found.summary.is_location_only}
 
 
 def _listing(library: Library) -> bytes:

@@ -7,6 +7,7 @@ import { highlight } from "./python.js";
 import { exampleIn } from "./report.js";
 import { forThisTab } from "./storage.js";
 
+const ONLY_LOCATION = "This task is unproved: its code cannot be run, so only the location is graded.";
 const isChange = (edit) => edit.old !== edit.new;
 const editAt = ({ filename, line, text }) => ({ filename, line, old: text, new: text });
 
@@ -44,17 +45,22 @@ export class Answer {
     const tryWitness = () => (witness.value.trim() ? desk.runPython(witness.value) : witness.focus());
     const part = (name, worth, ...children) =>
       h("section.stack.tight", h("div.row.spread", h("h3", name), h("span.points", worth.toFixed(2))), children);
+    const parts = desk.isLocationOnly
+      ? part("Faulty line", 1, this.#accusation, h("p.muted", ONLY_LOCATION))
+      : [
+          part("Faulty line", WORTH.location, this.#accusation),
+          part("Witness", WORTH.witness, h("p.muted", "Python that fails now, and passes once the bug is fixed."), witness,
+            h("div.row", button("Try it", tryWitness, ".small"),
+              example && button("Copy the report's example", copyExample, ".small"))),
+          part("Fix", WORTH.fix, this.#edits,
+            h("div.row", button("Add an edit at the cursor", () => this.#addEdit(), ".small"))),
+        ];
     this.element = form(
       ".answer-form",
       () => this.#send(episode),
       h(
         "div.body.stack",
-        part("Faulty line", WORTH.location, this.#accusation),
-        part("Witness", WORTH.witness, h("p.muted", "Python that fails now, and passes once the bug is fixed."), witness,
-          h("div.row", button("Try it", tryWitness, ".small"),
-            example && button("Copy the report's example", copyExample, ".small"))),
-        part("Fix", WORTH.fix, this.#edits,
-          h("div.row", button("Add an edit at the cursor", () => this.#addEdit(), ".small"))),
+        parts,
         field("Explanation (not scored)", this.#bound(this.#draft, "explanation", { rows: 1, maxlength: 20_000 })),
       ),
       h("footer.stack.tight", this.#status, this.#submit),
@@ -128,7 +134,7 @@ export class Answer {
     if (this.#submit.ariaDisabled) return;
     if (!accused) return fill(this.#status, notice("Accuse a line first: click it, or press Enter on it."));
     this.#submit.ariaDisabled = "true";
-    fill(this.#status, waiting("Running your witness and fix…"));
+    fill(this.#status, waiting(this.#desk.isLocationOnly ? "Grading…" : "Running your witness and fix…"));
     const args = { filename: accused.filename, line: accused.line, witness, explanation, edits: edits.filter(isChange) };
     try {
       const seen = await episode.step("submit_root_cause", args);

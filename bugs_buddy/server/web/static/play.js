@@ -2,12 +2,13 @@
 
 import { Answer } from "./answer.js";
 import { CodeView } from "./code.js";
-import { button, counted, fill, h, notice, waiting } from "./dom.js";
+import { badge, button, counted, fill, h, notice, waiting } from "./dom.js";
 import { Episode } from "./episode.js";
 import { gradeView } from "./grade.js";
 import { numberedRuns } from "./outputs.js";
 import { functionAround } from "./python.js";
 import { reportView } from "./report.js";
+import { get } from "./server.js";
 import { taskBar, taskLink } from "./taskbar.js";
 import { withToken } from "./token.js";
 import { Tools } from "./tools.js";
@@ -16,12 +17,14 @@ import { fileTree } from "./tree.js";
 export async function playView({ taskId, signal, restart }) {
   const episode = new Episode(taskId, signal);
   await withToken(() => episode.connect(), signal);
-  const { bug_report: report, available_files: files } = episode.latest.observation;
+  const { files, location_only: isLocationOnly } = await get(`web/task?task_id=${encodeURIComponent(taskId)}`);
+  const { bug_report: report, available_files: nearestTheTop } = episode.latest.observation;
   const read = new Map();
   let wanted;
 
   const desk = {
     files,
+    isLocationOnly,
     async open(path, line) {
       wanted = path;
       tree.mark(path);
@@ -71,11 +74,11 @@ export async function playView({ taskId, signal, restart }) {
   const banner = h("div.banner");
   episode.onLost = (error) => offerToResume(banner, error, () => withToken(() => episode.connect(), signal));
 
-  const first = files.find((path) => path === answer.accused?.filename) ?? startingFile(report, files);
+  const first = files.find((path) => path === answer.accused?.filename) ?? startingFile(report, nearestTheTop);
   if (first) desk.open(first);
   return h(
     "div.play",
-    taskBar(report, steps, taskLink("watch", taskId, "Watch prover")),
+    taskBar(report, steps, isLocationOnly ? badge("unproved") : taskLink("watch", taskId, "Watch prover")),
     banner,
     h(
       "div.workbench",
@@ -112,7 +115,7 @@ function showEnding(panel, { grade, grader_score, bug_report }, restart) {
       "div.body.stack",
       grade ? gradeView(grade, grader_score) : notice("The steps ran out before a submission, which scores 0."),
       h("div.row", h("a.button.primary", { href: "#/" }, "Pick another task"), button("Play again", restart),
-        taskLink("watch", bug_report.task_id, "See how prover does")),
+        !grade?.location_only && taskLink("watch", bug_report.task_id, "See how prover does")),
     ),
   );
   heading.focus();

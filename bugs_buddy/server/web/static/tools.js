@@ -3,6 +3,7 @@
 import { editor, field, fill, form, h, input, notice, rove, waiting } from "./dom.js";
 import { outputView } from "./outputs.js";
 
+const READING = ["search_code", "inspect_function"];
 const linesOf = (area) => area.value.split("\n").filter((line) => line.trim());
 
 export class Tools {
@@ -44,7 +45,7 @@ export class Tools {
     const list = h("div.tabs", { role: "tablist", "aria-label": "Tools" }, tabs.map((each) => each.tab));
     this.#settle = rove(list, "[role=tab]", (tab) => tab.click());
     this.element = h("section.panel.tools", list, tabs.map((each) => each.panel));
-    this.#select("run_tests");
+    this.#select([...this.#tabs.keys()][0]);
   }
 
   /** Fills in the function at the cursor, wherever the user has not typed another. */
@@ -73,6 +74,7 @@ export class Tools {
   }
 
   #add(tool, title, verb, help, fields, args) {
+    if (this.#desk.isLocationOnly && !READING.includes(tool)) return;
     const output = h("div.output", h("p.muted", help));
     rove(output, "button.place"); // Or 200 matches would be 200 stops on the way to the answer.
     const go = h("button", verb);
