@@ -7,7 +7,7 @@ import reprlib
 from enum import StrEnum
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 ENV_NAME = "bugs_buddy"
 MAX_FRAME_BYTES = 1 << 20
@@ -84,6 +84,9 @@ class BugsBuddyObservation(BaseModel):
     unlisted_files: int = Field(
         default=0, exclude_if=operator.not_, description="How many more there are. Sent only if the list is partial."
     )
+    location_only: bool = Field(
+        default=False, exclude_if=operator.not_, description="Sent only for an unproved task, where it is true."
+    )
     steps_remaining: int
     action_history: list[str]
     grader_score: float | None = None
@@ -121,3 +124,10 @@ class ResetOptions(BaseModel):
     variant: int | None = Field(default=None, ge=0, lt=1 << 128)
     replay: list[dict[str, Any]] = Field(default_factory=list, max_length=MAX_STEPS)
     episode_id: str | None = Field(default=None, min_length=1, max_length=255)
+
+    @field_validator("variant", mode="before")
+    @classmethod
+    def _is_a_seed(cls, given: object) -> object:
+        if isinstance(given, bool):  # It would be read as seed 1, and so be the same variant every time.
+            raise ValueError("it is a seed, so give a whole number")
+        return given

@@ -127,6 +127,7 @@ class Episode:
             bug_report=self.task.bug_report,
             available_files=self._listed,
             unlisted_files=self._unlisted,
+            location_only=self.task.summary.is_location_only,
             steps_remaining=self._steps_remaining,
             action_history=self._history,
             grader_score=score(grade) if grade else None,

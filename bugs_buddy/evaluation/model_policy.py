@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bugs_buddy.env.prompts import INSTRUCTIONS, opening_text, step_text
-from bugs_buddy.env.toolbox import openai_tools
+from bugs_buddy.env.toolbox import enabled_tools, openai_tools
 from bugs_buddy.errors import ModelError
 from bugs_buddy.evaluation.play import Play
 from bugs_buddy.llm.actions import Reply
@@ -30,8 +30,10 @@ class ModelPolicy:
             # A reply with no action in it costs a step, and the observation says what one looks like.
             return step_text(await play.act(action, reply))
 
+        seen = play.observation
+        names = enabled_tools(self.tools, is_partial=bool(seen.unlisted_files), is_location_only=seen.location_only)
         # Nothing is pruned, so that a trajectory holds what the model saw. The episode has its own limits.
-        chat = Chat(self.model, self.instructions, openai_tools(self.tools), self.budget, prune_above=None)
-        await chat.run(opening_text(play.observation), act)
+        chat = Chat(self.model, self.instructions, openai_tools(names), self.budget, prune_above=None)
+        await chat.run(opening_text(seen), act)
         # An episode's end does not come back here, so it was a cap. That is no fault of the model's, and gets no score.
         raise ModelError("The model reached the cost cap. Raise --max-cost, and go on with the same --out.")

@@ -10,7 +10,7 @@ from typing import Any, Final, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bugs_buddy.env.prompts import INSTRUCTIONS, opening_text, step_text
-from bugs_buddy.errors import BadInputError, explain
+from bugs_buddy.errors import BadInputError, explain, other_format
 from bugs_buddy.evaluation.play import Cause, Outcome
 from bugs_buddy.llm.actions import call_message
 from bugs_buddy.models import Difficulty, Grade, Split
@@ -100,7 +100,8 @@ def read_trajectories(file: Path) -> Iterable[Trajectory]:
         for number, line in enumerate(lines, 1):
             try:
                 if line.strip():
-                    yield _parsed(json.loads(line.encode()))  # Encoding fails on a byte that was not UTF-8.
+                    # Encoding fails on a byte that was not UTF-8.
+                    yield _parsed(json.loads(line.encode()), f"Line {number} of {file}")
             except (ValueError, RecursionError) as error:
                 if isinstance(error, json.JSONDecodeError) and line.startswith('{"format"') and line[-1] != "\n":
                     return
@@ -111,9 +112,9 @@ def read_trajectories(file: Path) -> Iterable[Trajectory]:
                 ) from None
 
 
-def _parsed(record: Any) -> Trajectory:
+def _parsed(record: Any, subject: str) -> Trajectory:
     if isinstance(record, dict) and isinstance(found := record.get("format"), int) and found > FORMAT:
-        raise ValueError(f"It has format {found}, and this version reads format {FORMAT}: upgrade Bugs Buddy")
+        raise BadInputError(other_format(subject, found, FORMAT))
     return Trajectory.model_validate(record)
 
 

@@ -1,6 +1,9 @@
 import hashlib
 import json
+import os
 import shutil
+import signal
+import subprocess
 
 import pytest
 
@@ -12,7 +15,8 @@ from bugs_buddy.packs.reading import Library
 from bugs_buddy.sandbox.suite import run_suite
 from tests.factory.index import serving, tarball
 from tests.factory.shop import SHOP
-from tests.support import build, files_in, workspace
+from tests.server.process import wait_until
+from tests.support import COMMAND, build, files_in, workspace
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("build")]
 
@@ -42,6 +46,21 @@ def test_a_build_that_stopped_goes_on_to_the_same_bytes_on_any_number_of_cores(h
     assert build(*arguments, "--limit", 2)["tasks"] == 2
     assert build(*arguments)["tasks"] == len(Library([home / "pack"]).entries) - 2
     assert files_in(tmp_path) == files_in(home / "pack")
+
+
+def test_ctrl_c_says_only_how_to_go_on_and_leaves_no_temporary_files(tmp_path, library):
+    pack, scratch = tmp_path / "pack", tmp_path / "scratch"
+    scratch.mkdir()
+    library.load("task_hard").codebase.healthy.write_to(tmp_path / "project")
+    command = [COMMAND, "tasks", "build", tmp_path / "project", "--out", pack, "--jobs", "1"]
+    with subprocess.Popen(
+        command, env={**os.environ, "TMPDIR": str(scratch)}, stderr=subprocess.PIPE, text=True
+    ) as run:
+        wait_until((pack / "pack.json").exists, 120)
+        run.send_signal(signal.SIGINT)
+        _, said = run.communicate()
+    assert run.returncode == 130 and "run the same command" in said and "Traceback" not in said
+    assert Library([pack]).entries and not list(scratch.iterdir())
 
 
 @pytest.mark.parametrize("name", ["shop", "renamed"])

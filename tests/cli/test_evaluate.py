@@ -95,7 +95,7 @@ def test_file_of_something_else_is_refused_and_left_as_it_was(cli, uneven, tmp_p
     out.write_bytes(damaged := before.replace(b'"rollout": 2', b'"rollout": ', 1))
     assert f"Line 3 of {out}" in cli(*uneven, "--out", out).err and out.read_bytes() == damaged
     out.write_bytes(before.replace(b'"format": 1', b'"format": 2'))
-    assert "upgrade" in cli(*uneven, "--out", out).err
+    assert "Upgrade" in cli(*uneven, "--out", out).err
     assert cli(*uneven, "--out", out, "--restart").code == 0 and out.read_bytes() == before
     out.write_bytes(b"\xef\xbb\xbf" + before.replace(b"\n", b"\r\n\r\n", 1).replace(b"}\n", b"}\r"))
     assert "12 of 12" in cli(*uneven, "--out", out).err and out.read_bytes() == before

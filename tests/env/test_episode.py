@@ -75,7 +75,7 @@ async def test_a_bad_action_costs_one_step_and_says_how_to_mend_it(env, action, 
 
 
 @pytest.mark.parametrize(
-    "options", [{"colour": 1}, {"max_steps": 0}, {"tools": ["rm"]}, {"reward": "x"}, {"variant": -1}]
+    "options", [{"colour": 1}, {"max_steps": 0}, {"tools": ["rm"]}, {"reward": "x"}, {"variant": -1}, {"variant": True}]
 )
 async def test_a_bad_option_is_an_error_that_names_it(env, options):
     with pytest.raises(BadInputError, match=f"'{next(iter(options))}"):

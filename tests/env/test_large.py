@@ -14,12 +14,14 @@ from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
 from bugs_buddy.env.prompts import step_text
 from bugs_buddy.errors import PackError
+from bugs_buddy.evaluation import Model, ModelPolicy, play_episode
 from bugs_buddy.integrations.trl import environment_factory
 from bugs_buddy.packs import format as fmt
 from bugs_buddy.packs.reading import Library
 from bugs_buddy.packs.task import Codebase
 from bugs_buddy.packs.writing import NewTask, add_to_pack
 from bugs_buddy.server.loopback import running
+from tests.llm.service import calls, model_service
 from tests.support import use, workspace
 
 FILES = {f"big/p{p}/m{m}.py": f"def run(x):\n    return x + {m}\n" for p in range(12) for m in range(20)}
@@ -119,3 +121,18 @@ async def test_a_file_that_changes_before_its_first_use_is_an_error_and_costs_no
     with pytest.raises(PackError, match=r"test_run\.py does not match its hash"):
         await use(env, "read_file", filename="tests/test_run.py")
     assert (await env.state()).step_count == 0
+
+
+async def test_a_model_is_offered_list_files(env, monkeypatch):
+    with model_service(monkeypatch, calls("list_files")) as service:
+        outcome = await play_episode(env, ModelPolicy(Model.from_environment()), task_id="far", max_steps=1)
+    assert "list_files" in [each["function"]["name"] for each in service.requests[0]["tools"]]
+    assert outcome.turns[0].result.observation.tool_success
+
+
+async def test_the_times_of_files_do_not_tell_the_faulty_one(env):
+    code = "import glob, os\nprint(len({(s.st_atime_ns, s.st_mtime_ns) for s in map(os.stat, glob.glob('big/*/*'))}))"
+    for task_id in BUGS:
+        await env.reset(task_id=task_id, tools=["run_python"])
+        await use(env, "run_python", code="open('big/p1/m1.py').read()")
+        assert (await use(env, "run_python", code=code)).tool_output.strip() == "1"
