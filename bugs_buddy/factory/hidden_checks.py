@@ -92,6 +92,7 @@ async def harden(bench: Bench, job: Commission, fortunes: int) -> Hardened | Non
         examples=job.examples,
         effort=job.effort,
         seed=job.seed,
+        own=len(job.own),
         **await asyncio.to_thread(direct_calls, job.served or healthy, healthy, job.part),
     )
     found = await _searched(bench, healthy, order)

@@ -46,7 +46,7 @@ async def test_it_offers_only_reading_and_holds_nothing_later(episode, located):
     opening = (
         await episode.reset(task_id="me__shop-1", tools=["run_python", "run_tests", "read_file"], variant=1)
     ).observation
-    assert "Tools: read_file, list_files, submit_root_cause." in opening.tool_output
+    assert "Tools: read_file, list_files, submit_root_cause." in opening.tool_output and opening.location_only
     assert "count > 10" in (await use(episode, "read_file", filename=PRICES)).tool_output
     assert not (await use(episode, "run_tests")).tool_success
     assert not [path for path, data in files_in(located).items() if b"count >= 10" in data or b"See line" in data]
@@ -135,12 +135,14 @@ async def test_a_diff_that_breaks_a_project_is_proved_and_gets_a_report(tmp_path
     in_swe_smith = {"instance_id": "me__shop.0123abcd.func_pm__1", "base_commit": base}
     harmless = diff_of(SHOP, PRICES, "cents * count", "count * cents")
     rows = {"repo": "shop", "patch": bug, **in_swe_smith}, {"repo": "plain", "patch": harmless}
+    rows += ({"repo": "plain", "patch": diff_of(SHOP, PRICES, "    total = cents * count\n", ""), "id": "unbound"},)
     SHOP.write_to(tmp_path / "plain")
     job = Import(Order(written(tmp_path / "rows", *rows), tmp_path / "pack", await sandbox.level()), print)
     await job.run()
-    assert job.added == {"imported": 1} and {at: each.reason for at, each in job.skipped.items()} == {2: "equivalent"}
+    assert job.added == {"imported": 2} and {at: each.reason for at, each in job.skipped.items()} == {2: "equivalent"}
     library = Library([tmp_path / "pack"])
     task, env = library.load(in_swe_smith["instance_id"]), LocalEnv(Host(library, sandbox))
     assert task.served.text(PRICES) == BUGGY.text(PRICES)
-    assert "from shop import" in (await env.reset()).observation.bug_report.description
+    assert "UnboundLocalError" in library.load("unbound").bug_report.stack_trace
+    assert "from shop import" in (await env.reset(task_id=task.summary.id)).observation.bug_report.description
     assert (await use(env, "submit_root_cause", **answer_to(task))).grader_score == 1

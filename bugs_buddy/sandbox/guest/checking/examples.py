@@ -101,7 +101,9 @@ class _Cutter:
         for at, (ours, theirs) in enumerate(zip(healthy.outcomes, buggy.outcomes, strict=True)):
             if not matches(ours, theirs):
                 assigned = _ASSIGNED.match(script[at].rpartition("\n")[2])
-                if is_import(script[at]) or ours[0] == "crashed" or theirs[1:] in ([name] for name in RECORDER_FAULTS):
+                # A linter would find a missing name, so none is planted. But a bug that was given may be one.
+                is_trivial = not self._field.order.own and theirs[1:] in ([name] for name in RECORDER_FAULTS)
+                if is_import(script[at]) or ours[0] == "crashed" or is_trivial:
                     return None
                 if not assigned or ours[0] != "gave" or theirs[0] != "gave":
                     return script[: at + 1]

@@ -79,6 +79,8 @@ class Order:
     """How many of the bugs to choose, each with an example. With 0, all are taken as they are."""
     effort: Effort
     seed: int
+    own: int = 0
+    """How many of the last `scripts` are known to show the bug."""
     shunned: list[int] = field(default_factory=list)
     """The runs that took the process down on earlier tries."""
 

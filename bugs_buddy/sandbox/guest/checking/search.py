@@ -48,6 +48,9 @@ class _Search:
         with field.gauged():
             for at, script in enumerate(self._order.scripts):
                 field.add(Check(at, len(script), {}), None, is_key=True)
+        own = [each for each in field.candidates if each.check.script >= len(self._order.scripts) - self._order.own]
+        for bug in self._planted:  # Or luck would decide whether they are tried.
+            field.expose(bug, own, _WANTED_SHOWING)
         self._follow_bugs()
         self._add_direct_scripts()
         if not self._bugs and not any(each.route and not each.is_direct for each in field.candidates):
