@@ -4,6 +4,7 @@ from bugs_buddy.errors import BadInputError, SandboxError
 from bugs_buddy.factory import projects
 from bugs_buddy.factory.metadata import Metadata
 from bugs_buddy.factory.projects import healthy_project, usable_project
+from bugs_buddy.factory.recording import record
 from bugs_buddy.factory.sources import fetched
 from bugs_buddy.factory.validation import Bench
 from bugs_buddy.layout import Layout
@@ -174,6 +175,14 @@ async def test_dependencies_are_pinned_once_and_only_those_that_are_declared_and
     index.pages.clear()
     assert (await healthy_project(bench, workspace(files))).layout == strict.layout
     assert "units==1.0" in strict.layout.requirements
+
+
+async def test_a_recording_holds_a_dependencys_objects(usable, bench, index):
+    index.add_wheel("units", "1.0", {"units.py": "class Metre:\n    size = 3"})
+    test = "import shapes, units\ndef test(): assert shapes.side(units.Metre()) == 3\n"
+    files = needing("units") | {"shapes.py": "def side(unit): return unit.size", "test_shapes.py": test}
+    (script,) = await record(bench.sandbox, await usable(files))
+    assert "from units import Metre" in script and "side(" in script[-1]
 
 
 @pytest.mark.parametrize(

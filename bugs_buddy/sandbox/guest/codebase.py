@@ -29,15 +29,15 @@ SCRIPT_MODULE, SCRIPT_FILE = "__script__", "<script>"
 root = ""
 scratch = ""
 _compiled: dict[str, Marshalled] = {}
-_bytecode_folder = ""
+_bytecode_folder = _dependency_folder = ""
 _GUEST_FOLDER = os.path.dirname(__file__)
 _MOST_FRAMES = 12
 _RAISE = dis.opmap["RAISE_VARARGS"]
 
 
 def enter(request: Request, scratch_folder: str, compiled: dict[str, Marshalled]) -> None:
-    global root, scratch, _bytecode_folder
-    root, scratch = request.project, scratch_folder
+    global root, scratch, _bytecode_folder, _dependency_folder
+    root, scratch, _dependency_folder = request.project, scratch_folder, request.dependencies
     if request.packages:
         _bytecode_folder = request.packages.bytecode
         sys.path += [folder for folder in request.packages.path if folder not in sys.path]
@@ -84,8 +84,17 @@ def defines(cls: type) -> bool:
 
 def file_of(module_name: object) -> str | None:
     """The path in the codebase that a module was loaded from."""
+    return relative(_loaded_from(module_name))
+
+
+def is_dependency(module_name: object) -> bool:
+    """Whether a module is from one of the project's pinned packages, which every run can import."""
+    return bool(_dependency_folder) and _loaded_from(module_name).startswith(_dependency_folder + os.sep)
+
+
+def _loaded_from(module_name: object) -> str:
     module = sys.modules.get(module_name) if isinstance(module_name, str) else None
-    return relative(vars(module).get("__file__") or "") if isinstance(module, ModuleType) else None
+    return vars(module).get("__file__") or "" if isinstance(module, ModuleType) else ""
 
 
 def raised_on_purpose(error: BaseException) -> bool:

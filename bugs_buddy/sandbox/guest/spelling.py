@@ -195,6 +195,7 @@ class Speller(ABC):
     def _importable(self, module: object) -> str:
         if not isinstance(module, str) or module not in sys.modules or module.startswith(TEST_FRAMEWORK):
             raise Unspellable
-        if self.library.has_module(module) or module.partition(".")[0] in sys.stdlib_module_names:
+        is_standard = module.partition(".")[0] in sys.stdlib_module_names
+        if is_standard or self.library.has_module(module) or codebase.is_dependency(module):
             return module
         raise Unspellable
