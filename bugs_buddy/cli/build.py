@@ -64,7 +64,8 @@ def build(
     given = list(dict.fromkeys(sources or ()))
     if catalogue:
         listed = {each.source: each for each in projects([*map(Path, given)], subset)}.values()
-        requests = [replace(common, **each.model_dump(exclude={"licence", "subsets"})) for each in listed]
+        fields = {"source", "sha256", "split", "tests"}
+        requests = [replace(common, **each.model_dump(include=fields), limit=limit or each.limit) for each in listed]
     else:
         requests = [replace(common, source=each) for each in given]
     try:

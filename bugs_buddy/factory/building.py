@@ -72,6 +72,7 @@ class Plan:
     limit: int | None
     key_when_finished: str | None = None
     """For a pinned source, which can then be passed over without being fetched and studied."""
+    key_at_limit: str | None = None
 
 
 Report = Callable[[int, int, Tally], object]
@@ -81,8 +82,9 @@ Report = Callable[[int, int, Tally], object]
 async def plan_mutations(bench: Bench, workers: Workers, request: Request, out: Path) -> Plan:
     pack = existing_pack(out)  # Or a wrong place would be refused only after the download.
     finished = request.sha256 and f"{request.sha256} seed {request.seed}, {request.per_function or 'usual'} a function"
-    if pack and finished in pack.index.builds:
-        return Plan(finished, [], request.limit)
+    at_limit = finished and f"{finished}, up to {request.limit}"
+    if pack and (key := next((each for each in (finished, at_limit) if each in pack.index.builds), None)):
+        return Plan(key, [], request.limit)
     with contextlib.ExitStack() as stack:
         source = await asyncio.to_thread(stack.enter_context, fetched(request.source, sha256=request.sha256))
         split_for(pack, source.name, request.split)  # It refuses before the tests are run.
@@ -118,7 +120,7 @@ async def plan_mutations(bench: Bench, workers: Workers, request: Request, out: 
         return replace(await workers.run(_plant, ground, index), codebase=codebase)
 
     steps = [functools.partial(step, index) for index in range(len(plots))]
-    return Plan(f"{name} seed {request.seed}, {per_function} a function", steps, request.limit, finished)
+    return Plan(f"{name} seed {request.seed}, {per_function} a function", steps, request.limit, finished, at_limit)
 
 
 async def _plant(bench: Bench, ground: Path, index: int) -> Crop:
@@ -148,7 +150,8 @@ async def carry_out(plan: Plan, cores: int, out: Path, public_key: str, tally: T
 
     def write() -> None:
         if unwritten or tally.tasks or held:
-            keys = filter(None, [plan.key, plan.key_when_finished if done == len(plan.steps) else None])
+            ended = plan.key_when_finished if done == len(plan.steps) else plan.key_at_limit if room() <= 0 else None
+            keys = filter(None, [plan.key, ended])
             add_to_pack(out, unwritten, public_key, dict.fromkeys(keys, Progress(done, held + tally.tasks)))
             unwritten.clear()
 

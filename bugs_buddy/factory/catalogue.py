@@ -26,6 +26,8 @@ class Project(BaseModel):
     """Of a release's source archive."""
     licence: str = ""
     split: Split | None = None
+    limit: int | None = Field(default=None, ge=1)
+    """Of its tasks, so that one large project does not fill the pack."""
     tests: list[str] = []
     subsets: list[str] = []
 

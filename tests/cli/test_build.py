@@ -132,11 +132,12 @@ def test_a_repositorys_fix_becomes_a_task_and_its_feature_does_not(tmp_path):
     assert "discount" not in task.bug_report.description
 
 
-def test_catalogue_goes_past_a_project_that_fails_and_never_fetches_a_finished_one_again(cli, tmp_path):
+@pytest.mark.parametrize("limit", [None, 1])
+def test_catalogue_goes_past_a_project_that_fails_and_never_fetches_a_finished_one_again(cli, tmp_path, limit):
     data = tarball({f"shop-1.0/{path}": SHOP.text(path) for path in SHOP.files})
     shared = {"split": "test", "subsets": ["some"]}
     projects = ["pypi:other==1.0", {"source": "pypi:gone==1.0", **shared}]
-    projects.append({"source": "pypi:shop==1.0", "sha256": hashlib.sha256(data).hexdigest(), **shared})
+    projects.append({"source": "pypi:shop==1.0", "sha256": hashlib.sha256(data).hexdigest(), "limit": limit, **shared})
     (tmp_path / "mine.json").write_text(json.dumps(projects), encoding="utf-8-sig")
     arguments = "tasks", "build", "--catalogue", tmp_path / "mine.json", "--subset", "some", "--json"
     arguments += "--out", tmp_path / "pack", "--per-function", 1
@@ -148,4 +149,5 @@ def test_catalogue_goes_past_a_project_that_fails_and_never_fetches_a_finished_o
         again = cli(*arguments)
     assert (first.code, list(first.json["failed"])) == (1, ["pypi:gone==1.0"])
     assert len(Library([tmp_path / "pack"]).select("test")) == first.json["tasks"] > 0
+    assert (first.json["tasks"] == 1) == bool(limit)
     assert (again.json["tasks"], again.json["failed"]) == (0, first.json["failed"])

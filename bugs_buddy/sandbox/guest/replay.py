@@ -10,7 +10,6 @@ import io
 import re
 import sys
 import warnings
-from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
@@ -39,20 +38,18 @@ def new_names() -> dict[str, Any]:
     return {"__name__": codebase.SCRIPT_MODULE}
 
 
-def run_script(
-    script: list[str], names: dict[str, Any], read: Callable[..., Any] = plain, *, with_state: bool = True
-) -> dict[str, Any]:
+def run_script(script: list[str], names: dict[str, Any], *, with_state: bool = True) -> dict[str, Any]:
     steps, printed, entered, streams = [], [], list[str](), (sys.stdout, sys.stderr)
     try:  # Not contextlib's redirections: a search runs this under a tracer, where each call is dear.
         for position, step in enumerate(script):
             names["__position__"] = position
             sys.stdout, sys.stderr = (output := io.StringIO()), io.StringIO()
-            steps.append(_step(step, names, entered, read))
+            steps.append(_step(step, names, entered))
             printed.append((text := output.getvalue()) and plain(text))
         sys.stdout, sys.stderr = io.StringIO(), io.StringIO()
         names["__position__"] = len(script)
         state = {
-            name: read(value, thorough=True)
+            name: plain(value, thorough=True)
             for name, value in list(names.items())
             if with_state and name[1:].isdigit() and name[0] == "_" and type(value) not in _IMMUTABLE
         }
@@ -64,7 +61,7 @@ def run_script(
     return {"steps": steps, "printed": printed, "state": state}
 
 
-def _step(step: str, names: dict[str, Any], entered: list[str], read: Callable[..., Any]) -> Any:
+def _step(step: str, names: dict[str, Any], entered: list[str]) -> Any:
     try:
         code = _compiled(step)
         if found := _EXITED.match(step):
@@ -81,7 +78,7 @@ def _step(step: str, names: dict[str, Any], entered: list[str], read: Callable[.
     except BaseException as error:
         return outcome_of(error)
     found = _RESULT.match(step.rpartition("\n")[2])
-    return ["gave", read(names.get(found[1])) if found else None]
+    return ["gave", plain(names.get(found[1])) if found else None]
 
 
 def _leave(entered: list[str], names: dict[str, Any]) -> None:

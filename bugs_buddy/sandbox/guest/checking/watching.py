@@ -22,7 +22,6 @@ from .. import chance, codebase
 from ..comparison import behaves_alike
 from ..direct_calls import DirectCalls
 from ..meter import OverBudget, backstop
-from ..plain import plain
 from ..replay import new_names, run_script
 from .messages import Script, Span
 from .probes import Gauge, Site
@@ -33,7 +32,6 @@ _MOST_CPU_SECONDS, _MOST_SECONDS = 0.25, 2
 _FATAL_CPU_SECONDS = 1  # A loop in C hears no signal but one that ends the process.
 _WORK_A_STEP, _WORK_A_CALL_OUTSIDE, _RUNS_BETWEEN_SWEEPS = 100, 3, 20
 _MOST_FRAMES_MEASURED, _MOST_CALLS_MEASURED, _LARGEST_MEASURED = 4, 16, 1e9
-_ATOMS = frozenset({type(None), bool, int, float, str})
 
 
 @dataclass
@@ -71,8 +69,8 @@ class Watcher:
     def __init__(self, spans: Sequence[Span], modules: Sequence[str], shunned: Collection[int] = ()) -> None:
         warnings.simplefilter("ignore")
         chance.stop_clocks()
-        self.gauge, self.work, self._work_watching = Gauge(), 0, 0
-        self._modules, self._shunned, self._runs, self._watched = modules, shunned, 0, 0
+        self.gauge, self.work = Gauge(), 0
+        self._modules, self._shunned, self._runs = modules, shunned, 0
         self._spans: dict[str, list[range]] = {}
         for path, first, last in spans:
             self._spans.setdefault(path, []).append(range(first, last + 1))
@@ -81,7 +79,7 @@ class Watcher:
 
     @property
     def work_a_run(self) -> int:
-        return self._work_watching // max(self._watched, 1)
+        return self.work // max(self._runs, 1)
 
     def load(self) -> None:
         """Or the first script would be charged for it."""
@@ -97,9 +95,7 @@ class Watcher:
         trial, frames = Trial(names=new_names()), collections.deque[FrameType](maxlen=_MOST_FRAMES_MEASURED)
         calls = DirectCalls(sources, function, trial.names) if function else None
         self.gauge.readings.clear()
-        work_before = self.work
         self._run(script, trial, MOST_LINES, 0, frames, calls, with_state=True)
-        self._watched, self._work_watching = self._watched + 1, self._work_watching + self.work - work_before
         trial.calls = calls.found if calls else []
         trial.marks.update(mark for frame in frames for mark in _sizes(frame, trial))
         for site, left, right in self.gauge.readings:
@@ -163,12 +159,11 @@ class Watcher:
         if self._runs in self._shunned:
             return trial
         chance.restart(seed)
-        read = _plain_untraced if frames is None else plain  # A property may be the code under study.
         try:
             with backstop(_MOST_CPU_SECONDS, _MOST_SECONDS), _fatal_timer():
                 sys.settrace(enter)
                 try:
-                    behaviour = run_script(script, trial.names, read, with_state=with_state)
+                    behaviour = run_script(script, trial.names, with_state=with_state)
                 finally:
                     sys.settrace(None)
             if count <= budget:
@@ -180,18 +175,6 @@ class Watcher:
             _empty_scratch()
         self.work += trial.cost + _WORK_A_STEP * len(script) + _WORK_A_CALL_OUTSIDE * outside
         return trial
-
-
-def _plain_untraced(value: Any, *, thorough: bool = False) -> Any:
-    """Under a tracer, reading objects takes longer than all the rest. A loop in one is left to the backstop."""
-    if type(value) in _ATOMS:
-        return plain(value)
-    tracer = sys.gettrace()
-    sys.settrace(None)
-    try:
-        return plain(value, thorough=thorough)
-    finally:
-        sys.settrace(tracer)
 
 
 def _empty_scratch() -> None:
