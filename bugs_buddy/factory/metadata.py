@@ -9,7 +9,7 @@ import itertools
 import re
 import tomllib
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -62,7 +62,7 @@ class Metadata:
             # A setup.py that works them out most often reads this. An application has nothing else.
             (not self.name or "install_requires" in self._setup) and self._text("requirements.txt"),
         )
-        return next(filter(None, (_applying(_parsed(place)) for place in places)), [])
+        return _applying(next(filter(None, (list(_parsed(place)) for place in places)), []))
 
     @cached_property
     def optional(self) -> list[Requirement]:
@@ -159,11 +159,14 @@ def _is_table(value: object) -> bool:
 def _poetry(table: dict[str, Any]) -> list[str]:
     """Poetry's own way to give a range of versions is read as a lower bound."""
     lines = []
-    for name, value in table.items():
-        options = value if _is_table(value) else {"version": value}
-        if name != "python" and not options.get("optional") and "<" not in str(options.get("python", "")):
-            least = re.match(r"(?:\^|~|>=) ?(\d[\d.]*\d|\d)", str(options.get("version")))
-            lines.append(f"{name}>={least[1]}" if least else name)
+    for name, given in table.items():
+        for value in given if isinstance(given, list) else [given]:  # Each for other machines.
+            options = value if _is_table(value) else {"version": value}
+            if name != "python" and not options.get("optional") and "<" not in str(options.get("python", "")):
+                least = re.match(r"(?:\^|~|>=) ?(\d[\d.]*\d|\d)", str(options.get("version")))
+                platform = options.get("platform") and f"sys_platform == {options['platform']!r}"
+                marker = options.get("markers") or platform
+                lines.append((f"{name}>={least[1]}" if least else name) + (f"; {marker}" if marker else ""))
     return lines
 
 
@@ -183,7 +186,7 @@ def _parsed(value: object) -> Iterator[Requirement]:
             continue  # An option, a path or a heading.
 
 
-def _applying(requirements: Iterator[Requirement]) -> list[Requirement]:
+def _applying(requirements: Iterable[Requirement]) -> list[Requirement]:
     found = []
     for requirement in requirements:
         try:

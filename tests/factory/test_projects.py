@@ -236,6 +236,11 @@ async def test_a_packs_requirements_are_installed_on_first_use_or_named_in_an_er
             "pyproject.toml": '[tool.poetry]\nname = "shapes"\ndependencies = {python = "^3.9", units = "^1"}\n'
             'group.test.dependencies = {checker = "*"}\n'
         },
+        {
+            "pyproject.toml": "[tool.poetry]\ndev-dependencies = {checker = '*'}\n[tool.poetry.dependencies]\n"
+            "old = {version = '*', markers = \"python_version < '3'\"}\nother = {version = '*', platform = 'plan9'}\n"
+            "units = [{version = '^0.1', python = '<3'}, {version = '^1', python = '>=3'}]\n"
+        },
         {"requirements.txt": "units>=1  # why\n-e .\n", "tox.ini": "[testenv]\ndeps = py311: checker\n"},
     ],
 )
@@ -243,3 +248,8 @@ def test_dependencies_are_read_wherever_they_are_declared(files):
     metadata = Metadata(workspace(files))
     assert list(map(str, metadata.runtime)) == ["units>=1"]
     assert "checker" in [each.name for each in metadata.optional]
+
+
+def test_a_release_whose_dependencies_are_all_for_other_machines_needs_none():
+    release = "Name: shapes\nRequires-Dist: old; python_version < '3'\n"
+    assert Metadata(workspace({"PKG-INFO": release, "setup.py": "setup(install_requires=['old'])"})).runtime == []
