@@ -127,7 +127,8 @@ class _Reader:
         if isinstance(value, Set):
             items = self._items(value, _MOST_ITEMS, depth) if self._length(value) <= _MOST_ITEMS else []
             return ["set", self._length(value), sorted(items, key=json.dumps)]
-        name = "tuple" if isinstance(value, tuple) else "list" if isinstance(value, list) else class_name(type(value))
+        kind: type = type(value)
+        name = "tuple" if isinstance(value, tuple) else "list" if isinstance(value, list) else class_name(kind)
         return self._sequence(name, value, depth)
 
     def _sequence(self, name: str, value: Any, depth: int) -> Any:
@@ -187,7 +188,8 @@ class _Reader:
 
 def outcome_of(error: BaseException) -> list[str]:
     """An exception by its class, never its message."""
-    return ["raised" if codebase.raised_on_purpose(error) else "crashed", class_name(type(error))]
+    kind: type = type(error)
+    return ["raised" if codebase.raised_on_purpose(error) else "crashed", class_name(kind)]
 
 
 @functools.cache
