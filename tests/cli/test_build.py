@@ -140,7 +140,7 @@ def test_catalogue_goes_past_a_project_that_fails_and_never_fetches_a_finished_o
     projects.append({"source": "pypi:shop==1.0", "sha256": hashlib.sha256(data).hexdigest(), "limit": limit, **shared})
     (tmp_path / "mine.json").write_text(json.dumps(projects), encoding="utf-8-sig")
     arguments = "tasks", "build", "--catalogue", tmp_path / "mine.json", "--subset", "some", "--json"
-    arguments += "--out", tmp_path / "pack", "--per-function", 1
+    arguments += "--out", tmp_path / "pack", "--per-function", 3
     with serving(tmp_path / "cache") as index:
         index.add("shop", "shop-1.0.tar.gz", data)
         first = cli(*arguments)
