@@ -86,6 +86,12 @@ def test_repair_undoes_a_boundary_and_not_a_dropped_guard():
     assert verdicts["boundary"] and not verdicts["dropped guard"]
 
 
+def test_a_change_to_another_row_of_a_table_is_no_cure():
+    module = Module("sizes.py", "SIZES = [\n    2.5,\n    6.5,\n]\n")  # 2.6 and 5.5 have the same digits.
+    (slip,) = [each for each in slips_at(module, [1]) if each.text == "2.6"]
+    assert not can_be_undone(module, slip)
+
+
 def test_a_lambda_in_the_function_does_not_stop_a_dropped_statement_being_placed():
     code = "def add(self, item):\n    key = lambda each: each\n    self.items.append(key(item))\n    self.count += 1\n"
     module = Module("bag.py", code)

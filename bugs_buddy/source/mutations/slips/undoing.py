@@ -65,8 +65,9 @@ def _is_one_mutation_away(head: str, text: str, tail: str, wanted: str) -> bool:
         lines |= {each.lineno for each, _ in buggy.statements if each.end_lineno == above}
         lines |= set([each.lineno for each, _ in buggy.statements if each.lineno >= last][:1])
     needed, healthy = _added(text, wanted), None
+    start, end = buggy.offset(min(lines)), buggy.offset(max(lines) + 1)  # A table's other rows hold no cure.
     for mutation in mutations_at(buggy, lines, Hints(guards=True)):
-        if all(token in mutation.text for token in needed):
+        if mutation.start <= end and mutation.end >= start and all(token in mutation.text for token in needed):
             healthy = healthy or _gist(head + wanted + tail)
             is_move = not needed and not _added(buggy.text[mutation.start : mutation.end], mutation.text)
             if (needed or is_move) and _gist(
