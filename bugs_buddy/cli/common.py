@@ -36,12 +36,18 @@ def group(help: str) -> typer.Typer:
     )
 
 
+def _interrupt_once(number: int, _: object) -> None:
+    """`timeout` signals the process and then its group, and the second must not cut the clean-up short."""
+    signal.signal(number, lambda *_: None)
+    raise KeyboardInterrupt
+
+
 def run_app(app: typer.Typer, failure_status: int = 1) -> None:
     """`failure_status` is for a failure of ours, as opposed to bad input."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
-    for number in (signal.SIGINT, signal.SIGTERM):  # Both unwind, so that the sandbox's processes and files go.
-        signal.signal(number, signal.default_int_handler)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # Both unwind, so the sandbox's processes and files go.
+    signal.signal(signal.SIGTERM, _interrupt_once)
     try:
         app()
     except (BugsBuddyError, OSError) as error:

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -48,7 +49,8 @@ def test_a_build_that_stopped_goes_on_to_the_same_bytes_on_any_number_of_cores(h
     assert files_in(tmp_path) == files_in(home / "pack")
 
 
-def test_ctrl_c_says_only_how_to_go_on_and_leaves_no_temporary_files(tmp_path, library):
+@pytest.mark.parametrize("signals", [[signal.SIGINT], [signal.SIGTERM] * 5], ids=["ctrl-c", "repeated-term"])
+def test_an_interruption_says_only_how_to_go_on_and_leaves_no_temporary_files(tmp_path, library, signals):
     pack, scratch = tmp_path / "pack", tmp_path / "scratch"
     scratch.mkdir()
     library.load("task_hard").codebase.healthy.write_to(tmp_path / "project")
@@ -57,7 +59,9 @@ def test_ctrl_c_says_only_how_to_go_on_and_leaves_no_temporary_files(tmp_path, l
         command, env={**os.environ, "TMPDIR": str(scratch)}, stderr=subprocess.PIPE, text=True
     ) as run:
         wait_until((pack / "pack.json").exists, 120)
-        run.send_signal(signal.SIGINT)
+        for each in signals:
+            run.send_signal(each)
+            time.sleep(0.01)
         _, said = run.communicate()
     assert run.returncode == 130 and "run the same command" in said and "Traceback" not in said
     assert Library([pack]).entries and not list(scratch.iterdir())
