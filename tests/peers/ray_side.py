@@ -12,6 +12,8 @@ import sys
 import urllib.request
 from pathlib import Path
 
+from descriptors import held_open
+
 from bugs_buddy import BugsBuddyEnv
 
 COMMAND = str(Path(sys.executable).with_name("bugs-buddy"))
@@ -23,8 +25,7 @@ def listener_of(url):
     port = f":{int(url.rpartition(':')[2]):04X}"
     rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
     (inode,) = [row[9] for row in rows if row[1].endswith(port) and row[3] == "0A"]
-    links = Path("/proc").glob("[0-9]*/fd/*")
-    return next(int(link.parts[2]) for link in links if os.path.realpath(link).endswith(f"socket:[{inode}]"))
+    return next(pid for pid, target in held_open() if target == f"socket:[{inode}]")
 
 
 def is_up(url):

@@ -12,6 +12,7 @@ from bugs_buddy.errors import SandboxError
 from bugs_buddy.packs.reading import bundled_pack
 from bugs_buddy.sandbox import Limits, Sandbox
 from bugs_buddy.sandbox.suite import run_suite
+from tests.peers.descriptors import held_open
 from tests.support import workspace
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="confinement needs Linux")
@@ -204,6 +205,7 @@ async def test_chance_and_the_clock_are_the_same_in_every_run(sandbox):
 async def test_a_run_outlasts_one_killed_parent_and_a_second_is_an_error():
     async def kill_in_mid_run(spared=()):
         while not (busy := [pid for pid in fresh.worker_pids if pid not in spared and _has_child(pid)]):
+            assert not pending.done(), "The run ended before its parent was found."
             await asyncio.sleep(0.01)
         os.kill(busy[0], signal.SIGKILL)
         return busy
@@ -222,8 +224,7 @@ async def test_a_run_outlasts_one_killed_parent_and_a_second_is_an_error():
 
 def _has_child(pid):
     """While it watches a child, a parent holds a handle on it."""
-    links = [os.path.realpath(entry) for entry in Path(f"/proc/{pid}/fd").iterdir()]
-    return any("pidfd" in link for link in links)
+    return any("pidfd" in target for _, target in held_open(pid))
 
 
 async def test_sleeping_runs_do_not_hold_up_another(monkeypatch):
