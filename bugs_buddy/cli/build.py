@@ -118,21 +118,21 @@ async def _build(
 @contextlib.contextmanager
 def _progress(bars: Progress, name: str) -> Iterator[Report]:
     """A bar on a terminal, and a line now and then in a log."""
-    said_at, row = time.monotonic(), bars.add_task(f"{name}: running the tests", total=None)
+    said_at, row = time.monotonic(), bars.add_task(f"{name}: preparing", total=None)
 
     def report(done: int, total: int, tally: Tally) -> None:
         nonlocal said_at
-        text = f"{name}: {tally.held + tally.tasks} tasks"
+        text = f"{name}: {tally.held + tally.tasks} tasks" + ("" if total else ", built before")
         bars.update(row, description=text, completed=done, total=total)
         if not err.is_terminal and (done == total or time.monotonic() - said_at > _SECONDS_BETWEEN_LINES):
-            err.print(f"{text}, {100 * done // total}% of the project")
+            err.print(f"{text}, {100 * done // total}% of the project" if total else text)
             said_at = time.monotonic()
 
     if not err.is_terminal:
-        err.print(f"{name}: running the tests")
+        err.print(f"{name}: preparing")
     try:
         yield report
     finally:
-        if err.is_terminal and (last := next(each for each in bars.tasks if each.id == row)).total:
+        if err.is_terminal and (last := next(each for each in bars.tasks if each.id == row)).total is not None:
             err.print(last.description)
         bars.remove_task(row)

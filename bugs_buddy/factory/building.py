@@ -76,7 +76,7 @@ class Plan:
 
 
 Report = Callable[[int, int, Tally], object]
-"""Told how many steps are done, of how many."""
+"""Told how many steps are done, of how many: 0 of 0 if an earlier run left nothing to do."""
 
 
 async def plan_mutations(bench: Bench, workers: Workers, request: Request, out: Path) -> Plan:
@@ -148,6 +148,9 @@ async def carry_out(plan: Plan, cores: int, out: Path, public_key: str, tally: T
     def room() -> int:
         return len(plan.steps) * 1000 if plan.limit is None else plan.limit - tally.held - tally.tasks
 
+    def has_work() -> bool:
+        return done < len(plan.steps) and room() > 0
+
     def write() -> None:
         if unwritten or tally.tasks or held:
             ended = plan.key_when_finished if done == len(plan.steps) else plan.key_at_limit if room() <= 0 else None
@@ -155,8 +158,10 @@ async def carry_out(plan: Plan, cores: int, out: Path, public_key: str, tally: T
             add_to_pack(out, unwritten, public_key, dict.fromkeys(keys, Progress(done, held + tally.tasks)))
             unwritten.clear()
 
+    if held and not has_work():
+        report(0, 0, tally)
     try:
-        while done < len(plan.steps) and room() > 0:
+        while has_work():
             ahead = min(cores * _AHEAD_A_WORKER, max(cores, room() // 2))
             running += [asyncio.ensure_future(each()) for each in plan.steps[done + len(running) : done + ahead]]
             crop = await running.popleft()

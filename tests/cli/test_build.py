@@ -155,3 +155,4 @@ def test_catalogue_goes_past_a_project_that_fails_and_never_fetches_a_finished_o
     assert len(Library([tmp_path / "pack"]).select("test")) == first.json["tasks"] > 0
     assert (first.json["tasks"] == 1) == bool(limit)
     assert (again.json["tasks"], again.json["failed"]) == (0, first.json["failed"])
+    assert f"pypi:shop==1.0: {first.json['tasks']} tasks, built before" in again.err and "built before" not in first.err
