@@ -14,7 +14,7 @@ from bugs_buddy.grading.grader import Grader
 from bugs_buddy.grading.witness import witness_flaw
 from bugs_buddy.packs.task import Task
 from bugs_buddy.packs.varying import Variant, variant_of
-from bugs_buddy.proof.behaviour import Behaviour, departures, expected_behaviour
+from bugs_buddy.proof.behaviour import Behaviour, departures, expected_behaviour, led_by_addresses
 from bugs_buddy.proof.example import Example
 from bugs_buddy.sandbox import Run, Runner
 from bugs_buddy.sandbox.cache import ResultCache
@@ -63,15 +63,17 @@ class Variants:
 
         async def agrees_on_tests() -> bool:
             _require_time(suite := await run_suite(self._sandbox, variant.reference))
-            return suite.value is not None and suite.value.outcomes == tests
+            if suite.value is None or suite.value.not_passing(passing):
+                return False
+            return sorted(suite.value.outcomes.values()) == sorted(tests.values())
 
         async def agrees_on_scripts() -> bool:
-            scripts = await asyncio.to_thread(_scripts, variant)
+            scripts = await asyncio.to_thread(variant.all_check_scripts)
             checks, departed = await departures(self._sandbox, variant.reference, scripts, behaviour)
             _require_time(checks)
             # The witness has a tree of its own, and comes second so as to find its files compiled.
             return checks.value is not None and not (
-                departed
+                (departed and not set(departed) <= await self._unsteady(variant.original, behaviour))
                 or await witness_flaw(self._sandbox, await grader.builds(), variant.record.witness, is_steady=True)
             )
 
@@ -79,6 +81,10 @@ class Variants:
             return all(await asyncio.gather(agrees_on_tests(), agrees_on_scripts()))
 
         return grader if await self._cache.get(("faithful", variant.digest), agrees) else None
+
+    async def _unsteady(self, task: Task, behaviour: list[Behaviour]) -> set[int]:
+        scripts = await asyncio.to_thread(task.all_check_scripts)
+        return await led_by_addresses(self._sandbox, task.reference, scripts, behaviour)
 
     async def _outcomes(self, task: Task) -> dict[str, str]:
         """Tasks that have the same tests share them."""
@@ -92,7 +98,7 @@ class Variants:
 
     async def _behaviour(self, task: Task) -> list[Behaviour]:
         async def run() -> list[Behaviour]:
-            scripts = await asyncio.to_thread(_scripts, task)
+            scripts = await asyncio.to_thread(task.all_check_scripts)
             if (behaviour := await expected_behaviour(self._sandbox, task.reference, scripts)) is None:
                 raise _unrunnable(task)
             return behaviour
@@ -117,10 +123,6 @@ def _compiling_variant(task: Task, seed: int, depth: Depth) -> Variant | None:
         for path in filter(task.served.layout.is_library, changed)
     )
     return variant if changed and not is_broken else None
-
-
-def _scripts(task: Task) -> list[list[str]]:
-    return task.check_scripts(direct=False) + task.check_scripts(direct=True)
 
 
 def _unrunnable(task: Task) -> SandboxError:

@@ -11,7 +11,7 @@ from bugs_buddy.grading.renames import following_renames
 from bugs_buddy.grading.witness import passed, run_witness
 from bugs_buddy.models import FixVerdict
 from bugs_buddy.packs.task import Task
-from bugs_buddy.proof.behaviour import Behaviour, departures, expected_behaviour
+from bugs_buddy.proof.behaviour import Behaviour, departures, expected_behaviour, led_by_addresses
 from bugs_buddy.sandbox import Runner
 from bugs_buddy.sandbox.cache import ResultCache
 from bugs_buddy.sandbox.suite import run_suite
@@ -21,12 +21,14 @@ from bugs_buddy.workspace import Workspace
 _CORRECT: tuple[FixVerdict, str] = "correct", "The fix passes the visible tests and the hidden checks."
 
 
-@dataclass(frozen=True)
+@dataclass
 class Baseline:
     """What a task's reference does."""
 
     passing_tests: set[str]
     behaviour: list[Behaviour]
+    unsteady: set[int] | None = None
+    """The checks whose results follow addresses. They are dear to find, so not until a fix departs on some check."""
 
 
 class FixJudge:
@@ -69,26 +71,33 @@ class FixJudge:
         )
         if suite.value is None:
             return "failing", f"With the fix, the tests {suite.complaint}."
-        if broken := sorted(baseline.passing_tests - suite.value.having("passed")):
+        if broken := suite.value.not_passing(baseline.passing_tests):
             return "failing", f"With the fix, {len(broken)} of the visible tests do not pass, such as {broken[0]}."
         if checks.value is None:
             return (
                 "overfit" if checks.ending == "exited" else "failing",
                 f"On hidden checks, the fix {checks.complaint}.",
             )
-        if departed:
+        if departed and not set(departed) <= await self._unsteady_checks(baseline):
             return "overfit", "The fix passes the visible tests and the reported example, but not the hidden checks."
         return _CORRECT
+
+    async def _unsteady_checks(self, baseline: Baseline) -> set[int]:
+        """Only the reference is run again: more tries for a fix would pay it to guess."""
+        async with self._lock:
+            if baseline.unsteady is None:
+                reference, scripts = self._task.reference, self._task.all_check_scripts()
+                baseline.unsteady = await led_by_addresses(self._sandbox, reference, scripts, baseline.behaviour)
+            return baseline.unsteady
 
     async def _reference_baseline(self) -> Baseline:
         async with self._lock:
             if self._baseline is None:
                 sandbox, reference = self._sandbox, self._task.reference
-                scripts = self._task.check_scripts(direct=False) + self._task.check_scripts(direct=True)
                 symptom, suite, behaviour = await asyncio.gather(
                     run_witness(sandbox, reference, self._task.record.witness),
                     run_suite(sandbox, reference),
-                    expected_behaviour(sandbox, reference, scripts),
+                    expected_behaviour(sandbox, reference, self._task.all_check_scripts()),
                 )
                 if not passed(symptom) or suite.value is None or behaviour is None:
                     raise PackError(

@@ -80,6 +80,9 @@ class Task:
         parts = self.bug_report, record, self.served.digest, self.codebase.digest
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
+    def all_check_scripts(self) -> list[Script]:
+        return self.check_scripts(direct=False) + self.check_scripts(direct=True)
+
     def check_scripts(self, *, direct: bool) -> list[Script]:
         checks = self.checks
         scripts = self.codebase.scripts + checks.scripts

@@ -16,6 +16,7 @@ from bugs_buddy.sandbox.guest.comparison import behaves_alike, common_part
 from bugs_buddy.workspace import Workspace
 
 _LIMITS = Limits(cpu_seconds=15, idle_seconds=5)
+_HEAPS = 10  # A set of two keeps one order in all of them once in a thousand times.
 
 
 class Behaviour(BaseModel):
@@ -54,6 +55,19 @@ async def departures(
     """The run, and the scripts on which it does something else."""
     run = await replay(sandbox, changed, scripts, limits=limits)
     return run, await asyncio.to_thread(disagreements, expected, run.value or [])
+
+
+async def led_by_addresses(
+    sandbox: Runner, reference: Workspace, scripts: list[Script], expected: list[Behaviour]
+) -> set[int]:
+    """The scripts on which the reference itself departs once its objects lie elsewhere, as a set's order does."""
+
+    async def departing(heap: int) -> list[int]:
+        arguments = {"scripts": scripts, "seed": 0, "heap": heap}
+        run = await sandbox.run(reference, "replay", arguments, list[Behaviour], _LIMITS)
+        return await asyncio.to_thread(disagreements, expected, run.value) if run.value else []
+
+    return {at for each in await asyncio.gather(*map(departing, range(1, _HEAPS + 1))) for at in each}
 
 
 def disagreements(expected: list[Behaviour], actual: list[Behaviour]) -> list[int]:

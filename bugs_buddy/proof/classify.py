@@ -102,9 +102,9 @@ class Classifier:
         if run.value is None:
             return Judgement(False, f"With it, the tests {run.complaint}.")
         passed, were_passing = run.value.having("passed"), before.having("passed")
-        if broken := sorted(were_passing - passed):
+        if broken := run.value.not_passing(were_passing):
             return Judgement(False, f"It breaks {counted(len(broken), 'test')}, such as {shortened(broken[0], 120)}.")
-        mended, failing = len(passed - were_passing), len(run.value.having("failed", "error"))
+        mended, failing = len(before.not_passing(passed)), len(run.value.having("failed", "error"))
         counts = (
             f"Tests{' near the function' * bool(selected)}: {len(passed)} pass"
             + f", {mended} of them newly" * bool(mended)

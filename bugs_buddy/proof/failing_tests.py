@@ -80,6 +80,6 @@ async def _confirmed(
 
     for candidate in await asyncio.to_thread(sorted, plausible, key=cost):
         after = (await run_suite(lab, patched := candidate.mutation.applied_to(workspace))).value
-        if after and after.having("passed") >= {*before.having("passed"), *failing}:
+        if after and not after.not_passing({*before.having("passed"), *failing}):
             return patched
     return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -21,6 +22,8 @@ _LIMITS_FOR_A_SURVEY = Limits(cpu_seconds=120, idle_seconds=120, output_bytes=16
 _MOST_CALLS_A_SURVEY = 30_000_000  # Five times what a suite may keep, and well inside those limits.
 _DEFAULT_CHANCE = Chance()
 _DURATION = re.compile(r" in 0s$", re.MULTILINE)
+# pytest numbers a parameter that has no name by its place, and cases drawn from a set change places between runs.
+_PLACE_IN_ID = re.compile(r"(?<=[A-Za-z_])\d+(?=[-\]])")
 
 
 class SuiteResult(BaseModel):
@@ -38,6 +41,18 @@ class SuiteResult(BaseModel):
 
     def having(self, *outcomes: str) -> set[str]:
         return {test for test, outcome in self.outcomes.items() if outcome in outcomes}
+
+    def not_passing(self, tests: set[str]) -> list[str]:
+        """Of another run's tests, those that do not pass in this one, whatever their places."""
+        passed = self.having("passed")
+        if not (absent := tests - passed):
+            return []
+        lost = Counter(map(_unnumbered, absent)) - Counter(map(_unnumbered, passed - tests))
+        return sorted(test for test in absent if _unnumbered(test) in lost)
+
+
+def _unnumbered(test: str) -> str:
+    return _PLACE_IN_ID.sub("", test)
 
 
 def pytest_args(layout: Layout, select: Sequence[str] = ()) -> list[str]:

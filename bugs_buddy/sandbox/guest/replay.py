@@ -7,6 +7,7 @@ import contextlib
 import functools
 import inspect
 import io
+import random
 import re
 import sys
 import warnings
@@ -22,9 +23,13 @@ _ENTERED = re.compile(r"_\d+ = (_\d+)\.__enter__\(\)")
 _EXITED = re.compile(r"(_\d+)\.__exit__\(")
 _WRITTEN = re.compile(r"_\d+ = \(?(_\d+)\)?\.write")
 _IMMUTABLE = (type(None), bool, int, float, str, bytes)
+_ballast: list[bytes] = []
 
 
-def replay(scripts: list[list[str]], seed: int) -> list[dict[str, Any]]:
+def replay(scripts: list[list[str]], seed: int, heap: int = 0) -> list[dict[str, Any]]:
+    """Each `heap` puts the codebase's classes and objects at other addresses."""
+    if heap:
+        _scatter(random.Random(heap))
     warnings.simplefilter("ignore")
     chance.stop_clocks()
     results = []
@@ -32,6 +37,13 @@ def replay(scripts: list[list[str]], seed: int) -> list[dict[str, Any]]:
         chance.restart(seed)  # A script gets the same luck wherever it comes in the list.
         results.append(run_script(script, new_names()))
     return results
+
+
+def _scatter(rng: random.Random) -> None:
+    """Leaves holes of every size, in no order, for what is made next to fall into."""
+    _ballast.extend(bytes(rng.randrange(most)) for most in (100, 500, 4000) for _ in range(1000))
+    rng.shuffle(_ballast)
+    del _ballast[::2]
 
 
 def new_names() -> dict[str, Any]:
