@@ -14,7 +14,7 @@ from bugs_buddy.grading.grader import Grader
 from bugs_buddy.grading.witness import witness_flaw
 from bugs_buddy.packs.task import Task
 from bugs_buddy.packs.varying import Variant, variant_of
-from bugs_buddy.proof.behaviour import Behaviour, departures, expected_behaviour, led_by_addresses
+from bugs_buddy.proof.behaviour import Behaviour, departures, disagreements, expected_behaviour, without_addresses
 from bugs_buddy.proof.example import Example
 from bugs_buddy.sandbox import Run, Runner
 from bugs_buddy.sandbox.cache import ResultCache
@@ -71,9 +71,15 @@ class Variants:
             scripts = await asyncio.to_thread(variant.all_check_scripts)
             checks, departed = await departures(self._sandbox, variant.reference, scripts, behaviour)
             _require_time(checks)
+            if departed and checks.value:
+                original = variant.original
+                steady = await without_addresses(
+                    self._sandbox, original.reference, original.all_check_scripts(), behaviour
+                )
+                departed = await asyncio.to_thread(disagreements, steady, checks.value)
             # The witness has a tree of its own, and comes second so as to find its files compiled.
             return checks.value is not None and not (
-                (departed and not set(departed) <= await self._unsteady(variant.original, behaviour))
+                departed
                 or await witness_flaw(self._sandbox, await grader.builds(), variant.record.witness, is_steady=True)
             )
 
@@ -81,10 +87,6 @@ class Variants:
             return all(await asyncio.gather(agrees_on_tests(), agrees_on_scripts()))
 
         return grader if await self._cache.get(("faithful", variant.digest), agrees) else None
-
-    async def _unsteady(self, task: Task, behaviour: list[Behaviour]) -> set[int]:
-        scripts = await asyncio.to_thread(task.all_check_scripts)
-        return await led_by_addresses(self._sandbox, task.reference, scripts, behaviour)
 
     async def _outcomes(self, task: Task) -> dict[str, str]:
         """Tasks that have the same tests share them."""

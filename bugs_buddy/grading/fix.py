@@ -11,7 +11,7 @@ from bugs_buddy.grading.renames import following_renames
 from bugs_buddy.grading.witness import passed, run_witness
 from bugs_buddy.models import FixVerdict
 from bugs_buddy.packs.task import Task
-from bugs_buddy.proof.behaviour import Behaviour, departures, expected_behaviour, led_by_addresses
+from bugs_buddy.proof.behaviour import Behaviour, departures, disagreements, expected_behaviour, without_addresses
 from bugs_buddy.sandbox import Runner
 from bugs_buddy.sandbox.cache import ResultCache
 from bugs_buddy.sandbox.suite import run_suite
@@ -27,8 +27,8 @@ class Baseline:
 
     passing_tests: set[str]
     behaviour: list[Behaviour]
-    unsteady: set[int] | None = None
-    """The checks whose results follow addresses. They are dear to find, so not until a fix departs on some check."""
+    steady: list[Behaviour] | None = None
+    """Without what follows addresses. That is dear to find, so not until a fix departs on some check."""
 
 
 class FixJudge:
@@ -78,17 +78,20 @@ class FixJudge:
                 "overfit" if checks.ending == "exited" else "failing",
                 f"On hidden checks, the fix {checks.complaint}.",
             )
-        if departed and not set(departed) <= await self._unsteady_checks(baseline):
+        if departed:
+            steady = await self._steady_behaviour(baseline)
+            departed = await asyncio.to_thread(disagreements, steady[: len(scripts)], checks.value)
+        if departed:
             return "overfit", "The fix passes the visible tests and the reported example, but not the hidden checks."
         return _CORRECT
 
-    async def _unsteady_checks(self, baseline: Baseline) -> set[int]:
+    async def _steady_behaviour(self, baseline: Baseline) -> list[Behaviour]:
         """Only the reference is run again: more tries for a fix would pay it to guess."""
         async with self._lock:
-            if baseline.unsteady is None:
+            if baseline.steady is None:
                 reference, scripts = self._task.reference, self._task.all_check_scripts()
-                baseline.unsteady = await led_by_addresses(self._sandbox, reference, scripts, baseline.behaviour)
-            return baseline.unsteady
+                baseline.steady = await without_addresses(self._sandbox, reference, scripts, baseline.behaviour)
+            return baseline.steady
 
     async def _reference_baseline(self) -> Baseline:
         async with self._lock:

@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from bugs_buddy.errors import SandboxError
 from bugs_buddy.sandbox import Limits, Run, Runner
 from bugs_buddy.sandbox.guest.checking.messages import Script
 from bugs_buddy.sandbox.guest.comparison import behaves_alike, common_part
@@ -45,8 +46,7 @@ async def expected_behaviour(sandbox: Runner, reference: Workspace, scripts: lis
     first, second = await asyncio.gather(*(replay(sandbox, reference, scripts, seed) for seed in (0, 1)))
     if first.value is None or second.value is None:
         return None
-    pairs = list(zip(first.value, second.value, strict=True))
-    return await asyncio.to_thread(lambda: [one.without_chance(other) for one, other in pairs])
+    return await asyncio.to_thread(_common, first.value, second.value)
 
 
 async def departures(
@@ -57,17 +57,22 @@ async def departures(
     return run, await asyncio.to_thread(disagreements, expected, run.value or [])
 
 
-async def led_by_addresses(
+async def without_addresses(
     sandbox: Runner, reference: Workspace, scripts: list[Script], expected: list[Behaviour]
-) -> set[int]:
-    """The scripts on which the reference itself departs once its objects lie elsewhere, as a set's order does."""
+) -> list[Behaviour]:
+    """What is still expected wherever the reference's objects lie. The order of a set of classes, for one, is not."""
+    orders = ({"scripts": scripts, "seed": 0, "heap": heap} for heap in range(1, _HEAPS + 1))
+    for run in await asyncio.gather(
+        *(sandbox.run(reference, "replay", each, list[Behaviour], _LIMITS) for each in orders)
+    ):
+        if run.value is None:
+            raise SandboxError(f"The correct code {run.complaint}. The server may be overloaded: try the step again.")
+        expected = await asyncio.to_thread(_common, expected, run.value)
+    return expected
 
-    async def departing(heap: int) -> list[int]:
-        arguments = {"scripts": scripts, "seed": 0, "heap": heap}
-        run = await sandbox.run(reference, "replay", arguments, list[Behaviour], _LIMITS)
-        return await asyncio.to_thread(disagreements, expected, run.value) if run.value else []
 
-    return {at for each in await asyncio.gather(*map(departing, range(1, _HEAPS + 1))) for at in each}
+def _common(first: list[Behaviour], second: list[Behaviour]) -> list[Behaviour]:
+    return [one.without_chance(other) for one, other in zip(first, second, strict=True)]
 
 
 def disagreements(expected: list[Behaviour], actual: list[Behaviour]) -> list[int]:

@@ -44,11 +44,9 @@ class SuiteResult(BaseModel):
 
     def not_passing(self, tests: set[str]) -> list[str]:
         """Of another run's tests, those that do not pass in this one, whatever their places."""
-        passed = self.having("passed")
-        if not (absent := tests - passed):
-            return []
+        passed, absent = self.having("passed"), tests - self.outcomes.keys()
         lost = Counter(map(_unnumbered, absent)) - Counter(map(_unnumbered, passed - tests))
-        return sorted(test for test in absent if _unnumbered(test) in lost)
+        return sorted(test for test in tests - passed if test not in absent or _unnumbered(test) in lost)
 
 
 def _unnumbered(test: str) -> str:

@@ -9,7 +9,7 @@ from bugs_buddy.packs.format import HiddenChecks
 from bugs_buddy.packs.task import Codebase, Task
 from bugs_buddy.proof.behaviour import replay
 from bugs_buddy.sandbox.guest.checking.messages import Check
-from bugs_buddy.sandbox.suite import run_suite
+from bugs_buddy.sandbox.suite import SuiteResult, run_suite
 from tests.support import workspace
 
 SHAPES = """
@@ -29,7 +29,7 @@ TESTS = """
     def test_double(kind, sizes):
         assert shapes.double(sizes[0]) == sizes[1]
 """
-SCRIPTS = [["import shapes", f"_1 = shapes.{call}"] for call in ("names()", "double(50)")]
+SCRIPTS = [["import shapes", "_1 = shapes.names()", "_2 = shapes.double(50)"]]
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def task(library):
     witness = "import shapes\nassert shapes.double(1) == 2"
     record = model.record.model_copy(update={"bug": bug, "witness": witness, "edition": None})
     codebase = Codebase("shapes", workspace({"shapes.py": SHAPES, "test_shapes.py": TESTS}), SCRIPTS)
-    checks = HiddenChecks(scripts=[], public=[Check(at, 2, {}) for at in range(len(SCRIPTS))], direct=[])
+    checks = HiddenChecks(scripts=[], public=[Check(0, 3, {})], direct=[])
     return Task(model.summary, record, codebase, checks)
 
 
@@ -63,3 +63,16 @@ async def verdict(task, sandbox):
 )
 async def test_a_fix_gets_its_verdict_wherever_it_leaves_the_classes(verdict, new, expected):
     assert [await verdict(new, room) for room in (1, 3, 7, 20)] == [expected] * 4
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "broken"),
+    [
+        ({"t[b-case0]": "skipped", "t[a-case1]": "passed"}, []),
+        ({"t[b-case0]": "passed", "t[a-case1]": "failed"}, ["t[a-case0]"]),
+        ({"t[a-case0]": "failed", "t[a-case1]": "passed"}, ["t[a-case0]"]),
+    ],
+)
+def test_a_case_may_change_places_but_no_other_stands_in_for_one_that_fails(outcomes, broken):
+    result = SuiteResult(status=0, outcomes=outcomes, denied=[], import_roots=[], costs={}, unfit=[])
+    assert result.not_passing({"t[a-case0]"}) == broken

@@ -36,7 +36,8 @@ class Confirmer:
         if after and after.outcomes and after.having("passed") == set(after.outcomes):
             return None
         before = await self._suite(self._command.workspace)
-        broken = sorted(before.having("passed") - (after.having("passed") if after else set())) if before else []
+        passing = before.having("passed") if before else set()
+        broken = after.not_passing(passing) if after else sorted(passing)
         return f"breaks {counted(len(broken), 'test')}, such as {shortened(broken[0], 120)}" if broken else None
 
     async def objection_to(self, patch: Patch) -> str | None:
