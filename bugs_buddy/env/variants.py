@@ -72,10 +72,8 @@ class Variants:
             checks, departed = await departures(self._sandbox, variant.reference, scripts, behaviour)
             _require_time(checks)
             if departed and checks.value:
-                original = variant.original
-                steady = await without_addresses(
-                    self._sandbox, original.reference, original.all_check_scripts(), behaviour
-                )
+                as_written = await asyncio.to_thread(variant.original.all_check_scripts)
+                steady = await without_addresses(self._sandbox, variant.original.reference, as_written, behaviour)
                 departed = await asyncio.to_thread(disagreements, steady, checks.value)
             # The witness has a tree of its own, and comes second so as to find its files compiled.
             return checks.value is not None and not (

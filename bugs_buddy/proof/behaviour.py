@@ -35,9 +35,9 @@ class Behaviour(BaseModel):
 
 
 async def replay(
-    sandbox: Runner, workspace: Workspace, scripts: list[Script], seed: int = 0, limits: Limits = _LIMITS
+    sandbox: Runner, workspace: Workspace, scripts: list[Script], seed: int = 0, limits: Limits = _LIMITS, heap: int = 0
 ) -> Run[list[Behaviour]]:
-    arguments = {"scripts": scripts, "seed": seed}
+    arguments = {"scripts": scripts, "seed": seed, "heap": heap}
     return await sandbox.run(workspace, "replay", arguments, list[Behaviour], limits)
 
 
@@ -61,10 +61,8 @@ async def without_addresses(
     sandbox: Runner, reference: Workspace, scripts: list[Script], expected: list[Behaviour]
 ) -> list[Behaviour]:
     """What is still expected wherever the reference's objects lie. The order of a set of classes, for one, is not."""
-    orders = ({"scripts": scripts, "seed": 0, "heap": heap} for heap in range(1, _HEAPS + 1))
-    for run in await asyncio.gather(
-        *(sandbox.run(reference, "replay", each, list[Behaviour], _LIMITS) for each in orders)
-    ):
+    runs = await asyncio.gather(*(replay(sandbox, reference, scripts, heap=heap) for heap in range(1, _HEAPS + 1)))
+    for run in runs:
         if run.value is None:
             raise SandboxError(f"The correct code {run.complaint}. The server may be overloaded: try the step again.")
         expected = await asyncio.to_thread(_common, expected, run.value)
