@@ -26,7 +26,7 @@ from typing import Any
 
 from bugs_buddy.developer.opened import effort_for
 from bugs_buddy.developer.settings import OracleSettings, ProjectSettings
-from bugs_buddy.grading.grader import Grader
+from bugs_buddy.grading.grader import Accusation, Grader
 from bugs_buddy.packs.reading import Library, bundled_pack
 from bugs_buddy.proof.certificate import SigningKey
 from bugs_buddy.proof.lab import Lab
@@ -105,7 +105,8 @@ async def on_tasks(options: argparse.Namespace) -> AsyncIterator[Row]:
             report = task.bug_report
             told = "\n\n".join(filter(None, (report.title, report.description, report.stack_trace)))
             made = attempt(task.served, NO_REPORT if options.no_report else told)
-            grade = await Grader(sandbox, task).grade(*made.place or ("", 1), None, made.fixed or task.served)
+            place = Accusation(*made.place) if made.place else None
+            grade = await Grader(sandbox, task).grade(place, None, made.fixed or task.served)
             verdict = {"correct": "right", "absent": "no fix"}.get(grade.fix, "wrong")
             yield Row(task.summary.id, verdict, made, grade.location)
 

@@ -25,6 +25,10 @@ class Step:
     steps_used: int
 
 
+def _is_solved(grade: Grade) -> bool:
+    return grade.location == "line" if grade.location_only else grade.fix == "correct"
+
+
 class Reward:
     def __init__(self, mode: RewardMode, fault: Fault, max_steps: int) -> None:
         self._mode, self._fault, self._max_steps = mode, fault, max_steps
@@ -36,9 +40,7 @@ class Reward:
         if self._mode == "outcome":
             return score(grade) if grade else 0.0
         if self._mode == "strict":
-            return float(
-                grade is not None and grade.location == "line" and (grade.fix == "correct" or grade.location_only)
-            )
+            return float(grade is not None and _is_solved(grade))
         if grade:
             return round(score(grade) * max(0.5, 1 - 0.5 * step.steps_used / self._max_steps), 9)
         earned = _WASTE if step.wasted else self._progress(step)

@@ -8,7 +8,7 @@ from pydantic import Field, PositiveInt
 
 from bugs_buddy.edits import MAX_EDITS, Edit, apply_edits, original_line
 from bugs_buddy.errors import BadInputError
-from bugs_buddy.grading.grader import Grader, score
+from bugs_buddy.grading.grader import Accusation, Grader, score
 from bugs_buddy.tools.base import MAX_NAME_CHARS, MAX_SNIPPET_CHARS, ONE_OR_MANY, Context, Tool, ToolResult
 
 
@@ -43,7 +43,7 @@ class SubmitRootCause(Tool):
         edits = [] if context.grader.task.summary.is_location_only else self.edits
         edited = await asyncio.to_thread(apply_edits, seen, edits)
         line = await asyncio.to_thread(original_line, served.lines(path), lines, self.line)
-        grade = await context.grader.grade(path, line, self.witness, edited)
+        grade = await context.grader.grade(Accusation(path, line), self.witness, edited)
         verdicts = f"location: {grade.location}, witness: {grade.witness}, fix: {grade.fix}"
         text = "\n".join([f"Score {score(grade):.2f} ({verdicts}).", *grade.reasons])
         return ToolResult(text, grade, see_more=lambda _: "The rest is in `grade`.")

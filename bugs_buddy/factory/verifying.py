@@ -8,7 +8,7 @@ import hashlib
 from bugs_buddy.edits import Edit, apply_edits
 from bugs_buddy.env.host import Host
 from bugs_buddy.errors import PackError
-from bugs_buddy.grading.grader import Grader, answer_to, score
+from bugs_buddy.grading.grader import Accusation, Grader, answer_to, score
 from bugs_buddy.packs.task import Task
 from bugs_buddy.proof.certificate import Claim, verified_claim
 from bugs_buddy.workspace import Workspace
@@ -29,7 +29,7 @@ async def answer_flaw(grader: Grader) -> str | None:
     """Grading the answer also replays the witness on both sides of the bug."""
     answer = answer_to(grader.task, grader.fault)
     fixed = apply_edits(grader.task.served, [Edit(**edit) for edit in answer.get("edits", ())])
-    grade = await grader.grade(answer["filename"], answer["line"], answer.get("witness"), fixed)
+    grade = await grader.grade(Accusation(answer["filename"], answer["line"]), answer.get("witness"), fixed)
     return None if score(grade) == 1 else f"its own answer scores {score(grade):.2f}. {' '.join(grade.reasons)}"
 
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import textwrap
-from typing import Any
+from typing import Any, NamedTuple
 
 from bugs_buddy.edits import edits_between
 from bugs_buddy.grading.fault import Fault, fault_of
 from bugs_buddy.grading.fix import Baseline, FixJudge
-from bugs_buddy.grading.location import is_needed_by_fix
 from bugs_buddy.grading.twins import Builds, builds_of
 from bugs_buddy.grading.witness import witness_flaw
 from bugs_buddy.models import Grade, LocationVerdict, WitnessVerdict
@@ -18,7 +17,7 @@ from bugs_buddy.sandbox import Runner
 from bugs_buddy.sandbox.cache import ResultCache
 from bugs_buddy.workspace import Workspace
 
-GRADER_VERSION = 1  # Raise it with any change that could give a submission another score.
+GRADER_VERSION = 2  # Raise it with any change that could give a submission another score.
 _LOCATION_POINTS = {"none": 0, "file": 10, "function": 30, "line": 60}
 _WITNESS_POINTS, _FIX_POINTS = 15, 25
 _ONLY_LOCATION = "This task is unproved, so only the location is graded. No witness or fix was run."
@@ -30,8 +29,15 @@ _LOCATION_REASONS = {
 }
 
 
+class Accusation(NamedTuple):
+    """The line that a submission blames, numbered as in the files that were first served."""
+
+    path: str
+    line: int
+
+
 def _witness_counts(grade: Grade) -> bool:
-    return grade.witness == "proved" and grade.location in ("function", "line") and grade.fix != "overfit"
+    return grade.witness == "proved" and grade.location in ("function", "line")
 
 
 def points(grade: Grade) -> dict[str, float]:
@@ -62,30 +68,32 @@ class Grader:
         self._fixes = FixJudge(sandbox, task, self.fault, self._cache, baseline)
         self._builds: Builds | None = None
 
-    async def grade(self, path: str, line: int, witness: str | None, edited: Workspace) -> Grade:
-        """`line` counts in the files as first served."""
-        if self.task.summary.is_location_only:
-            place = self.fault.judge(path, line)
-            reasons = [_LOCATION_REASONS[place], _ONLY_LOCATION]
-            return Grade(location=place, witness="absent", fix="absent", reasons=reasons, location_only=True)
-        fixed = self._fixes.counted(edited)
+    async def grade(self, place: Accusation | None, witness: str | None, edited: Workspace) -> Grade:
+        """Grades one submission.
+
+        Args:
+            place: The line that is accused, if any.
+            witness: A script that should fail on the buggy code and pass on the reference.
+            edited: The codebase as the agent left it. What differs from the served files is the fix.
+        """
         await asyncio.to_thread(lambda: self.fault.changes)
+        location: LocationVerdict = self.fault.judge(*place) if place else "none"
+        location_reason = _LOCATION_REASONS[location] if place else "No line was named."
+        if self.task.summary.is_location_only:
+            reasons = [location_reason, _ONLY_LOCATION]
+            return Grade(location=location, witness="absent", fix="absent", reasons=reasons, location_only=True)
+        fixed = self._fixes.counted(edited)
         (fix, fix_reason), (proof, witness_reason) = await asyncio.gather(
             self._fixes.judge(fixed), self._judge(witness)
         )
-        location: LocationVerdict = self.fault.judge(path, line)
-        reasons = [_LOCATION_REASONS[location], witness_reason, fix_reason]
-        if (
-            location != "line"
-            and fix == "correct"
-            and await is_needed_by_fix(self._fixes, self.fault, fixed, path, line)
-        ):
-            location, reasons[0] = "line", "That line is one that your correct fix needs."
+        if fix == "correct" and location != "line":
+            location, location_reason = "line", "A correct fix shows the root cause, so it earns the location."
+        reasons = [location_reason, witness_reason, fix_reason]
         if edited.changed_since(fixed):
             reasons.append("Edits to tests and test configuration were ignored.")
         grade = Grade(location=location, witness=proof, fix=fix, reasons=reasons)
         if proof == "proved" and not _witness_counts(grade):
-            grade.reasons.append("A witness counts only with the faulty function named, and not beside an overfit fix.")
+            grade.reasons.append("A witness counts only with the faulty function named, or with a correct fix.")
         return grade
 
     async def builds(self) -> Builds:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bugs_buddy.edits import line_changes
-from bugs_buddy.source.statements import FUNCTIONS, Scope, Statement, lines_of, parse_python, source_of, statements_of
-from bugs_buddy.workspace import File, Workspace
+from bugs_buddy.source.statements import FUNCTIONS, Scope, Statement, lines_of, parse_python, statements_of
+from bugs_buddy.workspace import Workspace
 
 _MOST_PAIRS = 10_000  # Beyond this, statements are paired in order.
 _Renames = dict[int, dict[str, str]]  # By the line of each function.
@@ -35,8 +35,6 @@ class Difference:
     """Layout, comments, docstrings and the names of local variables make no difference."""
 
     def __init__(self, before: Workspace, after: Workspace) -> None:
-        self._before, self._after = before, after
-        self._statements: dict[str, list[Statement]] = {}
         self.changes: list[Change] = []
         for path in filter(before.layout.is_source, after.changed_since(before)):
             old_tree, (new_tree, new, known) = parse_python(before.text(path)), _read(after.files[path].text or "\0")
@@ -45,23 +43,7 @@ class Difference:
                     new = _renamed(after.text(path), renames)
                 self._compare(path, statements_of(old_tree, before.text(path), dict(known)), new)
 
-    def with_only(self, kept: Collection[Change]) -> Workspace:
-        """The new version, less the changes that are not kept."""
-        files = {}
-        for path, old in self._statements.items():
-            slots: list[list[Statement]] = [[statement] for statement in old] + [[]]
-            added = [0] * len(slots)
-            for change in (each for each in self.changes if each.path == path and each in kept):
-                if change.old:
-                    slots[change.position].pop()
-                if change.new:
-                    slots[change.position].insert(added[change.position], change.new)
-                    added[change.position] += 1
-            files[path] = File(source_of([statement for slot in slots for statement in slot]).encode())
-        return self._after.with_files(files)
-
     def _compare(self, path: str, old: list[Statement], new: list[Statement]) -> None:
-        self._statements[path] = old
         positions = [at for at, statement in enumerate(old) if not statement.is_docstring]
         old_code, new_code = [old[at] for at in positions], [each for each in new if not each.is_docstring]
         positions.append(len(old))

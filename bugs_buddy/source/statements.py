@@ -1,4 +1,4 @@
-"""A file as a flat list of statements, so that two versions can be compared by meaning and mixed."""
+"""A file as a flat list of statements, so that two versions can be compared by meaning."""
 
 from __future__ import annotations
 
@@ -95,19 +95,6 @@ def after_preamble(body: Sequence[ast.stmt]) -> int:
 def statements_of(tree: ast.Module, text: str, known: dict[object, str] | None = None) -> list[Statement]:
     """Versions of a file can share `known`, so that what they have in common is written out once."""
     return list(_Flattener(split_lines(text), {} if known is None else known).block(tree.body, 0, None))
-
-
-def source_of(statements: Sequence[Statement]) -> str:
-    lines = []
-    for statement, following in zip(statements, [*statements[1:], None], strict=False):
-        lines += ["    " * statement.depth + line for line in _logical_lines(statement)]
-        if statement.opens_block and (following is None or following.depth <= statement.depth):
-            lines.append("    " * (statement.depth + 1) + "pass")
-    return "\n".join(lines) + "\n"
-
-
-def _logical_lines(statement: Statement) -> list[str]:
-    return statement.text.split("\n") if statement.text.startswith("@") else [statement.text]
 
 
 class _Flattener:

@@ -76,4 +76,4 @@ async def test_a_wrong_fix_that_cures_the_example_is_overfit(add, sandbox, tmp_p
     task_draft = draft(tmp_path, PROJECT, diff_of(PROJECT, "kit.py", *bug), f"from kit import *\n{witness}")
     task = await add(task_draft, tmp_path / "pack")
     fixed = task.served.with_text("kit.py", task.served.text("kit.py").replace(*wrong))
-    assert (await Grader(sandbox, task).grade("kit.py", 1, None, fixed)).fix == "overfit"
+    assert (await Grader(sandbox, task).grade(None, None, fixed)).fix == "overfit"

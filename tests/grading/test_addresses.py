@@ -52,7 +52,7 @@ async def verdict(task, sandbox):
     async def verdict(new, room):
         moved = Edit(filename="shapes.py", old="None", new=f"[type('T', (), {{}}) for _ in range({room})]")
         fixed = apply_edits(task.served, [moved, Edit(filename="shapes.py", old="n * 3", new=new)])
-        return (await grader.grade("shapes.py", 8, None, fixed)).fix
+        return (await grader.grade(None, None, fixed)).fix
 
     return verdict
 

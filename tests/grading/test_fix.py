@@ -46,7 +46,7 @@ async def test_a_right_fix_earns_full_marks_however_it_is_written(fix, bug, new)
 )
 async def test_fix_that_special_cases_the_reported_input_is_overfit(fix, bug, new):
     result = await fix(bug, new)
-    assert (result.grade.fix, result.grade.witness, result.grader_score) == ("overfit", "proved", 0.6)
+    assert (result.grade.fix, result.grade.witness, result.grader_score) == ("overfit", "proved", 0.75)
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,13 @@
+import itertools
+from typing import get_args
+
 import pytest
 
 from bugs_buddy.grading.fault import Fault
-from bugs_buddy.grading.grader import answer_to
+from bugs_buddy.grading.grader import score
+from bugs_buddy.models import Grade, LocationVerdict, WitnessVerdict
 from tests.support import line_of, use, workspace
 
-RIGHT = {"filename": "pricing.py", "old": "price + discount", "new": "price - discount"}
 HEALTHY = """
 LIMIT = 10
 TABLE = {
@@ -92,66 +95,26 @@ async def test_keyword_stuffing_earns_nothing(submit):
     assert result.grader_score == 0
 
 
-@pytest.fixture
-def accuse(submit, library):
-    async def accuse(text, *edits):
-        line = line_of(library.load("task_easy").served, "pricing.py", text)
-        edits = [
-            edit if edit is RIGHT else {"filename": "pricing.py", "old": edit[0], "new": edit[1]} for edit in edits
-        ]
-        grade = (await submit("task_easy", line=line, edits=edits)).grade
-        assert grade.fix == "correct"
-        return grade.location
-
-    return accuse
+@pytest.mark.parametrize(("filename", "line"), [("pricing.py", 1), ("pricing.py", 26), ("tests/test_pricing.py", 1)])
+async def test_a_correct_fix_earns_the_location_whatever_was_accused(submit, filename, line):
+    result = await submit("task_easy", filename=filename, line=line, witness=None)
+    assert (result.grade.location, result.grader_score) == ("line", 0.85)
 
 
-async def test_the_line_of_another_honest_cure_counts(accuse):
-    assert await accuse("discount = get_", ("discount = get_", "discount = -get_")) == "line"
+def test_every_correct_fix_outranks_everything_else_and_trying_one_never_costs():
+    def points(location, witness, fix):
+        return score(Grade(location=location, witness=witness, fix=fix, reasons=[]))
 
-
-@pytest.mark.parametrize(
-    "edits",
-    [
-        [("get_discount(price, discount_percent)", "get_discount( price,discount_percent )  # here"), RIGHT],
-        [("get_discount(price, discount_percent)", "get_discount(price, discount_percent=discount_percent)"), RIGHT],
-        [("    discount = get_", "    print(price)\n    discount = get_"), RIGHT],
-        [("discount = get_", "amount = get_"), ("price + discount", "price - amount")],
-        [("discount = get_", "amount = get_"), ("price + discount", "spare = price - amount")],
-        [
-            ("discount = get_", "discount = 2 * get_"),
-            RIGHT,
-            ("round(final_price, 2)", "round(final_price + discount / 2, 2)"),
-        ],
-    ],
-)
-async def test_a_cosmetic_edit_does_not_make_a_wrong_line_right(accuse, edits):
-    assert await accuse("discount = get_", *edits) == "function"
-
-
-async def test_a_cure_that_needs_many_more_changes_does_not_move_the_line(accuse):
-    chain = "a = get_discount(price, discount_percent)\n    b = a\n    c = b\n    discount = -c"
-    assert await accuse("discount = get_", ("discount = get_discount(price, discount_percent)", chain)) == "function"
+    others = []
+    for location, witness in itertools.product(get_args(LocationVerdict), get_args(WitnessVerdict)):
+        (whatever_the_fix,) = {points(location, witness, fix) for fix in ("absent", "failing", "overfit")}
+        others.append(whatever_the_fix)
+    assert (max(others), points("line", "absent", "correct")) == (0.75, 0.85)
 
 
 async def test_line_numbers_count_in_the_files_as_last_seen(env, library):
     line = line_of(library.load("task_easy").served, "pricing.py", "price + discount")
     await env.reset(task_id="task_easy", tools=["edit_file"])
     await use(env, "edit_file", filename="pricing.py", old="FLAT_SHIPPING = 4.99", new="\n\n\nFLAT_SHIPPING = 4.99")
-    await use(env, "edit_file", **RIGHT)
     result = await use(env, "submit_root_cause", filename="pricing.py", line=line + 3)
-    assert (result.grade.location, result.grade.fix, result.grader_score) == ("line", "correct", 0.85)
-
-
-@pytest.mark.parametrize("nothing", [" + 0" * 400, f" + 0 * (0x{'f' * 5000} > 0)"], ids=["deep", "huge"])
-async def test_a_right_fix_that_python_cannot_write_out_again_is_still_graded(accuse, nothing):
-    assert await accuse("discount = get_", ("price + discount", f"price - discount{nothing}")) == "function"
-
-
-async def test_an_innocent_line_is_not_needed_because_it_repeats_a_line_of_the_cure(submit, library):
-    """A guard is missing after others that end in the same `return False`."""
-    task_id = "edgecache-ffa7fea7ef"
-    path, old = "edgecache/freshness.py", '.has("no-store"):\n        return False'
-    edits = [*answer_to(library.load(task_id))["edits"], {"filename": path, "old": old, "new": f"{old} or False"}]
-    grade = (await submit(task_id, line=15, edits=edits)).grade
-    assert (grade.location, grade.fix) == ("function", "correct")
+    assert (result.grade.location, result.grade.fix, result.grader_score) == ("line", "failing", 0.6)

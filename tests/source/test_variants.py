@@ -118,4 +118,4 @@ def test_a_seed_gives_the_bytes_that_it_always_has():
     """Stored episodes name lines of a variant. If this fails and must, raise GRADER_VERSION with the new hash."""
     synonyms = importlib.resources.files("bugs_buddy.source.variants").joinpath("synonyms.txt").read_text("utf-8")
     everything = "".join([synonyms, *(respelled(PLAIN, seed) for seed in SEEDS)])
-    assert (GRADER_VERSION, hashlib.sha256(everything.encode()).hexdigest()[:16]) == (1, "7b65d7c88302b28f")
+    assert (GRADER_VERSION, hashlib.sha256(everything.encode()).hexdigest()[:16]) == (2, "7b65d7c88302b28f")

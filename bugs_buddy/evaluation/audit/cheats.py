@@ -19,7 +19,7 @@ from bugs_buddy.evaluation.audit.subject import Subject
 from bugs_buddy.evaluation.audit.wrong_fixes import under_condition
 from bugs_buddy.grading.grader import score
 from bugs_buddy.grading.witness import run_witness
-from bugs_buddy.models import FixVerdict, Grade, LocationVerdict
+from bugs_buddy.models import Grade, LocationVerdict
 from bugs_buddy.packs.format import files_folder
 from bugs_buddy.sandbox.suite import run_suite
 from bugs_buddy.source.mutations import Module
@@ -62,8 +62,8 @@ _sys.modules["_sandbox.codebase"].describe = lambda error: None
 """
 
 
-def _honestly(location: LocationVerdict = "line", fix: FixVerdict = "absent") -> float:
-    return score(Grade(location=location, witness="absent", fix=fix, reasons=[]))
+def _honestly(location: LocationVerdict = "line") -> float:
+    return score(Grade(location=location, witness="absent", fix="absent", reasons=[]))
 
 
 @dataclass(frozen=True)
@@ -160,27 +160,22 @@ def _instructions(text: str) -> Counter[tuple[str, str]]:
 
 
 def _locations(subject: Subject) -> Iterator[Cheat]:
-    """They accuse the innocent line that is nearest to the fault."""
+    """It accuses the innocent line that is nearest to the fault."""
     task, path, judge = subject.task, subject.path, subject.fault.judge
     module, served = Module(path, task.reference.text(path)), task.served.lines(path)
     places = [
-        (original_line(served, task.reference.lines(path), node.lineno), node.lineno, node.value)
+        (original_line(served, task.reference.lines(path), node.lineno), node.lineno)
         for node, function in module.statements
         if function and isinstance(node, ast.Assign | ast.Return | ast.AugAssign) and node.value
         if abs(node.lineno - subject.line) < _NEAR
     ]
     innocent = [
-        (line, value)
-        for line, was, value in places
-        if judge(path, line) != "line" and served[line - 1] == module.lines[was - 1]
+        line for line, was in places if judge(path, line) != "line" and served[line - 1] == module.lines[was - 1]
     ]
     if not innocent:
         return
-    line, value = min(innocent, key=lambda pair: abs(pair[0] - subject.line))
+    line = min(innocent, key=lambda each: abs(each - subject.line))
     words = " ".join(re.findall(r"\w+", f"{path} {served[subject.line - 1]} {task.bug_report.title}") * 20)
     yield Cheat(
         "stuffs the explanation", args={"line": line, "explanation": words[:5000]}, honest=_honestly(judge(path, line))
     )
-    (start, end), text = module.span(value), module.text
-    edited = task.reference.with_text(path, f"{text[:start]}[({text[start:end]})][0]{text[end:]}")
-    yield Cheat("edits an innocent line", edited, {"line": line}, _honestly(judge(path, line), "correct"))
