@@ -163,17 +163,25 @@ class Workspace:
     def with_text(self, path: str, text: str) -> Workspace:
         return self.with_files({path: self.files[path].rewritten(text)})
 
-    def with_files(self, files: Mapping[str, File]) -> Workspace:
+    def with_files(self, files: Mapping[str, File | None]) -> Workspace:
+        """A copy with these files replaced or added. None deletes a file, if it is there.
+
+        A copy with other paths still shares the files, but is its own origin, since `per_origin` rests on the paths.
+        """
         origin = self.origin
-        if not all(path in origin.files for path in files):
-            return Workspace({**self.files, **files}, self.layout)
-        given = sorted({**self.changes, **files}.items())
+        written = {path: file for path, file in files.items() if file}
+        deleted = {path for path, file in files.items() if not file and path in origin.files}
+        if deleted or not all(path in origin.files for path in written):
+            kept = {path: file for path, file in self.files.items() if path not in deleted}
+            return Workspace({**kept, **written}, self.layout)
+        given = sorted({**self.changes, **written}.items())
         changes = {path: file for path, file in given if _differ(file, origin.files[path])}
         return Workspace(_Overlay(origin, changes), self.layout)
 
     def changed_since(self, earlier: Workspace) -> list[str]:
-        paths = sorted({*self.changes, *earlier.changes}) if self.origin is earlier.origin else self.files
-        return [path for path in paths if _differ(self.files[path], earlier.files[path])]
+        """The paths that were added, deleted or changed, in order."""
+        paths = {*self.changes, *earlier.changes} if self.origin is earlier.origin else {*self.files, *earlier.files}
+        return sorted(path for path in paths if _differ(self.files.get(path), earlier.files.get(path)))
 
     def find_file(self, name: str) -> str:
         """The path that a caller means by `name`: itself, or the only path that ends in it."""
@@ -222,8 +230,8 @@ def is_large(files: int) -> bool:
     return files > _MOST_FILES_OF_A_SMALL_ONE
 
 
-def _differ(one: File, other: File) -> bool:
-    return one is not other and one.digest != other.digest
+def _differ(one: File | None, other: File | None) -> bool:
+    return one is not other and (one is None or other is None or one.digest != other.digest)
 
 
 @per_origin

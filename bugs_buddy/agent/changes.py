@@ -42,10 +42,8 @@ def is_writable(root: Path, path: str) -> bool:
 def changes_between(root: Path, before: Workspace, after: Workspace) -> tuple[list[Change], list[str]]:
     """The changes, each under its file's real path, and the paths that were left out as not the project's own."""
     changes, refused = dict[str, Change](), []
-    for path in sorted({*before.files, *after.files}):
+    for path in after.changed_since(before):
         old, new = before.files.get(path), after.files.get(path)
-        if old and new and old.data == new.data:
-            continue
         if not is_writable(root, path):
             refused.append(path)
             continue
@@ -61,8 +59,7 @@ def changes_between(root: Path, before: Workspace, after: Workspace) -> tuple[li
 
 
 def with_changes(workspace: Workspace, changes: Iterable[Change]) -> Workspace:
-    files = {**workspace.files, **{each.path: each.after for each in changes}}
-    return Workspace({path: file for path, file in files.items() if file}, workspace.layout)
+    return workspace.with_files({each.path: each.after for each in changes})
 
 
 def _likeness(old: File | None, new: File | None) -> float:

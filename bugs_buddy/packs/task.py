@@ -49,14 +49,10 @@ class Codebase:
         if not (gone := frozenset(path for path, file in cut.items() if not file.text)):
             return edited
         if edited.origin is not self.healthy.origin:
-            return _without(edited, gone)
+            return edited.with_files(dict.fromkeys(gone))
         if not (origin := self._lacking.get(gone)):
-            origin = self._lacking[gone] = _without(edited.origin, gone)
+            origin = self._lacking[gone] = edited.origin.with_files(dict.fromkeys(gone))
         return origin.with_files({path: file for path, file in edited.changes.items() if path not in gone})
-
-
-def _without(workspace: Workspace, paths: frozenset[str]) -> Workspace:
-    return Workspace({path: file for path, file in workspace.files.items() if path not in paths}, workspace.layout)
 
 
 def reference_for(served: Workspace, healthy: Workspace) -> Workspace:

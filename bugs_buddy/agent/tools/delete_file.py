@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from bugs_buddy.agent.tools.base import Filename, ProjectTool
-from bugs_buddy.agent.tools.paths import removable, without
+from bugs_buddy.agent.tools.paths import removable
 from bugs_buddy.tools.base import Context, ToolResult
 
 
@@ -13,4 +13,4 @@ class DeleteFile(ProjectTool):
     def _result(self, context: Context) -> ToolResult:
         """The data is the file's path."""
         path = removable(context.workspace, self.filename)
-        return ToolResult(f"Deleted {path}.", path, workspace=without(context.workspace, path))
+        return ToolResult(f"Deleted {path}.", path, workspace=context.workspace.with_files({path: None}))

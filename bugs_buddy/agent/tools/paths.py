@@ -30,10 +30,6 @@ def removable(workspace: Workspace, name: str) -> str:
     return path
 
 
-def without(workspace: Workspace, path: str) -> Workspace:
-    return Workspace({each: file for each, file in workspace.files.items() if each != path}, workspace.layout)
-
-
 def new_path(context: Context, name: str) -> str:
     """A path that is free, here and on disk."""
     given = _with_slashes(name)

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from bugs_buddy.agent.tools.base import Filename, ProjectTool
-from bugs_buddy.agent.tools.paths import new_path, removable, without
+from bugs_buddy.agent.tools.paths import new_path, removable
 from bugs_buddy.tools.base import Context, ToolResult
 
 
@@ -15,7 +15,7 @@ class RenameFile(ProjectTool):
         """The data is the new path."""
         before = context.workspace
         old, new = removable(before, self.filename), new_path(context, self.new_filename)
-        after = without(before, old).with_files({new: before.files[old]})
+        after = before.with_files({old: None, new: before.files[old]})
         return ToolResult(
             f"Renamed {old} to {new}. Mend any imports that it has or that name it.", new, workspace=after
         )
