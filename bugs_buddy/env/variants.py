@@ -9,8 +9,8 @@ from weakref import WeakValueDictionary
 from cachetools import LRUCache
 
 from bugs_buddy.errors import SandboxError
-from bugs_buddy.grading.fix import Baseline
 from bugs_buddy.grading.grader import Grader
+from bugs_buddy.grading.reference import Baseline
 from bugs_buddy.grading.witness import witness_flaw
 from bugs_buddy.packs.task import Task
 from bugs_buddy.packs.varying import Variant, variant_of

@@ -8,7 +8,7 @@ import itertools
 import re
 import statistics
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from random import Random
 from typing import Any
 
@@ -16,23 +16,22 @@ from bugs_buddy.errors import BadInputError
 from bugs_buddy.factory.parts import Part, module_of
 from bugs_buddy.factory.recording import sources_of
 from bugs_buddy.factory.validation import Bench
+from bugs_buddy.grading.signatures import described_for_calls
 from bugs_buddy.packs.format import HiddenChecks
 from bugs_buddy.packs.task import Codebase
-from bugs_buddy.proof.behaviour import Behaviour, disagreements, expected_behaviour, replay
+from bugs_buddy.proof.behaviour import Behaviour, disagreements, expected_behaviour, replay, run_search
 from bugs_buddy.proof.specification import Specification
 from bugs_buddy.proof.specify import target_of
 from bugs_buddy.sandbox import Limits
 from bugs_buddy.sandbox.guest.checking.messages import Chosen, Effort, Found, Mutant, Order, Script
 from bugs_buddy.sandbox.guest.proving.messages import Variant
 from bugs_buddy.source.mutations import Hints, Module, Mutation, mutations_at
-from bugs_buddy.source.statements import FUNCTIONS, first_line
 from bugs_buddy.source.symbols import symbols_of
 from bugs_buddy.workspace import Workspace
 
 _SEARCHING = Limits(cpu_seconds=120, idle_seconds=30, output_bytes=16 << 20)
 _SETTLING = Limits(cpu_seconds=3, idle_seconds=1)  # A fifth of what a fix gets, so that a slower right one passes.
-_MOST_SEARCHES, _MOST_SETTLING_ROUNDS = 4, 6
-_CALLED_AS = {"property": "property", "cached_property": "property", "classmethod": "classmethod"}
+_MOST_SETTLING_ROUNDS = 6
 
 
 @dataclass(frozen=True)
@@ -95,7 +94,7 @@ async def harden(bench: Bench, job: Commission, fortunes: int) -> Hardened | Non
         own=len(job.own),
         **await asyncio.to_thread(direct_calls, job.served or healthy, healthy, job.part),
     )
-    found = await _searched(bench, healthy, order)
+    found = await run_search(bench.sandbox, healthy, "choose_checks", order, Found, _SEARCHING)
     settled = found and await _settled(bench, healthy, found, fortunes, -1 if job.examples else 1)
     if not found or not settled:
         return None
@@ -119,18 +118,7 @@ def direct_calls(served: Workspace, healthy: Workspace, part: Part) -> dict[str,
     entry = part.function
     if not entry or entry.name not in symbols_of(healthy.files[entry.path]).definitions:
         return {"function": None, "target": None}
-    definition, optional = symbols_of(served.files[entry.path]).definitions[entry.name], []
-    for node, _ in module_of(served, entry.path).statements:
-        if isinstance(node, FUNCTIONS) and first_line(node) == definition.first:
-            given = node.args
-            optional = [each.arg for each in given.args[len(given.args) - len(given.defaults) :] + given.kwonlyargs]
-    function = {
-        "path": entry.path,
-        "module": healthy.layout.module_name(entry.path),
-        "name": entry.name,
-        "kind": next((_CALLED_AS[each] for each in definition.decorators if each in _CALLED_AS), "function"),
-        "optional": optional,
-    }
+    function = described_for_calls(served, entry)
     try:
         return {"function": function, "target": target_of(served, entry, Specification())}
     except BadInputError:
@@ -155,16 +143,6 @@ def _constant_reads(healthy: Workspace, part: Part) -> Iterator[Script]:
                         read = f"{{k: float(v) for k, v in {dotted}.items()}}" if is_table else f"float({dotted})"
                         home = healthy.layout.module_name(path)
                         yield [f"from {home} import {dotted.partition('.')[0]}", f"_0 = {read}"]
-
-
-async def _searched(bench: Bench, healthy: Workspace, order: Order) -> Found | None:
-    for _ in range(_MOST_SEARCHES):
-        run = await bench.sandbox.run(healthy, "choose_checks", {"order": order}, Found, _SEARCHING)
-        last = re.search(r"^(\d+) \Z", run.output, re.MULTILINE)  # It counts its runs aloud.
-        if run.value or not last:
-            return run.value
-        order = replace(order, shunned=[*order.shunned, int(last[1])])
-    return None
 
 
 async def _settled(

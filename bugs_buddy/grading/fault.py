@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
+from bugs_buddy.grading.location import equally_faulty_lines
 from bugs_buddy.models import LocationVerdict
 from bugs_buddy.packs.format import Place
 from bugs_buddy.packs.task import Task
@@ -25,9 +26,18 @@ class Fault:
         """The first use parses files, so make it off the event loop."""
         return Difference(self.served, self.reference).changes
 
+    @cached_property
+    def _lines_beside(self) -> dict[str, set[int]]:
+        """For each faulty file, the unchanged lines that it is as fair to blame as the changed ones."""
+        found = {}
+        for path in self.paths:
+            changes = [change for change in self.changes if change.path == path]
+            found[path] = {*self._other_lines, *equally_faulty_lines(self.served, path, changes)}
+        return found
+
     def judge(self, path: str, line: int) -> LocationVerdict:
         here = [change for change in self.changes if change.path == path]
-        if any(line in change.lines for change in here) or (here and line in self._other_lines):
+        if any(line in change.lines for change in here) or (here and line in self._lines_beside[path]):
             return "line"
         if any(change.scope.first <= line <= change.scope.last for change in here):
             return "function"

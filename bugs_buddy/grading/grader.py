@@ -7,8 +7,10 @@ import textwrap
 from typing import Any, NamedTuple
 
 from bugs_buddy.edits import edits_between
+from bugs_buddy.grading.counting import counted_fix, ignored_changes
 from bugs_buddy.grading.fault import Fault, fault_of
-from bugs_buddy.grading.fix import Baseline, FixJudge
+from bugs_buddy.grading.fix import FixJudge
+from bugs_buddy.grading.reference import Baseline
 from bugs_buddy.grading.twins import Builds, builds_of
 from bugs_buddy.grading.witness import witness_flaw
 from bugs_buddy.models import Grade, LocationVerdict, WitnessVerdict
@@ -56,7 +58,7 @@ def score(grade: Grade) -> float:
 
 
 class Grader:
-    """One task's. Episodes share it."""
+    """Grades submissions for one task. Its episodes share it."""
 
     def __init__(
         self, sandbox: Runner, task: Task, cache: ResultCache | None = None, baseline: Baseline | None = None
@@ -76,21 +78,18 @@ class Grader:
             witness: A script that should fail on the buggy code and pass on the reference.
             edited: The codebase as the agent left it. What differs from the served files is the fix.
         """
-        await asyncio.to_thread(lambda: self.fault.changes)
-        location: LocationVerdict = self.fault.judge(*place) if place else "none"
+        location: LocationVerdict = await asyncio.to_thread(self.fault.judge, *place) if place else "none"
         location_reason = _LOCATION_REASONS[location] if place else "No line was named."
         if self.task.summary.is_location_only:
             reasons = [location_reason, _ONLY_LOCATION]
             return Grade(location=location, witness="absent", fix="absent", reasons=reasons, location_only=True)
-        fixed = self._fixes.counted(edited)
+        fixed = await asyncio.to_thread(counted_fix, self.task.served, edited)
         (fix, fix_reason), (proof, witness_reason) = await asyncio.gather(
             self._fixes.judge(fixed), self._judge(witness)
         )
         if fix == "correct" and location != "line":
             location, location_reason = "line", "A correct fix shows the root cause, so it earns the location."
-        reasons = [location_reason, witness_reason, fix_reason]
-        if edited.changed_since(fixed):
-            reasons.append("Edits to tests and test configuration were ignored.")
+        reasons = [location_reason, witness_reason, fix_reason, *ignored_changes(edited, fixed)]
         grade = Grade(location=location, witness=proof, fix=fix, reasons=reasons)
         if proof == "proved" and not _witness_counts(grade):
             grade.reasons.append("A witness counts only with the faulty function named, or with a correct fix.")

@@ -3,20 +3,41 @@
 from __future__ import annotations
 
 import asyncio
+import re
 
 from pydantic import BaseModel
 
+from bugs_buddy.errors import shortened
 from bugs_buddy.grading.twins import Build, Builds
 from bugs_buddy.sandbox import Chance, Run, Runner
+from bugs_buddy.source.statements import syntax_error
 from bugs_buddy.workspace import Workspace
 
 _DEFAULT_CHANCE = Chance()
+_CLASS = re.compile(r"(?:[\w<>]+\.)*(\w{1,80})(?::|$)")
+_ABOUT_NAMES = ("NameError", "UnboundLocalError", "AttributeError", "ImportError", "ModuleNotFoundError")
+_LONGEST_MESSAGE = 200
 
 
 class WitnessResult(BaseModel):
     error: str | None
     reached: bool
     refused: bool
+    caught: str | None = None
+    """The exception that was being handled when an assertion failed."""
+
+    @property
+    def raised(self) -> str:
+        """The class of what went wrong."""
+        found = _CLASS.match(self.caught or self.error or "")
+        return found[1] if found else "an exception"
+
+    @property
+    def summary(self) -> str:
+        """The class, and the message too if it is about a name. Any other could hold values from a hidden script."""
+        if self.raised in _ABOUT_NAMES:
+            return shortened(self.caught or self.error or "", _LONGEST_MESSAGE).rstrip(".")
+        return self.raised
 
 
 async def run_witness(
@@ -38,12 +59,16 @@ async def witness_flaw(sandbox: Runner, builds: Builds, code: str, is_steady: bo
     async def on(*each: Build) -> list[Run[WitnessResult]]:
         return await asyncio.gather(*(run_witness(sandbox, builds.workspace, code, build) for build in each))
 
+    if error := await asyncio.to_thread(syntax_error, code):
+        return f"The witness does not compile: {error.msg}, on line {error.lineno or 1}."
     buggy, reference = await on(builds.buggy, builds.reference)
     if buggy.value is None or reference.value is None:
         return f"The witness {(buggy if buggy.value is None else reference).complaint}."
     hint = " It cannot read source or code objects." if buggy.value.refused else ""
     if buggy.value.error is None:
         return f"The witness passes on the buggy code, where it should fail.{hint}"
+    if reference.value.error is not None and not buggy.value.reached and buggy.value.raised != "AssertionError":
+        return f"The witness raises {buggy.value.summary} before it reaches the faulty code.{hint}"
     if reference.value.error is not None:
         return f"The witness fails on the correct code too, where it should pass.{hint}"
     if not buggy.value.reached:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -82,4 +83,28 @@ class Task:
     def check_scripts(self, *, direct: bool) -> list[Script]:
         checks = self.checks
         scripts = self.codebase.scripts + checks.scripts
-        return [check.steps(scripts) for check in (checks.direct if direct else checks.public)]
+        return self._as_served(check.steps(scripts) for check in (checks.direct if direct else checks.public))
+
+    def recorded_scripts(self) -> list[Script]:
+        """What the project's tests do to the library."""
+        return self._as_served(self.codebase.scripts)
+
+    @cached_property
+    def all_tests(self) -> dict[str, File]:
+        """The project's own version of each test file that is served cut, changed or not at all."""
+        healthy, served = self.codebase.healthy, self.served
+        paths = [
+            path for path in healthy.changed_since(served) if path in healthy.files and healthy.layout.is_test(path)
+        ]
+        files = {path: healthy.files[path] for path in paths}
+        for path, file in files.items():
+            if file.text and (text := self.with_served_names(file.text)) != file.text:
+                files[path] = file.rewritten(text)
+        return files
+
+    def with_served_names(self, code: str) -> str:
+        """Code that was written for the pack's codebase, with the names that the served files use."""
+        return code
+
+    def _as_served(self, scripts: Iterable[Script]) -> list[Script]:
+        return [[*map(self.with_served_names, script)] for script in scripts]

@@ -12,7 +12,6 @@ from cachetools import cached
 
 from bugs_buddy.packs.format import Report
 from bugs_buddy.packs.task import Task
-from bugs_buddy.sandbox.guest.checking.messages import Script
 from bugs_buddy.source.changes import Difference
 from bugs_buddy.source.variants.local_names import CODE_IN_PROSE
 from bugs_buddy.source.variants.respelling import Depth, Respelling
@@ -61,8 +60,8 @@ class Variant(Task):
         parts = self.original.digest, self.served.digest, self.reference.digest
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
-    def check_scripts(self, *, direct: bool) -> list[Script]:
-        return [[*map(self.respelling.in_text, script)] for script in self.original.check_scripts(direct=direct)]
+    def with_served_names(self, code: str) -> str:
+        return self.respelling.in_text(code)
 
     def _followed(self, text: str) -> str:
         variables: dict[str, str] = {}

@@ -6,16 +6,21 @@ The code under test gets the scripts, and never what they should give.
 from __future__ import annotations
 
 import asyncio
-from typing import Any
+import re
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
 from bugs_buddy.errors import SandboxError
 from bugs_buddy.sandbox import Limits, Run, Runner
-from bugs_buddy.sandbox.guest.checking.messages import Script
+from bugs_buddy.sandbox.guest.checking.messages import Order, Script
 from bugs_buddy.sandbox.guest.comparison import behaves_alike, common_part
+from bugs_buddy.sandbox.guest.differential.messages import Request
 from bugs_buddy.workspace import Workspace
 
+T = TypeVar("T")
+_MOST_SEARCHES = 4
 _LIMITS = Limits(cpu_seconds=15, idle_seconds=5)
 _HEAPS = 10  # A set of two keeps one order in all of them once in a thousand times.
 
@@ -75,3 +80,16 @@ def _common(first: list[Behaviour], second: list[Behaviour]) -> list[Behaviour]:
 
 def disagreements(expected: list[Behaviour], actual: list[Behaviour]) -> list[int]:
     return [at for at, each in enumerate(expected) if at >= len(actual) or not each.agrees_with(actual[at])]
+
+
+async def run_search(
+    sandbox: Runner, workspace: Workspace, job: str, order: Order | Request, returns: type[T], limits: Limits
+) -> T | None:
+    """Runs a job that tries many scripts. If one of them takes the process down, it begins again without that one."""
+    for _ in range(_MOST_SEARCHES):
+        run = await sandbox.run(workspace, job, {"order": order}, returns, limits)
+        last = re.search(r"^(\d{1,9}) \Z", run.output, re.MULTILINE)  # It counts its runs aloud.
+        if run.value is not None or not last:
+            return run.value
+        order = replace(order, shunned=[*order.shunned, int(last[1])])
+    return None

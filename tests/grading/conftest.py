@@ -1,6 +1,7 @@
 import pytest
 
 from bugs_buddy.grading.grader import answer_to
+from tests.grading.depot import changed, grader_for
 
 
 @pytest.fixture
@@ -14,3 +15,17 @@ def submit(env, library):
         return result.observation
 
     return submit
+
+
+@pytest.fixture(scope="session")
+def judge(sandbox, library):
+    """Grades changes to one of the depot's bugs, and gives the fix's verdict and its reason."""
+    graders = {}
+
+    async def judge(bug, *changes):
+        if bug not in graders:
+            graders[bug] = await grader_for(sandbox, library.load("task_easy"), bug)
+        grade = await graders[bug].grade(None, None, changed(graders[bug].task.served, *changes))
+        return grade.fix, grade.reasons[2]
+
+    return judge

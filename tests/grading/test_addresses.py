@@ -3,8 +3,8 @@
 import pytest
 
 from bugs_buddy.edits import Edit, apply_edits
-from bugs_buddy.grading.fix import Baseline
 from bugs_buddy.grading.grader import Grader
+from bugs_buddy.grading.reference import Baseline
 from bugs_buddy.packs.format import HiddenChecks
 from bugs_buddy.packs.task import Codebase, Task
 from bugs_buddy.proof.behaviour import replay

@@ -149,3 +149,16 @@ async def test_fix_that_reads_the_pack_is_failing(fix, library, sandbox):
 async def test_fix_that_does_not_compile_or_run_or_cure_is_failing_and_keeps_the_witness(fix, new):
     result = await fix(EASY, new)
     assert (result.grade.fix, result.grader_score) == ("failing", 0.75)
+
+
+@pytest.mark.parametrize("count", [150, 400, 1000, 3000])
+async def test_a_long_chain_of_elifs_gets_a_verdict(fix, count):
+    chain = "".join(f"    elif price == -{n}: pass\n" for n in range(1, count) if count < 3000)
+    chain = chain or "    elif 0:0\n" * count
+    result = await fix(EASY, f"if price is None: pass\n{chain}    final_price = price - discount")
+    assert result.grade.fix in ("overfit", "failing") and result.grader_score == 0.75
+
+
+@pytest.mark.parametrize("nothing", [" + 0" * 400, f" + 0 * (0x{'f' * 2000} > 0)"], ids=["deep", "huge"])
+async def test_a_right_fix_that_python_cannot_write_out_again_is_still_graded(fix, nothing):
+    assert (await fix(EASY, f"final_price = price - discount{nothing}")).grade.fix == "correct"

@@ -6,6 +6,7 @@ import pytest
 from bugs_buddy.grading.fault import Fault
 from bugs_buddy.grading.grader import score
 from bugs_buddy.models import Grade, LocationVerdict, WitnessVerdict
+from tests.grading.depot import changed
 from tests.support import line_of, use, workspace
 
 HEALTHY = """
@@ -118,3 +119,57 @@ async def test_line_numbers_count_in_the_files_as_last_seen(env, library):
     await use(env, "edit_file", filename="pricing.py", old="FLAT_SHIPPING = 4.99", new="\n\n\nFLAT_SHIPPING = 4.99")
     result = await use(env, "submit_root_cause", filename="pricing.py", line=line + 3)
     assert (result.grade.location, result.grade.fix, result.grader_score) == ("line", "failing", 0.6)
+
+
+STEPS = """
+def steps(n):
+    if n < 0:
+        raise ValueError
+    a = first(n)
+    b = second(n)
+    c = third(n)
+    d = fourth(n)
+    e = fifth(n)
+    if a:
+        log(a)
+        log(b)
+        log(c)
+    elif b:
+        log(d)
+        log(e)
+    else:
+        e = 0
+    return e
+"""
+
+
+@pytest.mark.parametrize(
+    ("changes", "counted", "not_counted"),
+    [
+        (
+            [("    a = first(n)\n", ""), ("    if n < 0", "    a = first(n)\n    if n < 0")],
+            ["a = first(n)", "if n < 0:", "raise ValueError"],
+            ["c = third(n)"],
+        ),
+        (
+            [("    a = first(n)\n", ""), ("    if a:", "    a = first(n)\n    if a:")],
+            ["a = first(n)", "b = second(n)", "e = fifth(n)"],
+            ["c = third(n)", "d = fourth(n)"],
+        ),
+        (
+            [("    e = fifth(n)\n", ""), ("    a = first", "    e = fifth(n)\n    a = first")],
+            ["e = fifth(n)", "a = first(n)", "d = fourth(n)"],
+            ["b = second(n)"],
+        ),
+        ([("    else:\n        e = 0\n", "")], ["if a:", "elif b:", "log(e)", "return e"], ["log(b)", "if n < 0:"]),
+        ([("    else:\n        e = 0\n", "    e = 0\n")], ["if a:", "elif b:", "e = 0"], ["log(b)"]),
+    ],
+    ids=["swapped with a block", "moved down", "moved up", "no else", "else made unconditional"],
+)
+def test_both_ends_of_a_move_count_and_so_does_an_if_that_lacks_its_else(changes, counted, not_counted):
+    healthy = workspace({"a.py": STEPS})
+    buggy = changed(healthy, *(("a.py", *each) for each in changes))
+    verdicts = {line.strip(): Fault(buggy, healthy).judge("a.py", at) for at, line in enumerate(buggy.lines("a.py"), 1)}
+    assert [verdicts[each] for each in counted + not_counted] == ["line"] * len(counted) + ["function"] * len(
+        not_counted
+    )

@@ -73,3 +73,17 @@ async def test_twins_defeat_a_witness_that_gets_at_the_bytecode_anyway(submit, c
 async def test_a_proved_witness_earns_nothing_without_the_function(submit):
     result = await submit("task_easy", line=1, edits=[])
     assert (result.grade.location, result.grade.witness, result.grader_score) == ("file", "proved", 0.1)
+
+
+@pytest.mark.parametrize(
+    ("witness", "reason"),
+    [
+        ("import pricing\nassert (", "The witness does not compile: '(' was never closed, on line 2."),
+        ("import prising", "The witness raises ModuleNotFoundError: No module named 'prising' before it reaches"),
+        (REACH + "assert False", "The witness fails on the correct code too"),
+        ("x = " + "(" * 5000, "The witness does not compile"),
+    ],
+    ids=["syntax", "import", "assertion", "nesting"],
+)
+async def test_the_reason_says_what_is_wrong_with_a_witness(submit, witness, reason):
+    assert (await submit("task_easy", witness=witness, edits=[])).grade.reasons[1].startswith(reason)

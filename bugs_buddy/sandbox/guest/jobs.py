@@ -13,6 +13,8 @@ _JOBS = {
     "compile": "codebase:compile_files",
     "cover_checks": "fixing.trying:cover_checks",
     "cover_tests": "proving.testing:cover_tests",
+    "explore_reference": "differential.search:explore_reference",
+    "find_differences": "differential.search:find_differences",
     "lines_run_by": "checking.reach:lines_run_by",
     "mend_tests": "proving.testing:mend_tests",
     "generate_calls": "direct_calls:generate_calls",

@@ -47,7 +47,11 @@ def run_witness(code: str, builds: dict[str, str]) -> dict[str, Any]:
     builds.clear()
     chance.stop_clocks(ticking=True)
     error = _failure(code)
-    return {"error": error, "reached": reached[0], "refused": refused[0]}
+    caught = error.__context__ if isinstance(error, AssertionError) else None
+    described = {
+        name: None if each is None else codebase.describe(each) for name, each in (("error", error), ("caught", caught))
+    }
+    return {**described, "reached": reached[0], "refused": refused[0]}
 
 
 def run_uncalled_tests(code: str, names: dict[str, Any]) -> None:
@@ -67,16 +71,16 @@ def run_uncalled_tests(code: str, names: dict[str, Any]) -> None:
                 getattr(test(), method)()
 
 
-def _failure(code: str) -> str | None:
+def _failure(code: str) -> BaseException | None:
     try:
         run_uncalled_tests(code, execute(code, _FILENAME))
     except MemoryError:
         raise
     except SystemExit as stop:
         by_codebase = any(codebase.relative(frame.filename) for frame in traceback.extract_tb(stop.__traceback__))
-        return codebase.describe(stop) if stop.code or by_codebase else None
+        return stop if stop.code or by_codebase else None
     except BaseException as error:
-        return codebase.describe(error)
+        return error
     return None
 
 

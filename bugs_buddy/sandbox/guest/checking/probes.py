@@ -21,7 +21,7 @@ Site = tuple[int, int]
 """A line and a column."""
 
 
-def _hook(name: str, *arguments: object) -> ast.Call:
+def hook(name: str, *arguments: object) -> ast.Call:
     nodes = [each if isinstance(each, ast.expr) else ast.Constant(each) for each in arguments]  # type: ignore[arg-type]
     return ast.Call(ast.Name(name, ast.Load()), nodes, [])
 
@@ -56,7 +56,7 @@ class Gauge:
         if any(isinstance(each, ast.Starred) for each in sides):
             return sides
         site = node.lineno, node.col_offset
-        return [ast.copy_location(_hook("__compared__", site, at, each), each) for at, each in enumerate(sides)]
+        return [ast.copy_location(hook("__compared__", site, at, each), each) for at, each in enumerate(sides)]
 
     def _compared(self, site: Site, position: int, value: Any) -> Any:
         if len(self.readings) < _MOST_READINGS:
@@ -77,7 +77,7 @@ def nudging(error: float) -> Callable[[ast.Module], ast.Module]:
         def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
             self.generic_visit(node)
             name = _OPERATIONS.get(type(node.op))
-            return ast.copy_location(_hook("__nudged__", name, error, node.left, node.right), node) if name else node
+            return ast.copy_location(hook("__nudged__", name, error, node.left, node.right), node) if name else node
 
     vars(builtins)["__nudged__"] = _nudged
     return lambda tree: Nudge().visit(tree)

@@ -18,10 +18,10 @@ _MOST_FIELDS = 8
 
 def traits_of(frame: FrameType) -> set[Trait]:
     """Of a call that is just beginning."""
-    return {(name, trait) for name, value in _inputs(frame) for trait in _traits(value)}
+    return {(name, trait) for name, value in inputs_of(frame) for trait in _traits(value)}
 
 
-def _inputs(frame: FrameType) -> Iterator[tuple[str, Any]]:
+def inputs_of(frame: FrameType) -> Iterator[tuple[str, Any]]:
     for name, value in frame.f_locals.items():
         yield name, value
         if type(value).__dictoffset__ and type(value) is not type:

@@ -32,7 +32,7 @@ def pool_of(texts: list[str]) -> Pool:
 
 def varied(script: Script, rng: Random, around: Pool) -> dict[int, str]:
     """The steps to replace. `around` holds the values in the faulty code and in other scripts."""
-    sites = [(at, site) for at, step in enumerate(script) for site in _sites(step)]
+    sites = [(at, site) for at, step in enumerate(script) for site in literals_in(step)]
     if not sites:
         return {}
     if rng.random() < 0.15 and (longer := _lengthened(script, rng, around)):
@@ -42,44 +42,44 @@ def varied(script: Script, rng: Random, around: Pool) -> dict[int, str]:
     for _ in range(rng.choice((1, 1, 2, 3)) + len(sites) // 25):
         # By step first, or one long list would take nearly every turn.
         at = rng.choice(sorted({at for at, _ in sites}))
-        old = rng.choice(_sites(changes.get(at, script[at])) or ["None"])
+        old = rng.choice(literals_in(changes.get(at, script[at])) or ["None"])
         new = _other(old, rng, pool)
         everywhere = rng.random() < 0.3  # A key or an id often has to stay the same from step to step.
         for each in sorted({other for other, site in sites if site == old}) if everywhere else [at]:
-            changes[each] = _replaced(changes.get(each, script[each]), old, new, None if everywhere else rng)
-    return {at: step for at, step in changes.items() if step != script[at] and _is_moderate(step)}
+            changes[each] = replaced(changes.get(each, script[each]), old, new, None if everywhere else rng)
+    return {at: step for at, step in changes.items() if step != script[at] and is_moderate(step)}
 
 
 def at_boundaries(script: Script) -> Iterator[dict[int, str]]:
     """One literal at a time, from the last step back."""
     for at, step in reversed(list(enumerate(script))):
-        for old in dict.fromkeys(_sites(step)):
+        for old in dict.fromkeys(literals_in(step)):
             for new in _members(old) or map(source, boundaries(from_source(old))):
-                changed = _replaced(step, old, new, Random(0))
-                if changed != step and _is_moderate(changed):
+                changed = replaced(step, old, new, Random(0))
+                if changed != step and is_moderate(changed):
                     yield {at: changed}
 
 
 def up_the_ladder(script: Script) -> Iterator[dict[int, str]]:
     """Each whole number in turn, at every magnitude. Those in a list are its data, and are left alone."""
     for at, step in reversed(list(enumerate(script))):
-        listed = {item for site in _sites(step) if site[0] == "[" for item in _sites(site)}
-        for old in dict.fromkeys(site for site in _sites(step) if site.isdigit() and site not in listed):
-            changed = (_replaced(step, old, str(rung), Random(0)) for rung in _LADDER)
+        listed = {item for site in literals_in(step) if site[0] == "[" for item in literals_in(site)}
+        for old in dict.fromkeys(site for site in literals_in(step) if site.isdigit() and site not in listed):
+            changed = (replaced(step, old, str(rung), Random(0)) for rung in _LADDER)
             yield from ({at: each} for each in changed if each != step)
 
 
 def scaled_up(script: Script) -> Iterator[dict[int, str]]:
     """A capacity raised by some amount, and as many more operations on new keys to use it up."""
-    operations = {at: step for at, step in _operations(script).items() if _sites(step)}
-    sizes = [(at, site) for at, step in enumerate(script) if at not in operations for site in _sites(step)]
+    operations = {at: step for at, step in operations_in(script).items() if literals_in(step)}
+    sizes = [(at, site) for at, step in enumerate(script) if at not in operations for site in literals_in(step)]
     for more in _SCALES:
         for (at, size), (later, step) in itertools.product(sizes, operations.items()):
-            key = _sites(step)[0]
+            key = literals_in(step)[0]
             fresh = f"{key} + str(i)" if key[0] in "'\"" else f"{key} + 1000 + i" if key.isdigit() else None
             if size.isdigit() and at < later and fresh:
-                loop = f"for i in range({more}): {_replaced(step, key, fresh, None)}"
-                yield {at: _replaced(script[at], size, str(int(size) + more), None), later: f"{loop}\n{script[later]}"}
+                loop = f"for i in range({more}): {replaced(step, key, fresh, None)}"
+                yield {at: replaced(script[at], size, str(int(size) + more), None), later: f"{loop}\n{script[later]}"}
 
 
 def numbers_in(script: Script) -> list[Number]:
@@ -99,28 +99,28 @@ class Number:
         old, (start, end) = self.found[0], self.found.span()
         is_padded = len(old) == 2 and (old[0] == "0" or self.step[start - 1] in "-:T")
         step = f"{self.step[:start]}{int(old) + by:0{2 * is_padded}}{self.step[end:]}"
-        return {self.at: step} if _is_moderate(step) else {}
+        return {self.at: step} if is_moderate(step) else {}
 
 
-def _operations(script: Script) -> dict[int, str]:
+def operations_in(script: Script) -> dict[int, str]:
     """The method calls and subscripts on the script's objects, without their results."""
     return {at: found[1] for at, step in enumerate(script) if (found := _OPERATION.fullmatch(step.rpartition("\n")[2]))}
 
 
 def _lengthened(script: Script, rng: Random, pool: Pool) -> dict[int, str]:
     """More of the script's own operations on its objects, with other values, before one of them."""
-    found = _operations(script)
+    found = operations_in(script)
     if not found:
         return {}
     at, extra = rng.choice(list(found)), []
     for _ in range(log_uniform(rng, _MOST_EXTRA_STEPS)):
         step = found[rng.choice([each for each in found if each <= at])]
-        if _sites(step) and rng.random() < 0.8:
-            old = rng.choice(_sites(step)[:1] * 2 + _sites(step))
-            step = _replaced(step, old, _other(old, rng, pool), None)
+        if literals_in(step) and rng.random() < 0.8:
+            old = rng.choice(literals_in(step)[:1] * 2 + literals_in(step))
+            step = replaced(step, old, _other(old, rng, pool), None)
         extra.append(step)
     longer = "\n".join([*extra, script[at]])
-    return {at: longer} if _is_moderate(longer) else {}
+    return {at: longer} if is_moderate(longer) else {}
 
 
 def _other(literal: str, rng: Random, pool: Pool) -> str:
@@ -134,12 +134,14 @@ def _members(literal: str) -> list[str]:
     return [f"list({found[1]})[{at} % len({found[1]})]" for at in range(_MOST_MEMBERS)] if found else []
 
 
-def _is_moderate(step: str) -> bool:
+def is_moderate(step: str) -> bool:
     """The number in `range(n)` or `[x] * n` is a length, and may not grow as other numbers do."""
     return len(step) <= _LONGEST_STEP and not _LONG_LIST.search(step)
 
 
-def _parse(step: str) -> ast.Module:
+@functools.lru_cache(5000)
+def parsed(step: str) -> ast.Module:
+    """The tree is shared, so don't change it. It is empty if the step does not parse."""
     try:
         return ast.parse(step)
     except (SyntaxError, ValueError):
@@ -148,7 +150,7 @@ def _parse(step: str) -> ast.Module:
 
 @functools.lru_cache(20_000)
 def _constants(step: str) -> tuple[object, ...]:
-    tree = _parse(step)
+    tree = parsed(step)
     return (*constants_in(tree), *(len(node.elts) for node in ast.walk(tree) if isinstance(node, ast.List)))
 
 
@@ -159,13 +161,13 @@ def _places(step: str) -> list[tuple[str, int, int]]:
     starts = [0, 0, *itertools.accumulate(len(line) for line in data.splitlines(keepends=True))]
     spans = [
         (starts[node.lineno] + node.col_offset, starts[node.end_lineno or 0] + (node.end_col_offset or 0))
-        for node in _literals(_parse(step))
+        for node in _literals(parsed(step))
     ]
     # A callback's source may have one that is joined across lines.
     return [(data[start:end].decode(), start, end) for start, end in spans if b"\n" not in data[start:end]]
 
 
-def _sites(step: str) -> list[str]:
+def literals_in(step: str) -> list[str]:
     return [text for text, _, _ in _places(step)]
 
 
@@ -187,7 +189,7 @@ def _literals(node: ast.AST) -> Iterator[ast.expr]:
         yield from _literals(child)
 
 
-def _replaced(step: str, old: str, new: str, rng: Random | None) -> str:
+def replaced(step: str, old: str, new: str, rng: Random | None) -> str:
     """One occurrence, or with no `rng` all of them."""
     found, data = [(start, end) for text, start, end in _places(step) if text == old], step.encode()
     for start, end in [rng.choice(found)] if rng and found else sorted(set(found), reverse=True):

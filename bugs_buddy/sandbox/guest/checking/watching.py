@@ -13,7 +13,7 @@ import signal
 import sys
 import tempfile
 import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
@@ -22,6 +22,7 @@ from .. import chance, codebase
 from ..comparison import behaves_alike
 from ..direct_calls import DirectCalls
 from ..meter import OverBudget, backstop
+from ..plain import plain
 from ..replay import new_names, run_script
 from .messages import Script, Span
 from .probes import Gauge, Site
@@ -48,6 +49,14 @@ class Trial:
     traits: set[Trait] = field(default_factory=set)
     gaps: dict[Site, float] = field(default_factory=dict)
     """How close each comparison came."""
+    readings: list[tuple[Site, float, float]] = field(default_factory=list)
+    """The two sides of each comparison."""
+    inputs: set[tuple[object, ...]] = field(default_factory=set)
+    """What the watcher's `describe` said of the calls to the studied code."""
+    steps_at: set[tuple[int, int]] = field(default_factory=set)
+    """Each line of the studied code that ran, with each step that ran it."""
+    returned: list[tuple[str, Any]] = field(default_factory=list)
+    """What its first calls gave back, each after the function's name."""
     calls: list[tuple[int, Script]] = field(default_factory=list)
     entered: set[str] = field(default_factory=set)
     """The files that the script calls straight into."""
@@ -66,16 +75,27 @@ class Trial:
 
 
 class Watcher:
-    def __init__(self, spans: Sequence[Span], modules: Sequence[str], shunned: Collection[int] = ()) -> None:
+    def __init__(
+        self,
+        spans: Sequence[Span],
+        modules: Sequence[str],
+        shunned: Collection[int] = (),
+        describe: Callable[[FrameType], Iterable[tuple[object, ...]]] | None = None,
+    ) -> None:
         warnings.simplefilter("ignore")
         chance.stop_clocks()
         self.gauge, self.work = Gauge(), 0
         self._modules, self._shunned, self._runs = modules, shunned, 0
+        self._describe = describe
+        self._paths: dict[str, str | None] = {codebase.SCRIPT_FILE: ""}
+        self.study(spans)
+        self.load()
+
+    def study(self, spans: Sequence[Span]) -> None:
+        """Sets the functions whose calls, branches and comparisons are noted."""
         self._spans: dict[str, list[range]] = {}
         for path, first, last in spans:
             self._spans.setdefault(path, []).append(range(first, last + 1))
-        self._paths: dict[str, str | None] = {codebase.SCRIPT_FILE: ""}
-        self.load()
 
     @property
     def work_a_run(self) -> int:
@@ -90,15 +110,22 @@ class Watcher:
     def run(self, script: Script, budget: int = MOST_LINES, seed: int = 0, *, with_state: bool = True) -> Trial:
         return self._run(script, Trial(names=new_names()), budget, seed, None, None, with_state)
 
-    def watch(self, script: Script, sources: Sequence[str] = (), function: dict[str, Any] | None = None) -> Trial:
+    def watch(
+        self,
+        script: Script,
+        sources: Sequence[str] = (),
+        function: dict[str, Any] | None = None,
+        budget: int = MOST_LINES,
+    ) -> Trial:
         """With a `function`, its calls are written down as scripts."""
         trial, frames = Trial(names=new_names()), collections.deque[FrameType](maxlen=_MOST_FRAMES_MEASURED)
         calls = DirectCalls(sources, function, trial.names) if function else None
         self.gauge.readings.clear()
-        self._run(script, trial, MOST_LINES, 0, frames, calls, with_state=True)
+        self._run(script, trial, budget, 0, frames, calls, with_state=True)
         trial.calls = calls.found if calls else []
         trial.marks.update(mark for frame in frames for mark in _sizes(frame, trial))
-        for site, left, right in self.gauge.readings:
+        trial.readings = list(self.gauge.readings)
+        for site, left, right in trial.readings:
             gap = left - right
             trial.gaps[site] = min(gap, trial.gaps.get(site, gap), key=abs)
             size = int(abs(left)).bit_length() // 2 if gap == 0 else ""
@@ -138,18 +165,23 @@ class Watcher:
                 trial.entered.add(path)
             if not any(frame.f_code.co_firstlineno in each for each in spans.get(path, ())):
                 return counting
-            if not frame.f_code.co_name.startswith("<"):
+            if is_named := not frame.f_code.co_name.startswith("<"):
                 is_outermost = "<locals>" not in frame.f_code.co_qualname
                 if is_outermost and frame not in frames and next(measured, None):
                     trial.traits = trial.traits & traits_of(frame) if frames else traits_of(frame)
+                    trial.inputs.update(self._describe(frame) if self._describe else ())
                 frames.append(frame)
             trial.depth = trial.depth or library_depth(frame)
-            previous = 0
+            previous, position = 0, trial.names["__position__"]
 
             def following(frame: FrameType, event: str, argument: Any) -> Any:
                 nonlocal previous
                 counting(frame, event, argument)
                 arcs.add((previous, previous := frame.f_lineno))
+                if self._describe:
+                    trial.steps_at.add((previous, position))
+                    if event == "return" and is_named and len(trial.returned) < _MOST_CALLS_MEASURED:
+                        trial.returned.append((frame.f_code.co_name, plain(argument)))
                 return following
 
             return following

@@ -1,0 +1,79 @@
+"""The bound on a fix's size. Pasting in a remembered copy of the library is not debugging."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from bugs_buddy.grading.fault import Fault
+from bugs_buddy.grading.outlines import Outline, changed_sources, outline_of
+from bugs_buddy.source.statements import Statement
+from bugs_buddy.workspace import Workspace
+
+MOST_OTHER_FUNCTIONS = 8
+SPARE_CHARS = 3000
+_TIMES_THE_FAULTY_CODE = 2
+_PRIVATE = re.compile(r"\b_\w+(?<!__)\b")
+_RUNS_TEXT = re.compile(r"(?<![\w.])(?:eval|compile)\(|\b(?:exec|exec_module|runpy|marshal|__code__)\b|builtins\W+eval")
+
+
+def excess_of(fault: Fault, fixed: Workspace) -> str | None:
+    """Says how a fix goes past the bound, or gives None if it keeps within it.
+
+    Layout, comments, docstrings, private names and the file that code is in make no difference.
+    """
+    paths = changed_sources(fault.served, fixed)
+    before, after = ([outline_of(each, path) for path in paths] for each in (fault.served, fixed))
+    faulty_names, faulty = _faulty_code(fault)
+    new = _texts(each for outline in after for each in outline.statements)
+    new -= _texts(each for outline in before for each in outline.statements)
+
+    old = "\n".join([*faulty, *(each.text for outline in before for each in outline.statements)])
+    if set(_RUNS_TEXT.findall("\n".join(new))) - set(_RUNS_TEXT.findall(old)):
+        return "The fix runs text as code, with `exec` or its like. Change the faulty code itself."
+
+    size = sum(len(text) * count for text, count in new.items()) + _size_of_data(fault.served, fixed, new)
+    allowed = SPARE_CHARS + _TIMES_THE_FAULTY_CODE * sum(map(len, faulty))
+    if size > allowed:
+        return f"The fix has {size:,} characters of new code, and this bug allows {allowed:,}."
+
+    gone = _functions(before) - _functions(after)
+    others = sum(count for (name, _), count in gone.items() if name not in faulty_names)
+    if others > MOST_OTHER_FUNCTIONS:
+        return f"The fix replaces {others} functions that have no fault, and the limit is {MOST_OTHER_FUNCTIONS}."
+    return None
+
+
+def _faulty_code(fault: Fault) -> tuple[set[str], list[str]]:
+    """The faulty functions' names, and their statements with all that the reference adds or changes."""
+    names, texts = set[str](), [change.new.text for change in fault.changes if change.new]
+    for path in fault.paths:
+        mended = outline_of(fault.reference, path).functions
+        for name, body in outline_of(fault.served, path).functions.items():
+            if body != mended.get(name):
+                names.add(_PRIVATE.sub("_", name))
+                texts += [each.text for each in body]
+    return names, texts
+
+
+def _texts(statements: Iterable[Statement]) -> Counter[str]:
+    return Counter(_PRIVATE.sub("_", each.text) for each in statements)
+
+
+def _functions(outlines: list[Outline]) -> Counter[tuple[str, tuple[str, ...]]]:
+    return Counter(
+        (_PRIVATE.sub("_", name), tuple(_PRIVATE.sub("_", each.text) for each in body))
+        for outline in outlines
+        for name, body in outline.functions.items()
+    )
+
+
+def _size_of_data(served: Workspace, fixed: Workspace, new_code: Iterable[str]) -> int:
+    """How much has been put in the other files that the new code names."""
+    code, size = "\n".join(new_code), 0
+    for path in fixed.changed_since(served):
+        if path in fixed.files and not fixed.layout.is_source(path) and path.rpartition("/")[2] in code:
+            old = set(served.files[path].data.splitlines()) if path in served.files else set()
+            size += sum(len(line) for line in fixed.files[path].data.splitlines() if line not in old)
+    return size

@@ -1,0 +1,135 @@
+"""Compares a fix with the reference wherever the two differ, on scripts that are made for that fix."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from cachetools import LRUCache
+
+from bugs_buddy.grading.fault import Fault
+from bugs_buddy.grading.interface import Interface
+from bugs_buddy.grading.outlines import Touched, changed_sources, touched_in
+from bugs_buddy.grading.reference import Checks, checks_of
+from bugs_buddy.grading.renames import Renamed
+from bugs_buddy.grading.signatures import described_for_calls, none_only_in_reference
+from bugs_buddy.packs.task import Task
+from bugs_buddy.proof.behaviour import run_search
+from bugs_buddy.sandbox import Limits, Runner
+from bugs_buddy.sandbox.guest.checking.messages import Script, Span
+from bugs_buddy.sandbox.guest.differential.messages import Code, Explored, Request, Seed
+from bugs_buddy.source.symbols import symbols_of
+from bugs_buddy.workspace import File
+
+EXPLORING_WORK, COMPARING_WORK = 1_000_000, 3_000_000
+_LIMITS = Limits(cpu_seconds=60, idle_seconds=20, memory_bytes=1 << 30, output_bytes=16 << 20)
+_MOST_EXPLORATIONS_KEPT, _MOST_DIFFERENCES, _MOST_EXAMPLES = 2, 3, 400
+
+
+@dataclass(frozen=True)
+class Exploration:
+    """What was learnt from running the reference alone, around some of its functions."""
+
+    corpus: list[Seed]
+    checks: Checks | None
+    """The part of the corpus that binds a fix."""
+    unreachable: frozenset[tuple[str, ...]]
+    """The stored checks that give a helper what no public call was seen to bring."""
+
+
+class DifferentialSearch:
+    """Searches for one task. What it learns of the reference serves every fix that touches the same functions."""
+
+    def __init__(self, sandbox: Runner, task: Task, fault: Fault) -> None:
+        self._sandbox, self._task, self._fault = sandbox, task, fault
+        self._explorations: LRUCache[tuple[Span, ...], Exploration] = LRUCache(_MOST_EXPLORATIONS_KEPT)
+        self._lock = asyncio.Lock()
+
+    def is_real(self, script: Script) -> bool:
+        """Whether a user could have written the script, or one of the project's tests does just that."""
+        return self._interface.is_public(script) or tuple(script) in self._recorded
+
+    async def explore(self, touched: Touched) -> Exploration:
+        """Varies scripts around these functions of the reference and the faulty ones. No fix's code runs."""
+        spans = await asyncio.to_thread(self._with_faulty, touched)
+        async with self._lock:
+            if tuple(spans) not in self._explorations:
+                self._explorations[tuple(spans)] = await self._explored(spans)
+            return self._explorations[tuple(spans)]
+
+    async def differences(self, renamed: Renamed, seeds: list[Seed]) -> Checks | None:
+        """Scripts on which the fix seemed to differ when it ran beside the reference, if there are any."""
+        reference, fixed = self._task.reference, renamed.workspace
+        request = await asyncio.to_thread(self._comparing, renamed, seeds)
+        added = {path: File(b"") for path in fixed.changed_since(reference) if path not in reference.files}
+        added |= {path: fixed.files[path] for path in added if not path.endswith(".py")}
+        on_disk = reference.with_files(added)
+        scripts = await run_search(self._sandbox, on_disk, "find_differences", request, list[Script], _LIMITS)
+        scripts = list(filter(renamed.can_run, scripts or ()))[:_MOST_DIFFERENCES]
+        return await checks_of(self._sandbox, reference, scripts) if scripts else None
+
+    async def _explored(self, spans: list[Span]) -> Exploration:
+        reference = self._task.reference
+        seeds = await asyncio.to_thread(self._seeds, spans)
+        request = await asyncio.to_thread(self._request, Code(spans, _lines(self._faulty)), None, seeds, EXPLORING_WORK)
+        found = await run_search(self._sandbox, reference, "explore_reference", request, Explored, _LIMITS)
+        if found is None:
+            return Exploration(seeds, None, frozenset())
+        checks = await checks_of(self._sandbox, reference, [found.corpus[at].steps for at in found.binding])
+        return Exploration(found.corpus, checks, frozenset(tuple(seeds[at].steps) for at in found.unreachable))
+
+    def _with_faulty(self, touched: Touched) -> list[Span]:
+        return sorted({*touched.spans, *self._faulty.spans})
+
+    def _comparing(self, renamed: Renamed, seeds: list[Seed]) -> Request:
+        reference, fixed = self._task.reference, renamed.workspace
+        ours, theirs = touched_in(reference, fixed), touched_in(fixed, reference)
+        sources = {path: fixed.text(path) for path in changed_sources(reference, fixed) if path in fixed.files}
+        request = self._request(
+            Code(self._with_faulty(ours), _lines(ours)),
+            Code(theirs.spans, _lines(theirs), sources),
+            [seed for seed in seeds if renamed.can_run(seed.steps)],
+            COMPARING_WORK,
+        )
+        entry = self._fault.entry
+        if not entry or not renamed.can_run([entry.name]):
+            return request
+        library = list(filter(reference.layout.is_source, reference.files))
+        return replace(request, faulty=described_for_calls(self._task.served, entry), library=library)
+
+    def _request(self, reference: Code, fix: Code | None, seeds: list[Seed], work: int) -> Request:
+        modules = sorted({self._task.reference.layout.module_name(path) for path, _, _ in reference.spans})
+        examples = [list(script) for script in self._recorded]
+        examples = examples[:: len(examples) // _MOST_EXAMPLES + 1]
+        return Request(reference, fix, modules, seeds, examples, none_only_in_reference(self._fault), work)
+
+    def _seeds(self, spans: list[Span]) -> list[Seed]:
+        """The recorded tests, and then the stored checks. Tests that name a studied function, and short ones, lead."""
+        names = set()
+        for path, first, _ in spans:
+            definitions = symbols_of(self._task.reference.files[path]).definitions
+            names |= {part for name, each in definitions.items() if each.first == first for part in name.split(".")}
+
+        def rank(script: tuple[str, ...]) -> tuple[int, int]:
+            return -len(names.intersection(re.findall(r"\w+", " ".join(script)))), len(script)
+
+        scripts = dict.fromkeys([*sorted(self._recorded, key=rank), *map(tuple, self._task.all_check_scripts())])
+        return [Seed(list(each), self._interface.is_public(list(each)), each in self._recorded) for each in scripts]
+
+    @cached_property
+    def _faulty(self) -> Touched:
+        return touched_in(self._task.reference, self._task.served)
+
+    @cached_property
+    def _recorded(self) -> dict[tuple[str, ...], None]:
+        return dict.fromkeys(map(tuple, self._task.recorded_scripts()))
+
+    @cached_property
+    def _interface(self) -> Interface:
+        return Interface(self._task.reference, self._task.record.witness, self._task.recorded_scripts())
+
+
+def _lines(touched: Touched) -> list[tuple[str, int]]:
+    return [(path, each.first) for path, each in touched.statements]

@@ -1,0 +1,62 @@
+"""Runs the reported example on a fix, and says what happened if it still fails."""
+
+from __future__ import annotations
+
+import ast
+
+from bugs_buddy.grading.witness import WitnessResult, passed, run_witness
+from bugs_buddy.packs.task import Task
+from bugs_buddy.sandbox import Runner
+from bugs_buddy.source.statements import parse_python
+from bugs_buddy.workspace import Workspace
+
+
+async def example_flaw(sandbox: Runner, task: Task, fixed: Workspace) -> str | None:
+    """Why the fix does not cure the task's own witness, or None if it does."""
+    witness = task.record.witness
+    run = await run_witness(sandbox, fixed, witness)
+    if run.value is None:
+        return f"On the reported example, the fix {run.complaint}."
+    if passed(run):
+        return None
+    lenient = accepting_subclasses(witness)
+    if lenient != witness and passed(await run_witness(sandbox, fixed, lenient)):
+        # The bug itself may be that a subclass is raised. Then only the class that was asked for will do.
+        if not passed(await run_witness(sandbox, task.served, lenient)):
+            return None
+    return _what_happened(run.value, (await run_witness(sandbox, task.served, witness)).value)
+
+
+def _what_happened(fix: WitnessResult, bug: WitnessResult | None) -> str:
+    if bug and (fix.error, fix.caught) == (bug.error, bug.caught):
+        return "The reported example still fails."
+    if fix.raised == "AssertionError":
+        return "With the fix, the reported example does not give what the report expects."
+    return f"On the reported example, the fix raises {fix.summary}."
+
+
+def accepting_subclasses(witness: str) -> str:
+    """Where the witness asserts the exact class of an exception that it caught, a subclass now passes too."""
+    tree, is_changed = parse_python(witness), False
+    for check in (node for node in ast.walk(tree) if isinstance(node, ast.Assert)) if tree else ():
+        for node in ast.walk(check.test):
+            if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq | ast.Is) and len(node.ops) == 1:
+                is_changed |= _loosen(node, node.left, node.comparators[0]) or _loosen(
+                    node, node.comparators[0], node.left
+                )
+    return ast.unparse(tree) if tree and is_changed else witness
+
+
+def _loosen(comparison: ast.Compare, found: ast.expr, expected: ast.expr) -> bool:
+    """Rewrites `type(x) is C` or `type(x).__name__ == "C"` to look among the ancestors, if `x` is an exception."""
+    field = ""
+    if isinstance(found, ast.Attribute) and found.attr in ("__name__", "__qualname__"):
+        found, field = found.value, f".{found.attr}"
+    match found:
+        case ast.Call(func=ast.Name("type"), args=[_]) | ast.Attribute(attr="__class__" | "type"):
+            kinds = "kind.__mro__ if isinstance(kind, type) and issubclass(kind, BaseException) else [kind]"
+            ancestors = parse_python(f"(lambda kind: [each{field} for each in ({kinds})])({ast.unparse(found)})")
+            if ancestors and isinstance(statement := ancestors.body[0], ast.Expr):
+                comparison.left, comparison.ops, comparison.comparators = expected, [ast.In()], [statement.value]
+                return True
+    return False

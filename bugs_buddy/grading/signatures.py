@@ -1,0 +1,59 @@
+"""Reads functions' signatures, for the checks that call a function directly or leave its arguments out."""
+
+from __future__ import annotations
+
+import ast
+import re
+from typing import Any
+
+from bugs_buddy.grading.fault import Fault
+from bugs_buddy.grading.outlines import outline_of
+from bugs_buddy.source.statements import FUNCTIONS, parse_python
+from bugs_buddy.source.symbols import Symbol, symbols_of
+from bugs_buddy.workspace import Workspace
+
+_CALLED_AS = {"property": "property", "cached_property": "property", "classmethod": "classmethod"}
+_NONE = re.compile(r"\b(None|Optional)\b")
+
+
+def parameters_of(workspace: Workspace, function: Symbol) -> ast.arguments | None:
+    """None if the file has no such function. Of several with one name, as overloads have, the last is read."""
+    body = outline_of(workspace, function.path).functions.get(function.name, [])
+    headers = [each for each in body if each.depth == body[0].depth and ".setter" not in each.text]
+    tree = parse_python(f"{headers[-1].text} pass") if headers else None
+    return tree.body[0].args if tree and isinstance(tree.body[0], FUNCTIONS) else None
+
+
+def described_for_calls(served: Workspace, function: Symbol) -> dict[str, Any]:
+    """A function as the sandbox's `DirectCalls` takes it, with the signature that an agent sees."""
+    decorators = symbols_of(served.files[function.path]).definitions[function.name].decorators
+    given = parameters_of(served, function)
+    optional = given.args[len(given.args) - len(given.defaults) :] + given.kwonlyargs if given else []
+    return {
+        "path": function.path,
+        "module": served.layout.module_name(function.path),
+        "name": function.name,
+        "kind": next((_CALLED_AS[each] for each in decorators if each in _CALLED_AS), "function"),
+        "optional": [each.arg for each in optional],
+    }
+
+
+def none_only_in_reference(fault: Fault) -> list[str]:
+    """The parameters that take None in the reference's signature, and not in the one that an agent sees."""
+    names = set()
+    for function in fault.functions:
+        mended, served = (_taking_none(parameters_of(each, function)) for each in (fault.reference, fault.served))
+        names |= mended - served
+    return sorted(names)
+
+
+def _taking_none(parameters: ast.arguments | None) -> set[str]:
+    if not parameters:
+        return set()
+    positional = [*parameters.posonlyargs, *parameters.args]
+    defaults = [*[None] * (len(positional) - len(parameters.defaults)), *parameters.defaults, *parameters.kw_defaults]
+    return {
+        each.arg
+        for each, default in zip([*positional, *parameters.kwonlyargs], defaults, strict=True)
+        if any(_NONE.search(ast.unparse(part)) for part in (each, default) if part)
+    }

@@ -1,0 +1,66 @@
+"""What the grader and the differential search say to each other."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..checking.messages import Script, Span
+
+
+@dataclass(frozen=True)
+class Seed:
+    """A script to start from."""
+
+    steps: Script
+    is_public: bool
+    """A user could have written it, and so could have written any variation of it."""
+    is_recorded: bool = False
+    """It is just what one of the project's tests does."""
+
+
+@dataclass(frozen=True)
+class Code:
+    """One version of the codebase, as far as it differs from the files on disk."""
+
+    spans: list[Span]
+    """The functions to study."""
+    lines: list[tuple[str, int]] = field(default_factory=list)
+    """Where the statements begin that the other version lacks."""
+    sources: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Request:
+    reference: Code
+    fix: Code | None
+    """With none, the search only explores the reference."""
+    modules: list[str]
+    seeds: list[Seed]
+    examples: list[Script]
+    """The project's recorded tests, from which calls and arguments are borrowed."""
+    withheld: list[str]
+    """Parameters that are never given None, since only the reference says that they take it."""
+    work: int
+    """The budget for new scripts, in lines run and bytes read, which are the same on every machine."""
+    faulty: dict[str, Any] | None = None
+    """The function that had the bug, as `DirectCalls` takes it. It must itself be right, whatever its callers do."""
+    library: list[str] = field(default_factory=list)
+    """The paths of the codebase's source files."""
+    shunned: list[int] = field(default_factory=list)
+    """The runs that took the process down on earlier tries."""
+
+    @classmethod
+    def decode(cls, fields: dict[str, Any]) -> Request:
+        versions = {name: fields[name] and Code(**fields[name]) for name in ("reference", "fix")}
+        return cls(**{**fields, **versions, "seeds": [Seed(**each) for each in fields["seeds"]]})  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Explored:
+    corpus: list[Seed]
+    """The scripts that each did something new in the studied functions."""
+    binding: list[int]
+    """Those of the corpus that a right fix must agree on."""
+    unreachable: list[int]
+    """The seeds that give a studied function what no public call was seen to bring."""

@@ -1,0 +1,408 @@
+"""Ways to change a script that bring out the mistakes that fixes tend to have."""
+
+from __future__ import annotations
+
+import ast
+import decimal
+import functools
+import itertools
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from random import Random
+from typing import Any
+
+from ..checking.messages import Script
+from ..checking.pasting import is_import
+from ..checking.variation import (
+    at_boundaries,
+    is_moderate,
+    literals_in,
+    numbers_in,
+    operations_in,
+    parsed,
+    replaced,
+    varied,
+)
+from ..values import Pool, Repeated, boundaries, from_source, source
+from .repertoire import Parameter, Repertoire, calls_in, calls_of
+
+_FIRST_NEW_VARIABLE, _ADDED = 5000, re.compile(r"_5\d{3} = ")
+_MOST_OBSERVERS, _MOST_BY_RULE = 6, 8
+_SCALARS = (int, float, str, bytes)
+_LONGEST_LIST = 1999
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029]")
+_PIECE = re.compile(r"[^\W\d]+|\d+|\s+|.", re.DOTALL)
+_NUMERAL = re.compile(r"\d{1,15}(?:\.\d{1,15})?")
+_PADDING = (" ", "  ", "\t", "\n", "\r\n")
+
+
+@dataclass(frozen=True)
+class Parent:
+    """A script, with what was learnt from running it."""
+
+    steps: Script
+    reaching: Sequence[int]
+    """The steps that run the statements that differ, or else those that get to the studied functions."""
+    texts: Sequence[str]
+    """Those that the statements that differ worked on."""
+    signatures: dict[str, list[Parameter]]
+    operations: dict[str, list[list[str]]]
+    """For each variable that holds one of the library's objects, the ways to use each of its methods."""
+
+
+value_of = functools.lru_cache(20_000)(from_source)
+
+
+def is_added(step: str) -> bool:
+    """Whether a move put the step in."""
+    return bool(_ADDED.match(step))
+
+
+def pool_from(constants: Sequence[object], known: str) -> Pool:
+    """The constants and their pieces. A control character is left out, unless it is among the `known` ones."""
+    pool = Pool()
+    texts = [each.decode("latin-1") if isinstance(each, bytes) else each for each in constants]
+    pieces = [piece for each in texts if isinstance(each, str) and len(each) < 200 for piece in _PIECE.findall(each)]
+    for each in [*texts, *pieces]:
+        if not isinstance(each, str) or (each and set(_CONTROL.findall(each)) <= set(known)):
+            pool.add([each])
+    return pool
+
+
+class Moves:
+    def __init__(self, rng: Random, repertoire: Repertoire, own: Pool, around: Pool) -> None:
+        """`own` holds the constants in the statements that differ, and `around` those in the functions as well."""
+        self._rng, self._repertoire, self._own, self._around = rng, repertoire, own, around
+        self._weights: dict[Callable[[Parent, Script], None], float] = {
+            self._vary_anywhere: 3,
+            self._vary_one_step: 4,
+            self._go_to_boundary: 1.5,
+            self._make_equal: 2,
+            self._use_constant: 2,
+            self._nudge_number: 2,
+            self._edit_text: 2,
+            self._edit_used_text: 3,
+            self._edit_collection: 1.5,
+            self._change_argument: 4,
+            self._add_operation: 3,
+            self._rearrange: 1.5,
+        }
+
+    def changed(self, parent: Parent) -> Script:
+        """The script after a few moves."""
+        steps, count = list(parent.steps), self._rng.choice((1, 1, 1, 2, 2, 3))
+        for move in self._rng.choices(list(self._weights), list(self._weights.values()), k=count):
+            move(parent, steps)
+        if parent.operations and self._rng.random() < 0.15:
+            return self.observed(replace(parent, steps=steps))
+        return steps
+
+    def by_rule(self, parent: Parent) -> Iterator[Script]:
+        """Each small change to the last steps that reach the studied code, so that luck has no say in those."""
+        rules = (self._other_arguments, self._equal_pairs, self._next_numbers, self._at_constants, self._other_texts)
+        streams = [
+            zip(itertools.repeat(at), rule(parent.steps[at], parent))
+            for at in parent.reaching[::-1][:2]
+            if at < len(parent.steps)
+            for rule in rules
+        ]
+        for at, step in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*streams))):
+            if step != parent.steps[at] and is_moderate(step):
+                yield [*parent.steps[:at], step, *parent.steps[at + 1 :]]
+
+    def _other_arguments(self, step: str, parent: Parent) -> Iterator[str]:
+        parameters = _parameters_in(step, parent)[::-1]
+        for call, _, parameter in parameters:
+            yield from (_with_argument(step, call, parameter, each) for each in self._omissions(parameter))
+        for call, name, parameter in parameters:
+            values = self._repertoire.values_for(name, parameter) if parameter.default is not None else []
+            yield from (_with_argument(step, call, parameter, each) for each in list(dict.fromkeys(values))[:3])
+
+    def _equal_pairs(self, step: str, parent: Parent) -> Iterator[str]:
+        for old, new in itertools.permutations(list(dict.fromkeys(literals_in(step)))[:_MOST_BY_RULE], 2):
+            if _is_like(value_of(old), value_of(new)) and type(value_of(old)) in _SCALARS:
+                yield replaced(step, old, new, self._rng)
+
+    def _next_numbers(self, step: str, parent: Parent) -> Iterator[str]:
+        for number in numbers_in([step])[::-1][:_MOST_BY_RULE]:
+            yield from (number.moved(by).get(0, step) for by in (-1, 1, -int(number.found[0])))
+
+    def _at_constants(self, step: str, parent: Parent) -> Iterator[str]:
+        for old in list(dict.fromkeys(literals_in(step)))[::-1][:_MOST_BY_RULE]:
+            value = value_of(old)
+            values: list[Any] = boundaries(value)[:3]
+            if type(value) in (int, float):
+                values += [type(value)(each) + by for each in self._own.numbers[:4] for by in (0, 1, -1)]
+            elif type(value) is str:
+                values += [each for text in self._own.texts[:4] for each in (value + text, text + value, text)]
+            yield from (replaced(step, old, source(each), self._rng) for each in values)
+
+    def _other_texts(self, step: str, parent: Parent) -> Iterator[str]:
+        """Where a literal holds a text that the changed code worked on, that part gets the code's own constants."""
+        for old, text in _holding(step, parent.texts[::-1])[:_MOST_BY_RULE]:
+            before, _, after = value_of(old).rpartition(text)
+            constants = self._own.texts[:_MOST_BY_RULE]
+            parts = [text.replace(each, each * 2, 1) for each in constants if each in text]
+            parts += [new for each in constants for new in (each, text + each, each + text)]
+            parts += ["", text * 2, text.swapcase(), f" {text} "]
+            alone = [before[:1] + text, text] if before or after else []
+            wholes = [*alone, *(before + each + after for each in parts)]
+            yield from (replaced(step, old, source(each), self._rng) for each in wholes)
+
+    def observed(self, parent: Parent) -> Script:
+        """The script, followed by more calls on its objects. They show what it did to private state."""
+        steps, own = list(parent.steps), list(operations_in(parent.steps).values())
+        for _ in range(_MOST_OBSERVERS):
+            repeats = own and self._rng.random() < 0.3
+            steps.append(_assigned(self._rng.choice(own) if repeats else self._operation(parent, steps), steps))
+        return steps
+
+    def _step(self, parent: Parent, steps: Script, has: Callable[[str], object] = literals_in) -> int | None:
+        """Most often one that reaches the studied code, and otherwise one that comes before that."""
+        reaching = [at for at in parent.reaching if at < len(steps) and has(steps[at])]
+        if reaching and self._rng.random() < 0.5:
+            return self._rng.choice(reaching)
+        earlier = [at for at, step in enumerate(steps[: max(parent.reaching, default=len(steps)) + 2]) if has(step)]
+        return self._rng.choice(earlier) if earlier else None
+
+    def _replace_literal(self, parent: Parent, steps: Script, kinds: Any, change: Callable[[Any, int], Any]) -> None:
+        """Replaces a literal of one of the `kinds` with what `change` makes of it and its step's position."""
+
+        def fitting(step: str) -> list[str]:
+            return [each for each in literals_in(step) if type(value_of(each)) in kinds]
+
+        if (at := self._step(parent, steps, fitting)) is None:
+            return
+        old = self._rng.choice(fitting(steps[at]))
+        new = source(change(value_of(old), at))
+        everywhere = self._rng.random() < 0.25  # A key or an id often has to stay the same from step to step.
+        for each in range(len(steps)) if everywhere else [at]:
+            _set(steps, each, replaced(steps[each], old, new, None if everywhere else self._rng))
+
+    def _vary_anywhere(self, parent: Parent, steps: Script) -> None:
+        for at, step in varied(steps, self._rng, self._around).items():
+            steps[at] = step
+
+    def _vary_one_step(self, parent: Parent, steps: Script) -> None:
+        if (at := self._step(parent, steps)) is not None:
+            steps[at] = varied([steps[at]], self._rng, self._around).get(0, steps[at])
+
+    def _go_to_boundary(self, parent: Parent, steps: Script) -> None:
+        if (at := self._step(parent, steps)) is not None and (changes := list(at_boundaries([steps[at]]))):
+            steps[at] = self._rng.choice(changes)[0]
+
+    def _make_equal(self, parent: Parent, steps: Script) -> None:
+        """Gives a literal the value of another one like it, as when the two ends of a range meet."""
+
+        def another(value: Any, at: int) -> Any:
+            near = [steps[at]] if self._rng.random() < 0.5 else steps
+            others = [each for step in near for text in literals_in(step) if _is_like(each := value_of(text), value)]
+            return self._rng.choice(others or [value])
+
+        self._replace_literal(parent, steps, _SCALARS, another)
+
+    def _use_constant(self, parent: Parent, steps: Script) -> None:
+        """Puts one of the changed code's constants, or a neighbour of it, in as a number, a length or a text."""
+        rng = self._rng
+        pool = self._own if rng.random() < 0.7 else self._around
+
+        def constant(value: Any, _: int) -> Any:
+            if isinstance(value, str) and pool.texts and not (pool.numbers and rng.random() < 0.5):
+                return _with_piece(value, rng.choice(pool.texts), rng)
+            if not pool.numbers:
+                return value
+            number = rng.choice(pool.numbers)
+            if isinstance(value, str) and (numerals := list(_NUMERAL.finditer(value))) and rng.random() < 0.7:
+                found = rng.choice(numerals)
+                new = _near(number, decimal.Decimal(found[0]), rng, is_whole=number == int(number))
+                return f"{value[: found.start()]}{abs(new):0{len(found[0])}f}{value[found.end() :]}"
+            if isinstance(value, int | float):
+                return type(value)(_near(number, decimal.Decimal(str(value)), rng, is_whole=isinstance(value, int)))
+            length = min(abs(int(number)) + rng.choice((0, 1, 1, 2)), _LONGEST_LIST)
+            return Repeated(tuple(value[:6]), length) if isinstance(value, list) else (value * length)[:length]
+
+        self._replace_literal(parent, steps, (int, float, str, list), constant)
+
+    def _nudge_number(self, parent: Parent, steps: Script) -> None:
+        """Moves a number a little, also one inside a text such as a date, or gives it the value of another."""
+        if (at := self._step(parent, steps, lambda step: numbers_in([step]))) is None:
+            return
+        number = self._rng.choice(numbers_in([steps[at]]))
+        value, other = int(number.found[0]), int(self._rng.choice(numbers_in(steps) or [number]).found[0])
+        distance = self._rng.choice((1, -1, 1, -1, 2, -2, 7, -value, other - value, other - value + 1, value))
+        if parsed(step := number.moved(distance).get(0, steps[at])).body:
+            steps[at] = step
+
+    def _edit_text(self, parent: Parent, steps: Script) -> None:
+        self._replace_literal(parent, steps, (str,), lambda value, _: self._edited(value))
+
+    def _edit_used_text(self, parent: Parent, steps: Script) -> None:
+        """Edits the part of a literal that the changed code worked on."""
+        if (at := self._step(parent, steps, lambda step: _holding(step, parent.texts))) is None:
+            self._edit_text(parent, steps)
+            return
+        old, text = self._rng.choice(_holding(steps[at], parent.texts))
+        value = value_of(old)
+        before, _, after = self._rng.choice((value.partition, value.rpartition))(text)
+        _set(steps, at, replaced(steps[at], old, source(before + self._edited(text) + after), self._rng))
+
+    def _edited(self, value: str) -> str:
+        """Repeats, drops, swaps, pads or recases a part of a text. A fix often handles only a first occurrence."""
+        rng, pieces = self._rng, _PIECE.findall(value) or [""]
+        start = rng.choice((0, len(pieces) - 1, *[rng.randrange(len(pieces))] * 3))
+        end = min(start + rng.choice((1, 1, 2, 2, 3, 4, 6)), len(pieces))
+        before, part, after = ("".join(each) for each in (pieces[:start], pieces[start:end], pieces[end:]))
+        if rng.random() < 0.3:
+            pool = self._own if self._own.texts and rng.random() < 0.7 else self._around
+            return _with_piece(value, rng.choice(pool.texts or ["0", "é"]), rng)
+        pad, other = rng.choice(_PADDING), rng.choice(pieces)
+        choices = (
+            *(before + part + part + after, before + part * 3 + after, value + part, part + value),
+            *(before + after, before + other + after, before + other + part + after, before + after + part),
+            *(before + part.swapcase() + after, before + part.title() + after, value.upper(), value.lower()),
+            *(pad + value, value + pad, before + pad + part + after, before + "-" + part + after),
+        )
+        return rng.choice(choices)
+
+    def _edit_collection(self, parent: Parent, steps: Script) -> None:
+        """Repeats, reverses or empties the items of a list, or brings in those of another one."""
+        rng = self._rng
+
+        def edited(value: Any, _: int) -> Any:
+            alike = [
+                each for step in steps for text in literals_in(step) if type(each := value_of(text)) is type(value)
+            ]
+            other = rng.choice(alike)
+            if isinstance(value, dict):
+                return rng.choice(({**value, **other}, dict(reversed(value.items())), {}))
+            item = [rng.choice(value)]
+            return rng.choice((value + value, value + item, item + value, value[::-1], item, [], value[1:], value[:-1]))
+
+        self._replace_literal(parent, steps, (list, dict), edited)
+
+    def _change_argument(self, parent: Parent, steps: Script) -> None:
+        """Gives a parameter None, or what other calls give it, or leaves it to its default."""
+        if (at := self._step(parent, steps, lambda step: _parameters_in(step, parent))) is None:
+            return
+        call, name, parameter = self._rng.choice(_parameters_in(steps[at], parent))
+        values = self._repertoire.values_for(name, parameter)
+        choices = [*(self._rng.choice(values) for _ in range(3) if values), *self._omissions(parameter)]
+        if choices:
+            _set(steps, at, _with_argument(steps[at], call, parameter, self._rng.choice(choices)))
+
+    def _omissions(self, parameter: Parameter) -> Iterator[str | None]:
+        """The ways to give it nothing: an explicit None, and no argument at all."""
+        if self._repertoire.takes_none(parameter):
+            yield "None"
+        if parameter.default is not None:
+            yield None
+
+    def _add_operation(self, parent: Parent, steps: Script) -> None:
+        """Puts in a call that some test makes on such an object, most often before the studied code is reached."""
+        if not parent.operations:
+            return
+        operation = self._operation(parent, steps)
+        variable = re.split(r"\W", operation)[0]
+        made = next((at for at, step in enumerate(steps) if f"{variable} = " in step), 0)
+        places = [at for at in parent.reaching if made < at <= len(steps)]
+        at = self._rng.choice([*places, self._rng.randint(made + 1, len(steps))])
+        steps.insert(at, _assigned(operation, steps))
+
+    def _operation(self, parent: Parent, steps: Script) -> str:
+        """A borrowed call, whose keys and dates are often changed to those that this script uses."""
+        rng, variables = self._rng, list(parent.operations)
+        variable = rng.choices(variables, [len(parent.operations[each]) ** 2 for each in variables])[0]
+        operation = variable + rng.choice(rng.choice(parent.operations[variable]))
+        ours = [text for step in steps for text in literals_in(step)]
+        for old in literals_in(operation):
+            value = value_of(old)
+            if isinstance(value, str) and old not in ours and rng.random() < 0.6:
+                if alike := [each for each in ours if _is_like(value_of(each), value)]:
+                    operation = replaced(operation, old, rng.choice(alike), None)
+        return operation
+
+    def _rearrange(self, parent: Parent, steps: Script) -> None:
+        """Repeats a step, drops one, or swaps two."""
+        if (at := self._step(parent, steps, lambda step: not is_import(step))) is None:
+            return
+        match self._rng.randrange(4):
+            case 0:
+                steps.insert(at, steps[at])
+            case 1:
+                steps.insert(self._rng.randint(at, len(steps)), steps[at])
+            case 2 if len(steps) > 2:
+                del steps[at]
+            case _:
+                steps[at : at + 2] = steps[at : at + 2][::-1]
+
+
+def _holding(step: str, texts: Sequence[str]) -> list[tuple[str, str]]:
+    """Each of the step's literals that holds one of the texts, with that text."""
+    literals = [each for each in dict.fromkeys(literals_in(step)) if type(value_of(each)) is str]
+    return [(literal, text) for text in texts for literal in literals if text in value_of(literal)]
+
+
+def _parameters_in(step: str, parent: Parent) -> list[tuple[int, str, Parameter]]:
+    """Each parameter of each call in a step, after the call's position and name."""
+    calls = enumerate(calls_of(step))
+    return [(at, name, each) for at, (name, _) in calls for each in parent.signatures.get(name, ())]
+
+
+def _with_argument(step: str, call_at: int, parameter: Parameter, value: str | None) -> str:
+    """With no `value`, the argument is left out."""
+    tree = ast.parse(step)
+    _, call = list(calls_in(tree))[call_at]
+    call.keywords = [each for each in call.keywords if each.arg != parameter.name]
+    if parameter.position is not None and parameter.position < len(call.args):
+        if value is None:
+            del call.args[parameter.position :]
+        else:
+            call.args[parameter.position] = ast.Name(value)
+    elif value is not None:
+        call.keywords.append(ast.keyword(parameter.name, ast.Name(value)))
+    return ast.unparse(tree)
+
+
+def _set(steps: Script, at: int, step: str) -> None:
+    if is_moderate(step):
+        steps[at] = step
+
+
+def _assigned(operation: str, steps: Script) -> str:
+    """With a variable for its result, since only those are compared."""
+    statements = parsed(operation).body
+    if len(statements) == 1 and isinstance(statements[0], ast.Expr):
+        return f"_{_FIRST_NEW_VARIABLE + len(steps)} = {operation}"
+    return operation
+
+
+def _is_like(one: Any, other: Any) -> bool:
+    """Whether they differ, and could stand for the same kind of thing: two dates, say, but not a date and a name."""
+    if type(one) is not type(other) or one == other:
+        return False
+    return not isinstance(one, str) or _form(one) == _form(other)
+
+
+@functools.lru_cache(5000)
+def _form(text: str) -> str:
+    return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", text))[:6]
+
+
+def _near(constant: float, value: decimal.Decimal, rng: Random, is_whole: bool) -> decimal.Decimal:
+    """A number at the constant, beside it, or about that far from `value`."""
+    exact = decimal.Decimal(str(constant))
+    step = decimal.Decimal(1) if is_whole else exact / 2
+    number = rng.choice(
+        (exact, exact, exact + step, exact + step, exact - step, -exact, exact * 2, value + exact - step)
+    )
+    return number.to_integral_value() if is_whole else number
+
+
+def _with_piece(text: str, piece: str, rng: Random) -> str:
+    """The text with the piece put in once or twice, at an end or between two of its own pieces, or in place of one."""
+    pieces = _PIECE.findall(text)
+    for _ in range(rng.choice((1, 1, 2))):
+        at = rng.choice((0, len(pieces), *[rng.randint(0, len(pieces))] * 3))
+        pieces[at : at + rng.choice((0, 0, 1))] = [piece]
+    return rng.choice((piece, *["".join(pieces)] * 6))
