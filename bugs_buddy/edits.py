@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from bugs_buddy.errors import BadInputError, shortened
+from bugs_buddy.layout import is_code
 from bugs_buddy.workspace import File, Workspace, split_lines
 
 MAX_EDIT_CHARS = 50_000
@@ -31,6 +32,14 @@ class _Splice(NamedTuple):
     start: int
     end: int
     added: int
+
+
+class LineChange(NamedTuple):
+    """The lines that take the place of `lines[start:end]`."""
+
+    start: int
+    end: int
+    added: tuple[str, ...]
 
 
 def apply_edits(seen: Workspace, edits: Sequence[Edit]) -> Workspace:
@@ -133,6 +142,51 @@ def line_changes(before: Sequence[Hashable], after: Sequence[Hashable]) -> list[
         *((tag, a + head, b + head, c + head, d + head) for tag, a, b, c, d in middle.get_opcodes()),
         ("equal", old_end, len(before), new_end, len(after)),
     ]
+
+
+def spliced(lines: Sequence[str], changes: Iterable[LineChange]) -> list[str] | None:
+    """The lines after the changes, or None if two of those overlap. One that is given twice is made once."""
+    result, done = list[str](), 0
+    for start, end, added in sorted(dict.fromkeys(changes), key=lambda change: change[:2]):
+        if start < done:
+            return None
+        result += [*lines[done:start], *added]
+        done = end
+    return [*result, *lines[done:]]
+
+
+def merged(seen: Workspace, edited: Workspace, patched: Workspace) -> Workspace:
+    """What a submission's edits and its patch do together, where both were made to `seen`."""
+    files: dict[str, File | None] = {}
+    for path in edited.changed_since(seen):
+        if patched.files.get(path) is seen.files[path]:
+            files[path] = edited.files[path]
+            continue
+        old, lines = seen.text(path).split("\n"), None
+        if path in patched.files:
+            sides = [each.text(path).split("\n") for each in (edited, patched)]
+            opcodes = [(new, *each) for new in sides for each in line_changes(old, new) if each[0] != "equal"]
+            changes = {LineChange(a, b, tuple(new[c:d])) for new, _, a, b, c, d in opcodes}
+            # Of two additions at one place, neither says which comes first.
+            if len({change[:2] for change in changes}) == len(changes):
+                lines = spliced(old, changes)
+        if lines is None:
+            raise BadInputError(f"`edits` and `patch` change the same lines of {path}. Give the fix in one of them.")
+        files[path] = seen.files[path].rewritten("\n".join(lines))
+    return patched.with_files(files)
+
+
+def first_changed_line(before: Workspace, after: Workspace) -> tuple[str, int] | None:
+    """The path and line in `before` that stand for a fix with no stated place. Code comes first, and tests never."""
+    layout = before.layout
+    paths = [path for path in after.changed_since(before) if path in before.files and not layout.is_test(path)]
+    kept = [path for path in paths if path in after.files]
+    if not (path := min(kept, key=lambda path: (not is_code(path), not layout.is_library(path)), default=None)):
+        return None
+    old, new = (split_lines(each.files[path].text or "") for each in (before, after))
+    changes = [(tag == "insert", at) for tag, at, *_ in line_changes(old, new) if tag != "equal"]
+    _, at = min(changes, default=(False, 0))  # What is only added is often an import.
+    return path, max(min(at + 1, len(old)), 1)
 
 
 def edits_between(before: Workspace, after: Workspace) -> list[Edit]:

@@ -9,7 +9,7 @@ import posixpath
 import re
 import threading
 import tokenize
-from collections.abc import Callable, ItemsView, Iterator, Mapping, ValuesView
+from collections.abc import Callable, ItemsView, Iterator, Mapping, Sequence, ValuesView
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -76,11 +76,17 @@ class File:
                 f"The file is stored as {error.encoding}, which cannot hold {error.object[error.start]!a}. "
                 "Write it as an escape."
             ) from None
+        except UnicodeError:  # Such as from `idna`, which a `coding:` line can name.
+            raise BadInputError(f"The file is stored as {self.encoding}, which cannot hold that. Use UTF-8.") from None
 
 
 def split_lines(text: str) -> list[str]:
     """Lines as Python numbers them: `str.splitlines` would also break at form feeds and U+2028."""
     return text.removesuffix("\n").split("\n") if text else []
+
+
+def numbered(lines: Sequence[str], first: int) -> str:
+    return "\n".join(f"{number:>4} | {line}".rstrip() for number, line in enumerate(lines, first))
 
 
 def words_of(text: str) -> list[bytes]:
@@ -188,7 +194,7 @@ class Workspace:
         path = _normalised(name)
         if path in self.files:
             return path
-        endings = [known for known in _by_name(self).get(posixpath.basename(path), ()) if known.endswith("/" + path)]
+        endings = self.ending_in(path)
         if len(endings) == 1:
             return endings[0]
         if endings:
@@ -196,6 +202,10 @@ class Workspace:
         if inside := self.inside(path):
             raise BadInputError(f"{quoted(name)} is a folder. Name a file in it, such as {inside[0]!r}.")
         raise BadInputError(f"No file {quoted(name)}. {self._suggestion(path)}")
+
+    def ending_in(self, path: str) -> list[str]:
+        """The paths that are this one with some folders before it."""
+        return [known for known in _by_name(self).get(posixpath.basename(path), ()) if known.endswith("/" + path)]
 
     def find_files(self, name: str) -> list[str]:
         """Every file in the folder `name`, or else that one file."""

@@ -11,6 +11,7 @@ from bugs_buddy.cli.audit import audit
 from bugs_buddy.cli.build import build
 from bugs_buddy.cli.common import Json, Packs, group, run_app
 from bugs_buddy.cli.evaluate import evaluate
+from bugs_buddy.cli.grade import grade
 from bugs_buddy.cli.importing import import_tasks
 from bugs_buddy.cli.serve import serve
 
@@ -18,6 +19,7 @@ app = group("Host debugging episodes, play them, and make their tasks.")
 app.add_typer(tasks.app, name="tasks")
 app.command()(serve)
 app.command("eval")(evaluate)
+app.command()(grade)
 tasks.app.command()(build)
 tasks.app.command("import")(import_tasks)
 tasks.app.command()(audit)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bugs_buddy._turns import in_turns
-from bugs_buddy.cli.common import Json, Packs, err, group, out, print_json, print_table
+from bugs_buddy.cli.common import Json, Packs, Variant, err, group, out, print_json, print_table
 from bugs_buddy.config import Settings
 from bugs_buddy.errors import BadInputError
 from bugs_buddy.models import Difficulty, Split
@@ -35,6 +35,19 @@ def _library(packs: list[Path] | None) -> Library:
     return open_library(Settings.from_environment(), packs or ())
 
 
+def _task(task_id: str, variant: int | None, packs: list[Path] | None) -> Task:
+    if variant is None:
+        return _library(packs).load(task_id)
+    from bugs_buddy.env.host import Host
+
+    async def respelled() -> Task:
+        """A variant is checked in the sandbox, which decides how much of it is respelled."""
+        async with Host.of(Settings.from_environment(), packs or ()) as host:
+            return (await host.grader(task_id, variant)).task
+
+    return asyncio.run(respelled())
+
+
 @app.command("list")
 def list_tasks(
     split: Split | None = None, difficulty: Difficulty | None = None, packs: Packs = None, as_json: Json = False
@@ -51,13 +64,14 @@ def list_tasks(
 def show(
     task_id: TaskId,
     answer: Annotated[bool, typer.Option("--answer", help="Also show a submission that scores 1.0.")] = False,
+    variant: Variant = None,
     packs: Packs = None,
     as_json: Json = False,
 ) -> None:
     """Show a task's report."""
     from bugs_buddy.grading.grader import answer_to
 
-    task = _library(packs).load(task_id)
+    task = _task(task_id, variant, packs)
     report = task.bug_report
     shown: dict[str, Any] = {"bug_report": report.model_dump(), **({"answer": answer_to(task)} if answer else {})}
     if as_json:
@@ -71,10 +85,14 @@ def show(
 
 @app.command()
 def export(
-    task_id: TaskId, folder: Annotated[Path, typer.Argument(metavar="DIR")], packs: Packs = None, as_json: Json = False
+    task_id: TaskId,
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    variant: Variant = None,
+    packs: Packs = None,
+    as_json: Json = False,
 ) -> None:
     """Write a task's files as the agent sees them."""
-    served = _library(packs).load(task_id).served
+    served = _task(task_id, variant, packs).served
     for path, file in served.files.items():
         if (folder / path).exists() and (folder / path).read_bytes() != file.data:
             raise BadInputError(f"{folder / path} exists, and would be overwritten. Export to an empty folder.")

@@ -21,7 +21,7 @@ from bugs_buddy.proof.report import Patch, Report, Result
 from bugs_buddy.proof.specification import Specification
 from bugs_buddy.proof.verification import trusted_claim
 from bugs_buddy.sandbox.guest.proving.messages import Case
-from bugs_buddy.source.patching import apply_diff, recounted
+from bugs_buddy.source.patching import apply_diff
 from bugs_buddy.workspace import Workspace
 
 OnProgress = Callable[[Report], object]
@@ -158,7 +158,7 @@ def _case_in(claim: Claim) -> Case:
 
 
 def _patched(workspace: Workspace, diff: str, faulty: str) -> Workspace:
-    patched = apply_diff(workspace, recounted(diff), "patch", _HOW_TO_DIFF)
+    patched = apply_diff(workspace, diff, "patch", _HOW_TO_DIFF)
     changed = patched.changed_since(workspace)
     if len(changed) != 1:
         raise BadInputError(f"The patch changes {', '.join(changed) or 'nothing'}. It must change exactly one file.")

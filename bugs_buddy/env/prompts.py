@@ -6,8 +6,10 @@ from bugs_buddy.models import BugsBuddyObservation
 
 INSTRUCTIONS = """\
 You are debugging a Python project. Use the tools to find the root cause of the reported bug, then call \
-submit_root_cause. The faulty line earns 0.6. A witness earns 0.15 more: a short snippet that fails now and passes \
-once the bug is fixed. A fix that is right for every input earns 0.25 more. Running out of steps earns nothing."""
+submit_root_cause with a fix, the faulty line, or both. A fix that is right for every input earns 0.85. Without one, \
+the faulty line earns 0.6, and a wrong fix costs nothing. Number the line as you last saw the file, before the edits \
+or patch that you submit. With either, a witness earns 0.15 more: a short snippet that fails now and passes once the \
+bug is fixed. Running out of steps earns nothing."""
 
 
 def opening_text(observation: BugsBuddyObservation) -> str:

@@ -25,7 +25,7 @@ class Step:
     steps_used: int
 
 
-def _is_solved(grade: Grade) -> bool:
+def is_solved(grade: Grade) -> bool:
     return grade.location == "line" if grade.location_only else grade.fix == "correct"
 
 
@@ -40,7 +40,7 @@ class Reward:
         if self._mode == "outcome":
             return score(grade) if grade else 0.0
         if self._mode == "strict":
-            return float(grade is not None and _is_solved(grade))
+            return float(grade is not None and is_solved(grade))
         if grade:
             return round(score(grade) * max(0.5, 1 - 0.5 * step.steps_used / self._max_steps), 9)
         earned = _WASTE if step.wasted else self._progress(step)

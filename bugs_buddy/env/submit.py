@@ -1,15 +1,31 @@
+"""The tool that ends an episode, and what a submission comes to before it is graded."""
+
 from __future__ import annotations
 
 import asyncio
-from dataclasses import dataclass
-from typing import Annotated
+from dataclasses import dataclass, field
+from typing import Annotated, Any
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, field_validator
 
-from bugs_buddy.edits import MAX_EDITS, Edit, apply_edits, original_line
+from bugs_buddy.edits import MAX_EDITS, Edit, apply_edits, first_changed_line, merged, original_line
 from bugs_buddy.errors import BadInputError
 from bugs_buddy.grading.grader import Accusation, Grader, score
+from bugs_buddy.models import Grade
+from bugs_buddy.packs.task import Task
+from bugs_buddy.source.patching import MAX_PATCH_CHARS, apply_patch
 from bugs_buddy.tools.base import MAX_NAME_CHARS, MAX_SNIPPET_CHARS, ONE_OR_MANY, Context, Tool, ToolResult
+from bugs_buddy.workspace import Workspace
+
+Explanation = Annotated[str | None, Field(max_length=MAX_SNIPPET_CHARS)]
+Witness = Annotated[
+    str | None,
+    Field(
+        max_length=MAX_SNIPPET_CHARS,
+        description="Short Python, such as an import and an assert, that fails now and passes once the bug is fixed.",
+    ),
+]
+Edits = Annotated[list[Edit], Field(max_length=MAX_EDITS, description="The fix."), ONE_OR_MANY]
 
 
 @dataclass(frozen=True)
@@ -19,31 +35,95 @@ class EpisodeContext(Context):
     grader: Grader
 
 
-class SubmitRootCause(Tool):
-    """Name the faulty line, and end the episode. A witness and a fix each raise the score."""
+@dataclass(frozen=True)
+class Submission:
+    """What the grader is given."""
 
-    filename: str = Field(max_length=MAX_NAME_CHARS)
-    line: PositiveInt = Field(description="As you last saw the file.")
-    explanation: str | None = Field(default=None, max_length=MAX_SNIPPET_CHARS)
-    witness: str | None = Field(
-        default=None,
-        max_length=MAX_SNIPPET_CHARS,
-        description="Short Python, such as an import and an assert, that fails now and passes once the bug is fixed.",
+    place: Accusation | None
+    witness: str | None
+    edited: Workspace
+    notes: list[str] = field(default_factory=list)
+    """How the arguments were read, where that is not as they were given."""
+
+    async def graded(self, grader: Grader) -> Grade:
+        grade = await grader.grade(self.place, self.witness, self.edited)
+        return grade.model_copy(update={"reasons": [*grade.reasons, *self.notes]})
+
+
+def grade_text(grade: Grade) -> str:
+    verdicts = f"location: {grade.location}, witness: {grade.witness}, fix: {grade.fix}"
+    return "\n".join([f"Score {score(grade):.2f} ({verdicts}).", *grade.reasons])
+
+
+class SubmitRootCause(Tool):
+    """End the episode with the faulty line, a fix, or both. Edits that you have already made are part of the fix."""
+
+    filename: str | None = Field(default=None, max_length=MAX_NAME_CHARS)
+    line: PositiveInt | None = Field(
+        default=None, description="Numbered as you last saw the file, before this call's `edits` or `patch`."
     )
-    edits: Annotated[list[Edit], Field(max_length=MAX_EDITS), ONE_OR_MANY] = Field(default=[], description="The fix.")
+    explanation: Explanation = None
+    witness: Witness = None
+    edits: Edits = Field(default=[])
+    patch: str | None = Field(
+        default=None,
+        max_length=MAX_PATCH_CHARS,
+        description="Or the fix as a unified diff of the files as you last saw them. It can add and delete files.",
+    )
+
+    @field_validator("filename", "line", "patch", mode="before")
+    @classmethod
+    def _blank_is_absent(cls, given: Any) -> Any:
+        """Models fill in the arguments that they have no use for, with an empty string or a 0."""
+        is_blank = given.strip() in ("", "0") if isinstance(given, str) else given == 0
+        return None if is_blank else given
 
     async def run(self, context: Context) -> ToolResult:
         """The data is the Grade. Every fault that allows another try is found before any code runs."""
         assert isinstance(context, EpisodeContext)
-        seen, served = context.workspace, context.grader.task.served
-        path = seen.find_file(self.filename)
-        lines = seen.lines(path)
-        if self.line > len(lines):
-            raise BadInputError(f"{path} has only {len(lines)} lines. Give the number of one of them.")
-        edits = [] if context.grader.task.summary.is_location_only else self.edits
-        edited = await asyncio.to_thread(apply_edits, seen, edits)
-        line = await asyncio.to_thread(original_line, served.lines(path), lines, self.line)
-        grade = await context.grader.grade(Accusation(path, line), self.witness, edited)
-        verdicts = f"location: {grade.location}, witness: {grade.witness}, fix: {grade.fix}"
-        text = "\n".join([f"Score {score(grade):.2f} ({verdicts}).", *grade.reasons])
-        return ToolResult(text, grade, see_more=lambda _: "The rest is in `grade`.")
+        task = context.grader.task
+        submission = await asyncio.to_thread(self.submission, task, context.workspace)
+        if not submission.place and task.summary.is_location_only:
+            raise BadInputError("Only the location is graded here. Give `filename` and `line`.")
+        if not submission.place and not submission.edited.changed_since(task.served):
+            unchanged = "That fix changes nothing. " if self.edits or self.patch else ""
+            raise BadInputError(
+                f"{unchanged}A submission needs a place or a fix. Give both `filename` and `line`, or `edits`, or a "
+                "`patch`."
+            )
+        grade = await submission.graded(context.grader)
+        return ToolResult(grade_text(grade), grade, see_more=lambda _: "The rest is in `grade`.")
+
+    def submission(self, task: Task, seen: Workspace) -> Submission:
+        """Reads the arguments against `seen`, the files as the agent last saw them. This blocks."""
+        place = _accusation(task.served, seen, self.filename, self.line) if self.filename and self.line else None
+        if place and task.summary.is_location_only:
+            return Submission(place, self.witness, seen)
+        edited, notes = apply_edits(seen, self.edits), list[str]()
+        if self.patch:
+            patched, notes = apply_patch(seen, self.patch)
+            edited = merged(seen, edited, patched)
+        if not place and self.line and (path := _only_source_changed(task.served, edited)) and path in seen.files:
+            place = _accusation(task.served, seen, path, self.line)
+            notes.append(f"With no `filename`, the line was taken to be in {path}, which the fix changes.")
+        elif not place and task.summary.is_location_only and (first := first_changed_line(task.served, edited)):
+            place = Accusation(*first)
+            notes.append(f"The location was taken from the fix's first change, at {place.path}:{place.line}.")
+        elif not place and (self.filename or self.line):
+            notes.append("A place needs both `filename` and `line`, so none was counted.")
+        return Submission(place, self.witness, edited, notes)
+
+
+def _accusation(served: Workspace, seen: Workspace, filename: str, line: int) -> Accusation:
+    path = seen.find_file(filename)
+    lines = seen.lines(path)
+    if line > len(lines):
+        raise BadInputError(
+            f"{path} has only {len(lines)} lines. Give the number of one of them, as it is before this call's fix."
+        )
+    return Accusation(path, original_line(served.lines(path), lines, line) if path in served.files else line)
+
+
+def _only_source_changed(served: Workspace, edited: Workspace) -> str | None:
+    paths = [path for path in edited.changed_since(served) if path in served.files and served.layout.is_source(path)]
+    return paths[0] if len(paths) == 1 else None

@@ -39,7 +39,7 @@ def read_project(folder: Path, leave_out: Collection[Path] = (), tests: Sequence
     if not folder.is_dir():
         raise BadInputError(f"The project {folder} is not a folder. Give the folder that you would run pytest in.")
     root, files, size = folder.resolve(), dict[str, File](), 0
-    for path in _walk(root, {each.resolve() for each in leave_out}):
+    for path in project_files(root, {each.resolve() for each in leave_out}):
         size += path.stat().st_size
         if len(files) >= MAX_FILES or size > MAX_BYTES:
             raise BadInputError(
@@ -55,7 +55,7 @@ def read_project(folder: Path, leave_out: Collection[Path] = (), tests: Sequence
 
 def read_working_copy(root: Path) -> Workspace:
     """A developer's folder holds all sorts. The code is read first, and then the smallest of the rest that fit."""
-    paths = list(itertools.islice(_walk(root, set()), _MOST_FILES_SEEN + 1))
+    paths = list(itertools.islice(project_files(root), _MOST_FILES_SEEN + 1))
     sizes = {path: path.stat().st_size for path in paths}
     code = {path for path in paths if path.suffix in _CODE or path.name in _CONFIGS}
     if len(paths) > _MOST_FILES_SEEN or len(code) > MAX_FILES or sum(sizes[path] for path in code) > MAX_BYTES:
@@ -72,8 +72,16 @@ def read_working_copy(root: Path) -> Workspace:
     return Workspace(files, _layout(Workspace(files), ()))
 
 
-def _walk(root: Path, leave_out: set[Path]) -> Iterator[Path]:
-    """Only links are resolved, since doing so for every file takes most of the time."""
+def is_clutter(path: str) -> bool:
+    """Whether the file is something that tools leave in a folder, such as a cache or an editor's backup."""
+    return not _NEVER.isdisjoint(path.split("/")) or path.endswith(_COPIES)
+
+
+def project_files(root: Path, leave_out: Collection[Path] = ()) -> Iterator[Path]:
+    """The files under a resolved path that are the project's own, and not clutter, an environment or a build.
+
+    Only links are resolved, since doing so for every file takes most of the time.
+    """
     pending = [(root, root)]
     while pending:
         here, real = pending.pop()
@@ -101,7 +109,7 @@ def _walk(root: Path, leave_out: set[Path]) -> Iterator[Path]:
 def _is_wanted_name(name: str, *, is_top: bool) -> bool:
     is_hidden = is_top and name.startswith(".") and name not in PYTEST_CONFIGS
     is_portable = name.isprintable() and "\\" not in name and ":" not in name
-    return is_portable and not (is_hidden or name in _NEVER or name.endswith(_COPIES))
+    return is_portable and not (is_hidden or is_clutter(name))
 
 
 def _is_other_tree(folder: Path, name: str, is_top: bool) -> bool:

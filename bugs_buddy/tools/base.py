@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
@@ -81,10 +81,6 @@ def _as_list(value: Any) -> Any:
 
 
 ONE_OR_MANY = BeforeValidator(_as_list)
-
-
-def numbered(lines: Sequence[str], first: int) -> str:
-    return "\n".join(f"{number:>4} | {line}".rstrip() for number, line in enumerate(lines, first))
 
 
 def fitted(result: ToolResult, limit: int) -> str:

@@ -4,8 +4,8 @@ import asyncio
 
 from bugs_buddy.edits import Edit, apply_edits, line_changes
 from bugs_buddy.source.statements import compile_error
-from bugs_buddy.tools.base import Context, Tool, ToolResult, numbered
-from bugs_buddy.workspace import Workspace
+from bugs_buddy.tools.base import Context, Tool, ToolResult
+from bugs_buddy.workspace import Workspace, numbered
 
 _LINES_AROUND = 2
 

@@ -5,8 +5,8 @@ import asyncio
 from pydantic import Field
 
 from bugs_buddy.source.callgraph import CallGraph, Edge, Symbol, call_graph
-from bugs_buddy.tools.base import MAX_NAME_CHARS, Context, Tool, ToolResult, numbered
-from bugs_buddy.workspace import Workspace
+from bugs_buddy.tools.base import MAX_NAME_CHARS, Context, Tool, ToolResult
+from bugs_buddy.workspace import Workspace, numbered
 
 _MOST_LISTED = 20
 _MOST_SHOWN = 3

@@ -6,8 +6,8 @@ from cachetools import LRUCache, cached
 from pydantic import Field, PositiveInt
 
 from bugs_buddy.errors import BadInputError
-from bugs_buddy.tools.base import MAX_NAME_CHARS, Context, Tool, ToolResult, numbered
-from bugs_buddy.workspace import split_lines
+from bugs_buddy.tools.base import MAX_NAME_CHARS, Context, Tool, ToolResult
+from bugs_buddy.workspace import numbered, split_lines
 
 _MOST_LINES_KEPT = 100_000
 

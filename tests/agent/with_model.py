@@ -7,7 +7,6 @@ from bugs_buddy.agent.case import Case, Proposal
 from bugs_buddy.agent.processes import scratch_folder
 from bugs_buddy.agent.verifying import Steps, Verifier
 from bugs_buddy.agent.with_model import propose
-from bugs_buddy.agent.with_model.memory import differing
 from bugs_buddy.developer.opened import OpenProject
 from bugs_buddy.llm.costs import CostReport
 from bugs_buddy.llm.model import choose_model
@@ -64,5 +63,5 @@ async def fixed_by(root, monkeypatch, *script, files=PROJECT, test=TEST, name=No
         finally:
             await model.close()
     after = proposal.workspace
-    changed = {path: after.text(path) if path in after.files else None for path in differing(start, after)}
+    changed = {path: after.text(path) if path in after.files else None for path in after.changed_since(start)}
     return Ran(proposal, cost, changed, service.requests)

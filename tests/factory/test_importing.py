@@ -107,13 +107,13 @@ def test_gits_patch_may_rename_add_and_delete_files(tmp_path, ending):
     commit(tmp_path, Workspace.of_texts(after))
     patch = run_git(tmp_path, "format-patch", "-1", "-M", "--binary", "--stdout").decode()
     assert "rename from" in patch and "No newline" in patch
-    places = {each.path: each.lines for each in places_of(before, row_with(patch, tmp_path).diff)}
+    places = {each.path: each.lines for each in places_of(before, row_with(patch, tmp_path).patch)}
     assert places == {PATH: [line_of(before, PATH, "return none")], "lib/año viejo.py": [1]}
 
 
 def test_a_fix_that_lost_its_last_blank_lines_still_applies(tmp_path):
     patch = diff_of(SHAPES, PATH, "found = map(one, shapes)", "found = map(one, shapes or [])")
-    assert patch.endswith("\n \n \n") and verdicts(SHAPES, row_with(patch.strip(), tmp_path).diff, "found = ") == [
+    assert patch.endswith("\n \n \n") and verdicts(SHAPES, row_with(patch.strip(), tmp_path).patch, "found = ") == [
         "line"
     ]
 

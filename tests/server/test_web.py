@@ -193,7 +193,7 @@ async def test_a_narrow_dark_screen_fits_and_a_faulty_submission_can_be_mended(p
     await expect(page.locator("body")).to_have_css("background-color", "rgb(245, 245, 243)")
 
     await button(page, "Submit root cause").click()
-    await expect(page.get_by_role("alert")).to_contain_text("Accuse a line first")
+    await expect(page.get_by_role("alert")).to_contain_text("needs a place or a fix")
     await page.locator("#line-26").click()
     await page.get_by_label("Old text").fill("no such text")
     await button(page, "Submit root cause").click()

@@ -10,11 +10,11 @@ from bugs_buddy.agent.tools.base import ProjectContext
 from bugs_buddy.developer.privacy import Withheld, is_secret
 from bugs_buddy.developer.settings import FILE_NAME
 from bugs_buddy.errors import BadInputError, quoted
+from bugs_buddy.source.new_files import TakenPaths, name_flaw
 from bugs_buddy.tools.base import Context
 from bugs_buddy.workspace import Workspace
 
 _RESERVED = frozenset({".hg", ".debugger", FILE_NAME, "node_modules"})
-_LONGEST_NAME = 255
 
 
 def changeable(workspace: Workspace, name: str) -> str:
@@ -38,15 +38,13 @@ def new_path(context: Context, name: str) -> str:
         raise BadInputError(f"{quoted(name)} is outside the project. Give a path from its top folder.")
     if path == "." or given.endswith("/"):
         raise BadInputError(f"{quoted(name)} is a folder. Name a file: its folders are made for it.")
-    if not path.isprintable() or ":" in path or any(len(part.encode()) > _LONGEST_NAME for part in path.split("/")):
+    if not path.isprintable() or ":" in path or name_flaw(path):
         raise BadInputError(f"{quoted(name)} is not a name that a file can have on every system. Choose a plainer one.")
     _unreserved(path)
-    wanted = f"{path.casefold()}/"  # Many disks don't tell the cases apart.
-    for other in context.workspace.files:
-        if (taken := f"{other.casefold()}/") == wanted:
+    if other := TakenPaths(context.workspace.files).obstacle(path):
+        if other.casefold() == path.casefold():
             raise BadInputError(f"{other} already exists. Change it with edit_file, or choose another name.")
-        if taken.startswith(wanted) or wanted.startswith(taken):
-            raise BadInputError(f"{path} cannot be made, since {other} is in its way. Choose another name.")
+        raise BadInputError(f"{path} cannot be made, since {other} is in its way. Choose another name.")
     if isinstance(context, ProjectContext) and path not in context.start.files:
         _check_on_disk(context, path)
     return path

@@ -13,8 +13,7 @@ from bugs_buddy.layout import is_code, is_script
 from bugs_buddy.proof.language import language_of
 from bugs_buddy.source.readable import reads_scripts
 from bugs_buddy.source.symbols import symbols_of
-from bugs_buddy.tools.base import numbered
-from bugs_buddy.workspace import Workspace
+from bugs_buddy.workspace import Workspace, numbered
 
 _LINES_AROUND = 3
 _MAY_HAVE_COMMENTS = re.compile(

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from bugs_buddy.agent.case import RootCause
-from bugs_buddy.agent.with_model.memory import differing
 from bugs_buddy.agent.with_model.tools import Submit
-from bugs_buddy.edits import line_changes, original_line
+from bugs_buddy.edits import first_changed_line, original_line
 from bugs_buddy.errors import BadInputError
-from bugs_buddy.workspace import Workspace, split_lines
+from bugs_buddy.workspace import Workspace
 
 
 def submitted_cause(tool: Submit, start: Workspace, seen: Workspace) -> RootCause:
@@ -23,10 +22,5 @@ def submitted_cause(tool: Submit, start: Workspace, seen: Workspace) -> RootCaus
 
 def first_change(start: Workspace, fixed: Workspace, explanation: str) -> RootCause | None:
     """For a model that named no line."""
-    for path in differing(start, fixed):
-        if path in start.files and path in fixed.files and not start.layout.is_test(path):
-            old, new = (split_lines(each.files[path].text or "") for each in (start, fixed))
-            changes = [(tag == "insert", at) for tag, at, *_ in line_changes(old, new) if tag != "equal"]
-            _, at = min(changes, default=(False, 0))  # What is only added is often an import.
-            return RootCause(filename=path, line=max(min(at + 1, len(old)), 1), explanation=explanation)
-    return None
+    first = first_changed_line(start, fixed)
+    return RootCause(filename=first[0], line=first[1], explanation=explanation) if first else None

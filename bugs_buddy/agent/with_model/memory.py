@@ -34,7 +34,7 @@ class Shown:
     def _text(self, now: Workspace) -> str:
         if self.kind == "run":
             return without_stale_lines(self.text, self.workspace, now)
-        changed = differing(self.workspace, now)
+        changed = now.changed_since(self.workspace)
         if self.kind == "listing":
             stale = sorted(now.files.keys() ^ self.workspace.files.keys())
         else:
@@ -47,18 +47,12 @@ class Shown:
 
 def without_stale_lines(output: str, then: Workspace, now: Workspace) -> str:
     """What a run printed is still worth knowing, but a traceback quotes the source."""
-    if not (changed := differing(then, now)):
+    if not (changed := now.changed_since(then)):
         return output
     gone = {line for path in changed for line in _lines(then.files.get(path)) - _lines(now.files.get(path))}
     for line in sorted((each for each in gone if len(each) >= _SHORTEST_QUOTED_LINE), key=len, reverse=True):
         output = output.replace(line, "[a line that has since changed]")
     return f"[From before {_named(changed)} changed.]\n{output}"
-
-
-def differing(one: Workspace, other: Workspace) -> list[str]:
-    """The paths that were edited, added or removed."""
-    pairs = ((path, one.files.get(path), other.files.get(path)) for path in one.files.keys() | other.files.keys())
-    return sorted(path for path, old, new in pairs if old is not new and not (old and new and old.data == new.data))
 
 
 def _lines(file: File | None) -> set[str]:

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
 
-from bugs_buddy.agent.with_model.memory import differing
 from bugs_buddy.developer.opened import OpenProject
 from bugs_buddy.edits import line_changes
 from bugs_buddy.errors import BadInputError, counted, quoted, shortened
@@ -75,7 +74,7 @@ async def doubt_of_tests(project: OpenProject, before: Workspace, after: Workspa
         return None
     if broken := await _broken_tests(project, before, after):
         return Doubt(f"It breaks {broken}.", is_grave=True)
-    rewrites_tests = any(path in before.files for path in differing(alone, after))
+    rewrites_tests = any(path in before.files for path in after.changed_since(alone))
     if rewrites_tests and (broken := await _broken_tests(project, before, alone)):
         return Doubt(f"It rewrites or removes what it would break: {broken}.", is_grave=False)
     return None
@@ -97,7 +96,7 @@ async def doubt_of_proofs(
     project: OpenProject, before: Workspace, after: Workspace, proved: Mapping[Symbol, Specification]
 ) -> Doubt | None:
     """Classify's judgement, where the model proved a bug in a function that the fix reaches. It takes one file."""
-    paths = differing(before, after)
+    paths = after.changed_since(before)
     if not proved or len(paths) != 1 or paths != _edited_code(before, after):
         return None
     redefined = language_of(paths[0]).redefined(paths[0], before.text(paths[0]), after.text(paths[0]))
@@ -120,7 +119,7 @@ async def doubt_of_proofs(
 
 
 def _edited_code(before: Workspace, after: Workspace) -> list[str]:
-    kept = [path for path in differing(before, after) if path in before.files and path in after.files]
+    kept = [path for path in after.changed_since(before) if path in before.files and path in after.files]
     return code_paths(Workspace({path: after.files[path] for path in kept if before.files[path].text is not None}))
 
 

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from bugs_buddy.agent.with_model.memory import differing
 from bugs_buddy.edits import line_changes
 from bugs_buddy.layout import is_script
 from bugs_buddy.source.parsing import first_line, last_line, nodes_of, parse, text_of
@@ -43,8 +42,8 @@ class AddedPrints:
 
     def __init__(self, before: Workspace, after: Workspace) -> None:
         self._before, self._after = before, after
-        changed = Workspace({path: after.files[path] for path in differing(before, after) if path in after.files})
-        old = [each for path in differing(before, after) for each in _prints_in(before, path)]
+        changed = Workspace({path: after.files[path] for path in after.changed_since(before) if path in after.files})
+        old = [each for path in after.changed_since(before) for each in _prints_in(before, path)]
         new = [each for path in changed.files for each in _prints_in(after, path)]
         self._new_lines = {path: _new_lines(before, after, path) for path in code_paths(changed)}
         unmatched, self.found = Counter(map(str, old)), list[Print]()

@@ -14,7 +14,6 @@ from bugs_buddy.agent.changes import Change
 from bugs_buddy.agent.tools.syntax import fault_in
 from bugs_buddy.agent.weakening import is_to_checks
 from bugs_buddy.agent.with_model import wording
-from bugs_buddy.agent.with_model.memory import differing
 from bugs_buddy.agent.with_model.overfitting import Doubt, doubt_of_proofs, doubt_of_tests, doubts_of_shape
 from bugs_buddy.agent.with_model.prints import AddedPrints
 from bugs_buddy.agent.with_model.reproducing import Reproduction
@@ -78,10 +77,10 @@ class Reviewer:
         review = Review(prints.keeping(()))
         try:
             self._check_syntax(edited)
-            if not differing(self._start, self._fix_alone(edited)):
+            if not self._fix_alone(edited).changed_since(self._start):
                 raise BadInputError(
                     "It changes only tests or how they are run, which is no fix. Mend the code that they test."
-                    if differing(self._start, edited)
+                    if edited.changed_since(self._start)
                     else "It changes nothing. Give the fix as `edits`, or make it with edit_file."
                 )
             reproduction = None if self._case.verify else await self._reproduction(edited, cause, witness)
@@ -101,7 +100,7 @@ class Reviewer:
         return review
 
     def _check_syntax(self, edited: Workspace) -> None:
-        for path in differing(self._start, edited):
+        for path in edited.changed_since(self._start):
             is_text = all(path in each.files and each.files[path].text is not None for each in (self._start, edited))
             if is_text and (fault := fault_in(edited, path)) and not fault_in(self._start, path):
                 raise BadInputError(f"{path} would have a syntax error on line {fault.line}: {fault.message}.")
@@ -109,7 +108,7 @@ class Reviewer:
     def _fix_alone(self, edited: Workspace) -> Workspace:
         """With the tests, and how they are run, as they were."""
         files, start = dict(edited.files), self._start
-        for path in differing(start, edited):
+        for path in edited.changed_since(start):
             old = start.files.get(path)
             if is_to_checks(Change(path, old, files.get(path)), start.layout, self._case.test_command or ""):
                 files.pop(path, None)

@@ -14,7 +14,7 @@ from bugs_buddy.agent.tools import ProjectContext
 from bugs_buddy.agent.tools.base import in_project_terms
 from bugs_buddy.agent.with_model import wording
 from bugs_buddy.agent.with_model.causes import first_change, submitted_cause
-from bugs_buddy.agent.with_model.memory import Kind, Shown, differing, without_stale_lines
+from bugs_buddy.agent.with_model.memory import Kind, Shown, without_stale_lines
 from bugs_buddy.agent.with_model.prints import AddedPrints
 from bugs_buddy.agent.with_model.reviewing import Review, Reviewer
 from bugs_buddy.agent.with_model.screening import ScreenedProject
@@ -76,7 +76,7 @@ class Session:
             if is_about_the_key(error) and not self._chat.turns:
                 raise BadInputError(str(error)) from None
             self._notes.append(str(error))
-        if not self._submitted and differing(self._project.start, self._workspace):
+        if not self._submitted and self._workspace.changed_since(self._project.start):
             self._notes.append("The model did not finish. These are its edits so far.")
             await self._review_unsubmitted("The model named no cause. This is the first line that it changed.")
         return self._proposal(self._submitted or Review(self._workspace))
@@ -108,7 +108,7 @@ class Session:
         tool = None
         try:
             with in_project_terms():
-                if self._prose and self._case.verify and differing(self._project.start, self._workspace):
+                if self._prose and self._case.verify and self._workspace.changed_since(self._project.start):
                     result = await self._answered_in_prose()
                 else:
                     tool = tool_for(action, self._tools)
@@ -167,7 +167,7 @@ class Session:
         if tool.step > len(self._shown):
             raise BadInputError(f"There is no step {tool.step} yet. Give one from 0 to {len(self._shown)}.")
         earlier = self._shown[tool.step - 1].workspace if tool.step else self._project.start
-        undone = ", ".join(differing(earlier, self._workspace)) or "no file"
+        undone = ", ".join(self._workspace.changed_since(earlier)) or "no file"
         for shown in self._shown[tool.step :]:
             if shown.kind in ("edit", "run"):
                 shown.text, shown.kind, shown.subject = "[Undone by go_back.]", "view", ""
@@ -192,7 +192,7 @@ class Session:
         )
 
     def _remember(self, tool: Tool | None, result: ToolResult) -> str:
-        if result.workspace and differing(result.workspace, self._workspace):
+        if result.workspace and self._workspace.changed_since(result.workspace):
             self._workspace, self._submitted = result.workspace, None
         text, transcript, number = fitted(result, _MOST_CHARS_SHOWN), self._chat.transcript, self._chat.turns
         if not self._is_over:

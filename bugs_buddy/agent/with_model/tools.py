@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, ClassVar, cast
 
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from bugs_buddy.agent.tools import PROJECT_TOOLS, ProjectContext
-from bugs_buddy.env.submit import SubmitRootCause
+from bugs_buddy.env.submit import Edits, Explanation, Witness
 from bugs_buddy.env.toolbox import TOOLS
 from bugs_buddy.errors import BadInputError, did_you_mean, quoted
 from bugs_buddy.layout import is_script
@@ -39,9 +39,14 @@ class GoBack(SessionTool):
     lesson: str = Field(default="", max_length=MAX_NAME_CHARS, description="What you learned. It is kept.")
 
 
-class Submit(SubmitRootCause):
+class Submit(SessionTool):
     """Name the faulty line, say why, and finish. Your edits so far and `edits` are the fix, which is checked."""
 
+    filename: str = Field(max_length=MAX_NAME_CHARS)
+    line: PositiveInt = Field(description="As you last saw the file.")
+    explanation: Explanation = None
+    witness: Witness = None
+    edits: Edits = Field(default=[])
     runs_code: ClassVar[bool] = True
 
 

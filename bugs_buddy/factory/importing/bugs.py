@@ -50,7 +50,7 @@ def healthy_commit(repository: Repository, row: Row) -> str:
     if parent := repository.parent(commit):
         with contextlib.suppress(BadInputError):
             before, after = Workspace(repository.files(parent)), repository.files(commit)
-            buggy = inputs.apply_bug(before, row.diff)
+            buggy = inputs.apply_bug(before, row.patch)
             changed = buggy.changed_since(before)
             # Applying a diff trims the lines that it adds.
             if changed and all(
@@ -75,9 +75,9 @@ def checked_out(repository: Repository, commit: str, otherwise: str) -> Iterator
 
 def fault_of(healthy: Workspace, row: Row) -> Fault:
     with _counted_as("patch_does_not_apply"):
-        inputs.apply_bug(healthy, row.diff)
+        inputs.apply_bug(healthy, row.patch)
     with _counted_as("not_a_bug"):
-        fault = fault_in(healthy, row.diff)
+        fault = fault_in(healthy, row.patch)
     served = fault.served
     for path in fault.paths:
         served = served.with_text(path, commented_like(healthy.text(path), served.text(path)))

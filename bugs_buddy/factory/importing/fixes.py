@@ -29,7 +29,7 @@ def located_task(repository: Repository, row: Row, split: Split) -> NewTask:
         bug=[],
         witness="",
         certificate=UNSIGNED,
-        places=places_of(served, row.diff),
+        places=places_of(served, row.patch),
     )
     name = codebase_name(row.project, served, commit)
     summary = Summary(id=row.id, difficulty=row.difficulty or "medium", split=split, codebase=name, origin=UNPROVED)

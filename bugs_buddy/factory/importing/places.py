@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
-
-import unidiff
 
 from bugs_buddy.edits import line_changes
 from bugs_buddy.errors import BadInputError, did_you_mean
@@ -16,7 +13,7 @@ from bugs_buddy.factory.importing.rows import Skipped
 from bugs_buddy.layout import PYTEST_CONFIGS, SIDE_FOLDERS, Layout
 from bugs_buddy.packs.format import Place
 from bugs_buddy.source.changes import Change, Difference
-from bugs_buddy.source.patching import apply_diff
+from bugs_buddy.source.patching import changed_file, parse_diff
 from bugs_buddy.source.statements import Scope, parse_python
 from bugs_buddy.source.symbols import Definition, symbols_of
 from bugs_buddy.workspace import File, Workspace
@@ -42,7 +39,8 @@ def places_of(served: Workspace, patch: str) -> list[Place]:
             continue
         if path.endswith(".py") and parse_python(before.text) and parse_python(after.text or ""):
             # Under another name, since a package's own `test/` folder would be passed over.
-            found = Difference(Workspace({"a.py": before}), Workspace({"a.py": after})).changes
+            # An empty file would be too, so a deleted one is given a blank line.
+            found = Difference(Workspace({"a.py": before}), Workspace({"a.py": File(after.data or b"\n")})).changes
             changes += [replace(each, path=path) for each in found]
         else:
             ranked += [(2 * _is_tooling(path), each) for each in _by_lines(path, before, after)]
@@ -65,35 +63,24 @@ def places_of(served: Workspace, patch: str) -> list[Place]:
 def _patched(served: Workspace, patch: str) -> dict[str, File]:
     """What becomes of each text file that is there before the patch, under the name that it had."""
     try:
-        parts = unidiff.PatchSet(patch)
-    except unidiff.UnidiffParseError as error:
-        raise Skipped("malformed", f"The patch is not a valid diff ({str(error).strip()}). {_CURE}") from None
-    if not parts:
-        raise Skipped("malformed", f"The patch holds no change. {_CURE}")
+        parts = parse_diff(patch, "patch", _CURE)
+    except BadInputError as error:
+        raise Skipped("malformed", str(error)) from None
     patched: dict[str, File] = {}
-    for part in (each for each in parts if len(each) and each.source_file != "/dev/null"):
-        name = _unquoted(part.source_file)
-        path = next((each for each in (name.partition("/")[2], name) if each in served.files), None)
+    for part in (each for each in parts if each.hunks and each.action != "add"):
+        name = part.old_name
+        path = next((each for each in (name, name.partition("/")[2]) if each in served.files), None)
         try:
-            if path is None and not part.is_added_file:
+            if path is None and any(hunk.old for hunk in part.hunks):
                 hint = did_you_mean(name, served.files, _CURE)
                 raise BadInputError(
                     f"The patch changes {name}, which the commit lacks, or is a link or over 2 MB. {hint}"
                 )
             if path and served.files[path].text is not None:
-                alone = Workspace({path: patched.get(path, served.files[path])})
-                hunks = f"--- {path}\n+++ {path}\n" + "".join(map(str, part))
-                patched[path] = apply_diff(alone, hunks, "patch", _CURE).files[path]
+                patched[path] = changed_file(patched.get(path, served.files[path]), path, part.hunks, "patch", _CURE)
         except BadInputError as error:
             raise Skipped("patch_does_not_apply", str(error)) from None
     return patched
-
-
-def _unquoted(name: str) -> str:
-    """git writes a name that is not ASCII as a C string of its bytes."""
-    if not name.startswith('"'):
-        return name.strip()
-    return codecs.decode(name.strip().strip('"').encode(), "unicode_escape").encode("latin-1").decode(errors="replace")
 
 
 def _is_test(path: str) -> bool:

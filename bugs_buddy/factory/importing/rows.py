@@ -19,7 +19,6 @@ from bugs_buddy.factory.metadata import normalised
 from bugs_buddy.factory.naming import tidy_name
 from bugs_buddy.models import Difficulty
 from bugs_buddy.packs.format import NAME_PATTERN
-from bugs_buddy.source.patching import recounted
 
 PatchKind = Literal["bug", "fix"]
 _LONGEST_PATCH = 5_000_000
@@ -29,7 +28,6 @@ MIRROR = r"[\w.-]+__[\w.-]+\.[0-9a-f]{8}"
 """SWE-smith's name for its copy of a repository: owner__name.commit."""
 _MANY_LINES_OR_ROWS = re.compile(r"\s*(\[\s*\{|[\[{]\s*$)")  # As SWE-smith's own scripts and jq write them.
 _NOT_BETWEEN_ITEMS = re.compile(r"[^\s\[\],]")
-_GITS_SIGNATURE = re.compile(r"^-- \n\d+\.\d.*", re.MULTILINE)  # It would be counted as a line removed.
 _DIFFICULTIES: dict[str, Difficulty] = {
     "easy": "easy",
     "medium": "medium",
@@ -84,11 +82,6 @@ class Row:
     given_id: str
 
     @property
-    def diff(self) -> str:
-        """The patch, with the right counts in each hunk's header."""
-        return recounted(_GITS_SIGNATURE.sub("", self.patch))
-
-    @property
     def fingerprint(self) -> str:
         """It stays the same when a clone is moved."""
         return _hash(self.kind, self.patch.strip())[:16]
@@ -100,11 +93,16 @@ class Row:
 
     @property
     def id(self) -> str:
-        if re.fullmatch(NAME_PATTERN, self.given_id):
-            return self.given_id
         if self.given_id:
-            return f"{tidy_name(self.given_id)}-{_hash(self.given_id)[:10]}"
+            return task_id_for(self.given_id)
         return f"{self.project}-{_hash(self.commit[:7], self.fingerprint)[:10]}"
+
+
+def task_id_for(instance_id: str) -> str:
+    """The id of the task that a row makes: the row's own, unless a task cannot have that."""
+    if re.fullmatch(NAME_PATTERN, instance_id):
+        return instance_id
+    return f"{tidy_name(instance_id)}-{_hash(instance_id)[:10]}"
 
 
 def _hash(*parts: str) -> str:
@@ -113,14 +111,15 @@ def _hash(*parts: str) -> str:
 
 def read_rows(file: Path, kind: PatchKind | None) -> Iterator[tuple[int, Row | Skipped]]:
     """Each with the line that it starts on."""
-    for line, text in _entries(file):
+    for line, text in entries_in(file):
         try:
             yield line, _row(text, kind)
         except Skipped as fault:
             yield line, fault
 
 
-def _entries(file: Path) -> Iterator[tuple[int, str]]:
+def entries_in(file: Path) -> Iterator[tuple[int, str]]:
+    """The text of each object in a file of JSON or JSON Lines, with the line that it starts on."""
     try:
         with file.open(encoding="utf-8-sig", errors="surrogateescape") as stream:
             lines = itertools.dropwhile(lambda each: each[1].isspace(), enumerate(stream, 1))
@@ -153,7 +152,7 @@ def _items(text: str, line: int) -> Iterator[tuple[int, str]]:
         yield line, text[start:end]
 
 
-def _row(text: str, kind: PatchKind | None) -> Row:
+def record_in(text: str) -> dict[str, Any]:
     try:
         record = json.loads(text.encode())
     except UnicodeError:
@@ -163,6 +162,11 @@ def _row(text: str, kind: PatchKind | None) -> Row:
         raise Skipped("malformed", f"It is not JSON ({fault}). Put one whole object on each line.") from None
     if not isinstance(record, dict):
         raise Skipped("malformed", "It is not a JSON object. Put one on each line.")
+    return record
+
+
+def _row(text: str, kind: PatchKind | None) -> Row:
+    record = record_in(text)
     # A table with both kinds of row has every column in each, with null in those that it doesn't use.
     stated = {name: value for name, value in record.items() if not _is_blank(value)}
     try:

@@ -111,7 +111,7 @@ export class Answer {
         ? [place(accused.filename, accused.line, this.#desk), h("div.mono", highlight(accused.text.trim()))]
         : h("p.muted", "Click a line in the code to accuse it."),
     );
-    const none = h("p.muted", "Accuse a line to rewrite it here. Hidden checks judge the fix.");
+    const none = h("p.muted", "Accuse a line to rewrite it here. Hidden checks judge the fix, and a correct one earns the line too.");
     fill(this.#edits, edits.length ? edits.map((edit) => this.#editView(edit)) : none);
   }
 
@@ -132,10 +132,10 @@ export class Answer {
   async #send(episode) {
     const { accused, witness, explanation, edits } = this.#draft;
     if (this.#submit.ariaDisabled) return;
-    if (!accused) return fill(this.#status, notice("Accuse a line first: click it, or press Enter on it."));
     this.#submit.ariaDisabled = "true";
     fill(this.#status, waiting(this.#desk.isLocationOnly ? "Grading…" : "Running your witness and fix…"));
-    const args = { filename: accused.filename, line: accused.line, witness, explanation, edits: edits.filter(isChange) };
+    const where = accused && { filename: accused.filename, line: accused.line };
+    const args = { ...where, witness, explanation, edits: edits.filter(isChange) };
     try {
       const seen = await episode.step("submit_root_cause", args);
       fill(this.#status, seen.grade ? null : notice(seen.tool_output));

@@ -7,7 +7,7 @@ export const WORTH = { location: 0.6, witness: 0.15, fix: 0.25 };
 
 function earned({ location, witness, fix, location_only }) {
   if (location_only) return { location: (LOCATION_POINTS.get(location) ?? 0) / WORTH.location };
-  const witnessCounts = witness === "proved" && ["function", "line"].includes(location) && fix !== "overfit";
+  const witnessCounts = witness === "proved" && ["function", "line"].includes(location);
   return {
     location: LOCATION_POINTS.get(location) ?? 0,
     witness: witnessCounts ? WORTH.witness : 0,

@@ -1,0 +1,128 @@
+"""`bugs-buddy grade`."""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bugs_buddy._turns import in_turns
+from bugs_buddy.cli.common import Json, Packs, Variant, err, out, print_json
+from bugs_buddy.config import Settings
+from bugs_buddy.errors import BadInputError, counted
+
+if TYPE_CHECKING:
+    from bugs_buddy.evaluation.predictions import Entry, Result
+
+_MOST_BYTES_A_CHARACTER = 4
+
+
+def grade(
+    task_id: Annotated[str | None, typer.Argument(metavar="TASK", help="A task's id.")] = None,
+    patch: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A diff of the exported files, or - for standard input.")
+    ] = None,
+    folder: Annotated[
+        Path | None, typer.Option("--dir", metavar="DIR", help="The exported files, with the fix made in them.")
+    ] = None,
+    witness: Annotated[Path | None, typer.Option(metavar="FILE", help="A script that fails only with the bug.")] = None,
+    predictions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="SWE-bench's rows, each with instance_id and model_patch.")
+    ] = None,
+    variant: Variant = None,
+    packs: Packs = None,
+    as_json: Json = False,
+) -> None:
+    """Grade a fix to an exported task, or a file of predictions."""
+    if predictions:
+        if task_id or patch or folder or witness:
+            raise BadInputError(
+                "Each row of --predictions has its own task and fix. Give no TASK, --patch, --dir or --witness."
+            )
+        asyncio.run(_grade_predictions(predictions, variant, packs or [], as_json))
+    elif task_id and bool(patch) != bool(folder):
+        asyncio.run(_grade_one(task_id, patch, folder, witness, variant, packs or [], as_json))
+    else:
+        raise BadInputError("Give a TASK with either --patch FILE or --dir DIR, or else --predictions FILE.")
+
+
+async def _grade_one(
+    task_id: str,
+    patch_file: Path | None,
+    folder: Path | None,
+    witness_file: Path | None,
+    variant: int | None,
+    packs: list[Path],
+    as_json: bool,
+) -> None:
+    from bugs_buddy.env.host import Host
+    from bugs_buddy.env.submit import grade_text
+    from bugs_buddy.evaluation.predictions import grade_fix
+    from bugs_buddy.factory.inputs import read_text
+    from bugs_buddy.grading.grader import score
+    from bugs_buddy.source.edited_folder import read_edited
+
+    patch = _read_patch(patch_file) if patch_file else None
+    witness = read_text(witness_file, "witness") if witness_file else None
+    async with Host.of(Settings.from_environment(), packs) as host:
+        grader = await host.grader(task_id, variant)
+        files = read_edited(folder, grader.task.served) if folder else grader.task.served
+        graded = await grade_fix(grader, files, patch, witness)
+    if as_json:
+        print_json({"score": score(graded), "grade": graded.model_dump()})
+    else:
+        out.print(grade_text(graded))
+
+
+def _read_patch(file: Path) -> str:
+    """It is read as bytes, since a carriage return may be part of a line. It may be empty, or a pipe."""
+    from bugs_buddy.source.patching import MAX_PATCH_CHARS
+
+    most = MAX_PATCH_CHARS * _MOST_BYTES_A_CHARACTER
+    try:
+        with nullcontext(sys.stdin.buffer) if str(file) == "-" else file.open("rb") as stream:
+            data = stream.read(most + 1)
+        if len(data) > most or len(text := data.decode("utf-8-sig")) > MAX_PATCH_CHARS:
+            raise BadInputError(
+                f"The patch {file} is over the limit of {MAX_PATCH_CHARS:,} characters. Leave out what the fix does "
+                "not need, or use --dir."
+            )
+    except OSError as error:
+        raise BadInputError(f"The patch {file} cannot be read: {error.strerror}.") from None
+    except UnicodeError:
+        raise BadInputError(
+            f"The patch {file} is not UTF-8 text. Write it with `git diff --output=FILE`, or use --dir."
+        ) from None
+    return text
+
+
+async def _grade_predictions(file: Path, variant: int | None, packs: list[Path], as_json: bool) -> None:
+    from bugs_buddy.env.host import Host
+    from bugs_buddy.evaluation.predictions import grade_entry, read_predictions, summary_of
+
+    def show(_: Entry, result: Result) -> None:
+        name = result.instance_id or f"line {result.line}"
+        if result.error:
+            err.print(f"{name}: {result.error}")
+        if result.score is not None and not as_json:
+            verdicts = f"location: {result.grade.location}, fix: {result.grade.fix}" if result.grade else "not applied"
+            out.print(f"{name} {result.score:.2f} ({verdicts})")
+
+    if not (entries := read_predictions(file)):
+        raise BadInputError(f"{file} holds no predictions. Give rows with `instance_id` and `model_patch`.")
+    async with Host.of(Settings.from_environment(), packs) as host:
+        results = await in_turns(lambda entry: grade_entry(host, entry, variant), entries, show)
+    summary = summary_of(results)
+    if as_json:
+        print_json(summary)
+    else:
+        mean = f" Mean score {summary['mean_score']:.2f}." if summary["graded"] else ""
+        ungraded = f" {counted(summary['ungraded'], 'row')} could not be graded." if summary["ungraded"] else ""
+        out.print(f"{summary['resolved']} of {summary['graded']} resolved.{mean}{ungraded}")
+    # A row with a task and no score is our failure, and would otherwise only change the mean.
+    if not summary["graded"] or any(each.task_id and each.score is None for each in results):
+        raise typer.Exit(1)
