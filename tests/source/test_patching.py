@@ -281,7 +281,7 @@ def commit_all(folder, files):
     run_git(folder, "-c", "user.name=A", "-c", "user.email=a@example.org", "commit", "-qm", "Fix\n\n- this\n-that")
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(12), 186])  # The last has a hunk whose only context is an empty line.
 def test_whatever_git_writes_gives_its_tree(tmp_path, seed):
     rng = random.Random(seed)
     before, between = random_trees(rng)

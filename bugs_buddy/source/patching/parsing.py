@@ -214,8 +214,9 @@ class _Parser:
             if at >= len(self._lines) or mark not in "+- \\" or is_next_file:
                 return None
             old, new, at = old - (mark in "- "), new - (mark in "+ "), at + 1
-        # An empty last line may only be what parts the hunk from the next thing.
-        if old or new or not self._line(at - 1):
+        # An empty last line may only part the hunk from what follows, so it is context only if there is no other.
+        has_context = any(line.startswith(("-", " ")) for line in self._lines[self._at : at])
+        if old or new or (has_context and not self._line(at - 1)):
             return None
         return at if self._is_signature(at, is_expected=True) or self._apparent_end(at) == at else None
 
