@@ -77,7 +77,7 @@ class DifferentialSearch:
         found = await run_search(self._sandbox, reference, "explore_reference", request, Explored, _LIMITS)
         if found is None:
             return Exploration(seeds, None, frozenset())
-        checks = await checks_of(self._sandbox, reference, [found.corpus[at].steps for at in found.binding])
+        checks = await checks_of(self._sandbox, reference, found.binding)
         return Exploration(found.corpus, checks, frozenset(tuple(seeds[at].steps) for at in found.unreachable))
 
     def _with_faulty(self, touched: Touched) -> list[Span]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import asyncio
 
 from bugs_buddy.grading.witness import WitnessResult, passed, run_witness
 from bugs_buddy.packs.task import Task
@@ -20,9 +21,10 @@ async def example_flaw(sandbox: Runner, task: Task, fixed: Workspace) -> str | N
     if passed(run):
         return None
     lenient = accepting_subclasses(witness)
-    if lenient != witness and passed(await run_witness(sandbox, fixed, lenient)):
+    if lenient != witness:
+        on_fix, on_bug = await asyncio.gather(*(run_witness(sandbox, each, lenient) for each in (fixed, task.served)))
         # The bug itself may be that a subclass is raised. Then only the class that was asked for will do.
-        if not passed(await run_witness(sandbox, task.served, lenient)):
+        if passed(on_fix) and not passed(on_bug):
             return None
     return _what_happened(run.value, (await run_witness(sandbox, task.served, witness)).value)
 
@@ -41,9 +43,8 @@ def accepting_subclasses(witness: str) -> str:
     for check in (node for node in ast.walk(tree) if isinstance(node, ast.Assert)) if tree else ():
         for node in ast.walk(check.test):
             if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq | ast.Is) and len(node.ops) == 1:
-                is_changed |= _loosen(node, node.left, node.comparators[0]) or _loosen(
-                    node, node.comparators[0], node.left
-                )
+                one, other = node.left, node.comparators[0]
+                is_changed |= _loosen(node, one, other) or _loosen(node, other, one)
     return ast.unparse(tree) if tree and is_changed else witness
 
 

@@ -121,9 +121,8 @@ class FixJudge:
         if suite.value is None:
             raise _Rejected("overfit", f"{_PASSES_THE_REST} the held-back tests {suite.complaint}.")
         other_words = await asyncio.to_thread(reworded, task.reference, fixed, renamed.gone)
-        if other_words.changed_since(task.reference):
-            if fair := (await run_suite(self._sandbox, other_words.with_files(tests))).value:
-                expected = expected.difference(fair.not_passing(expected))
+        if fair := (await run_suite(self._sandbox, other_words.with_files(tests))).value:
+            expected = expected.difference(fair.not_passing(expected))
         if broken := suite.value.not_passing(expected):
             raise _Rejected("overfit", f"{_PASSES_THE_REST} fails {counted(len(broken), 'held-back test')}.")
 

@@ -80,11 +80,9 @@ def _names_in(workspace: Workspace, path: str) -> Iterator[str]:
 def _is_named(name: str, workspace: Workspace) -> bool:
     """If code still uses a name that has gone, the fix is broken, and nothing may hide that."""
     word = re.compile(rf"\b{re.escape(name)}\b")
-    for path, file in workspace.files.items():
-        if workspace.layout.is_library(path) and word.search(file.text or ""):
-            if any(word.search(each.text) for each in outline_of(workspace, path).statements):
-                return True
-    return False
+    library = filter(workspace.layout.is_library, workspace.files)
+    paths = [path for path in library if word.search(workspace.files[path].text or "")]
+    return any(word.search(each.text) for path in paths for each in outline_of(workspace, path).statements)
 
 
 def _heir(old: Definition, path: str, reference: Workspace, fixed: Workspace) -> str | None:

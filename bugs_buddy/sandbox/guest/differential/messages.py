@@ -18,6 +18,11 @@ class Seed:
     is_recorded: bool = False
     """It is just what one of the project's tests does."""
 
+    @property
+    def is_real(self) -> bool:
+        """Whether its calls are known to be ones that the library must take."""
+        return self.is_public or self.is_recorded
+
 
 @dataclass(frozen=True)
 class Code:
@@ -60,7 +65,7 @@ class Request:
 class Explored:
     corpus: list[Seed]
     """The scripts that each did something new in the studied functions."""
-    binding: list[int]
+    binding: list[Script]
     """Those of the corpus that a right fix must agree on."""
     unreachable: list[int]
     """The seeds that give a studied function what no public call was seen to bring."""

@@ -1,13 +1,12 @@
-"""Ways to change a script that bring out the mistakes that fixes tend to have."""
+"""Random changes to a script, of kinds that bring out the mistakes that fixes tend to have."""
 
 from __future__ import annotations
 
 import ast
 import decimal
 import functools
-import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
@@ -24,12 +23,12 @@ from ..checking.variation import (
     replaced,
     varied,
 )
-from ..values import Pool, Repeated, boundaries, from_source, source
+from ..values import Pool, Repeated, from_source, source
 from .repertoire import Parameter, Repertoire, calls_in, calls_of
 
 _FIRST_NEW_VARIABLE, _ADDED = 5000, re.compile(r"_5\d{3} = ")
-_MOST_OBSERVERS, _MOST_BY_RULE = 6, 8
-_SCALARS = (int, float, str, bytes)
+_MOST_OBSERVERS = 6
+SCALARS = (int, float, str, bytes)
 _LONGEST_LIST = 1999
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029]")
 _PIECE = re.compile(r"[^\W\d]+|\d+|\s+|.", re.DOTALL)
@@ -98,58 +97,6 @@ class Moves:
             return self.observed(replace(parent, steps=steps))
         return steps
 
-    def by_rule(self, parent: Parent) -> Iterator[Script]:
-        """Each small change to the last steps that reach the studied code, so that luck has no say in those."""
-        rules = (self._other_arguments, self._equal_pairs, self._next_numbers, self._at_constants, self._other_texts)
-        streams = [
-            zip(itertools.repeat(at), rule(parent.steps[at], parent))
-            for at in parent.reaching[::-1][:2]
-            if at < len(parent.steps)
-            for rule in rules
-        ]
-        for at, step in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*streams))):
-            if step != parent.steps[at] and is_moderate(step):
-                yield [*parent.steps[:at], step, *parent.steps[at + 1 :]]
-
-    def _other_arguments(self, step: str, parent: Parent) -> Iterator[str]:
-        parameters = _parameters_in(step, parent)[::-1]
-        for call, _, parameter in parameters:
-            yield from (_with_argument(step, call, parameter, each) for each in self._omissions(parameter))
-        for call, name, parameter in parameters:
-            values = self._repertoire.values_for(name, parameter) if parameter.default is not None else []
-            yield from (_with_argument(step, call, parameter, each) for each in list(dict.fromkeys(values))[:3])
-
-    def _equal_pairs(self, step: str, parent: Parent) -> Iterator[str]:
-        for old, new in itertools.permutations(list(dict.fromkeys(literals_in(step)))[:_MOST_BY_RULE], 2):
-            if _is_like(value_of(old), value_of(new)) and type(value_of(old)) in _SCALARS:
-                yield replaced(step, old, new, self._rng)
-
-    def _next_numbers(self, step: str, parent: Parent) -> Iterator[str]:
-        for number in numbers_in([step])[::-1][:_MOST_BY_RULE]:
-            yield from (number.moved(by).get(0, step) for by in (-1, 1, -int(number.found[0])))
-
-    def _at_constants(self, step: str, parent: Parent) -> Iterator[str]:
-        for old in list(dict.fromkeys(literals_in(step)))[::-1][:_MOST_BY_RULE]:
-            value = value_of(old)
-            values: list[Any] = boundaries(value)[:3]
-            if type(value) in (int, float):
-                values += [type(value)(each) + by for each in self._own.numbers[:4] for by in (0, 1, -1)]
-            elif type(value) is str:
-                values += [each for text in self._own.texts[:4] for each in (value + text, text + value, text)]
-            yield from (replaced(step, old, source(each), self._rng) for each in values)
-
-    def _other_texts(self, step: str, parent: Parent) -> Iterator[str]:
-        """Where a literal holds a text that the changed code worked on, that part gets the code's own constants."""
-        for old, text in _holding(step, parent.texts[::-1])[:_MOST_BY_RULE]:
-            before, _, after = value_of(old).rpartition(text)
-            constants = self._own.texts[:_MOST_BY_RULE]
-            parts = [text.replace(each, each * 2, 1) for each in constants if each in text]
-            parts += [new for each in constants for new in (each, text + each, each + text)]
-            parts += ["", text * 2, text.swapcase(), f" {text} "]
-            alone = [before[:1] + text, text] if before or after else []
-            wholes = [*alone, *(before + each + after for each in parts)]
-            yield from (replaced(step, old, source(each), self._rng) for each in wholes)
-
     def observed(self, parent: Parent) -> Script:
         """The script, followed by more calls on its objects. They show what it did to private state."""
         steps, own = list(parent.steps), list(operations_in(parent.steps).values())
@@ -197,10 +144,10 @@ class Moves:
 
         def another(value: Any, at: int) -> Any:
             near = [steps[at]] if self._rng.random() < 0.5 else steps
-            others = [each for step in near for text in literals_in(step) if _is_like(each := value_of(text), value)]
+            others = [each for step in near for text in literals_in(step) if is_like(each := value_of(text), value)]
             return self._rng.choice(others or [value])
 
-        self._replace_literal(parent, steps, _SCALARS, another)
+        self._replace_literal(parent, steps, SCALARS, another)
 
     def _use_constant(self, parent: Parent, steps: Script) -> None:
         """Puts one of the changed code's constants, or a neighbour of it, in as a number, a length or a text."""
@@ -239,10 +186,10 @@ class Moves:
 
     def _edit_used_text(self, parent: Parent, steps: Script) -> None:
         """Edits the part of a literal that the changed code worked on."""
-        if (at := self._step(parent, steps, lambda step: _holding(step, parent.texts))) is None:
+        if (at := self._step(parent, steps, lambda step: holding(step, parent.texts))) is None:
             self._edit_text(parent, steps)
             return
-        old, text = self._rng.choice(_holding(steps[at], parent.texts))
+        old, text = self._rng.choice(holding(steps[at], parent.texts))
         value = value_of(old)
         before, _, after = self._rng.choice((value.partition, value.rpartition))(text)
         _set(steps, at, replaced(steps[at], old, source(before + self._edited(text) + after), self._rng))
@@ -283,20 +230,13 @@ class Moves:
 
     def _change_argument(self, parent: Parent, steps: Script) -> None:
         """Gives a parameter None, or what other calls give it, or leaves it to its default."""
-        if (at := self._step(parent, steps, lambda step: _parameters_in(step, parent))) is None:
+        if (at := self._step(parent, steps, lambda step: parameters_in(step, parent))) is None:
             return
-        call, name, parameter = self._rng.choice(_parameters_in(steps[at], parent))
+        call, name, parameter = self._rng.choice(parameters_in(steps[at], parent))
         values = self._repertoire.values_for(name, parameter)
-        choices = [*(self._rng.choice(values) for _ in range(3) if values), *self._omissions(parameter)]
+        choices = [*(self._rng.choice(values) for _ in range(3) if values), *self._repertoire.omissions(parameter)]
         if choices:
-            _set(steps, at, _with_argument(steps[at], call, parameter, self._rng.choice(choices)))
-
-    def _omissions(self, parameter: Parameter) -> Iterator[str | None]:
-        """The ways to give it nothing: an explicit None, and no argument at all."""
-        if self._repertoire.takes_none(parameter):
-            yield "None"
-        if parameter.default is not None:
-            yield None
+            _set(steps, at, with_argument(steps[at], call, parameter, self._rng.choice(choices)))
 
     def _add_operation(self, parent: Parent, steps: Script) -> None:
         """Puts in a call that some test makes on such an object, most often before the studied code is reached."""
@@ -317,9 +257,9 @@ class Moves:
         ours = [text for step in steps for text in literals_in(step)]
         for old in literals_in(operation):
             value = value_of(old)
-            if isinstance(value, str) and old not in ours and rng.random() < 0.6:
-                if alike := [each for each in ours if _is_like(value_of(each), value)]:
-                    operation = replaced(operation, old, rng.choice(alike), None)
+            alike = [each for each in ours if is_like(value_of(each), value)] if isinstance(value, str) else []
+            if alike and old not in ours and rng.random() < 0.6:
+                operation = replaced(operation, old, rng.choice(alike), None)
         return operation
 
     def _rearrange(self, parent: Parent, steps: Script) -> None:
@@ -337,19 +277,19 @@ class Moves:
                 steps[at : at + 2] = steps[at : at + 2][::-1]
 
 
-def _holding(step: str, texts: Sequence[str]) -> list[tuple[str, str]]:
+def holding(step: str, texts: Sequence[str]) -> list[tuple[str, str]]:
     """Each of the step's literals that holds one of the texts, with that text."""
     literals = [each for each in dict.fromkeys(literals_in(step)) if type(value_of(each)) is str]
     return [(literal, text) for text in texts for literal in literals if text in value_of(literal)]
 
 
-def _parameters_in(step: str, parent: Parent) -> list[tuple[int, str, Parameter]]:
+def parameters_in(step: str, parent: Parent) -> list[tuple[int, str, Parameter]]:
     """Each parameter of each call in a step, after the call's position and name."""
     calls = enumerate(calls_of(step))
     return [(at, name, each) for at, (name, _) in calls for each in parent.signatures.get(name, ())]
 
 
-def _with_argument(step: str, call_at: int, parameter: Parameter, value: str | None) -> str:
+def with_argument(step: str, call_at: int, parameter: Parameter, value: str | None) -> str:
     """With no `value`, the argument is left out."""
     tree = ast.parse(step)
     _, call = list(calls_in(tree))[call_at]
@@ -377,7 +317,7 @@ def _assigned(operation: str, steps: Script) -> str:
     return operation
 
 
-def _is_like(one: Any, other: Any) -> bool:
+def is_like(one: Any, other: Any) -> bool:
     """Whether they differ, and could stand for the same kind of thing: two dates, say, but not a date and a name."""
     if type(one) is not type(other) or one == other:
         return False

@@ -21,7 +21,7 @@ Feature = tuple[object, ...]
 _NUMBERS = frozenset({int, float, decimal.Decimal, fractions.Fraction})
 _ORDERED = _NUMBERS | {datetime.date, datetime.datetime, datetime.timedelta}
 _COLLECTIONS = frozenset({list, tuple, set, frozenset, dict})
-_MOST_ITEMS = 12
+_MOST_ITEMS, _MANY = 12, 3
 
 
 def features_of_call(frame: FrameType) -> Iterator[Feature]:
@@ -29,11 +29,10 @@ def features_of_call(frame: FrameType) -> Iterator[Feature]:
     function = frame.f_code.co_name
     for name, value in inputs_of(frame):
         yield from ((function, name, shape) for shape in _shapes(value))
-    ordered = [(name, value) for name, value in frame.f_locals.items() if type(value) in _ORDERED]
+    ordered = [(name, value) for name, value in frame.f_locals.items() if _has_an_order(value)]
     for (name, one), (other_name, other) in itertools.combinations(ordered, 2):
-        if type(one) is type(other) and not getattr(one, "tzinfo", None) and not getattr(other, "tzinfo", None):
-            if one == one and other == other:
-                yield function, name, other_name, _sign_of_difference(one, other)
+        if type(one) is type(other):
+            yield function, name, other_name, _sign_of_difference(one, other)
 
 
 def features_of_run(trial: Trial) -> set[Feature]:
@@ -44,6 +43,13 @@ def features_of_run(trial: Trial) -> set[Feature]:
     return {*trial.inputs, *trial.arcs, *signs}
 
 
+def _has_an_order(value: Any) -> bool:
+    kind = type(value)
+    if kind is decimal.Decimal:
+        return not value.is_nan()
+    return kind in _ORDERED and value == value and not getattr(value, "tzinfo", None)
+
+
 def _sign_of_difference(one: Any, other: Any) -> int:
     return int(one > other) - int(one < other)
 
@@ -51,7 +57,7 @@ def _sign_of_difference(one: Any, other: Any) -> int:
 def _shapes(value: Any, is_item: bool = False) -> Iterator[object]:
     kind = type(value)
     if kind in _NUMBERS:
-        yield _sign_of_difference(value, 0) if value == value else "nan"
+        yield _sign_of_difference(value, 0) if _has_an_order(value) else "nan"
     elif kind is str:
         yield "text" if value else "empty text"
         if value != value.strip():
@@ -61,8 +67,8 @@ def _shapes(value: Any, is_item: bool = False) -> Iterator[object]:
         if value != value.upper():
             yield "lower"
     elif kind in _COLLECTIONS and not is_item:
-        yield "items" if value else "no items"
+        yield "items", min(len(value), _MANY)
         items = list(itertools.islice(value, _MOST_ITEMS))
         yield from (("item", shape) for item in items for shape in _shapes(item, is_item=True))
     else:
-        yield value if value is None or kind is bool else "object"
+        yield value if value is None or kind is bool else kind.__name__

@@ -38,11 +38,12 @@ class Parameter:
 def calls_in(tree: ast.AST) -> Iterator[tuple[str, ast.Call]]:
     """Each call that a step makes itself, with the last part of the name that it calls."""
     for statement in getattr(tree, "body", ()):
-        if not isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            for node in ast.walk(statement):
-                if isinstance(node, ast.Call) and not any(isinstance(each, ast.Starred) for each in node.args):
-                    if name := getattr(node.func, "attr", None) or getattr(node.func, "id", None):
-                        yield name, node
+        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            continue
+        for node in (each for each in ast.walk(statement) if isinstance(each, ast.Call)):
+            name = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
+            if name and not any(isinstance(each, ast.Starred) for each in node.args):
+                yield name, node
 
 
 @functools.lru_cache(5000)
@@ -93,9 +94,13 @@ class Repertoire:
             values.append(parameter.default)
         return values
 
-    def takes_none(self, parameter: Parameter) -> bool:
+    def omissions(self, parameter: Parameter) -> Iterator[str | None]:
+        """The ways to give it nothing: "None" if it takes an explicit None, and None if it can be left out."""
         is_optional = parameter.hint.startswith("Optional[") or "None" in parameter.hint.split(" | ")
-        return (is_optional or parameter.default == "None") and parameter.name not in self._withheld
+        if (is_optional or parameter.default == "None") and parameter.name not in self._withheld:
+            yield "None"
+        if parameter.default is not None:
+            yield None
 
     def _given(self, function: str, parameter: Parameter) -> list[str]:
         places = (parameter.name, -1 if parameter.position is None else parameter.position)

@@ -1,0 +1,190 @@
+"""Runs one script on the reference and on the fix, and says what it did in the studied functions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+from ..checking.messages import Script
+from ..checking.probes import NUDGES, Site, nudging
+from ..checking.watching import MOST_LINES, Trial, Watcher
+from ..comparison import matches
+from .messages import Code, Request, Seed
+from .moves import pool_from
+from .probes import Probes
+from .reachability import Feature, features_of_call, features_of_run
+from .versions import Version, Versions
+
+_SLACK = 4  # A fix may cost this many times what the reference does, before it is looked at again for a hang.
+_LONGEST_SCRIPT = 60
+_MOST_DIRECT_CALLS = 24
+
+
+class Promise(IntEnum):
+    """How near a script has come to showing a difference."""
+
+    NEARBY = 0
+    """It gets to a studied function."""
+    ON_TARGET = 1
+    """It runs a statement that only one version has."""
+    INFECTED = 2
+    """A studied function returns something else in the fix, whatever its callers make of that."""
+
+
+@dataclass(frozen=True)
+class Observation:
+    seed: Seed
+    expected: Trial
+    actual: Trial | None
+    """None if there is no fix."""
+    features: set[Feature]
+    """What it gave the studied functions."""
+    marks: set[object]
+    """All that could make it worth keeping, if no earlier script did the same."""
+    gaps: dict[tuple[int, Site], float]
+    """How close the two sides of each comparison came, in the reference (0) and the fix (1)."""
+    route: object
+    promise: Promise
+    reaching: list[int]
+    """The steps that are on target, or else those that get to a studied function."""
+    texts: list[str]
+    """Those that the statements that differ worked on."""
+
+
+@dataclass(frozen=True)
+class _Notes:
+    """What the probes said after one version's run."""
+
+    arcs: frozenset[object]
+    targets: set[int]
+    """The steps that ran a statement that the other version lacks."""
+    at_targets: frozenset[object]
+    """The ways that those statements went."""
+    marks: set[object]
+    gaps: dict[Site, float]
+    texts: list[str]
+
+
+class Observer:
+    def __init__(self, request: Request) -> None:
+        self._request, self._probes = request, Probes()
+        self.watcher = Watcher([], request.modules, request.shunned, features_of_call)
+        self._versions = Versions(self.watcher)
+        self._reference = self._with_probes(request.reference)
+        self._fix = self._with_probes(request.fix) if request.fix else None
+        self._both = [self._reference, *filter(None, [self._fix])]
+        self._tried: set[tuple[str, ...]] = set()
+        known = "".join(each for each in self._reference.constants if isinstance(each, str))
+        own = [each for version in self._both for each in version.own_constants]
+        self.own_constants = pool_from(own, known)
+        self.all_constants = pool_from(own + [each for version in self._both for each in version.constants], known)
+
+    def observe(self, seed: Seed, is_given: bool = False) -> Observation | None:
+        """None if the script was tried before, or never gets to the studied functions."""
+        if not (sound := self._on_reference(seed.steps, is_given)):
+            return None
+        steps, expected = sound
+        seed = Seed(steps, seed.is_public, seed.is_recorded)
+        features, notes, actual = features_of_run(expected), [self._notes(self._reference, expected)], None
+        if self._fix:
+            self._probes.clear()
+            actual = self._versions.watch(self._fix, steps, _budget_beside(expected))
+            features |= {("fix", *arc) for arc in actual.arcs}
+            notes.append(self._notes(self._fix, actual))
+        targets = sorted({step for each in notes for step in each.targets})
+        promise = Promise.ON_TARGET if targets else Promise.NEARBY
+        if actual and seed.is_real and _returns_something_else(expected, actual):
+            promise = Promise.INFECTED
+        route = (seed.is_public, promise, *(each.at_targets if targets else each.arcs for each in notes))
+        return Observation(
+            seed=seed,
+            expected=expected,
+            actual=actual,
+            features=features,
+            marks={route, *features, *((side, mark) for side, each in enumerate(notes) for mark in each.marks)},
+            gaps={(side, site): gap for side, each in enumerate(notes) for site, gap in each.gaps.items()},
+            route=route,
+            promise=promise,
+            reaching=targets or sorted({step for _, step in expected.steps_at}),
+            texts=list(dict.fromkeys(text for each in notes for text in each.texts)),
+        )
+
+    def is_on_target(self, side: int, site: Site) -> bool:
+        """Whether a comparison is in a statement that only its own version has."""
+        return site[0] in self._both[side].lines
+
+    def direct_calls(self, steps: Script) -> list[Script]:
+        """The calls that a script leads to in the faulty function, each as a script of its own."""
+        if not (faulty := self._request.faulty):
+            return []
+        function = {**faulty, "most": _MOST_DIRECT_CALLS}
+        return self._versions.direct_calls(self._reference, steps, self._request.library, function)
+
+    def off_cliffs(self, observations: list[Observation]) -> list[Observation]:
+        """Those whose results stay the same when floats move as another right way of computing them would."""
+        for version in self._nudged:
+            observations = [each for each in observations if self._repeats(version, each.seed.steps, each.expected)]
+        return observations
+
+    def is_steady(self, seen: Observation) -> bool:
+        """Whether the reference's result owes nothing to luck or to rounding."""
+        return self._repeats(self._reference, seen.seed.steps, seen.expected, seed=1) and bool(self.off_cliffs([seen]))
+
+    def differs_afresh(self, steps: Script) -> bool:
+        """Whether the versions still differ once they are rid of what earlier scripts left in their modules."""
+        self._versions.forget(*self._both)
+        expected = self._versions.run(self._reference, steps)
+        return bool(self._fix and expected.behaviour and not self._repeats(self._fix, steps, expected))
+
+    def _with_probes(self, code: Code) -> Version:
+        lines = {line for _, line in code.lines}
+        return Version(code, lambda tree: self.watcher.gauge.rewrite(self._probes.rewrite(tree, lines)))
+
+    @cached_property
+    def _nudged(self) -> list[Version]:
+        return [Version(self._request.reference, nudging(error)) for error in NUDGES]
+
+    def _repeats(self, version: Version, steps: Script, expected: Trial, seed: int = 0) -> bool:
+        return expected.agrees_with(self._versions.run(version, steps, _budget_beside(expected), seed))
+
+    def _on_reference(self, steps: Script, is_given: bool) -> tuple[Script, Trial] | None:
+        """Runs the script without the steps on which the reference fails by accident, since those bind no fix."""
+        for _ in range(2):
+            if not is_given and (tuple(steps) in self._tried or len(steps) > _LONGEST_SCRIPT):
+                return None
+            self._tried.add(tuple(steps))
+            self._probes.clear()
+            trial = self._versions.watch(self._reference, steps)
+            crashed = set() if is_given else {at for at, each in enumerate(trial.outcomes) if each[0] == "crashed"}
+            if trial.behaviour is None or not {step for _, step in trial.steps_at} - crashed:
+                return None
+            if not crashed:
+                return steps, trial
+            steps = [step for at, step in enumerate(steps) if at not in crashed]
+        return None
+
+    def _notes(self, version: Version, trial: Trial) -> _Notes:
+        lines, probes, constants, texts = version.lines, self._probes, self.own_constants.texts, self._probes.texts
+        at_targets: set[object] = {arc for arc in trial.arcs if not lines.isdisjoint(arc)}
+        at_targets |= {(site, left < right, left > right) for site, left, right in trial.readings if site[0] in lines}
+        at_targets |= {(site, went) for site, went in probes.conditions if site[0] in lines}
+        at_targets |= {each for each in constants if any(each in text for text in texts)}
+        return _Notes(
+            arcs=frozenset(trial.arcs),
+            targets={step for line, step in trial.steps_at if line in lines},
+            at_targets=frozenset(at_targets),
+            marks={*trial.marks, *probes.conditions, *probes.shapes(constants), frozenset(trial.arcs)},
+            gaps=trial.gaps,
+            texts=texts,
+        )
+
+
+def _budget_beside(expected: Trial) -> int:
+    return MOST_LINES // 2 + _SLACK * expected.cost
+
+
+def _returns_something_else(expected: Trial, actual: Trial) -> bool:
+    shared = {name for name, _ in expected.returned} & {name for name, _ in actual.returned}
+    ours, theirs = ([each for each in trial.returned if each[0] in shared] for trial in (expected, actual))
+    return any(one[0] == other[0] and not matches(one[1], other[1]) for one, other in zip(ours, theirs, strict=False))

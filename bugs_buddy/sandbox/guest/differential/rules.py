@@ -1,0 +1,74 @@
+"""The small changes to a script that are all tried in turn, so that luck has no say in the commonest mistakes."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from random import Random
+from typing import Any
+
+from ..checking.messages import Script
+from ..checking.variation import is_moderate, literals_in, numbers_in, replaced
+from ..values import Pool, boundaries, source
+from .moves import SCALARS, Parent, holding, is_like, parameters_in, value_of, with_argument
+from .repertoire import Repertoire
+
+_MOST_TRIED = 8
+
+
+class Rules:
+    def __init__(self, rng: Random, repertoire: Repertoire, own: Pool) -> None:
+        """`own` holds the constants in the statements that differ."""
+        self._rng, self._repertoire, self._own = rng, repertoire, own
+
+    def changes(self, parent: Parent) -> Iterator[Script]:
+        """Each small change to the last steps that reach the studied code."""
+        rules = (self._other_arguments, self._equal_pairs, self._next_numbers, self._at_constants, self._other_texts)
+        streams = [
+            zip(itertools.repeat(at), rule(parent.steps[at], parent))
+            for at in parent.reaching[::-1][:2]
+            if at < len(parent.steps)
+            for rule in rules
+        ]
+        for at, step in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*streams))):
+            if step != parent.steps[at] and is_moderate(step):
+                yield [*parent.steps[:at], step, *parent.steps[at + 1 :]]
+
+    def _other_arguments(self, step: str, parent: Parent) -> Iterator[str]:
+        parameters = parameters_in(step, parent)[::-1]
+        for call, _, parameter in parameters:
+            yield from (with_argument(step, call, parameter, each) for each in self._repertoire.omissions(parameter))
+        for call, name, parameter in parameters:
+            values = self._repertoire.values_for(name, parameter) if parameter.default is not None else []
+            yield from (with_argument(step, call, parameter, each) for each in list(dict.fromkeys(values))[:3])
+
+    def _equal_pairs(self, step: str, parent: Parent) -> Iterator[str]:
+        for old, new in itertools.permutations(list(dict.fromkeys(literals_in(step)))[:_MOST_TRIED], 2):
+            if is_like(value_of(old), value_of(new)) and type(value_of(old)) in SCALARS:
+                yield replaced(step, old, new, self._rng)
+
+    def _next_numbers(self, step: str, parent: Parent) -> Iterator[str]:
+        for number in numbers_in([step])[::-1][:_MOST_TRIED]:
+            yield from (number.moved(by).get(0, step) for by in (-1, 1, -int(number.found[0])))
+
+    def _at_constants(self, step: str, parent: Parent) -> Iterator[str]:
+        for old in list(dict.fromkeys(literals_in(step)))[::-1][:_MOST_TRIED]:
+            value = value_of(old)
+            values: list[Any] = boundaries(value)[:3]
+            if type(value) in (int, float):
+                values += [type(value)(each) + by for each in self._own.numbers[:4] for by in (0, 1, -1)]
+            elif type(value) is str:
+                values += [each for text in self._own.texts[:4] for each in (value + text, text + value, text)]
+            yield from (replaced(step, old, source(each), self._rng) for each in values)
+
+    def _other_texts(self, step: str, parent: Parent) -> Iterator[str]:
+        """Where a literal holds a text that the changed code worked on, that part gets the code's own constants."""
+        for old, text in holding(step, parent.texts[::-1])[:_MOST_TRIED]:
+            before, _, after = value_of(old).rpartition(text)
+            constants = self._own.texts[:_MOST_TRIED]
+            parts = [text.replace(each, each * 2, 1) for each in constants if each in text]
+            parts += [new for each in constants for new in (each, text + each, each + text)]
+            parts += ["", text * 2, text.swapcase(), f" {text} "]
+            alone = [before[:1] + text, text] if before or after else []
+            wholes = [*alone, *(before + each + after for each in parts)]
+            yield from (replaced(step, old, source(each), self._rng) for each in wholes)
