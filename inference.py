@@ -1,11 +1,12 @@
 """Plays the three named tasks, and prints one line a record. Copy it to plug in a policy of your own.
 
-MODEL_NAME, with API_BASE_URL and HF_TOKEN or API_KEY, names a model for the OpenAI client. Without one, `prover` plays.
+MODEL_NAME names a model, at API_BASE_URL with API_KEY, or at Hugging Face with HF_TOKEN. Without one, `prover` plays.
 ENV_BASE_URL names a running server. Without it, one is started on loopback.
 """
 
 import asyncio
 import os
+import secrets
 import sys
 import traceback
 from collections.abc import Callable
@@ -20,7 +21,7 @@ TASKS = ("task_easy", "task_medium", "task_hard")
 SUCCESS = 0.6  # What the faulty line alone earns.
 
 
-async def play(server_url: Callable[[], str], task: str, policy: Policy, name: str) -> Outcome:
+async def play(connect: Callable[[], BugsBuddyEnv], task: str, policy: Policy, name: str) -> Outcome:
     outcome = Outcome()
 
     def log_step(turn: Turn) -> None:
@@ -35,7 +36,7 @@ async def play(server_url: Callable[[], str], task: str, policy: Policy, name: s
 
     print(f"[START] task={task} env=bugs_buddy model={name}", flush=True)
     try:
-        async with BugsBuddyEnv(server_url(), token=os.getenv("BUGS_BUDDY_TOKEN")) as env:
+        async with connect() as env:
             outcome.error = (await play_episode(env, policy, on_turn=log_step, task_id=task)).error
     except Exception as error:
         outcome.error = str(error) if isinstance(error, BugsBuddyError) else traceback.format_exc()
@@ -59,12 +60,21 @@ async def main() -> int:
     with ExitStack() as stack:
 
         @cache
-        def server_url() -> str:
+        def server() -> tuple[str, str | None]:
+            """Its address and its token."""
+            if url := os.getenv("ENV_BASE_URL"):
+                return url, os.getenv("BUGS_BUDDY_TOKEN")
             # `prover` on these tasks runs nobody else's code, so it may run where nothing can be confined.
+            # The token keeps anyone else from bringing some.
             unasked = policy is prover and not os.getenv("BUGS_BUDDY_SANDBOX")
-            return os.getenv("ENV_BASE_URL") or stack.enter_context(local_server(sandbox="none" if unasked else None))
+            token = secrets.token_urlsafe()
+            return stack.enter_context(local_server(sandbox="none" if unasked else None, token=token)), token
 
-        outcomes = [await play(server_url, task, policy, model.name if model else "prover") for task in TASKS]
+        def connect() -> BugsBuddyEnv:
+            url, token = server()
+            return BugsBuddyEnv(url, token=token)
+
+        outcomes = [await play(connect, task, policy, model.name if model else "prover") for task in TASKS]
     return int(any(outcome.error for outcome in outcomes))
 
 

@@ -100,30 +100,43 @@ class Servers:
                 raise Unreachable(f"Cannot reach {url} ({error}). Start it with `bugs-buddy serve`.") from error
             status = error.response.status_code
             cure = "Give the server's token as `token=`." if status in (401, 403) else "Is it a Bugs Buddy server?"
+            cure = _message_in(error.response.body) or cure
             kind = Unreachable if status >= 500 else ServerError  # As from a load balancer with no replica.
             raise kind(f"{url} refused the connection with HTTP {status}. {cure}") from None
         return Connection(url, socket)
 
     def ask(self, route: str, body: object = None) -> Any:
         """Of the first server that answers: a POST, or with no body a GET. This blocks."""
+        import urllib.error
         import urllib.request
 
         for url, address in self._addresses.items():
             parts = urlsplit(address.replace("ws", "http", 1))
             target = parts._replace(path=parts.path.removesuffix("ws") + route).geturl()
-            headers = {**self._headers, "Content-Type": "application/json"}
+            data = None if body is None else to_json(body)
+            request = urllib.request.Request(target, data, {"Content-Type": "application/json"})
+            for name, value in self._headers.items():
+                request.add_unredirected_header(name, value)  # The token is for this server only.
             opener = urllib.request.build_opener(
                 urllib.request.ProxyHandler({} if parts.hostname in _LOOPBACK else None)
             )
             try:
-                with opener.open(
-                    urllib.request.Request(target, None if body is None else to_json(body), headers),
-                    timeout=_SECONDS_UNHEARD,
-                ) as reply:
+                with opener.open(request, timeout=_SECONDS_UNHEARD) as reply:
                     return from_json(reply.read())
             except (OSError, ValueError) as error:
-                failure = f"Cannot read {route} from {url} ({error}). Check that it is running, and `token=`."
+                cure = "Check that it is running, and `token=`."
+                if isinstance(error, urllib.error.HTTPError) and error.code == 403:
+                    cure = _message_in(error.read()) or cure
+                failure = f"Cannot read {route} from {url} ({error}). {cure}"
         raise ServerError(failure)
+
+
+def _message_in(body: bytes | bytearray | None) -> str | None:
+    """The server's own words, if the body is one of its refusals."""
+    try:
+        return str(from_json(body or b"")["message"])
+    except (ValueError, TypeError, KeyError):
+        return None
 
 
 def _address(url: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import http.client
+import secrets
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
@@ -12,7 +13,7 @@ from docker.errors import APIError, DockerException, ImageNotFound
 
 from bugs_buddy.errors import ServerError
 
-_PORT = "8000/tcp"
+_PORT, _TOKEN = "8000/tcp", "BUGS_BUDDY_TOKEN"
 
 
 class Container:
@@ -22,11 +23,11 @@ class Container:
         try:
             with ExitStack() as undo:
                 client = undo.enter_context(closing(docker.from_env()))
-                if not _has_image(client, image):
-                    client.images.pull(image)
+                environment = _with_token_if_needed(environment, _variables_of(client, image))
+                self.token = environment.get(_TOKEN)
                 # Not `containers.run`, which leaves behind a container that it could not start.
                 self._container = client.containers.create(
-                    image, detach=True, environment=dict(environment), ports={_PORT: ("127.0.0.1", 0)}
+                    image, detach=True, environment=environment, ports={_PORT: ("127.0.0.1", 0)}
                 )
                 undo.callback(self._container.remove, force=True)
                 self._container.start()
@@ -60,9 +61,23 @@ class Container:
         raise ServerError(f"The container's server was not ready in {timeout:g} s. Give a longer `timeout`.")
 
 
-def _has_image(client: docker.DockerClient, image: str) -> bool:
+def _variables_of(client: docker.DockerClient, image: str) -> dict[str, str]:
+    """The environment that the image sets. It is pulled if it is missing."""
     try:
-        client.images.get(image)
+        found = client.images.get(image)
     except ImageNotFound:
-        return False
-    return True
+        found = client.images.pull(image)
+    settings = (each.partition("=") for each in (found.attrs.get("Config") or {}).get("Env") or ())
+    return {name: value for name, _, value in settings}
+
+
+def _with_token_if_needed(given: Mapping[str, str], of_image: Mapping[str, str]) -> dict[str, str]:
+    """A container sees its host as another machine, so it would refuse us the user's own packs. And under a weak
+    sandbox it would run the code of any page in the user's browser.
+    """
+    settings = {**of_image, **given}
+    is_private = settings.get("BUGS_BUDDY_TASKS") or settings.get("BUGS_BUDDY_SANDBOX") in ("partial", "none")
+    is_open = settings.get("BUGS_BUDDY_OPEN", "").lower() in ("1", "on", "t", "true", "y", "yes")
+    if is_private and not is_open and not settings.get(_TOKEN):
+        return {**given, _TOKEN: secrets.token_urlsafe()}
+    return dict(given)

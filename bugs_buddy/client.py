@@ -47,7 +47,7 @@ class BugsBuddyEnv:
         except asyncio.CancelledError:  # Its thread can't be stopped, so remove what it starts.
             starting.add_done_callback(_remove_container)
             raise
-        env = cls(container.url, token=environment.get("BUGS_BUDDY_TOKEN"))
+        env = cls(container.url, token=container.token)
         env._on_close = container.remove
         return env
 

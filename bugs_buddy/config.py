@@ -20,13 +20,14 @@ class Settings(BaseSettings):
 
     tasks: str = ""
     token: str | None = None
+    open: bool = False
     max_episodes: PositiveInt = 4096
     max_queued: PositiveInt = 4096
     cache_mb: NonNegativeFloat = Field(default=64, allow_inf_nan=False)
     drain_seconds: NonNegativeFloat = 25
     idle_seconds: PositiveFloat = 1800
     log_level: Literal["info", "warning", "error"] = "info"
-    sandbox: SandboxLevel = "partial"
+    sandbox: SandboxLevel = "full"
 
     @classmethod
     def from_environment(cls) -> Settings:
@@ -36,6 +37,11 @@ class Settings(BaseSettings):
             fault = error.errors()[0]
             variable = _PREFIX + str(fault["loc"][0]).upper()
             raise BadInputError(f"{variable} is {fault['input']!r}. {fault['msg']}.") from None
+
+    @property
+    def sandbox_for_own_code(self) -> SandboxLevel:
+        """A developer's own code has no answers to find and no reason to steal, so by default it needs less."""
+        return self.sandbox if "sandbox" in self.model_fields_set else "partial"
 
     @property
     def pack_folders(self) -> list[Path]:

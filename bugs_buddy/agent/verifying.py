@@ -19,7 +19,10 @@ from bugs_buddy.agent.processes import Running, Scratch, in_thread, running
 from bugs_buddy.errors import BadInputError, quoted, shortened
 from bugs_buddy.workspace import Workspace
 
-_KEYS = ("API_KEY", "HF_TOKEN", "ANTHROPIC_API_KEY", "OPENAI_API_KEY")
+_KEYS = (
+    *("API_KEY", "HF_TOKEN", "ANTHROPIC_API_KEY", "ANTHROPIC_CUSTOM_HEADERS"),
+    *("OPENAI_API_KEY", "OPENAI_CUSTOM_HEADERS"),
+)
 _NOTHING_TO_RUN = re.compile(
     r"^(?:\S*python[\d.]*: (?:No module named|can't open file)|ERROR: (?:file or directory )?not found:"
     r"|npm (?:error|ERR!) Missing script|make: \*\*\* No rule to make target '[^']*'\.|no tests ran in).*",

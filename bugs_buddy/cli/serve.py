@@ -22,6 +22,9 @@ def serve(
     ] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one. Replicas count up from it.")] = 8000,
     packs: Packs = None,
+    is_open: Annotated[
+        bool, typer.Option("--open", help="With no token, serve your own packs to other machines and sites too.")
+    ] = False,
     ray: Ray = None,
     replicas: Annotated[
         int | None, typer.Option(min=1, max=4096, help="How many servers to run with --ray. By default, one a node.")
@@ -34,6 +37,8 @@ def serve(
     if replicas and ray is None:
         raise BadInputError("--replicas needs --ray. Without Ray, run `bugs-buddy serve` once for each port.")
     settings = Settings.from_environment()
+    if is_open:
+        settings = settings.model_copy(update={"open": True})
     with contextlib.suppress(KeyboardInterrupt), json_logs(settings.log_level):
         if ray is None:
             _serve_here(settings, packs or (), host or "127.0.0.1", port, as_json)

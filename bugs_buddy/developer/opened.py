@@ -58,6 +58,8 @@ class OpenProject:
         for warning in self.warnings:
             log.warning(warning)
         self.history = History(root, db_path)
+        self.serves_assistant = False
+        """Then the code that runs may be the assistant's, so the sandbox must be as strong as an episode's."""
         self._sandbox: Sandbox | None = None
         self._scripts: ScriptRunner | None = None
         self._starting = asyncio.Lock()
@@ -115,7 +117,7 @@ class OpenProject:
                 self._reaches_host(self.settings.sandbox.script_runtime),
             )
             runtime = await asyncio.to_thread(Runtime.named, name)
-            sandbox = Sandbox(Settings.from_environment().sandbox, interpreter=Interpreter.bare())
+            sandbox = self._new_sandbox(Interpreter.bare())
             self._scripts = ScriptRunner(sandbox, runtime, self.root, reaches_host)
             sandbox.warm()
         return self._scripts, str(self._scripts.runtime)
@@ -134,10 +136,15 @@ class OpenProject:
         if self._sandbox is None:
             interpreter = await asyncio.to_thread(Interpreter.of_project, self.root, self.settings.sandbox.python)
             await asyncio.to_thread(compile_tools, "bugs_buddy.developer.debugger", "rich.table", "typer")
-            self._sandbox = Sandbox(Settings.from_environment().sandbox, interpreter=interpreter)
+            self._sandbox = self._new_sandbox(interpreter)
             self._sandbox.warm()
         assert self._sandbox.interpreter
         return self._sandbox, self._sandbox.interpreter.runtime
+
+    def _new_sandbox(self, interpreter: Interpreter) -> Sandbox:
+        settings = Settings.from_environment()
+        weakest = settings.sandbox if self.serves_assistant else settings.sandbox_for_own_code
+        return Sandbox(weakest, interpreter=interpreter)
 
     def _if_too_new(self) -> str:
         """Files are parsed in this process, whatever interpreter runs them."""

@@ -49,6 +49,7 @@ class Host:
 
     async def begin(self, given: Mapping[str, Any]) -> Episode:
         options = reset_options(given)
+        await self.sandbox.level()  # A sandbox that is too weak is refused now, and not halfway through an episode.
         task_id = options.task_id or self.library.pick(options.seed, options.split, options.difficulty).id
         episode = Episode(await self.grader(task_id, options.variant), options, self.dispatch)
         if options.reward == "shaped":

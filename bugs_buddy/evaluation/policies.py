@@ -46,7 +46,7 @@ def policy_named(name: str, max_cost_usd: float | None = None) -> Policy:
         return WITHOUT_A_MODEL[name]
     if model := Model.from_environment():
         return ModelPolicy(model, budget=Budget(model, max_cost_usd))
-    raise BadInputError("The policy 'model' needs MODEL_NAME, with API_BASE_URL, HF_TOKEN or API_KEY.")
+    raise BadInputError("The policy 'model' needs MODEL_NAME, with API_BASE_URL and API_KEY, or with HF_TOKEN.")
 
 
 def options_for(policy: Policy, options: dict[str, Any]) -> dict[str, Any]:

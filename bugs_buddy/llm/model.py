@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
 _HUGGING_FACE_ROUTER = "https://router.huggingface.co/v1"
-_HUGGING_FACE_DOMAINS = (".huggingface.co", ".huggingface.cloud")
+# Only plain spellings count, so that no parser can read another host in one. A key never goes there unencrypted.
+_HUGGING_FACE = re.compile(r"https://([a-z0-9-]+\.)*huggingface\.(co|cloud)(:443)?(/|$)", re.IGNORECASE | re.ASCII)
+_OPENAI = re.compile(r"https://([a-z0-9-]+\.)*api\.openai\.com(:443)?(/|$)", re.IGNORECASE | re.ASCII)
 _FAMILIES = {"anthropic": r"claude-", "openai": r"gpt-(?!oss)|o\d"}
 _RETRIES = 5  # The client waits between them, as long as a 429 asks it to.
 _MOST_REPLY_TOKENS = 4096  # Room for a model that reasons first.
@@ -30,20 +32,20 @@ class Model:
     client: AsyncOpenAI | AsyncAnthropic
     name: str
     max_tokens: int = _MOST_REPLY_TOKENS
-    key_setting: str = "HF_TOKEN or API_KEY"
+    key_setting: str = "API_KEY"
     url_setting: str = "API_BASE_URL"
     """:meta private: These two are what to tell the user to change."""
 
     @classmethod
     def from_environment(cls) -> Model | None:
-        """From MODEL_NAME, with API_BASE_URL, or HF_TOKEN or API_KEY. None if they name no model."""
+        """From MODEL_NAME, with API_BASE_URL and API_KEY, or with its service's own key. None if they name no model."""
         name = _variable("MODEL_NAME")
         if not name:
             return None
-        # Harnesses for inference.py pass any service's key in either variable.
-        url = _variable("API_BASE_URL") or _HUGGING_FACE_ROUTER
-        settings = ("HF_TOKEN", "API_KEY") if _is_hugging_face(url) else ("API_KEY", "HF_TOKEN")
-        return _at_its_maker(name) or _compatible(name, next(filter(_variable, settings), "API_KEY"))
+        model = _at_its_maker(name) or _compatible(name)
+        if model is None and _variable("API_KEY"):
+            raise _no_service(name)
+        return model
 
     @property
     def provider(self) -> Literal["anthropic", "openai"]:
@@ -70,13 +72,14 @@ def choose_model(given: str | None, *, name: str | None, cheap_name: str | None,
     chosen = ((cheap_name if cheap else given or _variable("MODEL_NAME") or name) or "").strip()
     if not chosen:
         return None
-    # Either variable is often set for other reasons, so each goes only where it is plainly meant to.
-    url = _variable("API_BASE_URL")
-    is_for_the_hub = _is_hugging_face(url) and _variable("HF_TOKEN") if url else not _key("API_KEY").startswith("hf_")
-    if model := _at_its_maker(chosen) or _compatible(chosen, "HF_TOKEN" if is_for_the_hub else "API_KEY"):
+    if model := _at_its_maker(chosen) or _compatible(chosen):
         return model
-    raise BadInputError(
-        f"The model {quoted(chosen)} has no service. Set API_BASE_URL, with API_KEY if it needs one. Or set "
+    raise _no_service(chosen)
+
+
+def _no_service(name: str) -> BadInputError:
+    return BadInputError(
+        f"The model {quoted(name)} has no service. Set API_BASE_URL, with API_KEY if it needs one. Or set "
         "ANTHROPIC_API_KEY for anthropic:NAME, OPENAI_API_KEY for openai:NAME, or HF_TOKEN for Hugging Face's router."
     )
 
@@ -101,10 +104,21 @@ def _at_its_maker(name: str) -> Model | None:
     return Model(client, bare, _most_reply_tokens(), key_setting, url_setting)
 
 
-def _compatible(name: str, key_setting: str) -> Model | None:
-    if not (url := _address("API_BASE_URL")) and not _key(key_setting):
+def _compatible(name: str) -> Model | None:
+    """At API_BASE_URL, or else at Hugging Face's router. Each key is often set for other reasons, so it goes only
+    where it is plainly meant to.
+    """
+    given = _address("API_BASE_URL")
+    url = given or _HUGGING_FACE_ROUTER
+    if _HUGGING_FACE.match(url) and _key("HF_TOKEN"):
+        key_setting = "HF_TOKEN"
+    elif given or _key("API_KEY").startswith("hf_"):
+        key_setting = "API_KEY"
+    else:
         return None
-    return Model(_openai(_options(key_setting, url or _HUGGING_FACE_ROUTER)), name, _most_reply_tokens(), key_setting)
+    options = _options(key_setting, url)
+    client = _openai(options) if _OPENAI.match(url) else _without_openai_settings(options)
+    return Model(client, name, _most_reply_tokens(), key_setting)
 
 
 def _options(key_setting: str, url: str | None) -> dict[str, Any]:
@@ -113,9 +127,21 @@ def _options(key_setting: str, url: str | None) -> dict[str, Any]:
 
 
 def _openai(options: dict[str, Any]) -> AsyncOpenAI:
-    from openai import AsyncOpenAI
+    from openai import AsyncOpenAI, DefaultAsyncHttpxClient
 
-    return AsyncOpenAI(**options)
+    # A redirect drops the Authorization header, but not the organisation, the project or the custom headers.
+    return AsyncOpenAI(**options, http_client=DefaultAsyncHttpxClient(follow_redirects=False))
+
+
+def _without_openai_settings(options: dict[str, Any]) -> AsyncOpenAI:
+    """For another service. The SDK takes headers from the environment, and would send them to any address."""
+    from openai import AsyncOpenAI, Omit
+
+    custom = [line.partition(":")[0].strip() for line in os.getenv("OPENAI_CUSTOM_HEADERS", "").split("\n")]
+    needed = {"authorization": f"Bearer {options['api_key']}", "content-type": "application/json"}
+    names = filter(None, ["OpenAI-Organization", "OpenAI-Project", *custom])
+    headers: dict[str, Any] = {name: needed.get(name.lower(), Omit()) for name in names}
+    return AsyncOpenAI(**options, default_headers=headers)
 
 
 def _anthropic(options: dict[str, Any]) -> AsyncAnthropic:
@@ -125,12 +151,6 @@ def _anthropic(options: dict[str, Any]) -> AsyncAnthropic:
         raise missing_extra("agent", "A model of Anthropic's") from None
     # A redirect drops the Authorization header, but not x-api-key, which some versions of this SDK send.
     return AsyncAnthropic(**options, http_client=DefaultAsyncHttpxClient(follow_redirects=False))
-
-
-def _is_hugging_face(url: str) -> bool:
-    with suppress(ValueError):
-        return f".{urlsplit(url).hostname}".endswith(_HUGGING_FACE_DOMAINS)
-    return False
 
 
 def _variable(name: str) -> str:

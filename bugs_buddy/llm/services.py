@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,8 @@ class RefusalError(Exception):
     def explained(self, model: Model) -> str:
         if self.status in _KEY_REFUSED:
             cure = f"Check {model.key_setting}."
+            if model.key_setting == "API_KEY" and os.getenv("HF_TOKEN"):
+                cure += " HF_TOKEN is sent only to Hugging Face."
         elif self.status in (429, 502, 503, 504, 529):
             cure = "Try again later."
         elif self.status:

@@ -153,6 +153,11 @@ class Library:
         tasks = [(entry, pack.index.codebases.get(entry.codebase)) for _, (entry, pack) in sorted(self._packs.items())]
         return hashlib.sha256(json.dumps([(entry.model_dump(), each) for entry, each in tasks]).encode()).hexdigest()
 
+    @property
+    def has_own_packs(self) -> bool:
+        """Whether any task is from another pack than the bundled one, which is public."""
+        return bool({pack.folder for _, pack in self._packs.values()} - {bundled_pack().resolve()})
+
     @cached_property
     def has_large_codebase(self) -> bool:
         """Whether `available_files` can be partial. The first use reads every manifest."""

@@ -40,8 +40,8 @@ T = TypeVar("T")
 log = logging.getLogger("bugs_buddy")
 
 WEAKNESS: dict[SandboxLevel, str] = {
-    "partial": "The sandbox is partial: this kernel has no Landlock, so an agent's code can read files, the answers "
-    "among them. Rewards can be cheated here.",
+    "partial": "The sandbox is partial: this kernel has no Landlock, so an agent's code can read this user's files, "
+    "the answers and any credentials among them. Rewards can be cheated here.",
     "none": "There is no sandbox: an agent's code can do whatever this user can. Rewards can be cheated here.",
 }
 _STRONGEST_FIRST: tuple[SandboxLevel, ...] = ("full", "partial", "none")
@@ -121,7 +121,7 @@ class Sandbox:
 
     def __init__(
         self,
-        weakest: SandboxLevel = "partial",
+        weakest: SandboxLevel = "full",
         *,
         strongest: SandboxLevel = "full",
         hash_seed: int = 0,
@@ -231,8 +231,9 @@ class Sandbox:
             if _STRONGEST_FIRST.index(level) > _STRONGEST_FIRST.index(self._weakest):
                 raise SandboxError(
                     f"This machine offers the sandbox level {level!r}, and at least {self._weakest!r} is required. "
-                    f"Run the container from the Dockerfile on a Linux kernel with Landlock, or accept the risk with "
-                    f"BUGS_BUDDY_SANDBOX={level}. {WEAKNESS[level]}"
+                    f"{WEAKNESS[level]} Run the container from the Dockerfile on a Linux kernel with Landlock, or "
+                    f"accept the risk with BUGS_BUDDY_SANDBOX={level}. Give that to `docker run` with -e, or to a "
+                    "Hugging Face Space under Settings, Variables and secrets."
                 )
             if level in WEAKNESS:
                 log.warning(WEAKNESS[level])

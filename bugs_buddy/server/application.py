@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import signal
 import sys
 import threading
@@ -24,6 +25,7 @@ from bugs_buddy.errors import BadInputError, BugsBuddyError, quoted
 from bugs_buddy.sandbox import Sandbox
 from bugs_buddy.server import catalogue, http, mcp, web, websocket
 from bugs_buddy.server.guard import Guard
+from bugs_buddy.server.local_only import CURE, is_loopback, is_wildcard
 from bugs_buddy.server.logs import json_logs, log_event
 from bugs_buddy.server.refusals import Refusal
 from bugs_buddy.server.service import Service, service_of
@@ -31,20 +33,30 @@ from bugs_buddy.server.service import Service, service_of
 _HOW = "/docs shows each route and the shape of its body, which is sent as application/json."
 
 
-def create_app(settings: Settings | None = None, packs: Sequence[Path] = (), sandbox: Sandbox | None = None) -> FastAPI:
-    """With no settings it is for plain uvicorn: it reads them at start-up, and sees to its own log and drain."""
+def create_app(
+    settings: Settings | None = None, packs: Sequence[Path] = (), sandbox: Sandbox | None = None, address: str = ""
+) -> FastAPI:
+    """With no settings it is for plain uvicorn: it reads them at start-up, and sees to its own log and drain.
+
+    `address` is the IP address that it listens on, if that is known.
+    """
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         chosen = settings or Settings.from_environment()
         allow_many_connections()
         async with Host.of(chosen, packs, sandbox) as host:
-            app.state.service = service = Service(host, chosen)
+            local_only = await _why_local_only(host, chosen, address)
+            if local_only and address and not is_loopback(address) and not is_wildcard(address):
+                raise BadInputError(f"{local_only} So it cannot serve on {address}. {CURE}")
+            app.state.service = service = Service(host, chosen, local_only)
             with ExitStack() as stack:
                 if not settings and threading.current_thread() is threading.main_thread():
                     stack.enter_context(json_logs(chosen.log_level))
                     _drain_on_sigterm(service)
                 log_event("started", tasks=len(host.library.entries), sandbox=await host.sandbox.level())
+                if local_only and not is_loopback(address):
+                    log_event("local_only", logging.WARNING, message=f"{local_only} {CURE}")
                 yield
 
     app = FastAPI(title="Bugs Buddy", summary=catalogue.DESCRIPTION, version=version("bugs-buddy"), lifespan=lifespan)
@@ -55,6 +67,17 @@ def create_app(settings: Settings | None = None, packs: Sequence[Path] = (), san
     for kind in (BugsBuddyError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _refuse)
     return app
+
+
+async def _why_local_only(host: Host, settings: Settings, address: str) -> str | None:
+    if settings.token or settings.open:
+        return None
+    if host.library.has_own_packs:
+        return "This server has packs of its own and no token, so it serves only its own machine, through localhost."
+    # Whoever listens on loopback has not asked that every page in their browser may run code as them.
+    if is_loopback(address) and await host.sandbox.level() != "full":
+        return "This server has a weak sandbox and no token, so it serves only its own machine, through localhost."
+    return None
 
 
 def _drain_on_sigterm(service: Service) -> None:

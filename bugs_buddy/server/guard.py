@@ -1,4 +1,4 @@
-"""What every request passes first: the token, and the limit on size."""
+"""What every request passes first: the token or, without one, where it came from, and the limit on size."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from fastapi.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bugs_buddy.models import MAX_FRAME_BYTES
+from bugs_buddy.server.local_only import CURE, why_not_local
 from bugs_buddy.server.refusals import Refusal
 from bugs_buddy.server.web.page import PUBLIC_PATHS
 
@@ -23,10 +24,8 @@ class Guard:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "lifespan" and not _is_allowed(HTTPConnection(scope)):
-            if scope["type"] == "websocket":
-                return await send({"type": "websocket.close", "code": 1008})
-            return await _NO_TOKEN.response({"WWW-Authenticate": "Bearer"})(scope, receive, send)
+        if scope["type"] != "lifespan" and (refusal := _refusal(HTTPConnection(scope))):
+            return await _refuse(refusal, scope, receive, send)
         received = 0
 
         async def limited() -> Message:
@@ -40,11 +39,27 @@ class Guard:
         return await self._app(scope, limited if scope["type"] == "http" else receive, send)
 
 
-def _is_allowed(connection: HTTPConnection) -> bool:
-    token = connection.app.state.service.settings.token
+async def _refuse(refusal: Refusal, scope: Scope, receive: Receive, send: Send) -> None:
+    can_explain = refusal is not _NO_TOKEN and "websocket.http.response" in scope.get("extensions", {})
+    if scope["type"] == "websocket" and not can_explain:
+        return await send({"type": "websocket.close", "code": 1008})
+    headers = {"WWW-Authenticate": "Bearer"} if refusal is _NO_TOKEN else None
+    return await refusal.response(headers)(scope, receive, send)
+
+
+def _refusal(connection: HTTPConnection) -> Refusal | None:
+    service = connection.app.state.service
     path = connection.scope["path"].removeprefix(connection.scope.get("root_path", ""))
-    if not token or path == "/health" or (path in PUBLIC_PATHS and connection.scope.get("method") in ("GET", "HEAD")):
-        return True
+    if path == "/health" or (path in PUBLIC_PATHS and connection.scope.get("method") in ("GET", "HEAD")):
+        return None
+    if service.settings.token:
+        return None if _has_token(connection, service.settings.token) else _NO_TOKEN
+    if service.local_only and (foreign := why_not_local(connection)):
+        return Refusal(f"{service.local_only} {foreign} {CURE}", "SESSION_ERROR", 403)
+    return None
+
+
+def _has_token(connection: HTTPConnection, token: str) -> bool:
     scheme, _, bearer = connection.headers.get("authorization", "").partition(" ")
     offered = [each.removeprefix(TOKEN_PROTOCOL) for each in connection.scope.get("subprotocols", ())]
     offered += [unquote(each) for each in offered]  # A subprotocol can't hold `=`, `/` or a space as itself.

@@ -43,7 +43,7 @@ def _serving(settings: Settings, packs: Sequence[Path], sandbox: Sandbox, listen
 
     from bugs_buddy.server.application import create_app
 
-    app, ready = create_app(settings, packs, sandbox), Future[asyncio.AbstractEventLoop]()
+    app, ready = create_app(settings, packs, sandbox, listener.getsockname()[0]), Future[asyncio.AbstractEventLoop]()
     config = uvicorn.Config(
         app,
         lifespan="off",
@@ -99,8 +99,9 @@ def _is_news(record: logging.LogRecord) -> bool:
 
 
 @contextmanager
-def local_server(*, sandbox: SandboxLevel | None = None) -> Iterator[str]:
-    """A server on a free loopback port, set up by the environment. `sandbox` overrides BUGS_BUDDY_SANDBOX."""
+def local_server(*, sandbox: SandboxLevel | None = None, token: str | None = None) -> Iterator[str]:
+    """A server on a free loopback port, set up by the environment. Each argument overrides its setting there."""
     settings = Settings.from_environment()
-    with running(settings.model_copy(update={"sandbox": sandbox or settings.sandbox})) as url:
+    given = {"sandbox": sandbox or settings.sandbox, "token": token or settings.token}
+    with running(settings.model_copy(update=given)) as url:
         yield url

@@ -26,7 +26,9 @@ STOPPING = "The server is stopping. Take the episode up on another, with `replay
 
 
 class Service:
-    def __init__(self, host: Host, settings: Settings) -> None:
+    def __init__(self, host: Host, settings: Settings, local_only: str | None = None) -> None:
+        """`local_only` says why only this machine is served, if that is so."""
+        self.local_only = local_only
         self.host, self.settings, self.seats = host, settings, Seats(settings)
         self.metrics = Metrics(host, self.seats)
         self.is_draining = False

@@ -33,7 +33,7 @@ async def full(sandbox):
 
 @pytest.fixture(scope="module")
 async def partial():
-    async with Sandbox(strongest="partial") as sandbox:
+    async with Sandbox("partial", strongest="partial") as sandbox:
         yield sandbox
 
 

@@ -11,7 +11,6 @@ from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
 from bugs_buddy.agent.with_model.redacting import Redactor
-from bugs_buddy.config import Settings
 from bugs_buddy.developer.opened import OpenProject
 from bugs_buddy.developer.privacy import visible
 from bugs_buddy.errors import BadInputError
@@ -76,7 +75,7 @@ class ScreenedProject(OpenProject):
 
     async def _for_python(self) -> tuple[Runner, str]:
         if self._sandbox is None and self._interpreter:
-            self._sandbox = Sandbox(Settings.from_environment().sandbox, interpreter=self._interpreter)
+            self._sandbox = self._new_sandbox(self._interpreter)
         found = await super()._for_python()
         await _require_walls(self._sandbox)
         return found

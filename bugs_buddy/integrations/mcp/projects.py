@@ -25,6 +25,7 @@ class Project:
     def __init__(self, debugger: ProofDebugger, settings: bytes | None) -> None:
         parts = parts_of(debugger)
         self.debugger, self.opened = debugger, parts.project
+        self.opened.serves_assistant = True
         self.stages = Stages(parts.project, parts.investigations)
         self.calls = 0
         plugs = self.opened.settings.plugs

@@ -72,7 +72,8 @@ class _Exchange:
 
     def check_origin(self) -> None:
         """MCP's defence against DNS rebinding. A page that has the token needs none."""
-        if _WEB_PAGE.match(self._request.headers.get("origin", "")) and not self._service.settings.token:
+        settings = self._service.settings
+        if _WEB_PAGE.match(self._request.headers.get("origin", "")) and not (settings.token or settings.open):
             raise RpcError(protocol.INVALID_REQUEST, "A page from another host needs BUGS_BUDDY_TOKEN to be set.", 403)
 
     def response(self, body: object) -> Response:
