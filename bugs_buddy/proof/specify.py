@@ -50,6 +50,13 @@ async def specify(lab: Lab, workspace: Workspace, function: Symbol, specificatio
     return Specified(workspace, target, seen.expected)
 
 
+async def is_well_formed(lab: Lab, workspace: Workspace, function: Symbol, specification: Specification) -> bool:
+    """Whether a search would get as far as evaluating the conditions. This evaluates none, so none can sway it."""
+    target = await asyncio.to_thread(target_of, workspace, function, specification)
+    arguments = {"target": target, "cases": [], "budget": lab.effort.search}
+    return (await lab.run(workspace, "passes", arguments, list[bool])).value is not None
+
+
 def target_of(workspace: Workspace, function: Symbol, specification: Specification) -> Target:
     language = language_of(function.path)
     if error := language.compile_error(workspace, function.path):

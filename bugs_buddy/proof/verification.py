@@ -16,7 +16,7 @@ from bugs_buddy.proof.specify import Specified
 from bugs_buddy.sandbox.guest.proving.messages import Case, Failure, Target
 from bugs_buddy.workspace import Workspace
 
-_ONLY_FOR_THE_SEARCH = ("call_sites", "recorded", "instances")
+_ONLY_FOR_THE_SEARCH = ("call_sites", "recorded", "instances", "hides_condition_errors")
 
 
 class Verification(Result):

@@ -8,14 +8,15 @@ from pydantic import Field
 
 from bugs_buddy._turns import abandon
 from bugs_buddy.edits import edits_between
-from bugs_buddy.errors import shortened
+from bugs_buddy.errors import BadInputError, shortened
 from bugs_buddy.proof import specification
 from bugs_buddy.proof.failing_tests import follow_failing_tests
-from bugs_buddy.proof.lab import Lab
+from bugs_buddy.proof.lab import Effort, Lab
 from bugs_buddy.proof.pipeline import Investigation
 from bugs_buddy.proof.replaying import REPLAYS
 from bugs_buddy.proof.report import Report, Suspect
-from bugs_buddy.source.callgraph import call_graph
+from bugs_buddy.proof.specify import is_well_formed
+from bugs_buddy.source.callgraph import Symbol, call_graph
 from bugs_buddy.tools.base import MAX_NAME_CHARS, ONE_OR_MANY, Context, Tool, ToolResult
 from bugs_buddy.workspace import Workspace
 
@@ -33,6 +34,7 @@ class Investigate(Tool):
 
     cost: ClassVar[int] = 3
     runs_code: ClassVar[bool] = True
+    hides_condition_errors: ClassVar[bool] = True
 
     function_name: str = Field(min_length=1, max_length=MAX_NAME_CHARS, description="`f` or `Class.f`.")
     filename: str | None = Field(default=None, max_length=MAX_NAME_CHARS, description="If the name is in several.")
@@ -44,7 +46,19 @@ class Investigate(Tool):
         graph = await asyncio.to_thread(call_graph, context.workspace)
         function = graph.find_one(self.function_name, self.filename)
         stated = specification.Specification(preconditions=self.preconditions, postconditions=self.postconditions)
-        lab = Lab(context.sandbox, context.key)
+        hides_errors = self.hides_condition_errors and bool(self.preconditions or self.postconditions)
+        lab = Lab(context.sandbox, context.key, Effort(oracles={"hides_condition_errors": hides_errors}))
+        try:
+            return await self._investigate(context, lab, function, stated)
+        except BadInputError as error:
+            # A bad action costs one step. Once its conditions have run as code, it must cost what any other does.
+            if hides_errors and await is_well_formed(lab, context.workspace, function, stated):
+                return ToolResult(str(error), success=False)
+            raise
+
+    async def _investigate(
+        self, context: Context, lab: Lab, function: Symbol, stated: specification.Specification
+    ) -> ToolResult:
         investigation = Investigation(lab, context.workspace, function, stated)
         lead = None
         if context.proof_only:

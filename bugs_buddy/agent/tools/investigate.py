@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import asyncio
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 from pydantic import Field
 
@@ -27,6 +27,8 @@ class Investigate(investigate.Investigate):
 
     It may also give the suspicious lines and a checked patch. It suits functions that need no database or network.
     """
+
+    hides_condition_errors: ClassVar[bool] = False  # This agent may run any code, and its steps earn nothing.
 
     preconditions: investigate.Conditions = Field(
         default=[], description="Expressions over the parameters, in the function's language: `n >= 0`."

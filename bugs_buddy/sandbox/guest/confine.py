@@ -9,7 +9,7 @@ import os
 import sys
 import sysconfig
 
-from . import kernel, landlock, seccomp
+from . import kernel, landlock, seccomp, stat_handler
 from .protocol import PYTEST_PACKAGES, Limits, Program, Request
 
 _MOST_OPEN_FILES = 256
@@ -29,6 +29,10 @@ def confine(request: Request, scratch: str) -> None:
     if request.level == "none":
         return
     kernel.prctl(kernel.PR_SET_NO_NEW_PRIVS, 1)
+    # A developer's own code has no answers to find, and another runtime would not keep the handler.
+    traps_stat = request.level == "full" and not request.packages and not request.program
+    if traps_stat:
+        stat_handler.install()
     if request.level == "full" and request.program:
         _program_rules(request.program, scratch).enforce()
     elif request.level == "full":
@@ -36,7 +40,7 @@ def confine(request: Request, scratch: str) -> None:
         rules.allow([request.project, *_package_paths(request), *filter(None, [request.dependencies])], landlock.READ)
         rules.allow([scratch, os.devnull, *([request.packages.bytecode] if request.packages else [])], landlock.WRITE)
         rules.enforce()
-    seccomp.restrict(writable=request.level == "full", further=_further_calls(request.program))
+    seccomp.restrict(writable=request.level == "full", traps_stat=traps_stat, further=_further_calls(request.program))
 
 
 def prepare() -> None:
@@ -44,7 +48,8 @@ def prepare() -> None:
     if sys.platform != "linux":
         return
     with contextlib.suppress(OSError, KeyError):  # The child will meet the same error, if it needs that level.
-        seccomp.program(True, "")
+        seccomp.program(True, True, "")
+        stat_handler.load()
         while _prepared:
             _prepared.pop().close()  # A child's additions are shared with this process.
         _prepared.append(_python_rules())

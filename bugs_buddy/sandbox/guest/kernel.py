@@ -16,14 +16,14 @@ def libc() -> ctypes.CDLL:
 
 def syscall(number: int, *arguments: int | bytes | None) -> int:
     wide = [ctypes.c_long(each) if isinstance(each, int) else each for each in arguments]
-    return _checked(libc().syscall(ctypes.c_long(number), *wide))
+    return checked(libc().syscall(ctypes.c_long(number), *wide))
 
 
 def prctl(option: int, first: int, second: int = 0) -> None:
-    _checked(libc().prctl(option, *map(ctypes.c_ulong, (first, second, 0, 0))))
+    checked(libc().prctl(option, *map(ctypes.c_ulong, (first, second, 0, 0))))
 
 
-def _checked(result: int) -> int:
+def checked(result: int) -> int:
     if result < 0:
         code = ctypes.get_errno()
         raise OSError(code, os.strerror(code))

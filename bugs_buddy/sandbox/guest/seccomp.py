@@ -16,8 +16,8 @@ from .kernel import PR_SET_SECCOMP, prctl
 # Each call is name:x86-64 number:arm64 number, with a dash where it doesn't exist.
 _ALLOWED = """
 read:0:63 write:1:64 readv:19:65 writev:20:66 pread64:17:67 pwrite64:18:68 lseek:8:62 close:3:57 close_range:436:436
-dup:32:23 dup2:33:- dup3:292:24 pipe:22:- pipe2:293:59 sendfile:40:71 fstat:5:80 stat:4:- lstat:6:- newfstatat:262:79
-statx:332:291 statfs:137:43 fstatfs:138:44 access:21:- faccessat:269:48 faccessat2:439:439 readlink:89:-
+dup:32:23 dup2:33:- dup3:292:24 pipe:22:- pipe2:293:59 sendfile:40:71 fstat:5:80
+statfs:137:43 fstatfs:138:44 access:21:- faccessat:269:48 faccessat2:439:439 readlink:89:-
 readlinkat:267:78 getdents64:217:61 getcwd:79:17 chdir:80:49 fchdir:81:50 fsync:74:82 fdatasync:75:83 fadvise64:221:223
 flock:73:32 umask:95:166 ftruncate:77:46 listxattr:194:11 llistxattr:195:12 flistxattr:196:13
 mmap:9:222 munmap:11:215 mremap:25:216 mprotect:10:226 madvise:28:233 msync:26:227 brk:12:214 futex:202:98
@@ -32,6 +32,9 @@ epoll_create1:291:20 epoll_ctl:233:21 epoll_wait:232:- epoll_pwait:281:22 epoll_
 sendto:44:206 recvfrom:45:207 shutdown:48:210 getsockname:51:204 getpeername:52:205 getsockopt:55:209
 exit:60:93 exit_group:231:94
 """
+# Landlock doesn't confine these, so they tell the size of any file. stat_handler answers the first three if they are
+# trapped, and callers of `statx` fall back to those.
+_STAT, _STATX = "stat:4:- lstat:6:- newfstatat:262:79", "statx:332:291"
 _ALLOWED_UNDER_LANDLOCK = """
 mkdir:83:- mkdirat:258:34 rmdir:84:- unlink:87:- unlinkat:263:35 rename:82:- renameat:264:38 renameat2:316:276
 link:86:- linkat:265:37 symlink:88:- symlinkat:266:36
@@ -49,7 +52,7 @@ _ABSENT = "clone3:435:435 copy_file_range:326:285"
 
 _ARCHITECTURES = {"x86_64": (1, 0xC000003E), "aarch64": (2, 0xC00000B7)}  # The column above, and AUDIT_ARCH.
 _LOAD, _AND, _IF_EQUAL, _RETURN = 0x20, 0x54, 0x15, 0x06
-_ALLOW, _FAIL_WITH, _KILL = 0x7FFF0000, 0x00050000, 0x80000000
+_ALLOW, _FAIL_WITH, _TRAP, _KILL = 0x7FFF0000, 0x00050000, 0x00030000, 0x80000000
 _NUMBER_OFFSET, _ARCHITECTURE_OFFSET, _ARGUMENTS_OFFSET = 0, 4, 16
 _CLONE_THREAD, _SOCK_STREAM, _SOCKET_TYPE = 0x10000, 1, 0xF
 _ACCESS_MODE = 0o3
@@ -80,24 +83,31 @@ def _not(value: int) -> bytes:
     return _instruction(_IF_EQUAL, value, 0, 1) + _DENY
 
 
-def _opening(flags: int, writable: bool) -> bytes:
+def _opening(flags: int, writable: bool, traps_stat: bool) -> bytes:
+    if traps_stat:  # Landlock lets through an open for neither reading nor writing, and `fstat` works on that.
+        for_neither = (
+            _argument(flags, os.O_PATH) + _not(os.O_PATH) + _argument(flags, _ACCESS_MODE) + _not(_ACCESS_MODE)
+        )
+        return for_neither + _opening(flags, writable, traps_stat=False)
     if writable:  # Landlock before ABI 3 lets a read-only open truncate.
         return _argument(flags, _ACCESS_MODE | os.O_TRUNC) + _not(os.O_TRUNC) + _not(_ACCESS_MODE | os.O_TRUNC)
     return _argument(flags, _ACCESS_MODE | os.O_CREAT | os.O_TRUNC) + _one_of([0])
 
 
 @functools.cache
-def program(writable: bool, further: str) -> bytes:
+def program(writable: bool, traps_stat: bool, further: str) -> bytes:
     column, architecture = _ARCHITECTURES[platform.machine()]
-    allow = _instruction(_RETURN, _ALLOW)
+    allow, absent = _instruction(_RETURN, _ALLOW), _instruction(_RETURN, _FAIL_WITH | errno.ENOSYS)
     to_self = _argument(0) + _one_of([_OWN_PID])
     # SIGKILL must mean that the system ended the run, which is the server's failure and not the code's.
     rules = [
         (_ALLOWED + (_ALLOWED_UNDER_LANDLOCK if writable else "") + further, allow),
         (_PRETENDED, _instruction(_RETURN, _FAIL_WITH) if writable else _DENY),
-        (_ABSENT, _instruction(_RETURN, _FAIL_WITH | errno.ENOSYS)),
-        ("open:2:-", _opening(1, writable) + allow),
-        ("openat:257:56", _opening(2, writable) + allow),
+        (_ABSENT, absent),
+        (_STAT, _instruction(_RETURN, _TRAP) if traps_stat else allow),
+        (_STATX, absent if traps_stat else allow),
+        ("open:2:-", _opening(1, writable, traps_stat) + allow),
+        ("openat:257:56", _opening(2, writable, traps_stat) + allow),
         ("clone:56:220", _argument(0, _CLONE_THREAD) + _not(0) + allow),
         ("kill:62:129", to_self + _argument(1) + _not(signal.SIGKILL) + allow),
         ("tgkill:234:131", to_self + _argument(2) + _not(signal.SIGKILL) + allow),
@@ -121,9 +131,11 @@ def program(writable: bool, further: str) -> bytes:
     return b"".join([*code, _DENY])
 
 
-def restrict(*, writable: bool, further: str = "") -> None:
+def restrict(*, writable: bool, traps_stat: bool, further: str = "") -> None:
     """Apply the filter to this process. `writable` leaves file writes for Landlock to judge."""
-    instructions = program(writable, further).replace(struct.pack("I", _OWN_PID), struct.pack("I", os.getpid()))
+    instructions = program(writable, traps_stat, further).replace(
+        struct.pack("I", _OWN_PID), struct.pack("I", os.getpid())
+    )
     code = ctypes.create_string_buffer(instructions)
     header = ctypes.create_string_buffer(struct.pack("HP", len(instructions) // 8, ctypes.addressof(code)))
     prctl(PR_SET_SECCOMP, 2, ctypes.addressof(header))

@@ -18,6 +18,10 @@ _ALWAYS_TRUE: dict[type, str] = {
     ast.GeneratorExp: "Put it in all(...) or any(...).",
     ast.Lambda: "Leave out the `lambda`, and give only the expression.",
 }
+_NAMED_ERRORS = (
+    *(AttributeError, TypeError, KeyError, IndexError, ZeroDivisionError, OverflowError),
+    *(ValueError, NameError, StopIteration, RecursionError, MemoryError),
+)
 
 
 @dataclass(frozen=True)
@@ -25,16 +29,31 @@ class Condition:
     text: str
     tree: ast.expr
     code: CodeType
+    hides_errors: bool
 
     @classmethod
-    def of(cls, tree: ast.expr, text: str = "") -> Condition:
-        return cls(text or ast.unparse(tree), tree, code_of(tree))
+    def of(cls, tree: ast.expr, text: str = "", *, hides_errors: bool = False) -> Condition:
+        return cls(text or ast.unparse(tree), tree, code_of(tree), hides_errors)
 
     def holds(self, scope: dict[str, Any]) -> bool:
-        value = eval(self.code, scope)
+        try:
+            value = eval(self.code, scope)
+            is_true = bool(value)
+        except (Exception, SystemExit) as error:
+            if self.hides_errors:
+                raise self._without_message(error) from None
+            raise
         if isinstance(self.tree, ast.Attribute) and inspect.isroutine(value):
             raise TypeError(f"`{self.tree.attr}` is a method, so call it")
-        return bool(value)
+        return is_true
+
+    def _without_message(self, error: BaseException) -> Exception:
+        """An error of the same common kind, with no words but those of the condition itself."""
+        if isinstance(error, AttributeError):
+            for node in ast.walk(self.tree):
+                if isinstance(node, ast.Attribute) and node.attr == error.name:
+                    return AttributeError(f"there is no attribute `{node.attr}`")
+        return next((kind for kind in _NAMED_ERRORS if isinstance(error, kind)), Exception)()
 
 
 def code_of(tree: ast.expr) -> CodeType:
@@ -55,7 +74,8 @@ def postconditions_of(subject: Subject) -> list[Condition]:
 def preconditions_of(subject: Subject) -> list[Condition]:
     """The user's, or else the `assert`s that the function opens with. Each side of an `and` stands alone."""
     trees = [_checked(subject, text, []).tree for text in subject.target.preconditions] or _opening_asserts(subject)
-    return [Condition.of(part) for tree in trees for part in _conjuncts(tree)]
+    hides_errors = subject.target.hides_condition_errors
+    return [Condition.of(part, hides_errors=hides_errors) for tree in trees for part in _conjuncts(tree)]
 
 
 def allowed_exceptions(subject: Subject) -> set[str]:
@@ -92,7 +112,8 @@ def _conjuncts(tree: ast.expr) -> list[ast.expr]:
 
 def _checked(subject: Subject, text: str, extra: list[str]) -> Condition:
     try:
-        condition = Condition.of(ast.parse(text.strip(), mode="eval").body, text)
+        tree = ast.parse(text.strip(), mode="eval").body
+        condition = Condition.of(tree, text, hides_errors=subject.target.hides_condition_errors)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         problem = getattr(error, "msg", error)
         raise UsersError(f"The condition `{text}` is not a Python expression: {problem}.") from None

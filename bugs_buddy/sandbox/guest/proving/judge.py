@@ -135,16 +135,18 @@ class Judge:
     def _judge_result(self, result: Any, scope: dict[str, Any], extra: list[Condition], guessed: bool) -> Verdict:
         scope["result"] = result
         unchecked = None
+        # A condition can change the result, and so write its own words in the report.
+        untouched = shown(result) if self.postconditions and self._target.hides_condition_errors else ""
         for each in (*self.postconditions, *extra):
             try:
                 if not each.holds(scope):
-                    return Verdict("failed", "postcondition", each.text, f"returned {shown(result)}")
+                    return Verdict("failed", "postcondition", each.text, f"returned {untouched or shown(result)}")
             except (Exception, SystemExit) as error:
                 unchecked = unchecked or Verdict("unchecked", violated=each.text, observed=codebase.describe(error))
         promised = self.subject.hints.get("return", Any)
         if not (guessed or isinstance(result, Read) or is_of_type(result, promised)):
             violated = f"the result is {inspect.formatannotation(promised)}"
-            return Verdict("failed", "postcondition", violated, f"returned {shown(result)}")
+            return Verdict("failed", "postcondition", violated, f"returned {untouched or shown(result)}")
         return unchecked or Verdict("passed")
 
     def _overflow(self, result: Any, given: list[Any], meter: Meter) -> Verdict | None:

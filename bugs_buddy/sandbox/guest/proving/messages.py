@@ -37,6 +37,8 @@ class Target:
     """What the recorded inputs need."""
     raised_in_tests: list[str] = field(default_factory=list)
 
+    hides_condition_errors: bool = False
+    """A condition is code, and the message of its error could be anything that it had computed."""
     detect_crashes: bool = True
     detect_overflow: bool = True
     repeats: int = 5
