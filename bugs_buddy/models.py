@@ -13,7 +13,15 @@ ENV_NAME = "bugs_buddy"
 MAX_FRAME_BYTES = 1 << 20
 MAX_STEPS = 1000
 _MOST_ARGS_DESCRIBED = 8
-_BRIEF = reprlib.Repr()
+_MOST_BITS_DESCRIBED = 2000  # Python can be set to refuse to write a number of over 640 digits.
+
+
+class _Brief(reprlib.Repr):
+    def repr_int(self, x: int, level: int) -> str:
+        return super().repr_int(x, level) if x.bit_length() <= _MOST_BITS_DESCRIBED else "..."
+
+
+_BRIEF = _Brief()
 _BRIEF.maxstring, _BRIEF.maxlevel, _BRIEF.maxlist = 60, 1, 3
 
 Difficulty = Literal["easy", "medium", "hard"]
@@ -57,7 +65,7 @@ def describe_action(tool: object, args: object) -> str:
 
 
 def _by_name(pair: tuple[object, object]) -> str:
-    return str(pair[0])
+    return pair[0] if isinstance(pair[0], str) else _BRIEF.repr(pair[0])
 
 
 class BugReport(BaseModel):

@@ -14,7 +14,7 @@ from tests.relay import Relay
 
 _SETTINGS = [f"BUGS_BUDDY_{name.upper()}" for name in Settings.model_fields if name != "sandbox"]
 _MODEL = ("ENV_BASE_URL", "API_BASE_URL", "MODEL_NAME", "HF_TOKEN", "API_KEY", "MODEL_TIMEOUT", "MODEL_MAX_TOKENS")
-_MAKERS = ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "OPENAI_BASE_URL")
+_MAKERS = ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_CUSTOM_HEADERS")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -24,7 +24,7 @@ class Engine:
     """The part of Docker's Engine API that we use, for one container. The image's name says how it behaves."""
 
     def __init__(self):
-        self.images = {"bugs-buddy", "exits", "hangs", "unstartable"}
+        self.images = {"bugs-buddy", "exits", "hangs", "unstartable", "private"}
         self.container = None
         self.created = []
         self.ports = {}
@@ -35,7 +35,8 @@ class Engine:
             case "GET", ["version"]:
                 return 200, {"ApiVersion": "1.44"}
             case "GET", ["images", name, "json"] if name.removesuffix(":latest") in self.images:
-                return 200, {"Id": "sha256:1"}
+                variables = ["BUGS_BUDDY_TASKS=/pack"] if name == "private" else []
+                return 200, {"Id": "sha256:1", "Config": {"Env": variables}}
             case "GET", ["images", name, "json"]:
                 return 404, {"message": f"No such image: {name}"}
             case "POST", ["images", "create"] if "fromImage=published" in url.query:
@@ -64,7 +65,7 @@ class Engine:
     def _start(self):
         if self.container["Image"] == "unstartable":
             return 500, {"message": "no space left on device"}
-        if self.container["Image"] in ("bugs-buddy", "published"):
+        if self.container["Image"] in ("bugs-buddy", "published", "private"):
             variables = dict(each.split("=", 1) for each in self.container.get("Env", ()))
             url = self.servers.enter_context(running(Settings(token=variables.get("BUGS_BUDDY_TOKEN"))))
             self.ports = {"8000/tcp": [{"HostIp": "127.0.0.1", "HostPort": str(urlsplit(url).port)}]}
@@ -123,6 +124,22 @@ async def test_an_episode_is_played_and_the_container_removed(engine, library):
     assert sorted(asked["Env"]) == ["BUGS_BUDDY_MAX_EPISODES=2", "BUGS_BUDDY_TOKEN=secret"]
     assert [each["HostIp"] for each in asked["HostConfig"]["PortBindings"]["8000/tcp"]] == ["127.0.0.1"]
     assert engine.container is None
+
+
+@pytest.mark.parametrize(
+    ("image", "variables", "has_token"),
+    [
+        ("bugs-buddy", {}, False),
+        ("bugs-buddy", {"BUGS_BUDDY_TASKS": "/pack"}, True),
+        ("bugs-buddy", {"BUGS_BUDDY_SANDBOX": "partial"}, True),
+        ("private", {}, True),
+        ("private", {"BUGS_BUDDY_OPEN": "1"}, False),
+    ],
+)
+async def test_own_packs_and_a_weak_sandbox_get_a_token_that_the_client_has(engine, image, variables, has_token):
+    async with await BugsBuddyEnv.from_docker_image(image, env_vars=variables) as env:
+        assert not (await env.reset(task_id="task_easy")).done
+    assert any(each.startswith("BUGS_BUDDY_TOKEN=") for each in engine.created[0].get("Env", ())) == has_token
 
 
 async def test_a_missing_image_is_pulled(engine):

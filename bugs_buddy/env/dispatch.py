@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import AsyncIterator
 from contextvars import ContextVar
 
 from bugs_buddy.config import Settings
 from bugs_buddy.env.submit import EpisodeContext, SubmitRootCause
-from bugs_buddy.errors import CapacityError
+from bugs_buddy.errors import BadInputError, BugsBuddyError, CapacityError
 from bugs_buddy.grading.grader import Grader
 from bugs_buddy.proof.certificate import SigningKey
 from bugs_buddy.sandbox import Sandbox
@@ -17,6 +18,12 @@ from bugs_buddy.sandbox.cache import ResultCache
 from bugs_buddy.tools.base import Context, Tool, ToolResult
 from bugs_buddy.workspace import Workspace
 
+log = logging.getLogger("bugs_buddy")
+_TOO_DEEP = "The code nests too deeply for this tool, as a very long chain of `elif`s or operators does. Simplify it."
+_UNUSUAL = (
+    "This tool cannot handle the files as they are, or these arguments. Undo any unusual edit, such as a huge number "
+    "or another encoding, or use another tool."
+)
 _is_admitted = ContextVar("is_admitted", default=False)
 """A submission that began while there was room is not refused halfway."""
 
@@ -32,6 +39,22 @@ class Dispatch:
         self._turns = asyncio.Semaphore(sandbox.most_at_once)
 
     async def run(self, tool: Tool, workspace: Workspace, grader: Grader, proof_only: bool) -> ToolResult:
+        """Raises BadInputError for whatever the agent may have caused, since a server's error would void its rollout.
+
+        Its files and arguments reach many parsers, and its code can forge what a run reports, so no list of the ways
+        in which a tool can fail would be complete.
+        """
+        try:
+            return await self._run(tool, workspace, grader, proof_only)
+        except (RecursionError, MemoryError):  # Python's parser reports deep nesting as either.
+            raise BadInputError(_TOO_DEEP) from None
+        except Exception as error:
+            if _is_not_from_input(error):
+                raise
+            log.exception("%s failed on an agent's files or arguments.", type(tool).__name__)
+            raise BadInputError(_UNUSUAL) from None
+
+    async def _run(self, tool: Tool, workspace: Workspace, grader: Grader, proof_only: bool) -> ToolResult:
         if isinstance(tool, SubmitRootCause):  # The grader caches each part of a grade.
             _is_admitted.set(self.queued < self._most_queued)
             return await tool.run(EpisodeContext(workspace, self._sandbox, self._key, grader))
@@ -55,3 +78,8 @@ class Dispatch:
                 yield
         finally:
             self.queued -= 1
+
+
+def _is_not_from_input(error: Exception) -> bool:
+    """Our own errors say whose fault they are. A plain RuntimeError is a lack of threads, or a pool that has closed."""
+    return isinstance(error, BugsBuddyError | OSError) or type(error) is RuntimeError

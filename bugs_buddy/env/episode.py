@@ -49,7 +49,7 @@ class Episode:
     async def step(self, action: Mapping[str, Any], number: int | None = None) -> StepResult:
         """If the sandbox fails, this raises and the episode is as it was. An action with a number may be sent again."""
         async with self._turn:
-            numbered = None if number is None else (number, hash(repr(action)))
+            numbered = None if number is None else (number, _fingerprint(action))
             if numbered and numbered == self._last_numbered:
                 return self.latest
             if number not in (None, len(self._history) + 1):
@@ -134,6 +134,14 @@ class Episode:
             grade=grade,
         )
         return StepResult(observation=observation, reward=reward, done=grade is not None or not self._steps_remaining)
+
+
+def _fingerprint(action: Mapping[str, Any]) -> int:
+    """Equal for an action that is sent again. Those that cannot even be written out are all alike."""
+    try:
+        return hash(repr(action))
+    except (ValueError, RecursionError):
+        return 0
 
 
 def _with_args_decoded(action: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-_MOST_OBJECTS_TRIED = 50
+_MOST_OBJECTS_TRIED, _DEEPEST = 50, 32
 _OPENING = re.compile(r'\{\s*"')
 _DECODER = json.JSONDecoder(strict=False)  # Models put raw line breaks in strings.
 
@@ -48,7 +48,16 @@ def as_action(found: object) -> dict[str, Any]:
     if isinstance(args, str):
         with suppress(ValueError, RecursionError):
             args = _DECODER.decode(args) or {}
-    return {"tool": name, "args": args}
+    return {"tool": name, "args": "nested too deeply" if _is_too_deep(args) else args}
+
+
+def _is_too_deep(value: object) -> bool:
+    """JSON that could just be read may still be too deep to send or to record, and that would void the episode."""
+    level = [value]
+    for _ in range(_DEEPEST):
+        holders = [each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)]
+        level = [item for holder in holders for item in holder]
+    return bool(level)
 
 
 def objects_in(text: str) -> Iterator[object]:

@@ -136,7 +136,10 @@ class Library:
 
     def __init__(self, folders: Iterable[Path]) -> None:
         self._packs: dict[str, tuple[fmt.Entry, Pack]] = {}
-        for pack in map(Pack, dict.fromkeys(folder.resolve() for folder in folders)):
+        resolved = dict.fromkeys(folder.resolve() for folder in folders)
+        self.has_own_packs = any(folder != bundled_pack().resolve() for folder in resolved)
+        """Whether it has any but the bundled one, which is public."""
+        for pack in map(Pack, resolved):
             for entry in pack.index.tasks:
                 first, owner = self._packs.setdefault(entry.id, (entry, pack))
                 if first != entry:
@@ -152,11 +155,6 @@ class Library:
         """Of every task and its codebase, however they are divided among packs."""
         tasks = [(entry, pack.index.codebases.get(entry.codebase)) for _, (entry, pack) in sorted(self._packs.items())]
         return hashlib.sha256(json.dumps([(entry.model_dump(), each) for entry, each in tasks]).encode()).hexdigest()
-
-    @property
-    def has_own_packs(self) -> bool:
-        """Whether any task is from another pack than the bundled one, which is public."""
-        return bool({pack.folder for _, pack in self._packs.values()} - {bundled_pack().resolve()})
 
     @cached_property
     def has_large_codebase(self) -> bool:

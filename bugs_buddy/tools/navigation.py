@@ -14,7 +14,7 @@ from tree_sitter import Node
 
 from bugs_buddy.errors import BadInputError, SandboxError, did_you_mean, quoted, shortened
 from bugs_buddy.source.lsp.connection import LanguageServerError
-from bugs_buddy.source.lsp.sealed import DEEPEST, is_too_deep, sealed_session
+from bugs_buddy.source.lsp.sealed import DEEPEST, check_server, is_too_deep, sealed_session
 from bugs_buddy.source.lsp.session import Location, Session
 from bugs_buddy.source.names import dotted, identifiers
 from bugs_buddy.source.parsing import first_line
@@ -24,6 +24,7 @@ from bugs_buddy.workspace import Workspace
 
 log = logging.getLogger("bugs_buddy")
 _MOST_LISTED, _LONGEST_LINE, _MOST_LINES_OFFERED = 100, 240, 5
+_TRIES = 2  # Once may be a process that the system ended.
 BY_NAME_ONLY = "By name only, since the object's class is not known:"
 
 
@@ -55,11 +56,18 @@ class Navigation(Tool):
         path = workspace.find_file(self.filename)
         name = self._meant(workspace, path)
         try:
-            with sealed_session(workspace) as session:
-                return "\n".join(self._answer(workspace, session, path, name))
+            for _ in range(_TRIES):
+                try:
+                    with sealed_session(workspace) as session:
+                        return "\n".join(self._answer(workspace, session, path, name))
+                except LanguageServerError as error:
+                    log.warning("ty server: %s", error)
+                    check_server()
         except (LanguageServerError, OSError) as error:
             log.error("ty server: %s", error)  # Its own words can hold this machine's paths.
             raise SandboxError("The language server failed. No step was spent: send it again.") from None
+        # It works on other code, so an edit could bring this about, and it must not be the server's error.
+        raise BadInputError("The language server cannot analyse this code. Undo any unusual edit, or use search_code.")
 
     def _meant(self, workspace: Workspace, path: str) -> Node:
         """Of several on the line, the first that is written as it was given."""

@@ -29,6 +29,10 @@ def claude_calls(name, arguments=None, text="", **usage):
     return 200, json.dumps({"type": "message", "role": "assistant", "content": blocks, "usage": usage})
 
 
+def redirects(url):
+    return 307, url
+
+
 def refuses(status, message="No."):
     return status, json.dumps({"error": {"message": message}})
 
@@ -47,6 +51,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(answer[0])
         self.send_header("Content-Type", "application/json")
         self.send_header("Retry-After-Ms", "1")
+        if answer[0] == 307:
+            self.send_header("Location", answer[1])
         self.end_headers()
         self.wfile.write(answer[1].encode())
 

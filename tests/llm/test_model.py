@@ -3,9 +3,10 @@ import traceback
 import pytest
 
 from bugs_buddy.errors import BadInputError, ModelError
-from bugs_buddy.llm.model import choose_model
+from bugs_buddy.llm.chat import Chat
+from bugs_buddy.llm.model import Model, choose_model
 from tests.llm.conftest import told
-from tests.llm.service import calls, refuses, says
+from tests.llm.service import calls, model_service, redirects, refuses, says
 
 KEY = "sk-0123456789/abcdef"
 KEYS = {"API_KEY": "generic", "HF_TOKEN": "hub", "ANTHROPIC_API_KEY": "ant", "OPENAI_API_KEY": "oai"}
@@ -86,3 +87,60 @@ async def test_key_is_taken_out_of_replies_and_of_what_the_model_is_told(talk, m
     chat, service = talk((status, echo.replace("/", "\\/")), calls("search_code", {"query": KEY}))
     assert (await told(chat, "report", f"API_KEY={KEY}"))["args"] == {"query": "[key]"}
     assert KEY not in str(service.requests) and KEY not in str(chat.transcript.steps[0].reply)
+
+
+@pytest.mark.parametrize(
+    ("url", "is_hugging_face"),
+    [
+        ("https://router.huggingface.co/v1", True),
+        ("https://abc.us-east-1.aws.endpoints.huggingface.cloud:443/v1", True),
+        ("http://router.huggingface.co/v1", False),
+        ("https://router.huggingface.co.example/v1", False),
+        ("https://nothuggingface.co/v1", False),
+        ("https://router.huggingface.co@other.example/v1", False),
+        ("https://other.example/router.huggingface.co/", False),
+        ("https://other.example#.huggingface.co/", False),
+        ("https://someone.hf.space/v1", False),
+    ],
+)
+def test_hugging_faces_token_is_only_for_its_own_addresses(choose, url, is_hugging_face):
+    chosen = choose({"API_BASE_URL": url, "HF_TOKEN": "hub", "MODEL_NAME": "mine"})
+    assert [each.client.api_key == "hub" for each in (chosen, Model.from_environment())] == [is_hugging_face] * 2
+
+
+def test_another_services_key_does_not_go_to_the_router(monkeypatch):
+    monkeypatch.setenv("MODEL_NAME", "mine")
+    monkeypatch.setenv("API_KEY", KEY)
+    with pytest.raises(BadInputError, match="Set API_BASE_URL"):
+        Model.from_environment()
+
+
+@pytest.fixture
+def others_secrets(monkeypatch):
+    for name in ("HF_TOKEN", "OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, f"secret-{name}")
+    custom = "X-Gateway: secret-1\nauthorization: Bearer secret-2\n OpenAI-project : secret-3\nContent-Type: secret-4"
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", custom)
+
+
+@pytest.mark.parametrize("name", [None, "mine"])
+@pytest.mark.parametrize("key", ["", KEY])
+async def test_a_service_gets_its_own_key_and_nothing_of_anothers(talk, others_secrets, monkeypatch, name, key):
+    monkeypatch.setenv("API_KEY", key)
+    chat, service = talk(says(), name=name)
+    await told(chat, "report")
+    assert "secret" not in str(service.headers) and service.authorization == f"Bearer {key or 'no-key-was-given'}"
+
+
+async def test_a_refusal_says_why_hugging_faces_token_was_not_used(talk, others_secrets):
+    with pytest.raises(ModelError, match=r"Check API_KEY\. HF_TOKEN is sent only to Hugging Face"):
+        await told(talk(refuses(401))[0], "report")
+
+
+async def test_openai_gets_its_own_headers_and_they_follow_no_redirect(choose, others_secrets, monkeypatch):
+    with model_service(monkeypatch, says()) as other, model_service(monkeypatch, redirects(other.url)) as own:
+        model = choose({"OPENAI_BASE_URL": own.url}, "openai:gpt-4o")
+        with pytest.raises(ModelError, match="Check OPENAI_BASE_URL"):
+            await told(Chat(model, "Debug.", []), "report")
+        await model.close()
+    assert own.headers["OpenAI-Organization"] == "secret-OPENAI_ORG_ID" and other.requests == []

@@ -96,6 +96,53 @@ async def test_only_the_codebase_and_python_can_be_read(full, tmp_path):
     assert (await run(full, "import lib, colorsys; print(open('lib.py').read(), end='')")).output == "VALUE = 7\n"
 
 
+@pytest.mark.parametrize(
+    "size",
+    [
+        "os.stat(path).st_size",
+        "os.lstat(path).st_size",
+        "os.stat(os.path.relpath(path), dir_fd=os.open('.', os.O_RDONLY)).st_size",
+        "os.symlink(path, link) or os.stat(link).st_size",
+        "os.link(path, link) or os.stat(link).st_size",
+        "os.fstat(os.open(path, os.O_PATH)).st_size",
+        "os.fstat(os.open(path, os.O_WRONLY | os.O_RDWR)).st_size",
+        "libc.statx(-100, path.encode(), 0, 0xFFF, status), *memoryview(status).cast('B').cast('q')",
+        "libc.fstatat(0, path.encode(), status, 0x1000), *memoryview(status).cast('B').cast('q')",
+        "signal.signal(signal.SIGSYS, lambda *_: None), os.stat(path).st_size",
+    ],
+)
+async def test_the_size_of_a_file_that_cannot_be_read_is_not_told(full, partial, tmp_path, size):
+    (healthy := tmp_path / "healthy.py").write_bytes(b"#" * 54321)
+    code = f"""
+        import ctypes, os, signal
+        path, link = {str(healthy)!r}, os.path.join(os.environ["TMPDIR"], "link")
+        libc, status = ctypes.CDLL(None), ctypes.create_string_buffer(256)
+        print({size})
+    """
+    assert "54321" not in (await run(full, code)).output
+    if "link" not in size and "O_RDWR" not in size:  # Those count as writing, which `partial` denies.
+        assert "54321" in (await run(partial, code)).output
+
+
+async def test_stat_works_on_what_can_be_read_and_finds_no_other_file(full):
+    code = f"""
+        import os, pathlib, tempfile, threading
+        link = os.path.join(tempfile.mkdtemp(), "link")
+        os.symlink(os.path.abspath("lib.py"), link)
+        print(os.path.getsize(link), os.path.islink(link), os.path.samefile(link, "lib.py"), os.path.exists("no.py"))
+        print(pathlib.Path(link).resolve(strict=True).name, os.path.isdir("../.."), os.path.isdir("lib.py/.."))
+        print({{each.name: each.stat().st_size for each in os.scandir()}}["lib.py"], os.path.exists({__file__!r}))
+        thread = threading.Thread(target=lambda: print(os.stat("lib.py").st_size)); thread.start(); thread.join()
+    """
+    assert (await run(full, code)).output == "10 True True False\nlib.py True False\n10 False\n10\n"
+
+
+async def test_a_run_that_is_not_forked_is_confined_as_fully(full):
+    async with Sandbox(can_fork=False) as spawning:
+        result = await run(spawning, f"import os; print(os.path.getsize('lib.py'), os.path.exists({__file__!r}))")
+    assert result.output == "10 False\n"
+
+
 async def test_other_workspaces_cannot_be_listed(full):
     assert "PermissionError" in (await run(full, "import os; os.listdir('../..')")).output
 

@@ -176,3 +176,42 @@ async def test_a_suite_over_the_budget_runs_its_first_tests_and_says_what_it_lef
     ]
     assert len(whole.data) == 300 and "2 files (tests/test_300.py, tests/test_301.py)" in whole.text
     assert chosen.data == {"tests/test_301.py::test_it": "passed"}
+
+
+WORDS = "'hid' + 'den'"  # Only running it gives the word.
+
+
+@pytest.mark.parametrize("kind", ["preconditions", "postconditions"])
+@pytest.mark.parametrize(
+    "condition",
+    [
+        f"price < int({WORDS})",
+        f"price < {{}}[{WORDS}]",
+        f"getattr(price, {WORDS})",
+        f"price == 0 or price < int({WORDS})",
+        f"(price for _ in ()).throw(type({WORDS}, (TypeError,), {{}}))",
+        f"(price for _ in ()).throw(KeyboardInterrupt({WORDS}))",
+        f"price < exit({WORDS})",
+        f"print({WORDS}, price, file=__import__('sys').__stderr__) or __import__('os')._exit(1)",
+    ],
+)
+async def test_a_condition_that_has_run_costs_three_steps_and_its_error_is_not_echoed(easy, kind, condition):
+    await use(easy, "edit_file", filename="pricing.py", old="price + discount", new="price - discount")
+    seen = await use(easy, "investigate", function_name="get_final_price", **{kind: condition})
+    assert "hidden" not in seen.tool_output and seen.steps_remaining == 16
+
+
+async def test_a_condition_cannot_write_in_the_result_that_is_shown(easy):
+    added = "def listed(n: int) -> list:\n    return [n]\n\n\ndef get_final_price"
+    await use(easy, "edit_file", filename="pricing.py", old="def get_final_price", new=added)
+    found = await output(easy, "investigate", function_name="listed", postconditions=f"result.append({WORDS})")
+    assert "Observed: returned [0]\n" in found and "hidden" not in found
+
+
+@pytest.mark.parametrize(
+    ("condition", "words", "steps"),
+    [("result > cost", "names `cost`", 1), ("result.size > 0", "AttributeError: there is no attribute `size`", 3)],
+)
+async def test_a_slip_in_a_condition_is_still_explained(easy, condition, words, steps):
+    seen = await use(easy, "investigate", function_name="get_discount", postconditions=condition)
+    assert not seen.tool_success and words in seen.tool_output and seen.steps_remaining == 20 - steps

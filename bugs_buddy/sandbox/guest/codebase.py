@@ -115,6 +115,11 @@ def stable(text: str) -> str:
     return scrub(text, root, scratch)
 
 
+def printable(text: str) -> str:
+    """Stable, and with no half of a surrogate pair, which could not be signed or sent."""
+    return stable(text).encode(errors="backslashreplace").decode()
+
+
 def replace_code(path: str, code: Marshalled) -> Marshalled:
     """Returns what it replaced."""
     previous, _compiled[path] = _compiled.get(path, b""), code
@@ -175,7 +180,7 @@ def compile_files(files: dict[str, bool]) -> dict[str, str]:
 
 def describe(error: BaseException) -> str:
     """One line for an exception, such as `KeyError: 'id'`."""
-    return re.sub(r"\s+", " ", stable("".join(traceback.format_exception_only(error)))).strip()[:400]
+    return re.sub(r"\s+", " ", printable("".join(traceback.format_exception_only(error)))).strip()[:400]
 
 
 def format_traceback(error: BaseException) -> str:

@@ -14,7 +14,7 @@ from cachetools import LRUCache, cached
 
 from bugs_buddy.source.lsp.connection import LanguageServerError
 from bugs_buddy.source.lsp.servers import bundled
-from bugs_buddy.source.lsp.session import Server, Session
+from bugs_buddy.source.lsp.session import Location, Server, Session
 from bugs_buddy.source.parsing import parse
 from bugs_buddy.workspace import File, Workspace
 
@@ -43,9 +43,15 @@ def sealed_session(workspace: Workspace) -> Iterator[Session]:
             yield session
 
 
+def check_server() -> None:
+    """Raises LanguageServerError if the server fails even on the simplest code. It blocks."""
+    with sealed_session(Workspace.of_texts({"simple.py": "name = 1\n"})) as session:
+        session.definitions([Location("simple.py", (0, 0))])
+
+
 @cached(LRUCache(4096), key=lambda file: file.digest, condition=threading.Condition())
 def is_too_deep(file: File) -> bool:
-    """Whether it might overflow the server's stack. An agent's edit must have no way to cause a server's error."""
+    """Whether it might overflow the server's stack. Such a file is left out, so that the others can be used."""
     level = [parse(file.text or "")]
     for room in range(DEEPEST, 0, -1):
         level = [child for node in level for child in node.children if child.descendant_count >= room]

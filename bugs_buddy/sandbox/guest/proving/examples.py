@@ -109,7 +109,7 @@ def _disagreement(example: doctest.Example, names: dict[str, Any], meter: Meter)
     # An example that shows no output is taken as set-up, as its readers take it.
     if not example.want or doctest.OutputChecker().check_output(example.want, got, _FLAGS) or _alike(example.want, got):
         return None
-    return f"gave {codebase.stable(got.strip())[:300] or 'None'}"
+    return f"gave {codebase.printable(got.strip())[:300] or 'None'}"
 
 
 def _alike(want: str, got: str) -> bool:

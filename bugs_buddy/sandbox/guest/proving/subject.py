@@ -213,7 +213,7 @@ def compiled(text: str) -> CodeType:
 
 def shown(value: Any, longest: int = _LONGEST_SHOWN) -> str:
     try:
-        text = codebase.stable(repr(value)).encode(errors="backslashreplace").decode()
+        text = codebase.printable(repr(value))
     except Exception:
         text = f"<{type(value).__name__}>"
     return text if len(text) <= longest else text[:longest] + "..."
