@@ -130,7 +130,8 @@ async def checks_showing(bench: Bench, codebase: Codebase, fault: Fault, witness
         raise BadInputError(
             "No hidden check could be made that shows this bug, so a fix could not be judged. Checks compare "
             "results, public attributes, printed output and classes of exception, but never an exception's "
-            "message or private state. Have the witness call the library with plain values and assert on a result."
+            "message or private state, and a subclass of the right exception is no bug. Have the witness call the "
+            "library with plain values and assert on a result."
         )
     return hardened.checks
 

@@ -24,6 +24,7 @@ from bugs_buddy.proof.specification import Specification
 from bugs_buddy.proof.specify import target_of
 from bugs_buddy.sandbox import Limits
 from bugs_buddy.sandbox.guest.checking.messages import Chosen, Effort, Found, Mutant, Order, Script
+from bugs_buddy.sandbox.guest.checking.unchecked import REFUSAL
 from bugs_buddy.sandbox.guest.proving.messages import Variant
 from bugs_buddy.source.mutations import Hints, Module, Mutation, mutations_at
 from bugs_buddy.source.symbols import symbols_of
@@ -32,6 +33,18 @@ from bugs_buddy.workspace import Workspace
 _SEARCHING = Limits(cpu_seconds=120, idle_seconds=30, output_bytes=16 << 20)
 _SETTLING = Limits(cpu_seconds=3, idle_seconds=1)  # A fifth of what a fix gets, so that a slower right one passes.
 _MOST_SETTLING_ROUNDS = 6
+
+
+class UncomparableError(BadInputError):
+    """The faulty code gives something that hidden checks cannot compare."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"The faulty code gives {what}, which hidden checks cannot compare, so a wrong fix could pass. Put the "
+            "bug in code whose public callers give data: numbers, texts, collections or arrays of up to a million "
+            "items, or objects that have public attributes or can be pickled."
+        )
+        self.reason = f"uncomparable ({what})"
 
 
 @dataclass(frozen=True)
@@ -76,7 +89,7 @@ def mutant_of(module: Module, mutation: Mutation) -> Mutant:
 
 
 async def harden(bench: Bench, job: Commission, fortunes: int) -> Hardened | None:
-    """None if the code takes the sandbox down, or its results vary."""
+    """None if the code takes the sandbox down, or its results vary. Raises if they cannot be compared."""
     healthy, scripts, rng = job.codebase.healthy, job.codebase.scripts, Random(job.seed)
     others = sorted(set(range(len(scripts))) - set(job.reaching))
     recorded = job.reaching[: job.effort.recorded] + rng.sample(others, min(len(others), job.effort.elsewhere.checks))
@@ -95,6 +108,8 @@ async def harden(bench: Bench, job: Commission, fortunes: int) -> Hardened | Non
         **await asyncio.to_thread(direct_calls, job.served or healthy, healthy, job.part),
     )
     found = await run_search(bench.sandbox, healthy, "choose_checks", order, Found, _SEARCHING)
+    if found and (reason := found.refused.get(0, "")).startswith(REFUSAL):
+        raise UncomparableError(reason.removeprefix(REFUSAL))
     settled = found and await _settled(bench, healthy, found, fortunes, -1 if job.examples else 1)
     if not found or not settled:
         return None

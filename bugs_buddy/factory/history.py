@@ -19,6 +19,7 @@ from bugs_buddy.factory.commits import Commit, files_at, small_fixes
 from bugs_buddy.factory.difficulty import difficulty_of, failing_tests
 from bugs_buddy.factory.effort import FOR_A_COMMIT
 from bugs_buddy.factory.given import checks_for, with_only_tests
+from bugs_buddy.factory.hidden_checks import UncomparableError
 from bugs_buddy.factory.naming import codebase_name, split_for, task_id_of
 from bugs_buddy.factory.parts import module_of, part_of
 from bugs_buddy.factory.planting import Crop
@@ -68,6 +69,8 @@ async def _revive(bench: Bench, repository: _Repository, commit: Commit) -> Crop
         return await _crop(bench, repository, commit)
     except Rejected as reason:
         return Crop(rejected=Counter([str(reason)]))
+    except UncomparableError as error:
+        return Crop(rejected=Counter([error.reason]))
     except (BadInputError, GitError):
         return Crop(rejected=Counter(["does_not_run"]))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 from collections import Counter
 from dataclasses import dataclass, field
 from random import Random
@@ -11,7 +12,7 @@ from bugs_buddy.edits import edits_between
 from bugs_buddy.factory.coverage import Trail
 from bugs_buddy.factory.difficulty import Placement, Suite, place
 from bugs_buddy.factory.effort import for_planting
-from bugs_buddy.factory.hidden_checks import Commission, Hardened, harden, mutant_of
+from bugs_buddy.factory.hidden_checks import Commission, Hardened, UncomparableError, harden, mutant_of
 from bugs_buddy.factory.naming import project_of, task_id_of
 from bugs_buddy.factory.parts import Part, module_of
 from bugs_buddy.factory.proving import UNSIGNED, Rejected, proved, require_strong_checks
@@ -25,6 +26,7 @@ from bugs_buddy.sandbox.guest.checking.reach import EVERY_TEST
 from bugs_buddy.source.mutations import Module, Mutation
 from bugs_buddy.source.mutations.slips import TEST_ONLY_KINDS, can_be_undone, places_for, slips_at
 
+log = logging.getLogger(__name__)
 _MOST_SLIPS = 24
 _SHARE_COVERED_UP = 0.7  # Were it all, the least tested line would be known to be innocent.
 _FAVOUR_FOR_LASTING = 2  # Over a bug that Repair can simply undo.
@@ -82,7 +84,12 @@ async def plant(bench: Bench, ground: Ground, index: int, key: SigningKey) -> Cr
     bugs = [mutant_of(module, each) for each in slips]
     effort, seed = for_planting(plot.part.statements, ground.effort), rng.getrandbits(32)
     job = Commission(ground.codebase, plot.part, plot.scripts, bugs, effort, ground.per_function, seed=seed)
-    hardened = await harden(bench, job, fortunes=1)
+    try:
+        hardened = await harden(bench, job, fortunes=1)
+    except UncomparableError as error:
+        log.warning("No bug is planted at %s:%d. %s", path, first, error)
+        crop.rejected[error.reason] += min(len(slips), ground.per_function)
+        return crop
     if not hardened:
         crop.rejected["varies"] += min(len(slips), ground.per_function)
         return crop

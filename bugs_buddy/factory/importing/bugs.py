@@ -16,7 +16,7 @@ from bugs_buddy.factory.adding import Bug, checks_showing, difficulty_by_tests, 
 from bugs_buddy.factory.difficulty import failing_tests
 from bugs_buddy.factory.effort import FOR_A_COMMIT
 from bugs_buddy.factory.given import checks_for, with_only_tests
-from bugs_buddy.factory.hidden_checks import Hardened
+from bugs_buddy.factory.hidden_checks import Hardened, UncomparableError
 from bugs_buddy.factory.importing.comments import commented_like
 from bugs_buddy.factory.importing.repositories import Repository
 from bugs_buddy.factory.importing.rows import Row, Skipped
@@ -88,6 +88,8 @@ def fault_of(healthy: Workspace, row: Row) -> Fault:
 def _counted_as(reason: str) -> Iterator[None]:
     try:
         yield
+    except UncomparableError as error:
+        raise Skipped("uncomparable", str(error)) from None
     except BadInputError as error:
         raise Skipped(reason, str(error)) from None
     except Rejected as error:

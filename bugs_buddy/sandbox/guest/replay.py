@@ -60,17 +60,23 @@ def run_script(script: list[str], names: dict[str, Any], *, with_state: bool = T
             printed.append((text := output.getvalue()) and plain(text))
         sys.stdout, sys.stderr = io.StringIO(), io.StringIO()
         names["__position__"] = len(script)
-        state = {
-            name: plain(value, thorough=True)
-            for name, value in list(names.items())
-            if with_state and name[1:].isdigit() and name[0] == "_" and type(value) not in _IMMUTABLE
-        }
+        state = _state(names) if with_state else {}
     finally:
         try:
             _leave(entered, names)
         finally:
             sys.stdout, sys.stderr = streams
     return {"steps": steps, "printed": printed, "state": state}
+
+
+def _state(names: dict[str, Any]) -> dict[str, Any]:
+    """Reads each result again, thoroughly. Numbers are left out, so that Python's own will do for NumPy's."""
+    found = {
+        name: plain(value, thorough=True)
+        for name, value in list(names.items())
+        if name[1:].isdigit() and name[0] == "_" and type(value) not in _IMMUTABLE
+    }
+    return {name: data for name, data in found.items() if type(data) is list and data[0] != "scalar"}
 
 
 def _step(step: str, names: dict[str, Any], entered: list[str]) -> Any:

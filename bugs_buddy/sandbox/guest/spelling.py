@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array
 import collections
 import dataclasses
 import datetime
@@ -10,6 +11,7 @@ import enum
 import fractions
 import functools
 import inspect
+import ipaddress
 import pathlib
 import re
 import sys
@@ -26,6 +28,7 @@ _DEEPEST = 10
 _MOST_SPELLED_OUT = 8
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes})
 _SELF_SPELLING = frozenset({decimal.Decimal, fractions.Fraction, uuid.UUID})
+_ADDRESSES = (ipaddress.IPv4Address, ipaddress.IPv6Address, ipaddress.IPv4Network, ipaddress.IPv6Network)
 _DATES = frozenset({datetime.date, datetime.datetime, datetime.time, datetime.timedelta, datetime.timezone})
 CONTAINERS = frozenset({list, tuple, set, frozenset, dict})
 TEST_FRAMEWORK = ("_pytest", "pytest", "pluggy", "unittest.case", __package__ or "")
@@ -151,7 +154,36 @@ class Speller(ABC):
             fields = {each.name: getattr(value, each.name, None) for each in dataclasses.fields(kind) if each.init}
             spelled = {name: self.spell(item, depth) for name, item in fields.items()}
             return f"{self.spell(kind, depth)}({self.arguments([], spelled)})"
-        return self._by_name(value, depth)
+        return self.rebuilt(value, depth) or self._by_name(value, depth)
+
+    def rebuilt(self, value: Any, depth: int) -> str | None:
+        """Spells an array or another outside class's value by its contents, which can then be varied."""
+        kind: Any = type(value)
+        if codebase.defines(kind):
+            return None
+        if kind.__module__ == "numpy" and hasattr(kind, "tolist"):
+            return self._numpy(value, depth)
+        if issubclass(kind, _ADDRESSES):
+            arguments: tuple[Any, ...] = (str(value),)
+        elif kind is array.array:
+            arguments = value.typecode, value.tolist()
+        elif kind is collections.deque:
+            arguments = list(value), value.maxlen
+        else:
+            return None
+        return f"{self.spell(kind, depth)}({', '.join(self.spell(each, depth) for each in arguments)})"
+
+    def _numpy(self, value: Any, depth: int) -> str:
+        is_array = type(value).__name__ == "ndarray"
+        if value.size > _LONGEST_SPELLING or value.dtype.kind not in "biufcU" or (value.shape and not is_array):
+            raise Unspellable
+        numpy, items = self.imported(self._importable("numpy"), None), self.spell(value.tolist(), depth)
+        element = f"{numpy}.{value.dtype.type.__name__}"
+        if not is_array:
+            return f"{element}({items})"
+        if not value.size:  # A list with no items cannot give the other dimensions.
+            return f"{numpy}.zeros({value.shape}, {element})"
+        return f"{numpy}.array({items}, {element})"
 
     def _is_exported(self, value: Any) -> bool:
         return type(value) in (list, dict, set, object) or self.library.owns(value)

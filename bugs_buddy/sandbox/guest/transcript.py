@@ -89,6 +89,9 @@ class Transcript(Speller):
                 self.name(value, self.add(f"__result__ = {path}({tempfile}.mkdtemp())"))
         return self._names[id(value)][1] if id(value) in self._names else None
 
+    def rebuilt(self, value: Any, depth: int) -> None:
+        """The step that made such a value is recorded instead. That names it, so that changes to it are seen."""
+
     def imported(self, module: str, name: str | None) -> str:
         if (module, name) not in self._imports:
             statement = f"from {module} import {name}" if name else f"import {module}"

@@ -102,7 +102,7 @@ class _Cutter:
             if not matches(ours, theirs):
                 assigned = _ASSIGNED.match(script[at].rpartition("\n")[2])
                 # A linter would find a missing name, so none is planted. But a bug that was given may be one.
-                is_trivial = not self._field.order.own and theirs[1:] in ([name] for name in RECORDER_FAULTS)
+                is_trivial = not self._field.order.own and theirs[0] != "gave" and theirs[1] in RECORDER_FAULTS
                 if is_import(script[at]) or ours[0] == "crashed" or is_trivial:
                     return None
                 if not assigned or ours[0] != "gave" or theirs[0] != "gave":
@@ -141,7 +141,7 @@ class _Cutter:
 
 
 def _outcome(trial: Trial, name: str) -> Outcome:
-    kind, detail = trial.outcomes[-1]
+    kind, detail = trial.outcomes[-1][:2]
     return Outcome(raised=detail) if kind != "gave" else Outcome(shown=shown(trial.names[name]) if name else None)
 
 

@@ -16,6 +16,7 @@ from .examples import example_of
 from .field import Candidate, Field, Quarry
 from .messages import Check, Chosen, Example, Found, Order, Script
 from .selection import rarity, selected
+from .unchecked import REFUSAL, uncomparable_result
 from .variation import at_boundaries, numbers_in, pool_of, scaled_up, up_the_ladder, varied
 
 _GENERATED_A_SCRIPT = 4
@@ -59,6 +60,8 @@ class _Search:
         self._round(self._go_to_boundaries, self._close_gaps, self._vary)
         for _ in range(self._effort.rounds - 2):
             self._round(self._close_gaps, self._vary)
+        if what := uncomparable_result(field.candidates):
+            return Found(field.scripts, [], {}, dict.fromkeys(range(len(self._planted)), REFUSAL + what), [])
         self._hunt(self._planted, self._tries)
         self._pick_bugs()
         if self._bugs:

@@ -10,13 +10,24 @@ import math
 from typing import Any
 
 from ..comparison import matches
-from ..plain import SHOWN_AS_TEXT
+from ..leaves import SHOWN_AS_TEXT
 from .messages import Outcome
 
 RESULT = "_9999"
 _LONGEST_SHOWN, _LONGEST_WHOLE = 200, 70
 _SEQUENCES = ("list", "tuple")
 _NOT_LITERAL = object()
+# How a user would look at each part of a value that is not an attribute. Any other is looked for in its text.
+_VIEWS = {
+    "(length)": "len({})",
+    "(type)": "str({}.dtype)",
+    "(elements)": "{}.tolist()",
+    "(columns)": "{}.to_dict('list')",
+    "(labels)": "{}.index.tolist()",
+    "(contents)": "{}.getvalue()",
+    "(digest)": "{}.hexdigest()",
+    "(groups)": "{}.groupdict()",
+}
 
 
 def path_to_difference(expression: str, ours: Any, theirs: Any) -> str | None:
@@ -24,6 +35,10 @@ def path_to_difference(expression: str, ours: Any, theirs: Any) -> str | None:
     if all(len(repr(value)) <= _LONGEST_WHOLE for value in map(_literal, (ours, theirs))) and _is_data(ours, theirs):
         return expression
     kinds = [each[0] if type(each) is list else None for each in (ours, theirs)]
+    if "summary" in kinds:
+        return f"len({expression})"
+    if kinds[0] == "scalar":  # By way of Python's own number, which a right fix may give.
+        return f"{type(ours[1]).__name__}({expression})" if type(ours[1]) is not list else None
     if kinds[0] != kinds[1] or (kinds[0] == "object" and ours[1] != theirs[1]):
         is_simple = _is_data(ours, theirs) or not {"object", *_SEQUENCES, "dict", "iterator"} & set(kinds)
         return expression if is_simple else f"type({expression}).__name__"
@@ -38,6 +53,8 @@ def path_to_difference(expression: str, ours: Any, theirs: Any) -> str | None:
         return None
     if kinds[0] == "iterator":
         return _inside(expression, "(items)", ours[1], theirs[1])
+    if kinds[0] == "deep":
+        return path_to_difference(expression, ours[2][0], theirs[2][0])
     if kinds[0] == "set":
         return f"sorted({expression})"
     if kinds[0] and len(ours) == 3 and type(ours[1]) is int and ours[1] != theirs[1]:
@@ -58,10 +75,10 @@ def path_to_difference(expression: str, ours: Any, theirs: Any) -> str | None:
 def _inside(expression: str, name: str, ours: Any, theirs: Any) -> str | None:
     if name == "(items)":
         if [type(each) is list and each[0] for each in (ours, theirs)] == ["items", "items"]:
-            ours, theirs = (["list", len(each[1]), each[1]] for each in (ours, theirs))
+            ours, theirs = ours[1], theirs[1]
         return path_to_difference(f"{'dict' if ours and ours[0] == 'dict' else 'list'}({expression})", ours, theirs)
-    if name.startswith("("):
-        return f"len({expression})" if name == "(length)" else f"str({expression})"
+    if name.startswith(("(", "_")):
+        return _VIEWS.get(name, "str({})").format(expression)
     fails = any(type(each) is list and each[0] in ("raised", "crashed") for each in (ours, theirs))
     return f"{expression}.{name}" if fails else path_to_difference(f"{expression}.{name}", ours, theirs)
 
@@ -97,6 +114,7 @@ def _is_told_as_text(value: Any) -> bool:
 
 def shown(value: Any) -> str | None:
     with contextlib.suppress(Exception):
+        value = float(value) if isinstance(value, float) else value  # NumPy's has no literal.
         text = str(value) if _is_told_as_text(value) else repr(value) if _is_literal(value) else ""
         return text if 0 < len(text) <= _LONGEST_SHOWN and "`" not in text else None
     return None
@@ -114,7 +132,7 @@ def assertion(code: str, expected: Outcome, value: Any) -> str:
     grouped = f"({code})" if isinstance(ast.parse(code).body[0].value, _LOOSE) else code  # type: ignore[attr-defined]
     if value is None or type(value) is bool:
         return f"assert {grouped} is {value}"
-    if type(value) in (float, decimal.Decimal) and math.isfinite(value):
+    if isinstance(value, float | decimal.Decimal) and math.isfinite(value):
         return f"assert abs(float({code}) - {float(value)!r}) <= {max(abs(float(value)), 1) * 1e-9:.0e}"
     if _is_told_as_text(value):
         return f"assert str({code}) == {expected.shown!r}"

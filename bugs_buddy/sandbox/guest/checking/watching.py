@@ -18,7 +18,7 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
 
-from .. import chance, codebase
+from .. import chance, codebase, plain
 from ..comparison import behaves_alike
 from ..direct_calls import DirectCalls
 from ..meter import OverBudget, backstop
@@ -63,6 +63,8 @@ class Trial:
     depth: int = 0
     """The most calls between the script and the studied code."""
     has_floats: bool = False
+    positions: set[int] = field(default_factory=set)
+    """The steps during which the studied code ran."""
 
     @property
     def outcomes(self) -> list[Any]:
@@ -173,6 +175,7 @@ class Watcher:
                 frames.append(frame)
             trial.depth = trial.depth or library_depth(frame)
             previous, position = 0, trial.names["__position__"]
+            trial.positions.add(position)
 
             def following(frame: FrameType, event: str, argument: Any) -> Any:
                 nonlocal previous
@@ -191,6 +194,7 @@ class Watcher:
         if self._runs in self._shunned:
             return trial
         chance.restart(seed)
+        summarised = plain.items_summarised
         try:
             with backstop(_MOST_CPU_SECONDS, _MOST_SECONDS), _fatal_timer():
                 sys.settrace(enter)
@@ -201,6 +205,7 @@ class Watcher:
             if count <= budget:
                 trial.packed, trial.behaviour = marshal.dumps(behaviour, 2), behaviour
                 trial.cost = count + len(trial.packed) // 3  # Reading a large result takes time too.
+                trial.cost += (plain.items_summarised - summarised) // 2
         except (OverBudget, MemoryError, ValueError):
             pass
         if self._runs % _RUNS_BETWEEN_SWEEPS == 0:

@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from .. import chance, codebase
 from ..meter import Meter, OverBudget, backstop
-from ..plain import plain
+from ..plain import plain_in_full
 from ..values import constants_in
 from . import excuses
 from .conditions import Condition, allowed_exceptions, postconditions_of, preconditions_of
@@ -46,7 +46,7 @@ class Verdict:
     def outcome(self) -> str:
         """Equal for calls that did the same."""
         with quietly():
-            return self.raised or json.dumps(excuses.without_stamps(plain(self.result)))
+            return self.raised or json.dumps(excuses.without_stamps(plain_in_full(self.result)))
 
 
 class Judge:
