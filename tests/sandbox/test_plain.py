@@ -17,10 +17,11 @@ LIBRARY = workspace(
         "kit.py": """
             import array, collections, ctypes, dataclasses, datetime, decimal, email.message, enum, fractions
             import functools, hashlib, io, ipaddress, itertools, logging, operator, queue, random, re, sqlite3
-            import struct, threading, time, types, urllib.parse, weakref, zlib
+            import struct, threading, time, types, zlib
             import xml.etree.ElementTree as ET
             from concurrent.futures import Future
             from decimal import Decimal
+            from http.cookies import SimpleCookie
 
             class Box:
                 def __init__(self, **fields):
@@ -156,6 +157,8 @@ STANDARD = [
         "after(collections.deque([2, 1]), lambda d: d.rotate())",
         "collections.deque([2, 1])",
     ),
+    ("collections.deque([1], 2)", "collections.deque([1], maxlen=2)", "collections.deque([1])"),
+    ("SimpleCookie('a=1')", "SimpleCookie({'a': '1'})", "SimpleCookie('a=2')"),
     ("re.match('(a)b', 'abc')", "re.match('([a])b', 'abc')", "re.match('a(b)', 'abc')"),
     ("re.compile('a' * 300 + 'b')", "re.compile('a' * 300 + 'b')", "re.compile('a' * 300 + 'c')"),
     ("time.gmtime(0)", "time.gmtime(0.5)", "time.gmtime(1)"),

@@ -6,6 +6,7 @@ memory layout are left out. Parts that are not attributes have names in brackets
 
 from __future__ import annotations
 
+import collections
 import copyreg
 import dataclasses
 import functools
@@ -55,6 +56,7 @@ _READERS: dict[str, Callable[[Any], Parts]] = {
     "_struct.Struct": lambda struct: {"format": struct.format},
     "random.Random": lambda rng: {"(state)": hashlib.sha256(repr(random.Random.getstate(rng)).encode()).hexdigest()},
     "collections.UserString": lambda text: {"data": text.data},
+    "lxml._Element": lambda node: {"tag": node.tag, "(state)": (dict(node.attrib), node.text, list(node), node.tail)},
     "weakref.ReferenceType": lambda reference: {"(target)": reference()},
     "_thread.lock": lambda lock: {"(locked)": lock.locked()},
     "_asyncio.Future": _future_parts,
@@ -273,6 +275,16 @@ def _names_used(classes: tuple[type, ...]) -> set[str]:
         if isinstance(function, types.FunctionType):
             names.update(function.__code__.co_names)
     return names
+
+
+def collection_extras(collection: Any) -> Parts:
+    """Returns what an outside subclass of a built-in collection shows besides its items, as a cookie's value."""
+    if isinstance(collection, collections.deque):
+        return {} if collection.maxlen is None else {"maxlen": collection.maxlen}
+    if not isinstance(collection, dict | list | set | frozenset) or not stored(collection):
+        return {}
+    parts = _without_caches(collection, stored(collection)).items()
+    return {name: part for name, part in parts if not (name.startswith("_") or part is None or callable(part))}
 
 
 def exception_parts(error: BaseException) -> Parts:

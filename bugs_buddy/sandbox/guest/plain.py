@@ -208,7 +208,11 @@ class _Reader:
         return ["dict", length, pairs]
 
     def _collection(self, value: Any) -> Any:
-        return self._attempt(0, self._contents, value)
+        contents = self._attempt(0, self._contents, value)
+        if extras := outside.collection_extras(value):
+            kind: type = type(value)
+            return ["object", class_name(kind), {"(items)": contents, **self._parts(extras)}]
+        return contents
 
     def _contents(self, value: Any) -> list[Any]:
         kind: type = type(value)
