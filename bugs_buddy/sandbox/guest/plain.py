@@ -31,6 +31,7 @@ items_summarised = 0
 
 _MOST_NODES, _NODES_AN_OUTSIDE_OBJECT = 60_000, 4
 _MOST_SENT_WHOLE, _MOST_BYTES_A_PART = 2000, 4000
+_LARGEST, _MOST_CHARACTERS = MOST_ITEMS + _MOST_SENT_WHOLE, 10_000_000
 _FIRST_ITEMS = 400  # Of a sequence that is too long to read.
 _DEEPEST = 24  # What lies deeper is read afterwards, so that nothing here or in `json` recurses far.
 _MOST_VISITS = 3  # To an object on a cycle. A graph has too many paths to follow them all.
@@ -38,7 +39,6 @@ _MOST_VISITS = 3  # To an object on a cycle. A graph has too many paths to follo
 _FURTHEST, _A_PROPERTY, _MOST_NODES_DERIVED = 8, 3, 3000
 _FIRST_DRAINED, _MOST_DRAINED, _MOST_LONG_ITERATORS, _MOST_DRAINED_SIZE = 60, 2000, 4, 100_000
 _FEW_LINES, _MOST_LINES = 20_000, 100_000
-_TEXTS = (str, bytes)
 _UNCHANGED = frozenset({float, bool, type(None)})
 _COLLECTIONS = (Mapping, Sequence, Set)
 _BUILT_IN = frozenset({list, tuple, dict, set, frozenset})
@@ -81,7 +81,7 @@ def outcome_of(error: BaseException) -> list[str]:
 class _Reader:
     """Reads one value. Its counts start as the class's, since most values are small and a reader is made for each."""
 
-    _nodes = _size = _distance = _long_iterators = 0
+    _nodes = _size = _characters = _distance = _long_iterators = 0
 
     def __init__(self, thorough: bool, tracer: Any = None) -> None:
         self._thorough, self._tracer = thorough, tracer
@@ -95,10 +95,11 @@ class _Reader:
         data = self.read(value)
         if not self._deeper:
             return data
-        parts = [data]
-        for deeper, distance in self._deeper:  # It grows meanwhile.
-            self._distance = distance
+        parts, distance = [data], self._distance
+        for deeper, further in self._deeper:  # It grows meanwhile.
+            self._distance = further
             parts.append(self.read(deeper))
+        self._deeper, self._distance = [], distance
         return ["deep", len(parts), parts]
 
     def to_send(self, value: Any) -> Any:
@@ -114,12 +115,15 @@ class _Reader:
     def read(self, value: Any) -> Any:
         kind: type = type(value)
         if kind is str:
-            return value if len(value) <= LONGEST_UNSCRUBBED else text_data(value)
+            return value if len(value) <= LONGEST_UNSCRUBBED else self._text(value)
         if kind is int:
             return value if -LARGEST_INT < value < LARGEST_INT else int_data(value)
         if value is None or kind is float or kind is bool:
             return value
         leaf, reading = _readers_of(kind)
+        self._nodes += 1
+        if self._nodes > _MOST_NODES:
+            return ["uncomparable", TOO_LARGE]
         if leaf:
             return leaf(value)
         key, opened = id(value), self._open
@@ -127,9 +131,6 @@ class _Reader:
             return self._cycle(key)
         if self._on_cycles and (visits := self._on_cycles.get(key)) and not visits.allows_another():
             return ["again", visits.number]
-        self._nodes += 1
-        if self._nodes > _MOST_NODES:
-            return ["uncomparable", TOO_LARGE]
         if len(opened) >= _DEEPEST:
             return self._postponed(value)
         opened[key] = value
@@ -137,6 +138,12 @@ class _Reader:
             return reading(self, value)
         finally:
             del opened[key]
+
+    def _text(self, text: str) -> Any:
+        if self._characters > _MOST_CHARACTERS:
+            return ["uncomparable", TOO_LARGE]
+        self._characters += len(text)
+        return text_data(text)
 
     def _cycle(self, key: int) -> list[Any]:
         path = list(self._open.items())
@@ -149,7 +156,7 @@ class _Reader:
 
     def _postponed(self, value: Any) -> list[Any]:
         for key, each in self._open.items():
-            self._on_cycles.setdefault(key, _Visits(each, len(self._on_cycles))).left = 0
+            self._on_cycles.setdefault(key, _Visits(each, len(self._on_cycles)))
         self._deeper.append((value, self._distance))
         return ["deeper"]
 
@@ -157,9 +164,9 @@ class _Reader:
         return [type(value).__name__, len(value), self._items(value, len(value))]
 
     def _items(self, value: Any, length: int) -> list[Any]:
-        if length > _FIRST_ITEMS and self._is_too_large(value, length):
-            first = list(self._each(value, _FIRST_ITEMS))
-            self._size += _FIRST_ITEMS
+        if self._size + length > _LARGEST or (length > _MOST_NODES and _starts_with_a_node(value)):
+            first = list(self._each(value, _FIRST_ITEMS if self._size < MOST_ITEMS else 0))
+            self._size += len(first)
             return [*[self.read(item) for item in first], ["uncomparable", TOO_LARGE]]
         self._size += length
         if type(value) not in _BUILT_IN:
@@ -167,11 +174,6 @@ class _Reader:
         if length > 8 and _needs_no_reading(value):
             return list(value)
         return [self.read(item) for item in (tuple(value) if self._thorough else value)]
-
-    def _is_too_large(self, value: Any, length: int) -> bool:
-        if self._size + length > MOST_ITEMS + _MOST_SENT_WHOLE:
-            return True
-        return length > _MOST_NODES and type(value) is list and type(value[0]) in _BUILT_IN
 
     def _each(self, iterable: Iterable[Any], most: int) -> Iterator[Any]:
         if self._tracer and type(iterable) not in _BUILT_IN:
@@ -323,9 +325,11 @@ class _Reader:
         try:
             with meter:
                 for item in itertools.islice(iterator, _MOST_DRAINED - _FIRST_DRAINED):
-                    items.append(reader.read(item))
-                    size += item.bit_length() // 64 if type(item) is int else len(item) if type(item) in _TEXTS else 0
-                    if size + reader._size > _MOST_DRAINED_SIZE:
+                    items.append(reader.in_full(item))
+                    size += (
+                        item.bit_length() // 64 if type(item) is int else len(item) // 64 if type(item) is bytes else 0
+                    )
+                    if size + reader._size + reader._characters // 64 > _MOST_DRAINED_SIZE:
                         break
         except (Exception, OverBudget) as error:
             if isinstance(error, OverBudget) and not meter.is_spent:
@@ -396,6 +400,10 @@ def _inheritance(kind: Any) -> tuple[bool, bool]:
         return True, False
     is_collection = issubclass(kind, _COLLECTIONS)
     return bool(outside.outside_bases(kind)) and not is_collection, is_collection
+
+
+def _starts_with_a_node(items: Any) -> bool:
+    return type(items) in (list, tuple) and type(items[0]) not in (*_UNCHANGED, int, str)
 
 
 def _needs_no_reading(items: Any) -> bool:
