@@ -15,7 +15,7 @@ from tests.support import workspace
 LIBRARY = workspace(
     {
         "kit.py": """
-            import array, collections, ctypes, dataclasses, datetime, decimal, email.message, enum, fractions
+            import argparse, array, collections, ctypes, dataclasses, datetime, decimal, email.message, enum, fractions
             import functools, hashlib, io, ipaddress, itertools, logging, operator, queue, random, re, sqlite3
             import struct, threading, time, types, zlib
             import xml.etree.ElementTree as ET
@@ -90,6 +90,13 @@ LIBRARY = workspace(
                 message["Subject"] = subject
                 vars(message).update(private)
                 return message
+
+            def parser(help, **defaults):
+                made = argparse.ArgumentParser()
+                command = made.add_subparsers().add_parser("run", help=help)
+                for name, default in defaults.items():
+                    command.add_argument(f"--{name}", default=default, help=help)
+                return made
 
             def counting(count, then=(), effort=0):
                 for number in range(count):
@@ -171,6 +178,7 @@ STANDARD = [
         "after(queue.Queue(), lambda q: q.put_nowait(1))",
         "after(queue.Queue(), lambda q: q.put(2))",
     ),
+    ("parser('one', a=1, b=2)", "parser('other', b=2, a=1)", "parser('one', a=1, b=3)"),
     ("random.Random(1)", "random.Random(1)", "after(random.Random(1), lambda rng: rng.random())"),
     ("hashlib.md5(b'ab')", "after(hashlib.md5(b'a'), lambda h: h.update(b'b'))", "hashlib.md5(b'a')"),
     ("struct.Struct('<i')", "struct.Struct(b'<i')", "struct.Struct('>i')"),

@@ -28,6 +28,7 @@ Parts = dict[str, Any]
 MOST_ITEMS = 1 << 20
 _CACHE = re.compile(r"cache|memo(?!r)|^_+hash|weakref|finalizer|^__\w+_(private|fields_set)__$|^__dict__$", re.I)
 _MESSAGE = re.compile(r"message|msg|reason|detail|description|strerror|^(text|obj|name_from|(end_)?(lineno|offset))$")
+_ARGUMENT_FIELDS = ("dest", "nargs", "const", "default", "type", "choices", "required")
 _DATA_LESS_BASES = frozenset({"builtins", "abc", "typing", "typing_extensions", "collections", "collections.abc"})
 # Their state is in the operating system, or is about where and when the code ran.
 _MACHINERY = (
@@ -48,8 +49,22 @@ def _future_parts(future: Any) -> Parts:
     return {"(done)": True, "(result)": future.exception() or future.result()}
 
 
+def _parser_parts(parser: Any) -> Parts:
+    """Reads what it accepts. No fix could guess the wording of its help, or the order of its options."""
+    accepted = [
+        (frozenset(each.option_strings), (type(each), *(getattr(each, name) for name in _ARGUMENT_FIELDS)))
+        for each in parser._actions
+    ]
+    return {
+        "(positional)": [argument for flags, argument in accepted if not flags],
+        "(options)": {flags: argument for flags, argument in accepted if flags},
+        "(defaults)": parser._defaults,
+    }
+
+
 # For classes that cannot be pickled, or whose pickles hold more than their value.
 _READERS: dict[str, Callable[[Any], Parts]] = {
+    "argparse.ArgumentParser": _parser_parts,
     "builtins.module": lambda module: {"(name)": module.__name__},
     "re.Pattern": lambda pattern: {"pattern": pattern.pattern, "flags": pattern.flags},
     "re.Match": lambda match: {"string": match.string, "regs": match.regs, "(groups)": match.groupdict()},
