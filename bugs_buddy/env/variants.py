@@ -74,6 +74,8 @@ class Variants:
             if departed and checks.value:
                 as_written = await asyncio.to_thread(variant.original.all_check_scripts)
                 steady = await without_addresses(self._sandbox, variant.original.reference, as_written, behaviour)
+                if steady is None:
+                    raise _unrunnable(variant)
                 departed = await asyncio.to_thread(disagreements, steady, checks.value)
             # The witness has a tree of its own, and comes second so as to find its files compiled.
             return checks.value is not None and not (

@@ -25,6 +25,7 @@ from bugs_buddy.workspace import File
 
 EXPLORING_WORK, COMPARING_WORK = 1_000_000, 3_000_000
 _LIMITS = Limits(cpu_seconds=60, idle_seconds=20, memory_bytes=1 << 30, output_bytes=16 << 20)
+_LONGEST_SCRIPT = 200_000
 _MOST_EXPLORATIONS_KEPT, _MOST_DIFFERENCES, _MOST_EXAMPLES = 2, 3, 400
 
 
@@ -67,7 +68,7 @@ class DifferentialSearch:
         added |= {path: fixed.files[path] for path in added if not path.endswith(".py")}
         on_disk = reference.with_files(added)
         scripts = await run_search(self._sandbox, on_disk, "find_differences", request, list[Script], _LIMITS)
-        scripts = list(filter(renamed.can_run, scripts or ()))[:_MOST_DIFFERENCES]
+        scripts = [each for each in (scripts or [])[:_MOST_DIFFERENCES] if sum(map(len, each)) <= _LONGEST_SCRIPT]
         return await checks_of(self._sandbox, reference, scripts) if scripts else None
 
     async def _explored(self, spans: list[Span]) -> Exploration:

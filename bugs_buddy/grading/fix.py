@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from typing import NamedTuple
 
-from bugs_buddy.errors import counted
+from bugs_buddy.errors import SandboxError, counted, shortened
 from bugs_buddy.grading.bound import excess_of
 from bugs_buddy.grading.differential import DifferentialSearch
 from bugs_buddy.grading.example import example_flaw
@@ -17,8 +17,8 @@ from bugs_buddy.grading.renames import Renamed, following_renames
 from bugs_buddy.grading.witness import passed, run_witness
 from bugs_buddy.models import FixVerdict
 from bugs_buddy.packs.task import Task
-from bugs_buddy.proof.behaviour import Behaviour
-from bugs_buddy.sandbox import Limits, Runner
+from bugs_buddy.proof.behaviour import Behaviour, replay
+from bugs_buddy.sandbox import Runner
 from bugs_buddy.sandbox.cache import ResultCache
 from bugs_buddy.sandbox.guest.checking.messages import Script
 from bugs_buddy.sandbox.guest.comparison import matches
@@ -27,7 +27,6 @@ from bugs_buddy.sandbox.suite import run_suite
 from bugs_buddy.source.statements import compile_error
 from bugs_buddy.workspace import Workspace
 
-_CHECKING = Limits(cpu_seconds=15, idle_seconds=5)
 _PASSES_THE_REST = "The fix passes the visible tests and the reported example, but"
 
 
@@ -42,6 +41,29 @@ _CORRECT = Judgement("correct", "The fix passes the project's tests and the hidd
 class _Rejected(Exception):
     def __init__(self, verdict: FixVerdict, reason: str) -> None:
         self.judgement = Judgement(verdict, reason)
+
+
+class _Departure(NamedTuple):
+    """A script on which a fix does something other than the reference."""
+
+    script: Script
+    expected: Behaviour
+    actual: Behaviour
+
+    @property
+    def outcome(self) -> list[object]:
+        """The fix's, in the first step that differs. It is empty if only the state or the output does."""
+        for ours, theirs in zip(self.expected.steps, self.actual.steps, strict=False):
+            if not matches(ours, theirs):
+                return theirs if isinstance(theirs, list) else []
+        return []
+
+    def rejection(self) -> _Rejected:
+        """It names a crash by its class, and tells nothing of the script."""
+        match self.outcome:
+            case ["crashed", str(name), *_] if name.isascii() and name.isidentifier():
+                return _Rejected("overfit", f"{_PASSES_THE_REST} raises {shortened(name)} on a hidden check.")
+        return _Rejected("overfit", f"{_PASSES_THE_REST} differs from the correct code on a hidden check.")
 
 
 class FixJudge:
@@ -78,6 +100,8 @@ class FixJudge:
         for path in changed_sources(task.served, fixed):
             if path in fixed.files and (error := await asyncio.to_thread(compile_error, fixed, path)):
                 raise _Rejected("failing", f"The fix does not compile: {error}.")
+            if path in fixed.files and fixed.files[path].text is None:
+                raise _Rejected("failing", f"With the fix, {path} is not text.")
         if flaw := await example_flaw(self._sandbox, task, fixed):
             if not passed(await run_witness(self._sandbox, task.reference, task.record.witness)):
                 raise unrunnable(task)
@@ -127,58 +151,41 @@ class FixJudge:
             raise _Rejected("overfit", f"{_PASSES_THE_REST} fails {counted(len(broken), 'held-back test')}.")
 
     async def _require_behaviour(self, fixed: Workspace, renamed: Renamed) -> None:
-        doubtful = await self._require_checks(await self._reference.stored_checks(), renamed)
+        stored = await self._departures(await self._reference.stored_checks(), renamed)
+        if stored is None:
+            raise SandboxError("The correct code did not finish. The server may be overloaded: try the step again.")
+        await self._refuse_real(stored)
         touched = await asyncio.to_thread(touched_in, self._task.reference, fixed)
-        if not touched.spans and not doubtful:
+        if not touched.spans and not stored:
             return
+
         exploration = await self._search.explore(touched)
-        if exploration.checks:
-            doubtful += await self._require_checks(exploration.checks, renamed)
-        for script, expected, actual in doubtful:
-            if tuple(script) not in exploration.unreachable and not _is_refusal(expected, actual):
-                raise _departure(expected, actual)
-        seeds = [*exploration.corpus, *(Seed(script, is_public=False) for script, _, _ in doubtful)]
-        if differences := await self._search.differences(renamed, seeds):
-            for _, expected, actual in await self._departures(differences, renamed):
-                raise _departure(expected, actual)
+        blind = await self._departures(exploration.checks, renamed) or []
+        await self._refuse_real(blind)
+        # What is left are calls to helpers. A refusal there is for the search to weigh, which sees the fix's branches.
+        for each in stored + blind:
+            if tuple(each.script) not in exploration.unreachable and each.outcome[:1] != ["raised"]:
+                raise each.rejection()
 
-    async def _require_checks(self, checks: Checks, renamed: Renamed) -> list[tuple[Script, Behaviour, Behaviour]]:
-        """Rejects a fix that differs on a public call. Gives the calls to helpers on which it differs."""
-        departures = await self._departures(checks, renamed)
-        is_real = await asyncio.to_thread(lambda: [self._search.is_real(script) for script, _, _ in departures])
-        for (_, expected, actual), counts in zip(departures, is_real, strict=True):
-            if counts:
-                raise _departure(expected, actual)
-        return departures
+        seeds = [*exploration.corpus, *(Seed(each.script, is_public=False) for each in stored + blind)]
+        if found := await self._departures(await self._search.differences(renamed, seeds), renamed):
+            raise found[0].rejection()
 
-    async def _departures(self, checks: Checks, renamed: Renamed) -> list[tuple[Script, Behaviour, Behaviour]]:
-        run, departed = await checks.departures(renamed.workspace, _CHECKING)
+    async def _refuse_real(self, departures: list[_Departure]) -> None:
+        """Rejects a fix that differs on a script that a user could have written."""
+        for each in departures:
+            if await asyncio.to_thread(self._search.is_real, each.script):
+                raise each.rejection()
+
+    async def _departures(self, checks: Checks | None, renamed: Renamed) -> list[_Departure] | None:
+        """Runs the checks on the fix. None if the reference cannot be relied on for them."""
+        if not checks:
+            return None
+        run = await replay(self._sandbox, renamed.workspace, checks.scripts)
         if run.value is None or len(run.value) != len(checks.scripts):
             verdict: FixVerdict = "overfit" if run.ending in ("exited", "finished") else "failing"
             raise _Rejected(verdict, f"On hidden checks, the fix {run.complaint}.")
-        return [
-            (checks.scripts[at], checks.expected[at], run.value[at])
-            for at in departed
-            if renamed.can_run(checks.scripts[at])
-        ]
-
-
-def _first_difference(expected: Behaviour, actual: Behaviour) -> list[object]:
-    """The fix's outcome in the first step where it differs, if it is a step that differs."""
-    for ours, theirs in zip(expected.steps, actual.steps, strict=False):
-        if not matches(ours, theirs):
-            return theirs if isinstance(theirs, list) else []
-    return []
-
-
-def _is_refusal(expected: Behaviour, actual: Behaviour) -> bool:
-    """Whether the fix turns the call down on purpose. In a helper, that matters only if a public call gets there."""
-    return _first_difference(expected, actual)[:1] == ["raised"]
-
-
-def _departure(expected: Behaviour, actual: Behaviour) -> _Rejected:
-    """It names a crash by its class, and tells nothing of the check."""
-    match _first_difference(expected, actual):
-        case ["crashed", str(name), *_] if name.isascii() and name.isidentifier():
-            return _Rejected("overfit", f"{_PASSES_THE_REST} raises {name[:80]} on a hidden check.")
-    return _Rejected("overfit", f"{_PASSES_THE_REST} differs from the correct code on a hidden check.")
+        if (departed := await checks.departures(run.value)) is None:
+            return None
+        found = (_Departure(checks.scripts[at], checks.expected[at], run.value[at]) for at in departed)
+        return [each for each in found if renamed.can_run(each.script)]

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from bugs_buddy.errors import PackError
 from bugs_buddy.packs.task import Task
-from bugs_buddy.proof.behaviour import Behaviour, disagreements, expected_behaviour, replay, without_addresses
-from bugs_buddy.sandbox import Limits, Run, Runner
+from bugs_buddy.proof.behaviour import Behaviour, disagreements, expected_behaviour, without_addresses
+from bugs_buddy.sandbox import Runner
 from bugs_buddy.sandbox.guest.checking.messages import Script
 from bugs_buddy.sandbox.suite import run_suite
 from bugs_buddy.workspace import Workspace
@@ -36,16 +36,17 @@ class Checks:
         self._sandbox, self._reference = sandbox, reference
         self._is_steady, self._lock = False, asyncio.Lock()
 
-    async def departures(self, fixed: Workspace, limits: Limits) -> tuple[Run[list[Behaviour]], list[int]]:
-        """Runs the scripts on a fix. Gives the run, and the scripts on which the fix does something else."""
-        run = await replay(self._sandbox, fixed, self.scripts, limits=limits)
-        if run.value is None or not await asyncio.to_thread(disagreements, self.expected, run.value):
-            return run, []
+    async def departures(self, actual: list[Behaviour]) -> list[int] | None:
+        """The scripts on which a fix did something else. None if the reference itself proves unable to run them."""
+        if not await asyncio.to_thread(disagreements, self.expected, actual):
+            return []
         async with self._lock:  # Only the reference is run again: more tries for a fix would pay it to guess.
             if not self._is_steady:
-                self.expected = await without_addresses(self._sandbox, self._reference, self.scripts, self.expected)
-                self._is_steady = True
-        return run, await asyncio.to_thread(disagreements, self.expected, run.value)
+                steady = await without_addresses(self._sandbox, self._reference, self.scripts, self.expected)
+                if steady is None:
+                    return None
+                self.expected, self._is_steady = steady, True
+        return await asyncio.to_thread(disagreements, self.expected, actual)
 
 
 async def checks_of(sandbox: Runner, reference: Workspace, scripts: list[Script]) -> Checks | None:

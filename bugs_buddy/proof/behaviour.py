@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from bugs_buddy.errors import SandboxError
 from bugs_buddy.sandbox import Limits, Run, Runner
 from bugs_buddy.sandbox.guest.checking.messages import Order, Script
 from bugs_buddy.sandbox.guest.comparison import behaves_alike, common_part
@@ -49,7 +48,7 @@ async def replay(
 async def expected_behaviour(sandbox: Runner, reference: Workspace, scripts: list[Script]) -> list[Behaviour] | None:
     """Found by running the reference, so a pack holds no expected values and works on any version of Python."""
     first, second = await asyncio.gather(*(replay(sandbox, reference, scripts, seed) for seed in (0, 1)))
-    if first.value is None or second.value is None:
+    if first.value is None or second.value is None or not len(first.value) == len(second.value) == len(scripts):
         return None
     return await asyncio.to_thread(_common, first.value, second.value)
 
@@ -64,12 +63,15 @@ async def departures(
 
 async def without_addresses(
     sandbox: Runner, reference: Workspace, scripts: list[Script], expected: list[Behaviour]
-) -> list[Behaviour]:
-    """What is still expected wherever the reference's objects lie. The order of a set of classes, for one, is not."""
+) -> list[Behaviour] | None:
+    """What is still expected wherever the reference's objects lie. The order of a set of classes, for one, is not.
+
+    It gives None if the reference does not always get through the scripts.
+    """
     runs = await asyncio.gather(*(replay(sandbox, reference, scripts, heap=heap) for heap in range(1, _HEAPS + 1)))
     for run in runs:
-        if run.value is None:
-            raise SandboxError(f"The correct code {run.complaint}. The server may be overloaded: try the step again.")
+        if run.value is None or len(run.value) != len(scripts):
+            return None
         expected = await asyncio.to_thread(_common, expected, run.value)
     return expected
 
