@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,6 +24,7 @@ from bugs_buddy.sandbox.guest.differential.messages import Code, Explored, Reque
 from bugs_buddy.source.symbols import symbols_of
 from bugs_buddy.workspace import File
 
+log = logging.getLogger("bugs_buddy")
 EXPLORING_WORK, COMPARING_WORK = 1_000_000, 3_000_000
 _LIMITS = Limits(cpu_seconds=60, idle_seconds=20, memory_bytes=1 << 30, output_bytes=16 << 20)
 _LONGEST_SCRIPT = 200_000
@@ -77,6 +79,7 @@ class DifferentialSearch:
         request = await asyncio.to_thread(self._request, Code(spans, _lines(self._faulty)), None, seeds, EXPLORING_WORK)
         found = await run_search(self._sandbox, reference, "explore_reference", request, Explored, _LIMITS)
         if found is None:
+            log.warning("The search around a fix for %s could not run on the correct code.", self._task.summary.id)
             return Exploration(seeds, None, frozenset())
         checks = await checks_of(self._sandbox, reference, found.binding)
         return Exploration(found.corpus, checks, frozenset(tuple(seeds[at].steps) for at in found.unreachable))

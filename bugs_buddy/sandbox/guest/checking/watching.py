@@ -22,7 +22,6 @@ from .. import chance, codebase, plain
 from ..comparison import behaves_alike
 from ..direct_calls import DirectCalls
 from ..meter import OverBudget, backstop
-from ..plain import plain
 from ..replay import new_names, run_script
 from .messages import Script, Span
 from .probes import Gauge, Site
@@ -184,7 +183,7 @@ class Watcher:
                 if self._describe:
                     trial.steps_at.add((previous, position))
                     if event == "return" and is_named and len(trial.returned) < _MOST_CALLS_MEASURED:
-                        trial.returned.append((frame.f_code.co_name, plain(argument)))
+                        trial.returned.append((frame.f_code.co_name, plain.plain(argument)))
                 return following
 
             return following
