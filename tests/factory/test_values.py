@@ -3,6 +3,7 @@
 import array
 import collections
 import ipaddress
+import json
 import subprocess
 
 import numpy as np
@@ -13,6 +14,7 @@ from bugs_buddy.grading.grader import Grader
 from bugs_buddy.packs.reading import Library, Pack
 from bugs_buddy.sandbox.guest import codebase
 from bugs_buddy.sandbox.guest.direct_calls import CallSpeller
+from tests.factory.rows import commit, written
 from tests.support import COMMAND, diff_of, draft, workspace
 
 PROJECT = workspace(
@@ -109,6 +111,16 @@ def test_a_build_passes_over_only_the_function_whose_result_cannot_be_compared(t
     tasks = [Library([tmp_path / "pack"]).load(each.id) for each in Pack(tmp_path / "pack").index.tasks]
     changed = " ".join(edit.old for task in tasks for edit in task.record.bug)
     assert "network_address" in changed and "version" not in changed
+
+
+@pytest.mark.slow
+def test_an_imported_bug_whose_result_cannot_be_compared_is_skipped(tmp_path):
+    bug = diff_of(PROJECT, "net.py", "version + 1", "version")
+    row = {"instance_id": "net-1", "repo": str(tmp_path / "net"), "commit": commit(tmp_path / "net", PROJECT)}
+    command = [COMMAND, "tasks", "import", written(tmp_path / "rows", row | {"bug": bug}), "--out", tmp_path / "pack"]
+    done = subprocess.run([*command, "--json"], capture_output=True, text=True, check=False)
+    assert [each["reason"] for each in json.loads(done.stdout)["skipped"]] == ["uncomparable"]
+    assert "sqlite3.Connection" in done.stderr
 
 
 class Importing(CallSpeller):
