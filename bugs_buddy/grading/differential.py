@@ -12,7 +12,7 @@ from cachetools import LRUCache
 
 from bugs_buddy.grading.fault import Fault
 from bugs_buddy.grading.interface import Interface
-from bugs_buddy.grading.outlines import Touched, changed_sources, touched_in
+from bugs_buddy.grading.outlines import Touched, changed_sources, constants_named_by, touched_in
 from bugs_buddy.grading.reference import Checks, checks_of
 from bugs_buddy.grading.renames import Renamed
 from bugs_buddy.grading.signatures import described_for_calls, none_only_in_reference
@@ -22,7 +22,7 @@ from bugs_buddy.sandbox import Limits, Runner
 from bugs_buddy.sandbox.guest.checking.messages import Script, Span
 from bugs_buddy.sandbox.guest.differential.messages import Code, Explored, Request, Seed
 from bugs_buddy.source.symbols import symbols_of
-from bugs_buddy.workspace import File
+from bugs_buddy.workspace import File, Workspace
 
 log = logging.getLogger("bugs_buddy")
 EXPLORING_WORK, COMPARING_WORK = 1_000_000, 3_000_000
@@ -76,7 +76,9 @@ class DifferentialSearch:
     async def _explored(self, spans: list[Span]) -> Exploration:
         reference = self._task.reference
         seeds = await asyncio.to_thread(self._seeds, spans)
-        request = await asyncio.to_thread(self._request, Code(spans, _lines(self._faulty)), None, seeds, EXPLORING_WORK)
+        request = await asyncio.to_thread(
+            lambda: self._request(_code(reference, spans, self._faulty), None, seeds, EXPLORING_WORK)
+        )
         found = await run_search(self._sandbox, reference, "explore_reference", request, Explored, _LIMITS)
         if found is None:
             log.warning("The search around a fix for %s could not run on the correct code.", self._task.summary.id)
@@ -92,8 +94,8 @@ class DifferentialSearch:
         ours, theirs = touched_in(reference, fixed), touched_in(fixed, reference)
         sources = {path: fixed.text(path) for path in changed_sources(reference, fixed) if path in fixed.files}
         request = self._request(
-            Code(self._with_faulty(ours), _lines(ours)),
-            Code(theirs.spans, _lines(theirs), sources),
+            _code(reference, self._with_faulty(ours), ours),
+            replace(_code(fixed, theirs.spans, theirs), sources=sources),
             [seed for seed in seeds if renamed.can_run(seed.steps)],
             COMPARING_WORK,
         )
@@ -105,8 +107,8 @@ class DifferentialSearch:
 
     def _request(self, reference: Code, fix: Code | None, seeds: list[Seed], work: int) -> Request:
         modules = sorted({self._task.reference.layout.module_name(path) for path, _, _ in reference.spans})
-        examples = [list(script) for script in self._recorded]
-        examples = examples[:: len(examples) // _MOST_EXAMPLES + 1]
+        recorded = list(self._recorded)[:: len(self._recorded) // _MOST_EXAMPLES + 1]
+        examples = list(map(self._seed, recorded))
         return Request(reference, fix, modules, seeds, examples, none_only_in_reference(self._fault), work)
 
     def _seeds(self, spans: list[Span]) -> list[Seed]:
@@ -120,7 +122,10 @@ class DifferentialSearch:
             return -len(names.intersection(re.findall(r"\w+", " ".join(script)))), len(script)
 
         scripts = dict.fromkeys([*sorted(self._recorded, key=rank), *map(tuple, self._task.all_check_scripts())])
-        return [Seed(list(each), self._interface.is_public(list(each)), each in self._recorded) for each in scripts]
+        return list(map(self._seed, scripts))
+
+    def _seed(self, script: tuple[str, ...]) -> Seed:
+        return Seed(list(script), self._interface.is_public(list(script)), script in self._recorded)
 
     @cached_property
     def _faulty(self) -> Touched:
@@ -135,5 +140,6 @@ class DifferentialSearch:
         return Interface(self._task.reference, self._task.record.witness, self._task.recorded_scripts())
 
 
-def _lines(touched: Touched) -> list[tuple[str, int]]:
-    return [(path, each.first) for path, each in touched.statements]
+def _code(version: Workspace, spans: list[Span], touched: Touched) -> Code:
+    lines = [(path, each.first) for path, each in touched.statements]
+    return Code(spans, lines, constants_named_by(version, [each for _, each in touched.statements]))

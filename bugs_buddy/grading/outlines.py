@@ -17,7 +17,9 @@ from bugs_buddy.source.symbols import symbols_of
 from bugs_buddy.workspace import File, Workspace
 
 _MOST_CHARS_OUTLINED = 2 << 20
-_MOST_USERS = 40
+_MOST_USERS, _MOST_FILES_READ, _MOST_CONSTANTS = 40, 3, 12
+_CALLED_OR_CONSTANT = re.compile(r"\b(\w+(?=\()|_?[A-Z][A-Z_]+\b)")
+_CONSTANT = re.compile(r"'([^'\\]{1,20})'|(?<![\w.])(\d{1,9})(?![\w.])")
 _WORD = re.compile(r"[^\W\d]\w*")
 _ASSIGNED = re.compile(r"([^=(]*?)(?::[^=]*)?=(?!=)")
 
@@ -136,3 +138,24 @@ def _functions_naming(version: Workspace, names: Iterable[str]) -> list[Span]:
         if len(spans) >= _MOST_USERS:
             break
     return spans
+
+
+def constants_named_by(version: Workspace, statements: list[Statement]) -> list[str | int | float]:
+    """The short texts and the numbers in the functions that these statements call, and in the tables that they read."""
+    code = "\n".join(each.text for each in statements if not each.text.startswith(("raise ", "def ")))
+    names = sorted(set(_CALLED_OR_CONSTANT.findall(code)))[:_MOST_USERS]
+    if not names:
+        return []
+    definition = re.compile(rf"^\s*(?:def )?({'|'.join(names)})(?:\(.*|(?::.*)? = .*)$", re.MULTILINE)
+    paths = [path for path in filter(version.layout.is_library, version.files) if _defines(version, path, definition)]
+    texts = []
+    for outline in (outline_of(version, path) for path in paths[:_MOST_FILES_READ]):
+        texts += [each.text for each in outline.others if definition.match(each.text)]
+        bodies = [body for name, body in outline.functions.items() if name.rpartition(".")[2] in names]
+        texts += [each.text for body in bodies for each in body[1:] if not each.text.startswith("raise ")]
+    found = [match[1] or int(match[2]) for text in texts for match in _CONSTANT.finditer(text)]
+    return list(dict.fromkeys(found))[:_MOST_CONSTANTS]
+
+
+def _defines(version: Workspace, path: str, definition: re.Pattern[str]) -> bool:
+    return any("def " in each[0] or each[1].isupper() for each in definition.finditer(version.files[path].text or ""))

@@ -32,6 +32,8 @@ class Code:
     """The functions to study."""
     lines: list[tuple[str, int]] = field(default_factory=list)
     """Where the statements begin that the other version lacks."""
+    constants: list[str | int | float] = field(default_factory=list)
+    """Those in the functions and tables that these statements name."""
     sources: dict[str, str] = field(default_factory=dict)
 
 
@@ -42,7 +44,7 @@ class Request:
     """With none, the search only explores the reference."""
     modules: list[str]
     seeds: list[Seed]
-    examples: list[Script]
+    examples: list[Seed]
     """The project's recorded tests, from which calls and arguments are borrowed."""
     withheld: list[str]
     """Parameters that are never given None, since only the reference says that they take it."""
@@ -58,7 +60,8 @@ class Request:
     @classmethod
     def decode(cls, fields: dict[str, Any]) -> Request:
         versions = {name: fields[name] and Code(**fields[name]) for name in ("reference", "fix")}
-        return cls(**{**fields, **versions, "seeds": [Seed(**each) for each in fields["seeds"]]})  # type: ignore[arg-type]
+        seeds = {name: [Seed(**each) for each in fields[name]] for name in ("seeds", "examples")}
+        return cls(**{**fields, **versions, **seeds})  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from ..values import Pool, Repeated, from_source, source
 from .repertoire import Parameter, Repertoire, calls_in, calls_of
 
 _FIRST_NEW_VARIABLE, _ADDED = 5000, re.compile(r"_5\d{3} = ")
-_MOST_OBSERVERS = 6
+_MOST_OBSERVERS = 5
 SCALARS = (int, float, str, bytes)
 _LONGEST_LIST = 1999
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029]")
@@ -73,6 +73,7 @@ class Moves:
     def __init__(self, rng: Random, repertoire: Repertoire, own: Pool, around: Pool) -> None:
         """`own` holds the constants in the statements that differ, and `around` those in the functions as well."""
         self._rng, self._repertoire, self._own, self._around = rng, repertoire, own, around
+        self._collections: dict[object, tuple[list[str], list[int]]] = {}
         self._weights: dict[Callable[[Parent, Script], None], float] = {
             self._vary_anywhere: 3,
             self._vary_one_step: 4,
@@ -82,7 +83,7 @@ class Moves:
             self._nudge_number: 2,
             self._edit_text: 2,
             self._edit_used_text: 3,
-            self._edit_collection: 1.5,
+            self._edit_collection: 3,
             self._change_argument: 4,
             self._add_operation: 3,
             self._rearrange: 1.5,
@@ -93,16 +94,16 @@ class Moves:
         steps, count = list(parent.steps), self._rng.choice((1, 1, 1, 2, 2, 3))
         for move in self._rng.choices(list(self._weights), list(self._weights.values()), k=count):
             move(parent, steps)
-        if parent.operations and self._rng.random() < 0.15:
-            return self.observed(replace(parent, steps=steps))
+        if parent.operations and self._rng.random() < 0.12:
+            return self._observed(replace(parent, steps=steps))
         return steps
 
-    def observed(self, parent: Parent) -> Script:
+    def _observed(self, parent: Parent) -> Script:
         """The script, followed by more calls on its objects. They show what it did to private state."""
         steps, own = list(parent.steps), list(operations_in(parent.steps).values())
         for _ in range(_MOST_OBSERVERS):
             repeats = own and self._rng.random() < 0.3
-            steps.append(_assigned(self._rng.choice(own) if repeats else self._operation(parent, steps), steps))
+            steps.append(assigned(self._rng.choice(own) if repeats else self._operation(parent, steps), steps))
         return steps
 
     def _step(self, parent: Parent, steps: Script, has: Callable[[str], object] = literals_in) -> int | None:
@@ -203,6 +204,9 @@ class Moves:
         if rng.random() < 0.3:
             pool = self._own if self._own.texts and rng.random() < 0.7 else self._around
             return _with_piece(value, rng.choice(pool.texts or ["0", "é"]), rng)
+        if rng.random() < 0.25 and (numerals := list(_NUMERAL.finditer(value))):
+            found = rng.choice(numerals)
+            return value[: found.start()] + rng.choice(respellings(found[0])) + value[found.end() :]
         pad, other = rng.choice(_PADDING), rng.choice(pieces)
         choices = (
             *(before + part + part + after, before + part * 3 + after, value + part, part + value),
@@ -217,16 +221,29 @@ class Moves:
         rng = self._rng
 
         def edited(value: Any, _: int) -> Any:
-            alike = [
-                each for step in steps for text in literals_in(step) if type(each := value_of(text)) is type(value)
-            ]
-            other = rng.choice(alike)
+            other = self._collection_like(value)
             if isinstance(value, dict):
-                return rng.choice(({**value, **other}, dict(reversed(value.items())), {}))
+                key = rng.choice(list(other))
+                fewer = {name: each for name, each in value.items() if rng.random() < 0.5}
+                merged = ({**value, **other}, {**other, **value}, {**value, key: other[key]})
+                return rng.choice((*merged, *merged, other, fewer, dict(reversed(value.items())), {}))
+            if rng.random() < 0.3:
+                return rng.choice((value + other, other + value, other))
             item = [rng.choice(value)]
             return rng.choice((value + value, value + item, item + value, value[::-1], item, [], value[1:], value[:-1]))
 
         self._replace_literal(parent, steps, (list, dict), edited)
+
+    def _collection_like(self, value: Any) -> Any:
+        """One from the tests with items of the same kinds, most often one that holds a text from the studied code."""
+        kind = _kind_of(value)
+        if kind not in self._collections:
+            found = [each for each in self._repertoire.collections if _kind_of(value_of(each)) == kind]
+            texts = [each.lower() for each in self._around.texts if len(each) > 2]
+            weights = [1 + 20 * any(text in each.lower() for text in texts) for each in found]
+            self._collections[kind] = found, weights
+        found, weights = self._collections[kind]
+        return value_of(self._rng.choices(found, weights)[0]) if found else value
 
     def _change_argument(self, parent: Parent, steps: Script) -> None:
         """Gives a parameter None, or what other calls give it, or leaves it to its default."""
@@ -247,20 +264,13 @@ class Moves:
         made = next((at for at, step in enumerate(steps) if f"{variable} = " in step), 0)
         places = [at for at in parent.reaching if made < at <= len(steps)]
         at = self._rng.choice([*places, self._rng.randint(made + 1, len(steps))])
-        steps.insert(at, _assigned(operation, steps))
+        steps.insert(at, assigned(operation, steps))
 
     def _operation(self, parent: Parent, steps: Script) -> str:
-        """A borrowed call, whose keys and dates are often changed to those that this script uses."""
+        """A call that is borrowed from some test."""
         rng, variables = self._rng, list(parent.operations)
         variable = rng.choices(variables, [len(parent.operations[each]) ** 2 for each in variables])[0]
-        operation = variable + rng.choice(rng.choice(parent.operations[variable]))
-        ours = [text for step in steps for text in literals_in(step)]
-        for old in literals_in(operation):
-            value = value_of(old)
-            alike = [each for each in ours if is_like(value_of(each), value)] if isinstance(value, str) else []
-            if alike and old not in ours and rng.random() < 0.6:
-                operation = replaced(operation, old, rng.choice(alike), None)
-        return operation
+        return adapted(variable + rng.choice(rng.choice(parent.operations[variable])), steps, rng)
 
     def _rearrange(self, parent: Parent, steps: Script) -> None:
         """Repeats a step, drops one, or swaps two."""
@@ -309,12 +319,30 @@ def _set(steps: Script, at: int, step: str) -> None:
         steps[at] = step
 
 
-def _assigned(operation: str, steps: Script) -> str:
+def adapted(operation: str, steps: Script, rng: Random) -> str:
+    """A borrowed call, with its keys and dates often changed to those that the script uses."""
+    ours = [text for step in steps for text in literals_in(step)]
+    for old in literals_in(operation):
+        value = value_of(old)
+        if isinstance(value, str) and old not in ours and rng.random() < 0.6:
+            alike = [each for each in ours if is_like(value_of(each), value)]
+            operation = replaced(operation, old, rng.choice(alike or [old]), None)
+    return operation
+
+
+def assigned(operation: str, steps: Script) -> str:
     """With a variable for its result, since only those are compared."""
     statements = parsed(operation).body
     if len(statements) == 1 and isinstance(statements[0], ast.Expr):
         return f"_{_FIRST_NEW_VARIABLE + len(steps)} = {operation}"
     return operation
+
+
+def _kind_of(collection: Any) -> object:
+    """Its type, with that of its first item."""
+    if isinstance(collection, dict) and collection:
+        return dict, *map(type, next(iter(collection.items())))
+    return (list, type(collection[0])) if isinstance(collection, list) and collection else None
 
 
 def is_like(one: Any, other: Any) -> bool:
@@ -337,6 +365,11 @@ def _near(constant: float, value: decimal.Decimal, rng: Random, is_whole: bool) 
         (exact, exact, exact + step, exact + step, exact - step, -exact, exact * 2, value + exact - step)
     )
     return number.to_integral_value() if is_whole else number
+
+
+def respellings(numeral: str) -> list[str]:
+    """Other forms that a number inside a text can take."""
+    return [f"0.{numeral}", f"{numeral}.5", f"-{numeral}", f"0{numeral}", numeral.lstrip("0"), "0" * len(numeral), ""]
 
 
 def _with_piece(text: str, piece: str, rng: Random) -> str:

@@ -14,6 +14,7 @@ from .messages import Code, Request, Seed
 from .moves import pool_from
 from .probes import Probes
 from .reachability import Feature, features_of_call, features_of_run
+from .repertoire import calls_of
 from .versions import Version, Versions
 
 _SLACK = 4  # A fix may cost this many times what the reference does, before it is looked at again for a hang.
@@ -75,8 +76,11 @@ class Observer:
         self._fix = self._with_probes(request.fix) if request.fix else None
         self._both = [self._reference, *filter(None, [self._fix])]
         self._tried: set[tuple[str, ...]] = set()
+        self._ways: set[tuple[Version, Site, bool]] = set()
+        self._unseen = {(version, line) for version in self._both for line in version.lines_in_bodies}
         known = "".join(each for each in self._reference.constants if isinstance(each, str))
         own = [each for version in self._both for each in version.own_constants]
+        own += [each for code in (request.reference, request.fix) if code for each in code.constants]
         self.own_constants = pool_from(own, known)
         self.all_constants = pool_from(own + [each for version in self._both for each in version.constants], known)
 
@@ -86,28 +90,44 @@ class Observer:
             return None
         steps, expected = sound
         seed = Seed(steps, seed.is_public, seed.is_recorded)
-        features, notes, actual = features_of_run(expected), [self._notes(self._reference, expected)], None
+        features, notes, actual = (
+            features_of_run(expected),
+            [self._notes(self._reference, expected, seed.is_real)],
+            None,
+        )
         if self._fix:
             self._probes.clear()
             actual = self._versions.watch(self._fix, steps, _budget_beside(expected))
             features |= {("fix", *arc) for arc in actual.arcs}
-            notes.append(self._notes(self._fix, actual))
+            notes.append(self._notes(self._fix, actual, seed.is_real))
         targets = sorted({step for each in notes for step in each.targets})
         promise = Promise.ON_TARGET if targets else Promise.NEARBY
         if actual and seed.is_real and _returns_something_else(expected, actual):
             promise = Promise.INFECTED
-        route = (seed.is_public, promise, *(each.at_targets if targets else each.arcs for each in notes))
+        is_refused = any(outcome[0] != "gave" for outcome in expected.outcomes)
+        route = (seed.is_public, is_refused, promise, *(each.at_targets if targets else each.arcs for each in notes))
+        reaching = targets or sorted({step for _, step in expected.steps_at})
+        # A script that spells out one more argument is worth keeping, since that can then be varied.
+        calls = [found for at in reaching if at < len(steps) for found in calls_of(steps[at])]
+        given = {(name, len(call.args), *(each.arg for each in call.keywords[-1:])) for name, call in calls}
         return Observation(
             seed=seed,
             expected=expected,
             actual=actual,
             features=features,
-            marks={route, *features, *((side, mark) for side, each in enumerate(notes) for mark in each.marks)},
+            marks={route, *features, *given, *((side, mark) for side, each in enumerate(notes) for mark in each.marks)},
             gaps={(side, site): gap for side, each in enumerate(notes) for site, gap in each.gaps.items()},
             route=route,
             promise=promise,
-            reaching=targets or sorted({step for _, step in expected.steps_at}),
+            reaching=reaching,
             texts=list(dict.fromkeys(text for each in notes for text in each.texts)),
+        )
+
+    @property
+    def has_untried_branch(self) -> bool:
+        """Whether a statement that only one version has is yet to run, or a condition in one to go both ways."""
+        return bool(self._unseen) or any(
+            (version, site, not went) not in self._ways for version, site, went in self._ways
         )
 
     def is_on_target(self, side: int, site: Site) -> bool:
@@ -164,7 +184,10 @@ class Observer:
             steps = [step for at, step in enumerate(steps) if at not in crashed]
         return None
 
-    def _notes(self, version: Version, trial: Trial) -> _Notes:
+    def _notes(self, version: Version, trial: Trial, is_real: bool) -> _Notes:
+        if is_real:
+            self._unseen -= {(version, line) for _, line in trial.arcs}
+            self._ways |= {(version, site, went) for site, went in self._probes.conditions if site[0] in version.lines}
         lines, probes, constants, texts = version.lines, self._probes, self.own_constants.texts, self._probes.texts
         at_targets: set[object] = {arc for arc in trial.arcs if not lines.isdisjoint(arc)}
         at_targets |= {(site, left < right, left > right) for site, left, right in trial.readings if site[0] in lines}

@@ -69,6 +69,10 @@ def _shapes(value: Any, is_item: bool = False) -> Iterator[object]:
     elif kind in _COLLECTIONS and not is_item:
         yield "items", min(len(value), _MANY)
         items = list(itertools.islice(value, _MOST_ITEMS))
+        keys = [item[0] if type(item) is tuple and item else item for item in items] if kind in (list, tuple) else []
+        for one, following in itertools.pairwise(keys):
+            if type(one) is type(following) and _has_an_order(one) and _has_an_order(following):
+                yield "next item", _sign_of_difference(following, one)
         yield from (("item", shape) for item in items for shape in _shapes(item, is_item=True))
     else:
         yield value if value is None or kind is bool else kind.__name__

@@ -15,7 +15,7 @@ from typing import Any
 from .. import codebase
 from ..checking.messages import Script
 from ..checking.pasting import is_public
-from ..checking.variation import parsed
+from ..checking.variation import literals_in, parsed
 from ..values import source
 
 _VARIABLE = re.compile(r"\b_\d+\b")
@@ -42,6 +42,9 @@ def calls_in(tree: ast.AST) -> Iterator[tuple[str, ast.Call]]:
             continue
         for node in (each for each in ast.walk(statement) if isinstance(each, ast.Call)):
             name = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
+            owner = getattr(getattr(node.func, "value", None), "id", "")
+            if owner[:1].isupper():  # A method that is called through its class has one more argument.
+                name = f"{owner}.{name}"
             if name and not any(isinstance(each, ast.Starred) for each in node.args):
                 yield name, node
 
@@ -52,6 +55,12 @@ def calls_of(step: str) -> list[tuple[str, ast.Call]]:
     return list(calls_in(parsed(step)))
 
 
+def operation_in(step: str) -> tuple[str, str] | None:
+    """If the step uses one object and needs no other, its variable and what follows that."""
+    found = _OPERATION.fullmatch(step)
+    return (found[1], found[2]) if found and not _VARIABLE.search(found[2]) and is_public(step) else None
+
+
 class Repertoire:
     def __init__(self, examples: list[Script], withheld: Collection[str]) -> None:
         self._withheld = withheld
@@ -60,7 +69,9 @@ class Repertoire:
         self._methods: dict[type, list[list[str]]] = {}
         self._signatures: dict[tuple[object, int], list[Parameter]] = {}
         self._named: dict[str, list[Parameter]] = {}
-        for step in dict.fromkeys(step for script in examples for step in _with_literals_inlined(script)):
+        self.collections: dict[str, None] = {}
+        """The lists and dicts that the tests write out."""
+        for step in dict.fromkeys(step for script in examples for step in with_literals_inlined(script)):
             self._read(step)
 
     def signatures(self, script: Script, names: dict[str, Any]) -> dict[str, list[Parameter]]:
@@ -114,11 +125,13 @@ class Repertoire:
                 text, kept = ast.unparse(argument), self._arguments.setdefault((name, place), {})
                 if len(text) <= _LONGEST_ARGUMENT and len(kept) < _MOST_KEPT and not _VARIABLE.search(text):
                     kept[text] = None
-        found = _OPERATION.fullmatch(step)
-        if found and found[2][0] == "." and not _VARIABLE.search(found[2]) and is_public(step):
-            kept = self._operations.setdefault(re.split(r"\W", found[2])[1], {})
+        if (found := operation_in(step)) and found[1].startswith("."):
+            kept = self._operations.setdefault(re.split(r"\W", found[1])[1], {})
             if len(kept) < _MOST_KEPT:
-                kept[found[2]] = None
+                kept[found[1]] = None
+        for text in literals_in(step):
+            if text[0] in "[{" and len(text) <= _LONGEST_ARGUMENT and not _VARIABLE.search(text):
+                self.collections[text] = None
 
     def _parameters(self, function: Any, skip: int) -> list[Parameter]:
         if (function, skip) not in self._signatures:
@@ -149,7 +162,7 @@ def _methods_of(kind: type) -> dict[str, FunctionType]:
     }
 
 
-def _with_literals_inlined(script: Script) -> Iterator[str]:
+def with_literals_inlined(script: Script) -> Iterator[str]:
     """The recorder gives each list and dict a variable. A step that is to be borrowed must carry its own."""
     literals: dict[str, str] = {}
     for step in script:
@@ -158,8 +171,7 @@ def _with_literals_inlined(script: Script) -> Iterator[str]:
         found = _RESULT.fullmatch(step)
         if found and found[2].startswith(("[", "{")) and not _VARIABLE.search(found[2]):
             literals[found[1]] = f"({found[2]})"
-        else:
-            yield step
+        yield step
 
 
 def _callee(callee: ast.expr, names: dict[str, Any]) -> tuple[Any, int] | None:

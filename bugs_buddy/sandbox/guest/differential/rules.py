@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from random import Random
 from typing import Any
 
@@ -14,6 +15,8 @@ from .moves import SCALARS, Parent, holding, is_like, parameters_in, value_of, w
 from .repertoire import Repertoire
 
 _MOST_TRIED = 8
+_TIME = re.compile(r"\d\d:\d\d")
+_STORED = re.compile(r"(_\d+\[.*\] = ).*")
 
 
 class Rules:
@@ -23,13 +26,21 @@ class Rules:
 
     def changes(self, parent: Parent) -> Iterator[Script]:
         """Each small change to the last steps that reach the studied code."""
-        rules = (self._other_arguments, self._equal_pairs, self._next_numbers, self._at_constants, self._other_texts)
-        streams = [
-            zip(itertools.repeat(at), rule(parent.steps[at], parent))
-            for at in parent.reaching[::-1][:2]
-            if at < len(parent.steps)
-            for rule in rules
+        rules = (
+            self._other_arguments,
+            self._equal_pairs,
+            self._next_numbers,
+            self._at_constants,
+            self._other_texts,
+            self._emptied,
+        )
+        reaching = [at for at in parent.reaching[::-1][:2] if at < len(parent.steps)]
+        streams: list[Iterator[tuple[int, str]]] = [
+            zip(itertools.repeat(at), rule(parent.steps[at], parent)) for at in reaching for rule in rules
         ]
+        earlier = [at for at in range(max(reaching, default=0)) if at not in reaching][::-1]
+        for rule in (self._emptied, self._other_texts):
+            streams.append(_for_each(earlier, rule, parent))
         for at, step in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*streams))):
             if step != parent.steps[at] and is_moderate(step):
                 yield [*parent.steps[:at], step, *parent.steps[at + 1 :]]
@@ -38,6 +49,9 @@ class Rules:
         parameters = parameters_in(step, parent)[::-1]
         for call, _, parameter in parameters:
             yield from (with_argument(step, call, parameter, each) for each in self._repertoire.omissions(parameter))
+        for call, _, parameter in parameters:
+            if parameter.default and type(default := value_of(parameter.default)) is str:
+                yield with_argument(step, call, parameter, source(default.title()))
         for call, name, parameter in parameters:
             values = self._repertoire.values_for(name, parameter) if parameter.default is not None else []
             yield from (with_argument(step, call, parameter, each) for each in list(dict.fromkeys(values))[:3])
@@ -61,6 +75,17 @@ class Rules:
                 values += [each for text in self._own.texts[:4] for each in (value + text, text + value, text)]
             yield from (replaced(step, old, source(each), self._rng) for each in values)
 
+    def _emptied(self, step: str, parent: Parent) -> Iterator[str]:
+        """Code that tests a value's truth goes wrong on a zero, an empty collection, midnight or a stored None."""
+        for old in dict.fromkeys(literals_in(step)):
+            value = value_of(old)
+            if type(value) in (int, float, list, dict):
+                yield replaced(step, old, source(type(value)()), self._rng)
+            elif type(value) is str and _TIME.search(value):
+                yield replaced(step, old, source(_TIME.sub("00:00", value)), self._rng)
+        if stored := _STORED.fullmatch(step):
+            yield f"{stored[1]}None"
+
     def _other_texts(self, step: str, parent: Parent) -> Iterator[str]:
         """Where a literal holds a text that the changed code worked on, that part gets the code's own constants."""
         for old, text in holding(step, parent.texts[::-1])[:_MOST_TRIED]:
@@ -68,7 +93,14 @@ class Rules:
             constants = self._own.texts[:_MOST_TRIED]
             parts = [text.replace(each, each * 2, 1) for each in constants if each in text]
             parts += [new for each in constants for new in (each, text + each, each + text)]
-            parts += ["", text * 2, text.swapcase(), f" {text} "]
+            parts += ["", text * 2, text.swapcase(), text.title(), f" {text}", f"{text} "]
+            parts += [re.sub(r"\b0(?=\d)", "", text), re.sub(r"\b(?<!\.)\d+\b(?!\.)", r"0.\g<0>", text)]
             alone = [before[:1] + text, text] if before or after else []
             wholes = [*alone, *(before + each + after for each in parts)]
             yield from (replaced(step, old, source(each), self._rng) for each in wholes)
+
+
+def _for_each(
+    places: list[int], rule: Callable[[str, Parent], Iterator[str]], parent: Parent
+) -> Iterator[tuple[int, str]]:
+    return ((at, step) for at in places for step in rule(parent.steps[at], parent))

@@ -10,6 +10,8 @@ from typing import Any
 
 from ..checking.messages import Script
 from ..checking.variation import Number, numbers_in
+from ..proving.subject import RESULT
+from .grafting import Grafts
 from .messages import Explored, Request, Seed
 from .moves import Moves, Parent, is_added
 from .observing import Observation, Observer, Promise
@@ -18,9 +20,10 @@ from .repertoire import Repertoire
 from .rules import Rules
 
 _MOST_WORK_ON_TESTS = 4  # Times the budget for new scripts.
+_MOST_WORK_IN_DOUBT = 3
 _WORK_A_TRY = 150  # So that the search ends even where it can make nothing new.
 _SHARES = {Promise.NEARBY: 1, Promise.ON_TARGET: 6, Promise.INFECTED: 5}
-_SHARE_FOR_GAPS, _SHARE_BY_RULE = 0.03, 0.4
+_WAYS = {"gaps": 1, "rule": 40, "graft": 12, "random": 47}
 _MOST_CORPUS, _MOST_BINDING = 300, 120
 _ENOUGH_DIFFERENCES, _MOST_FRESH_STARTS, _MOST_SLOW, _MOST_TAKEN_APART = 2, 6, 2, 4
 
@@ -45,8 +48,8 @@ class _Entry:
 
     seen: Observation
     parent: Parent
-    by_rule: Iterator[Script]
-    cost: int
+    weight: float
+    """How good it is to start from."""
     picks: int = 0
 
 
@@ -54,7 +57,8 @@ class _Search:
     def __init__(self, request: Request) -> None:
         self._request, self._rng = request, Random(int(request.fix is not None))
         self._observer = observer = Observer(request)
-        self._repertoire = Repertoire(request.examples, request.withheld)
+        self._repertoire = Repertoire([each.steps for each in request.examples], request.withheld)
+        self._grafts = Grafts(self._rng, request.examples)
         self._moves = Moves(self._rng, self._repertoire, observer.own_constants, observer.all_constants)
         self._rules = Rules(self._rng, self._repertoire, observer.own_constants)
         self._entries: dict[Promise, dict[object, list[_Entry]]] = {promise: {} for promise in Promise}
@@ -65,7 +69,11 @@ class _Search:
         self._features_of_seeds: dict[int, set[Feature]] = {}
         self._met: set[object] = set()
         """The comparisons whose two sides have been equal, each with the route that it was on."""
-        self._solved: set[object] = set()
+        self._unsolved: list[Observation] = []
+        """Scripts on a new route, whose comparisons are yet to be made to meet."""
+        self._by_rule: dict[object, Iterator[Script]] = {}
+        """For each route, what is left of the changes to its best script."""
+        self._ruled: set[_Entry] = set()
         self._found: list[Script] = []
         self._too_slow: list[Script] = []
         self._doubtful: list[Observation] = []
@@ -79,14 +87,24 @@ class _Search:
                 continue
             if seen := self._try(seed, is_given=True):
                 self._features_of_seeds[at] = seen.features
-        end = watcher.work + budget
-        while any(self._entries.values()) and watcher.work < end and not self._is_done:
+        began = watcher.work
+        while any(self._entries.values()) and not self._is_done and self._has_work(watcher.work - began):
             watcher.work += _WORK_A_TRY
-            self._vary(self._pick())
+            if self._unsolved and self._rng.random() < 0.5:
+                self._close_gaps(self._unsolved.pop())
+            else:
+                self._vary(self._pick())
+
+    def _has_work(self, spent: int) -> bool:
+        """The search goes on for longer where there is a sign that the fix differs, or a part of it is untried."""
+        budget = self._request.work
+        if spent < budget or not self._request.fix or spent >= _MOST_WORK_IN_DOUBT * budget:
+            return spent < budget
+        return bool(self._doubtful or self._entries[Promise.INFECTED] or self._observer.has_untried_branch)
 
     def explored(self) -> Explored:
         groups = [group for promise in reversed(Promise) for group in self._entries[promise].values()]
-        turns = itertools.zip_longest(*(sorted(group, key=lambda each: each.cost) for group in groups))
+        turns = itertools.zip_longest(*(sorted(group, key=lambda each: -each.weight) for group in groups))
         everything = [each.seen for turn in turns for each in turn if each]
         corpus = everything[:_MOST_CORPUS]
         # The corpus must show all that is reachable, since the next search learns that from it.
@@ -112,27 +130,37 @@ class _Search:
     def _is_done(self) -> bool:
         return len(self._found) >= _ENOUGH_DIFFERENCES or self._fresh_starts >= _MOST_FRESH_STARTS
 
-    def _pick(self) -> _Entry:
-        """Promising scripts get most turns. Each route has its share, which goes mostly to its cheapest scripts."""
+    def _pick(self) -> list[_Entry]:
+        """The scripts of one route. Promising routes get most turns, and so do those that have a good script."""
         promises = [promise for promise in Promise if self._entries[promise]]
         (promise,) = self._rng.choices(promises, [_SHARES[each] for each in promises])
         groups = list(self._entries[promise].values())
-        (group,) = self._rng.choices(groups, [3 if each[0].seen.seed.is_public else 1 for each in groups])
-        return self._rng.choices(group, [1 / each.cost**2 / (each.picks + 20) for each in group])[0]
+        return self._rng.choices(groups, [max(each.weight for each in group) ** 0.5 for group in groups])[0]
 
-    def _vary(self, entry: _Entry) -> None:
+    def _vary(self, group: list[_Entry]) -> None:
+        (way,) = self._rng.choices(list(_WAYS), list(_WAYS.values()))
+        (entry,) = self._rng.choices(group, [each.weight / (each.picks + 30) for each in group])
         entry.picks += 1
-        seen, luck = entry.seen, self._rng.random()
-        if luck < _SHARE_FOR_GAPS or (seen.promise and seen.route not in self._solved):
-            self._solved.add(seen.route)
-            self._close_gaps(seen)
-        if entry.picks == 3 and entry.parent.operations:
-            steps = self._moves.observed(entry.parent)
-        elif luck > 1 - _SHARE_BY_RULE and (ruled := next(entry.by_rule, None)):
-            steps = ruled
+        is_public = entry.seen.seed.is_public
+        if way == "gaps":
+            self._close_gaps(entry.seen)
+        elif way == "rule" and (steps := self._next_by_rule(group)):
+            self._try(Seed(steps, is_public))
+        elif way == "graft" and (graft := self._grafts.grafted(entry.parent, is_public)):
+            self._try(graft)
         else:
-            steps = self._moves.changed(entry.parent)
-        self._try(Seed(steps, seen.seed.is_public))
+            self._try(Seed(self._moves.changed(entry.parent), is_public))
+
+    def _next_by_rule(self, group: list[_Entry]) -> Script | None:
+        """A route's best script gets all of its changes before the next best gets any."""
+        route = group[0].seen.route
+        while not (steps := next(self._by_rule.get(route, iter(())), None)):
+            if not (waiting := [each for each in group if each not in self._ruled]):
+                return None
+            best = max(waiting, key=lambda each: each.weight)
+            self._ruled.add(best)
+            self._by_rule[route] = self._rules.changes(best.parent)
+        return steps
 
     def _close_gaps(self, seen: Observation) -> None:
         """Moves a number, sees which comparisons move with it, and solves for where their sides meet."""
@@ -186,8 +214,10 @@ class _Search:
         for trial in filter(None, (seen.expected, seen.actual)):
             trial.names = {}
         parent = Parent(steps, seen.reaching, seen.texts, signatures, operations)
-        entry = _Entry(seen, parent, self._rules.changes(parent), seen.expected.cost + 3 * sum(map(len, steps)))
-        self._entries[seen.promise].setdefault(seen.route, []).append(entry)
+        routes = self._entries[seen.promise]
+        if seen.promise and seen.seed.is_real and seen.route not in routes:
+            self._unsolved.append(seen)
+        routes.setdefault(seen.route, []).append(_Entry(seen, parent, _weight_of(seen)))
 
     def _trimmed(self, seen: Observation, news: set[object]) -> Observation:
         """The script without the calls that were added to it, if it still does what was new."""
@@ -214,3 +244,18 @@ class _Search:
         self._fresh_starts += 1
         if self._observer.differs_afresh(seen.seed.steps):
             self._found.append(seen.seed.steps)
+
+
+def _weight_of(seen: Observation) -> float:
+    """A good script is cheap and plainly written, does what a user would, and has no call that is refused."""
+    steps = seen.seed.steps
+    longest = max(map(len, steps))
+    weight = 1e4 / (3000 + seen.expected.cost + 2 * sum(map(len, steps)) + 10 * longest)
+    refused = [at for at, outcome in enumerate(seen.expected.outcomes) if outcome[0] != "gave"]
+    if refused:
+        weight /= 20 if refused[0] <= min(seen.reaching) else 4
+    if seen.seed.is_recorded:
+        weight *= 4
+    if any(step.startswith(RESULT) for step in steps):  # A direct call has objects that were made up for it.
+        weight /= 8
+    return weight if seen.seed.is_public else weight / 4

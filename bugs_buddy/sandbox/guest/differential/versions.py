@@ -19,6 +19,7 @@ from ..values import constants_in
 from .messages import Code
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_WITHOUT_A_LINE = (*_FUNCTIONS, ast.Global, ast.Nonlocal, ast.Try)
 
 
 class Version:
@@ -27,6 +28,8 @@ class Version:
     def __init__(self, code: Code, rewrite: Rewrite) -> None:
         self.spans = code.spans
         self.lines = {line for _, line in code.lines}
+        self.lines_in_bodies: set[int] = set()
+        """Those of `lines` that run when a studied function does."""
         self.modules: dict[str, ModuleType] = {}
         self.compiled: dict[str, bytes] = {}
         self.constants: list[object] = []
@@ -42,6 +45,8 @@ class Version:
                 if _first_line(node) in own:
                     self.own_constants += _constants_of(node)
                 if isinstance(node, _FUNCTIONS) and _first_line(node) in starts:
+                    inside = (each for each in _statements(node) if not isinstance(each, _WITHOUT_A_LINE))
+                    self.lines_in_bodies |= own & {each.lineno for each in inside}
                     self.constants += [each for inner in _statements(node) for each in _constants_of(inner)]
             self.compiled[path] = _compiled(path, source, tree, starts, rewrite)
 
