@@ -16,7 +16,7 @@ from bugs_buddy.errors import BadInputError
 from bugs_buddy.factory.parts import Part, module_of
 from bugs_buddy.factory.recording import sources_of
 from bugs_buddy.factory.validation import Bench
-from bugs_buddy.grading.signatures import described_for_calls
+from bugs_buddy.grading.signatures import parameters_of
 from bugs_buddy.packs.format import HiddenChecks
 from bugs_buddy.packs.task import Codebase
 from bugs_buddy.proof.behaviour import Behaviour, disagreements, expected_behaviour, replay, run_search
@@ -33,6 +33,7 @@ from bugs_buddy.workspace import Workspace
 _SEARCHING = Limits(cpu_seconds=120, idle_seconds=30, output_bytes=16 << 20)
 _SETTLING = Limits(cpu_seconds=3, idle_seconds=1)  # A fifth of what a fix gets, so that a slower right one passes.
 _MOST_SETTLING_ROUNDS = 6
+_CALLED_AS = {"property": "property", "cached_property": "property", "classmethod": "classmethod"}
 
 
 class UncomparableError(BadInputError):
@@ -133,7 +134,15 @@ def direct_calls(served: Workspace, healthy: Workspace, part: Part) -> dict[str,
     entry = part.function
     if not entry or entry.name not in symbols_of(healthy.files[entry.path]).definitions:
         return {"function": None, "target": None}
-    function = described_for_calls(served, entry)
+    definition, given = symbols_of(served.files[entry.path]).definitions[entry.name], parameters_of(served, entry)
+    optional = given.args[len(given.args) - len(given.defaults) :] + given.kwonlyargs if given else []
+    function = {
+        "path": entry.path,
+        "module": healthy.layout.module_name(entry.path),
+        "name": entry.name,
+        "kind": next((_CALLED_AS[each] for each in definition.decorators if each in _CALLED_AS), "function"),
+        "optional": [each.arg for each in optional],
+    }
     try:
         return {"function": function, "target": target_of(served, entry, Specification())}
     except BadInputError:

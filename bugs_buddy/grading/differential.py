@@ -12,14 +12,15 @@ from cachetools import LRUCache
 
 from bugs_buddy.grading.fault import Fault
 from bugs_buddy.grading.interface import Interface
-from bugs_buddy.grading.outlines import Touched, changed_sources, constants_named_by, touched_in
+from bugs_buddy.grading.outlines import Touched, changed_sources, constants_named_by, outline_of, touched_in
 from bugs_buddy.grading.reference import Checks, checks_of
 from bugs_buddy.grading.renames import Renamed
-from bugs_buddy.grading.signatures import described_for_calls, none_only_in_reference
+from bugs_buddy.grading.signatures import none_only_in_reference
 from bugs_buddy.packs.task import Task
 from bugs_buddy.proof.behaviour import run_search
 from bugs_buddy.sandbox import Limits, Runner
 from bugs_buddy.sandbox.guest.checking.messages import Script, Span
+from bugs_buddy.sandbox.guest.checking.pasting import is_public
 from bugs_buddy.sandbox.guest.differential.messages import Code, Explored, Request, Seed
 from bugs_buddy.source.symbols import symbols_of
 from bugs_buddy.workspace import File, Workspace
@@ -102,8 +103,15 @@ class DifferentialSearch:
         entry = self._fault.entry
         if not entry or not renamed.can_run([entry.name]):
             return request
-        library = list(filter(reference.layout.is_source, reference.files))
-        return replace(request, faulty=described_for_calls(self._task.served, entry), library=library)
+        return replace(request, faulty=(entry.path, entry.name), may_change_contract=self.may_change_contract(fixed))
+
+    def may_change_contract(self, fixed: Workspace) -> bool:
+        """Whether the faulty function is private, and the fix rewrote it."""
+        entry = self._fault.entry
+        if not entry or is_public(f".{entry.name}"):
+            return False
+        served, mended = (outline_of(each, entry.path).functions for each in (self._task.served, fixed))
+        return served.get(entry.name) != mended.get(entry.name)
 
     def _request(self, reference: Code, fix: Code | None, seeds: list[Seed], work: int) -> Request:
         modules = sorted({self._task.reference.layout.module_name(path) for path, _, _ in reference.spans})

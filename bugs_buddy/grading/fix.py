@@ -162,9 +162,10 @@ class FixJudge:
         exploration = await self._search.explore(touched)
         blind = await self._departures(exploration.checks, renamed) or []
         await self._refuse_real(blind)
-        # What is left are calls to helpers. A refusal there is for the search to weigh, which sees the fix's branches.
+        # What is left are calls to helpers. The search weighs a refusal there, and a private function's new contract.
+        is_open = await asyncio.to_thread(self._search.may_change_contract, fixed)
         for each in stored + blind:
-            if tuple(each.script) not in exploration.unreachable and each.outcome[:1] != ["raised"]:
+            if not is_open and tuple(each.script) not in exploration.unreachable and each.outcome[:1] != ["raised"]:
                 raise each.rejection()
 
         seeds = [*exploration.corpus, *(Seed(each.script, is_public=False) for each in stored + blind)]

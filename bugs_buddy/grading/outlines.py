@@ -18,6 +18,7 @@ from bugs_buddy.workspace import File, Workspace
 
 _MOST_CHARS_OUTLINED = 2 << 20
 _MOST_USERS, _MOST_FILES_READ, _MOST_CONSTANTS = 40, 3, 12
+_BUILT_IN_METHODS = {*dir(dict), *dir(list), *dir(str), *dir(set)}
 _CALLED_OR_CONSTANT = re.compile(r"\b(\w+(?=\()|_?[A-Z][A-Z_]+\b)")
 _CONSTANT = re.compile(r"'([^'\\]{1,20})'|(?<![\w.])(\d{1,9})(?![\w.])")
 _WORD = re.compile(r"[^\W\d]\w*")
@@ -143,7 +144,7 @@ def _functions_naming(version: Workspace, names: Iterable[str]) -> list[Span]:
 def constants_named_by(version: Workspace, statements: list[Statement]) -> list[str | int | float]:
     """The short texts and the numbers in the functions that these statements call, and in the tables that they read."""
     code = "\n".join(each.text for each in statements if not each.text.startswith(("raise ", "def ")))
-    names = sorted(set(_CALLED_OR_CONSTANT.findall(code)))[:_MOST_USERS]
+    names = sorted(set(_CALLED_OR_CONSTANT.findall(code)) - _BUILT_IN_METHODS)[:_MOST_USERS]
     if not names:
         return []
     definition = re.compile(rf"^\s*(?:def )?({'|'.join(names)})(?:\(.*|(?::.*)? = .*)$", re.MULTILINE)

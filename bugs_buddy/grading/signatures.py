@@ -1,18 +1,16 @@
-"""Reads functions' signatures, for the checks that call a function directly or leave its arguments out."""
+"""Reads functions' signatures, to tell how a check may call them."""
 
 from __future__ import annotations
 
 import ast
 import re
-from typing import Any
 
 from bugs_buddy.grading.fault import Fault
 from bugs_buddy.grading.outlines import outline_of
 from bugs_buddy.source.statements import FUNCTIONS, parse_python
-from bugs_buddy.source.symbols import Symbol, symbols_of
+from bugs_buddy.source.symbols import Symbol
 from bugs_buddy.workspace import Workspace
 
-_CALLED_AS = {"property": "property", "cached_property": "property", "classmethod": "classmethod"}
 _NONE = re.compile(r"\b(None|Optional)\b")
 
 
@@ -22,20 +20,6 @@ def parameters_of(workspace: Workspace, function: Symbol) -> ast.arguments | Non
     headers = [each for each in body if each.depth == body[0].depth and ".setter" not in each.text]
     tree = parse_python(f"{headers[-1].text} pass") if headers else None
     return tree.body[0].args if tree and isinstance(tree.body[0], FUNCTIONS) else None
-
-
-def described_for_calls(served: Workspace, function: Symbol) -> dict[str, Any]:
-    """A function as the sandbox's `DirectCalls` takes it, with the signature that an agent sees."""
-    decorators = symbols_of(served.files[function.path]).definitions[function.name].decorators
-    given = parameters_of(served, function)
-    optional = given.args[len(given.args) - len(given.defaults) :] + given.kwonlyargs if given else []
-    return {
-        "path": function.path,
-        "module": served.layout.module_name(function.path),
-        "name": function.name,
-        "kind": next((_CALLED_AS[each] for each in decorators if each in _CALLED_AS), "function"),
-        "optional": [each.arg for each in optional],
-    }
 
 
 def none_only_in_reference(fault: Fault) -> list[str]:

@@ -125,7 +125,7 @@ class DirectCalls(CallSpeller):
         return alias
 
     def _add(self, frame: FrameType) -> None:
-        if len(self.found) >= self._function.get("most", _MOST_CALLS_A_SCRIPT):
+        if len(self.found) >= _MOST_CALLS_A_SCRIPT:
             return
         self._imports, self._uses_script = [], False
         code, arguments, kind = frame.f_code, dict(frame.f_locals), self._function["kind"]

@@ -17,6 +17,7 @@ from typing import Any
 from . import chance, codebase
 from .meter import OverBudget
 from .plain import outcome_of, plain
+from .spying import SPY, Spy
 
 _RESULT = re.compile(r"(_\d+) = ")
 _ENTERED = re.compile(r"_\d+ = (_\d+)\.__enter__\(\)")
@@ -47,7 +48,7 @@ def _scatter(rng: random.Random) -> None:
 
 
 def new_names() -> dict[str, Any]:
-    return {"__name__": codebase.SCRIPT_MODULE}
+    return {"__name__": codebase.SCRIPT_MODULE, SPY: Spy}
 
 
 def run_script(script: list[str], names: dict[str, Any], *, with_state: bool = True) -> dict[str, Any]:
@@ -62,6 +63,8 @@ def run_script(script: list[str], names: dict[str, Any], *, with_state: bool = T
         names["__position__"] = len(script)
         state = _state(names) if with_state else {}
     finally:
+        if sys.getprofile():  # A spy that was never stopped.
+            sys.setprofile(None)
         try:
             _leave(entered, names)
         finally:

@@ -31,6 +31,7 @@ MOST_LINES = 30_000
 _MOST_CPU_SECONDS, _MOST_SECONDS = 0.25, 2
 _FATAL_CPU_SECONDS = 1  # A loop in C hears no signal but one that ends the process.
 _WORK_A_STEP, _WORK_A_CALL_OUTSIDE, _RUNS_BETWEEN_SWEEPS = 100, 3, 20
+_MOST_RETURNS_READ = 48
 _MOST_FRAMES_MEASURED, _MOST_CALLS_MEASURED, _LARGEST_MEASURED = 4, 16, 1e9
 
 
@@ -182,7 +183,7 @@ class Watcher:
                 arcs.add((previous, previous := frame.f_lineno))
                 if self._describe:
                     trial.steps_at.add((previous, position))
-                    if event == "return" and is_named and len(trial.returned) < _MOST_CALLS_MEASURED:
+                    if event == "return" and is_named and len(trial.returned) < _MOST_RETURNS_READ:
                         trial.returned.append((frame.f_code.co_name, plain.plain(argument)))
                 return following
 

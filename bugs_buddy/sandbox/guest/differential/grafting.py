@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from random import Random
 
-from ..checking.messages import Script
 from .messages import Seed
 from .moves import Parent, adapted, assigned
-from .repertoire import operation_in, with_literals_inlined
+from .repertoire import makers_in, operation_in, with_literals_inlined
 
-_MADE = re.compile(r"(_\d+) = (?:[\w.]+\.)?(\w+)\(")
 _LONGEST_HOST = 40
 
 
@@ -21,12 +18,12 @@ class Grafts:
         self._hosts: dict[str, list[tuple[Seed, str]]] = defaultdict(list)
         """By the name of what made an object: the tests that have one, each with its variable."""
         for seed in rng.sample(examples, len(examples)):
-            for variable, maker in _makers(seed.steps).items() if len(seed.steps) <= _LONGEST_HOST else ():
+            for variable, maker in makers_in(seed.steps).items() if len(seed.steps) <= _LONGEST_HOST else ():
                 self._hosts[maker].append((seed, variable))
 
     def grafted(self, parent: Parent, is_public: bool) -> Seed | None:
         """The tests take turns as the host. None if the parent calls no method on an object that a test has too."""
-        rng, makers, steps = self._rng, _makers(parent.steps), list(with_literals_inlined(parent.steps))
+        rng, makers, steps = self._rng, makers_in(parent.steps), list(with_literals_inlined(parent.steps))
         operations = {at: found for at, step in enumerate(steps) if (found := operation_in(step))}
         reaching = [at for at in parent.reaching if at in operations and makers.get(operations[at][0]) in self._hosts]
         if not reaching:
@@ -44,7 +41,3 @@ class Grafts:
                 operation = adapted(target + call, host.steps, rng) if first else target + call
                 script.append(assigned(operation, script))
         return Seed(script, is_public and host.is_public)
-
-
-def _makers(script: Script) -> dict[str, str]:
-    return {found[1]: found[2] for step in script if (found := _MADE.match(step.rpartition("\n")[2]))}

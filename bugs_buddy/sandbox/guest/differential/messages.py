@@ -50,10 +50,10 @@ class Request:
     """Parameters that are never given None, since only the reference says that they take it."""
     work: int
     """The budget for new scripts, in lines run and bytes read, which are the same on every machine."""
-    faulty: dict[str, Any] | None = None
-    """The function that had the bug, as `DirectCalls` takes it. It must itself be right, whatever its callers do."""
-    library: list[str] = field(default_factory=list)
-    """The paths of the codebase's source files."""
+    faulty: tuple[str, str] | None = None
+    """The path and name of the function that had the bug. It must itself be right, whatever its callers do."""
+    may_change_contract: bool = False
+    """That function is private and the fix rewrote it, so it may give its callers their answer in another form."""
     shunned: list[int] = field(default_factory=list)
     """The runs that took the process down on earlier tries."""
 

@@ -10,6 +10,8 @@ from ..checking.messages import Script
 from ..checking.probes import NUDGES, Site, nudging
 from ..checking.watching import MOST_LINES, Trial, Watcher
 from ..comparison import matches
+from ..proving.subject import RESULT
+from ..spying import SPY
 from .messages import Code, Request, Seed
 from .moves import pool_from
 from .probes import Probes
@@ -18,8 +20,7 @@ from .repertoire import calls_of
 from .versions import Version, Versions
 
 _SLACK = 4  # A fix may cost this many times what the reference does, before it is looked at again for a hang.
-_LONGEST_SCRIPT = 60
-_MOST_DIRECT_CALLS = 24
+_LONGEST_SCRIPT, _MOST_TELLING = 60, 3
 
 
 class Promise(IntEnum):
@@ -80,6 +81,7 @@ class Observer:
         self._unseen = {(version, line) for version in self._both for line in version.lines_in_bodies}
         known = "".join(each for each in self._reference.constants if isinstance(each, str))
         own = [each for version in self._both for each in version.own_constants]
+        self._telling = [each for each in dict.fromkeys(own) if isinstance(each, str) and each][:_MOST_TELLING]
         own += [each for code in (request.reference, request.fix) if code for each in code.constants]
         self.own_constants = pool_from(own, known)
         self.all_constants = pool_from(own + [each for version in self._both for each in version.constants], known)
@@ -134,12 +136,22 @@ class Observer:
         """Whether a comparison is in a statement that only its own version has."""
         return site[0] in self._both[side].lines
 
-    def direct_calls(self, steps: Script) -> list[Script]:
-        """The calls that a script leads to in the faulty function, each as a script of its own."""
-        if not (faulty := self._request.faulty):
-            return []
-        function = {**faulty, "most": _MOST_DIRECT_CALLS}
-        return self._versions.direct_calls(self._reference, steps, self._request.library, function)
+    def wrong_result_in(self, steps: Script) -> Script | None:
+        """A script that shows the faulty function giving something else for the same arguments, if it does.
+
+        A wrong value that a caller hides or makes up for is found so.
+        """
+        if not self._request.faulty:
+            return None
+        script = [f"spy = {SPY}{tuple(self._request.faulty)!r}", *steps]
+        spies = [self._versions.run(version, script, 2 * MOST_LINES).names.get("spy") for version in self._both]
+        calls = zip(*(spy.calls if spy else [] for spy in spies), strict=False)
+        for at, ((arguments, result), (other_arguments, other_result)) in enumerate(calls):
+            if not matches(arguments, other_arguments):
+                break
+            if not matches(result, other_result):
+                return [*script, f"{RESULT} = spy.result_of({at})"]
+        return None
 
     def off_cliffs(self, observations: list[Observation]) -> list[Observation]:
         """Those whose results stay the same when floats move as another right way of computing them would."""
@@ -192,7 +204,7 @@ class Observer:
         at_targets: set[object] = {arc for arc in trial.arcs if not lines.isdisjoint(arc)}
         at_targets |= {(site, left < right, left > right) for site, left, right in trial.readings if site[0] in lines}
         at_targets |= {(site, went) for site, went in probes.conditions if site[0] in lines}
-        at_targets |= {each for each in constants if any(each in text for text in texts)}
+        at_targets |= {each for each in self._telling if any(each in text for text in texts)}
         return _Notes(
             arcs=frozenset(trial.arcs),
             targets={step for line, step in trial.steps_at if line in lines},

@@ -71,6 +71,7 @@ def _shapes(value: Any, is_item: bool = False) -> Iterator[object]:
         items = list(itertools.islice(value, _MOST_ITEMS))
         keys = [item[0] if type(item) is tuple and item else item for item in items] if kind in (list, tuple) else []
         for one, following in itertools.pairwise(keys):
+            yield "next item", one is None, following is None
             if type(one) is type(following) and _has_an_order(one) and _has_an_order(following):
                 yield "next item", _sign_of_difference(following, one)
         yield from (("item", shape) for item in items for shape in _shapes(item, is_item=True))

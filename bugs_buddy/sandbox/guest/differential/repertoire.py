@@ -16,9 +16,11 @@ from .. import codebase
 from ..checking.messages import Script
 from ..checking.pasting import is_public
 from ..checking.variation import literals_in, parsed
+from ..swapping import loaded_modules
 from ..values import source
 
 _VARIABLE = re.compile(r"\b_\d+\b")
+_MADE = re.compile(r"(_\d+) = (?:[\w.]+\.)?(\w+)\(")
 _RESULT = re.compile(r"(_\d+) = (.*)")
 _OPERATION = re.compile(r"(?:_\d+ = )?(_\d+)(\.[^\W_].*|\[.*)")
 _LONGEST_ARGUMENT, _MOST_KEPT = 300, 40
@@ -55,6 +57,11 @@ def calls_of(step: str) -> list[tuple[str, ast.Call]]:
     return list(calls_in(parsed(step)))
 
 
+def makers_in(script: Script) -> dict[str, str]:
+    """For each variable that a call gave, the name of what was called."""
+    return {found[1]: found[2] for step in script if (found := _MADE.match(step.rpartition("\n")[2]))}
+
+
 def operation_in(step: str) -> tuple[str, str] | None:
     """If the step uses one object and needs no other, its variable and what follows that."""
     found = _OPERATION.fullmatch(step)
@@ -66,13 +73,24 @@ class Repertoire:
         self._withheld = withheld
         self._arguments: dict[tuple[str, int | str], dict[str, None]] = {}
         self._operations: dict[str, dict[str, None]] = {}
-        self._methods: dict[type, list[list[str]]] = {}
+        self._methods: dict[type, dict[str, list[str]]] = {}
         self._signatures: dict[tuple[object, int], list[Parameter]] = {}
         self._named: dict[str, list[Parameter]] = {}
         self.collections: dict[str, None] = {}
         """The lists and dicts that the tests write out."""
-        for step in dict.fromkeys(step for script in examples for step in with_literals_inlined(script)):
-            self._read(step)
+        self._by_maker: dict[str, dict[str, dict[str, None]]] = {}
+        """Uses by the name of what made the object. They take in subscripts, and methods that a proxy passes on."""
+        read = set[str]()
+        for script in examples:
+            makers = makers_in(script)
+            for step in with_literals_inlined(script):
+                if (found := operation_in(step)) and found[0] in makers:
+                    uses = self._by_maker.setdefault(makers[found[0]], {}).setdefault(_method_in(found[1]), {})
+                    if len(uses) < _MOST_KEPT:
+                        uses[found[1]] = None
+                if step not in read:
+                    read.add(step)
+                    self._read(step)
 
     def signatures(self, script: Script, names: dict[str, Any]) -> dict[str, list[Parameter]]:
         """The parameters of what a finished script called, and of its objects' methods, by the function's name."""
@@ -86,9 +104,14 @@ class Repertoire:
         self._named |= found
         return found
 
-    def operations(self, names: dict[str, Any]) -> dict[str, list[list[str]]]:
+    def operations(self, script: Script, names: dict[str, Any]) -> dict[str, list[list[str]]]:
         """For each of a finished script's objects, the ways that each of its methods and properties has been used."""
-        return {name: known for name, kind in _objects(names).items() if (known := self._operations_on(kind))}
+        makers, found = makers_in(script), {}
+        for name, kind in _objects(names).items():
+            uses = {method: list(each) for method, each in self._by_maker.get(makers.get(name, ""), {}).items()}
+            if uses := uses | self._operations_on(kind):
+                found[name] = list(uses.values())
+        return found
 
     def values_for(self, function: str, parameter: Parameter) -> list[str]:
         """Arguments of the parameter's own type, as source."""
@@ -126,7 +149,7 @@ class Repertoire:
                 if len(text) <= _LONGEST_ARGUMENT and len(kept) < _MOST_KEPT and not _VARIABLE.search(text):
                     kept[text] = None
         if (found := operation_in(step)) and found[1].startswith("."):
-            kept = self._operations.setdefault(re.split(r"\W", found[1])[1], {})
+            kept = self._operations.setdefault(_method_in(found[1]), {})
             if len(kept) < _MOST_KEPT:
                 kept[found[1]] = None
         for text in literals_in(step):
@@ -138,14 +161,28 @@ class Repertoire:
             self._signatures[function, skip] = _listed(function, skip)
         return self._signatures[function, skip]
 
-    def _operations_on(self, kind: type) -> list[list[str]]:
+    def _operations_on(self, kind: type) -> dict[str, list[str]]:
         if kind not in self._methods:
             uses = {name: list(self._operations.get(name, ())) for cls in kind.__mro__ for name in vars(cls)}
             for name, method in _methods_of(kind).items():
                 if all(each.default is not None for each in self._parameters(method, skip=1)):
                     uses[name].append(f".{name}()")
-            self._methods[kind] = list(filter(None, uses.values()))
+            self._methods[kind] = {name: each for name, each in uses.items() if each}
         return self._methods[kind]
+
+
+def _method_in(use: str) -> str:
+    """The attribute that a use of an object begins with. A subscript is told by whether it reads or writes."""
+    if use.startswith("["):
+        return "[]=" if "] = " in use else "[]"
+    return re.split(r"\W", use)[1]
+
+
+def _only_method(name: str) -> tuple[Any, int] | None:
+    """The library's one method of that name, if it has just one. A proxy most likely passes the call on to it."""
+    classes = [each for module in loaded_modules().values() for each in vars(module).values() if isinstance(each, type)]
+    methods = {method for each in classes if (method := _methods_of(each).get(name))}
+    return (methods.pop(), 1) if len(methods) == 1 else None
 
 
 def _objects(names: dict[str, Any]) -> dict[str, type]:
@@ -181,6 +218,8 @@ def _callee(callee: ast.expr, names: dict[str, Any]) -> tuple[Any, int] | None:
             function, skip = names.get(name), 0
         case ast.Attribute(value=ast.Name(name), attr=attribute) if name in names:
             function = inspect.getattr_static(names[name], attribute, None)
+            if function is None and codebase.defines(type(names[name])):
+                return _only_method(attribute)
             is_unbound = inspect.ismodule(names[name]) or inspect.isclass(names[name])
             skip = int(isinstance(function, classmethod) or (isinstance(function, FunctionType) and not is_unbound))
             function = function.__func__ if isinstance(function, classmethod | staticmethod) else function

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from random import Random
 from typing import Any
 
 from ..checking.messages import Script
 from ..checking.variation import is_moderate, literals_in, numbers_in, replaced
-from ..values import Pool, boundaries, source
+from ..values import Pool, Repeated, boundaries, source
 from .moves import SCALARS, Parent, holding, is_like, parameters_in, value_of, with_argument
 from .repertoire import Repertoire
 
-_MOST_TRIED = 8
+_MOST_TRIED, _LARGEST_SMALL = 8, 4
 _TIME = re.compile(r"\d\d:\d\d")
 _STORED = re.compile(r"(_\d+\[.*\] = ).*")
 
@@ -39,11 +40,35 @@ class Rules:
             zip(itertools.repeat(at), rule(parent.steps[at], parent)) for at in reaching for rule in rules
         ]
         earlier = [at for at in range(max(reaching, default=0)) if at not in reaching][::-1]
-        for rule in (self._emptied, self._other_texts):
+        for rule in (self._emptied, self._other_texts, self._past_limits):
             streams.append(_for_each(earlier, rule, parent))
+        yield from self._told_apart(parent, earlier)
         for at, step in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*streams))):
             if step != parent.steps[at] and is_moderate(step):
                 yield [*parent.steps[:at], step, *parent.steps[at + 1 :]]
+
+    def _told_apart(self, parent: Parent, earlier: list[int]) -> Iterator[Script]:
+        """Things that were all made with a default each get a number of their own, so that a mix-up of two shows."""
+        places = defaultdict(list)
+        for at in earlier:
+            for call, name, parameter in parameters_in(parent.steps[at], parent):
+                if parameter.default is not None and (parameter.default.isdigit() or "int" in parameter.hint.split()):
+                    places[name, parameter].append((at, call))
+        for (_, parameter), calls in places.items():
+            for order in (calls, calls[::-1]) if len(calls) > 1 else ():
+                steps = list(parent.steps)
+                for count, (at, call) in enumerate(order):
+                    steps[at] = with_argument(steps[at], call, parameter, str(2 + 7 * count))
+                yield steps
+
+    def _past_limits(self, step: str, parent: Parent) -> Iterator[str]:
+        """Each count or list goes just past a large number in the changed code."""
+        for limit in [int(each) + 1 for each in self._own.numbers if each > _LARGEST_SMALL][:2]:
+            for old in dict.fromkeys(literals_in(step)):
+                if type(value := value_of(old)) is list and f"{old} *" not in step:
+                    yield replaced(step, old, source(Repeated(tuple(value[:2]), limit)), self._rng)
+                elif type(value) is int and not any(old in each for each in literals_in(step) if each[0] == "["):
+                    yield replaced(step, old, str(limit), self._rng)
 
     def _other_arguments(self, step: str, parent: Parent) -> Iterator[str]:
         parameters = parameters_in(step, parent)[::-1]

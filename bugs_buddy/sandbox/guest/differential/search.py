@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
 
@@ -20,12 +20,12 @@ from .repertoire import Repertoire
 from .rules import Rules
 
 _MOST_WORK_ON_TESTS = 4  # Times the budget for new scripts.
-_MOST_WORK_IN_DOUBT = 3
+_MOST_WORK_IN_DOUBT, _MOST_DOUBTS = 3, 200
 _WORK_A_TRY = 150  # So that the search ends even where it can make nothing new.
 _SHARES = {Promise.NEARBY: 1, Promise.ON_TARGET: 6, Promise.INFECTED: 5}
 _WAYS = {"gaps": 1, "rule": 40, "graft": 12, "random": 47}
 _MOST_CORPUS, _MOST_BINDING = 300, 120
-_ENOUGH_DIFFERENCES, _MOST_FRESH_STARTS, _MOST_SLOW, _MOST_TAKEN_APART = 2, 6, 2, 4
+_ENOUGH_DIFFERENCES, _MOST_FRESH_STARTS, _MOST_SLOW, _MOST_LOOKS_INSIDE = 2, 6, 2, 12
 
 
 def explore_reference(order: dict[str, Any]) -> Explored:
@@ -78,7 +78,8 @@ class _Search:
         self._too_slow: list[Script] = []
         self._doubtful: list[Observation] = []
         """Differences in calls to helpers. They count once public calls are seen to bring such inputs."""
-        self._fresh_starts = self._taken_apart = 0
+        self._fresh_starts = self._looks = self._doubts_weighed = 0
+        self._has_new_contract = False
 
     def run(self) -> None:
         watcher, budget = self._observer.watcher, self._request.work
@@ -88,12 +89,15 @@ class _Search:
             if seen := self._try(seed, is_given=True):
                 self._features_of_seeds[at] = seen.features
         began = watcher.work
+        self._settle_doubts()
         while any(self._entries.values()) and not self._is_done and self._has_work(watcher.work - began):
             watcher.work += _WORK_A_TRY
             if self._unsolved and self._rng.random() < 0.5:
                 self._close_gaps(self._unsolved.pop())
             else:
                 self._vary(self._pick())
+            if len(self._doubtful) > self._doubts_weighed:
+                self._settle_doubts()
 
     def _has_work(self, spent: int) -> bool:
         """The search goes on for longer where there is a sign that the fix differs, or a part of it is untried."""
@@ -121,9 +125,7 @@ class _Search:
         )
 
     def differences(self) -> list[Script]:
-        for seen in self._doubtful:
-            if not self._is_done and seen.features <= self._reachable:
-                self._confirm(seen)
+        self._settle_doubts()
         return self._found or self._too_slow
 
     @property
@@ -192,7 +194,7 @@ class _Search:
         if news or seed.is_recorded:
             self._keep(seen if is_given else self._trimmed(seen, news))
             if seen.promise == Promise.INFECTED:
-                self._take_apart(seen.seed.steps)
+                self._look_inside(seen)
         return seen
 
     def _observe(self, seed: Seed, is_given: bool = False) -> Observation | None:
@@ -202,7 +204,7 @@ class _Search:
             self._reachable |= seen.features
         self._met.update((site, seen.route) for site, gap in seen.gaps.items() if not gap)
         if seen.actual and not seen.expected.agrees_with(seen.actual):
-            if seen.features <= self._reachable:
+            if seed.is_real:
                 self._confirm(seen)
             else:
                 self._doubtful.append(seen)
@@ -210,7 +212,7 @@ class _Search:
 
     def _keep(self, seen: Observation) -> None:
         steps, names = seen.seed.steps, seen.expected.names
-        signatures, operations = self._repertoire.signatures(steps, names), self._repertoire.operations(names)
+        signatures, operations = self._repertoire.signatures(steps, names), self._repertoire.operations(steps, names)
         for trial in filter(None, (seen.expected, seen.actual)):
             trial.names = {}
         parent = Parent(steps, seen.reaching, seen.texts, signatures, operations)
@@ -226,12 +228,27 @@ class _Search:
         shorter = self._observe(Seed(kept, seen.seed.is_public)) if len(kept) + 1 < len(steps) else None
         return shorter if shorter and news <= shorter.marks else seen
 
-    def _take_apart(self, steps: Script) -> None:
-        """A wrong value that a caller hides or makes up for shows when the faulty function is called by itself."""
-        if self._taken_apart < _MOST_TAKEN_APART and not self._is_done:
-            self._taken_apart += 1
-            for script in self._observer.direct_calls(steps):
-                self._observe(Seed(script, is_public=False))
+    def _look_inside(self, seen: Observation) -> None:
+        """Checks the faulty function's own results on a script where some function returned something else."""
+        if self._looks >= _MOST_LOOKS_INSIDE or self._has_new_contract:
+            return
+        self._looks += 1
+        if not (script := self._observer.wrong_result_in(seen.seed.steps)):
+            return
+        if seen.seed.is_recorded and self._request.may_change_contract:
+            self._has_new_contract = True  # The tests pass all the same, so its callers were changed to suit.
+        elif inside := self._observer.observe(Seed(script, is_public=False), is_given=True):
+            self._doubtful.insert(0, replace(inside, features=set()))
+
+    def _settle_doubts(self) -> None:
+        """Confirms the differences inside the library whose inputs a public call has by now been seen to bring."""
+        if self._has_new_contract:
+            self._doubtful.clear()
+        due = [each for each in self._doubtful if each.features <= self._reachable]
+        self._doubtful = [each for each in self._doubtful if not each.features <= self._reachable][:_MOST_DOUBTS]
+        self._doubts_weighed = len(self._doubtful)
+        for seen in due:
+            self._confirm(seen)
 
     def _confirm(self, seen: Observation) -> None:
         """Keeps a difference unless it comes of luck, of rounding, or of what earlier scripts left behind."""

@@ -9,7 +9,6 @@ import sys
 import tokenize
 from collections.abc import Iterator
 from types import ModuleType
-from typing import Any
 
 from .. import codebase
 from ..checking.messages import Script
@@ -64,13 +63,6 @@ class Versions:
     def watch(self, version: Version, script: Script, budget: int = MOST_LINES) -> Trial:
         self._activate(version)
         return self._watcher.watch(script, budget=budget)
-
-    def direct_calls(
-        self, version: Version, script: Script, library: list[str], function: dict[str, Any]
-    ) -> list[Script]:
-        """Each call that the script leads to in one function, as a script of its own."""
-        self._activate(version)
-        return [[*script[:needed], *steps] for needed, steps in self._watcher.watch(script, library, function).calls]
 
     def run(self, version: Version, script: Script, budget: int = MOST_LINES, seed: int = 0) -> Trial:
         self._activate(version)
