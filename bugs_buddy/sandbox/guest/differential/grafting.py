@@ -6,8 +6,9 @@ from collections import defaultdict
 from random import Random
 
 from .messages import Seed
-from .moves import Parent, adapted, assigned
+from .moves import Parent, adapted
 from .repertoire import makers_in, operation_in, with_literals_inlined
+from .tidying import assigned
 
 _LONGEST_HOST = 40
 

@@ -25,8 +25,8 @@ from ..checking.variation import (
 )
 from ..values import Pool, Repeated, from_source, source
 from .repertoire import Parameter, Repertoire, calls_in, calls_of
+from .tidying import assigned
 
-_FIRST_NEW_VARIABLE, _ADDED = 5000, re.compile(r"_5\d{3} = ")
 _MOST_OBSERVERS = 5
 SCALARS = (int, float, str, bytes)
 _LONGEST_LIST = 1999
@@ -51,11 +51,6 @@ class Parent:
 
 
 value_of = functools.lru_cache(20_000)(from_source)
-
-
-def is_added(step: str) -> bool:
-    """Whether a move put the step in."""
-    return bool(_ADDED.match(step))
 
 
 def pool_from(constants: Sequence[object], known: str) -> Pool:
@@ -327,14 +322,6 @@ def adapted(operation: str, steps: Script, rng: Random) -> str:
         if isinstance(value, str) and old not in ours and rng.random() < 0.6:
             alike = [each for each in ours if is_like(value_of(each), value)]
             operation = replaced(operation, old, rng.choice(alike or [old]), None)
-    return operation
-
-
-def assigned(operation: str, steps: Script) -> str:
-    """With a variable for its result, since only those are compared."""
-    statements = parsed(operation).body
-    if len(statements) == 1 and isinstance(statements[0], ast.Expr):
-        return f"_{_FIRST_NEW_VARIABLE + len(steps)} = {operation}"
     return operation
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from ..checking.probes import Site, hook
 
 _COLLECTIONS = frozenset({list, tuple, dict, set})
 _PLAINLY_TRUE_OR_FALSE = _COLLECTIONS | {type(None), bool, int, float, str, bytes}
+_WORD = re.compile(r"[^\W\d]{2,}")
 _MOST_VALUES, _MOST_CONSTANTS, _LONGEST_TEXT = 24, 6, 200
 
 
@@ -43,7 +45,9 @@ class Probes:
 
     @property
     def texts(self) -> list[str]:
-        return list(dict.fromkeys(value for _, value in self.values if type(value) is str and value))
+        """Those that were worked on, and their words, since a text is often put together from parts of a literal."""
+        whole = list(dict.fromkeys(value for _, value in self.values if type(value) is str and value))
+        return list(dict.fromkeys([*(word for text in whole[:4] for word in _WORD.findall(text)[:3]), *whole]))
 
     def shapes(self, constants: Sequence[str]) -> Iterator[object]:
         """For each text, how often it holds each constant and whether at an end. For a collection, its size."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from random import Random
@@ -13,14 +14,16 @@ from ..checking.variation import Number, numbers_in
 from ..proving.subject import RESULT
 from .grafting import Grafts
 from .messages import Explored, Request, Seed
-from .moves import Moves, Parent, is_added
+from .moves import Moves, Parent
 from .observing import Observation, Observer, Promise
 from .reachability import Feature
 from .repertoire import Repertoire
 from .rules import Rules
+from .tidying import is_added, sliced, tidied
 
 _MOST_WORK_ON_TESTS = 4  # Times the budget for new scripts.
 _MOST_WORK_IN_DOUBT, _MOST_DOUBTS = 3, 200
+_MOST_SLICES, _MOST_SLICES_A_ROUTE = 12, 3
 _WORK_A_TRY = 150  # So that the search ends even where it can make nothing new.
 _SHARES = {Promise.NEARBY: 1, Promise.ON_TARGET: 6, Promise.INFECTED: 5}
 _WAYS = {"gaps": 1, "rule": 40, "graft": 12, "random": 47}
@@ -57,8 +60,9 @@ class _Search:
     def __init__(self, request: Request) -> None:
         self._request, self._rng = request, Random(int(request.fix is not None))
         self._observer = observer = Observer(request)
-        self._repertoire = Repertoire([each.steps for each in request.examples], request.withheld)
-        self._grafts = Grafts(self._rng, request.examples)
+        examples = [replace(each, steps=tidied(each.steps)) for each in request.examples]
+        self._repertoire = Repertoire([each.steps for each in examples], request.withheld)
+        self._grafts = Grafts(self._rng, examples)
         self._moves = Moves(self._rng, self._repertoire, observer.own_constants, observer.all_constants)
         self._rules = Rules(self._rng, self._repertoire, observer.own_constants)
         self._entries: dict[Promise, dict[object, list[_Entry]]] = {promise: {} for promise in Promise}
@@ -74,6 +78,7 @@ class _Search:
         self._by_rule: dict[object, Iterator[Script]] = {}
         """For each route, what is left of the changes to its best script."""
         self._ruled: set[_Entry] = set()
+        self._slices: Counter[object] = Counter()
         self._found: list[Script] = []
         self._too_slow: list[Script] = []
         self._doubtful: list[Observation] = []
@@ -86,8 +91,10 @@ class _Search:
         for at, seed in enumerate(self._request.seeds):
             if self._is_done or (seed.is_recorded and watcher.work > _MOST_WORK_ON_TESTS * budget):
                 continue
-            if seen := self._try(seed, is_given=True):
+            if seen := self._try(replace(seed, steps=tidied(seed.steps)), is_given=True):
                 self._features_of_seeds[at] = seen.features
+                if seed.is_recorded and seen.promise and not self._request.fix:
+                    self._take_apart(seen)
         began = watcher.work
         self._settle_doubts()
         while any(self._entries.values()) and not self._is_done and self._has_work(watcher.work - began):
@@ -98,6 +105,18 @@ class _Search:
                 self._vary(self._pick())
             if len(self._doubtful) > self._doubts_weighed:
                 self._settle_doubts()
+
+    def _take_apart(self, seen: Observation) -> None:
+        """A long test often makes many calls that don't depend on each other. Each is quicker to vary by itself."""
+        steps = seen.seed.steps
+        for at in [each for each in seen.reaching if each < len(steps)][:_MOST_SLICES]:
+            part = sliced(steps, at)
+            alone = (
+                self._observe(replace(seen.seed, steps=part, is_recorded=False)) if 2 * len(part) < len(steps) else None
+            )
+            if alone and alone.promise and self._slices[alone.route] < _MOST_SLICES_A_ROUTE:
+                self._slices[alone.route] += 1
+                self._keep(alone)
 
     def _has_work(self, spent: int) -> bool:
         """The search goes on for longer where there is a sign that the fix differs, or a part of it is untried."""
@@ -151,7 +170,7 @@ class _Search:
         elif way == "graft" and (graft := self._grafts.grafted(entry.parent, is_public)):
             self._try(graft)
         else:
-            self._try(Seed(self._moves.changed(entry.parent), is_public))
+            self._try(Seed(tidied(self._moves.changed(entry.parent)), is_public))
 
     def _next_by_rule(self, group: list[_Entry]) -> Script | None:
         """A route's best script gets all of its changes before the next best gets any."""
@@ -191,7 +210,7 @@ class _Search:
             return None
         news = seen.marks - self._marks[seed.is_real]
         self._marks[seed.is_real] |= news
-        if news or seed.is_recorded:
+        if news or seed.is_recorded or (is_given and self._request.fix):
             self._keep(seen if is_given else self._trimmed(seen, news))
             if seen.promise == Promise.INFECTED:
                 self._look_inside(seen)
