@@ -26,7 +26,7 @@ from bugs_buddy.source.symbols import symbols_of
 from bugs_buddy.workspace import File, Workspace
 
 log = logging.getLogger("bugs_buddy")
-EXPLORING_WORK, COMPARING_WORK = 1_000_000, 3_000_000
+EXPLORING_WORK, COMPARING_WORK = 1_000_000, 4_000_000
 _LIMITS = Limits(cpu_seconds=60, idle_seconds=20, memory_bytes=1 << 30, output_bytes=16 << 20)
 _LONGEST_SCRIPT = 200_000
 _MOST_EXPLORATIONS_KEPT, _MOST_DIFFERENCES, _MOST_EXAMPLES = 2, 3, 400

@@ -72,20 +72,27 @@ def _counted_path(filename: str) -> str | None:
 
 
 @contextlib.contextmanager
-def backstop(cpu_seconds: float, seconds: float = 0) -> Iterator[None]:
-    """For what counting lines can't stop: a long call into C, or a lock. 0 sets no limit."""
+def backstop(cpu_seconds: float, seconds: float = 0, *, is_made_good: bool = False) -> Iterator[None]:
+    """For what counting lines can't stop: a long call into C, or a lock. 0 sets no limit.
+
+    `is_made_good` says that the caller does the work again if it is cut short, so that the clock changes no result.
+    """
     if not (cpu_seconds or seconds) or not hasattr(signal, "setitimer"):
         yield
         return
     timers = (signal.SIGPROF, signal.ITIMER_PROF, cpu_seconds), (signal.SIGALRM, signal.ITIMER_REAL, seconds)
     for number, timer, limit in timers:
-        signal.signal(number, _stop)
+        signal.signal(number, _interrupt if is_made_good else _stop)
         signal.setitimer(timer, limit, limit)
     try:
         yield
     finally:
         for _, timer, _ in timers:
             signal.setitimer(timer, 0)
+
+
+def _interrupt(*_: object) -> None:
+    raise OverBudget
 
 
 def _stop(*_: object) -> None:

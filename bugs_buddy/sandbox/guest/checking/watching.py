@@ -28,9 +28,9 @@ from .probes import Gauge, Site
 from .traits import Trait, traits_of
 
 MOST_LINES = 30_000
-_MOST_CPU_SECONDS, _MOST_SECONDS = 0.25, 2
+_QUICK_CPU_SECONDS, _MOST_CPU_SECONDS, _MOST_SECONDS = 0.012, 0.25, 2
 _FATAL_CPU_SECONDS = 1  # A loop in C hears no signal but one that ends the process.
-_WORK_A_STEP, _WORK_A_CALL_OUTSIDE, _RUNS_BETWEEN_SWEEPS = 100, 3, 20
+WORK_A_STEP, _WORK_A_CALL_OUTSIDE, _RUNS_BETWEEN_SWEEPS = 100, 3, 20
 _MOST_RETURNS_READ = 48
 _MOST_FRAMES_MEASURED, _MOST_CALLS_MEASURED, _LARGEST_MEASURED = 4, 16, 1e9
 
@@ -112,6 +112,34 @@ class Watcher:
     def run(self, script: Script, budget: int = MOST_LINES, seed: int = 0, *, with_state: bool = True) -> Trial:
         return self._run(script, Trial(names=new_names()), budget, seed, None, None, with_state)
 
+    def run_quickly(self, script: Script) -> Trial:
+        """Runs a script without counting its lines, which is several times quicker. The caller charges for the work.
+
+        A script that does not end at once is run again with the count, so the clock never decides what is returned
+        for a script that keeps within its budget.
+        """
+        trial, runs, work = Trial(), self._runs, self.work
+        if not self._begin():
+            return trial
+        chance.restart(0)
+        try:
+            with backstop(_QUICK_CPU_SECONDS, _MOST_SECONDS, is_made_good=True), _fatal_timer():
+                trial.behaviour = run_script(script, new_names())
+            trial.packed = marshal.dumps(trial.behaviour, 2)
+        except (OverBudget, MemoryError, ValueError):
+            self._runs = runs
+            trial = self.run(script)
+            self.work = work
+        return trial
+
+    def _begin(self) -> bool:
+        """Counts a run aloud, so that one which takes the process down can be shunned. False if this one is."""
+        self._runs += 1
+        os.write(1, b"\n%d " % self._runs)
+        if self._runs % _RUNS_BETWEEN_SWEEPS == 0:
+            _empty_scratch()
+        return self._runs not in self._shunned
+
     def watch(
         self,
         script: Script,
@@ -189,9 +217,7 @@ class Watcher:
 
             return following
 
-        self._runs += 1
-        os.write(1, b"\n%d " % self._runs)
-        if self._runs in self._shunned:
+        if not self._begin():
             return trial
         chance.restart(seed)
         summarised = plain.items_summarised
@@ -208,9 +234,7 @@ class Watcher:
                 trial.cost += (plain.items_summarised - summarised) // 2
         except (OverBudget, MemoryError, ValueError):
             pass
-        if self._runs % _RUNS_BETWEEN_SWEEPS == 0:
-            _empty_scratch()
-        self.work += trial.cost + _WORK_A_STEP * len(script) + _WORK_A_CALL_OUTSIDE * outside
+        self.work += trial.cost + WORK_A_STEP * len(script) + _WORK_A_CALL_OUTSIDE * outside
         return trial
 
 

@@ -7,7 +7,7 @@ from random import Random
 
 from .messages import Seed
 from .moves import Parent, adapted
-from .repertoire import makers_in, operation_in, with_literals_inlined
+from .repertoire import makers_in, method_in, operation_in, with_literals_inlined
 from .tidying import assigned
 
 _LONGEST_HOST = 40
@@ -18,9 +18,14 @@ class Grafts:
         self._rng = rng
         self._hosts: dict[str, list[tuple[Seed, str]]] = defaultdict(list)
         """By the name of what made an object: the tests that have one, each with its variable."""
+        self._makers: dict[str, dict[str, None]] = defaultdict(dict)
+        """For each method, the names of what made the objects that tests call it on."""
         for seed in rng.sample(examples, len(examples)):
             for variable, maker in makers_in(seed.steps).items() if len(seed.steps) <= _LONGEST_HOST else ():
                 self._hosts[maker].append((seed, variable))
+                uses = (found for step in seed.steps if (found := operation_in(step)) and found[0] == variable)
+                for _, use in uses:
+                    self._makers[method_in(use)][maker] = None
 
     def grafted(self, parent: Parent, is_public: bool) -> Seed | None:
         """The tests take turns as the host. None if the parent calls no method on an object that a test has too."""
@@ -31,7 +36,9 @@ class Grafts:
             return None
         chosen = rng.choice(reaching)
         variable = operations[chosen][0]
-        hosts = self._hosts[makers[variable]]
+        # Now and then the host has an object of another class with the same method, such as a subclass.
+        kin = [*self._makers[method_in(operations[chosen][1])]] if rng.random() < 0.3 else []
+        hosts = self._hosts[rng.choice(kin or [makers[variable]])]
         hosts.append(hosts.pop(0))
         host, target = hosts[-1]
         # The call and what looks at its effects, or else all that the parent does to the object.

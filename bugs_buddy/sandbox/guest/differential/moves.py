@@ -82,14 +82,15 @@ class Moves:
             self._change_argument: 4,
             self._add_operation: 3,
             self._rearrange: 1.5,
+            self._repeat_changed: 2.5,
         }
 
-    def changed(self, parent: Parent) -> Script:
-        """The script after a few moves."""
-        steps, count = list(parent.steps), self._rng.choice((1, 1, 1, 2, 2, 3))
+    def changed(self, parent: Parent, *, boldly: bool = False) -> Script:
+        """The script after a few moves, or `boldly` after a few more."""
+        steps, count = list(parent.steps), self._rng.choice((1, 2, 2, 3, 3, 5) if boldly else (1, 1, 1, 2, 2, 3))
         for move in self._rng.choices(list(self._weights), list(self._weights.values()), k=count):
             move(parent, steps)
-        if parent.operations and self._rng.random() < 0.12:
+        if parent.operations and self._rng.random() < 0.2:
             return self._observed(replace(parent, steps=steps))
         return steps
 
@@ -207,7 +208,13 @@ class Moves:
             *(before + part + part + after, before + part * 3 + after, value + part, part + value),
             *(before + after, before + other + after, before + other + part + after, before + after + part),
             *(before + part.swapcase() + after, before + part.title() + after, value.upper(), value.lower()),
-            *(pad + value, value + pad, before + pad + part + after, before + "-" + part + after),
+            *(
+                pad + value,
+                value + pad,
+                before + pad + part + after,
+                before + "-" + part + after,
+                before + "é" + part + after,
+            ),
         )
         return rng.choice(choices)
 
@@ -266,6 +273,18 @@ class Moves:
         rng, variables = self._rng, list(parent.operations)
         variable = rng.choices(variables, [len(parent.operations[each]) ** 2 for each in variables])[0]
         return adapted(variable + rng.choice(rng.choice(parent.operations[variable])), steps, rng)
+
+    def _repeat_changed(self, parent: Parent, steps: Script) -> None:
+        """Makes a call again with one difference. On a new key that makes a tie, and on the same one an update."""
+        if (at := self._step(parent, steps, lambda step: operations_in([step]))) is None:
+            return
+        again = [operations_in([steps[at]])[0]]
+        alone, literals = replace(parent, reaching=[0]), literals_in(again[0])
+        if literals and type(key := value_of(literals[0])) in (str, int) and self._rng.random() < 0.4:
+            again = [replaced(again[0], literals[0], source(key + ("b" if type(key) is str else 1)), self._rng)]
+        else:
+            self._rng.choice((self._change_argument, self._vary_one_step, self._nudge_number))(alone, again)
+        steps.insert(at + self._rng.choice((0, 1, 1)), assigned(again[0], steps))
 
     def _rearrange(self, parent: Parent, steps: Script) -> None:
         """Repeats a step, drops one, or swaps two."""

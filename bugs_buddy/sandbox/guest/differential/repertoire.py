@@ -85,7 +85,7 @@ class Repertoire:
             makers = makers_in(script)
             for step in with_literals_inlined(script):
                 if (found := operation_in(step)) and found[0] in makers:
-                    uses = self._by_maker.setdefault(makers[found[0]], {}).setdefault(_method_in(found[1]), {})
+                    uses = self._by_maker.setdefault(makers[found[0]], {}).setdefault(method_in(found[1]), {})
                     if len(uses) < _MOST_KEPT:
                         uses[found[1]] = None
                 if step not in read:
@@ -149,7 +149,7 @@ class Repertoire:
                 if len(text) <= _LONGEST_ARGUMENT and len(kept) < _MOST_KEPT and not _VARIABLE.search(text):
                     kept[text] = None
         if (found := operation_in(step)) and found[1].startswith("."):
-            kept = self._operations.setdefault(_method_in(found[1]), {})
+            kept = self._operations.setdefault(method_in(found[1]), {})
             if len(kept) < _MOST_KEPT:
                 kept[found[1]] = None
         for text in literals_in(step):
@@ -171,7 +171,7 @@ class Repertoire:
         return self._methods[kind]
 
 
-def _method_in(use: str) -> str:
+def method_in(use: str) -> str:
     """The attribute that a use of an object begins with. A subscript is told by whether it reads or writes."""
     if use.startswith("["):
         return "[]=" if "] = " in use else "[]"

@@ -62,8 +62,9 @@ class Rules:
                 yield steps
 
     def _past_limits(self, step: str, parent: Parent) -> Iterator[str]:
-        """Each count or list goes just past a large number in the changed code."""
-        for limit in [int(each) + 1 for each in self._own.numbers if each > _LARGEST_SMALL][:2]:
+        """Each count or list goes past a large number in the changed code, by some way and by one."""
+        large = [int(each) for each in self._own.numbers if each > _LARGEST_SMALL][:2]
+        for limit in [*(each + each // 4 for each in large), *(each + 1 for each in large)]:
             for old in dict.fromkeys(literals_in(step)):
                 if type(value := value_of(old)) is list and f"{old} *" not in step:
                     yield replaced(step, old, source(Repeated(tuple(value[:2]), limit)), self._rng)
@@ -118,7 +119,7 @@ class Rules:
             constants = self._own.texts[:_MOST_TRIED]
             parts = [text.replace(each, each * 2, 1) for each in constants if each in text]
             parts += [new for each in constants for new in (each, text + each, each + text)]
-            parts += ["", text * 2, text.swapcase(), text.title(), f" {text}", f"{text} "]
+            parts += ["", text * 2, text.swapcase(), text.title(), f" {text}", f"{text} ", f"{text}é"]
             parts += [re.sub(r"\b0(?=\d)", "", text), re.sub(r"\b(?<!\.)\d+\b(?!\.)", r"0.\g<0>", text)]
             alone = [before[:1] + text, text] if before or after else []
             wholes = [*alone, *(before + each + after for each in parts)]

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..checking.messages import Script
 from ..checking.variation import Number, numbers_in
+from ..checking.watching import WORK_A_STEP
 from ..proving.subject import RESULT
 from .grafting import Grafts
 from .messages import Explored, Request, Seed
@@ -26,7 +27,8 @@ _MOST_WORK_IN_DOUBT, _MOST_DOUBTS = 3, 200
 _MOST_SLICES, _MOST_SLICES_A_ROUTE = 12, 3
 _WORK_A_TRY = 150  # So that the search ends even where it can make nothing new.
 _SHARES = {Promise.NEARBY: 1, Promise.ON_TARGET: 6, Promise.INFECTED: 5}
-_WAYS = {"gaps": 1, "rule": 40, "graft": 12, "random": 47}
+_WAYS = {"gaps": 1, "rule": 45, "graft": 10, "random": 24, "burst": 40}
+_SCRIPTS_A_BURST, _QUICK_RUNS_A_WATCHED_ONE = 12, 3
 _MOST_CORPUS, _MOST_BINDING = 300, 120
 _ENOUGH_DIFFERENCES, _MOST_FRESH_STARTS, _MOST_SLOW, _MOST_LOOKS_INSIDE = 2, 6, 2, 12
 
@@ -165,12 +167,25 @@ class _Search:
         is_public = entry.seen.seed.is_public
         if way == "gaps":
             self._close_gaps(entry.seen)
+        elif way == "burst" and self._request.fix and is_public:
+            self._burst(entry)
         elif way == "rule" and (steps := self._next_by_rule(group)):
             self._try(Seed(steps, is_public))
         elif way == "graft" and (graft := self._grafts.grafted(entry.parent, is_public)):
             self._try(graft)
         else:
             self._try(Seed(tidied(self._moves.changed(entry.parent)), is_public))
+
+    def _burst(self, entry: _Entry) -> None:
+        """Tries many variations of a script for their results alone. Only one that differs is looked at closely."""
+        scripts = []
+        for _ in range(_SCRIPTS_A_BURST):
+            graft = self._grafts.grafted(entry.parent, is_public=True) if self._rng.random() < 0.15 else None
+            scripts.append(graft.steps if graft and graft.is_public else self._moves.changed(entry.parent, boldly=True))
+        work = sum(entry.seen.expected.cost + WORK_A_STEP * len(each) for each in scripts)
+        self._observer.watcher.work += 2 * work // _QUICK_RUNS_A_WATCHED_ONE
+        for steps in self._observer.sifted(list(map(tidied, scripts)))[:2]:
+            self._try(Seed(steps, is_public=True))
 
     def _next_by_rule(self, group: list[_Entry]) -> Script | None:
         """A route's best script gets all of its changes before the next best gets any."""

@@ -68,6 +68,10 @@ class Versions:
         self._activate(version)
         return self._watcher.run(script, budget, seed)
 
+    def run_quickly(self, version: Version, scripts: list[Script]) -> list[Trial]:
+        self._activate(version)
+        return list(map(self._watcher.run_quickly, scripts))
+
     def forget(self, *versions: Version) -> None:
         """Has them imported afresh, without whatever earlier scripts left in their modules."""
         self._deactivate()
