@@ -10,6 +10,7 @@ from functools import cached_property
 
 from cachetools import LRUCache
 
+from bugs_buddy.grading.example import as_script
 from bugs_buddy.grading.fault import Fault
 from bugs_buddy.grading.interface import Interface
 from bugs_buddy.grading.outlines import Touched, changed_sources, constants_named_by, outline_of, touched_in
@@ -120,7 +121,7 @@ class DifferentialSearch:
         return Request(reference, fix, modules, seeds, examples, none_only_in_reference(self._fault), work)
 
     def _seeds(self, spans: list[Span]) -> list[Seed]:
-        """The recorded tests, and then the stored checks. Tests that name a studied function, and short ones, lead."""
+        """The example, the recorded tests and the stored checks. Tests that name a studied function come early."""
         names = set()
         for path, first, _ in spans:
             definitions = symbols_of(self._task.reference.files[path]).definitions
@@ -130,10 +131,15 @@ class DifferentialSearch:
             return -len(names.intersection(re.findall(r"\w+", " ".join(script)))), len(script)
 
         scripts = dict.fromkeys([*sorted(self._recorded, key=rank), *map(tuple, self._task.all_check_scripts())])
-        return list(map(self._seed, scripts))
+        return [self._example, *map(self._seed, scripts)]
 
     def _seed(self, script: tuple[str, ...]) -> Seed:
         return Seed(list(script), self._interface.is_public(list(script)), script in self._recorded)
+
+    @cached_property
+    def _example(self) -> Seed:
+        steps = as_script(self._task.record.witness)
+        return Seed(steps, self._interface.is_public(steps), is_example=True)
 
     @cached_property
     def _faulty(self) -> Touched:

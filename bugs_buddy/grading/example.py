@@ -1,13 +1,15 @@
-"""Runs the reported example on a fix, and says what happened if it still fails."""
+"""The reported example, which is the task's own witness: whether a fix cures it, and what happened if not."""
 
 from __future__ import annotations
 
 import ast
 import asyncio
+import builtins
 
 from bugs_buddy.grading.witness import WitnessResult, passed, run_witness
 from bugs_buddy.packs.task import Task
 from bugs_buddy.sandbox import Runner
+from bugs_buddy.sandbox.guest.checking.messages import Script
 from bugs_buddy.source.statements import parse_python
 from bugs_buddy.workspace import Workspace
 
@@ -61,3 +63,33 @@ def _loosen(comparison: ast.Compare, found: ast.expr, expected: ast.expr) -> boo
                 comparison.left, comparison.ops, comparison.comparators = expected, [ast.In()], [statement.value]
                 return True
     return False
+
+
+def as_script(witness: str) -> Script:
+    """What a witness does to the library, written as a recorded test is: with variables, and no assertion."""
+    tree = parse_python(witness) or ast.Module([], [])
+    statements = [inner for each in tree.body for inner in (each.body if isinstance(each, ast.Try) else [each])]
+    assigned = [each.targets[0] for each in statements if isinstance(each, ast.Assign)]
+    names = dict.fromkeys(each.id for each in assigned if isinstance(each, ast.Name))
+    variables = {name: f"_{number}" for number, name in enumerate(names, 1)}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            node.id = variables.get(node.id, node.id)
+    steps: Script = []
+    for statement in statements:
+        if isinstance(statement, ast.Assert | ast.Expr):
+            for call in _outermost_uses(statement.test if isinstance(statement, ast.Assert) else statement.value):
+                steps.append(f"_{len(variables) + len(steps) + 1} = {ast.unparse(call)}")
+        else:
+            steps.append(ast.unparse(statement))
+    return steps
+
+
+def _outermost_uses(node: ast.expr) -> list[ast.expr]:
+    """The calls and attributes in an expression, without the comparisons and built-in functions around them."""
+    is_built_in = isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and hasattr(builtins, node.func.id)
+    if isinstance(node, ast.Call | ast.Attribute | ast.BinOp) and not is_built_in:
+        return [node]
+    return [
+        use for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr) for use in _outermost_uses(child)
+    ]

@@ -17,6 +17,8 @@ class Seed:
     """A user could have written it, and so could have written any variation of it."""
     is_recorded: bool = False
     """It is just what one of the project's tests does."""
+    is_example: bool = False
+    """It is the one in the report, which is short and is known to get to the fault."""
 
     @property
     def is_real(self) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
@@ -88,10 +88,10 @@ class Observer:
 
     def observe(self, seed: Seed, is_given: bool = False) -> Observation | None:
         """None if the script was tried before, or never gets to the studied functions."""
-        if not (sound := self._on_reference(seed.steps, is_given)):
+        if not (sound := self._on_reference(seed.steps, is_given and not seed.is_example)):
             return None
         steps, expected = sound
-        seed = Seed(steps, seed.is_public, seed.is_recorded)
+        seed = replace(seed, steps=steps)
         features, notes, actual = (
             features_of_run(expected),
             [self._notes(self._reference, expected, seed.is_real)],

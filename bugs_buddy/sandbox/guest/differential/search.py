@@ -27,7 +27,7 @@ _MOST_WORK_IN_DOUBT, _MOST_DOUBTS = 3, 200
 _MOST_SLICES, _MOST_SLICES_A_ROUTE = 12, 3
 _WORK_A_TRY = 150  # So that the search ends even where it can make nothing new.
 _SHARES = {Promise.NEARBY: 1, Promise.ON_TARGET: 6, Promise.INFECTED: 5}
-_WAYS = {"gaps": 1, "rule": 45, "graft": 10, "random": 24, "burst": 40}
+_WAYS = {"rule": 32, "burst": 36, "random": 15, "graft": 8, "gaps": 9}  # Shares of the work.
 _SCRIPTS_A_BURST, _QUICK_RUNS_A_WATCHED_ONE = 12, 3
 _MOST_CORPUS, _MOST_BINDING = 300, 120
 _ENOUGH_DIFFERENCES, _MOST_FRESH_STARTS, _MOST_SLOW, _MOST_LOOKS_INSIDE = 2, 6, 2, 12
@@ -55,6 +55,8 @@ class _Entry:
     parent: Parent
     weight: float
     """How good it is to start from."""
+    by_rule: Iterator[Script]
+    has_rules_left: bool = True
     picks: int = 0
 
 
@@ -77,9 +79,6 @@ class _Search:
         """The comparisons whose two sides have been equal, each with the route that it was on."""
         self._unsolved: list[Observation] = []
         """Scripts on a new route, whose comparisons are yet to be made to meet."""
-        self._by_rule: dict[object, Iterator[Script]] = {}
-        """For each route, what is left of the changes to its best script."""
-        self._ruled: set[_Entry] = set()
         self._slices: Counter[object] = Counter()
         self._found: list[Script] = []
         self._too_slow: list[Script] = []
@@ -97,14 +96,13 @@ class _Search:
                 self._features_of_seeds[at] = seen.features
                 if seed.is_recorded and seen.promise and not self._request.fix:
                     self._take_apart(seen)
-        began = watcher.work
+        spent = Counter[str]()
         self._settle_doubts()
-        while any(self._entries.values()) and not self._is_done and self._has_work(watcher.work - began):
+        while any(self._entries.values()) and not self._is_done and self._has_work(spent.total()):
+            way, before = min(_WAYS, key=lambda each: spent[each] / _WAYS[each]), watcher.work
             watcher.work += _WORK_A_TRY
-            if self._unsolved and self._rng.random() < 0.5:
-                self._close_gaps(self._unsolved.pop())
-            else:
-                self._vary(self._pick())
+            self._vary(way)
+            spent[way] += watcher.work - before
             if len(self._doubtful) > self._doubts_weighed:
                 self._settle_doubts()
 
@@ -153,20 +151,24 @@ class _Search:
     def _is_done(self) -> bool:
         return len(self._found) >= _ENOUGH_DIFFERENCES or self._fresh_starts >= _MOST_FRESH_STARTS
 
-    def _pick(self) -> list[_Entry]:
+    def _pick(self, way: str) -> list[_Entry]:
         """The scripts of one route. Promising routes get most turns, and so do those that have a good script."""
         promises = [promise for promise in Promise if self._entries[promise]]
         (promise,) = self._rng.choices(promises, [_SHARES[each] for each in promises])
         groups = list(self._entries[promise].values())
-        return self._rng.choices(groups, [max(each.weight for each in group) ** 0.5 for group in groups])[0]
+        if way != "rule":
+            weights = [max(each.weight for each in group) ** 0.5 for group in groups]
+        else:  # The rules go through the best scripts first, whichever routes those are on.
+            weights = [max((each.weight for each in group if each.has_rules_left), default=1e-9) for group in groups]
+        return self._rng.choices(groups, weights)[0]
 
-    def _vary(self, group: list[_Entry]) -> None:
-        (way,) = self._rng.choices(list(_WAYS), list(_WAYS.values()))
+    def _vary(self, way: str) -> None:
+        group = self._pick(way)
         (entry,) = self._rng.choices(group, [each.weight / (each.picks + 30) for each in group])
         entry.picks += 1
         is_public = entry.seen.seed.is_public
         if way == "gaps":
-            self._close_gaps(entry.seen)
+            self._close_gaps(self._unsolved.pop() if self._unsolved else entry.seen)
         elif way == "burst" and self._request.fix and is_public:
             self._burst(entry)
         elif way == "rule" and (steps := self._next_by_rule(group)):
@@ -189,14 +191,11 @@ class _Search:
 
     def _next_by_rule(self, group: list[_Entry]) -> Script | None:
         """A route's best script gets all of its changes before the next best gets any."""
-        route = group[0].seen.route
-        while not (steps := next(self._by_rule.get(route, iter(())), None)):
-            if not (waiting := [each for each in group if each not in self._ruled]):
-                return None
-            best = max(waiting, key=lambda each: each.weight)
-            self._ruled.add(best)
-            self._by_rule[route] = self._rules.changes(best.parent)
-        return steps
+        for entry in sorted(group, key=lambda each: -each.weight):
+            if steps := next(entry.by_rule, None):
+                return steps
+            entry.has_rules_left = False
+        return None
 
     def _close_gaps(self, seen: Observation) -> None:
         """Moves a number, sees which comparisons move with it, and solves for where their sides meet."""
@@ -253,7 +252,7 @@ class _Search:
         routes = self._entries[seen.promise]
         if seen.promise and seen.seed.is_real and seen.route not in routes:
             self._unsolved.append(seen)
-        routes.setdefault(seen.route, []).append(_Entry(seen, parent, _weight_of(seen)))
+        routes.setdefault(seen.route, []).append(_Entry(seen, parent, _weight_of(seen), self._rules.changes(parent)))
 
     def _trimmed(self, seen: Observation, news: set[object]) -> Observation:
         """The script without the calls that were added to it, if it still does what was new."""
@@ -305,7 +304,7 @@ def _weight_of(seen: Observation) -> float:
     refused = [at for at, outcome in enumerate(seen.expected.outcomes) if outcome[0] != "gave"]
     if refused:
         weight /= 20 if refused[0] <= min(seen.reaching) else 4
-    if seen.seed.is_recorded:
+    if seen.seed.is_recorded or seen.seed.is_example:
         weight *= 4
     if any(step.startswith(RESULT) for step in steps):  # A direct call has objects that were made up for it.
         weight /= 8
