@@ -54,7 +54,8 @@ def _loosen(comparison: ast.Compare, found: ast.expr, expected: ast.expr) -> boo
     """Rewrites `type(x) is C` or `type(x).__name__ == "C"` to look among the ancestors, if `x` is an exception."""
     field = ""
     if isinstance(found, ast.Attribute) and found.attr in ("__name__", "__qualname__"):
-        found, field = found.value, f".{found.attr}"
+        field = f".{found.attr}"
+        found = found.value
     match found:
         case ast.Call(func=ast.Name("type"), args=[_]) | ast.Attribute(attr="__class__" | "type"):
             kinds = "kind.__mro__ if isinstance(kind, type) and issubclass(kind, BaseException) else [kind]"

@@ -63,7 +63,7 @@ class Request:
     def decode(cls, fields: dict[str, Any]) -> Request:
         versions = {name: fields[name] and Code(**fields[name]) for name in ("reference", "fix")}
         seeds = {name: [Seed(**each) for each in fields[name]] for name in ("seeds", "examples")}
-        return cls(**{**fields, **versions, **seeds})  # type: ignore[arg-type]
+        return cls(**{**fields, **versions, **seeds})
 
 
 @dataclass(frozen=True)

@@ -86,9 +86,9 @@ class Observer:
         self.own_constants = pool_from(own, known)
         self.all_constants = pool_from(own + [each for version in self._both for each in version.constants], known)
 
-    def observe(self, seed: Seed, is_given: bool = False) -> Observation | None:
-        """None if the script was tried before, or never gets to the studied functions."""
-        if not (sound := self._on_reference(seed.steps, is_given and not seed.is_example)):
+    def observe(self, seed: Seed, is_given: bool = False, lines: int = MOST_LINES) -> Observation | None:
+        """None if the script was tried before, runs more than `lines`, or never gets to the studied functions."""
+        if not (sound := self._on_reference(seed.steps, is_given and not seed.is_example, lines)):
             return None
         steps, expected = sound
         seed = replace(seed, steps=steps)
@@ -176,11 +176,11 @@ class Observer:
         """Whether the reference's result owes nothing to luck or to rounding."""
         return self._repeats(self._reference, seen.seed.steps, seen.expected, seed=1) and bool(self.off_cliffs([seen]))
 
-    def differs_afresh(self, steps: Script) -> bool:
+    def differs_afresh(self, seen: Observation) -> bool:
         """Whether the versions still differ once they are rid of what earlier scripts left in their modules."""
         self._versions.forget(*self._both)
-        expected = self._versions.run(self._reference, steps)
-        return bool(self._fix and expected.behaviour and not self._repeats(self._fix, steps, expected))
+        expected = self._versions.run(self._reference, seen.seed.steps, _budget_beside(seen.expected))
+        return bool(self._fix and expected.behaviour and not self._repeats(self._fix, seen.seed.steps, expected))
 
     def _with_probes(self, code: Code) -> Version:
         lines = {line for _, line in code.lines}
@@ -193,14 +193,14 @@ class Observer:
     def _repeats(self, version: Version, steps: Script, expected: Trial, seed: int = 0) -> bool:
         return expected.agrees_with(self._versions.run(version, steps, _budget_beside(expected), seed))
 
-    def _on_reference(self, steps: Script, is_given: bool) -> tuple[Script, Trial] | None:
+    def _on_reference(self, steps: Script, is_given: bool, lines: int) -> tuple[Script, Trial] | None:
         """Runs the script without the steps on which the reference fails by accident, since those bind no fix."""
         for _ in range(2):
             if not is_given and (tuple(steps) in self._tried or len(steps) > _LONGEST_SCRIPT):
                 return None
             self._tried.add(tuple(steps))
             self._probes.clear()
-            trial = self._versions.watch(self._reference, steps)
+            trial = self._versions.watch(self._reference, steps, lines)
             crashed = set() if is_given else {at for at, each in enumerate(trial.outcomes) if each[0] == "crashed"}
             if trial.behaviour is None or not {step for _, step in trial.steps_at} - crashed:
                 return None

@@ -106,7 +106,7 @@ class Repertoire:
 
     def operations(self, script: Script, names: dict[str, Any]) -> dict[str, list[list[str]]]:
         """For each of a finished script's objects, the ways that each of its methods and properties has been used."""
-        makers, found = makers_in(script), {}
+        makers, found = makers_in(script), dict[str, list[list[str]]]()
         for name, kind in _objects(names).items():
             uses = {method: list(each) for method, each in self._by_maker.get(makers.get(name, ""), {}).items()}
             if uses := uses | self._operations_on(kind):
@@ -180,7 +180,9 @@ def method_in(use: str) -> str:
 
 def _only_method(name: str) -> tuple[Any, int] | None:
     """The library's one method of that name, if it has just one. A proxy most likely passes the call on to it."""
-    classes = [each for module in loaded_modules().values() for each in vars(module).values() if isinstance(each, type)]
+    classes: list[type] = [
+        each for module in loaded_modules().values() for each in vars(module).values() if isinstance(each, type)
+    ]
     methods = {method for each in classes if (method := _methods_of(each).get(name))}
     return (methods.pop(), 1) if len(methods) == 1 else None
 

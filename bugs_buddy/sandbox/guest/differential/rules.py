@@ -40,10 +40,11 @@ class Rules:
             zip(itertools.repeat(at), rule(parent.steps[at], parent)) for at in reaching for rule in rules
         ]
         earlier = [at for at in range(max(reaching, default=0)) if at not in reaching][::-1]
-        for rule in (self._emptied, self._other_texts, self._past_limits):
+        for rule in (self._emptied, self._other_texts):
             streams.append(_for_each(earlier, rule, parent))
+        in_turns = filter(None, itertools.chain.from_iterable(itertools.zip_longest(*streams)))
         yield from self._told_apart(parent, earlier)
-        for at, step in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*streams))):
+        for at, step in itertools.chain(_for_each([*earlier, *reaching], self._past_limits, parent), in_turns):
             if step != parent.steps[at] and is_moderate(step):
                 yield [*parent.steps[:at], step, *parent.steps[at + 1 :]]
 

@@ -13,6 +13,7 @@ from types import ModuleType
 from .. import codebase
 from ..checking.messages import Script
 from ..checking.watching import MOST_LINES, Trial, Watcher
+from ..compiled import Marshalled
 from ..swapping import Rewrite, forget_codebase, loaded_modules
 from ..values import constants_in
 from .messages import Code
@@ -57,7 +58,7 @@ class Versions:
         forget_codebase()
         self._watcher = watcher
         self._active: Version | None = None
-        self._replaced: dict[str, codebase.Marshalled] = {}
+        self._replaced: dict[str, Marshalled] = {}
         self._module_count = 0
 
     def watch(self, version: Version, script: Script, budget: int = MOST_LINES) -> Trial:
