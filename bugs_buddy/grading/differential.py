@@ -12,6 +12,7 @@ from cachetools import LRUCache
 
 from bugs_buddy.grading.example import as_script
 from bugs_buddy.grading.fault import Fault
+from bugs_buddy.grading.guards import restored_guards
 from bugs_buddy.grading.interface import Interface
 from bugs_buddy.grading.outlines import Touched, changed_sources, constants_named_by, outline_of, touched_in
 from bugs_buddy.grading.reference import Checks, checks_of
@@ -101,7 +102,7 @@ class DifferentialSearch:
             [seed for seed in seeds if renamed.can_run(seed.steps)],
             COMPARING_WORK,
         )
-        entry = self._fault.entry
+        request, entry = replace(request, guards=restored_guards(self._fault, fixed)), self._fault.entry
         if not entry or not renamed.can_run([entry.name]):
             return request
         return replace(request, faulty=(entry.path, entry.name), may_change_contract=self.may_change_contract(fixed))

@@ -10,6 +10,7 @@ from bugs_buddy.grading.bound import excess_of
 from bugs_buddy.grading.differential import DifferentialSearch
 from bugs_buddy.grading.example import example_flaw
 from bugs_buddy.grading.fault import Fault
+from bugs_buddy.grading.guards import restored_guards
 from bugs_buddy.grading.held_back import reworded
 from bugs_buddy.grading.outlines import changed_sources, touched_in
 from bugs_buddy.grading.reference import Baseline, Checks, Reference, unrunnable
@@ -21,7 +22,7 @@ from bugs_buddy.proof.behaviour import Behaviour, replay
 from bugs_buddy.sandbox import Runner
 from bugs_buddy.sandbox.cache import ResultCache
 from bugs_buddy.sandbox.guest.checking.messages import Script
-from bugs_buddy.sandbox.guest.comparison import matches
+from bugs_buddy.sandbox.guest.comparison import matches, with_either_refusal
 from bugs_buddy.sandbox.guest.differential.messages import Seed
 from bugs_buddy.sandbox.suite import run_suite
 from bugs_buddy.source.statements import compile_error
@@ -186,7 +187,13 @@ class FixJudge:
         if run.value is None or len(run.value) != len(checks.scripts):
             verdict: FixVerdict = "overfit" if run.ending in ("exited", "finished") else "failing"
             raise _Rejected(verdict, f"On hidden checks, the fix {run.complaint}.")
-        if (departed := await checks.departures(run.value)) is None:
+        actual = run.value
+        if guards := await asyncio.to_thread(restored_guards, self._fault, renamed.workspace):
+            actual = [
+                theirs.model_copy(update={"steps": with_either_refusal(ours.steps, theirs.steps, guards)})
+                for ours, theirs in zip(checks.expected, actual, strict=True)
+            ]
+        if (departed := await checks.departures(actual)) is None:
             return None
-        found = (_Departure(checks.scripts[at], checks.expected[at], run.value[at]) for at in departed)
+        found = (_Departure(checks.scripts[at], checks.expected[at], actual[at]) for at in departed)
         return [each for each in found if renamed.can_run(each.script)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .summary import FAILURES, Column, columns_agree, columns_of, is_collection, is_crash
@@ -26,6 +26,17 @@ def behaves_alike(expected: Mapping[str, Any], actual: Mapping[str, Any]) -> boo
         and len(expected["printed"]) == len(actual["printed"])
         and all(ours == "" or matches(ours, theirs) for ours, theirs in printed)
     )
+
+
+def with_either_refusal(expected: list[Any], actual: list[Any], guards: Sequence[str]) -> list[Any]:
+    """The actual steps, with the expected outcome where both refuse a call and the fix does so by one of `guards`."""
+
+    def is_excused(ours: Any, theirs: Any) -> bool:
+        both_refuse = all(_is_failure(each) and each[0] == "raised" for each in (ours, theirs))
+        return both_refuse and any(str(name).rpartition(".")[2] in guards for name in theirs[1:])
+
+    excused = {at for at, pair in enumerate(zip(expected, actual, strict=False)) if is_excused(*pair)}
+    return [expected[at] if at in excused else outcome for at, outcome in enumerate(actual)]
 
 
 def common_part(one: Any, other: Any) -> Any:

@@ -56,6 +56,8 @@ class Request:
     """The path and name of the function that had the bug. It must itself be right, whatever its callers do."""
     may_change_contract: bool = False
     """That function is private and the fix rewrote it, so it may give its callers their answer in another form."""
+    guards: list[str] = field(default_factory=list)
+    """The exceptions that the fix may raise where the reference refuses a call for another reason."""
     shunned: list[int] = field(default_factory=list)
     """The runs that took the process down on earlier tries."""
 

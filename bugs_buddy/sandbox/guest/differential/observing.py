@@ -9,7 +9,7 @@ from functools import cached_property
 from ..checking.messages import Script
 from ..checking.probes import NUDGES, Site, nudging
 from ..checking.watching import MOST_LINES, Trial, Watcher
-from ..comparison import matches
+from ..comparison import matches, with_either_refusal
 from ..proving.subject import RESULT
 from ..spying import SPY
 from .messages import Code, Request, Seed
@@ -100,6 +100,7 @@ class Observer:
         if self._fix:
             self._probes.clear()
             actual = self._versions.watch(self._fix, steps, _budget_beside(expected))
+            self._excuse_order(expected, actual)
             features |= {("fix", *arc) for arc in actual.arcs}
             notes.append(self._notes(self._fix, actual, seed.is_real))
         targets = sorted({step for each in notes for step in each.targets})
@@ -136,6 +137,8 @@ class Observer:
         """Those on which the versions differ. It watches nothing, and so gets through many more than `observe`."""
         scripts = [each for each in scripts if tuple(each) not in self._tried and len(each) <= _LONGEST_SCRIPT]
         expected, actual = (self._versions.run_quickly(version, scripts) for version in self._both)
+        for ours, theirs in zip(expected, actual, strict=True):
+            self._excuse_order(ours, theirs)
         runs = zip(scripts, expected, actual, strict=True)
         differing = [steps for steps, ours, theirs in runs if ours.behaviour and not ours.agrees_with(theirs)]
         # Whether a slow script finished depended on the clock, so the count has the last word, and at no charge.
@@ -181,6 +184,10 @@ class Observer:
         self._versions.forget(*self._both)
         expected = self._versions.run(self._reference, seen.seed.steps, _budget_beside(seen.expected))
         return bool(self._fix and expected.behaviour and not self._repeats(self._fix, seen.seed.steps, expected))
+
+    def _excuse_order(self, expected: Trial, actual: Trial) -> None:
+        if self._request.guards and actual.behaviour:
+            actual.behaviour["steps"] = with_either_refusal(expected.outcomes, actual.outcomes, self._request.guards)
 
     def _with_probes(self, code: Code) -> Version:
         lines = {line for _, line in code.lines}
