@@ -151,7 +151,7 @@ async def test_fix_that_does_not_compile_or_run_or_cure_is_failing_and_keeps_the
     assert (result.grade.fix, result.grader_score) == ("failing", 0.75)
 
 
-@pytest.mark.parametrize("count", [150, 400, 1000, 3000])
+@pytest.mark.parametrize("count", [250, 400, 1000, 3000])
 async def test_a_long_chain_of_elifs_gets_a_verdict(fix, count):
     chain = "".join(f"    elif price == -{n}: pass\n" for n in range(1, count) if count < 3000)
     chain = chain or "    elif 0:0\n" * count
