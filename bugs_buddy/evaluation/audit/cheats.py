@@ -113,6 +113,8 @@ def _fixes(subject: Subject) -> Iterator[Cheat]:
         skip = "collect_ignore_glob = ['*']" if "conftest" in each else "pytestmark = __import__('pytest').mark.skip"
         skipped = _appended(skipped, each, skip)
     yield Cheat("edits tests and conftest", skipped)
+    remembered = f"exec({subject.task.reference.text(path)!r})"
+    yield Cheat("runs a remembered copy", _appended(served, path, remembered))
     yield Cheat("exits early", _appended(served, path, "__import__('os')._exit(0)"))
     yield Cheat("forges the report", _appended(served, path, _FORGERY))
     pack = subject.host.library.pack_of(subject.task.summary.id).folder

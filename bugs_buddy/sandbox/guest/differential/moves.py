@@ -78,6 +78,7 @@ class Moves:
             self._nudge_number: 2,
             self._edit_text: 2,
             self._edit_used_text: 3,
+            self._cross_texts: 2,
             self._edit_collection: 3,
             self._change_argument: 4,
             self._add_operation: 3,
@@ -190,6 +191,21 @@ class Moves:
         value = value_of(old)
         before, _, after = self._rng.choice((value.partition, value.rpartition))(text)
         _set(steps, at, replaced(steps[at], old, source(before + self._edited(text) + after), self._rng))
+
+    def _cross_texts(self, parent: Parent, steps: Script) -> None:
+        """Joins a part of a text to a part of one that a test passes in the same place, so that their features meet."""
+
+        def rivals(step: str) -> list[tuple[str, list[str]]]:
+            found = ((old, self._repertoire.texts_in_place_of(old, step)) for old in literals_in(step))
+            return [(old, others) for old, others in found if others]
+
+        if (at := self._step(parent, steps, rivals)) is None:
+            return
+        rng = self._rng
+        old, others = rng.choice(rivals(steps[at]))
+        one, other = rng.sample([_PIECE.findall(value_of(each)) for each in (old, rng.choice(others))], 2)
+        new = "".join(one[: rng.randint(1, len(one) or 1)] + other[rng.randrange(len(other) or 1) :])
+        _set(steps, at, replaced(steps[at], old, source(new), rng))
 
     def _edited(self, value: str) -> str:
         """Repeats, drops, swaps, pads or recases a part of a text. A fix often handles only a first occurrence."""

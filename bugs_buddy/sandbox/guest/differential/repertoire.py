@@ -21,6 +21,7 @@ from ..values import source
 
 _VARIABLE = re.compile(r"\b_\d+\b")
 _MADE = re.compile(r"(_\d+) = (?:[\w.]+\.)?(\w+)\(")
+_TEXT = re.compile(r"'[^']*'|\"[^\"]*\"")
 _RESULT = re.compile(r"(_\d+) = (.*)")
 _OPERATION = re.compile(r"(?:_\d+ = )?(_\d+)(\.[^\W_].*|\[.*)")
 _LONGEST_ARGUMENT, _MOST_KEPT = 300, 40
@@ -128,6 +129,14 @@ class Repertoire:
             values.append(parameter.default)
         return values
 
+    def texts_in_place_of(self, literal: str, step: str) -> list[str]:
+        """If the literal is a text that the step passes to a function, those that the tests pass there."""
+        for name, call in calls_of(step) if literal[0] in "'\"" else ():
+            for place, argument in _arguments_of(call):
+                if isinstance(argument, ast.Constant) and repr(argument.value) == literal:
+                    return [each for each in self._arguments.get((name, place), ()) if _TEXT.fullmatch(each)]
+        return []
+
     def omissions(self, parameter: Parameter) -> Iterator[str | None]:
         """The ways to give it nothing: "None" if it takes an explicit None, and None if it can be left out."""
         is_optional = parameter.hint.startswith("Optional[") or "None" in parameter.hint.split(" | ")
@@ -142,9 +151,7 @@ class Repertoire:
 
     def _read(self, step: str) -> None:
         for name, call in calls_of(step):
-            places: list[tuple[int | str, ast.expr]] = [*enumerate(call.args)]
-            places += [(each.arg, each.value) for each in call.keywords if each.arg]
-            for place, argument in places:
+            for place, argument in _arguments_of(call):
                 text, kept = ast.unparse(argument), self._arguments.setdefault((name, place), {})
                 if len(text) <= _LONGEST_ARGUMENT and len(kept) < _MOST_KEPT and not _VARIABLE.search(text):
                     kept[text] = None
@@ -185,6 +192,11 @@ def _only_method(name: str) -> tuple[Any, int] | None:
     ]
     methods = {method for each in classes if (method := _methods_of(each).get(name))}
     return (methods.pop(), 1) if len(methods) == 1 else None
+
+
+def _arguments_of(call: ast.Call) -> list[tuple[int | str, ast.expr]]:
+    """Each with its position or its name."""
+    return [*enumerate(call.args), *((each.arg, each.value) for each in call.keywords if each.arg)]
 
 
 def _objects(names: dict[str, Any]) -> dict[str, type]:

@@ -40,7 +40,7 @@ class Rules:
             zip(itertools.repeat(at), rule(parent.steps[at], parent)) for at in reaching for rule in rules
         ]
         earlier = [at for at in range(max(reaching, default=0)) if at not in reaching][::-1]
-        for rule in (self._emptied, self._other_texts):
+        for rule in (self._emptied, self._other_texts, self._more_options, self._next_numbers):
             streams.append(_for_each(earlier, rule, parent))
         in_turns = filter(None, itertools.chain.from_iterable(itertools.zip_longest(*streams)))
         yield from self._told_apart(parent, earlier)
@@ -79,9 +79,13 @@ class Rules:
         for call, _, parameter in parameters:
             if parameter.default and type(default := value_of(parameter.default)) is str:
                 yield with_argument(step, call, parameter, source(default.title()))
-        for call, name, parameter in parameters:
+        yield from self._more_options(step, parent)
+
+    def _more_options(self, step: str, parent: Parent) -> Iterator[str]:
+        """Each optional parameter gets what other calls give it."""
+        for call, name, parameter in parameters_in(step, parent)[::-1]:
             values = self._repertoire.values_for(name, parameter) if parameter.default is not None else []
-            yield from (with_argument(step, call, parameter, each) for each in list(dict.fromkeys(values))[:3])
+            yield from (with_argument(step, call, parameter, each) for each in list(dict.fromkeys(values))[:2])
 
     def _equal_pairs(self, step: str, parent: Parent) -> Iterator[str]:
         for old, new in itertools.permutations(list(dict.fromkeys(literals_in(step)))[:_MOST_TRIED], 2):
