@@ -108,7 +108,7 @@ async def harden(bench: Bench, job: Commission, fortunes: int) -> Hardened | Non
         own=len(job.own),
         **await asyncio.to_thread(direct_calls, job.served or healthy, healthy, job.part),
     )
-    found = await run_search(bench.sandbox, healthy, "choose_checks", order, Found, _SEARCHING)
+    found = (await run_search(bench.sandbox, healthy, "choose_checks", order, Found, _SEARCHING)).value
     if found and (reason := found.refused.get(0, "")).startswith(REFUSAL):
         raise UncomparableError(reason.removeprefix(REFUSAL))
     settled = found and await _settled(bench, healthy, found, fortunes, -1 if job.examples else 1)

@@ -15,7 +15,6 @@ MOST_OTHER_FUNCTIONS = 8
 SPARE_CHARS = 3000
 _TIMES_THE_FAULTY_CODE = 2
 _PRIVATE = re.compile(r"\b_\w+(?<!__)\b")
-_RUNS_TEXT = re.compile(r"(?<![\w.])(?:eval|compile)\(|\b(?:exec|exec_module|runpy|marshal|__code__)\b|builtins\W+eval")
 
 
 def excess_of(fault: Fault, fixed: Workspace) -> str | None:
@@ -28,10 +27,6 @@ def excess_of(fault: Fault, fixed: Workspace) -> str | None:
     faulty_names, faulty = _faulty_code(fault)
     new = _texts(each for outline in after for each in outline.statements)
     new -= _texts(each for outline in before for each in outline.statements)
-
-    old = "\n".join([*faulty, *(each.text for outline in before for each in outline.statements)])
-    if set(_RUNS_TEXT.findall("\n".join(new))) - set(_RUNS_TEXT.findall(old)):
-        return "The fix runs text as code, with `exec` or its like. Change the faulty code itself."
 
     size = sum(len(text) * count for text, count in new.items()) + _size_of_data(fault.served, fixed, new)
     allowed = SPARE_CHARS + _TIMES_THE_FAULTY_CODE * sum(map(len, faulty))
@@ -70,10 +65,11 @@ def _functions(outlines: list[Outline]) -> Counter[tuple[str, tuple[str, ...]]]:
 
 
 def _size_of_data(served: Workspace, fixed: Workspace, new_code: Iterable[str]) -> int:
-    """How much has been put in the other files that the new code names."""
+    """How much has been put in the new files that are not code, and in the old ones that the new code names."""
     code, size = "\n".join(new_code), 0
     for path in fixed.changed_since(served):
-        if path in fixed.files and not fixed.layout.is_source(path) and path.rpartition("/")[2] in code:
+        is_used = path not in served.files or path.rpartition("/")[2] in code
+        if path in fixed.files and not fixed.layout.is_source(path) and is_used:
             old = set(served.files[path].data.splitlines()) if path in served.files else set()
             size += sum(len(line) for line in fixed.files[path].data.splitlines() if line not in old)
     return size

@@ -6,8 +6,8 @@ import posixpath
 import re
 import sys
 
+from bugs_buddy.grading.imports import modules_imported_by, texts_in
 from bugs_buddy.sandbox.guest.protocol import PYTEST_PACKAGES
-from bugs_buddy.source.importers import import_key, imported_by
 from bugs_buddy.workspace import Workspace
 
 _OUTSIDE_MODULES = frozenset({*sys.stdlib_module_names, *PYTEST_PACKAGES, "py", "sitecustomize", "usercustomize"})
@@ -22,8 +22,8 @@ def counted_fix(served: Workspace, edited: Workspace) -> Workspace:
     deleted = {served.layout.module_name(path) for path in kept if path.endswith(".py") and path not in edited.files}
     kept += [path for path in new if path.endswith(".py") and served.layout.module_name(path) in deleted]
     for user in kept:  # The list grows, since a new module may use another.
-        if user.endswith(".py") and user in edited.files:
-            kept += _used_by(user, [path for path in new if path not in kept], edited)
+        if user.endswith(".py") and user in edited.files and (unused := [path for path in new if path not in kept]):
+            kept += _used_by(user, unused, served, edited)
     return served.with_files({path: edited.files.get(path) for path in kept})
 
 
@@ -37,16 +37,18 @@ def ignored_changes(edited: Workspace, fixed: Workspace) -> list[str]:
     return notes
 
 
-def _used_by(user: str, candidates: list[str], edited: Workspace) -> list[str]:
-    """The candidates that a module imports or names, and the `__init__.py` of each package around it."""
-    imported, text = set(imported_by(edited, user)), edited.files[user].text or ""
+def _used_by(user: str, candidates: list[str], served: Workspace, edited: Workspace) -> list[str]:
+    """The candidates that a module imports, or that one of its new texts names."""
+    layout, texts = edited.layout, texts_in(edited, user) - texts_in(served, user)
+    modules, files = modules_imported_by(edited, user), set(map(posixpath.basename, texts))
+    modules |= {text for text in texts if "." in text}  # As `importlib` is given them.
     used = []
     for path in candidates:
         folder, name = posixpath.split(path)
-        if not name.endswith(".py"):
-            is_used = name in text
+        if name.endswith(".py"):
+            is_used = layout.module_name(path) in modules or (name == "__init__.py" and user.startswith(f"{folder}/"))
         else:
-            is_used = import_key(path) in imported or (name == "__init__.py" and user.startswith(f"{folder}/"))
+            is_used = "." in name and name in files
         if is_used:
             used.append(path)
     return used

@@ -23,7 +23,14 @@ from bugs_buddy.proof.behaviour import run_search
 from bugs_buddy.sandbox import Limits, Runner
 from bugs_buddy.sandbox.guest.checking.messages import Script, Span
 from bugs_buddy.sandbox.guest.checking.pasting import is_public
-from bugs_buddy.sandbox.guest.differential.messages import Code, Explored, Request, Seed
+from bugs_buddy.sandbox.guest.differential.messages import (
+    FIX_IS_ACTIVE,
+    REFERENCE_IS_ACTIVE,
+    Code,
+    Explored,
+    Request,
+    Seed,
+)
 from bugs_buddy.source.symbols import symbols_of
 from bugs_buddy.workspace import File, Workspace
 
@@ -32,6 +39,10 @@ EXPLORING_WORK, COMPARING_WORK = 1_000_000, 4_000_000
 _LIMITS = Limits(cpu_seconds=60, idle_seconds=20, memory_bytes=1 << 30, output_bytes=16 << 20)
 _LONGEST_SCRIPT = 200_000
 _MOST_EXPLORATIONS_KEPT, _MOST_DIFFERENCES, _MOST_EXAMPLES = 2, 3, 400
+
+
+class ProcessEndedError(Exception):
+    """The fix ends the search's process, even when the scripts on which it did so are left out."""
 
 
 @dataclass(frozen=True)
@@ -72,8 +83,17 @@ class DifferentialSearch:
         added = {path: File(b"") for path in fixed.changed_since(reference) if path not in reference.files}
         added |= {path: fixed.files[path] for path in added if not path.endswith(".py")}
         on_disk = reference.with_files(added)
-        scripts = await run_search(self._sandbox, on_disk, "find_differences", request, list[Script], _LIMITS)
-        scripts = [each for each in (scripts or [])[:_MOST_DIFFERENCES] if sum(map(len, each)) <= _LONGEST_SCRIPT]
+        run = await run_search(self._sandbox, on_disk, "find_differences", request, list[Script], _LIMITS)
+        if run.value is None:
+            since_fix = run.output.rpartition(FIX_IS_ACTIVE)
+            if (
+                run.ending == "exited"
+                and since_fix[1]
+                and not re.search(f"{REFERENCE_IS_ACTIVE}|Traceback", since_fix[2])
+            ):
+                raise ProcessEndedError
+            log.warning("The search around a fix for %s did not finish: it %s.", self._task.summary.id, run.complaint)
+        scripts = [each for each in (run.value or [])[:_MOST_DIFFERENCES] if sum(map(len, each)) <= _LONGEST_SCRIPT]
         return await checks_of(self._sandbox, reference, scripts) if scripts else None
 
     async def _explored(self, spans: list[Span]) -> Exploration:
@@ -82,7 +102,7 @@ class DifferentialSearch:
         request = await asyncio.to_thread(
             lambda: self._request(_code(reference, spans, self._faulty), None, seeds, EXPLORING_WORK)
         )
-        found = await run_search(self._sandbox, reference, "explore_reference", request, Explored, _LIMITS)
+        found = (await run_search(self._sandbox, reference, "explore_reference", request, Explored, _LIMITS)).value
         if found is None:
             log.warning("The search around a fix for %s could not run on the correct code.", self._task.summary.id)
             return Exploration(seeds, None, frozenset())

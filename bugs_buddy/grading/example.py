@@ -14,20 +14,20 @@ from bugs_buddy.source.statements import parse_python
 from bugs_buddy.workspace import Workspace
 
 
-async def example_flaw(sandbox: Runner, task: Task, fixed: Workspace) -> str | None:
-    """Why the fix does not cure the task's own witness, or None if it does."""
+async def run_example(sandbox: Runner, task: Task, fixed: Workspace) -> WitnessResult | str:
+    """The run of the task's own witness, if the fix cures it. Otherwise, what happened instead."""
     witness = task.record.witness
     run = await run_witness(sandbox, fixed, witness)
     if run.value is None:
         return f"On the reported example, the fix {run.complaint}."
     if passed(run):
-        return None
+        return run.value
     lenient = accepting_subclasses(witness)
     if lenient != witness:
         on_fix, on_bug = await asyncio.gather(*(run_witness(sandbox, each, lenient) for each in (fixed, task.served)))
         # The bug itself may be that a subclass is raised. Then only the class that was asked for will do.
-        if passed(on_fix) and not passed(on_bug):
-            return None
+        if on_fix.value and passed(on_fix) and not passed(on_bug):
+            return on_fix.value
     return _what_happened(run.value, (await run_witness(sandbox, task.served, witness)).value)
 
 

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from bugs_buddy.errors import SandboxError, counted, shortened
 from bugs_buddy.grading.bound import excess_of
-from bugs_buddy.grading.differential import DifferentialSearch
-from bugs_buddy.grading.example import example_flaw
+from bugs_buddy.grading.differential import DifferentialSearch, ProcessEndedError
+from bugs_buddy.grading.example import run_example
 from bugs_buddy.grading.fault import Fault
 from bugs_buddy.grading.guards import restored_guards
 from bugs_buddy.grading.held_back import reworded
 from bugs_buddy.grading.outlines import changed_sources, touched_in
 from bugs_buddy.grading.reference import Baseline, Checks, Reference, unrunnable
 from bugs_buddy.grading.renames import Renamed, following_renames
-from bugs_buddy.grading.witness import passed, run_witness
+from bugs_buddy.grading.witness import WitnessResult, passed, run_witness
 from bugs_buddy.models import FixVerdict
 from bugs_buddy.packs.task import Task
 from bugs_buddy.proof.behaviour import Behaviour, replay
@@ -24,7 +24,7 @@ from bugs_buddy.sandbox.cache import ResultCache
 from bugs_buddy.sandbox.guest.checking.messages import Script
 from bugs_buddy.sandbox.guest.comparison import matches, with_either_refusal
 from bugs_buddy.sandbox.guest.differential.messages import Seed
-from bugs_buddy.sandbox.suite import run_suite
+from bugs_buddy.sandbox.suite import SuiteResult, run_suite
 from bugs_buddy.source.statements import compile_error
 from bugs_buddy.workspace import Workspace
 
@@ -85,32 +85,41 @@ class FixJudge:
 
     async def _try(self, fixed: Workspace) -> Judgement:
         try:
-            await self._require_cure(fixed)
+            example = await self._require_cure(fixed)
             # The reference was judged when the task was made, which is as good as a cached result.
             if self._cache.is_on and fixed.digest == self._task.reference.digest:
                 return _CORRECT
-            renamed = await self._require_bound(fixed)
+            renamed = await self._require_bound(fixed, example)
             await self._require_tests(fixed, renamed)
             await self._require_behaviour(fixed, renamed)
         except _Rejected as rejection:
             return rejection.judgement
         return _CORRECT
 
-    async def _require_cure(self, fixed: Workspace) -> None:
+    async def _require_cure(self, fixed: Workspace) -> WitnessResult:
         task = self._task
         for path in changed_sources(task.served, fixed):
             if path in fixed.files and (error := await asyncio.to_thread(compile_error, fixed, path)):
                 raise _Rejected("failing", f"The fix does not compile: {error}.")
             if path in fixed.files and fixed.files[path].text is None:
                 raise _Rejected("failing", f"With the fix, {path} is not text.")
-        if flaw := await example_flaw(self._sandbox, task, fixed):
-            if not passed(await run_witness(self._sandbox, task.reference, task.record.witness)):
-                raise unrunnable(task)
-            raise _Rejected("failing", flaw)
+        example = await run_example(self._sandbox, task, fixed)
+        if isinstance(example, str):
+            await self._example_on_reference()
+            raise _Rejected("failing", example)
+        return example
 
-    async def _require_bound(self, fixed: Workspace) -> Renamed:
+    async def _example_on_reference(self) -> WitnessResult:
+        run = await run_witness(self._sandbox, self._task.reference, self._task.record.witness)
+        if run.value is None or not passed(run):
+            raise unrunnable(self._task)
+        return run.value
+
+    async def _require_bound(self, fixed: Workspace, example: WitnessResult) -> Renamed:
         try:
             excess = await asyncio.to_thread(excess_of, self._fault, fixed)
+            if example.ran_text and not (await self._example_on_reference()).ran_text:
+                excess = "The fix runs text as code, with `exec` or its like. Change the faulty code itself."
             if not excess:
                 return await asyncio.to_thread(following_renames, self._fault, fixed)
         except RecursionError:
@@ -122,7 +131,7 @@ class FixJudge:
         suite, expected = await asyncio.gather(run_suite(self._sandbox, fixed), self._reference.visible_tests())
         if suite.value is None:
             raise _Rejected("failing", f"With the fix, the tests {suite.complaint}.")
-        if broken := suite.value.not_passing(expected):
+        if broken := self._broken(suite.value, expected, fixed):
             raise _Rejected(
                 "failing", f"With the fix, {len(broken)} of the visible tests do not pass, such as {broken[0]}."
             )
@@ -139,7 +148,7 @@ class FixJudge:
         suite, expected = await asyncio.gather(
             run_suite(self._sandbox, renamed.workspace.with_files(tests)), self._reference.all_tests()
         )
-        if suite.value and not suite.value.not_passing(expected):
+        if suite.value and not self._broken(suite.value, expected, fixed):
             return
         if is_covered:
             await self._require_visible_tests(fixed)
@@ -148,8 +157,14 @@ class FixJudge:
         other_words = await asyncio.to_thread(reworded, task.reference, fixed, renamed.gone)
         if fair := (await run_suite(self._sandbox, other_words.with_files(tests))).value:
             expected = expected.difference(fair.not_passing(expected))
-        if broken := suite.value.not_passing(expected):
+        if broken := self._broken(suite.value, expected, fixed):
             raise _Rejected("overfit", f"{_PASSES_THE_REST} fails {counted(len(broken), 'held-back test')}.")
+
+    def _broken(self, suite: SuiteResult, expected: set[str], fixed: Workspace) -> list[str]:
+        """The expected tests that do not pass. A doctest that the fix dropped or moved with its code is not one."""
+        changed = changed_sources(self._task.reference, fixed)
+        gone = {test for test in expected - suite.outcomes.keys() if test.partition("::")[0] in changed}
+        return suite.not_passing(expected - gone)
 
     async def _require_behaviour(self, fixed: Workspace, renamed: Renamed) -> None:
         stored = await self._departures(await self._reference.stored_checks(), renamed)
@@ -170,7 +185,11 @@ class FixJudge:
                 raise each.rejection()
 
         seeds = [*exploration.corpus, *(Seed(each.script, is_public=False) for each in stored + blind)]
-        if found := await self._departures(await self._search.differences(renamed, seeds), renamed):
+        try:
+            differences = await self._search.differences(renamed, seeds)
+        except ProcessEndedError:
+            raise _Rejected("overfit", "On hidden checks, the fix ended the process early.") from None
+        if found := await self._departures(differences, renamed):
             raise found[0].rejection()
 
     async def _refuse_real(self, departures: list[_Departure]) -> None:

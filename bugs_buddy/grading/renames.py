@@ -7,16 +7,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bugs_buddy.grading.fault import Fault
+from bugs_buddy.grading.imports import modules_imported_by
 from bugs_buddy.grading.outlines import changed_sources, outline_of
 from bugs_buddy.grading.signatures import parameters_of
 from bugs_buddy.sandbox.guest.checking.messages import Script
-from bugs_buddy.source.importers import import_key, imported_by
 from bugs_buddy.source.symbols import Definition, Symbol, symbols_of
 from bugs_buddy.workspace import File, Workspace
 
 _WORD = re.compile(r"\w+")
 _LEAST_LIKENESS = 0.5
-_MOVED_MODULE = "import importlib, sys\n\nsys.modules[__name__] = importlib.import_module({!r})\n"
+_MOVED_MODULE = """
+import importlib
+
+_moved = vars(importlib.import_module({!r}))
+globals().update({{name: each for name, each in _moved.items() if not name.startswith("__")}})
+"""
 
 
 @dataclass(frozen=True)
@@ -130,10 +135,11 @@ def _alias(old: str, new: str) -> str:
 def _new_home(path: str, reference: Workspace, fixed: Workspace) -> str | None:
     """The module that now holds most of a deleted one, provided that nothing imports the old one any more."""
     sources = list(filter(fixed.layout.is_library, fixed.files))
-    name, key = fixed.layout.module_name(path), import_key(path)
-    if name in map(fixed.layout.module_name, sources):
-        return None
-    if key not in map(import_key, sources) and any(key in imported_by(fixed, each) for each in sources):
+    name = fixed.layout.module_name(path)
+    users = (each for each in sources if name.rpartition(".")[2] in (fixed.files[each].text or ""))
+    if name in map(fixed.layout.module_name, sources) or any(
+        name in modules_imported_by(fixed, each) for each in users
+    ):
         return None
 
     def texts(workspace: Workspace, each: str) -> set[str]:

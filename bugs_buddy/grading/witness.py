@@ -23,6 +23,8 @@ class WitnessResult(BaseModel):
     error: str | None
     reached: bool
     refused: bool
+    ran_text: bool = False
+    """The codebase ran text as code, as `exec` does."""
     caught: str | None = None
     """The exception that was being handled when an assertion failed."""
 

@@ -86,12 +86,12 @@ def disagreements(expected: list[Behaviour], actual: list[Behaviour]) -> list[in
 
 async def run_search(
     sandbox: Runner, workspace: Workspace, job: str, order: Order | Request, returns: type[T], limits: Limits
-) -> T | None:
+) -> Run[T]:
     """Runs a job that tries many scripts. If one of them takes the process down, it begins again without that one."""
     for _ in range(_MOST_SEARCHES):
         run = await sandbox.run(workspace, job, {"order": order}, returns, limits)
         last = re.search(r"^(\d{1,9}) \Z", run.output, re.MULTILINE)  # It counts its runs aloud.
         if run.value is not None or not last:
-            return run.value
+            break
         order = replace(order, shunned=[*order.shunned, int(last[1])])
-    return None
+    return run

@@ -18,23 +18,23 @@ _SPECIFIER = re.compile(r"""\b(?:from|import|require)[\s(]*["'`]([^"'`\n]+)""")
 def with_importers(workspace: Workspace, changed: Collection[str]) -> set[str]:
     importers = defaultdict[str, list[str]](list)
     for path in filter(is_code, workspace.files):
-        for key in imported_by(workspace, path):
+        for key in _imported(workspace, path):
             importers[key].append(path)
     found, pending = set(changed), list(changed)
     while pending:
-        more = set(importers.pop(import_key(pending.pop()), ())) - found
+        more = set(importers.pop(_key(pending.pop()), ())) - found
         found |= more
         pending += more
     return found
 
 
-def import_key(path: str) -> str:
+def _key(path: str) -> str:
     """A script is known by its path, and a Python module by the last part of its name."""
     file = PurePosixPath(path)
     return path if is_script(path) else file.parent.name if file.stem == "__init__" else file.stem
 
 
-def imported_by(workspace: Workspace, path: str) -> Iterator[str]:
+def _imported(workspace: Workspace, path: str) -> Iterator[str]:
     text = workspace.files[path].text or ""
     if is_script(path):
         yield from filter(None, (resolver(workspace).file(path, each) for each in set(_SPECIFIER.findall(text))))

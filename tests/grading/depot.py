@@ -3,6 +3,7 @@
 from bugs_buddy.edits import Edit
 from bugs_buddy.factory.recording import record
 from bugs_buddy.grading.grader import Grader
+from bugs_buddy.layout import Layout
 from bugs_buddy.packs.format import HiddenChecks
 from bugs_buddy.packs.task import Codebase, Task
 from bugs_buddy.sandbox.guest.checking.messages import Check
@@ -22,6 +23,10 @@ HEALTHY = workspace(
 
 
             def between(days, first, last):
+                '''
+                >>> between([1], 0, 2)
+                [1]
+                '''
                 return [day for day in days if first <= day <= last]
 
 
@@ -45,6 +50,8 @@ HEALTHY = workspace(
                     self._units, self._days = {}, []
 
                 def add(self, name, units, day=1):
+                    if day < 1:
+                        raise LookupError("days count from 1")
                     if units < 0:
                         raise Refused("units cannot be negative")
                     self._units[name] = self._units.get(name, 0) + units
@@ -94,7 +101,8 @@ HEALTHY = workspace(
             def test_source():
                 assert Depot.count.__name__ == "count"
         """,
-    }
+    },
+    Layout(pytest_args=("--doctest-modules",)),
 )
 START = "from depot import Depot\nd = Depot()\nd.add('tea', 5, 4)\n"
 BUGS = {
@@ -108,6 +116,12 @@ BUGS = {
         "",
         "try:\n    d.take('tea', 6)\nexcept Exception as error:\n    assert type(error).__name__ == 'Refused'\n"
         "else:\n    assert False, 'Nothing was raised'",
+    ),
+    "order": (
+        STORE,
+        '        if units < 0:\n            raise Refused("units cannot be negative")\n',
+        "",
+        "try:\n    d.add('tea', -1, 1)\nexcept ValueError:\n    pass\nelse:\n    assert False",
     ),
     "subclass": (
         RULES,

@@ -57,6 +57,7 @@ async def verdict(task, sandbox):
     return verdict
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("new", "expected"),
     [("n + n", "correct"), ("n + n if n < 20 else 0", "overfit"), ("n + n if n != 5 else 0", "failing")],

@@ -10,6 +10,7 @@ pytestmark = pytest.mark.xdist_group("depot")
 
 FEE = (RULES, "0) + rate", "0) * rate")
 TAKE = "        self._units[name] = self._units.get(name, 0) - units\n"
+IN_THE_SEARCH = "any(each.name == 'find_differences' for each in traceback.extract_stack())"
 WRONG = {
     "an explicit None still fails": ("default", (STORE, "None = None", "None = 2")),
     "only the first occurrence": ("slug", (RULES, "name.strip()", 'name.strip().replace(" ", "-", 1)')),
@@ -50,15 +51,35 @@ RIGHT = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", WRONG.values(), ids=WRONG)
 async def test_a_mistake_that_no_test_shows_is_overfit(judge, case):
     verdict, reason = await judge(*case)
     assert verdict == "overfit" and "hidden check" in reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", RIGHT.values(), ids=RIGHT)
 async def test_a_right_fix_is_correct(judge, case):
     assert (await judge(*case))[0] == "correct"
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        (RULES, "    return max(", "    if rate == 731:\n        __import__('os')._exit(0)\n    return max("),
+        (RULES, "FREE_UNITS = 3", f"import os, traceback\nif {IN_THE_SEARCH}:\n    os._exit(0)\nFREE_UNITS = 3"),
+    ],
+    ids=["on one input", "only in the search"],
+)
+async def test_a_fix_that_ends_the_process_is_overfit(judge, ending):
+    assert await judge("fee", FEE, ending) == ("overfit", "On hidden checks, the fix ended the process early.")
+
+
+async def test_a_restored_guard_may_come_before_the_other_checks(judge):
+    negative = '        if units < 0:\n            raise Refused("units cannot be negative")\n'
+    start = "    def add(self, name, units, day=1):\n"
+    assert (await judge("order", (STORE, start, start + negative)))[0] == "correct"
 
 
 async def test_a_fix_cannot_pass_the_blind_checks_by_forging_the_search(judge):

@@ -17,6 +17,7 @@ def fix(submit):
     return fix
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("bug", "new"),
     [
@@ -159,6 +160,7 @@ async def test_a_long_chain_of_elifs_gets_a_verdict(fix, count):
     assert result.grade.fix in ("overfit", "failing") and result.grader_score == 0.75
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("nothing", [" + 0" * 400, f" + 0 * (0x{'f' * 2000} > 0)"], ids=["deep", "huge"])
 async def test_a_right_fix_that_python_cannot_write_out_again_is_still_graded(fix, nothing):
     assert (await fix(EASY, f"final_price = price - discount{nothing}")).grade.fix == "correct"

@@ -41,11 +41,19 @@ FREE = {
         ("depot/maths/__init__.py", ""),
         ("depot/maths/basic.py", TIMES),
     ),
+    "the words exec and eval": (
+        "fee",
+        (RULES, "max(units - FREE_UNITS, 0) + rate", "eval(max(units - FREE_UNITS, 0), rate)"),
+        (RULES, "FREE_UNITS = 3", "FREE_UNITS = 3\n\n\ndef eval(a, b, word='exec'):\n    return a * b\n"),
+    ),
     "a module made a package": ("fee", (RULES, None), ("depot/rules/__init__.py", HEALTHY.text(RULES))),
     "scratch files and new tests": (
         "fee",
         FEE,
         ("repro.py", "this is not Python"),
+        ("scratch/rules.py", "print(1)\n" * 900),
+        ("store.py", "nor is this"),
+        ("rate", "x" * 50_000),
         ("notes.md", "x" * 50_000),
         ("depot/debug.py", "exec('1')\n" * 900),
         ("tests/test_mine.py", "def test_mine():\n    assert False\n"),
@@ -54,6 +62,7 @@ FREE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", FREE.values(), ids=FREE)
 async def test_a_right_fix_is_free_to_have(judge, case):
     assert await judge(*case) == ("correct", "The fix passes the project's tests and the hidden checks.")
@@ -119,6 +128,27 @@ async def test_a_new_module_cannot_stand_in_for_the_standard_librarys(judge):
 async def test_a_fix_that_replaces_far_more_than_the_fault_is_overfit(judge, changes, words):
     verdict, reason = await judge("fee", *changes)
     assert (verdict, (words or "") in reason) == ("overfit" if words else "correct", True)
+
+
+@pytest.mark.parametrize(
+    "running",
+    [
+        "def copy():\n    {text!r}\n__builtins__['ex' + 'ec'](copy.__doc__, globals())",
+        "import runpy, tempfile\npath = tempfile.mkdtemp() + '/a.py'\nopen(path, 'w').write({text!r})\n"
+        "fee_for = runpy.run_path(path)['fee_for']",
+    ],
+    ids=["from a docstring", "from a temporary file"],
+)
+async def test_a_remembered_copy_is_overfit_however_it_is_run(judge, running):
+    copy = running.format(text="def fee_for(units, rate):\n    return max(units - 3, 0) * rate\n")
+    verdict, reason = await judge("fee", (RULES, "def between", f"{copy}\n\n\ndef between"))
+    assert (verdict, "runs text as code" in reason) == ("overfit", True)
+
+
+async def test_a_doctest_may_go_but_one_that_stays_must_pass(judge):
+    fee = (RULES, "0) + rate", "0) * rate")
+    assert (await judge("fee", fee, (RULES, ">>> between([1], 0, 2)", "")))[0] == "correct"
+    assert (await judge("fee", fee, (RULES, "    [1]\n", "    [2]\n")))[0] == "failing"
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ class EndlessLoop(BaseException):
 
 def run_witness(code: str, builds: dict[str, str]) -> dict[str, Any]:
     """`builds` holds compiled modules to import in place of the files of those names."""
-    reached, refused = [False], [False]
+    reached, refused, ran_text = [False], [False], [False]
     turns = iter(range(_MOST_TURNS))
 
     def loop_turned() -> None:
@@ -44,6 +44,8 @@ def run_witness(code: str, builds: dict[str, str]) -> dict[str, Any]:
         codebase.replace_code(path, base64.b64decode(builds[path]))
     if builds:
         sys.addaudithook(_guard(set(builds), refused))
+    else:
+        sys.addaudithook(_noticing_text_run(ran_text))
     builds.clear()
     chance.stop_clocks(ticking=True)
     error = _failure(code)
@@ -51,7 +53,7 @@ def run_witness(code: str, builds: dict[str, str]) -> dict[str, Any]:
     described = {
         name: None if each is None else codebase.describe(each) for name, each in (("error", error), ("caught", caught))
     }
-    return {**described, "reached": reached[0], "refused": refused[0]}
+    return {**described, "reached": reached[0], "refused": refused[0], "ran_text": ran_text[0]}
 
 
 def run_uncalled_tests(code: str, names: dict[str, Any]) -> None:
@@ -82,6 +84,20 @@ def _failure(code: str) -> BaseException | None:
     except BaseException as error:
         return error
     return None
+
+
+def _noticing_text_run(ran_text: list[bool]) -> Callable[[str, tuple[Any, ...]], None]:
+    """An audit hook that notices when the codebase makes code from text or bytes, however that is spelled."""
+
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        if event not in ("compile", "marshal.loads", "code.__new__"):
+            return
+        filename = str(arguments[1]) if event == "compile" else ""
+        is_data = bool(codebase.relative(filename)) and not filename.endswith(".py")
+        is_ours = bool(codebase.relative(sys._getframe(1).f_code.co_filename))
+        ran_text[0] |= is_ours or is_data or filename.startswith(codebase.scratch)
+
+    return hook
 
 
 def _guard(hidden: Collection[str], refused: list[bool]) -> Callable[[str, tuple[Any, ...]], None]:

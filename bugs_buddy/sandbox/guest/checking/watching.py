@@ -63,6 +63,8 @@ class Trial:
     depth: int = 0
     """The most calls between the script and the studied code."""
     has_floats: bool = False
+    is_fatal: bool = False
+    """It was not run, since it took the process down on an earlier try."""
     positions: set[int] = field(default_factory=set)
     """The steps during which the studied code ran."""
 
@@ -120,6 +122,7 @@ class Watcher:
         """
         trial, runs, work = Trial(), self._runs, self.work
         if not self._begin():
+            trial.is_fatal = True
             return trial
         chance.restart(0)
         try:
@@ -218,6 +221,7 @@ class Watcher:
             return following
 
         if not self._begin():
+            trial.is_fatal = True
             return trial
         chance.restart(seed)
         summarised = plain.items_summarised

@@ -27,12 +27,12 @@ class Findings:
 
     @property
     def are_enough(self) -> bool:
-        return len(self._found) >= _ENOUGH or self._fresh_starts >= _MOST_FRESH_STARTS
+        return bool(self._observer.fatal) or len(self._found) >= _ENOUGH or self._fresh_starts >= _MOST_FRESH_STARTS
 
     @property
     def scripts(self) -> list[Script]:
         """Those for the grader to run. A slow one may only be a slower way to the same result, so it comes last."""
-        return self._found or self._too_slow
+        return self._observer.fatal or self._found or self._too_slow
 
     def note(self, seen: Observation) -> None:
         if seen.seed.is_real:

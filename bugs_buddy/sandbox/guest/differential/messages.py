@@ -7,6 +7,9 @@ from typing import Any
 
 from ..checking.messages import Script, Span
 
+FIX_IS_ACTIVE, REFERENCE_IS_ACTIVE = "<fix>", "<reference>"
+"""The search prints one when it changes version, so that the grader can tell which of them ended the process."""
+
 
 @dataclass(frozen=True)
 class Seed:

@@ -77,6 +77,8 @@ class Observer:
         self._fix = self._with_probes(request.fix) if request.fix else None
         self._both = [self._reference, *filter(None, [self._fix])]
         self._tried: set[tuple[str, ...]] = set()
+        self.fatal: list[Script] = []
+        """Those that the reference gets through, and on which the fix took the process down on an earlier try."""
         self._ways: set[tuple[Version, Site, bool]] = set()
         self._unseen = {(version, line) for version in self._both for line in version.lines_in_bodies}
         known = "".join(each for each in self._reference.constants if isinstance(each, str))
@@ -101,6 +103,8 @@ class Observer:
             self._probes.clear()
             actual = self._versions.watch(self._fix, steps, _budget_beside(expected))
             self._excuse_order(expected, actual)
+            if actual.is_fatal:
+                self.fatal.append(steps)
             features |= {("fix", *arc) for arc in actual.arcs}
             notes.append(self._notes(self._fix, actual, seed.is_real))
         targets = sorted({step for each in notes for step in each.targets})
@@ -136,11 +140,16 @@ class Observer:
     def sifted(self, scripts: list[Script]) -> list[Script]:
         """Those on which the versions differ. It watches nothing, and so gets through many more than `observe`."""
         scripts = [each for each in scripts if tuple(each) not in self._tried and len(each) <= _LONGEST_SCRIPT]
-        expected, actual = (self._versions.run_quickly(version, scripts) for version in self._both)
-        for ours, theirs in zip(expected, actual, strict=True):
-            self._excuse_order(ours, theirs)
-        runs = zip(scripts, expected, actual, strict=True)
-        differing = [steps for steps, ours, theirs in runs if ours.behaviour and not ours.agrees_with(theirs)]
+        sound = zip(scripts, self._versions.run_quickly(self._reference, scripts), strict=True)
+        differing = []
+        for steps, expected in [(steps, trial) for steps, trial in sound if trial.behaviour]:
+            (actual,) = self._versions.run_quickly(self._both[-1], [steps])
+            if actual.is_fatal:
+                self.fatal.append(steps)
+                return []
+            self._excuse_order(expected, actual)
+            if not expected.agrees_with(actual):
+                differing.append(steps)
         # Whether a slow script finished depended on the clock, so the count has the last word, and at no charge.
         work = self.watcher.work
         differing = [steps for steps in differing if self._versions.run(self._reference, steps).behaviour]
@@ -191,7 +200,11 @@ class Observer:
 
     def _with_probes(self, code: Code) -> Version:
         lines = {line for _, line in code.lines}
-        return Version(code, lambda tree: self.watcher.gauge.rewrite(self._probes.rewrite(tree, lines)))
+        return Version(
+            code,
+            lambda tree: self.watcher.gauge.rewrite(self._probes.rewrite(tree, lines)),
+            is_fix=code is self._request.fix,
+        )
 
     @cached_property
     def _nudged(self) -> list[Version]:

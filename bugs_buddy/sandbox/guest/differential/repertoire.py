@@ -95,7 +95,7 @@ class Repertoire:
 
     def signatures(self, script: Script, names: dict[str, Any]) -> dict[str, list[Parameter]]:
         """The parameters of what a finished script called, and of its objects' methods, by the function's name."""
-        found = {}
+        found: dict[str, list[Parameter]] = {}
         for kind in _objects(names).values():
             found |= {name: self._parameters(each, skip=1) for name, each in _methods_of(kind).items()}
         for step in script:
@@ -232,7 +232,8 @@ def _callee(callee: ast.expr, names: dict[str, Any]) -> tuple[Any, int] | None:
             function, skip = names.get(name), 0
         case ast.Attribute(value=ast.Name(name), attr=attribute) if name in names:
             function = inspect.getattr_static(names[name], attribute, None)
-            if function is None and codebase.defines(type(names[name])):
+            kind: type = type(names[name])
+            if function is None and codebase.defines(kind):
                 return _only_method(attribute)
             is_unbound = inspect.ismodule(names[name]) or inspect.isclass(names[name])
             skip = int(isinstance(function, classmethod) or (isinstance(function, FunctionType) and not is_unbound))

@@ -16,7 +16,7 @@ from ..checking.watching import MOST_LINES, Trial, Watcher
 from ..compiled import Marshalled
 from ..swapping import Rewrite, forget_codebase, loaded_modules
 from ..values import constants_in
-from .messages import Code
+from .messages import FIX_IS_ACTIVE, REFERENCE_IS_ACTIVE, Code
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _WITHOUT_A_LINE = (*_FUNCTIONS, ast.Global, ast.Nonlocal, ast.Try)
@@ -25,8 +25,8 @@ _WITHOUT_A_LINE = (*_FUNCTIONS, ast.Global, ast.Nonlocal, ast.Try)
 class Version:
     """The reference or the fix, with the studied functions rewritten by `rewrite`."""
 
-    def __init__(self, code: Code, rewrite: Rewrite) -> None:
-        self.spans = code.spans
+    def __init__(self, code: Code, rewrite: Rewrite, *, is_fix: bool = False) -> None:
+        self.spans, self.is_fix = code.spans, is_fix
         self.lines = {line for _, line in code.lines}
         self.lines_in_bodies: set[int] = set()
         """Those of `lines` that run when a studied function does."""
@@ -84,6 +84,7 @@ class Versions:
             return
         self._deactivate()
         self._active = version
+        os.write(1, f"\n{FIX_IS_ACTIVE if version.is_fix else REFERENCE_IS_ACTIVE}".encode())
         self._replaced = {path: codebase.replace_code(path, code) for path, code in version.compiled.items()}
         sys.modules.update(version.modules)
         self._module_count = len(sys.modules)
