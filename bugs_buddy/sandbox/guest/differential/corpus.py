@@ -89,8 +89,10 @@ def _weight_of(seen: Observation) -> float:
     refused = [at for at, outcome in enumerate(seen.expected.outcomes) if outcome[0] != "gave"]
     if refused:
         weight /= 20 if refused[0] <= min(seen.reaching) else 4
-    if seen.seed.is_recorded or seen.seed.is_example:
+    if seen.seed.is_recorded:
         weight *= 4
+    if seen.seed.is_example:
+        weight *= 10
     if any(step.startswith(RESULT) for step in steps):  # A direct call has objects that were made up for it.
         weight /= 8
     return weight if seen.seed.is_public else weight / 4

@@ -32,7 +32,7 @@ SCALARS = (int, float, str, bytes)
 _LONGEST_LIST = 1999
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029]")
 _PIECE = re.compile(r"[^\W\d]+|\d+|\s+|.", re.DOTALL)
-_NUMERAL = re.compile(r"\d{1,15}(?:\.\d{1,15})?")
+NUMERAL = re.compile(r"\d{1,15}(?:\.\d{1,15})?")
 _PADDING = (" ", "  ", "\t", "\n", "\r\n")
 
 
@@ -158,7 +158,7 @@ class Moves:
             if not pool.numbers:
                 return value
             number = rng.choice(pool.numbers)
-            if isinstance(value, str) and (numerals := list(_NUMERAL.finditer(value))) and rng.random() < 0.7:
+            if isinstance(value, str) and (numerals := list(NUMERAL.finditer(value))) and rng.random() < 0.7:
                 found = rng.choice(numerals)
                 new = _near(number, decimal.Decimal(found[0]), rng, is_whole=number == int(number))
                 return f"{value[: found.start()]}{abs(new):0{len(found[0])}f}{value[found.end() :]}"
@@ -216,7 +216,7 @@ class Moves:
         if rng.random() < 0.3:
             pool = self._own if self._own.texts and rng.random() < 0.7 else self._around
             return _with_piece(value, rng.choice(pool.texts or ["0", "é"]), rng)
-        if rng.random() < 0.25 and (numerals := list(_NUMERAL.finditer(value))):
+        if rng.random() < 0.25 and (numerals := list(NUMERAL.finditer(value))):
             found = rng.choice(numerals)
             return value[: found.start()] + rng.choice(respellings(found[0])) + value[found.end() :]
         pad, other = rng.choice(_PADDING), rng.choice(pieces)

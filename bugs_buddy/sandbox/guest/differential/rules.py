@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import decimal
 import itertools
 import re
 from collections import defaultdict
@@ -12,10 +13,10 @@ from typing import Any
 from ..checking.messages import Script
 from ..checking.variation import is_moderate, literals_in, numbers_in, replaced
 from ..values import Pool, Repeated, boundaries, source
-from .moves import SCALARS, Parent, holding, is_like, parameters_in, value_of, with_argument
+from .moves import NUMERAL, SCALARS, Parent, holding, is_like, parameters_in, value_of, with_argument
 from .repertoire import Repertoire
 
-_MOST_TRIED, _LARGEST_SMALL = 8, 4
+_MOST_TRIED, _LARGEST_SMALL, _LARGEST_TINY = 8, 4, 0.02
 _TIME = re.compile(r"\d\d:\d\d")
 _STORED = re.compile(r"(_\d+\[.*\] = ).*")
 
@@ -44,7 +45,8 @@ class Rules:
             streams.append(_for_each(earlier, rule, parent))
         in_turns = filter(None, itertools.chain.from_iterable(itertools.zip_longest(*streams)))
         yield from self._told_apart(parent, earlier)
-        for at, step in itertools.chain(_for_each([*earlier, *reaching], self._past_limits, parent), in_turns):
+        first = [_for_each([*reaching, *earlier], rule, parent) for rule in (self._past_limits, self._within_tolerance)]
+        for at, step in itertools.chain(*first, in_turns):
             if step != parent.steps[at] and is_moderate(step):
                 yield [*parent.steps[:at], step, *parent.steps[at + 1 :]]
 
@@ -71,6 +73,18 @@ class Rules:
                     yield replaced(step, old, source(Repeated(tuple(value[:2]), limit)), self._rng)
                 elif type(value) is int and not any(old in each for each in literals_in(step) if each[0] == "["):
                     yield replaced(step, old, str(limit), self._rng)
+
+    def _within_tolerance(self, step: str, parent: Parent) -> Iterator[str]:
+        """Each float, and each number inside a text, moves by half of a tiny number in the changed code."""
+        for nudge in [decimal.Decimal(str(each)) / 2 for each in self._own.numbers if 0 < each < _LARGEST_TINY][:1]:
+            for old in dict.fromkeys(literals_in(step)):
+                if type(value := value_of(old)) is float:
+                    yield from (
+                        replaced(step, old, source(value + by), self._rng) for by in (float(nudge), -float(nudge))
+                    )
+                for found in NUMERAL.finditer(value) if type(value) is str else ():
+                    new = f"{value[: found.start()]}{decimal.Decimal(found[0]) + nudge:f}{value[found.end() :]}"
+                    yield replaced(step, old, source(new), self._rng)
 
     def _other_arguments(self, step: str, parent: Parent) -> Iterator[str]:
         parameters = parameters_in(step, parent)[::-1]

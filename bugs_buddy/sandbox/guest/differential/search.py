@@ -25,7 +25,7 @@ _MOST_WORK_ON_TESTS, _MOST_WORK_IN_DOUBT = 4, 3  # Times the budget.
 _WORK_A_TURN = 150  # So that the search ends even where it can make nothing new.
 _MOST_SLICES, _MOST_ON_A_ROUTE_FOR_A_SLICE = 12, 5
 _SCRIPTS_A_BURST, _QUICK_RUNS_A_WATCHED_ONE = 12, 3
-_TRIES_PAST_A_LIMIT = 3
+_TRIES_PAST_A_LIMIT = 6
 _MOST_CORPUS, _MOST_BINDING = 300, 120
 
 
@@ -64,6 +64,7 @@ class _Search:
         self._usual_sides: set[object] = set()
         """The ways that the tests send the comparisons in the statements that differ."""
         self._past_a_limit: list[Observation] = []
+        self._is_solving = False
         self._tries_past: Counter[object] = Counter()
 
     def run(self) -> None:
@@ -77,7 +78,9 @@ class _Search:
             work, doubts = watcher.work, len(findings.doubtful)
             way()
             if self._past_a_limit:
+                self._is_solving = True  # Its own tries are past the same limit, and must not use up the rest.
                 self._close_gaps(self._past_a_limit.pop())
+                self._is_solving = False
             spent[way] += watcher.work - work + _WORK_A_TURN
             if len(findings.doubtful) > doubts:
                 findings.settle_doubts()
@@ -208,7 +211,7 @@ class _Search:
             self._usual_sides.update(sides)
             return
         rare = [each for each in sides if each not in self._usual_sides]
-        if any(self._tries_past[each] < _TRIES_PAST_A_LIMIT for each in rare):
+        if not self._is_solving and any(self._tries_past[each] < _TRIES_PAST_A_LIMIT for each in rare):
             self._tries_past.update(rare)
             self._past_a_limit.append(seen)
 
