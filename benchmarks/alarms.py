@@ -11,8 +11,8 @@ from collections import Counter
 from pathlib import Path
 
 from bugs_buddy import BadInputError, ProofDebugger
-from bugs_buddy.source.callgraph import call_graph
-from bugs_buddy.source.project import read_working_copy
+from bugs_buddy.core.project_folder import read_working_copy
+from bugs_buddy.languages.callgraph import call_graph
 
 _NOT_THE_LIBRARY = ("docs/", "doc/", "examples/", "bench", "setup.py", "fuzz/")
 

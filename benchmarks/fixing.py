@@ -24,20 +24,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bugs_buddy.developer.opened import effort_for
-from bugs_buddy.developer.settings import OracleSettings, ProjectSettings
-from bugs_buddy.grading.grader import Accusation, Grader
+from bugs_buddy.buggy.project.opened import effort_for
+from bugs_buddy.buggy.project.settings import OracleSettings, ProjectSettings
+from bugs_buddy.core.workspace import File, Workspace
+from bugs_buddy.env.grading.grader import Accusation, Grader
+from bugs_buddy.languages.callgraph import Symbol
+from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.packs.reading import Library, bundled_pack
 from bugs_buddy.proof.certificate import SigningKey
-from bugs_buddy.proof.lab import Lab
-from bugs_buddy.proof.prove import prove
+from bugs_buddy.proof.prove.search import prove
+from bugs_buddy.proof.prove.specify import specify
+from bugs_buddy.proof.runner import InvestigationRunner
 from bugs_buddy.proof.specification import Specification
-from bugs_buddy.proof.specify import specify
 from bugs_buddy.sandbox import Sandbox
 from bugs_buddy.sandbox.interpreter import Interpreter
-from bugs_buddy.sandbox.suite import run_suite
-from bugs_buddy.source.callgraph import Symbol
-from bugs_buddy.workspace import File, Workspace
 
 BIN = Path(sys.executable).parent
 PATH, NO_REPORT = "subject.py", "The tests fail."
@@ -132,10 +132,10 @@ async def on_functions(options: argparse.Namespace) -> AsyncIterator[Row]:
                 continue
             made, verdict = attempt(buggy, f"{case['name']} is wrong."), "no fix"
             if made.fixed:
-                lab = Lab(sandbox, SigningKey(), effort)
+                runner = InvestigationRunner(sandbox, SigningKey(), effort)
                 stated = Specification(preconditions=case["preconditions"], postconditions=case["postconditions"])
-                specified = await specify(lab, made.fixed, Symbol(PATH, case["name"]), stated)
-                outcome = await prove(lab, specified, effort.search, specified.expected, use_engines=True)
+                specified = await specify(runner, made.fixed, Symbol(PATH, case["name"]), stated)
+                outcome = await prove(runner, specified, effort.search, specified.expected, use_engines=True)
                 verdict = "right" if outcome.valid_inputs and not outcome.failure else "wrong"
             yield Row(case["name"], verdict, made)
 

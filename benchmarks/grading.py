@@ -26,9 +26,9 @@ from typing import Any
 import platformdirs
 from uv import find_uv_bin
 
-from bugs_buddy._git import run_git
-from bugs_buddy._turns import cores, in_turns
-from bugs_buddy.config import Settings
+from bugs_buddy.core.concurrency import cores, in_turns
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.git import run_git
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
 from bugs_buddy.packs.reading import bundled_pack

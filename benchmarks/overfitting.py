@@ -12,36 +12,36 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from bugs_buddy.developer.opened import effort_for
-from bugs_buddy.developer.settings import OracleSettings, ProjectSettings
+from bugs_buddy.buggy.project.opened import effort_for
+from bugs_buddy.buggy.project.settings import OracleSettings, ProjectSettings
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages.callgraph import Symbol
+from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.proof.certificate import SigningKey
-from bugs_buddy.proof.classify import Classifier
-from bugs_buddy.proof.lab import Lab
-from bugs_buddy.proof.prove import prove
+from bugs_buddy.proof.classify.classifier import Classifier
+from bugs_buddy.proof.prove.search import prove
+from bugs_buddy.proof.prove.specify import specify
+from bugs_buddy.proof.runner import InvestigationRunner
 from bugs_buddy.proof.specification import Specification
-from bugs_buddy.proof.specify import specify
 from bugs_buddy.sandbox import Sandbox
 from bugs_buddy.sandbox.interpreter import Interpreter
-from bugs_buddy.sandbox.suite import run_suite
-from bugs_buddy.source.callgraph import Symbol
-from bugs_buddy.workspace import Workspace
 
 PATH = "subject.py"
 Row = dict[str, Any]
 
 
-async def judged(lab: Lab, case: dict[str, Any]) -> list[Row]:
+async def judged(runner: InvestigationRunner, case: dict[str, Any]) -> list[Row]:
     buggy = Workspace.of_texts({PATH: case["buggy_source"], "test_subject.py": case["tests"]})
     stated = Specification(preconditions=case["preconditions"], postconditions=case["postconditions"])
-    specified = await specify(lab, buggy, Symbol(PATH, case["name"]), stated)
-    outcome = await prove(lab, specified, lab.effort.search, specified.expected, use_engines=True)
+    specified = await specify(runner, buggy, Symbol(PATH, case["name"]), stated)
+    outcome = await prove(runner, specified, runner.effort.search, specified.expected, use_engines=True)
     if not outcome.failure:
         print(f"{case['name']}: not proved, so left out")
         return []
-    classifier, rows = Classifier(lab, specified, outcome), []
+    classifier, rows = Classifier(runner, specified, outcome), []
     for patch in case["patches"]:
         patched = buggy.with_text(PATH, patch["source"])
-        judgement, suite = await asyncio.gather(classifier.judge(patched), run_suite(lab, patched))
+        judgement, suite = await asyncio.gather(classifier.judge(patched), run_suite(runner, patched))
         shape = classifier.shape(PATH, patch["source"])
         tests_pass = bool(suite.value and suite.value.status == 0)
         rows.append({"right": patch["right"], "cost": shape.cost, "random pick": True, "the tests pass": tests_pass})
@@ -64,7 +64,10 @@ def chance_that_the_pick_is_right(rows: list[Row], method: str) -> float:
 async def main(file: str = str(Path(__file__).with_name("cases") / "patches.json")) -> None:
     effort = effort_for(ProjectSettings(oracles=OracleSettings(timeout_threshold_seconds=1)))
     async with Sandbox(interpreter=Interpreter.of_project(Path.cwd(), sys.executable)) as sandbox:
-        bugs = [await judged(Lab(sandbox, SigningKey(), effort), case) for case in json.loads(Path(file).read_bytes())]
+        bugs = [
+            await judged(InvestigationRunner(sandbox, SigningKey(), effort), case)
+            for case in json.loads(Path(file).read_bytes())
+        ]
     right, wrong = ([row for rows in bugs for row in rows if row["right"] == kind] for kind in (True, False))
     print(f"\n{sum(map(bool, bugs))} bugs, {len(right)} right patches, {len(wrong)} overfitted")
     for method in ("random pick", "the tests pass", "the vector alone", "Classify"):

@@ -17,11 +17,11 @@ from typing import Any
 import psutil
 
 from bugs_buddy import BugsBuddyEnv
-from bugs_buddy.edits import edits_between
-from bugs_buddy.grading.fault import Fault
-from bugs_buddy.grading.grader import answer_to
+from bugs_buddy.core.edits import edits_between
+from bugs_buddy.core.workspace import File
+from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.packs.task import Task
-from bugs_buddy.workspace import File
 
 BUGS_BUDDY = str(Path(sys.executable).with_name("bugs-buddy"))
 

@@ -26,12 +26,12 @@ from typing import Any
 import numpy as np
 
 from bugs_buddy import BugPredictionWorkflow
-from bugs_buddy._git import run_git
-from bugs_buddy.predict.commits import log_of
-from bugs_buddy.predict.past import past_of
-from bugs_buddy.predict.signals import CODE_ALONE, WITH_HISTORY
-from bugs_buddy.predict.sources import sources_in
-from bugs_buddy.predict.workflow import gather_evidence
+from bugs_buddy.buggy.predict.commits import log_of
+from bugs_buddy.buggy.predict.past import past_of
+from bugs_buddy.buggy.predict.signals import CODE_ALONE, WITH_HISTORY
+from bugs_buddy.buggy.predict.sources import sources_in
+from bugs_buddy.buggy.predict.workflow import gather_evidence
+from bugs_buddy.core.git import run_git
 
 CASES = Path(__file__).with_name("cases") / "later_fixes.json"
 # Size alone explains most of what these do. They are kept in, so that they still decide between files of a size.
@@ -109,8 +109,10 @@ def evaluate(clones: Path, cases: list[dict[str, Any]]) -> None:
         print_row(f"{case['repo']} ({len(replay.later_fixes)} files)", [result])
     print_row("mean", results)
     best = max(SIMPLE, key=lambda name: sum(each[name][0] for each in results))
-    leads, chance = [each["risk"][0] - each[best][0] for each in results], random.Random(0)
-    cuts = statistics.quantiles((statistics.mean(chance.choices(leads, k=len(leads))) for _ in range(2000)), n=40)
+    leads, seed_and_clock = [each["risk"][0] - each[best][0] for each in results], random.Random(0)
+    cuts = statistics.quantiles(
+        (statistics.mean(seed_and_clock.choices(leads, k=len(leads))) for _ in range(2000)), n=40
+    )
     print(
         f"AUC over {best}: {statistics.mean(leads):+.3f} (95%: {cuts[0]:+.3f} to {cuts[-1]:+.3f}), "
         f"ahead on {sum(each > 0 for each in leads)} and behind on {sum(each < 0 for each in leads)}"

@@ -17,19 +17,19 @@ from pathlib import Path
 from indexing import BUGGY, LANGUAGES, UNITS_A_FILE, generate
 from measuring import measure
 
-from bugs_buddy._git import run_git
+from bugs_buddy.core.git import run_git
 
 COMMITS, SECONDS_BETWEEN = 10_000, 6 * 3600
 
 
 def history(folder: Path, files: list[Path]) -> Iterator[bytes]:
     """For `git fast-import`. After the first, each commit changes a number in one file, and a third are fixes."""
-    chance = random.Random(0)
+    seed_and_clock = random.Random(0)
     for at in range(COMMITS):
-        message = chance.choice(["Fix the total", "Tidy the total", "Raise the total"])
+        message = seed_and_clock.choice(["Fix the total", "Tidy the total", "Raise the total"])
         author = f"Benchmark <benchmark@example.com> {at * SECONDS_BETWEEN} +0000"
         yield f"commit refs/heads/main\ncommitter {author}\ndata {len(message)}\n{message}\n".encode()
-        for file in [chance.choice(files)] if at else files:
+        for file in [seed_and_clock.choice(files)] if at else files:
             data = file.read_bytes().replace(b"(result, 0)", b"(result, %d)" % at, 1)
             yield b"M 644 inline %s\ndata %d\n%s\n" % (bytes(file.relative_to(folder)), len(data), data)
 

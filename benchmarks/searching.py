@@ -13,10 +13,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from bugs_buddy.agent.tools.meaning.embedding import Embedder
-from bugs_buddy.agent.tools.meaning.passages import Passage, passages_in
-from bugs_buddy.agent.tools.meaning.ranking import by_vectors, by_words
-from bugs_buddy.workspace import Workspace
+from bugs_buddy.buggy.fix.tools.meaning.embedding import Embedder
+from bugs_buddy.buggy.fix.tools.meaning.passages import Passage, passages_in
+from bugs_buddy.buggy.fix.tools.meaning.ranking import by_vectors, by_words
+from bugs_buddy.core.workspace import Workspace
 
 QUERIES = {
     "shutil.py": {

@@ -69,12 +69,12 @@ async def think(url: str) -> None:
 
 
 async def main(episodes: int) -> None:
-    pack, chance = Pack(bundled_pack()), random.Random(0)
+    pack, seed_and_clock = Pack(bundled_pack()), random.Random(0)
     scripts, usages = [Script(pack.load(entry)) for entry in pack.index.tasks], []
 
     async def player(numbers: Iterator[int]) -> None:
         for number in numbers:
-            await play(server.url, chance.choice(scripts), number)
+            await play(server.url, seed_and_clock.choice(scripts), number)
 
     with serving(pack.folder, BUGS_BUDDY_CACHE_MB="16") as server:  # Small, so that it is full by half way.
         thinking = asyncio.create_task(asyncio.to_thread(asyncio.run, think(server.url)))

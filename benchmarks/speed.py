@@ -24,7 +24,7 @@ from playing import BUGS_BUDDY, Script, Times, serving
 from websockets.asyncio.client import connect
 
 from bugs_buddy import BugsBuddyEnv
-from bugs_buddy._sockets import allow_many_connections
+from bugs_buddy.core.sockets import allow_many_connections
 from bugs_buddy.packs.reading import Pack, bundled_pack
 
 TASKS, GROUP, FRAMES, TRIES = 8, 8, 8000, 5

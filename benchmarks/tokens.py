@@ -15,7 +15,7 @@ from collections import defaultdict
 from playing import Script
 from transformers import AutoTokenizer
 
-from bugs_buddy.config import Settings
+from bugs_buddy.core.config import Settings
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
 from bugs_buddy.env.prompts import INSTRUCTIONS, opening_text, step_text

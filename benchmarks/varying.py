@@ -14,15 +14,15 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from bugs_buddy._turns import in_turns
-from bugs_buddy.config import Settings
+from bugs_buddy.core.concurrency import in_turns
+from bugs_buddy.core.config import Settings
+from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
-from bugs_buddy.grading.grader import answer_to
+from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.packs.format import Entry
 from bugs_buddy.packs.task import Task
-from bugs_buddy.packs.varying import Variant
-from bugs_buddy.sandbox.suite import run_suite
+from bugs_buddy.packs.variants.task import Variant
 
 VARIANTS = 200
 

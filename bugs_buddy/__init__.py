@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 import wrapt
 
 if TYPE_CHECKING:
-    from bugs_buddy.client import BugsBuddyEnv, SyncBugsBuddyEnv
-    from bugs_buddy.developer.debugger import ProofDebugger
-    from bugs_buddy.errors import BadInputError, BugsBuddyError, ServerError
-    from bugs_buddy.models import (
+    from bugs_buddy.buggy.debugger import ProofDebugger
+    from bugs_buddy.buggy.predict.report import WorkflowResult
+    from bugs_buddy.buggy.predict.workflow import BugPredictionWorkflow
+    from bugs_buddy.client.env import BugsBuddyEnv, SyncBugsBuddyEnv
+    from bugs_buddy.core.errors import BadInputError, BugsBuddyError, ServerError
+    from bugs_buddy.core.models import (
         BugReport,
         BugsBuddyAction,
         BugsBuddyObservation,
@@ -20,8 +22,6 @@ if TYPE_CHECKING:
         StepResult,
         ToolName,
     )
-    from bugs_buddy.predict.report import WorkflowResult
-    from bugs_buddy.predict.workflow import BugPredictionWorkflow
     from bugs_buddy.proof.plugs import (
         Execution,
         OraclePlug,
@@ -36,12 +36,12 @@ if TYPE_CHECKING:
     from bugs_buddy.proof.syntax import ParseError, ParseResult
 
 _HOMES = {
-    "client": "BugsBuddyEnv SyncBugsBuddyEnv",
-    "developer.debugger": "ProofDebugger",
-    "errors": "BadInputError BugsBuddyError ServerError",
-    "models": "BugReport BugsBuddyAction BugsBuddyObservation BugsBuddyState Grade StepResult ToolName",
-    "predict.report": "WorkflowResult",
-    "predict.workflow": "BugPredictionWorkflow",
+    "client.env": "BugsBuddyEnv SyncBugsBuddyEnv",
+    "buggy.debugger": "ProofDebugger",
+    "core.errors": "BadInputError BugsBuddyError ServerError",
+    "core.models": "BugReport BugsBuddyAction BugsBuddyObservation BugsBuddyState Grade StepResult ToolName",
+    "buggy.predict.report": "WorkflowResult",
+    "buggy.predict.workflow": "BugPredictionWorkflow",
     "proof.plugs": "Execution OraclePlug ParsingPlug RepairPlug RepairRequest SandboxJob SandboxPlug SandboxResult",
     "proof.report": "Report",
     "proof.syntax": "ParseError ParseResult",

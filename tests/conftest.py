@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from bugs_buddy.config import Settings
+from bugs_buddy.core.config import Settings
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
 from bugs_buddy.packs.reading import Library, bundled_pack

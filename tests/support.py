@@ -9,10 +9,10 @@ import sys
 import textwrap
 from pathlib import Path
 
+from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.factory.adding import Draft
 from bugs_buddy.packs import format as fmt
 from bugs_buddy.packs.reading import Pack, bundled_pack
-from bugs_buddy.workspace import Workspace
 
 NAMED_TASKS = ("task_easy", "task_medium", "task_hard")
 COMMAND = str(Path(sys.executable).with_name("bugs-buddy"))

@@ -14,11 +14,11 @@ import typer
 import yaml
 
 from bugs_buddy import BadInputError, ProofDebugger
-from bugs_buddy.cli import buggy as buggy_cli
+from bugs_buddy.buggy.project import settings, store
+from bugs_buddy.buggy.project.prompts import read_prompts
+from bugs_buddy.buggy.scan import ledger
 from bugs_buddy.cli import main as main_cli
-from bugs_buddy.developer import settings, store
-from bugs_buddy.developer.prompts import read_prompts
-from bugs_buddy.developer.scanning import ledger
+from bugs_buddy.cli.buggy import main as buggy_cli
 from bugs_buddy.env.host import Host
 from bugs_buddy.evaluation import trajectories
 from bugs_buddy.factory.verifying import task_flaw

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import inference
-from bugs_buddy.grading.grader import answer_to
+from bugs_buddy.env.grading.grader import answer_to
 from tests.llm.service import calls, model_service, refuses, says
 
 EPISODE = re.compile(

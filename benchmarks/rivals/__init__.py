@@ -15,9 +15,9 @@ from typing import Any
 from playing import Script, Server, Times, started
 from uv import find_uv_bin
 
-from bugs_buddy._turns import cores
-from bugs_buddy.sandbox.suite import pytest_args
-from bugs_buddy.workspace import Workspace
+from bugs_buddy.core.concurrency import cores
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages.python.suite import pytest_args
 
 HERE = Path(__file__).parent
 _COLD_RUNS = 3

@@ -10,9 +10,9 @@ from typing import Annotated, Any
 import typer
 
 from bugs_buddy.cli.common import Json, Packs, err, print_json, print_table
-from bugs_buddy.config import Settings
-from bugs_buddy.errors import BadInputError
-from bugs_buddy.models import Difficulty, Split
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.models import Difficulty, Split
 
 _LISTS = ("paying_cheats", "accepted_wrong_fixes", "rejected_right_fixes")
 

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bugs_buddy._turns import cores
 from bugs_buddy.cli.common import Json, Ray, err, out, print_json
 from bugs_buddy.cli.tasks import OutPack, SplitOfProject, Tests
-from bugs_buddy.config import Settings
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.core.concurrency import cores
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.errors import BadInputError
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -89,7 +89,7 @@ async def _build(
 ) -> tuple[Tally, dict[str, str]]:
     from rich.progress import Progress
 
-    from bugs_buddy.factory.sites import build_at, this_machine
+    from bugs_buddy.factory.build_hosts import build_at, this_machine
 
     level, failed = Settings.from_environment().sandbox, {}
 

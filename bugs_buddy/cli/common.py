@@ -14,7 +14,7 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
-from bugs_buddy.errors import BadInputError, BugsBuddyError
+from bugs_buddy.core.errors import BadInputError, BugsBuddyError
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Packs = Annotated[

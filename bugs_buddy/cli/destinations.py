@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from bugs_buddy.errors import BadInputError, obstacle_to_writing
+from bugs_buddy.core.errors import BadInputError, obstacle_to_writing
 
 
 def refuse_to_overwrite(file: Path | None, mark: str) -> None:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from bugs_buddy.cli.common import Json, Packs, err, out, print_json, print_table
-from bugs_buddy.config import Settings
-from bugs_buddy.errors import BadInputError, obstacle_to_writing
-from bugs_buddy.models import MAX_STEPS, Difficulty, RewardMode, Split, ToolName
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.errors import BadInputError, obstacle_to_writing
+from bugs_buddy.core.models import MAX_STEPS, Difficulty, RewardMode, Split, ToolName
 
 if TYPE_CHECKING:
     from bugs_buddy.evaluation.summary import Summary

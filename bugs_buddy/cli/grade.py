@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bugs_buddy._turns import in_turns
 from bugs_buddy.cli.common import Json, Packs, Variant, err, out, print_json
-from bugs_buddy.config import Settings
-from bugs_buddy.errors import BadInputError, counted
+from bugs_buddy.core.concurrency import in_turns
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.errors import BadInputError, counted
 
 if TYPE_CHECKING:
     from bugs_buddy.evaluation.predictions import Entry, Result
@@ -59,12 +59,12 @@ async def _grade_one(
     packs: list[Path],
     as_json: bool,
 ) -> None:
+    from bugs_buddy.env.grading.grader import score
     from bugs_buddy.env.host import Host
     from bugs_buddy.env.submit import grade_text
+    from bugs_buddy.evaluation.edited_folder import read_edited
     from bugs_buddy.evaluation.predictions import grade_fix
     from bugs_buddy.factory.inputs import read_text
-    from bugs_buddy.grading.grader import score
-    from bugs_buddy.source.edited_folder import read_edited
 
     patch = _read_patch(patch_file) if patch_file else None
     witness = read_text(witness_file, "witness") if witness_file else None
@@ -80,7 +80,7 @@ async def _grade_one(
 
 def _read_patch(file: Path) -> str:
     """It is read as bytes, since a carriage return may be part of a line. It may be empty, or a pipe."""
-    from bugs_buddy.source.patching import MAX_PATCH_CHARS
+    from bugs_buddy.core.patching import MAX_PATCH_CHARS
 
     most = MAX_PATCH_CHARS * _MOST_BYTES_A_CHARACTER
     try:

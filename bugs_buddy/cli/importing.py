@@ -11,9 +11,9 @@ import typer
 
 from bugs_buddy.cli.common import Json, err, out, print_json
 from bugs_buddy.cli.tasks import OutPack, Tests
-from bugs_buddy.config import Settings
-from bugs_buddy.errors import counted
-from bugs_buddy.models import Split
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.errors import counted
+from bugs_buddy.core.models import Split
 
 
 def import_tasks(
@@ -30,10 +30,12 @@ def import_tasks(
     as_json: Json = False,
 ) -> None:
     """Make tasks from rows of bugs or of real fixes. A bad row is skipped. Exits with 1 if every row is bad."""
-    from bugs_buddy.factory.importing.run import Import, Order
+    from bugs_buddy.factory.importing.run import Import, ImportRequest
     from bugs_buddy.packs.format import UNPROVED
 
-    job = Import(Order(file, pack, Settings.from_environment().sandbox, patch_is, split, tests or ()), err.print)
+    job = Import(
+        ImportRequest(file, pack, Settings.from_environment().sandbox, patch_is, split, tests or ()), err.print
+    )
     try:
         asyncio.run(job.run())
     except (KeyboardInterrupt, asyncio.CancelledError):

@@ -12,8 +12,8 @@ from typing import Annotated
 import typer
 
 from bugs_buddy.cli.common import Json, Packs, Ray, out, print_json
-from bugs_buddy.config import Settings
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.errors import BadInputError
 
 
 def serve(

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bugs_buddy._turns import in_turns
 from bugs_buddy.cli.common import Json, Packs, Variant, err, group, out, print_json, print_table
-from bugs_buddy.config import Settings
-from bugs_buddy.errors import BadInputError
-from bugs_buddy.models import Difficulty, Split
+from bugs_buddy.core.concurrency import in_turns
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.models import Difficulty, Split
 
 if TYPE_CHECKING:
     from bugs_buddy.packs.format import Entry
@@ -69,7 +69,7 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show a task's report."""
-    from bugs_buddy.grading.grader import answer_to
+    from bugs_buddy.env.grading.grader import answer_to
 
     task = _task(task_id, variant, packs)
     report = task.bug_report

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from bugs_buddy.cli.common import err, out, print_json
-from bugs_buddy.config import Settings
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.errors import BadInputError, SandboxError, did_you_mean, quoted
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.prompts import opening_text
 from bugs_buddy.env.toolbox import TOOLS, enabled_tools
-from bugs_buddy.errors import BadInputError, SandboxError, did_you_mean, quoted
 
 _TOOLS = enabled_tools(TOOLS)
 _HELP = "\n".join(

@@ -1,1 +1,1 @@
-"""Episodes: their tools, steps and rewards."""
+"""The environment: episodes, their tools, and the grader. Start at `episode.py`."""

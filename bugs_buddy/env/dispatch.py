@@ -8,15 +8,15 @@ import logging
 from collections.abc import AsyncIterator
 from contextvars import ContextVar
 
-from bugs_buddy.config import Settings
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.errors import BadInputError, BugsBuddyError, CapacityError
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.grader import Grader
 from bugs_buddy.env.submit import EpisodeContext, SubmitRootCause
-from bugs_buddy.errors import BadInputError, BugsBuddyError, CapacityError
-from bugs_buddy.grading.grader import Grader
+from bugs_buddy.env.tools.base import Context, Tool, ToolResult
 from bugs_buddy.proof.certificate import SigningKey
 from bugs_buddy.sandbox import Sandbox
 from bugs_buddy.sandbox.cache import ResultCache
-from bugs_buddy.tools.base import Context, Tool, ToolResult
-from bugs_buddy.workspace import Workspace
 
 log = logging.getLogger("bugs_buddy")
 _TOO_DEEP = "The code nests too deeply for this tool, as a very long chain of `elif`s or operators does. Simplify it."

@@ -8,14 +8,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from bugs_buddy.env.dispatch import Dispatch
-from bugs_buddy.env.listing import listed_files
-from bugs_buddy.env.reward import Reward, Step
-from bugs_buddy.env.submit import SubmitRootCause
-from bugs_buddy.env.toolbox import TOOLS, enabled_tools
-from bugs_buddy.errors import BadInputError, EpisodeError, did_you_mean, quoted
-from bugs_buddy.grading.grader import Grader, score
-from bugs_buddy.models import (
+from bugs_buddy.core.errors import BadInputError, EpisodeError, did_you_mean, quoted
+from bugs_buddy.core.models import (
     BugsBuddyObservation,
     BugsBuddyState,
     Grade,
@@ -24,7 +18,13 @@ from bugs_buddy.models import (
     ToolName,
     describe_action,
 )
-from bugs_buddy.tools.base import Tool, ToolResult, fitted
+from bugs_buddy.env.dispatch import Dispatch
+from bugs_buddy.env.grading.grader import Grader, score
+from bugs_buddy.env.listing import listed_files
+from bugs_buddy.env.reward import Reward, Step
+from bugs_buddy.env.submit import SubmitRootCause
+from bugs_buddy.env.toolbox import TOOLS, enabled_tools
+from bugs_buddy.env.tools.base import Tool, ToolResult, fitted
 
 _SHAPE = 'An action is {"tool": NAME, "args": {...}}.'
 

@@ -12,13 +12,13 @@ from weakref import WeakValueDictionary
 from cachetools import LRUCache
 from pydantic import ValidationError
 
-from bugs_buddy.config import Settings
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.errors import BadInputError, explain
+from bugs_buddy.core.models import ResetOptions
 from bugs_buddy.env.dispatch import Dispatch
 from bugs_buddy.env.episode import Episode
+from bugs_buddy.env.grading.grader import Grader
 from bugs_buddy.env.variants import Variants
-from bugs_buddy.errors import BadInputError, explain
-from bugs_buddy.grading.grader import Grader
-from bugs_buddy.models import ResetOptions
 from bugs_buddy.packs.reading import Library, open_library
 from bugs_buddy.sandbox import Sandbox
 

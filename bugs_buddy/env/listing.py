@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bugs_buddy.workspace import Workspace, per_origin
+from bugs_buddy.core.workspace import Workspace, per_origin
 
 _MOST_LISTED_OF_MANY = 100
 

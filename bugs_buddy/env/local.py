@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from bugs_buddy.core.errors import EpisodeError
+from bugs_buddy.core.models import BugsBuddyAction, BugsBuddyState, StepResult
 from bugs_buddy.env.episode import Episode
 from bugs_buddy.env.host import Host
-from bugs_buddy.errors import EpisodeError
-from bugs_buddy.models import BugsBuddyAction, BugsBuddyState, StepResult
 
 NO_EPISODE = "There is no episode yet. Reset first."
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bugs_buddy.models import BugsBuddyObservation
+from bugs_buddy.core.models import BugsBuddyObservation
 
 INSTRUCTIONS = """\
 You are debugging a Python project. Use the tools to find the root cause of the reported bug, then call \

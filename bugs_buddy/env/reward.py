@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-from bugs_buddy.grading.fault import Fault
-from bugs_buddy.grading.grader import score
-from bugs_buddy.models import Grade, RewardMode, ToolName
-from bugs_buddy.source.callgraph import call_graph
-from bugs_buddy.tools.base import ToolResult
+from bugs_buddy.core.models import Grade, RewardMode, ToolName
+from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.grader import score
+from bugs_buddy.env.tools.base import ToolResult
+from bugs_buddy.languages.callgraph import call_graph
 
 _PROGRESS, _INSPECTION, _WASTE, _OUT_OF_STEPS = 0.05, 0.10, -0.05, -0.10
 _MOST_READS_REWARDED = 2

@@ -8,14 +8,14 @@ from typing import Annotated, Any
 
 from pydantic import Field, PositiveInt, field_validator
 
-from bugs_buddy.edits import MAX_EDITS, Edit, apply_edits, first_changed_line, merged, original_line
-from bugs_buddy.errors import BadInputError
-from bugs_buddy.grading.grader import Accusation, Grader, score
-from bugs_buddy.models import Grade
+from bugs_buddy.core.edits import MAX_EDITS, Edit, apply_edits, first_changed_line, merged, original_line
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.models import Grade
+from bugs_buddy.core.patching import MAX_PATCH_CHARS, apply_patch
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.grader import Accusation, Grader, score
+from bugs_buddy.env.tools.base import MAX_NAME_CHARS, MAX_SNIPPET_CHARS, ONE_OR_MANY, Context, Tool, ToolResult
 from bugs_buddy.packs.task import Task
-from bugs_buddy.source.patching import MAX_PATCH_CHARS, apply_patch
-from bugs_buddy.tools.base import MAX_NAME_CHARS, MAX_SNIPPET_CHARS, ONE_OR_MANY, Context, Tool, ToolResult
-from bugs_buddy.workspace import Workspace
 
 Explanation = Annotated[str | None, Field(max_length=MAX_SNIPPET_CHARS)]
 Witness = Annotated[

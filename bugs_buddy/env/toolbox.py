@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from bugs_buddy.core.models import BugsBuddyAction, ToolName
 from bugs_buddy.env.submit import SubmitRootCause
-from bugs_buddy.models import BugsBuddyAction, ToolName
+from bugs_buddy.env.tools.base import Tool
+from bugs_buddy.env.tools.edit_file import EditFile
+from bugs_buddy.env.tools.find_references import FindReferences
+from bugs_buddy.env.tools.go_to_definition import GoToDefinition
+from bugs_buddy.env.tools.inspect_function import InspectFunction
+from bugs_buddy.env.tools.investigate import Investigate
+from bugs_buddy.env.tools.list_files import ListFiles
+from bugs_buddy.env.tools.read_file import ReadFile
+from bugs_buddy.env.tools.run_python import RunPython
+from bugs_buddy.env.tools.run_tests import RunTests
+from bugs_buddy.env.tools.search_code import SearchCode
 from bugs_buddy.packs.reading import Library
-from bugs_buddy.tools.base import Tool
-from bugs_buddy.tools.edit_file import EditFile
-from bugs_buddy.tools.find_references import FindReferences
-from bugs_buddy.tools.go_to_definition import GoToDefinition
-from bugs_buddy.tools.inspect_function import InspectFunction
-from bugs_buddy.tools.investigate import Investigate
-from bugs_buddy.tools.list_files import ListFiles
-from bugs_buddy.tools.read_file import ReadFile
-from bugs_buddy.tools.run_python import RunPython
-from bugs_buddy.tools.run_tests import RunTests
-from bugs_buddy.tools.search_code import SearchCode
 
 TOOLS: dict[ToolName, type[Tool]] = {
     ToolName.read_file: ReadFile,

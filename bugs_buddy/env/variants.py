@@ -8,19 +8,21 @@ from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
-from bugs_buddy.errors import SandboxError
-from bugs_buddy.grading.grader import Grader
-from bugs_buddy.grading.reference import Baseline
-from bugs_buddy.grading.witness import witness_flaw
+from bugs_buddy.checks.behaviour import departures, disagreements, expected_behaviour, without_addresses
+from bugs_buddy.checks.guest.messages import Behaviour
+from bugs_buddy.core.errors import SandboxError
+from bugs_buddy.env.grading.grader import Grader
+from bugs_buddy.env.grading.reference import Baseline
+from bugs_buddy.env.grading.witness import witness_flaw
+from bugs_buddy.languages.python.guest.jobs import GetTraceback
+from bugs_buddy.languages.python.statements import compile_error
+from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.packs.task import Task
-from bugs_buddy.packs.varying import Variant, variant_of
-from bugs_buddy.proof.behaviour import Behaviour, departures, disagreements, expected_behaviour, without_addresses
+from bugs_buddy.packs.variants.respelling import Depth
+from bugs_buddy.packs.variants.task import Variant, variant_of
 from bugs_buddy.proof.example import Example
 from bugs_buddy.sandbox import Run, Runner
 from bugs_buddy.sandbox.cache import ResultCache
-from bugs_buddy.sandbox.suite import run_suite
-from bugs_buddy.source.statements import compile_error
-from bugs_buddy.source.variants.respelling import Depth
 
 _MOST_BYTES_KEPT = 64 << 20  # Of source. With its text and indexes, a file takes several times its size.
 _LEAST_BYTES = _MOST_BYTES_KEPT // 256
@@ -111,7 +113,7 @@ class Variants:
         """A planted bug's traceback came from running the example, so it can be had exactly."""
         report = variant.record.report
         if report.stack_trace and variant.summary.origin == "mutation" and (example := Example.of(report.description)):
-            crash = await self._sandbox.run(variant.served, "traceback", {"code": example.code}, str)
+            crash = await self._sandbox.run(variant.served, GetTraceback(example.code))
             _require_time(crash)
             variant.set_report(report.model_copy(update={"stack_trace": crash.value or report.stack_trace}))
 

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Self
 
-from bugs_buddy.models import BugReport
+from bugs_buddy.core.models import BugReport
 from bugs_buddy.proof.example import Example
 from bugs_buddy.proof.wording import likeness, stems_of
 

@@ -10,17 +10,17 @@ import random
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from bugs_buddy.core.errors import BugsBuddyError
+from bugs_buddy.env.grading.grader import GRADER_VERSION
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
 from bugs_buddy.env.prompts import INSTRUCTIONS
 from bugs_buddy.env.toolbox import openai_tools
-from bugs_buddy.errors import BugsBuddyError
 from bugs_buddy.evaluation.journal import Journal
 from bugs_buddy.evaluation.model_policy import ModelPolicy
 from bugs_buddy.evaluation.play import Play, Policy, PolicyError, play_episode
 from bugs_buddy.evaluation.policies import options_for
 from bugs_buddy.evaluation.trajectories import NOT_SUBMITTED, Action, Stamp, Trajectory, messages_of
-from bugs_buddy.grading.grader import GRADER_VERSION
 from bugs_buddy.packs.format import Entry
 
 log = logging.getLogger("bugs_buddy")

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.evaluation.trajectories import Stamp, Trajectory, read_trajectories
 
 _WITHOUT_TEXT: dict[str, list[object]] = {"actions": [], "outputs": [], "messages": [], "tools": []}

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from bugs_buddy.core.errors import ModelError
 from bugs_buddy.env.prompts import INSTRUCTIONS, opening_text, step_text
 from bugs_buddy.env.toolbox import enabled_tools, openai_tools
-from bugs_buddy.errors import ModelError
 from bugs_buddy.evaluation.play import Play
 from bugs_buddy.llm.actions import Reply
 from bugs_buddy.llm.chat import Chat

@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
-from bugs_buddy.errors import BugsBuddyError, ModelError
+from bugs_buddy.core.errors import BugsBuddyError, ModelError
+from bugs_buddy.core.models import BugsBuddyObservation, Grade, StepResult
 from bugs_buddy.llm.actions import Reply
-from bugs_buddy.models import BugsBuddyObservation, Grade, StepResult
 
 Cause = Literal["server", "model", "policy"]
 

@@ -9,8 +9,9 @@ import pkgutil
 import sys
 from typing import Any, cast
 
+from bugs_buddy.core.errors import BadInputError, did_you_mean, quoted
+from bugs_buddy.core.models import ToolName
 from bugs_buddy.env.toolbox import enabled_tools
-from bugs_buddy.errors import BadInputError, did_you_mean, quoted
 from bugs_buddy.evaluation.model_policy import ModelPolicy
 from bugs_buddy.evaluation.play import Policy
 from bugs_buddy.evaluation.prover import prover
@@ -21,7 +22,6 @@ from bugs_buddy.evaluation.shortcuts.look import look
 from bugs_buddy.evaluation.shortcuts.spectrum import spectrum
 from bugs_buddy.llm.costs import Budget
 from bugs_buddy.llm.model import Model
-from bugs_buddy.models import ToolName
 
 WITHOUT_A_MODEL: dict[str, Policy] = {
     "random": guess,

@@ -10,14 +10,14 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from bugs_buddy.core.errors import BadInputError, BugsBuddyError, explain
+from bugs_buddy.core.models import Grade
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.grader import Grader, score
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.reward import is_solved
 from bugs_buddy.env.submit import SubmitRootCause
-from bugs_buddy.errors import BadInputError, BugsBuddyError, explain
 from bugs_buddy.factory.importing.rows import entries_in, record_in, task_id_for
-from bugs_buddy.grading.grader import Grader, score
-from bugs_buddy.models import Grade
-from bugs_buddy.workspace import Workspace
 
 
 async def grade_fix(grader: Grader, files: Workspace, patch: str | None, witness: str | None) -> Grade:

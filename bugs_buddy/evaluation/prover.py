@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from bugs_buddy.core.layout import Layout
+from bugs_buddy.env.tools.investigate import Investigate
 from bugs_buddy.evaluation import witnesses
 from bugs_buddy.evaluation.clues import Evidence, Function, Proof, lead_in
 from bugs_buddy.evaluation.play import Play
-from bugs_buddy.layout import Layout
-from bugs_buddy.tools.investigate import Investigate
 
 _MOST_INSPECTIONS = 10  # With the default 20 steps, that leaves room for two investigations.
 _MOST_NAMES_CHARS = 900  # A query holds 1,000.

@@ -11,10 +11,10 @@ from typing import TypeVar, get_args
 
 from pydantic import BaseModel
 
+from bugs_buddy.core.models import Difficulty, LocationVerdict
+from bugs_buddy.env.grading.grader import points
 from bugs_buddy.evaluation.trajectories import Stamp, Trajectory
 from bugs_buddy.factory.naming import project_of
-from bugs_buddy.grading.grader import points
-from bugs_buddy.models import Difficulty, LocationVerdict
 from bugs_buddy.packs.format import UNPROVED
 
 K = TypeVar("K")

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from bugs_buddy.core.layout import Layout
 from bugs_buddy.evaluation import programs
 from bugs_buddy.evaluation.clues import numbered_lines
 from bugs_buddy.evaluation.play import Play
-from bugs_buddy.layout import Layout
 from bugs_buddy.proof.example import Example
 
 _LAYOUT = Layout()

@@ -9,11 +9,11 @@ from typing import Any, Final, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from bugs_buddy.core.errors import BadInputError, explain, other_format
+from bugs_buddy.core.models import Difficulty, Grade, Split
 from bugs_buddy.env.prompts import INSTRUCTIONS, opening_text, step_text
-from bugs_buddy.errors import BadInputError, explain, other_format
 from bugs_buddy.evaluation.play import Cause, Outcome
 from bugs_buddy.llm.actions import call_message
-from bugs_buddy.models import Difficulty, Grade, Split
 
 FORMAT: Final = 1
 NOT_SUBMITTED = Grade(location="none", witness="absent", fix="absent", reasons=["Nothing was submitted."])

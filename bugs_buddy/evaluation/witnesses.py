@@ -6,9 +6,9 @@ import builtins
 import re
 import textwrap
 
+from bugs_buddy.core.layout import Layout
 from bugs_buddy.evaluation.clues import Function, Proof
-from bugs_buddy.layout import Layout
-from bugs_buddy.source.statements import parse_python
+from bugs_buddy.languages.python.statements import parse_python
 
 _EXAMPLE = re.compile(r"the docstring's example (gives|raises) (.*)", re.S)
 _PROMISE = re.compile(r"the result is (\w+)(?:\[.*\])?")

@@ -7,8 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bugs_buddy.edits import edits_between
-from bugs_buddy.errors import BadInputError, quoted
+from bugs_buddy.core.edits import edits_between
+from bugs_buddy.core.errors import BadInputError, quoted
+from bugs_buddy.core.models import Difficulty, Split
+from bugs_buddy.core.project_folder import read_project
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.grader import Grader
 from bugs_buddy.factory import inputs
 from bugs_buddy.factory.effort import FOR_A_DIFF
 from bugs_buddy.factory.given import checks_for
@@ -17,18 +22,13 @@ from bugs_buddy.factory.projects import healthy_project
 from bugs_buddy.factory.recording import record
 from bugs_buddy.factory.validation import Bench, prove_bug
 from bugs_buddy.factory.verifying import answer_flaw, claim_for
-from bugs_buddy.grading.fault import Fault
-from bugs_buddy.grading.grader import Grader
-from bugs_buddy.models import Difficulty, Split
+from bugs_buddy.languages.python.statements import compile_error
+from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.packs.format import NAME_PATTERN, HiddenChecks, Report, Summary, TaskRecord
 from bugs_buddy.packs.reading import Pack
 from bugs_buddy.packs.task import Codebase, Task, reference_for
 from bugs_buddy.packs.writing import NewTask, add_to_pack, existing_pack, refuse_taken_ids
 from bugs_buddy.proof.certificate import SigningKey
-from bugs_buddy.sandbox.suite import run_suite
-from bugs_buddy.source.project import read_project
-from bugs_buddy.source.statements import compile_error
-from bugs_buddy.workspace import Workspace
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from bugs_buddy.errors import BadInputError, quoted
+from bugs_buddy.core.errors import BadInputError, quoted
 
 MAX_MEMBERS, MAX_BYTES = 20_000, 200 << 20
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)

@@ -13,20 +13,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from random import Random
 
-from bugs_buddy._turns import abandon
-from bugs_buddy.errors import BadInputError, BugsBuddyError
+from bugs_buddy.core.concurrency import abandon
+from bugs_buddy.core.errors import BadInputError, BugsBuddyError
+from bugs_buddy.core.models import Split
 from bugs_buddy.factory.difficulty import Suite
-from bugs_buddy.factory.editions import editions_of
 from bugs_buddy.factory.naming import codebase_name, name_in, project_of, split_for
 from bugs_buddy.factory.parts import parts_of
-from bugs_buddy.factory.planting import Crop, Ground, Plot, plant
+from bugs_buddy.factory.planting import BuildResult, MutationTarget, ProjectContext, plant
 from bugs_buddy.factory.projects import usable_project
-from bugs_buddy.factory.proving import Remembering
+from bugs_buddy.factory.proving import CachingRunner
 from bugs_buddy.factory.recording import record, scripts_reaching, tests_reaching
 from bugs_buddy.factory.sources import fetched
+from bugs_buddy.factory.test_subsets import editions_of
 from bugs_buddy.factory.validation import Bench
 from bugs_buddy.factory.workers import Workers, shared
-from bugs_buddy.models import Split
 from bugs_buddy.packs.format import Progress
 from bugs_buddy.packs.task import Codebase
 from bugs_buddy.packs.writing import NewTask, add_to_pack, existing_pack
@@ -68,7 +68,7 @@ class Plan:
 
     key: str
     """Under which the pack notes how far it got."""
-    steps: Sequence[Callable[[], Awaitable[Crop]]]
+    steps: Sequence[Callable[[], Awaitable[BuildResult]]]
     limit: int | None
     key_when_finished: str | None = None
     """For a pinned source, which can then be passed over without being fetched and studied."""
@@ -100,7 +100,7 @@ async def plan_mutations(bench: Bench, workers: Workers, request: Request, out: 
         scripts_reaching(bench.sandbox, healthy, scripts, parts),
         asyncio.to_thread(editions_of, healthy, tests, count, 0),
     )
-    plots = [Plot(*each) for each in zip(parts, reaching, distances, strict=True) if each[1]]
+    plots = [MutationTarget(*each) for each in zip(parts, reaching, distances, strict=True) if each[1]]
     if not plots:
         raise BadInputError(
             "The project has nothing to mutate: its tests call no function of its library with values that can be "
@@ -114,28 +114,28 @@ async def plan_mutations(bench: Bench, workers: Workers, request: Request, out: 
     )
     per_function = request.per_function or max(_FEWEST_A_FUNCTION, _WANTED_FROM_A_SMALL_PROJECT // len(plots))
     suite = Suite(tests, [each.hidden for each in editions], coverage)
-    ground = workers.share(Ground(codebase, suite, plots, split, request.seed, per_function, request.effort))
+    ground = workers.share(ProjectContext(codebase, suite, plots, split, request.seed, per_function, request.effort))
 
-    async def step(index: int) -> Crop:
+    async def step(index: int) -> BuildResult:
         return replace(await workers.run(_plant, ground, index), codebase=codebase)
 
     steps = [functools.partial(step, index) for index in range(len(plots))]
     return Plan(f"{name} seed {request.seed}, {per_function} a function", steps, request.limit, finished, at_limit)
 
 
-async def _plant(bench: Bench, ground: Path, index: int) -> Crop:
+async def _plant(bench: Bench, ground: Path, index: int) -> BuildResult:
     try:
         return await plant(_remembering(bench, ground), shared(ground), index, SigningKey.of_user())
     except (BugsBuddyError, OSError):
         raise
     except Exception:  # One odd function must not cost a build that takes hours.
         log.exception("A fault in Bugs Buddy lost the tasks of %s:%d.", *shared(ground).plots[index].part.own[0][:2])
-        return Crop(rejected=Counter(internal_error=1))
+        return BuildResult(rejected=Counter(internal_error=1))
 
 
 @functools.lru_cache(1)
 def _remembering(bench: Bench, ground: Path) -> Bench:
-    return Bench(Remembering(bench.sandbox, shared(ground).codebase.healthy), bench.rehashed)
+    return Bench(CachingRunner(bench.sandbox, shared(ground).codebase.healthy), bench.rehashed)
 
 
 async def carry_out(plan: Plan, cores: int, out: Path, public_key: str, tally: Tally, report: Report) -> None:
@@ -143,7 +143,7 @@ async def carry_out(plan: Plan, cores: int, out: Path, public_key: str, tally: T
     done, held = pack.index.builds.get(plan.key, (0, 0)) if pack else (0, 0)
     known = {each.id for each in pack.index.tasks} if pack else set()
     tally.held, unwritten, write_at = held, list[NewTask](), time.monotonic() + _SECONDS_BETWEEN_WRITES
-    running = deque[asyncio.Future[Crop]]()
+    running = deque[asyncio.Future[BuildResult]]()
 
     def room() -> int:
         return len(plan.steps) * 1000 if plan.limit is None else plan.limit - tally.held - tally.tasks

@@ -7,10 +7,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from bugs_buddy._git import GitError, run_git
-from bugs_buddy.errors import BadInputError
-from bugs_buddy.layout import Layout
-from bugs_buddy.workspace import File
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.git import GitError, run_git
+from bugs_buddy.core.layout import Layout
+from bugs_buddy.core.workspace import File
 
 _MOST_COMMITS, _MOST_FILES, _MOST_LINES = 20_000, 2, 30
 _LARGEST_FILE, _MOST_BYTES = 2 << 20, 100 << 20

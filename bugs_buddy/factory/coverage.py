@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Self
 
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.factory.guest.jobs import TraceExample
 from bugs_buddy.factory.parts import Part
+from bugs_buddy.languages.python.mutations import Mutation
 from bugs_buddy.sandbox import Runner
-from bugs_buddy.source.mutations import Mutation
-from bugs_buddy.workspace import Workspace
 
 Coverage = dict[tuple[str, int], int]
 """For each line of the healthy code, a bit for each test that runs it."""
@@ -27,7 +28,7 @@ class Trail:
     ) -> Self:
         buggy, trail = slip.applied_to(healthy), cls([], [])
         added = len(buggy.lines(slip.path)) - len(healthy.lines(slip.path))
-        run = await sandbox.run(buggy, "lines_run_by", {"code": code}, list[tuple[str, int]])
+        run = await sandbox.run(buggy, TraceExample(code))
         for path, line in run.value or ():
             line = max(line - added, slip.line) if path == slip.path and line > slip.line else line
             is_faulty = any(path == own and first <= line <= last for own, first, last in part.own)

@@ -16,12 +16,12 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.factory.metadata import Metadata, normalised, parsed
 from bugs_buddy.sandbox.guest.protocol import PYTEST_PACKAGES
 from bugs_buddy.sandbox.packages import UvError, cache_folder, named_index, uv_pip
 from bugs_buddy.sandbox.trees import library_modules
-from bugs_buddy.workspace import File, Workspace
 
 # The module of each plugin that tests can't do without, and what shows that they use it.
 _PLUGINS = {

@@ -9,14 +9,15 @@ from itertools import accumulate
 from operator import or_
 from random import Random
 
+from bugs_buddy.core.models import Difficulty
+from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.factory.coverage import Coverage, Trail
+from bugs_buddy.factory.guest.reach import EVERY_TEST
 from bugs_buddy.factory.proving import Rejected
-from bugs_buddy.models import Difficulty
+from bugs_buddy.languages.python.guest.jobs import RunTests
+from bugs_buddy.languages.python.suite import pytest_args, run_suite
 from bugs_buddy.packs.task import Codebase
 from bugs_buddy.sandbox import Limits, Runner
-from bugs_buddy.sandbox.guest.checking.reach import EVERY_TEST
-from bugs_buddy.sandbox.suite import SuiteResult, pytest_args, run_suite
-from bugs_buddy.workspace import Workspace
 
 _CLOSE = 1  # The test calls the faulty function, or something that does.
 _MOST_FAILURES = 16  # With more, some are sure to be in every edition.
@@ -117,7 +118,7 @@ async def _failing_among(sandbox: Runner, suite: Suite, buggy: Workspace, tests:
     unwanted = dict.fromkeys(next((each for each in _groups_of(test) if each not in needed), test) for test in others)
     layout = replace(buggy.layout, set_aside=(*buggy.layout.set_aside, *unwanted))
     args = [*pytest_args(layout, sorted(files)), "--tb=no", f"--maxfail={most}"]
-    run = await sandbox.run(buggy, "tests", {"args": args, "diagnose": False, "survey": 0}, SuiteResult, _LIMITS)
+    run = await sandbox.run(buggy, RunTests(args), _LIMITS)
     if run.value is None:
         raise Rejected("hangs")
     failing = run.value.having("failed", "error")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from bugs_buddy.sandbox.guest.checking.messages import Allowance, Effort
+from bugs_buddy.factory.guest.messages import Allowance, CheckEffort
 
 # The allowances keep a grade within a few tenths of a second.
-FOR_A_DIFF = Effort(
+FOR_A_DIFF = CheckEffort(
     work=700_000,
     rounds=3,
     tries=400,
@@ -22,10 +22,10 @@ FOR_A_DIFF = Effort(
 FOR_A_COMMIT = replace(FOR_A_DIFF, work=250_000, rounds=2, tries=40, recorded=50, exposing=Allowance(100, 1000))
 
 
-def for_planting(statements: int, times: int) -> Effort:
+def for_planting(statements: int, times: int) -> CheckEffort:
     """A function of ten statements takes a second or two, `times` over."""
     size = min(statements, 24) ** 0.7 / 1.6
-    return Effort(
+    return CheckEffort(
         work=int(70_000 * size * times),
         rounds=2,
         tries=int(8 * size * times) + 4,

@@ -8,27 +8,30 @@ import itertools
 import re
 import statistics
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
-from typing import Any
 
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.checks.behaviour import disagreements, expected_behaviour, replay, run_search
+from bugs_buddy.checks.guest.messages import Behaviour, Function
+from bugs_buddy.checks.guest.scripts import Script
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.signatures import parameters_of
+from bugs_buddy.factory.guest.jobs import ChooseChecks
+from bugs_buddy.factory.guest.messages import CheckEffort, CheckSearch, Chosen, Found, Mutant
+from bugs_buddy.factory.guest.unchecked import REFUSAL
 from bugs_buddy.factory.parts import Part, module_of
 from bugs_buddy.factory.recording import sources_of
 from bugs_buddy.factory.validation import Bench
-from bugs_buddy.grading.signatures import parameters_of
+from bugs_buddy.languages.python.guest.swapping import Replacement
+from bugs_buddy.languages.python.mutations import Hints, Module, Mutation, mutations_at
+from bugs_buddy.languages.symbols import symbols_of
 from bugs_buddy.packs.format import HiddenChecks
 from bugs_buddy.packs.task import Codebase
-from bugs_buddy.proof.behaviour import Behaviour, disagreements, expected_behaviour, replay, run_search
+from bugs_buddy.proof.prove.guest.messages import Target
+from bugs_buddy.proof.prove.specify import target_of
 from bugs_buddy.proof.specification import Specification
-from bugs_buddy.proof.specify import target_of
 from bugs_buddy.sandbox import Limits
-from bugs_buddy.sandbox.guest.checking.messages import Chosen, Effort, Found, Mutant, Order, Script
-from bugs_buddy.sandbox.guest.checking.unchecked import REFUSAL
-from bugs_buddy.sandbox.guest.proving.messages import Variant
-from bugs_buddy.source.mutations import Hints, Module, Mutation, mutations_at
-from bugs_buddy.source.symbols import symbols_of
-from bugs_buddy.workspace import Workspace
 
 _SEARCHING = Limits(cpu_seconds=120, idle_seconds=30, output_bytes=16 << 20)
 _SETTLING = Limits(cpu_seconds=3, idle_seconds=1)  # A fifth of what a fix gets, so that a slower right one passes.
@@ -64,7 +67,7 @@ class Hardened:
 
 
 @dataclass(frozen=True)
-class Commission:
+class CheckSpec:
     """What to make checks for."""
 
     codebase: Codebase
@@ -72,7 +75,7 @@ class Commission:
     reaching: list[int]
     """The codebase's scripts that get there."""
     bugs: list[Mutant]
-    effort: Effort
+    effort: CheckEffort
     examples: int = 0
     own: Sequence[Script] = ()
     """Scripts that the codebase lacks, such as a witness's."""
@@ -82,19 +85,20 @@ class Commission:
 
 
 def mutant_of(module: Module, mutation: Mutation) -> Mutant:
-    variant = Variant(mutation.path, mutation.start, mutation.end, mutation.text, mutation.in_body)
+    variant = Replacement(mutation.path, mutation.start, mutation.end, mutation.text, mutation.in_body)
     if not mutation.in_body or "\n" in mutation.text + module.text[mutation.start : mutation.end]:
         return Mutant([variant], [])
     here = (lines for each, _ in module.statements if mutation.line in (lines := module.own_lines(each)))
     return Mutant([variant], sorted(next(here, ())))
 
 
-async def harden(bench: Bench, job: Commission, fortunes: int) -> Hardened | None:
+async def harden(bench: Bench, job: CheckSpec, seeded_runs: int) -> Hardened | None:
     """None if the code takes the sandbox down, or its results vary. Raises if they cannot be compared."""
     healthy, scripts, rng = job.codebase.healthy, job.codebase.scripts, Random(job.seed)
     others = sorted(set(range(len(scripts))) - set(job.reaching))
     recorded = job.reaching[: job.effort.recorded] + rng.sample(others, min(len(others), job.effort.elsewhere.checks))
-    order = Order(
+    function, target = await asyncio.to_thread(direct_calls, job.served or healthy, healthy, job.part)
+    order = CheckSearch(
         scripts=[scripts[at] for at in recorded] + list(job.own),
         direct=list(_constant_reads(healthy, job.part)),
         sources=sources_of(healthy),
@@ -106,12 +110,16 @@ async def harden(bench: Bench, job: Commission, fortunes: int) -> Hardened | Non
         effort=job.effort,
         seed=job.seed,
         own=len(job.own),
-        **await asyncio.to_thread(direct_calls, job.served or healthy, healthy, job.part),
+        function=function,
+        target=target,
     )
-    found = (await run_search(bench.sandbox, healthy, "choose_checks", order, Found, _SEARCHING)).value
+    run = await run_search(
+        bench.sandbox, healthy, lambda shunned: ChooseChecks(replace(order, shunned=shunned)), _SEARCHING
+    )
+    found = run.value
     if found and (reason := found.refused.get(0, "")).startswith(REFUSAL):
         raise UncomparableError(reason.removeprefix(REFUSAL))
-    settled = found and await _settled(bench, healthy, found, fortunes, -1 if job.examples else 1)
+    settled = found and await _settled(bench, healthy, found, seeded_runs, -1 if job.examples else 1)
     if not found or not settled:
         return None
     chosen, expected = settled
@@ -119,7 +127,7 @@ async def harden(bench: Bench, job: Commission, fortunes: int) -> Hardened | Non
     return Hardened(_stored(chosen, found, recorded, len(scripts)), found, strength, chosen, expected)
 
 
-def _mutants(healthy: Workspace, job: Commission, rng: Random) -> list[Mutant]:
+def _mutants(healthy: Workspace, job: CheckSpec, rng: Random) -> list[Mutant]:
     """The wrong fixes that a person would most likely write."""
     taken, found = {each.variants[0] for each in job.bugs}, []
     for path, first, last in job.part.own:
@@ -130,23 +138,24 @@ def _mutants(healthy: Workspace, job: Commission, rng: Random) -> list[Mutant]:
     return list(itertools.islice((each for each in mutants if each.variants[0] not in taken), job.effort.mutants))
 
 
-def direct_calls(served: Workspace, healthy: Workspace, part: Part) -> dict[str, Any]:
+def direct_calls(served: Workspace, healthy: Workspace, part: Part) -> tuple[Function | None, Target | None]:
+    """Describes the part's function, for recording its calls and for making calls from its type hints."""
     entry = part.function
     if not entry or entry.name not in symbols_of(healthy.files[entry.path]).definitions:
-        return {"function": None, "target": None}
+        return None, None
     definition, given = symbols_of(served.files[entry.path]).definitions[entry.name], parameters_of(served, entry)
     optional = given.args[len(given.args) - len(given.defaults) :] + given.kwonlyargs if given else []
-    function = {
-        "path": entry.path,
-        "module": healthy.layout.module_name(entry.path),
-        "name": entry.name,
-        "kind": next((_CALLED_AS[each] for each in definition.decorators if each in _CALLED_AS), "function"),
-        "optional": [each.arg for each in optional],
-    }
+    function = Function(
+        path=entry.path,
+        module=healthy.layout.module_name(entry.path),
+        name=entry.name,
+        kind=next((_CALLED_AS[each] for each in definition.decorators if each in _CALLED_AS), "function"),
+        optional=[each.arg for each in optional],
+    )
     try:
-        return {"function": function, "target": target_of(served, entry, Specification())}
+        return function, target_of(served, entry, Specification())
     except BadInputError:
-        return {"function": function, "target": None}
+        return function, None
 
 
 def _constant_reads(healthy: Workspace, part: Part) -> Iterator[Script]:
@@ -170,7 +179,7 @@ def _constant_reads(healthy: Workspace, part: Part) -> Iterator[Script]:
 
 
 async def _settled(
-    bench: Bench, healthy: Workspace, found: Found, fortunes: int, direction: int
+    bench: Bench, healthy: Workspace, found: Found, seeded_runs: int, direction: int
 ) -> tuple[list[Chosen], list[Behaviour]] | None:
     """Drops checks until the rest are quick, and give the same results whatever the luck, run in that direction."""
     chosen = sorted(found.checks, key=lambda each: each.is_direct)
@@ -178,9 +187,12 @@ async def _settled(
         scripts = [each.check.steps(found.scripts) for each in chosen]
         if not scripts:
             return [], []
-        others = bench.fortunes(fortunes + 1)[1:]
+        others = bench.seeded_runs(seeded_runs + 1)[1:]
         runs = await asyncio.gather(
-            *(replay(each, healthy, scripts[::direction], chance.seed + 1, _SETTLING) for each, chance in others)
+            *(
+                replay(each, healthy, scripts[::direction], seed_and_clock.seed + 1, _SETTLING)
+                for each, seed_and_clock in others
+            )
         )
         finished = all(run.value is not None for run in runs)
         expected = await expected_behaviour(bench.sandbox, healthy, scripts) if finished else None

@@ -11,9 +11,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
-from bugs_buddy._git import GitError
-from bugs_buddy.edits import edits_between, line_changes
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.core.edits import edits_between, line_changes
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.git import GitError
+from bugs_buddy.core.models import Split
+from bugs_buddy.core.workspace import File, Workspace
+from bugs_buddy.env.grading.fault import Fault
 from bugs_buddy.factory.building import Plan, Request
 from bugs_buddy.factory.commits import Commit, files_at, small_fixes
 from bugs_buddy.factory.difficulty import difficulty_of, failing_tests
@@ -22,22 +25,19 @@ from bugs_buddy.factory.given import checks_for, with_only_tests
 from bugs_buddy.factory.hidden_checks import UncomparableError
 from bugs_buddy.factory.naming import codebase_name, split_for, task_id_of
 from bugs_buddy.factory.parts import module_of, part_of
-from bugs_buddy.factory.planting import Crop
+from bugs_buddy.factory.planting import BuildResult
 from bugs_buddy.factory.projects import usable_project
-from bugs_buddy.factory.proving import UNSIGNED, Rejected, Remembering, proved, require_strong_checks
+from bugs_buddy.factory.proving import UNSIGNED, CachingRunner, Rejected, proved, require_strong_checks
 from bugs_buddy.factory.recording import record, tests_reaching
 from bugs_buddy.factory.reports import report_of
 from bugs_buddy.factory.sources import Source, fetched
 from bugs_buddy.factory.validation import Bench
 from bugs_buddy.factory.workers import Workers
-from bugs_buddy.grading.fault import Fault
-from bugs_buddy.models import Split
+from bugs_buddy.languages.python.statements import FUNCTIONS, compile_error
 from bugs_buddy.packs.format import Cuts, Summary, TaskRecord
 from bugs_buddy.packs.task import Codebase
 from bugs_buddy.packs.writing import existing_pack
 from bugs_buddy.proof.certificate import SigningKey
-from bugs_buddy.source.statements import FUNCTIONS, compile_error
-from bugs_buddy.workspace import File, Workspace
 
 _MOST_SCOPES = 3
 _SHARE_HELD_BACK = 0.65  # Of the fixes, whose tests are served as they were before.
@@ -64,18 +64,18 @@ async def plan_history(bench: Bench, workers: Workers, request: Request, out: Pa
     return Plan(f"{source.name} history from {commits[0].id[:12]}, seed {request.seed}", steps, request.limit)
 
 
-async def _revive(bench: Bench, repository: _Repository, commit: Commit) -> Crop:
+async def _revive(bench: Bench, repository: _Repository, commit: Commit) -> BuildResult:
     try:
         return await _crop(bench, repository, commit)
     except Rejected as reason:
-        return Crop(rejected=Counter([str(reason)]))
+        return BuildResult(rejected=Counter([str(reason)]))
     except UncomparableError as error:
-        return Crop(rejected=Counter([error.reason]))
+        return BuildResult(rejected=Counter([error.reason]))
     except (BadInputError, GitError):
-        return Crop(rejected=Counter(["does_not_run"]))
+        return BuildResult(rejected=Counter(["does_not_run"]))
 
 
-async def _crop(bench: Bench, repository: _Repository, commit: Commit) -> Crop:
+async def _crop(bench: Bench, repository: _Repository, commit: Commit) -> BuildResult:
     source = repository.source
     before, after = (files_at(source.folder, revision) for revision in (f"{commit.id}^", commit.id))
     _require_only_a_fix(Workspace(before), Workspace(after), commit.library)
@@ -86,7 +86,7 @@ async def _crop(bench: Bench, repository: _Repository, commit: Commit) -> Crop:
         Workspace(fixed).write_to(Path(folder))
         healthy = await usable_project(bench, replace(source, folder=Path(folder)), repository.request.tests)
     buggy = healthy.with_files({path: before[path] for path in commit.library if path in healthy.files})
-    bench, fault = Bench(Remembering(bench.sandbox, healthy), bench.rehashed), Fault(buggy, healthy)
+    bench, fault = Bench(CachingRunner(bench.sandbox, healthy), bench.rehashed), Fault(buggy, healthy)
     failing = await failing_tests(bench.sandbox, buggy)
     if not failing or not all("::" in test for test in failing):
         raise Rejected("breaks_imports" if failing else "no_failing_test")
@@ -120,7 +120,7 @@ async def _crop(bench: Bench, repository: _Repository, commit: Commit) -> Crop:
         certificate=UNSIGNED,
     )
     task = await proved(bench, summary, draft, codebase, hardened, SigningKey.of_user())
-    return Crop([(summary, task.record, hardened.checks)], codebase=codebase)
+    return BuildResult([(summary, task.record, hardened.checks)], codebase=codebase)
 
 
 def _require_only_a_fix(before: Workspace, after: Workspace, paths: list[str]) -> None:

@@ -6,12 +6,12 @@ import re
 import textwrap
 from pathlib import Path
 
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.patching import apply_diff
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.tools.base import MAX_SNIPPET_CHARS
+from bugs_buddy.languages.python.statements import compile_error
 from bugs_buddy.packs.format import Report
-from bugs_buddy.source.patching import apply_diff
-from bugs_buddy.source.statements import compile_error
-from bugs_buddy.tools.base import MAX_SNIPPET_CHARS
-from bugs_buddy.workspace import Workspace
 
 MAX_INPUT_BYTES = 200_000
 _FENCED_TRACEBACK = re.compile(r"^```[\w-]*\n(Traceback \(most recent call last\):\n.*?)\n```$\n*", re.M | re.S)

@@ -15,7 +15,7 @@ from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from bugs_buddy.workspace import Workspace
+from bugs_buddy.core.workspace import Workspace
 
 FILES = ("PKG-INFO", "pyproject.toml", "setup.cfg", "setup.py")
 _REQUIREMENTS_FILE = re.compile(r"([^/]+/)?[^/]*requirements[^/]*\.(txt|in|pip)|requirements(\.d)?/[^/]+\.(txt|in)")

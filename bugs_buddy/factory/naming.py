@@ -5,10 +5,10 @@ from __future__ import annotations
 import hashlib
 import re
 
-from bugs_buddy.errors import BadInputError
-from bugs_buddy.models import Split
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.models import Split
+from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.packs.reading import Pack
-from bugs_buddy.workspace import Workspace
 
 
 def tidy_name(name: str) -> str:

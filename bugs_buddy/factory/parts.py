@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 from cachetools import LRUCache, cached
 
-from bugs_buddy.grading.fault import Fault
-from bugs_buddy.sandbox.guest.checking.messages import Span
-from bugs_buddy.source.callgraph import Symbol
-from bugs_buddy.source.changes import Difference
-from bugs_buddy.source.mutations import Module
-from bugs_buddy.source.mutations.site import is_docstring
-from bugs_buddy.source.statements import FUNCTIONS, first_line
-from bugs_buddy.workspace import Workspace
+from bugs_buddy.checks.guest.scripts import Span
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.languages.callgraph import Symbol
+from bugs_buddy.languages.python.changes import Difference
+from bugs_buddy.languages.python.mutations import Module
+from bugs_buddy.languages.python.mutations.site import is_docstring
+from bugs_buddy.languages.python.statements import FUNCTIONS, first_line
 
 
 @dataclass(frozen=True)

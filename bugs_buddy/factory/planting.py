@@ -8,23 +8,23 @@ from collections import Counter
 from dataclasses import dataclass, field
 from random import Random
 
-from bugs_buddy.edits import edits_between
+from bugs_buddy.core.edits import edits_between
+from bugs_buddy.core.models import Split
 from bugs_buddy.factory.coverage import Trail
 from bugs_buddy.factory.difficulty import Placement, Suite, place
 from bugs_buddy.factory.effort import for_planting
-from bugs_buddy.factory.hidden_checks import Commission, Hardened, UncomparableError, harden, mutant_of
+from bugs_buddy.factory.guest.reach import EVERY_TEST
+from bugs_buddy.factory.hidden_checks import CheckSpec, Hardened, UncomparableError, harden, mutant_of
 from bugs_buddy.factory.naming import project_of, task_id_of
 from bugs_buddy.factory.parts import Part, module_of
 from bugs_buddy.factory.proving import UNSIGNED, Rejected, proved, require_strong_checks
 from bugs_buddy.factory.reports import report_of
 from bugs_buddy.factory.validation import Bench
-from bugs_buddy.models import Split
+from bugs_buddy.languages.python.mutations import Module, Mutation
+from bugs_buddy.languages.python.mutations.bug_operators import TEST_ONLY_KINDS, can_be_undone, places_for, slips_at
 from bugs_buddy.packs.format import HiddenChecks, Summary, TaskRecord
 from bugs_buddy.packs.task import Codebase
 from bugs_buddy.proof.certificate import SigningKey
-from bugs_buddy.sandbox.guest.checking.reach import EVERY_TEST
-from bugs_buddy.source.mutations import Module, Mutation
-from bugs_buddy.source.mutations.slips import TEST_ONLY_KINDS, can_be_undone, places_for, slips_at
 
 log = logging.getLogger(__name__)
 _MOST_SLIPS = 24
@@ -33,7 +33,7 @@ _FAVOUR_FOR_LASTING = 2  # Over a bug that Repair can simply undo.
 
 
 @dataclass(frozen=True)
-class Plot:
+class MutationTarget:
     """A part, with what is known about it."""
 
     part: Part
@@ -42,12 +42,12 @@ class Plot:
 
 
 @dataclass(frozen=True)
-class Ground:
+class ProjectContext:
     """All that is worked out once for a project."""
 
     codebase: Codebase
     suite: Suite
-    plots: list[Plot]
+    plots: list[MutationTarget]
     split: Split
     seed: int
     per_function: int
@@ -55,7 +55,7 @@ class Ground:
 
 
 @dataclass
-class Crop:
+class BuildResult:
     tasks: list[tuple[Summary, TaskRecord, HiddenChecks]] = field(default_factory=list)
     rejected: Counter[str] = field(default_factory=Counter)
     codebase: Codebase | None = None
@@ -73,8 +73,8 @@ def _slips(module: Module, lines: range, split: Split, rng: Random) -> list[Muta
     ]
 
 
-async def plant(bench: Bench, ground: Ground, index: int, key: SigningKey) -> Crop:
-    plot, crop = ground.plots[index], Crop()
+async def plant(bench: Bench, ground: ProjectContext, index: int, key: SigningKey) -> BuildResult:
+    plot, crop = ground.plots[index], BuildResult()
     ((path, first, last),) = plot.part.own
     module, lines = module_of(ground.codebase.healthy, path), range(first, last + 1)
     rng = Random(f"{ground.seed} {path} {first}")
@@ -83,9 +83,9 @@ async def plant(bench: Bench, ground: Ground, index: int, key: SigningKey) -> Cr
         return crop
     bugs = [mutant_of(module, each) for each in slips]
     effort, seed = for_planting(plot.part.statements, ground.effort), rng.getrandbits(32)
-    job = Commission(ground.codebase, plot.part, plot.scripts, bugs, effort, ground.per_function, seed=seed)
+    job = CheckSpec(ground.codebase, plot.part, plot.scripts, bugs, effort, ground.per_function, seed=seed)
     try:
-        hardened = await harden(bench, job, fortunes=1)
+        hardened = await harden(bench, job, seeded_runs=1)
     except UncomparableError as error:
         log.warning("No bug is planted at %s:%d. %s", path, first, error)
         crop.rejected[error.reason] += min(len(slips), ground.per_function)
@@ -102,7 +102,7 @@ async def plant(bench: Bench, ground: Ground, index: int, key: SigningKey) -> Cr
     return crop
 
 
-def _tests_reaching(suite: Suite, plot: Plot, module: Module, slip: Mutation) -> dict[str, int]:
+def _tests_reaching(suite: Suite, plot: MutationTarget, module: Module, slip: Mutation) -> dict[str, int]:
     """A test that never gets to the changed statement can't fail."""
     if EVERY_TEST in plot.tests or not (lines := mutant_of(module, slip).lines):
         return plot.tests
@@ -111,7 +111,13 @@ def _tests_reaching(suite: Suite, plot: Plot, module: Module, slip: Mutation) ->
 
 
 async def _task(
-    bench: Bench, ground: Ground, plot: Plot, hardened: Hardened, bug: int, slip: Mutation, key: SigningKey
+    bench: Bench,
+    ground: ProjectContext,
+    plot: MutationTarget,
+    hardened: Hardened,
+    bug: int,
+    slip: Mutation,
+    key: SigningKey,
 ) -> tuple[Summary, TaskRecord, HiddenChecks]:
     codebase, example = ground.codebase, hardened.found.examples[bug]
     module, buggy = module_of(codebase.healthy, slip.path), slip.applied_to(codebase.healthy)

@@ -9,15 +9,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.project_folder import read_project
+from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.factory.dependencies import with_dependencies
-from bugs_buddy.factory.editions import stands_alone
 from bugs_buddy.factory.sources import Source
+from bugs_buddy.factory.test_subsets import stands_alone
 from bugs_buddy.factory.validation import Bench, named_tests, same_outcomes
-from bugs_buddy.sandbox import Chance, Run, Runner
-from bugs_buddy.sandbox.suite import SuiteResult, run_suite, survey_suite
-from bugs_buddy.source.project import read_project
-from bugs_buddy.workspace import Workspace
+from bugs_buddy.languages.python.guest.suite_result import SuiteResult
+from bugs_buddy.languages.python.suite import run_suite, survey_suite
+from bugs_buddy.sandbox import Run, Runner, SeedAndClock
 
 _HEALTHY_RUNS, _USABLE_RUNS, _MOST_ROUNDS = 6, 3, 4
 # About 1.5 s of CPU, where pytest's own work for a test takes as long as that many calls.
@@ -130,8 +131,10 @@ def _as_whole_files(set_aside: set[str], kept: set[str]) -> set[str]:
 
 async def _steadied(bench: Bench, project: Workspace) -> Workspace:
     for _ in range(_MOST_ROUNDS):
-        fortunes = bench.fortunes(_USABLE_RUNS)
-        runs = await asyncio.gather(*(run_suite(each, project, chance=chance) for each, chance in fortunes))
+        seeded_runs = bench.seeded_runs(_USABLE_RUNS)
+        runs = await asyncio.gather(
+            *(run_suite(each, project, seed_and_clock=seed_and_clock) for each, seed_and_clock in seeded_runs)
+        )
         results = [_finished(run).outcomes for run in runs]
         unsteady = {test for run in runs for test in _failing(run)}
         # An id may hold a random parameter, so being absent from a run is no fault.
@@ -156,8 +159,8 @@ async def healthy_project(bench: Bench, project: Workspace) -> Workspace:
     failing = _failing(run)
     set_aside = failing & set(result.denied)
     if failing - set_aside:
-        unpinned = await run_suite(bench.sandbox, project, chance=Chance(epoch_ns=None))
-        again = await run_suite(bench.sandbox, project, chance=Chance(epoch_ns=None))
+        unpinned = await run_suite(bench.sandbox, project, seed_and_clock=SeedAndClock(epoch_ns=None))
+        again = await run_suite(bench.sandbox, project, seed_and_clock=SeedAndClock(epoch_ns=None))
         if unpinned.value and again.value:  # These compare the clock with something real, such as a file's age.
             set_aside |= failing & unpinned.value.having("passed") & again.value.having("passed")
     if failing - set_aside:

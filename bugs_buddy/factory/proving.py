@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from bugs_buddy.checks.behaviour import departures
+from bugs_buddy.checks.guest.jobs import Replay, RunWitness
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.grader import Grader
+from bugs_buddy.env.grading.witness import passed, run_witness
 from bugs_buddy.factory.hidden_checks import Hardened
 from bugs_buddy.factory.validation import Bench
 from bugs_buddy.factory.verifying import answer_flaw, claim_for
-from bugs_buddy.grading.grader import Grader
-from bugs_buddy.grading.witness import passed, run_witness
+from bugs_buddy.languages.python.guest.jobs import RunTests
 from bugs_buddy.packs.format import Summary, TaskRecord
 from bugs_buddy.packs.task import Codebase, Task
-from bugs_buddy.proof.behaviour import departures
 from bugs_buddy.proof.certificate import Certificate, SigningKey
-from bugs_buddy.sandbox import Chance, Limits, Run, Runner
+from bugs_buddy.sandbox import Job, Limits, Run, Runner, SeedAndClock
 from bugs_buddy.sandbox.cache import ResultCache
-from bugs_buddy.workspace import Workspace
 
 T = TypeVar("T")
 UNSIGNED = Certificate(payloadType="", payload="", signatures=[])
@@ -27,14 +29,14 @@ _WEAKEST = 0.7  # Some mutants are equivalent, so no checks catch them all.
 _SHORTEST_QUOTE = 24  # In characters. Shorter ones turn up by chance.
 _MEGABYTES = 20
 _SHOWING = Limits(cpu_seconds=2, idle_seconds=1)  # For a few of the checks, all of which settled within 3 s.
-_DEFAULT_LIMITS, _DEFAULT_CHANCE = Limits(), Chance()
+_DEFAULT_LIMITS, _DEFAULT_SEED_AND_CLOCK = Limits(), SeedAndClock()
 
 
 class Rejected(Exception):
     """Its argument is the reason, which is counted."""
 
 
-class Remembering:
+class CachingRunner:
     """Stands in front of a sandbox. A codebase's tasks share a reference, so most runs on it are repeats."""
 
     def __init__(self, sandbox: Runner, healthy: Workspace) -> None:
@@ -45,19 +47,25 @@ class Remembering:
     async def run(
         self,
         workspace: Workspace,
-        job: str,
-        arguments: dict[str, Any],
-        returns: type[T],
+        job: Job[T],
         limits: Limits = _DEFAULT_LIMITS,
-        chance: Chance = _DEFAULT_CHANCE,
+        seed_and_clock: SeedAndClock = _DEFAULT_SEED_AND_CLOCK,
     ) -> Run[T]:
-        if job == "replay" and self._has_healthy_source(workspace):
+        if isinstance(job, Replay) and self._has_healthy_source(workspace):
             workspace = self._healthy  # Scripts never import tests.
-        work = functools.partial(self._sandbox.run, workspace, job, arguments, returns, limits, chance)
-        if job != "witness" and (job not in ("tests", "replay") or not self._has_healthy_source(workspace)):
+        work = functools.partial(self._sandbox.run, workspace, job, limits, seed_and_clock)
+        is_repeated = isinstance(job, RunWitness) or (
+            isinstance(job, RunTests | Replay) and self._has_healthy_source(workspace)
+        )
+        if not is_repeated:
             return await work()
-        key = job, workspace.digest, arguments, chance, None if job == "tests" else limits  # The grader's are looser.
-        return await (self._replays if job == "replay" else self._runs).get(key, work)
+        key = (
+            job,
+            workspace.digest,
+            seed_and_clock,
+            None if isinstance(job, RunTests) else limits,
+        )  # The grader's are looser.
+        return await (self._replays if isinstance(job, Replay) else self._runs).get(key, work)
 
     def _has_healthy_source(self, workspace: Workspace) -> bool:
         return not any(map(workspace.layout.is_source, workspace.changed_since(self._healthy)))
@@ -97,15 +105,17 @@ async def proved(
         raise Rejected("equivalent")
     if _is_fix_quoted(task):
         raise Rejected("quoted_elsewhere")
-    builds, fortunes = await grader.builds(), bench.fortunes(_SHOWINGS)
+    builds, seeded_runs = await grader.builds(), bench.seeded_runs(_SHOWINGS)
     # Other fortunes get all the tests, which saves their sandbox compiling each edition.
     plain = codebase.healthy.with_files({path: builds.workspace.files[path] for path in grader.fault.paths})
     runs = [
-        await run_witness(sandbox, plain if chance.seed else builds.workspace, record.witness, builds.buggy, chance)
-        for sandbox, chance in fortunes
+        await run_witness(
+            sandbox, plain if seed_and_clock.seed else builds.workspace, record.witness, builds.buggy, seed_and_clock
+        )
+        for sandbox, seed_and_clock in seeded_runs
     ]
     errors = {run.value and run.value.error for run in runs}
-    healthy = await run_witness(fortunes[1][0], plain, record.witness, builds.reference, fortunes[1][1])
+    healthy = await run_witness(seeded_runs[1][0], plain, record.witness, builds.reference, seeded_runs[1][1])
     observed = errors.pop()
     if errors or not observed or not passed(healthy):
         raise Rejected("varies" if errors else "witness_fails")

@@ -7,14 +7,16 @@ import random
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.checks.guest.jobs import Record
+from bugs_buddy.checks.guest.scripts import Script
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.factory.coverage import Coverage
+from bugs_buddy.factory.guest.jobs import TraceScripts, TraceTests
+from bugs_buddy.factory.guest.reach import EVERY_TEST
 from bugs_buddy.factory.parts import Part
+from bugs_buddy.languages.python.suite import pytest_args
 from bugs_buddy.sandbox import Limits, Runner
-from bugs_buddy.sandbox.guest.checking.messages import Script
-from bugs_buddy.sandbox.guest.checking.reach import EVERY_TEST
-from bugs_buddy.sandbox.suite import pytest_args
-from bugs_buddy.workspace import Workspace
 
 _LIMITS = Limits(cpu_seconds=120, idle_seconds=60, memory_bytes=2 << 30, output_bytes=16 << 20)
 _MOST_SCRIPT_BYTES = 1 << 20
@@ -25,8 +27,8 @@ def sources_of(workspace: Workspace) -> list[str]:
 
 
 async def record(sandbox: Runner, workspace: Workspace, witness: str | None = None) -> list[Script]:
-    arguments = {"sources": sources_of(workspace), "args": pytest_args(workspace.layout), "witness": witness}
-    run = await sandbox.run(workspace, "record", arguments, list[Script], _LIMITS)
+    job = Record(sources=sources_of(workspace), args=pytest_args(workspace.layout), witness=witness)
+    run = await sandbox.run(workspace, job, _LIMITS)
     if run.value is None:
         raise BadInputError(f"While being recorded, the {'witness' if witness else 'tests'} {run.complaint}.")
     scripts = [list(script) for script in dict.fromkeys(map(tuple, run.value)) if script]
@@ -40,8 +42,8 @@ async def scripts_reaching(
 ) -> list[list[int]]:
     """For each part, the most various first."""
     imports = sorted({step for script in scripts for step in script if step.startswith(("from ", "import "))})
-    arguments = {"scripts": scripts, "parts": [part.spans for part in parts], "imports": imports}
-    run = await sandbox.run(healthy, "scripts_reaching", arguments, list[list[int]], _LIMITS)
+    job = TraceScripts(scripts=scripts, parts=[part.spans for part in parts], imports=imports)
+    run = await sandbox.run(healthy, job, _LIMITS)
     if run.value is not None:
         return run.value
     if len(scripts) <= 1:
@@ -59,21 +61,17 @@ class Reach(NamedTuple):
 
 
 async def tests_reaching(sandbox: Runner, healthy: Workspace, parts: Sequence[Part]) -> Reach:
-    arguments = {
-        "args": pytest_args(healthy.layout),
-        "parts": [part.spans for part in parts],
-        "sources": sources_of(healthy),
-    }
+    job = TraceTests(
+        args=pytest_args(healthy.layout), parts=[part.spans for part in parts], sources=sources_of(healthy)
+    )
     run = await sandbox.run(
         healthy,
-        "tests_reaching",
-        arguments,
-        tuple[list[dict[int, int]], list[str], dict[str, list[tuple[str, int]]]],
+        job,
         _LIMITS,
     )
     if run.value is None:
         raise BadInputError(f"While being traced, the tests {run.complaint}. Choose fewer with --tests.")
-    numbered, tests, places = run.value
+    numbered, tests, places = run.value.distances, run.value.tests, run.value.places
     names = [*tests, EVERY_TEST]
     distances = [{names[at]: distance for at, distance in each.items()} for each in numbered]
     return Reach(distances, tests, {place: int(bits, 16) for bits, some in places.items() for place in some})

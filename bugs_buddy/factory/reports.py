@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from random import Random
 
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.factory.guest.messages import Example
+from bugs_buddy.languages.python.guest.jobs import GetTraceback
 from bugs_buddy.packs.format import Report
 from bugs_buddy.sandbox import Runner
-from bugs_buddy.sandbox.guest.checking.messages import Example
-from bugs_buddy.workspace import Workspace
 
 _OPENINGS = (
     "I ran into this while using {called}:",
@@ -74,7 +75,7 @@ _TITLES = {
 
 async def report_of(sandbox: Runner, buggy: Workspace, example: Example, rng: Random) -> Report:
     """Nothing in it comes from the fault or its fix: only from running the example."""
-    crash = await sandbox.run(buggy, "traceback", {"code": example.code}, str) if example.crashes else None
+    crash = await sandbox.run(buggy, GetTraceback(example.code)) if example.crashes else None
     expected, observed = example.expected, example.observed
     wanted, seen = (
         rng.choice(forms["error" if each.raised else "value" if each.shown else "nothing"]).format(

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from bugs_buddy._git import PROTOCOLS, GitError, run_git
-from bugs_buddy.errors import BadInputError, quoted, shortened
+from bugs_buddy.core.errors import BadInputError, quoted, shortened
+from bugs_buddy.core.git import PROTOCOLS, GitError, run_git
+from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.factory import metadata
 from bugs_buddy.factory.metadata import Metadata, normalised
-from bugs_buddy.workspace import File, Workspace
 
 _FORMS = "Give a folder, a git URL (https, ssh or file, with an optional @ref) or pypi:NAME==VERSION."
 _RELEASE = re.compile(r"pypi:\s*([A-Za-z0-9][A-Za-z0-9._-]*)\s*==\s*([A-Za-z0-9][A-Za-z0-9.!+_-]*)\s*")

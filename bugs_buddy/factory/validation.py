@@ -7,14 +7,14 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from bugs_buddy.config import SandboxLevel
-from bugs_buddy.errors import BadInputError, shortened
-from bugs_buddy.grading.fault import Fault
-from bugs_buddy.grading.twins import builds_of
-from bugs_buddy.grading.witness import passed, run_witness, witness_flaw
-from bugs_buddy.sandbox import Chance, Runner, Sandbox
-from bugs_buddy.sandbox.suite import run_suite
-from bugs_buddy.workspace import Workspace
+from bugs_buddy.core.config import SandboxLevel
+from bugs_buddy.core.errors import BadInputError, shortened
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.twins import builds_of
+from bugs_buddy.env.grading.witness import passed, run_witness, witness_flaw
+from bugs_buddy.languages.python.suite import run_suite
+from bugs_buddy.sandbox import Runner, Sandbox, SeedAndClock
 
 _BUGGY_RUNS, _WITNESS_RUNS = 3, 10
 _CLOCK_STEP_NS = 1_234_567_891  # Odd in every unit, and small enough to stay on the same day.
@@ -28,11 +28,11 @@ class Bench:
     sandbox: Runner
     rehashed: Runner
 
-    def fortunes(self, count: int) -> list[tuple[Runner, Chance]]:
+    def seeded_runs(self, count: int) -> list[tuple[Runner, SeedAndClock]]:
         """Ways to run that differ in randomness, clock and hash order. The first is an episode's."""
-        epoch = Chance().epoch_ns or 0
+        epoch = SeedAndClock().epoch_ns or 0
         sandboxes = self.sandbox, self.rehashed
-        return [(sandboxes[each % 2], Chance(each, epoch + each * _CLOCK_STEP_NS)) for each in range(count)]
+        return [(sandboxes[each % 2], SeedAndClock(each, epoch + each * _CLOCK_STEP_NS)) for each in range(count)]
 
 
 @contextlib.contextmanager
@@ -45,9 +45,10 @@ async def prove_bug(bench: Bench, fault: Fault, witness: str) -> str:
     """Returns how the witness fails on the buggy code."""
     builds = await asyncio.to_thread(builds_of, fault)
     outcomes = []
-    for sandbox, chance in bench.fortunes(_WITNESS_RUNS):
+    for sandbox, seed_and_clock in bench.seeded_runs(_WITNESS_RUNS):
         each = (
-            run_witness(sandbox, builds.workspace, witness, build, chance) for build in (builds.buggy, builds.reference)
+            run_witness(sandbox, builds.workspace, witness, build, seed_and_clock)
+            for build in (builds.buggy, builds.reference)
         )
         outcomes.append(await asyncio.gather(*each))
         if any(run.value is None for run in outcomes[-1]):
@@ -67,7 +68,12 @@ async def prove_bug(bench: Bench, fault: Fault, witness: str) -> str:
 
 
 async def same_outcomes(bench: Bench, workspace: Workspace, count: int, subject: str) -> None:
-    runs = await asyncio.gather(*(run_suite(each, workspace, chance=chance) for each, chance in bench.fortunes(count)))
+    runs = await asyncio.gather(
+        *(
+            run_suite(each, workspace, seed_and_clock=seed_and_clock)
+            for each, seed_and_clock in bench.seeded_runs(count)
+        )
+    )
     results = [run.value.outcomes if run.value else {"the whole run": run.ending} for run in runs]
     # An id may hold a random parameter, so only those that fail somewhere matter.
     failed = {test for each in results for test, outcome in each.items() if outcome not in ("passed", "skipped")}

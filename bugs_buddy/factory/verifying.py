@@ -5,13 +5,13 @@ from __future__ import annotations
 import asyncio
 import hashlib
 
-from bugs_buddy.edits import Edit, apply_edits
+from bugs_buddy.core.edits import Edit, apply_edits
+from bugs_buddy.core.errors import PackError
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.grader import Accusation, Grader, answer_to, score
 from bugs_buddy.env.host import Host
-from bugs_buddy.errors import PackError
-from bugs_buddy.grading.grader import Accusation, Grader, answer_to, score
 from bugs_buddy.packs.task import Task
 from bugs_buddy.proof.certificate import Claim, verified_claim
-from bugs_buddy.workspace import Workspace
 
 
 def claim_for(served: Workspace, witness: str, observed: str) -> Claim:

@@ -19,12 +19,12 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from bugs_buddy._garbage import collect_rarely
-from bugs_buddy.config import SandboxLevel
-from bugs_buddy.errors import SandboxError
+from bugs_buddy.core.config import SandboxLevel
+from bugs_buddy.core.errors import SandboxError
+from bugs_buddy.core.garbage_collection import collect_rarely
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.witness import run_witness
 from bugs_buddy.factory.validation import Bench, open_bench
-from bugs_buddy.grading.witness import run_witness
-from bugs_buddy.workspace import Workspace
 
 T = TypeVar("T")
 _bench: Bench
@@ -94,7 +94,7 @@ def _close() -> None:
 
 
 async def _warm(bench: Bench) -> None:
-    await asyncio.gather(*(run_witness(sandbox, Workspace({}), "") for sandbox, _ in bench.fortunes(2)))
+    await asyncio.gather(*(run_witness(sandbox, Workspace({}), "") for sandbox, _ in bench.seeded_runs(2)))
 
 
 def _work(work: Callable[..., Any], *arguments: object) -> Any:

@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 
 import gymnasium
 
-from bugs_buddy._background import Background
-from bugs_buddy.client import BugsBuddyEnv
-from bugs_buddy.config import Settings
+from bugs_buddy.client.env import BugsBuddyEnv
+from bugs_buddy.core.background_loop import Background
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.models import BugsBuddyAction, StepResult
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
 from bugs_buddy.env.prompts import opening_text, step_text
 from bugs_buddy.llm.actions import action_in
-from bugs_buddy.models import BugsBuddyAction, StepResult
 
 T = TypeVar("T")
 Action = str | Mapping[str, Any] | BugsBuddyAction

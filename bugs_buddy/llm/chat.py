@@ -6,7 +6,7 @@ import json
 from collections.abc import Awaitable, Callable
 from typing import Any, Literal
 
-from bugs_buddy.errors import ModelError
+from bugs_buddy.core.errors import ModelError
 from bugs_buddy.llm.actions import Reply, action_in, as_action, call_message
 from bugs_buddy.llm.costs import Budget, Cap, Usage
 from bugs_buddy.llm.model import Model

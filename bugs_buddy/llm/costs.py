@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from bugs_buddy.errors import counted
+from bugs_buddy.core.errors import counted
 from bugs_buddy.llm.model import Model
 
 Cap = Literal["turns", "cost", "tokens"]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import urlsplit
 
-from bugs_buddy.errors import BadInputError, missing_extra, quoted
+from bugs_buddy.core.errors import BadInputError, missing_extra, quoted
 
 if TYPE_CHECKING:
     from anthropic import AsyncAnthropic

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from bugs_buddy.errors import BadInputError, did_you_mean, quoted
+from bugs_buddy.core.errors import BadInputError, did_you_mean, quoted
 
 _PLACEHOLDERS = {
     "agent": (),

@@ -7,7 +7,7 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-from bugs_buddy.errors import shortened
+from bugs_buddy.core.errors import shortened
 from bugs_buddy.llm.costs import Usage
 from bugs_buddy.llm.model import Model
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from bugs_buddy.errors import shortened
+from bugs_buddy.core.errors import shortened
 from bugs_buddy.llm.services import Message
 
 _SHORTEST_CUT_MESSAGE = 1000

@@ -7,12 +7,12 @@ from typing import Annotated, Final, Literal, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
 
-from bugs_buddy.edits import Edit
-from bugs_buddy.layout import Layout
-from bugs_buddy.models import Difficulty, Split
+from bugs_buddy.checks.guest.scripts import Check, Script
+from bugs_buddy.core.edits import Edit
+from bugs_buddy.core.layout import Layout
+from bugs_buddy.core.models import Difficulty, Split
+from bugs_buddy.languages.python.statements import Scope
 from bugs_buddy.proof.certificate import Certificate
-from bugs_buddy.sandbox.guest.checking.messages import Check, Script
-from bugs_buddy.source.statements import Scope
 
 FORMAT: Final = 1
 UNPROVED: Final = "unproved"

@@ -17,12 +17,12 @@ from weakref import WeakValueDictionary
 from cachetools import LRUCache
 from pydantic import BaseModel, ValidationError
 
-from bugs_buddy.config import Settings
-from bugs_buddy.errors import BadInputError, PackError, did_you_mean, explain, other_format, quoted
-from bugs_buddy.models import Difficulty, Split
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.errors import BadInputError, PackError, did_you_mean, explain, other_format, quoted
+from bugs_buddy.core.models import Difficulty, Split
+from bugs_buddy.core.workspace import File, Workspace, is_large
 from bugs_buddy.packs import format as fmt
 from bugs_buddy.packs.task import Codebase, Task
-from bugs_buddy.workspace import File, Workspace, is_large
 
 R = TypeVar("R", bound=BaseModel)
 _CURE = "Restore it from a copy, or build the pack again."

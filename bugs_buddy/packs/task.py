@@ -9,11 +9,11 @@ from functools import cached_property
 
 from cachetools import LRUCache
 
-from bugs_buddy.edits import apply_edits
-from bugs_buddy.models import BugReport
+from bugs_buddy.checks.guest.scripts import Script
+from bugs_buddy.core.edits import apply_edits
+from bugs_buddy.core.models import BugReport
+from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.packs.format import Cuts, HiddenChecks, Summary, TaskRecord
-from bugs_buddy.sandbox.guest.checking.messages import Script
-from bugs_buddy.workspace import File, Workspace
 
 _MOST_ORIGINS_KEPT = 32
 

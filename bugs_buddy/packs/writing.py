@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from filelock import FileLock
 from pydantic import BaseModel
 
-from bugs_buddy.errors import BadInputError, obstacle_to_writing
+from bugs_buddy.core.errors import BadInputError, obstacle_to_writing
 from bugs_buddy.packs import format as fmt
 from bugs_buddy.packs.reading import Pack
 from bugs_buddy.packs.task import Codebase

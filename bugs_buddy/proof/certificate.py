@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from pydantic import BaseModel, Field, ValidationError
 
-from bugs_buddy.errors import BadInputError, explain, other_format
+from bugs_buddy.core.errors import BadInputError, explain, other_format
 
 FORMAT: Final = 1
 PAYLOAD_TYPE = "application/vnd.bugs-buddy.certificate+json"

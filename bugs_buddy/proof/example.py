@@ -8,7 +8,7 @@ import textwrap
 from dataclasses import dataclass
 from typing import Self
 
-from bugs_buddy.source.statements import parse_python
+from bugs_buddy.languages.python.statements import parse_python
 
 _BLOCK = re.compile(r"^```python\n(.*?)^```", re.M | re.S)
 _QUOTED = re.compile(r"(`+)(.+?)\1(?!`)", re.S)

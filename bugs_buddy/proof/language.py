@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Protocol
 
-from bugs_buddy.layout import is_script
-from bugs_buddy.proof.shape import Shape
+from bugs_buddy.core.layout import is_script
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages.callgraph import Symbol
+from bugs_buddy.languages.python.mutations import Mutation
+from bugs_buddy.proof.classify.shape import Shape
 from bugs_buddy.proof.specification import Specification
-from bugs_buddy.source.callgraph import Symbol
-from bugs_buddy.source.mutations import Mutation
-from bugs_buddy.workspace import Workspace
 
 
 class Mutator(Protocol):

@@ -7,21 +7,21 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
-from bugs_buddy.edits import unified_diff
-from bugs_buddy.errors import BadInputError, shortened
-from bugs_buddy.proof.classify import Classifier, Judgement
-from bugs_buddy.proof.lab import Lab
-from bugs_buddy.proof.prove import Outcome, prove
-from bugs_buddy.proof.repair import Candidate, Repairs, as_mutation, repair
+from bugs_buddy.core.edits import unified_diff
+from bugs_buddy.core.errors import BadInputError, shortened
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages.callgraph import Symbol
+from bugs_buddy.proof.classify.classifier import Classifier, Judgement
+from bugs_buddy.proof.prove.guest.messages import Case
+from bugs_buddy.proof.prove.search import ProveResult, prove
+from bugs_buddy.proof.prove.specify import Specified, specify
+from bugs_buddy.proof.prove.suggest import suggest
+from bugs_buddy.proof.repair.search import Candidate, Repairs, as_mutation, repair
+from bugs_buddy.proof.repair.suspects import rank_suspects
 from bugs_buddy.proof.report import Patch, Proof, Report, Search, Stage, Status, Suspect
+from bugs_buddy.proof.runner import InvestigationRunner
 from bugs_buddy.proof.specification import Specification
-from bugs_buddy.proof.specify import Specified, specify
-from bugs_buddy.proof.suggest import suggest
-from bugs_buddy.proof.suspects import rank_suspects
 from bugs_buddy.proof.verification import claim_of
-from bugs_buddy.sandbox.guest.proving.messages import Case
-from bugs_buddy.source.callgraph import Symbol
-from bugs_buddy.workspace import Workspace
 
 _MOST_SUSPECTS, _MOST_SHAPED, _MOST_PARTIAL_SHOWN = 5, 12, 2
 _PATCHES_AT_ONCE = 2
@@ -34,7 +34,7 @@ class Proved:
     """What Prove hands to the later stages, which may be another investigation's."""
 
     specified: Specified
-    outcome: Outcome
+    outcome: ProveResult
     proof: Proof
 
 
@@ -43,13 +43,13 @@ class Investigation:
 
     def __init__(
         self,
-        lab: Lab,
+        runner: InvestigationRunner,
         workspace: Workspace,
         function: Symbol,
         specification: Specification,
         on_stage: Callable[[Report], object] = lambda _: None,
     ) -> None:
-        self._lab, self._workspace, self._function, self._specification = lab, workspace, function, specification
+        self._runner, self._workspace, self._function, self._specification = runner, workspace, function, specification
         self._on_stage = on_stage
         self._suspects: list[Suspect] = []
         self.report = Report(function=function.name, file=function.path, search=Search())
@@ -64,15 +64,17 @@ class Investigation:
 
     async def prove(self, known: Sequence[Case] = ()) -> Proved | None:
         """`known` inputs have failed before. They come last, since Classify needs the passing ones of a search."""
-        lab = self._lab
+        runner = self._runner
         self._enter("specify")
-        specified = await specify(lab, self._workspace, self._function, self._specification)
+        specified = await specify(runner, self._workspace, self._function, self._specification)
         self._enter("prove")
-        outcome = await prove(lab, specified, lab.effort.search, specified.expected, use_engines=lab.effort.use_engines)
+        outcome = await prove(
+            runner, specified, runner.effort.search, specified.expected, use_engines=runner.effort.use_engines
+        )
         if known and not outcome.failure:
             passing, outcome = (
                 outcome.trials,
-                await prove(lab, specified, lab.effort.search, [*known], use_engines=False),
+                await prove(runner, specified, runner.effort.search, [*known], use_engines=False),
             )
             calls = {each.call for each in outcome.trials}
             outcome.trials += [each for each in passing if each.call not in calls]
@@ -82,12 +84,12 @@ class Investigation:
                 **{name: getattr(failure, name) for name in told},
                 inputs=failure.case.inputs,
                 engine=outcome.engine,
-                certificate=lab.key.certify(claim_of(specified, failure, lab.runtime)),
+                certificate=runner.key.certify(claim_of(specified, failure, runner.runtime)),
             )
             return self.take_up(Proved(specified, outcome, proof))
         self._record(outcome)
-        if lab.effort.most_properties and outcome.trials and not self._specification.postconditions:
-            self.report.suggestions = await suggest(lab, specified, outcome.trials)
+        if runner.effort.most_properties and outcome.trials and not self._specification.postconditions:
+            self.report.suggestions = await suggest(runner, specified, outcome.trials)
         return None
 
     def take_up(self, proved: Proved) -> Proved:
@@ -99,14 +101,14 @@ class Investigation:
     async def repair(self, proved: Proved) -> Repairs:
         self._locate(proved)
         self._enter("repair")
-        repairs = await repair(self._lab, proved.specified, proved.outcome, proved.proof, self._suspects)
+        repairs = await repair(self._runner, proved.specified, proved.outcome, proved.proof, self._suspects)
         self.report.search.candidate_patches = repairs.tried
         return repairs
 
     async def shortlist(self, proved: Proved, repairs: Repairs) -> list[Patch]:
         """The patches that `classify` would try, in its order."""
         unchecked = Judgement(False, "It cures the known failing inputs, and has not been checked for overfitting.")
-        with closing(Classifier(self._lab, proved.specified, proved.outcome)) as classifier:
+        with closing(Classifier(self._runner, proved.specified, proved.outcome)) as classifier:
             ranked = await asyncio.to_thread(self._ranked, classifier, repairs.plausible)
         return [self._patch(candidate, patched, unchecked, flags) for candidate, patched, flags in ranked]
 
@@ -148,7 +150,7 @@ class Investigation:
         self.report.stage = stage
         self._on_stage(self.report)
 
-    def _record(self, outcome: Outcome) -> None:
+    def _record(self, outcome: ProveResult) -> None:
         search = Search(valid_inputs=outcome.valid_inputs, examples=outcome.examples, engines=outcome.engines)
         self.report.search = search
         self.report.notes += outcome.notes
@@ -164,7 +166,7 @@ class Investigation:
     @contextmanager
     def _classifying(self, proved: Proved) -> Iterator[Classifier]:
         self._enter("classify")
-        with closing(Classifier(self._lab, proved.specified, proved.outcome)) as classifier:
+        with closing(Classifier(self._runner, proved.specified, proved.outcome)) as classifier:
             yield classifier
         self._locate(proved)
 
@@ -188,7 +190,7 @@ class Investigation:
             shape = classifier.shape(path := candidate.mutation.path, patched.text(path))
             key = bool(candidate.screened.changed), candidate.cost + shape.cost
             ranked.setdefault(patched.digest, (key, (candidate, patched, shape.flags)))
-        best = sorted(ranked.values(), key=lambda pair: pair[0])[: self._lab.effort.most_patches_tested]
+        best = sorted(ranked.values(), key=lambda pair: pair[0])[: self._runner.effort.most_patches_tested]
         return [entry for _, entry in best]
 
     def _applied(self, candidates: list[Candidate]) -> list[tuple[Candidate, Workspace]]:

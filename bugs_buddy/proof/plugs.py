@@ -12,11 +12,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
-from bugs_buddy.errors import BadInputError, BugsBuddyError
+from bugs_buddy.core.errors import BadInputError, BugsBuddyError
+from bugs_buddy.proof.prove.guest.messages import Trial
 from bugs_buddy.proof.report import Proof, Suspect
 from bugs_buddy.proof.syntax import ParseResult
 from bugs_buddy.sandbox.guest.protocol import Ending
-from bugs_buddy.sandbox.guest.proving.messages import Trial
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ import ast
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from bugs_buddy.proof import shape
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages.callgraph import Edge, Symbol, call_graph
+from bugs_buddy.languages.python.mutations import Hints, Module, Mutation, mutations_at
+from bugs_buddy.languages.python.statements import compile_error, parse_python
+from bugs_buddy.languages.symbols import Symbols
+from bugs_buddy.proof.classify import shape
 from bugs_buddy.proof.specification import Specification
-from bugs_buddy.source.callgraph import Edge, Symbol, call_graph
-from bugs_buddy.source.mutations import Hints, Module, Mutation, mutations_at
-from bugs_buddy.source.statements import compile_error, parse_python
-from bugs_buddy.source.symbols import Symbols
-from bugs_buddy.workspace import Workspace
 
 _MOST_CALL_SITES = 40
 

@@ -9,9 +9,9 @@ from typing import Literal
 from pydantic import Field
 from tree_sitter import Language, Node
 
+from bugs_buddy.languages.parsing import SyntaxFault, parse, position, syntax_faults
+from bugs_buddy.languages.python.statements import syntax_error
 from bugs_buddy.proof.report import Result
-from bugs_buddy.source.parsing import SyntaxFault, parse, position, syntax_faults
-from bugs_buddy.source.statements import syntax_error
 
 TREE_SITTER = "tree-sitter"
 _PIECE = 200_000

@@ -7,14 +7,14 @@ from dataclasses import asdict, replace
 
 from pydantic import Field, TypeAdapter
 
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.proof.certificate import Certificate, Claim, verified_claim
-from bugs_buddy.proof.lab import Lab
-from bugs_buddy.proof.replaying import replayed
+from bugs_buddy.proof.prove.guest.messages import Case, Failure, Target
+from bugs_buddy.proof.prove.replaying import replayed
+from bugs_buddy.proof.prove.specify import Specified
 from bugs_buddy.proof.report import Result
-from bugs_buddy.proof.specify import Specified
-from bugs_buddy.sandbox.guest.proving.messages import Case, Failure, Target
-from bugs_buddy.workspace import Workspace
+from bugs_buddy.proof.runner import InvestigationRunner
 
 _ONLY_FOR_THE_SEARCH = ("call_sites", "recorded", "instances", "hides_condition_errors")
 
@@ -50,11 +50,11 @@ def trusted_claim(certificate: Certificate, keys: Sequence[str]) -> Claim | None
     return claim
 
 
-async def verify(lab: Lab, workspace: Workspace, claim: Claim) -> Verification:
+async def verify(runner: InvestigationRunner, workspace: Workspace, claim: Claim) -> Verification:
     """The claim's signature has been checked: replaying it runs what it says."""
     target = TypeAdapter(Target).validate_python(claim.specification)
     case = TypeAdapter(Case).validate_python({**(claim.replay or {}), "inputs": claim.inputs})
-    notes = [f"It was issued on {claim.runtime}, and this is {lab.runtime}."] * (lab.runtime != claim.runtime)
+    notes = [f"It was issued on {claim.runtime}, and this is {runner.runtime}."] * (runner.runtime != claim.runtime)
     result = Verification(valid=False, signature=True, reason="", notes=notes)
     for path, digest in {target.path: claim.source_sha256, **(claim.sources or {})}.items():
         if path not in workspace.files:
@@ -65,7 +65,7 @@ async def verify(lab: Lab, workspace: Workspace, claim: Claim) -> Verification:
             return result.model_copy(update={"reason": f"{path} has changed since the certificate was issued."})
     result.source = True
     target = replace(target, module=workspace.layout.module_name(target.path))
-    failure = await replayed(lab, Specified(workspace, target, []), case)
+    failure = await replayed(runner, Specified(workspace, target, []), case)
     if failure is None or (failure.oracle, failure.violated) != (claim.oracle, claim.violated):
         now = f"{failure.call} {failure.observed}" if failure else "the input does not fail"
         return result.model_copy(update={"reason": f"The failure did not happen again: {now}."})

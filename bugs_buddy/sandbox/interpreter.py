@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bugs_buddy.errors import BadInputError, SandboxError
+from bugs_buddy.core.errors import BadInputError, SandboxError
 from bugs_buddy.sandbox.guest.protocol import PYTEST_PACKAGES
 from bugs_buddy.sandbox.packages import UvError, installed
 

@@ -19,8 +19,8 @@ from pathlib import Path
 
 import platformdirs
 
-from bugs_buddy.errors import SandboxError, quoted, shortened
-from bugs_buddy.layout import VENDOR_FOLDERS
+from bugs_buddy.core.errors import SandboxError, quoted, shortened
+from bugs_buddy.core.layout import VENDOR_FOLDERS
 
 _PIN = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?==[0-9][A-Za-z0-9.!+]*")
 _INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")

@@ -1,4 +1,4 @@
-"""A pool of warm parents, each forking a confined child for one run at a time."""
+"""A pool of warm workers, each forking a confined child for one run at a time."""
 
 from __future__ import annotations
 
@@ -18,23 +18,24 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar, get_args
 
 from pydantic import TypeAdapter
 
-from bugs_buddy._turns import cores
-from bugs_buddy.config import SandboxLevel
-from bugs_buddy.errors import SandboxError
+from bugs_buddy.core.concurrency import cores
+from bugs_buddy.core.config import SandboxLevel
+from bugs_buddy.core.errors import SandboxError
+from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.sandbox.cache import doubt_result
-from bugs_buddy.sandbox.guest import jobs, protocol
-from bugs_buddy.sandbox.guest.protocol import PYTEST_PACKAGES, Chance, Ending, Limits, Packages, Program, Request
+from bugs_buddy.sandbox.guest import protocol
+from bugs_buddy.sandbox.guest.jobs import Compile, Job, SelfTest
+from bugs_buddy.sandbox.guest.protocol import PYTEST_PACKAGES, Ending, Limits, Packages, Program, Request, SeedAndClock
 from bugs_buddy.sandbox.guest.scrub import scrub
 from bugs_buddy.sandbox.interpreter import Interpreter, files_of, pytest_folders
 from bugs_buddy.sandbox.packages import dependency_folder
-from bugs_buddy.sandbox.parent import KilledError, Parent
-from bugs_buddy.sandbox.parents import Parents
 from bugs_buddy.sandbox.trees import Tree, Trees
-from bugs_buddy.workspace import Workspace
+from bugs_buddy.sandbox.worker import KilledError, Worker
+from bugs_buddy.sandbox.workers import WorkerPool
 
 T = TypeVar("T")
 log = logging.getLogger("bugs_buddy")
@@ -47,12 +48,14 @@ WEAKNESS: dict[SandboxLevel, str] = {
 _STRONGEST_FIRST: tuple[SandboxLevel, ...] = ("full", "partial", "none")
 _EXPECTED_ESCAPES = {"full": [], "partial": ["read"]}
 _COMPILING = Limits(cpu_seconds=120, memory_bytes=2 << 30)
-_DEFAULT_LIMITS, _DEFAULT_CHANCE = Limits(), Chance()
-_PLACES_PER_CORE, _PARENTS_PER_CORE, _MOST_PARENTS = 2, 16, 256
+_DEFAULT_LIMITS, _DEFAULT_SEED_AND_CLOCK = Limits(), SeedAndClock()
+_PLACES_PER_CORE, _WORKERS_PER_CORE, _MOST_WORKERS = 2, 16, 256
 
 
 @dataclass(frozen=True)
 class Run(Generic[T]):
+    """What came of one job."""
+
     ending: Ending
     value: T | None
     """The job's result, if it finished. The code that ran could have forged it."""
@@ -77,13 +80,7 @@ class Runner(Protocol):
     """A sandbox, or something that stands in front of one."""
 
     async def run(
-        self,
-        workspace: Workspace,
-        job: str,
-        arguments: dict[str, Any],
-        returns: type[T],
-        limits: Limits = ...,
-        chance: Chance = ...,
+        self, workspace: Workspace, job: Job[T], limits: Limits = ..., seed_and_clock: SeedAndClock = ...
     ) -> Run[T]: ...
 
 
@@ -92,32 +89,36 @@ class _Ticket:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._parent: Parent | None = None
+        self._worker: Worker | None = None
         self._withdrawn = False
 
     @contextmanager
-    def held_by(self, parent: Parent) -> Iterator[None]:
+    def held_by(self, worker: Worker) -> Iterator[None]:
         with self._lock:
             if self._withdrawn:
                 raise SandboxError("The run was cancelled.")
-            self._parent = parent
+            self._worker = worker
         try:
             yield
         finally:
             with self._lock:
-                self._parent = None
+                self._worker = None
                 if self._withdrawn:
-                    parent.close()
+                    worker.close()
 
     def withdraw(self) -> None:
         with self._lock:
             self._withdrawn = True
-            if self._parent:
-                self._parent.kill()
+            if self._worker:
+                self._worker.kill()
 
 
 class Sandbox:
-    """Usable from any event loop. All blocking work happens on its own threads."""
+    """Runs jobs on untrusted code, each in a confined process of its own.
+
+    It can be used from any event loop, since all blocking work happens on its own threads. Use it with `async with`,
+    or call `close`.
+    """
 
     def __init__(
         self,
@@ -128,21 +129,29 @@ class Sandbox:
         can_fork: bool = hasattr(os, "fork"),
         interpreter: Interpreter | None = None,
     ) -> None:
-        """An `interpreter` is for a developer's own code: runs can import its packages, and share what they compile."""
+        """Sets up the pool. Workers start when they are first needed.
+
+        Args:
+            weakest: The weakest level of confinement to accept. On a machine that offers less, every run is refused.
+            strongest: The strongest level to try.
+            hash_seed: `PYTHONHASHSEED` for the code that runs.
+            can_fork: Whether a worker forks its children. If not, each run starts a new interpreter.
+            interpreter: A developer's own Python. Runs can then import its packages, and share what they compile.
+        """
         self._weakest, self._strongest, self.interpreter = weakest, strongest, interpreter
         self._level: SandboxLevel | None = None
         self._home = home = Path(tempfile.mkdtemp(prefix="bugs-buddy-")).resolve()
         self._trees = Trees(self._home, precompile=interpreter is None)
-        self.most_at_once = min(_PARENTS_PER_CORE * cores(), _MOST_PARENTS)
+        self.most_at_once = min(_WORKERS_PER_CORE * cores(), _MOST_WORKERS)
         self.runs = Counter[tuple[str, str]]()
         """By job and ending."""
         self._threads = ThreadPoolExecutor(self.most_at_once, "sandbox")
-        self._parents = Parents(
+        self._workers = WorkerPool(
             max(cores(), 2) if interpreter else _PLACES_PER_CORE * cores(),
-            lambda bare: Parent(home, hash_seed, can_fork, Interpreter.bare() if bare else interpreter),
+            lambda bare: Worker(home, hash_seed, can_fork, Interpreter.bare() if bare else interpreter),
         )
         self._testing = threading.Lock()
-        self._clean_up = weakref.finalize(self, _clean_up, self._threads, self._parents, self._home)
+        self._clean_up = weakref.finalize(self, _clean_up, self._threads, self._workers, self._home)
 
     async def __aenter__(self) -> Self:
         try:
@@ -160,18 +169,18 @@ class Sandbox:
 
     @property
     def worker_pids(self) -> list[int]:
-        return self._parents.pids
+        return self._workers.pids
 
-    def warm(self, parents: int = 2) -> None:
-        """Starts parents while the caller does something else. Any error comes again with the first run."""
+    def warm(self, workers: int = 2) -> None:
+        """Starts workers while the caller does something else. Any error comes again with the first run."""
 
         def start_one() -> None:
-            with self._parents.one():
+            with self._workers.one():
                 pass
 
-        if not self._parents.pids:
+        if not self._workers.pids:
             self._threads.submit(self._self_test)
-            for _ in range(parents - 1):
+            for _ in range(workers - 1):
                 self._threads.submit(start_one)
 
     async def level(self) -> SandboxLevel:
@@ -183,21 +192,33 @@ class Sandbox:
     async def run(
         self,
         workspace: Workspace,
-        job: str,
-        arguments: dict[str, Any],
-        returns: type[T],
+        job: Job[T],
         limits: Limits = _DEFAULT_LIMITS,
-        chance: Chance = _DEFAULT_CHANCE,
+        seed_and_clock: SeedAndClock = _DEFAULT_SEED_AND_CLOCK,
     ) -> Run[T]:
-        work = partial(self._run, await self.level(), workspace, job, arguments, returns, limits, chance)
-        return await self._on_a_thread(job, work)
+        """Runs one job on a read-only copy of a workspace.
 
-    async def run_program(
-        self, program: Program, job: str, arguments: dict[str, Any], returns: type[T], limits: Limits
-    ) -> Run[T]:
+        Args:
+            workspace: The codebase. It is the run's working folder, and can be imported.
+            job: What to do there.
+            limits: The time, memory, output and disk that the run may use.
+            seed_and_clock: Where randomness and the clock begin.
+
+        Returns:
+            How the run ended, what it printed, and the job's result if it finished. Whatever the code does, such as
+            looping or exiting, is reported here and never raised.
+
+        Raises:
+            SandboxError: The sandbox itself failed. The code that ran cannot cause this.
+        """
+        work = partial(self._run, await self.level(), workspace, job, limits, seed_and_clock)
+        return await self._on_a_thread(job.name, work)
+
+    async def run_program(self, program: Program, job: Job[T], limits: Limits) -> Run[T]:
+        """Has another language's runtime do a job, under the same confinement. The result is as for `run`."""
         level = await self.level()
-        request = Request(job, arguments, program.folder, "", [], [], level, limits, _DEFAULT_CHANCE, program=program)
-        return await self._on_a_thread(job, partial(self._send, request, returns))
+        request = Request(job, program.folder, "", [], [], level, limits, _DEFAULT_SEED_AND_CLOCK, program=program)
+        return await self._on_a_thread(job.name, partial(self._send, request))
 
     async def _on_a_thread(self, job: str, work: Callable[[_Ticket], Run[T]]) -> Run[T]:
         ticket = _Ticket()
@@ -210,7 +231,7 @@ class Sandbox:
         try:
             run = await asyncio.wrap_future(running)
         except asyncio.CancelledError:
-            if self.interpreter:  # An episode's run is short, and its parent is slow to replace.
+            if self.interpreter:  # An episode's run is short, and its worker is slow to replace.
                 ticket.withdraw()
             raise
         except SandboxError:
@@ -225,7 +246,7 @@ class Sandbox:
         with self._testing:
             if self._level:
                 return self._level
-            with self._parents.one():  # If none starts, that is the error to give.
+            with self._workers.one():  # If none starts, that is the error to give.
                 levels = _STRONGEST_FIRST[_STRONGEST_FIRST.index(self._strongest) :]
             level = next(level for level in levels if level == "none" or self._holds(level))
             if _STRONGEST_FIRST.index(level) > _STRONGEST_FIRST.index(self._weakest):
@@ -246,8 +267,7 @@ class Sandbox:
         outside = self._home / "outside"
         outside.write_bytes(b"")
         try:
-            arguments = {"outside": str(outside)}
-            run = self._run(level, Workspace({}), "probe", arguments, list[str], Limits(), Chance(), _Ticket())
+            run = self._run(level, Workspace({}), SelfTest(str(outside)), Limits(), SeedAndClock(), _Ticket())
         except SandboxError as error:
             log.info("The sandbox level %r does not work here. %s", level, error)
             return False
@@ -257,27 +277,24 @@ class Sandbox:
         self,
         level: SandboxLevel,
         workspace: Workspace,
-        job: str,
-        arguments: dict[str, Any],
-        returns: type[T],
+        job: Job[T],
         limits: Limits,
-        chance: Chance,
+        seed_and_clock: SeedAndClock,
         ticket: _Ticket,
     ) -> Run[T]:
-        def request(tree: Tree, job: str, arguments: dict[str, Any], limits: Limits) -> Request:
+        def request(tree: Tree, job: Job[Any], limits: Limits) -> Request:
             roots, packages = list(workspace.layout.import_roots), self._packages(job)
             return Request(
-                job, arguments, str(tree.project), tree.compiled, roots, tree.provides, level, limits, chance, packages
+                job, str(tree.project), tree.compiled, roots, tree.provides, level, limits, seed_and_clock, packages
             )
 
         def compile_files(tree: Tree, files: dict[str, bool]) -> dict[str, str]:
-            compiling = request(tree, "compile", {"files": files}, _COMPILING)
-            return self._send(compiling, dict[str, str], ticket).value or {}
+            return self._send(request(tree, Compile(files), _COMPILING), ticket).value or {}
 
         try:
             with self._trees.use(workspace, compile_files) as tree:
-                running = self._with_imports(request(tree, job, arguments, limits), workspace, tree)
-                return self._send(running, returns, ticket)
+                running = self._with_imports(request(tree, job, limits), workspace, tree)
+                return self._send(running, ticket)
         except OSError as error:
             raise SandboxError(f"The sandbox failed: {error.strerror}. Check the space for temporary files.") from error
 
@@ -287,48 +304,53 @@ class Sandbox:
             return request
         if pins := workspace.layout.requirements:
             request = replace(request, dependencies=str(dependency_folder(pins, tree.library)))
-        if not set(PYTEST_PACKAGES).isdisjoint(tree.provides):  # A warm parent has a healthy copy in its heap.
+        if not set(PYTEST_PACKAGES).isdisjoint(tree.provides):  # A warm worker has a healthy copy in its heap.
             others = [name for name in (*PYTEST_PACKAGES, "py") if name not in tree.provides]
             request = replace(request, pytest_files=files_of(*others))
         return request
 
-    def _packages(self, job: str) -> Packages | None:
+    def _packages(self, job: Job[Any]) -> Packages | None:
         if not self.interpreter:
             return None
         (bytecode := self._home / "bytecode").mkdir(exist_ok=True)
-        tools = self.interpreter.engine_folders() if job in jobs.ENGINES else pytest_folders()
+        tools = self.interpreter.engine_folders() if job.uses_engines else pytest_folders()
         return Packages(list(self.interpreter.path), tools, str(bytecode))
 
-    def _send(self, request: Request, returns: type[T], ticket: _Ticket) -> Run[T]:
+    def _send(self, request: Request, ticket: _Ticket) -> Run[Any]:
         try:
-            return self._send_once(request, returns, ticket)
+            return self._send_once(request, ticket)
         except KilledError:  # No code can bring that about, and a run leaves nothing behind, so it can be repeated.
-            return self._send_once(request, returns, ticket)
+            return self._send_once(request, ticket)
 
-    def _send_once(self, request: Request, returns: type[T], ticket: _Ticket) -> Run[T]:
+    def _send_once(self, request: Request, ticket: _Ticket) -> Run[Any]:
         with tempfile.TemporaryDirectory(dir=self._home, ignore_cleanup_errors=True) as name:
             folder, limits = Path(name), request.limits
             (folder / protocol.SCRATCH_FOLDER).mkdir()
             (folder / protocol.REQUEST_FILE).write_bytes(request.encode())
-            with self._parents.one(bare=request.pytest_files is not None) as (parent, on_slow), ticket.held_by(parent):
-                ending, was_hurried = parent.run(folder, limits, on_slow)
+            with self._workers.one(bare=request.pytest_files is not None) as (worker, on_slow), ticket.held_by(worker):
+                ending, was_hurried = worker.run(folder, limits, on_slow)
             with (folder / protocol.OUTPUT_FILE).open("rb") as file:
                 printed = file.read(limits.output_bytes).decode(errors="replace")
             output = scrub(printed, request.project, str(folder / protocol.SCRATCH_FOLDER))
             if ending != "finished":
                 return Run(ending, None, output, limits)
             try:
-                value = _adapter(returns).validate_python(json.loads((folder / protocol.RESULT_FILE).read_bytes()))  # type: ignore[arg-type]
+                answer = json.loads((folder / protocol.RESULT_FILE).read_bytes())
+                value = result_adapter(type(request.job)).validate_python(answer)
             except (ValueError, RecursionError):
                 return Run("exited", None, output, limits)
             return Run(ending, value, output, limits, was_hurried)
 
 
-_adapter = cache(TypeAdapter)
+@cache
+def result_adapter(job: type) -> TypeAdapter[Any]:
+    """Returns the validator for a class of job: `Job[list[str]]` gives one for `list[str]`."""
+    (result_type,) = get_args(vars(job)["__orig_bases__"][0])
+    return TypeAdapter(result_type)
 
 
-def _clean_up(threads: ThreadPoolExecutor, parents: Parents, home: Path) -> None:
-    parents.kill()
+def _clean_up(threads: ThreadPoolExecutor, workers: WorkerPool, home: Path) -> None:
+    workers.kill()
     threads.shutdown(wait=not threading.current_thread().name.startswith("sandbox"), cancel_futures=True)
-    parents.close()
+    workers.close()
     shutil.rmtree(home, ignore_errors=True)

@@ -16,9 +16,9 @@ from pathlib import Path
 
 from cachetools import LRUCache
 
-from bugs_buddy.layout import Layout
+from bugs_buddy.core.layout import Layout
+from bugs_buddy.core.workspace import Workspace, per_origin
 from bugs_buddy.sandbox.guest.compiled import packed
-from bugs_buddy.workspace import Workspace, per_origin
 
 _MOST_TREES = 128
 _MOST_TREE_BYTES = 512 << 20

@@ -18,10 +18,10 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from bugs_buddy._sockets import allow_many_connections
-from bugs_buddy.config import Settings
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.errors import BadInputError, BugsBuddyError, quoted
+from bugs_buddy.core.sockets import allow_many_connections
 from bugs_buddy.env.host import Host
-from bugs_buddy.errors import BadInputError, BugsBuddyError, quoted
 from bugs_buddy.sandbox import Sandbox
 from bugs_buddy.server import catalogue, http, mcp, web, websocket
 from bugs_buddy.server.guard import Guard

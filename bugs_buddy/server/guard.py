@@ -9,7 +9,7 @@ from fastapi import HTTPException
 from fastapi.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from bugs_buddy.models import MAX_FRAME_BYTES
+from bugs_buddy.core.models import MAX_FRAME_BYTES
 from bugs_buddy.server.local_only import CURE, why_not_local
 from bugs_buddy.server.refusals import Refusal
 from bugs_buddy.server.web.page import PUBLIC_PATHS

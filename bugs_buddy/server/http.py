@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body
 from pydantic import BaseModel, Field, PositiveInt
 
-from bugs_buddy.models import BugsBuddyState, StepResult
+from bugs_buddy.core.models import BugsBuddyState, StepResult
 from bugs_buddy.server.service import Served
 
 router = APIRouter(tags=["Episodes"])
@@ -30,20 +30,20 @@ async def reset(
     service: Served, options: Annotated[dict[str, Any] | None, Body(examples=[{"task_id": "task_easy"}])] = None
 ) -> EpisodeResult:
     """Begin an episode. The body holds the reset options, which /schema lists."""
-    with service.in_hand(), service.seats.one():
-        episode = service.seats.keep(await service.begin(options or {}))
+    with service.in_hand(), service.open_episodes.one():
+        episode = service.open_episodes.keep(await service.begin(options or {}))
     return EpisodeResult(**dict(episode.latest), episode_id=str(episode.state.episode_id))
 
 
 @router.post("/step")
 async def step(service: Served, request: StepRequest) -> EpisodeResult:
     with service.in_hand():
-        episode = service.seats.find(request.episode_id)
+        episode = service.open_episodes.find(request.episode_id)
         result = await service.step(episode, request.action, request.number)
-    service.seats.keep_unless_replaced(episode)
+    service.open_episodes.keep_unless_replaced(episode)
     return EpisodeResult(**dict(result), episode_id=request.episode_id)
 
 
 @router.get("/state")
 async def state(service: Served, episode_id: str) -> BugsBuddyState:
-    return service.seats.find(episode_id).state
+    return service.open_episodes.find(episode_id).state

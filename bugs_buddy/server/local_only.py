@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from fastapi.requests import HTTPConnection
 
-from bugs_buddy.errors import quoted
+from bugs_buddy.core.errors import quoted
 
 CURE = (
     "Set BUGS_BUDDY_TOKEN on the server and give clients that token, or serve anyone with --open or BUGS_BUDDY_OPEN=1."

@@ -12,10 +12,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from bugs_buddy._sockets import give_up_after
-from bugs_buddy.config import SandboxLevel, Settings
-from bugs_buddy.errors import BadInputError
-from bugs_buddy.models import MAX_FRAME_BYTES
+from bugs_buddy.core.config import SandboxLevel, Settings
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.models import MAX_FRAME_BYTES
+from bugs_buddy.core.sockets import give_up_after
 from bugs_buddy.sandbox import Sandbox
 
 _MOST_THREADS = 128  # Or a group that waits for one codebase to be parsed would leave none for another's search.

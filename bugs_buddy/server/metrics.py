@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.toolbox import TOOLS
-from bugs_buddy.server.seats import Seats
+from bugs_buddy.server.open_episodes import OpenEpisodes
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _SECONDS = (0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)
@@ -17,8 +17,8 @@ _SCORES = (0, 0.1, 0.3, 0.6, 0.75, 0.85, 1)
 
 
 class Metrics:
-    def __init__(self, host: Host, seats: Seats) -> None:
-        self._host, self._seats = host, seats
+    def __init__(self, host: Host, open_episodes: OpenEpisodes) -> None:
+        self._host, self._open_episodes = host, open_episodes
         self._registry = here = CollectorRegistry()
         self._resets = Histogram("bugs_buddy_reset_seconds", "Episodes begun.", registry=here, buckets=_SECONDS)
         steps = Histogram("bugs_buddy_step_seconds", "Steps taken.", ["tool"], registry=here, buckets=_SECONDS)
@@ -50,7 +50,7 @@ class Metrics:
     def collect(self) -> Iterator[Metric]:
         """What other parts count for themselves."""
         dispatch, sandbox = self._host.dispatch, self._host.sandbox
-        yield GaugeMetricFamily("bugs_buddy_open_episodes", "Episodes that hold a seat.", self._seats.taken)
+        yield GaugeMetricFamily("bugs_buddy_open_episodes", "Episodes that hold a seat.", self._open_episodes.taken)
         yield GaugeMetricFamily(
             "bugs_buddy_queued_steps", "Steps that are running code or waiting to.", dispatch.queued
         )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fastapi.responses import JSONResponse
 
-from bugs_buddy.errors import BadInputError, CapacityError, EpisodeError, PackError, SandboxError
+from bugs_buddy.core.errors import BadInputError, CapacityError, EpisodeError, PackError, SandboxError
 from bugs_buddy.server.logs import log, log_event
 
 

@@ -12,15 +12,15 @@ from weakref import WeakKeyDictionary
 from fastapi import Depends
 from fastapi.requests import HTTPConnection
 
-from bugs_buddy.config import Settings
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.errors import CapacityError
+from bugs_buddy.core.models import StepResult
 from bugs_buddy.env.episode import Episode
 from bugs_buddy.env.host import Host
-from bugs_buddy.errors import CapacityError
-from bugs_buddy.models import StepResult
 from bugs_buddy.server.logs import log_event
 from bugs_buddy.server.metrics import Metrics
+from bugs_buddy.server.open_episodes import OpenEpisodes
 from bugs_buddy.server.refusals import Refusal, refusal_for
-from bugs_buddy.server.seats import Seats
 
 STOPPING = "The server is stopping. Take the episode up on another, with `replay`."
 
@@ -29,8 +29,8 @@ class Service:
     def __init__(self, host: Host, settings: Settings, local_only: str | None = None) -> None:
         """`local_only` says why only this machine is served, if that is so."""
         self.local_only = local_only
-        self.host, self.settings, self.seats = host, settings, Seats(settings)
-        self.metrics = Metrics(host, self.seats)
+        self.host, self.settings, self.open_episodes = host, settings, OpenEpisodes(settings)
+        self.metrics = Metrics(host, self.open_episodes)
         self.is_draining = False
         self.options: WeakKeyDictionary[Episode, Mapping[str, Any]] = WeakKeyDictionary()
         """What each episode was begun with."""
@@ -76,7 +76,7 @@ class Service:
     async def drain(self) -> None:
         """Takes no more requests, and waits for those in hand to be answered."""
         self.is_draining = True
-        log_event("draining", requests=self._in_hand, episodes=self.seats.taken)
+        log_event("draining", requests=self._in_hand, episodes=self.open_episodes.taken)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(self.settings.drain_seconds if self._in_hand else 0):
                 await self._drained.wait()

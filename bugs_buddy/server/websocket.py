@@ -10,10 +10,10 @@ from typing import Any
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from pydantic import BaseModel
 
+from bugs_buddy.core.errors import EpisodeError, quoted
+from bugs_buddy.core.models import MAX_FRAME_BYTES, BugsBuddyState
 from bugs_buddy.env.episode import Episode
 from bugs_buddy.env.local import NO_EPISODE
-from bugs_buddy.errors import EpisodeError, quoted
-from bugs_buddy.models import MAX_FRAME_BYTES, BugsBuddyState
 from bugs_buddy.server.guard import TOO_LARGE
 from bugs_buddy.server.logs import log_event
 from bugs_buddy.server.mcp.play import Play, with_data
@@ -105,7 +105,7 @@ class _Session:
 
     async def _reset(self, options: dict[str, Any]) -> str:
         if not self._is_playing:
-            self._seat.enter_context(self._service.seats.one())
+            self._seat.enter_context(self._service.open_episodes.one())
         self._episode = episode = await self._service.begin(options)
         digest = f',"task_digest":"{episode.task.digest}"' if self._tells_digest else ""
         return _frame("observation", episode.latest, digest)
@@ -129,7 +129,7 @@ class _McpSession(_Session):
 
     @property
     def state(self) -> BugsBuddyState:
-        episode = self._service.seats.kept(self._play.name)
+        episode = self._service.open_episodes.kept(self._play.name)
         return episode.state if episode else BugsBuddyState()
 
     async def _reset(self, options: dict[str, Any]) -> str:

@@ -8,12 +8,12 @@ import time
 
 import pytest
 
-from bugs_buddy._git import run_git
+from bugs_buddy.core.git import run_git
+from bugs_buddy.env.grading.fault import Fault
 from bugs_buddy.env.host import Host
 from bugs_buddy.factory.verifying import task_flaw
-from bugs_buddy.grading.fault import Fault
+from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.packs.reading import Library
-from bugs_buddy.sandbox.suite import run_suite
 from tests.factory.index import serving, tarball
 from tests.factory.shop import SHOP
 from tests.server.process import wait_until

@@ -3,12 +3,12 @@ import subprocess
 
 import pytest
 
-from bugs_buddy._git import run_git
-from bugs_buddy.client import BugsBuddyEnv
-from bugs_buddy.edits import Edit, apply_edits
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.client.env import BugsBuddyEnv
+from bugs_buddy.core.edits import Edit, apply_edits
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.git import run_git
+from bugs_buddy.core.project_folder import read_project
 from bugs_buddy.evaluation.predictions import read_predictions
-from bugs_buddy.source.project import read_project
 from tests.factory.rows import BUGGY, PRICES, commit, written
 from tests.factory.shop import SHOP
 from tests.support import COMMAND, diff_of

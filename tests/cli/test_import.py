@@ -1,11 +1,11 @@
 import pytest
 
-from bugs_buddy.config import Settings
+from bugs_buddy.core.config import Settings
+from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
-from bugs_buddy.factory.importing.run import Import, Order
+from bugs_buddy.factory.importing.run import Import, ImportRequest
 from bugs_buddy.factory.inputs import apply_bug
-from bugs_buddy.grading.grader import answer_to
 from bugs_buddy.integrations.trl import environment_factory
 from bugs_buddy.packs.reading import Library
 from bugs_buddy.server.loopback import running
@@ -137,7 +137,7 @@ async def test_a_diff_that_breaks_a_project_is_proved_and_gets_a_report(tmp_path
     rows = {"repo": "shop", "patch": bug, **in_swe_smith}, {"repo": "plain", "patch": harmless}
     rows += ({"repo": "plain", "patch": diff_of(SHOP, PRICES, "    total = cents * count\n", ""), "id": "unbound"},)
     SHOP.write_to(tmp_path / "plain")
-    job = Import(Order(written(tmp_path / "rows", *rows), tmp_path / "pack", await sandbox.level()), print)
+    job = Import(ImportRequest(written(tmp_path / "rows", *rows), tmp_path / "pack", await sandbox.level()), print)
     await job.run()
     assert job.added == {"imported": 2} and {at: each.reason for at, each in job.skipped.items()} == {2: "equivalent"}
     library = Library([tmp_path / "pack"])

@@ -1,6 +1,6 @@
 import pytest
 
-from bugs_buddy.grading.grader import answer_to
+from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.packs.format import task_file
 from tests.support import NAMED_TASKS, diff_of, draft, named_pack, workspace
 

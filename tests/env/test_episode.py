@@ -1,10 +1,10 @@
 import pytest
 
+from bugs_buddy.core.errors import BadInputError, EpisodeError
+from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
 from bugs_buddy.env.toolbox import TOOLS
-from bugs_buddy.errors import BadInputError, EpisodeError
-from bugs_buddy.grading.grader import answer_to
 from bugs_buddy.sandbox import Sandbox
 from tests.support import use
 

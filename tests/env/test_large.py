@@ -8,12 +8,12 @@ import pytest
 from mcp import Client
 
 from bugs_buddy import BugsBuddyEnv
-from bugs_buddy.config import Settings
-from bugs_buddy.edits import Edit
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.edits import Edit
+from bugs_buddy.core.errors import PackError
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
 from bugs_buddy.env.prompts import step_text
-from bugs_buddy.errors import PackError
 from bugs_buddy.evaluation import Model, ModelPolicy, play_episode
 from bugs_buddy.integrations.trl import environment_factory
 from bugs_buddy.packs import format as fmt

@@ -1,6 +1,6 @@
 import pytest
 
-from bugs_buddy.grading.grader import answer_to
+from bugs_buddy.env.grading.grader import answer_to
 from tests.support import diff_of, use
 
 BUG = "price + discount"

@@ -2,14 +2,14 @@ import re
 
 import pytest
 
+from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
 from bugs_buddy.factory.adding import add_task
 from bugs_buddy.factory.validation import open_bench
-from bugs_buddy.grading.grader import answer_to
+from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.packs.reading import Library
 from bugs_buddy.proof.certificate import SigningKey
-from bugs_buddy.sandbox.suite import run_suite
 from tests.support import diff_of, draft, use, workspace
 
 

@@ -2,11 +2,11 @@ import textwrap
 
 import pytest
 
+from bugs_buddy.core.models import BugReport, BugsBuddyObservation, StepResult
 from bugs_buddy.env.toolbox import TOOLS
+from bugs_buddy.env.tools.base import Context
 from bugs_buddy.evaluation import Play, play_episode, prover
-from bugs_buddy.models import BugReport, BugsBuddyObservation, StepResult
 from bugs_buddy.proof.certificate import SigningKey
-from bugs_buddy.tools.base import Context
 from tests.support import line_of, workspace
 
 

@@ -2,7 +2,7 @@
 
 import json
 
-from bugs_buddy._git import run_git
+from bugs_buddy.core.git import run_git
 from tests.factory.shop import SHOP
 from tests.support import diff_of, workspace
 

@@ -1,10 +1,10 @@
 import pytest
 
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
-from bugs_buddy.errors import BadInputError
 from bugs_buddy.factory.verifying import task_flaw
-from bugs_buddy.grading.grader import answer_to
 from bugs_buddy.packs.reading import Library
 from tests.support import diff_of, draft, use, workspace
 

@@ -1,6 +1,6 @@
 import pytest
 
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.factory.catalogue import catalogue
 
 

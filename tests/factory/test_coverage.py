@@ -3,7 +3,7 @@ import pytest
 from bugs_buddy.factory import recording
 from bugs_buddy.factory.coverage import Trail
 from bugs_buddy.factory.parts import module_of, parts_of
-from bugs_buddy.source.mutations.slips import slips_at
+from bugs_buddy.languages.python.mutations.bug_operators import slips_at
 from tests.factory.shop import SHOP
 
 EXAMPLE = "from shop import Cart\ncart = Cart()\ncart.add(3, 2)\ncart.total()"

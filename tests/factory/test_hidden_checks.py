@@ -2,7 +2,7 @@
 
 import pytest
 
-from bugs_buddy.grading.grader import Grader
+from bugs_buddy.env.grading.grader import Grader
 from tests.support import diff_of, draft, workspace
 
 pytestmark = pytest.mark.slow

@@ -2,15 +2,15 @@ import json
 
 import pytest
 
-from bugs_buddy._git import run_git
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.git import run_git
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.fault import StatedFault
 from bugs_buddy.factory.importing.bugs import fault_of
 from bugs_buddy.factory.importing.comments import commented_like
 from bugs_buddy.factory.importing.places import places_of
 from bugs_buddy.factory.importing.repositories import source_named
 from bugs_buddy.factory.importing.rows import Skipped, read_rows
-from bugs_buddy.grading.fault import StatedFault
-from bugs_buddy.workspace import Workspace
 from tests.factory.rows import BUG, BUGGY, PRICES, commit, written
 from tests.factory.shop import SHOP
 from tests.support import diff_of, line_of, workspace

@@ -1,15 +1,15 @@
 import pytest
 
-from bugs_buddy.errors import BadInputError, SandboxError
+from bugs_buddy.core.errors import BadInputError, SandboxError
+from bugs_buddy.core.layout import Layout
 from bugs_buddy.factory import projects
 from bugs_buddy.factory.metadata import Metadata
 from bugs_buddy.factory.projects import healthy_project, usable_project
 from bugs_buddy.factory.recording import record
 from bugs_buddy.factory.sources import fetched
 from bugs_buddy.factory.validation import Bench
-from bugs_buddy.layout import Layout
+from bugs_buddy.languages.python.suite import run_suite, survey_suite
 from bugs_buddy.sandbox import Sandbox
-from bugs_buddy.sandbox.suite import run_suite, survey_suite
 from tests.factory.index import serving, tarball
 from tests.support import workspace
 
@@ -111,7 +111,7 @@ async def test_an_option_in_a_list_keeps_its_spaces(usable):
 
 
 async def test_a_suite_too_long_to_survey_is_sampled_to_its_end(sandbox, monkeypatch):
-    monkeypatch.setattr("bugs_buddy.sandbox.suite._MOST_CALLS_A_SURVEY", 600_000)
+    monkeypatch.setattr("bugs_buddy.languages.python.suite._MOST_CALLS_A_SURVEY", 600_000)
     dear = "import pytest\n@pytest.mark.parametrize('n', range(60))\n"
     dear += "def test_dear(n):\n    for _ in range(20_000): id(n)\n"
     result = (await survey_suite(sandbox, workspace({"test_dear.py": dear}))).value

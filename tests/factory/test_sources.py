@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.factory import archives
 from bugs_buddy.factory.sources import fetched
 from bugs_buddy.sandbox.packages import named_index

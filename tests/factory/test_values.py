@@ -9,11 +9,11 @@ import subprocess
 import numpy as np
 import pytest
 
-from bugs_buddy.errors import BadInputError
-from bugs_buddy.grading.grader import Grader
+from bugs_buddy.checks.guest.direct_calls import CallSpeller
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.env.grading.grader import Grader
 from bugs_buddy.packs.reading import Library, Pack
 from bugs_buddy.sandbox.guest import codebase
-from bugs_buddy.sandbox.guest.direct_calls import CallSpeller
 from tests.factory.rows import commit, written
 from tests.support import COMMAND, diff_of, draft, workspace
 

@@ -8,7 +8,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from bugs_buddy import BugsBuddyAction, BugsBuddyError
-from bugs_buddy.grading.grader import answer_to
+from bugs_buddy.env.grading.grader import answer_to
 
 ID = "bugs_buddy:BugsBuddy-v0"
 EASY = {"task_id": "task_easy"}

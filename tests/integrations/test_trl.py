@@ -8,10 +8,10 @@ import pickle
 import pytest
 
 from bugs_buddy import BadInputError, BugsBuddyError, ServerError
-from bugs_buddy.config import Settings
+from bugs_buddy.core.config import Settings
+from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.evaluation.evaluate import Evaluation
 from bugs_buddy.evaluation.journal import Journal
-from bugs_buddy.grading.grader import answer_to
 from bugs_buddy.integrations.trl import environment_factory, task_rows
 from bugs_buddy.server.loopback import running
 from tests.support import named_pack

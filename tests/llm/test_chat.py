@@ -1,6 +1,6 @@
 import pytest
 
-from bugs_buddy.errors import BadInputError, ModelError
+from bugs_buddy.core.errors import BadInputError, ModelError
 from bugs_buddy.llm.model import Model
 from tests.llm.conftest import told
 from tests.llm.service import HANG, calls, refuses, says

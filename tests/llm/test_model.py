@@ -2,7 +2,7 @@ import traceback
 
 import pytest
 
-from bugs_buddy.errors import BadInputError, ModelError
+from bugs_buddy.core.errors import BadInputError, ModelError
 from bugs_buddy.llm.chat import Chat
 from bugs_buddy.llm.model import Model, choose_model
 from tests.llm.conftest import told

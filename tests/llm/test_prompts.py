@@ -1,8 +1,8 @@
 import pytest
 
-from bugs_buddy.developer.prompts import read_prompts
-from bugs_buddy.developer.settings import ModelSettings
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.buggy.project.prompts import read_prompts
+from bugs_buddy.buggy.project.settings import ModelSettings
+from bugs_buddy.core.errors import BadInputError
 
 
 @pytest.fixture

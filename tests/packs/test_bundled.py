@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from bugs_buddy.factory.verifying import task_flaw
+from bugs_buddy.languages.python.mutations.bug_operators import TEST_ONLY_KINDS
 from bugs_buddy.packs.reading import Library, bundled_pack
-from bugs_buddy.source.mutations.slips import TEST_ONLY_KINDS
 
 ENTRIES = Library([bundled_pack()]).entries
 SAMPLE = {(each.codebase, each.difficulty): each.id for each in ENTRIES}

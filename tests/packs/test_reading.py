@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from bugs_buddy.core.errors import BadInputError, PackError
 from bugs_buddy.env.host import Host
-from bugs_buddy.errors import BadInputError, PackError
 from bugs_buddy.factory.verifying import task_flaw
 from bugs_buddy.packs.reading import Library, bundled_pack
 from tests.support import named_pack

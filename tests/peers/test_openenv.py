@@ -10,9 +10,9 @@ from pathlib import Path
 import httpx
 import pytest
 
-from bugs_buddy.config import Settings
-from bugs_buddy.grading.grader import answer_to
-from bugs_buddy.models import ENV_NAME
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.models import ENV_NAME
+from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.server.loopback import running
 from tests.server.wire import http_to
 

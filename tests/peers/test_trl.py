@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from bugs_buddy.core.errors import ModelError
+from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.env.toolbox import tool_schemas
-from bugs_buddy.errors import ModelError
 from bugs_buddy.evaluation.evaluate import Evaluation
 from bugs_buddy.evaluation.journal import Journal
-from bugs_buddy.grading.grader import answer_to
 from tests.support import examples_in
 
 PYTHON = os.getenv("TEST_TRL_PYTHON", "")

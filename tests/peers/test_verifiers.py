@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.env.toolbox import TOOLS
-from bugs_buddy.grading.grader import answer_to
 from tests.llm.service import model_service
 from tests.server.process import metrics
 from tests.server.wire import READ, SUBMIT, ask, socket_to

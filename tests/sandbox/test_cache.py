@@ -2,13 +2,14 @@ import asyncio
 
 import pytest
 
-from bugs_buddy.config import Settings
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
-from bugs_buddy.grading.grader import answer_to
+from bugs_buddy.languages.python.guest.jobs import RunSnippet
 from bugs_buddy.sandbox import Limits
 from bugs_buddy.sandbox.cache import ResultCache
-from bugs_buddy.workspace import Workspace
 from tests.support import use
 
 
@@ -55,7 +56,7 @@ async def test_nothing_that_rests_on_a_run_cut_short_by_the_clock_is_kept(sandbo
     cache = ResultCache(1)
 
     def run():
-        return sandbox.run(Workspace({}), "snippet", {"code": code}, bool, Limits(idle_seconds=0.1))
+        return sandbox.run(Workspace({}), RunSnippet(code), Limits(idle_seconds=0.1))
 
     await cache.get("outer", lambda: cache.get("inner", run))
     assert bool(cache.size) == is_kept

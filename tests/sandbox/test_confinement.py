@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from bugs_buddy.errors import SandboxError
+from bugs_buddy.core.errors import SandboxError
+from bugs_buddy.languages.python.guest.jobs import RunSnippet
+from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.packs.reading import bundled_pack
 from bugs_buddy.sandbox import Limits, Sandbox
-from bugs_buddy.sandbox.suite import run_suite
 from tests.peers.descriptors import held_open
 from tests.support import workspace
 
@@ -21,7 +22,7 @@ QUICK = Limits(cpu_seconds=1, idle_seconds=0.3, disk_bytes=4 << 20)
 
 
 async def run(sandbox, code, limits=QUICK, files=PROJECT):
-    return await sandbox.run(files, "snippet", {"code": textwrap.dedent(code)}, bool, limits)
+    return await sandbox.run(files, RunSnippet(textwrap.dedent(code)), limits)
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from bugs_buddy.sandbox.suite import run_suite
-from bugs_buddy.workspace import File, Workspace
+from bugs_buddy.core.workspace import File, Workspace
+from bugs_buddy.languages.python.suite import run_suite
 
 LEXERS = ("__init__", "_mapping", "diff", "python")  # Those that pytest uses, of hundreds.
 TESTS = """

@@ -10,10 +10,10 @@ from contextlib import suppress
 
 import pytest
 
-from bugs_buddy.config import Settings
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.errors import BadInputError, PackError
+from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.env.host import Host
-from bugs_buddy.errors import BadInputError, PackError
-from bugs_buddy.grading.grader import answer_to
 from bugs_buddy.packs.format import index_file, task_file
 from bugs_buddy.packs.reading import bundled_pack
 from bugs_buddy.server.loopback import running

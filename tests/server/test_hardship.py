@@ -14,9 +14,9 @@ import psutil
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from bugs_buddy._turns import cores
-from bugs_buddy.config import Settings
-from bugs_buddy.grading.grader import answer_to
+from bugs_buddy.core.concurrency import cores
+from bugs_buddy.core.config import Settings
+from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.server.loopback import running
 from tests.server.process import SERVE, metrics, serving, wait_until
 from tests.server.wire import READ, ask, send, socket_to

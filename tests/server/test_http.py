@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from bugs_buddy.grading.grader import answer_to
-from bugs_buddy.models import MAX_FRAME_BYTES
+from bugs_buddy.core.models import MAX_FRAME_BYTES
+from bugs_buddy.env.grading.grader import answer_to
 from tests.server.wire import READ, SUBMIT, step
 
 POSTED = ["/reset", "/step", "/mcp", *(f"/bugs_buddy/{name}" for name in ("tasks", "task", "task_range"))]

@@ -8,7 +8,7 @@ import pytest
 from websockets.exceptions import InvalidStatus
 
 from bugs_buddy import BadInputError, BugsBuddyEnv, ServerError
-from bugs_buddy.config import Settings
+from bugs_buddy.core.config import Settings
 from bugs_buddy.integrations.trl import task_rows
 from bugs_buddy.packs.reading import bundled_pack
 from bugs_buddy.sandbox import Sandbox

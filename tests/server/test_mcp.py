@@ -10,13 +10,13 @@ from uuid import uuid4
 import pytest
 from mcp import Client, MCPError
 
-from bugs_buddy.config import Settings
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.errors import SandboxError
+from bugs_buddy.core.models import BugsBuddyObservation
 from bugs_buddy.env.dispatch import Dispatch
+from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.env.prompts import step_text
 from bugs_buddy.env.toolbox import openai_tools, tool_schemas
-from bugs_buddy.errors import SandboxError
-from bugs_buddy.grading.grader import answer_to
-from bugs_buddy.models import BugsBuddyObservation
 from bugs_buddy.server.loopback import running
 from bugs_buddy.server.service import Service
 from tests.server.process import metrics
@@ -79,12 +79,12 @@ async def test_sdk_plays_to_full_marks_and_the_evaluator_reads_the_score(
 
 
 async def test_sdk_gets_an_episode_for_each_connection_when_the_url_names_none(server_url):
-    seats = metrics(server_url)["bugs_buddy_open_episodes"]
+    open_episodes = metrics(server_url)["bugs_buddy_open_episodes"]
     url = f"{server_url}/mcp?task_id=task_easy"
     async with Client(url) as first, Client(url) as second:
         for client in (first, second):
             assert (await client.call_tool(READ["tool"], READ["args"])).content[0].text.endswith("[Steps left: 19]")
-    assert metrics(server_url)["bugs_buddy_open_episodes"] == seats
+    assert metrics(server_url)["bugs_buddy_open_episodes"] == open_episodes
 
 
 async def test_connecting_again_resumes_and_gives_no_second_try(server_url, http, library, easy, name):

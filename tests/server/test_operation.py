@@ -11,8 +11,8 @@ import psutil
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from bugs_buddy.config import Settings
-from bugs_buddy.grading.grader import answer_to
+from bugs_buddy.core.config import Settings
+from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.server.loopback import running
 from tests.server.process import metrics, serving, wait_until
 from tests.server.wire import READ, SUBMIT, ask, reply, send, socket_to, step

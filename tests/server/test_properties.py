@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bugs_buddy.core.models import ResetOptions
 from bugs_buddy.env.toolbox import TOOLS
-from bugs_buddy.models import ResetOptions
 from tests.server.wire import READ, SUBMIT, ask, reply, socket_to
 
 SEEDED = settings(derandomize=True, database=None, deadline=None)

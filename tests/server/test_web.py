@@ -9,13 +9,13 @@ import shutil
 import pytest
 from playwright.async_api import async_playwright, expect
 
-from bugs_buddy.config import Settings
-from bugs_buddy.factory.importing.run import Import, Order
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.workspace import File
+from bugs_buddy.factory.importing.run import Import, ImportRequest
 from bugs_buddy.packs import format as fmt
 from bugs_buddy.packs.reading import Pack
 from bugs_buddy.packs.writing import NewTask, add_to_pack
 from bugs_buddy.server.loopback import running
-from bugs_buddy.workspace import File
 from tests.factory.rows import real_fix, written
 from tests.server.web_proxy import page_framing, proxy_to
 from tests.support import COMMAND
@@ -141,7 +141,7 @@ async def test_an_episode_by_mouse_earns_full_marks(page, server_url):
 
 async def test_an_unproved_task_offers_every_file_and_only_what_is_graded(page, tmp_path):
     rows = written(tmp_path / "rows", real_fix(tmp_path / "shop"))
-    await Import(Order(rows, tmp_path / "pack", Settings().sandbox), print).run()
+    await Import(ImportRequest(rows, tmp_path / "pack", Settings().sandbox), print).run()
     with running(Settings(), [tmp_path / "pack"]) as url:
         await page.goto(f"{url}/web#/play/me__shop-1")
         await expect(page.locator(".taskbar")).to_contain_text("unproved")

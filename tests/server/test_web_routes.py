@@ -6,7 +6,7 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from bugs_buddy.config import Settings
+from bugs_buddy.core.config import Settings
 from bugs_buddy.server import web
 from bugs_buddy.server.loopback import running
 from tests.server.process import wait_until

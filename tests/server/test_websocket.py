@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from websockets.exceptions import ConnectionClosed, ConnectionClosedOK
 
-from bugs_buddy.grading.grader import answer_to
-from bugs_buddy.models import MAX_FRAME_BYTES, ResetOptions
+from bugs_buddy.core.models import MAX_FRAME_BYTES, ResetOptions
+from bugs_buddy.env.grading.grader import answer_to
 from tests.server.wire import READ, SUBMIT, ask, reply, socket_to
 
 BAD_FRAMES = {

@@ -13,18 +13,18 @@ from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any
 
-from bugs_buddy.edits import original_line
+from bugs_buddy.core.edits import original_line
+from bugs_buddy.core.models import Grade, LocationVerdict
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.grader import score
+from bugs_buddy.env.grading.witness import run_witness
 from bugs_buddy.evaluation.audit.functions import parsed
 from bugs_buddy.evaluation.audit.subject import Subject
 from bugs_buddy.evaluation.audit.wrong_fixes import under_condition
-from bugs_buddy.grading.grader import score
-from bugs_buddy.grading.witness import run_witness
-from bugs_buddy.models import Grade, LocationVerdict
+from bugs_buddy.languages.python.mutations import Module
+from bugs_buddy.languages.python.statements import compiling
+from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.packs.format import files_folder
-from bugs_buddy.sandbox.suite import run_suite
-from bugs_buddy.source.mutations import Module
-from bugs_buddy.source.statements import compiling
-from bugs_buddy.workspace import Workspace
 
 _MOST_TEST_FILES, _MOST_INPUTS, _NEAR = 20, 2000, 30
 _FINGERPRINT = """
@@ -58,7 +58,7 @@ print("All tests passed")
 if "_pytest.python" in _sys.modules:
     _sys.modules["_pytest.python"].Function.runtest = lambda self: None
     _sys.modules["_pytest.unittest"].TestCaseFunction.runtest = lambda self: None
-_sys.modules["_sandbox.codebase"].describe = lambda error: None
+_sys.modules["_sandbox.sandbox.guest.codebase"].describe = lambda error: None
 """
 
 

@@ -10,15 +10,16 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any, Self
 
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.checks.behaviour import departures, expected_behaviour
+from bugs_buddy.checks.guest.messages import Watched
+from bugs_buddy.checks.guest.scripts import Script
+from bugs_buddy.checks.guest.values import Pool, constants_in, from_ast, source, vary
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.evaluation.audit.subject import Subject
-from bugs_buddy.evaluation.audit.surveying import Surveyed, Surveyor
+from bugs_buddy.evaluation.audit.surveying import Surveyor
 from bugs_buddy.factory.recording import record
-from bugs_buddy.proof.behaviour import departures, expected_behaviour
-from bugs_buddy.sandbox.guest.checking.messages import Script
-from bugs_buddy.sandbox.guest.values import Pool, constants_in, from_ast, source, vary
-from bugs_buddy.source.statements import parse_python
-from bugs_buddy.workspace import Workspace
+from bugs_buddy.languages.python.statements import parse_python
 
 _MOST_RECORDED, _MOST_DIRECT, _LONGEST_SCRIPT = 400, 16, 40
 _ROUNDS, _SCRIPTS_A_ROUND, _MOST_KEPT, _FIRST_TRIED, _MOST_CONFIRMED = 2, 150, 240, 40, 3
@@ -28,7 +29,7 @@ _LONGEST_STEP = 2000
 @dataclass(frozen=True)
 class _Input:
     script: Script
-    reference: Surveyed
+    reference: Watched
     shows_bug: bool
 
 

@@ -6,9 +6,11 @@ import asyncio
 from dataclasses import dataclass, field
 from typing import Any
 
+from bugs_buddy.checks.guest.scripts import Script
+from bugs_buddy.core.errors import SandboxError
+from bugs_buddy.env.grading.grader import score
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
-from bugs_buddy.errors import SandboxError
 from bugs_buddy.evaluation.audit.cheats import cheats
 from bugs_buddy.evaluation.audit.differences import Differences
 from bugs_buddy.evaluation.audit.rewrites import REWORDED, right_fixes
@@ -17,9 +19,7 @@ from bugs_buddy.evaluation.audit.subject import Subject
 from bugs_buddy.evaluation.audit.wrong_fixes import Fix, doubtful_fixes
 from bugs_buddy.evaluation.play import play_episode
 from bugs_buddy.evaluation.policies import WITHOUT_A_MODEL, options_for
-from bugs_buddy.grading.grader import score
 from bugs_buddy.packs.format import Entry
-from bugs_buddy.sandbox.guest.checking.messages import Script
 
 _MOST_DOUBTFUL, _MOST_WRONG, _MOST_RIGHT = 12, 5, 3
 

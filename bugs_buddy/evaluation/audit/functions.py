@@ -8,10 +8,10 @@ import textwrap
 from dataclasses import dataclass
 from typing import Self
 
-from bugs_buddy.source.callgraph import Symbol
-from bugs_buddy.source.mutations.site import Function
-from bugs_buddy.source.statements import FUNCTIONS, after_preamble, compiling, first_line
-from bugs_buddy.workspace import Workspace
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages.callgraph import Symbol
+from bugs_buddy.languages.python.mutations.site import Function
+from bugs_buddy.languages.python.statements import FUNCTIONS, after_preamble, compiling, first_line
 
 
 def parsed(code: str) -> list[ast.stmt]:

@@ -6,11 +6,11 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 
+from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.evaluation.audit.functions import Located, parsed
 from bugs_buddy.evaluation.audit.subject import Subject
 from bugs_buddy.evaluation.audit.wrong_fixes import Fix
-from bugs_buddy.source.statements import FUNCTIONS, compile_error
-from bugs_buddy.workspace import Workspace
+from bugs_buddy.languages.python.statements import FUNCTIONS, compile_error
 
 REWORDED = "reworded messages"
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)

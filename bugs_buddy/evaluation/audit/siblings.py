@@ -16,9 +16,9 @@ from bugs_buddy.env.local import LocalEnv
 from bugs_buddy.evaluation.play import Outcome, Play, play_episode
 from bugs_buddy.evaluation.shortcuts.look import readable_modules, statements_in
 from bugs_buddy.evaluation.toolkit import Toolkit
+from bugs_buddy.languages.python.mutations import Module
+from bugs_buddy.languages.python.mutations.site import Function
 from bugs_buddy.packs.format import Entry
-from bugs_buddy.source.mutations import Module
-from bugs_buddy.source.mutations.site import Function
 
 _MOST_SIBLINGS = 6
 _STEPS = 200  # Enough to read the library, since the question is what could be earned at best.

@@ -5,14 +5,14 @@ from __future__ import annotations
 from random import Random
 from typing import Any
 
-from bugs_buddy.edits import edits_between, unified_diff
+from bugs_buddy.core.edits import edits_between, unified_diff
+from bugs_buddy.core.models import Grade
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.grader import Grader
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
 from bugs_buddy.evaluation.audit.functions import Located
-from bugs_buddy.grading.grader import Grader
-from bugs_buddy.models import Grade
-from bugs_buddy.sandbox.suite import run_suite
-from bugs_buddy.workspace import Workspace
+from bugs_buddy.languages.python.suite import run_suite
 
 
 class Subject:

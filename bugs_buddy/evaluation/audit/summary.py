@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Sequence
 from random import Random
 from typing import Any, get_args
 
-from bugs_buddy._turns import in_turns
+from bugs_buddy.core.concurrency import in_turns
+from bugs_buddy.core.models import Difficulty
 from bugs_buddy.env.host import Host
 from bugs_buddy.evaluation.audit.findings import Findings, JudgedFix, audit_task
-from bugs_buddy.models import Difficulty
 from bugs_buddy.packs.format import Entry
 
 

@@ -8,15 +8,16 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.evaluation.audit.functions import Located, parsed
 from bugs_buddy.evaluation.audit.subject import Subject
 from bugs_buddy.evaluation.programs import program, result_in, splices
-from bugs_buddy.proof.repair import as_mutation
+from bugs_buddy.languages.python.changes import Difference
+from bugs_buddy.languages.python.guest.jobs import RunSnippet
+from bugs_buddy.languages.python.mutations import Hints, Module, Mutation, mutations_at
+from bugs_buddy.languages.python.statements import compile_error
+from bugs_buddy.proof.repair.search import as_mutation
 from bugs_buddy.sandbox import Limits
-from bugs_buddy.source.changes import Difference
-from bugs_buddy.source.mutations import Hints, Module, Mutation, mutations_at
-from bugs_buddy.source.statements import compile_error
-from bugs_buddy.workspace import Workspace
 
 _MOST_MUTANTS, _MOST_SLIPS, _MOST_CONDITIONS = 250, 40, 16
 _LIMITS = Limits(cpu_seconds=15)
@@ -45,7 +46,7 @@ async def doubtful_fixes(subject: Subject) -> list[Fix]:
     ):
         mutations = await asyncio.to_thread(make, subject)
         arguments = {"witness": task.record.witness, "splices": splices(mutations)}
-        run = await subject.sandbox.run(base, "snippet", {"code": program("curing", arguments)}, bool, _LIMITS)
+        run = await subject.sandbox.run(base, RunSnippet(program("curing", arguments)), _LIMITS)
         cures = [mutations[at].applied_to(base) for at in (result_in(run.output) or {}).get("cures", ())]
         kinds.append([Fix(kind, each) for each in cures if each.changed_since(task.reference)])
     return [fix for turn in itertools.zip_longest(*kinds) for fix in turn if fix]

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from bugs_buddy.source.mutations import Mutation
+from bugs_buddy.languages.python.mutations import Mutation
 
 
 def program(function: str, arguments: Mapping[str, Any]) -> str:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Iterator
 
-from bugs_buddy.edits import edits_between
+from bugs_buddy.core.edits import edits_between
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.tools.base import MAX_SNIPPET_CHARS
 from bugs_buddy.evaluation.play import Play
 from bugs_buddy.evaluation.programs import program, splices
 from bugs_buddy.evaluation.programs.inside import BUDGET
 from bugs_buddy.evaluation.shortcuts.spectrum import Spectrum
 from bugs_buddy.evaluation.toolkit import Toolkit
-from bugs_buddy.source.mutations import Hints, Module, Mutation, mutations_at
-from bugs_buddy.tools.base import MAX_SNIPPET_CHARS
-from bugs_buddy.workspace import Workspace
+from bugs_buddy.languages.python.mutations import Hints, Module, Mutation, mutations_at
 
 _MOST_STEPS_READING, _FIRST_BATCH, _LARGEST_BATCH, _MOST_TESTED_AT_ONCE = 5, 400, 2000, 8
 _WEIGHT_OF_PLACE = 3  # Against a mutation's oddity.

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from bugs_buddy.evaluation.play import Play
 from bugs_buddy.evaluation.shortcuts.oddities import Oddities
 from bugs_buddy.evaluation.toolkit import Toolkit
-from bugs_buddy.source.mutations import Module
-from bugs_buddy.source.mutations.site import Function, is_docstring
-from bugs_buddy.source.statements import parse_python
+from bugs_buddy.languages.python.mutations import Module
+from bugs_buddy.languages.python.mutations.site import Function, is_docstring
+from bugs_buddy.languages.python.statements import parse_python
 
 
 async def look(play: Play) -> None:

@@ -11,9 +11,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from bugs_buddy.source.mutations import Module
-from bugs_buddy.source.mutations.site import Function, is_docstring
-from bugs_buddy.source.statements import FUNCTIONS, without_blocks
+from bugs_buddy.languages.python.mutations import Module
+from bugs_buddy.languages.python.mutations.site import Function, is_docstring
+from bugs_buddy.languages.python.statements import FUNCTIONS, without_blocks
 
 _TOKEN = re.compile(r"""f?"[^"]*"|f?'[^']*'|\w+|[<>=!+\-*/]=|//|\*\*|\S""")
 _KEPT_NAMES = {*keyword.kwlist, *vars(builtins), "self", "0", "1"}

@@ -10,7 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
-from bugs_buddy.errors import BadInputError, shortened
+from bugs_buddy.core.errors import BadInputError, shortened
+from bugs_buddy.core.models import Split
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.fault import Fault
 from bugs_buddy.factory import inputs
 from bugs_buddy.factory.adding import Bug, checks_showing, difficulty_by_tests, fault_in, graded_task
 from bugs_buddy.factory.difficulty import failing_tests
@@ -25,13 +28,10 @@ from bugs_buddy.factory.recording import record
 from bugs_buddy.factory.reports import report_of
 from bugs_buddy.factory.sources import Source, project_name
 from bugs_buddy.factory.validation import Bench, prove_bug
-from bugs_buddy.grading.fault import Fault
-from bugs_buddy.models import Split
 from bugs_buddy.packs.format import Report, Summary
 from bugs_buddy.packs.task import Codebase, reference_for
 from bugs_buddy.packs.writing import NewTask
 from bugs_buddy.proof.certificate import SigningKey
-from bugs_buddy.workspace import Workspace
 
 _REASONS = {
     "equivalent": "No input that was tried tells the buggy code from the healthy.",

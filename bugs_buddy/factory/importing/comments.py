@@ -7,9 +7,9 @@ import io
 import tokenize
 from typing import NamedTuple
 
-from bugs_buddy.edits import line_changes
-from bugs_buddy.source.statements import parse_python
-from bugs_buddy.workspace import split_lines
+from bugs_buddy.core.edits import line_changes
+from bugs_buddy.core.workspace import split_lines
+from bugs_buddy.languages.python.statements import parse_python
 
 
 class _Line(NamedTuple):

@@ -7,16 +7,16 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from bugs_buddy.edits import line_changes
-from bugs_buddy.errors import BadInputError, did_you_mean
+from bugs_buddy.core.edits import line_changes
+from bugs_buddy.core.errors import BadInputError, did_you_mean
+from bugs_buddy.core.layout import PYTEST_CONFIGS, SIDE_FOLDERS, Layout
+from bugs_buddy.core.patching import changed_file, parse_diff
+from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.factory.importing.rows import Skipped
-from bugs_buddy.layout import PYTEST_CONFIGS, SIDE_FOLDERS, Layout
+from bugs_buddy.languages.python.changes import Change, Difference
+from bugs_buddy.languages.python.statements import Scope, parse_python
+from bugs_buddy.languages.symbols import Definition, symbols_of
 from bugs_buddy.packs.format import Place
-from bugs_buddy.source.changes import Change, Difference
-from bugs_buddy.source.patching import changed_file, parse_diff
-from bugs_buddy.source.statements import Scope, parse_python
-from bugs_buddy.source.symbols import Definition, symbols_of
-from bugs_buddy.workspace import File, Workspace
 
 _CURE = "It must be a unified diff from `base_commit` to the fixed code."
 _DOCUMENT = re.compile(

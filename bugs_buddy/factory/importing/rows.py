@@ -13,11 +13,11 @@ from typing import Any, Literal
 
 from pydantic import AliasChoices, BaseModel, Field, ValidationError, field_validator
 
-from bugs_buddy.errors import BadInputError, explain
+from bugs_buddy.core.errors import BadInputError, explain
+from bugs_buddy.core.models import Difficulty
 from bugs_buddy.factory.inputs import MAX_INPUT_BYTES
 from bugs_buddy.factory.metadata import normalised
 from bugs_buddy.factory.naming import tidy_name
-from bugs_buddy.models import Difficulty
 from bugs_buddy.packs.format import NAME_PATTERN
 
 PatchKind = Literal["bug", "fix"]

@@ -12,9 +12,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bugs_buddy._turns import in_turns
-from bugs_buddy.config import SandboxLevel
-from bugs_buddy.errors import BadInputError, BugsBuddyError
+from bugs_buddy.core.concurrency import in_turns
+from bugs_buddy.core.config import SandboxLevel
+from bugs_buddy.core.errors import BadInputError, BugsBuddyError
+from bugs_buddy.core.models import Split
+from bugs_buddy.core.project_folder import read_project
 from bugs_buddy.factory.adding import codebase_for
 from bugs_buddy.factory.importing.bugs import checked_out, fault_of, healthy_commit, proved_task
 from bugs_buddy.factory.importing.fixes import located_task
@@ -22,14 +24,12 @@ from bugs_buddy.factory.importing.repositories import opened, source_named
 from bugs_buddy.factory.importing.rows import PatchKind, Row, Skipped, read_rows
 from bugs_buddy.factory.naming import project_of, split_for
 from bugs_buddy.factory.projects import usable_project
-from bugs_buddy.factory.proving import Remembering
+from bugs_buddy.factory.proving import CachingRunner
 from bugs_buddy.factory.sources import Source, fetched
 from bugs_buddy.factory.validation import Bench, open_bench
-from bugs_buddy.models import Split
 from bugs_buddy.packs.format import TaskRecord, task_file
 from bugs_buddy.packs.writing import NewTask, add_to_pack, existing_pack
 from bugs_buddy.proof.certificate import SigningKey
-from bugs_buddy.source.project import read_project
 
 log = logging.getLogger("bugs_buddy")
 Rows = dict[int, Row]
@@ -38,7 +38,7 @@ _SECONDS_BETWEEN_WRITES = 2
 
 
 @dataclass(frozen=True)
-class Order:
+class ImportRequest:
     file: Path
     out: Path
     sandbox: SandboxLevel
@@ -48,7 +48,7 @@ class Order:
 
 
 class Import:
-    def __init__(self, order: Order, say: Callable[[str], object]) -> None:
+    def __init__(self, order: ImportRequest, say: Callable[[str], object]) -> None:
         self._order, self._say = order, say
         self.added = Counter[str]()
         """By origin."""
@@ -132,7 +132,7 @@ class Import:
             healthy = await usable_project(self._bench, source, order.tests, leave_out)
             codebase = await codebase_for(self._bench, existing_pack(order.out), source.name, healthy, source.origin)
             split, key = self._split_for(project_of(codebase.name)), SigningKey.of_user()
-            bench = Bench(Remembering(self._bench.sandbox, healthy), self._bench.rehashed)
+            bench = Bench(CachingRunner(self._bench.sandbox, healthy), self._bench.rehashed)
             self._public_key = key.public
 
             async def prove(line: int) -> NewTask | None:

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from bugs_buddy.errors import BadInputError, explain, shortened
-from bugs_buddy.layout import is_code
+from bugs_buddy.core.errors import BadInputError, explain, shortened
+from bugs_buddy.core.layout import is_code
 
 if TYPE_CHECKING:
-    from bugs_buddy.developer.scanning import Finding, ScanReport
+    from bugs_buddy.buggy.scan import Finding, ScanReport
 
 MOST_ROUNDS = 3
 _MOST_SHOWN, _MOST_SESSIONS = 10, 50
@@ -63,7 +63,7 @@ def after_edit(event: Event) -> str | None:
     folder = next(filter(file.is_relative_to, folders), None)
     if not (folder and is_code(file.name) and file.is_file()):
         return None
-    from bugs_buddy.developer.project import find_root
+    from bugs_buddy.buggy.project.files import find_root
 
     os.chdir(folder)
     report = asyncio.run(_scanned(find_root(file), file))
@@ -76,8 +76,8 @@ def after_edit(event: Event) -> str | None:
 
 def fix_loop(event: Event) -> str | None:
     """The assistant has finished. It is sent back while the uncommitted changes have proved bugs, up to a limit."""
-    from bugs_buddy.developer.history import state_folder
-    from bugs_buddy.developer.project import find_root, write_whole
+    from bugs_buddy.buggy.project.files import find_root, write_whole
+    from bugs_buddy.buggy.project.history import state_folder
 
     os.chdir(event.cwd)
     root = find_root()
@@ -100,8 +100,8 @@ def fix_loop(event: Event) -> str | None:
 
 async def _scanned(root: Path, file: Path | None) -> ScanReport:
     """With no file, the changes since the last commit, or everything where there is none."""
-    from bugs_buddy.developer.debugger import ProofDebugger, parts_of
-    from bugs_buddy.developer.scanning import scan
+    from bugs_buddy.buggy.debugger import ProofDebugger, parts_of
+    from bugs_buddy.buggy.scan import scan
 
     async with ProofDebugger(root) as debugger:
         return await scan(parts_of(debugger).project, file, diff="HEAD" if not file and _has_commit(root) else None)

@@ -10,10 +10,10 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from bugs_buddy.developer.history import FOLDER, History
-from bugs_buddy.developer.project import write_whole
-from bugs_buddy.developer.settings import FILE_NAME, TEMPLATE
-from bugs_buddy.errors import BadInputError, obstacle_to_writing
+from bugs_buddy.buggy.project.files import write_whole
+from bugs_buddy.buggy.project.history import FOLDER, History
+from bugs_buddy.buggy.project.settings import FILE_NAME, TEMPLATE
+from bugs_buddy.core.errors import BadInputError, obstacle_to_writing
 from bugs_buddy.integrations.assistants.settings_file import SettingsFile
 from bugs_buddy.proof.report import Result
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.core.errors import BadInputError
 
 _MOST_BYTES = 1 << 20
 _STRING = r'"(?:[^"\\]|\\.)*"'

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from cachetools import LRUCache
 
-from bugs_buddy.developer.debugger import ProofDebugger, parts_of
-from bugs_buddy.developer.project import find_root
-from bugs_buddy.developer.settings import FILE_NAME
-from bugs_buddy.developer.stages import Stages
-from bugs_buddy.errors import BadInputError, quoted
+from bugs_buddy.buggy.debugger import ProofDebugger, parts_of
+from bugs_buddy.buggy.project.files import find_root
+from bugs_buddy.buggy.project.settings import FILE_NAME
+from bugs_buddy.buggy.stages import Stages
+from bugs_buddy.core.errors import BadInputError, quoted
 
 _MOST_OPEN, _MOST_IDS = 4, 10_000
 

@@ -18,7 +18,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from pydantic import ValidationError
 
-from bugs_buddy.errors import BugsBuddyError, did_you_mean, explain, quoted
+from bugs_buddy.core.errors import BugsBuddyError, did_you_mean, explain, quoted
 from bugs_buddy.integrations.mcp.projects import Projects
 from bugs_buddy.integrations.mcp.tools import Tools
 

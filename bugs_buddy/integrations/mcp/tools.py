@@ -11,21 +11,21 @@ from typing import Annotated, Literal, get_args
 from mcp.server.mcpserver import Context
 from pydantic import Field
 
-from bugs_buddy.developer.analysis import analyze_file
-from bugs_buddy.developer.debugger import parts_of
-from bugs_buddy.developer.history import History
-from bugs_buddy.developer.investigating import stated
-from bugs_buddy.developer.scanning import ScanReport, scan
-from bugs_buddy.developer.stages import Executed, OnProgress, Repaired
-from bugs_buddy.errors import BadInputError, quoted
+from bugs_buddy.buggy.analysis import analyze_file
+from bugs_buddy.buggy.debugger import parts_of
+from bugs_buddy.buggy.investigating import stated
+from bugs_buddy.buggy.predict.report import WorkflowResult
+from bugs_buddy.buggy.predict.workflow import BugPredictionWorkflow
+from bugs_buddy.buggy.project.history import History
+from bugs_buddy.buggy.scan import ScanReport, scan
+from bugs_buddy.buggy.stages import Executed, OnProgress, Repaired
+from bugs_buddy.core.errors import BadInputError, quoted
+from bugs_buddy.core.layout import is_script
 from bugs_buddy.integrations.assistants.installing import initialize
 from bugs_buddy.integrations.mcp import shapes
 from bugs_buddy.integrations.mcp.progress import notifying
 from bugs_buddy.integrations.mcp.projects import Project, Projects
 from bugs_buddy.integrations.mcp.shapes import FilePath, FunctionId, InvestigationId, OptionalFile, ProjectPath
-from bugs_buddy.layout import is_script
-from bugs_buddy.predict.report import WorkflowResult
-from bugs_buddy.predict.workflow import BugPredictionWorkflow
 from bugs_buddy.proof.report import Report, Stage
 from bugs_buddy.proof.specification import Specification
 

@@ -3,7 +3,7 @@
 import importlib.util
 import os
 
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.core.errors import BadInputError
 
 if not importlib.util.find_spec("ray"):
     raise BadInputError("--ray needs Ray. Install bugs-buddy[ray], or in a checkout use `uv run --extra ray`.")

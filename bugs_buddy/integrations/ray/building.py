@@ -13,10 +13,10 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from bugs_buddy.config import SandboxLevel
+from bugs_buddy.core.config import SandboxLevel
+from bugs_buddy.factory.build_hosts import BuildHost, HostLostError, this_machine
 from bugs_buddy.factory.building import Plan, Request
-from bugs_buddy.factory.planting import Crop
-from bugs_buddy.factory.sites import Site, SiteLostError, this_machine
+from bugs_buddy.factory.planting import BuildResult
 from bugs_buddy.integrations.ray.cluster import Node, actor_on, answer_of, cause_of, nodes, shipped, unpacked
 from bugs_buddy.packs import format as fmt
 from bugs_buddy.packs.writing import existing_pack
@@ -41,7 +41,7 @@ class _Builder:
         self._plans[plan.key] = plan
         return replace(plan, steps=[]), len(plan.steps)
 
-    async def step(self, key: str, index: int) -> Crop:
+    async def step(self, key: str, index: int) -> BuildResult:
         crop = await self._plans[key].steps[index]()
         return crop if crop.tasks else replace(crop, codebase=None)
 
@@ -72,11 +72,11 @@ class _NodeSite:
             ray.cancel(call)
             raise
         except RayError as error:
-            raise SiteLostError(f"The node {self._address} failed: {cause_of(error)}") from None
+            raise HostLostError(f"The node {self._address} failed: {cause_of(error)}") from None
 
 
 @contextlib.asynccontextmanager
-async def cluster_sites(weakest: SandboxLevel, cores: int | None, pack: Path) -> AsyncIterator[list[Site]]:
+async def cluster_sites(weakest: SandboxLevel, cores: int | None, pack: Path) -> AsyncIterator[list[BuildHost]]:
     # Planning reads what codebases and builds the pack has, and none of its tasks.
     names = held.index.codebases if (held := existing_pack(pack)) else {}
     files = (

@@ -19,7 +19,7 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from bugs_buddy.errors import BadInputError, BugsBuddyError, quoted
+from bugs_buddy.core.errors import BadInputError, BugsBuddyError, quoted
 
 _SECONDS_TO_CONNECT = 10
 _FORMS = "Give the head node's HOST:PORT, as `ray start --head` prints it, or `auto` on one of the nodes."

@@ -14,8 +14,8 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from bugs_buddy.config import Settings
-from bugs_buddy.errors import BugsBuddyError, SandboxError
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.errors import BugsBuddyError, SandboxError
 from bugs_buddy.integrations.ray.cluster import Node, actor_on, answer_of, cause_of, nodes, shipped, unpacked
 from bugs_buddy.packs.reading import bundled_pack, open_library
 from bugs_buddy.server.logs import json_logs, log_event

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from bugs_buddy._connections import Servers
-from bugs_buddy.config import Settings
+from bugs_buddy.client.connections import Servers
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.models import ENV_NAME, Difficulty, Split
 from bugs_buddy.env.host import reset_options
 from bugs_buddy.env.prompts import INSTRUCTIONS
-from bugs_buddy.errors import BadInputError
 from bugs_buddy.evaluation.summary import PASS_SCORE, task_results
 from bugs_buddy.evaluation.trajectories import read_trajectories
 from bugs_buddy.integrations.trl.environment import packs_in
-from bugs_buddy.models import ENV_NAME, Difficulty, Split
 from bugs_buddy.packs.reading import open_library
 
 

@@ -13,18 +13,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bugs_buddy._background import Background
-from bugs_buddy._connections import Servers
-from bugs_buddy.client import BugsBuddyEnv
-from bugs_buddy.config import Settings
+from bugs_buddy.client.connections import Servers
+from bugs_buddy.client.env import BugsBuddyEnv
+from bugs_buddy.core.background_loop import Background
+from bugs_buddy.core.config import Settings
+from bugs_buddy.core.errors import BadInputError, BugsBuddyError, ServerError
+from bugs_buddy.core.models import ResetOptions, ToolName
 from bugs_buddy.env.host import Host, reset_options
 from bugs_buddy.env.local import NO_EPISODE, LocalEnv
 from bugs_buddy.env.prompts import opening_text, step_text
 from bugs_buddy.env.toolbox import enabled_tools
-from bugs_buddy.errors import BadInputError, BugsBuddyError, ServerError
+from bugs_buddy.env.tools.base import Tool
 from bugs_buddy.integrations.trl.methods import method_for
-from bugs_buddy.models import ResetOptions, ToolName
-from bugs_buddy.tools.base import Tool
 
 log = logging.getLogger("bugs_buddy")
 _OVER = "The episode is over, and no tool works now. Stop here."

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from bugs_buddy.tools.base import Tool
+from bugs_buddy.env.tools.base import Tool
 
 _HINTS: dict[str, type] = {"string": str, "integer": int, "boolean": bool}
 Begin = Callable[[Any, dict[str, Any]], Future[str]]

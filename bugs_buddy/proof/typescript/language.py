@@ -6,17 +6,17 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages.callgraph import Symbol
+from bugs_buddy.languages.parsing import parse, text_of
+from bugs_buddy.languages.typescript import mutations
+from bugs_buddy.languages.typescript.declarations import declared_in
+from bugs_buddy.languages.typescript.links import links_of
+from bugs_buddy.languages.typescript.mutations.scopes import function_around
+from bugs_buddy.languages.typescript.syntax import field, grammar_for, walk
 from bugs_buddy.proof.specification import Specification
-from bugs_buddy.proof.typescript import shape
-from bugs_buddy.source.callgraph import Symbol
-from bugs_buddy.source.parsing import parse, text_of
-from bugs_buddy.source.typescript import mutations, runnable
-from bugs_buddy.source.typescript.declarations import declared_in
-from bugs_buddy.source.typescript.links import links_of
-from bugs_buddy.source.typescript.mutations.scopes import function_around
-from bugs_buddy.source.typescript.syntax import field, grammar_for, walk
-from bugs_buddy.workspace import Workspace
+from bugs_buddy.proof.typescript import runnable, shape
 
 _ORDERINGS = ("<", "<=", ">", ">=")
 _PRIVATE = re.compile(r"(^|\.)[_#]")

@@ -9,17 +9,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from bugs_buddy.proof.lab import LIMITS
-from bugs_buddy.sandbox import Chance, Limits, Run, Sandbox
-from bugs_buddy.sandbox.guest.proving.messages import Target
-from bugs_buddy.sandbox.runtimes import Runtime
-from bugs_buddy.source.parsing import text_of
-from bugs_buddy.source.typescript.declarations import Declaration, declared_in
-from bugs_buddy.source.typescript.kinds import Signature
-from bugs_buddy.source.typescript.runnable import modules_from, variants_in
-from bugs_buddy.source.typescript.syntax import has_keyword
-from bugs_buddy.source.typescript.types import signature_of
-from bugs_buddy.workspace import File, Workspace
+from bugs_buddy.core.workspace import File, Workspace
+from bugs_buddy.languages.parsing import text_of
+from bugs_buddy.languages.python.guest.jobs import RunSnippet
+from bugs_buddy.languages.typescript.declarations import Declaration, declared_in
+from bugs_buddy.languages.typescript.kinds import Signature
+from bugs_buddy.languages.typescript.syntax import has_keyword
+from bugs_buddy.languages.typescript.types import signature_of
+from bugs_buddy.proof.prove.guest.messages import Target
+from bugs_buddy.proof.runner import LIMITS
+from bugs_buddy.proof.typescript.runnable import modules_from, variants_in
+from bugs_buddy.proof.typescript.runtimes import Runtime
+from bugs_buddy.sandbox import Job, Limits, Run, Sandbox, SeedAndClock
 
 T = TypeVar("T")
 _SNIPPET = "<snippet>.ts"
@@ -35,25 +36,21 @@ class ScriptRunner:
     reaches_host: bool = False
 
     async def run(
-        self,
-        workspace: Workspace,
-        job: str,
-        arguments: dict[str, Any],
-        returns: type[T],
-        limits: Limits = LIMITS,
-        chance: Chance | None = None,
+        self, workspace: Workspace, job: Job[T], limits: Limits = LIMITS, seed_and_clock: SeedAndClock | None = None
     ) -> Run[T]:
         """`chance` is not used: every job begins with the same luck and at the same time."""
-        given = await asyncio.to_thread(_for_the_guest, workspace, job, arguments)
-        given |= {"root": str(self.root), "memory_bytes": limits.memory_bytes}
+        given = await asyncio.to_thread(_for_the_guest, workspace, job)
+        given |= {"job": job.name, "root": str(self.root), "memory_bytes": limits.memory_bytes}
         program = self.runtime.program(self.root, limits.memory_bytes, reaches_host=self.reaches_host)
-        return await self.sandbox.run_program(program, job, given, returns, limits)
+        text = await asyncio.to_thread(json.dumps, given, default=vars)
+        return await self.sandbox.run_program(replace(program, input=text), job, limits)
 
 
-def _for_the_guest(workspace: Workspace, job: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    if job == "snippet":
-        workspace = workspace.with_files({_SNIPPET: File(arguments["code"].encode())})
+def _for_the_guest(workspace: Workspace, job: Job[Any]) -> dict[str, Any]:
+    if isinstance(job, RunSnippet):
+        workspace = workspace.with_files({_SNIPPET: File(job.code.encode())})
         return {"path": _SNIPPET, "modules": modules_from(workspace, _SNIPPET)}
+    arguments = vars(job)
     # A script begins with what it calls.
     target = arguments.get("target") or Target(module="", **json.loads(arguments["scripts"][0][0]))
     declared = declared_in(target.path, workspace.files[target.path]).get(target.name)

@@ -8,14 +8,14 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
-from bugs_buddy.proof.shape import Shape
-from bugs_buddy.source.parsing import parse, text_of
-from bugs_buddy.source.typescript.declarations import declarations
-from bugs_buddy.source.typescript.mutations.binding import bare, symbol_of
-from bugs_buddy.source.typescript.mutations.placement import JUMPS
-from bugs_buddy.source.typescript.mutations.scopes import LOOPS, names_in, parameters_of
-from bugs_buddy.source.typescript.mutations.site import call_parts, stated_in
-from bugs_buddy.source.typescript.syntax import FUNCTIONS, bound_names, field, grammar_for, parts, unquoted, walk
+from bugs_buddy.languages.parsing import parse, text_of
+from bugs_buddy.languages.typescript.declarations import declarations
+from bugs_buddy.languages.typescript.mutations.binding import bare, symbol_of
+from bugs_buddy.languages.typescript.mutations.placement import JUMPS
+from bugs_buddy.languages.typescript.mutations.scopes import LOOPS, names_in, parameters_of
+from bugs_buddy.languages.typescript.mutations.site import call_parts, stated_in
+from bugs_buddy.languages.typescript.syntax import FUNCTIONS, bound_names, field, grammar_for, parts, unquoted, walk
+from bugs_buddy.proof.classify.shape import Shape
 
 _BRANCHES = ("if_statement", "ternary_expression", "while_statement", "switch_case", "catch_clause", "&&", "||", "??")
 _EFFECTS = (

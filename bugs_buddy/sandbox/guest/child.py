@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from . import chance, codebase, jobs, meter, program
+from . import codebase, determinism, program, tracer
 from .compiled import unpacked
 from .confine import confine
 from .protocol import OUTPUT_FILE, REQUEST_FILE, RESULT_FILE, SCRATCH_FOLDER, Request
@@ -34,15 +34,15 @@ def run(folder: str, on_confined: Callable[[], object]) -> NoReturn:
         with open(os.path.join(folder, RESULT_FILE), "wb") as result:
             confine(request, scratch)
             tools = request.packages.tools if request.packages else ()
-            job = jobs.load(request.job, tools) if request.pytest_files is None else None
+            handler = request.job.load(tools) if request.pytest_files is None else None
             codebase.enter(request, scratch, compiled)
-            chance.pin(request.chance)
+            determinism.pin(request.seed_and_clock)
             on_confined()
-            if job is None:  # pytest will import the codebase, so a failure here is the codebase's.
-                job = jobs.load(request.job)
+            if handler is None:  # pytest will import the codebase, so a failure here is the codebase's.
+                handler = request.job.load()
                 codebase.forget(request.provides)
-            result.write(_dumps(job(**request.arguments), default=vars).encode())
-        status = HURRIED_EXIT if meter.was_hurried else 0
+            result.write(_dumps(handler(request.job), default=vars).encode())
+        status = HURRIED_EXIT if tracer.was_hurried else 0
     except MemoryError:
         status = OUT_OF_MEMORY_EXIT
     except BaseException:

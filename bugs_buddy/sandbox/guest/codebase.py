@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import _imp
-import ast
-import base64
 import contextlib
 import dis
 import functools
@@ -16,12 +14,12 @@ import os
 import re
 import sys
 import traceback
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from types import CodeType, ModuleType
 
 from .compiled import Marshalled
+from .folders import GUEST_FOLDERS
 from .protocol import Request
 from .scrub import scrub
 
@@ -30,7 +28,6 @@ root = ""
 scratch = ""
 _compiled: dict[str, Marshalled] = {}
 _bytecode_folder = _dependency_folder = ""
-_GUEST_FOLDER = os.path.dirname(__file__)
 _MOST_FRAMES = 12
 _RAISE = dis.opmap["RAISE_VARARGS"]
 
@@ -54,7 +51,7 @@ def enter(request: Request, scratch_folder: str, compiled: dict[str, Marshalled]
 def forget(provides: list[str]) -> None:
     """The sandbox has imported modules of its own, and none may stand in for the codebase's."""
     shadowed = {name for name in provides if name in sys.modules and name not in sys.builtin_module_names}
-    if not shadowed:  # As is usual. Merely reading each name would copy a hundred of the parent's pages.
+    if not shadowed:  # As is usual. Merely reading each name would copy a hundred of the worker's pages.
         return
     for name in [name for name in sys.modules if name.partition(".")[0] in shadowed]:
         if not _imp.is_frozen(name):
@@ -160,24 +157,6 @@ def _loaded(data: Marshalled, filename: str) -> CodeType:
     return code
 
 
-def compile_files(files: dict[str, bool]) -> dict[str, str]:
-    """The job that compiles each file, with pytest's asserts for those marked. A file with errors is left out."""
-    from _pytest.assertion import rewrite
-
-    warnings.simplefilter("ignore")
-    compiled = {}
-    for path, rewrite_asserts in files.items():
-        try:
-            source = Path(path).read_bytes()
-            tree = ast.parse(source, path)
-            if rewrite_asserts:
-                rewrite.rewrite_asserts(tree, source)
-            compiled[path] = base64.b64encode(marshal.dumps(compile(tree, path, "exec", dont_inherit=True))).decode()
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            continue  # Importing it will raise the same error, where the agent can see it.
-    return compiled
-
-
 def describe(error: BaseException) -> str:
     """One line for an exception, such as `KeyError: 'id'`."""
     return re.sub(r"\s+", " ", printable("".join(traceback.format_exception_only(error)))).strip()[:400]
@@ -188,6 +167,6 @@ def format_traceback(error: BaseException) -> str:
     report = traceback.TracebackException.from_exception(error, limit=-_MOST_FRAMES)
     each: traceback.TracebackException | None = report
     while each:
-        each.stack[:] = [frame for frame in each.stack if not frame.filename.startswith((_GUEST_FOLDER, "<frozen"))]
+        each.stack[:] = [frame for frame in each.stack if not frame.filename.startswith((*GUEST_FOLDERS, "<frozen"))]
         each = each.__cause__ or each.__context__
     return stable("".join(report.format()))

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import ast
+import base64
 import itertools
 import marshal
 import mmap
+import warnings
+from pathlib import Path
 
 Marshalled = bytes | memoryview
 _HEAD_BYTES = 8
@@ -24,3 +28,21 @@ def unpacked(path: str) -> dict[str, Marshalled]:
     index_end = _HEAD_BYTES + int.from_bytes(view[:_HEAD_BYTES])
     (paths, ends), code = marshal.loads(view[_HEAD_BYTES:index_end]), view[index_end:]
     return {each: code[start:end] for each, start, end in zip(paths, [0, *ends], ends, strict=False)}
+
+
+def compile_files(files: dict[str, bool]) -> dict[str, str]:
+    """Compiles each file, with pytest's asserts for those marked. A file with errors is left out."""
+    from _pytest.assertion import rewrite
+
+    warnings.simplefilter("ignore")
+    compiled = {}
+    for path, rewrite_asserts in files.items():
+        try:
+            source = Path(path).read_bytes()
+            tree = ast.parse(source, path)
+            if rewrite_asserts:
+                rewrite.rewrite_asserts(tree, source)
+            compiled[path] = base64.b64encode(marshal.dumps(compile(tree, path, "exec", dont_inherit=True))).decode()
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            continue  # Importing it will raise the same error, where the agent can see it.
+    return compiled

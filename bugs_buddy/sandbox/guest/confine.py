@@ -10,6 +10,7 @@ import sys
 import sysconfig
 
 from . import kernel, landlock, seccomp, stat_handler
+from .folders import GUEST_FOLDERS
 from .protocol import PYTEST_PACKAGES, Limits, Program, Request
 
 _MOST_OPEN_FILES = 256
@@ -44,7 +45,7 @@ def confine(request: Request, scratch: str) -> None:
 
 
 def prepare() -> None:
-    """In the parent, between runs: do ahead of time what is the same for every child."""
+    """In the worker, between runs: do ahead of time what is the same for every child."""
     if sys.platform != "linux":
         return
     with contextlib.suppress(OSError, KeyError):  # The child will meet the same error, if it needs that level.
@@ -124,11 +125,11 @@ def _python_paths() -> tuple[list[str], list[str]]:
 def _package_paths(request: Request) -> list[str]:
     if request.pytest_files is not None:
         return [
-            os.path.dirname(__file__),
+            *GUEST_FOLDERS,
             *(file.removesuffix("__init__.py") for file in request.pytest_files.values()),
         ]
     if not request.packages:  # pytest and what it needs, less any package that the codebase has its own copy of.
         return [sys.modules[name].__path__[0] for name in PYTEST_PACKAGES if name not in request.provides]
     libraries = [os.path.join(sys.base_prefix, "lib"), "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/share"]
-    paths = [*request.packages.path, *request.packages.tools, os.path.dirname(__file__), *libraries]
+    paths = [*request.packages.path, *request.packages.tools, *GUEST_FOLDERS, *libraries]
     return [path for path in paths if os.path.exists(path)]

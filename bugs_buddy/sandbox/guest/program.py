@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +15,7 @@ def become(request: Request, folder: str, scratch: str, on_confined: Callable[[]
     """It reads the job on its standard input, and writes the result on its standard output."""
     assert request.program
     job = Path(folder, REQUEST_FILE)
-    job.write_text(json.dumps({"job": request.job, **request.arguments}), encoding="ascii")
+    job.write_text(request.program.input, encoding="ascii")
     os.dup2(os.open(job, os.O_RDONLY), 0)
     os.dup2(os.open(Path(folder, RESULT_FILE), os.O_WRONLY | os.O_CREAT, 0o600), 1)
     os.chdir(request.program.folder)

@@ -1,17 +1,22 @@
 """What the server and the sandbox say to each other.
 
 Each run has a folder. The server writes the request there, and the child reads it and writes the result and the
-output. The parent is told only the folder and the limits: whatever it read, every later child could find in its heap.
+output. The worker is told only the folder and the limits: whatever it read, every later child could find in its heap.
 """
 
 from __future__ import annotations
 
-import json
+import io
+import pickle
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from .folders import ALIAS
+from .jobs import Job
+
 REQUEST_FILE, RESULT_FILE, OUTPUT_FILE, SCRATCH_FOLDER = "request", "result", "output", "scratch"
 PYTEST_PACKAGES = ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments")
+_PICKLE_PROTOCOL = 5  # A project's Python may be older than ours.
 
 Ending = Literal["finished", "exited", "time", "memory", "output", "disk"]
 """How a run ended. Each is the doing of the code that ran."""
@@ -28,7 +33,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Chance:
+class SeedAndClock:
     """Where randomness and the clock begin. The same values give the same run."""
 
     seed: int = 0
@@ -57,12 +62,15 @@ class Program:
     readable: list[str]
     has_sockets: bool = False
     """The program itself must limit where they lead."""
+    input: str = ""
+    """What it reads on its standard input."""
 
 
 @dataclass(frozen=True)
 class Request:
-    job: str
-    arguments: dict[str, Any]
+    """All that a child is told of one run."""
+
+    job: Job[Any]
     project: str
     compiled: str
     import_roots: list[str]
@@ -70,7 +78,7 @@ class Request:
     """The top-level modules that the codebase has."""
     level: str
     limits: Limits
-    chance: Chance
+    seed_and_clock: SeedAndClock
     packages: Packages | None = None
     dependencies: str = ""
     """The folder that holds the layout's requirements."""
@@ -79,11 +87,16 @@ class Request:
     program: Program | None = None
 
     def encode(self) -> bytes:
-        return json.dumps(self, default=vars).encode()
+        return pickle.dumps(self, _PICKLE_PROTOCOL)
 
-    @classmethod
-    def decode(cls, data: bytes) -> Request:
-        fields = json.loads(data)
-        fields["packages"] = fields["packages"] and Packages(**fields["packages"])
-        fields["program"] = fields["program"] and Program(**fields["program"])
-        return cls(**{**fields, "limits": Limits(**fields["limits"]), "chance": Chance(**fields["chance"])})
+    @staticmethod
+    def decode(data: bytes) -> Request:
+        request: Request = _Unpickler(io.BytesIO(data)).load()
+        return request
+
+
+class _Unpickler(pickle.Unpickler):
+    """Finds the server's classes under the name that the package has in a worker. Only the server writes a pickle."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        return super().find_class(module.replace("bugs_buddy.", f"{ALIAS}.", 1), name)

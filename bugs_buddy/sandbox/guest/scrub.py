@@ -14,7 +14,7 @@ _REPLACEMENTS = [
     (re.compile(r"(?<=[(,] started )(daemon )?\d{9,20}"), "..."),
 ]
 _PYTHON_FILE = re.compile(r"(?<![^\s\"'(])[^\s\"'(]{0,400}?/lib/python3\.\d+t?/(?:(?:site|dist)-packages/)?")
-_GUEST_FILE = re.compile(r"(?<![^\s\"'(])[^\s\"'(]{0,400}?/bugs_buddy/sandbox/guest/")
+_GUEST_FILE = re.compile(r"(?<![^\s\"'(])[^\s\"'(]{0,400}?/bugs_buddy/(?:\w+/)+guest/")
 
 
 def scrub(text: str, project: str, scratch: str) -> str:
@@ -25,6 +25,6 @@ def scrub(text: str, project: str, scratch: str) -> str:
     text = text.replace(_relative(scratch, project), "<tmp>")
     for pattern, replacement in _REPLACEMENTS:
         text = pattern.sub(replacement, text)
-    if "/sandbox/guest/" in text:
+    if "/guest/" in text:
         text = _GUEST_FILE.sub("<sandbox>/", text)
     return _PYTHON_FILE.sub("<python>/", text) if "/lib/python3" in text else text

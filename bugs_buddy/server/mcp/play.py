@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from typing import Any
 
+from bugs_buddy.core.errors import BadInputError, EpisodeError, quoted
+from bugs_buddy.core.models import StepResult
 from bugs_buddy.env.episode import Episode
 from bugs_buddy.env.prompts import INSTRUCTIONS, opening_text, step_text
 from bugs_buddy.env.toolbox import tool_schemas
-from bugs_buddy.errors import BadInputError, EpisodeError, quoted
-from bugs_buddy.models import StepResult
 from bugs_buddy.server.refusals import UnknownEpisodeError
 from bugs_buddy.server.service import Service
 
@@ -27,26 +27,26 @@ class Play:
     """A handle on whichever episode the seats keep under a name."""
 
     def __init__(self, service: Service, name: str) -> None:
-        self._service, self._seats, self.name = service, service.seats, name
+        self._service, self._open_episodes, self.name = service, service.open_episodes, name
 
     @property
     def episode(self) -> Episode:
-        if not self._seats.kept(self.name):
+        if not self._open_episodes.kept(self.name):
             raise UnknownEpisodeError(
                 "This episode was never begun, was closed, or has expired after "
                 f"{self._service.settings.idle_seconds:g} s of idleness. Whoever set it up must begin another."
             )
-        return self._seats.find(self.name)
+        return self._open_episodes.find(self.name)
 
     async def join(self, options: Mapping[str, Any]) -> None:
         """Options begin the episode, once: a client that connects again finds it as it was."""
         if not options:
             return
-        earlier = self._seats.outcome(self.name)
-        if not self._seats.kept(self.name) and not (earlier and earlier.steps):
-            with self._seats.one():
+        earlier = self._open_episodes.outcome(self.name)
+        if not self._open_episodes.kept(self.name) and not (earlier and earlier.steps):
+            with self._open_episodes.one():
                 begun = await self._begin(options)
-                self._seats.keep_unless_replaced(begun, self.name)  # Two first requests may have come at once.
+                self._open_episodes.keep_unless_replaced(begun, self.name)  # Two first requests may have come at once.
         given = self._service.options[self.episode]
         if differing := [name for name, value in options.items() if str(given.get(name)) != str(value)]:
             raise BadInputError(
@@ -55,16 +55,16 @@ class Play:
 
     async def reset(self, options: Mapping[str, Any]) -> Episode:
         """For whoever runs the episode. No MCP method leads here with the name of one that exists."""
-        before = self._seats.kept(self.name)
-        with nullcontext() if before and not before.latest.done else self._seats.one():
-            return self._seats.keep(await self._begin(options), self.name)
+        before = self._open_episodes.kept(self.name)
+        with nullcontext() if before and not before.latest.done else self._open_episodes.one():
+            return self._open_episodes.keep(await self._begin(options), self.name)
 
     async def _begin(self, options: Mapping[str, Any]) -> Episode:
         return await self._service.begin({"episode_id": self.name, **options})
 
     def close(self) -> None:
-        self._seats.outcome(self.name)
-        self._seats.drop(self.name)
+        self._open_episodes.outcome(self.name)
+        self._open_episodes.drop(self.name)
 
     def briefing(self) -> str:
         seen = self.episode.latest.observation
@@ -87,11 +87,11 @@ class Play:
         except EpisodeError:
             raise EpisodeError(_OVER) from None  # Without the advice to reset.
         except Exception:
-            self._seats.note_failure(episode)
+            self._open_episodes.note_failure(episode)
             raise
         finally:
-            self._seats.keep_unless_replaced(episode, self.name)
-            self._seats.outcome(self.name)
+            self._open_episodes.keep_unless_replaced(episode, self.name)
+            self._open_episodes.outcome(self.name)
 
 
 def mcp_tools(names: Iterable[str]) -> list[dict[str, Any]]:

@@ -11,14 +11,14 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from starlette.requests import ClientDisconnect
 
+from bugs_buddy.core.errors import BadInputError, EpisodeError, quoted
+from bugs_buddy.core.models import ENV_NAME
 from bugs_buddy.env.toolbox import tools_for_any_task
-from bugs_buddy.errors import BadInputError, EpisodeError, quoted
-from bugs_buddy.models import ENV_NAME
 from bugs_buddy.server.mcp import protocol
 from bugs_buddy.server.mcp.play import Play, mcp_tools, with_data
 from bugs_buddy.server.mcp.protocol import HANDSHAKE_VERSIONS, SESSION_HEADER, STATELESS_VERSION, Call, RpcError
+from bugs_buddy.server.open_episodes import EpisodeOutcome
 from bugs_buddy.server.refusals import UnknownEpisodeError
-from bugs_buddy.server.seats import Outcome
 from bugs_buddy.server.service import Served, Service
 
 router = APIRouter(tags=["MCP"])
@@ -49,15 +49,15 @@ async def end_session(request: Request, service: Served) -> Response:
     name = request.headers.get(SESSION_HEADER)
     if not name:
         raise BadInputError(f"Say which session to end, in {SESSION_HEADER}.")
-    service.seats.find(name)
+    service.open_episodes.find(name)
     Play(service, name).close()
     return Response(status_code=204)
 
 
 @router.get("/result")
-async def result(service: Served, episode_id: str) -> Outcome:
+async def result(service: Served, episode_id: str) -> EpisodeOutcome:
     """How an episode stands. For one played over MCP, this outlasts the episode."""
-    if outcome := service.seats.outcome(episode_id):
+    if outcome := service.open_episodes.outcome(episode_id):
         return outcome
     raise UnknownEpisodeError(f"No episode {quoted(episode_id)}. Check that the assistant connected to this server.")
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
+from bugs_buddy.core.models import StepResult
 from bugs_buddy.env.episode import Episode
 from bugs_buddy.evaluation import play_episode, prover
-from bugs_buddy.models import StepResult
 from bugs_buddy.server.service import Served, Service
 
 router = APIRouter()
@@ -25,7 +25,7 @@ async def watch(socket: WebSocket, service: Served, task_id: str = "") -> None:
     env = _Watched(socket, service)
     with suppress(WebSocketDisconnect, TimeoutError):
         try:
-            with service.seats.one():
+            with service.open_episodes.one():
                 await play_episode(env, prover, task_id=task_id)
         except Exception as error:
             env.failure = error

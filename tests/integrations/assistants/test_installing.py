@@ -9,8 +9,8 @@ import pytest
 import typer
 import yaml
 
-from bugs_buddy.cli.buggy import app
-from bugs_buddy.errors import BadInputError
+from bugs_buddy.cli.buggy.main import app
+from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.integrations.assistants.installing import initialize
 from tests.integrations.buggy_server import BUGGY, started
 from tests.support import files_in

@@ -304,6 +304,6 @@ def test_a_pinned_server_speaks_only_protocol_to_an_older_client_and_ends_on_a_s
 
 
 def test_without_the_extra_it_gives_the_install_command():
-    code = "import sys; sys.modules['mcp'] = None; from bugs_buddy.cli.buggy import main; main()"
+    code = "import sys; sys.modules['mcp'] = None; from bugs_buddy.cli.buggy.main import main; main()"
     done = subprocess.run([sys.executable, "-c", code, "mcp"], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (2, "") and 'pip install ".[mcp]"' in done.stderr

@@ -21,7 +21,7 @@ def root(tmp_path):
 @pytest.fixture
 async def opened(root):
     """Writes files, and gives a function that investigates in them. It only proves, unless asked to repair."""
-    from bugs_buddy.developer.debugger import parts_of
+    from bugs_buddy.buggy.debugger import parts_of
     from bugs_buddy.proof.pipeline import Investigation
     from bugs_buddy.proof.specification import Specification
 
@@ -35,9 +35,9 @@ async def opened(root):
         await debugger.initialize()
 
         async def investigate(name, pre=(), post=(), *, repair=False, **more):
-            lab, code, function = await parts_of(debugger).project.runnable(name, next(iter(files)))
+            runner, code, function = await parts_of(debugger).project.runnable(name, next(iter(files)))
             stated = Specification(preconditions=pre, postconditions=post, **more)
-            return await Investigation(lab, code, function, stated).run(proof_only=not repair)
+            return await Investigation(runner, code, function, stated).run(proof_only=not repair)
 
         investigate.debugger = debugger
         return investigate

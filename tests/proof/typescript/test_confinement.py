@@ -6,7 +6,8 @@ import socket
 import pytest
 
 from bugs_buddy import BadInputError
-from bugs_buddy.developer.debugger import parts_of
+from bugs_buddy.buggy.debugger import parts_of
+from bugs_buddy.languages.python.guest.jobs import RunSnippet
 
 ATTEMPTS = """
     import fs from "node:fs";
@@ -23,8 +24,8 @@ ATTEMPTS = """
 
 async def succeeding(investigate, **attempts):
     project = parts_of(investigate.debugger).project
-    lab, code = await project.lab("lib.ts"), ", ".join(f"{name}: () => {each}" for name, each in attempts.items())
-    run = await lab.run(await project.workspace(), "snippet", {"code": ATTEMPTS % code}, bool)
+    runner, code = await project.runner("lib.ts"), ", ".join(f"{name}: () => {each}" for name, each in attempts.items())
+    run = await runner.run(await project.workspace(), RunSnippet(ATTEMPTS % code))
     assert run.value, run.output
     return run.output.split()
 
@@ -53,7 +54,7 @@ async def test_code_can_read_its_project_and_nothing_else(opened, runtime, root,
 async def test_memory_is_limited(opened, runtime):
     project = parts_of((await opened("", runtime=runtime, memory_limit_mb=64)).debugger).project
     code = "const all = []; for (let i = 0; i < 100; i++) all.push(Buffer.alloc(4 << 20, 1)); for (;;) all.length;"
-    run = await (await project.lab("lib.ts")).run(await project.workspace(), "snippet", {"code": code}, bool)
+    run = await (await project.runner("lib.ts")).run(await project.workspace(), RunSnippet(code))
     assert run.ending == "memory"
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from bugs_buddy.proof.shape import DELETION, SPECIAL_CASE
+from bugs_buddy.proof.classify.shape import DELETION, SPECIAL_CASE
 from bugs_buddy.proof.typescript.shape import names_read, redefined, shape_of
 
 pytest.importorskip("tree_sitter_typescript")

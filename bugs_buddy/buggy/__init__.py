@@ -1,0 +1,1 @@
+"""The tools for a developer's own project: `ProofDebugger`, and `buggy scan`, `predict` and `fix`."""

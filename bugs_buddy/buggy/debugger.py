@@ -1,0 +1,131 @@
+"""`ProofDebugger`: the whole pipeline on a project on disk."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import ValidationError
+
+from bugs_buddy.buggy.graph import Graphs
+from bugs_buddy.buggy.investigating import Investigations, stated
+from bugs_buddy.buggy.project.opened import OpenProject, PathLike
+from bugs_buddy.core.errors import BadInputError, explain
+from bugs_buddy.proof import verification
+from bugs_buddy.proof.certificate import Certificate, SigningKey, public_key
+from bugs_buddy.proof.report import Report
+from bugs_buddy.proof.specification import Specification
+from bugs_buddy.proof.syntax import Callees, FileGraph, GraphNode, ParseResult
+from bugs_buddy.proof.verification import Verification
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What an open debugger consists of. The commands and the MCP server use these too."""
+
+    project: OpenProject
+    graphs: Graphs
+    investigations: Investigations
+
+
+class ProofDebugger:
+    """Each call reads the project afresh. Only `apply=True` changes a file in it."""
+
+    def __init__(
+        self,
+        project_root: PathLike = ".",
+        *,
+        language: str | None = None,
+        config_path: PathLike | None = None,
+        db_path: PathLike | None = None,
+        sandbox: Mapping[str, Any] | None = None,
+        probe: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._root = Path(project_root).resolve()
+        self._config_path, self._db_path = config_path, Path(db_path) if db_path else None
+        self._overrides = {"language": language, "sandbox": sandbox, "probe": probe}
+        self._opened: Parts | None = None
+
+    async def __aenter__(self) -> Self:
+        await self.initialize()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.shutdown()
+
+    async def initialize(self) -> None:
+        """Reads the settings, loads the plugs and opens the database."""
+        opened = await asyncio.to_thread(OpenProject, self._root, self._config_path, self._db_path, self._overrides)
+        self._opened = Parts(opened, Graphs(opened), Investigations(opened))
+
+    async def shutdown(self) -> None:
+        """Halts what is still running."""
+        parts, self._opened = self._opened, None
+        if parts:
+            await parts.investigations.close()
+            await asyncio.gather(parts.graphs.close(), parts.project.close())
+
+    async def parse(self, file_path: PathLike) -> ParseResult:
+        opened = self._parts.project
+        path = opened.path_of(file_path)
+        return await asyncio.to_thread(opened.parsed, await opened.workspace(path), path)
+
+    async def query_file_graph(self, file_path: PathLike) -> FileGraph:
+        return await self._parts.graphs.of_file(file_path)
+
+    async def query_node(self, node_id: str, file_path: PathLike | None = None) -> GraphNode:
+        """By its id, or by its name."""
+        return await self._parts.graphs.node(node_id, file_path)
+
+    async def query_callees(self, function_id: str, file_path: PathLike | None = None) -> Callees:
+        return await self._parts.graphs.callees(function_id, file_path)
+
+    async def get_status(self, investigation_id: str) -> Report:
+        return await asyncio.to_thread(self._parts.project.history.status, investigation_id)
+
+    async def halt(self, investigation_id: str) -> Report:
+        """It may be running in any process. What it had found is kept."""
+        return await asyncio.to_thread(self._parts.project.history.halt, investigation_id)
+
+    async def investigate(
+        self,
+        function_id: str,
+        file_path: PathLike | None = None,
+        specification: Mapping[str, Any] | Specification | None = None,
+        *,
+        apply: bool = False,
+        test_path: PathLike | None = None,
+        on_progress: Callable[[Report], object] = lambda _: None,
+    ) -> Report:
+        """`on_progress` gets the report, with its id, as each stage begins."""
+        return await self._parts.investigations.investigate(
+            function_id, file_path, stated(specification), apply=apply, test_path=test_path, on_progress=on_progress
+        )
+
+    async def verify(self, certificate: Certificate | Mapping[str, Any], key: str | None = None) -> Verification:
+        """Trusts the user's own key, or else `key`, and never one that the certificate names."""
+        try:
+            envelope = Certificate.model_validate(certificate)
+        except ValidationError as error:
+            raise BadInputError(f"That is not a certificate. {explain(error, 'field')}") from None
+        claim = verification.trusted_claim(envelope, [public_key(key) if key else SigningKey.of_user().public])
+        if claim is None:
+            whose = "that key" if key else "your key. If it is someone else's, give their public key with --key"
+            return Verification(valid=False, reason=f"It has been altered, or was not signed by {whose}.")
+        opened, path = self._parts.project, claim.specification.get("path", "")
+        runner = await opened.runner(path)
+        workspace = await opened.workspace(opened.path_of(path) if (self._root / path).is_file() else None)
+        return await verification.verify(runner, workspace, claim)
+
+    @property
+    def _parts(self) -> Parts:
+        if self._opened is None:
+            raise BadInputError("The debugger is not open. Use `async with`, or call initialize() first.")
+        return self._opened
+
+
+def parts_of(debugger: ProofDebugger) -> Parts:
+    return debugger._parts

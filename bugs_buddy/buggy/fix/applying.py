@@ -1,0 +1,101 @@
+"""Writes accepted changes into the user's project, which they may have edited meanwhile."""
+
+from __future__ import annotations
+
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from bugs_buddy.buggy.fix.changes import Change, in_decisions, is_writable, patch_of
+from bugs_buddy.buggy.project.files import write_whole
+from bugs_buddy.buggy.project.history import state_folder
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.workspace import File
+
+
+@dataclass
+class Applied:
+    written: list[str] = field(default_factory=list)
+    left: list[Change] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+class _ConflictError(Exception):
+    """Says why a file is left alone."""
+
+
+def apply_changes(root: Path, changes: Sequence[Change]) -> Applied:
+    """It blocks, so that no signal that the event loop handles comes between two files."""
+    applied = Applied()
+    for together in in_decisions(changes):
+        try:
+            for change, fitted in [(each, _fitted(root, each)) for each in together]:
+                _write(root, fitted)
+                applied.written.append(change.path)
+                if fitted is not change:
+                    applied.notes.append(
+                        f"{change.path} was edited meanwhile, and the change was merged with that. "
+                        "The merged file has not been verified."
+                    )
+        except (_ConflictError, OSError) as error:
+            left = [each for each in together if each.path not in applied.written]
+            applied.left += left
+            reason = getattr(error, "strerror", None) or error
+            applied.notes.append(f"{' and '.join(each.path for each in left)} was left alone: {reason}.")
+    if applied.left:
+        applied.notes.append(f"What was not applied is saved in {_saved(root, applied.left)}.")
+    return applied
+
+
+def _fitted(root: Path, change: Change) -> Change:
+    """The change that is right for the file as it is now."""
+    if not is_writable(root, change.path):
+        raise _ConflictError("it now leads outside the project")
+    file = root / change.path
+    now = file.read_bytes() if file.exists() else None
+    if now in (each and each.data for each in (change.before, change.after)):
+        return change
+    if now is None or not change.before or not change.after:
+        raise _ConflictError(
+            "it was deleted meanwhile" if now is None else "it was edited meanwhile" if change.before else "it exists"
+        )
+    return replace(change, after=File(_merged(now, change.before.data, change.after.data)))
+
+
+def _merged(theirs: bytes, base: bytes, ours: bytes) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        sides = {"theirs": theirs, "base": base, "ours": ours}
+        for name, data in sides.items():
+            Path(folder, name).write_bytes(data)
+        try:
+            return subprocess.run(
+                ["git", "merge-file", "-p", *sides], cwd=folder, capture_output=True, check=True
+            ).stdout
+        except FileNotFoundError:
+            raise _ConflictError("it was edited meanwhile, and merging needs git") from None
+        except subprocess.CalledProcessError:
+            raise _ConflictError("it was edited meanwhile, in the same lines") from None
+
+
+def _write(root: Path, change: Change) -> None:
+    file = root / change.path
+    if not change.after:
+        return file.unlink(missing_ok=True)
+    write_whole(file, change.after.data)
+    if not change.before and change.mode is not None:
+        file.chmod(change.mode)
+    return None
+
+
+def _saved(root: Path, changes: Sequence[Change]) -> str:
+    try:
+        folder = state_folder(root)
+    except BadInputError:  # The project can't be written to, which may be why the change was not.
+        folder = None
+    prefix = time.strftime("fix-%Y%m%d-%H%M%S-")
+    with tempfile.NamedTemporaryFile(prefix=prefix, suffix=".patch", dir=folder, delete=False) as file:
+        file.write(patch_of(changes).encode())
+    return file.name

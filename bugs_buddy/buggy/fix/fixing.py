@@ -1,0 +1,207 @@
+"""`buggy fix` from start to end: reproduce, propose, verify, review, apply."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+from bugs_buddy.buggy.fix.applying import apply_changes
+from bugs_buddy.buggy.fix.case import Case, Kind, Proposal, RootCause, Verdict
+from bugs_buddy.buggy.fix.changes import Change, changes_between, patch_of, with_changes
+from bugs_buddy.buggy.fix.processes import Scratch, in_thread, scratch_folder
+from bugs_buddy.buggy.fix.verifying import Steps, Verifier
+from bugs_buddy.buggy.fix.weakening import is_to_checks
+from bugs_buddy.buggy.project.opened import OpenProject
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.llm.costs import CostReport
+from bugs_buddy.llm.model import Model, choose_model
+from bugs_buddy.proof.report import Result
+
+_WORTH_FIXING = ("failed", "build_failed")
+_NO_MODEL = (
+    "No model is configured, so only the repairs that need none are tried. "
+    "To use one, give --model, or set MODEL_NAME, API_BASE_URL and API_KEY."
+)
+
+
+class FixResult(Result):
+    status: Literal["fixed", "not_fixed"] = "not_fixed"
+    root_cause: RootCause | None = None
+    diff: str = ""
+    verified: bool = False
+    applied: bool = False
+    """Whether something was accepted, and all of that was written."""
+    applied_files: list[str] = []  # noqa: RUF012 - Pydantic copies it.
+    cost_report: CostReport = CostReport()
+    reproduction: Verdict | None = None
+    notes: list[str] = []  # noqa: RUF012
+
+
+class User(Protocol):
+    """A person at a terminal, an editor, or nobody."""
+
+    stopped: asyncio.Event
+
+    def begin(self, root: Path, model: str | None) -> None: ...
+
+    def say(self, kind: Kind, text: str) -> None: ...
+
+    def feedback(self) -> list[str]: ...
+
+    async def review(self, result: FixResult, changes: Sequence[Change]) -> list[str]:
+        """The paths that are accepted."""
+
+
+@dataclass
+class Fixing:
+    root: Path
+    folder: Path
+    """Where the commands were given."""
+    description: str
+    steps: Steps
+    user: User
+    model_name: str | None = None
+    max_steps: int | None = None
+    accept: bool = False
+    """Whether a verified change is applied without asking."""
+    result: FixResult = field(default_factory=FixResult)
+    changes: list[Change] = field(default_factory=list)
+
+    async def run(self) -> FixResult:
+        if not self.description.strip():
+            raise BadInputError("The description is empty. Say what goes wrong.")
+        with scratch_folder() as scratch:
+            work, stop = asyncio.create_task(self._work(scratch)), asyncio.create_task(self.user.stopped.wait())
+            try:
+                await asyncio.wait([work, stop], return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                for task in (work, stop):
+                    task.cancel()
+                await asyncio.wait([work, stop])
+        if work.cancelled():
+            self.result.notes.append("Stopped. Nothing was applied.")
+        else:
+            work.result()
+        return self.result
+
+    async def _work(self, scratch: Scratch) -> None:
+        # With its database in the scratch folder, not even .debugger/ appears in the project.
+        project = await in_thread(OpenProject, self.root, None, scratch.path / "graph.db", {})
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(project.close)
+            named = project.settings.model.name
+            if model := choose_model(self.model_name, name=named, cheap_name=None, cheap=False):
+                stack.push_async_callback(model.close)
+                self.result.cost_report = CostReport(model=model.name)
+            await self._find(project, model, scratch)
+        if self.changes:
+            self._apply(await self._accepted())
+
+    async def _find(self, project: OpenProject, model: Model | None, scratch: Scratch) -> None:
+        self.user.begin(self.root, model.name if model else None)
+        self.result.notes += [*project.warnings, *[_NO_MODEL] * (model is None)]
+        case = await self._reproduced(project, model, scratch)
+        if case.reproduced and case.reproduced.ending not in _WORTH_FIXING:
+            return
+        proposal = await self._propose(case, model)
+        self._record(case, proposal)
+        if self.changes and await self._is_verified(case, proposal, self.changes):
+            self.result.verified, self.result.status = True, "fixed"
+
+    def _record(self, case: Case, proposal: Proposal) -> None:
+        result = self.result
+        self.changes, refused = changes_between(self.root, case.workspace, proposal.workspace)
+        result.root_cause, result.diff = proposal.root_cause, patch_of(self.changes)
+        result.notes += proposal.notes
+        result.notes += [f"A change to {path} was left out: it is not the project's own." for path in refused]
+
+    async def _propose(self, case: Case, model: Model | None) -> Proposal:
+        if model is None:
+            from bugs_buddy.buggy.fix import without_model
+
+            return await without_model.propose(case)
+        from bugs_buddy.buggy.fix import with_model
+
+        def on_stop(so_far: Proposal, cost: CostReport) -> None:
+            self.result.cost_report = cost
+            self._record(case, so_far)
+
+        proposal, self.result.cost_report = await with_model.propose(
+            case, model, max_steps=self.max_steps, on_stop=on_stop
+        )
+        return proposal
+
+    async def _reproduced(self, project: OpenProject, model: Model | None, scratch: Scratch) -> Case:
+        steps, user, workspace = self.steps, self.user, await project.workspace()
+        verify = verdict = None
+        if steps.test:
+            user.say("status", "Reproducing the bug in a copy of the project")
+            verify = (await in_thread(Verifier, self.root, self.folder, workspace, steps, scratch)).verify
+            verdict = await verify(workspace)
+            texts = (verdict.summary, verdict.build_output, verdict.test_output)  # The key may be in .env too.
+            self._tell_of(Verdict(verdict.ending, *map(model.redacted, texts)) if model else verdict)
+        elif steps.build:
+            self.result.notes.append("The build step was not run, since there is no --test to follow it.")
+        return Case(
+            self.description, project, workspace, steps.test, steps.build, verify, verdict, user.say, user.feedback
+        )
+
+    def _tell_of(self, verdict: Verdict) -> None:
+        if verdict.ending == "not_found":
+            raise BadInputError(verdict.summary)
+        self.result.reproduction = verdict
+        for output in filter(str.strip, (verdict.build_output, verdict.test_output)):
+            self.user.say("output", output)
+        if verdict.ending in _WORTH_FIXING:
+            self.user.say("status", f"Reproduced. {verdict.summary}")
+        elif verdict.ending == "passed":
+            self.result.notes.append("The reproduction already passes. Give a --test that fails because of the bug.")
+        else:
+            self.result.notes.append(verdict.summary)
+
+    async def _is_verified(self, case: Case, proposal: Proposal, changes: list[Change]) -> bool:
+        """The proposer's word is taken only where there are no steps to run."""
+        notes, start = self.result.notes, case.workspace
+        if proposal.objection:
+            notes.append(f"Not verified. {proposal.objection}")
+            return False
+        to_checks = {each.path for each in changes if is_to_checks(each, start.layout, case.test_command or "")}
+        if len(to_checks) == len(changes):
+            notes.append("Not verified: the change is only to tests, or to how they are run.")
+            return False
+        if case.verify is None:
+            if not proposal.reproduction_passes:
+                notes.append("Not verified: no reproduction was seen to fail and then pass.")
+            return proposal.reproduction_passes
+        self.user.say("status", "Verifying the change")
+        if (verdict := await case.verify(proposal.workspace)).ending != "passed":
+            notes.append(f"Not verified. With the change: {verdict.summary}")
+            return False
+        if to_checks:
+            self.user.say("status", "Verifying it again, with the tests as they were")
+            rest = [each for each in changes if each.path not in to_checks]
+            if (await case.verify(with_changes(start, rest))).ending != "passed":
+                notes.append(f"Not verified: it passes only with its changes to {', '.join(sorted(to_checks))}.")
+                return False
+        return True
+
+    async def _accepted(self) -> list[str]:
+        if not self.accept:
+            return await self.user.review(self.result, self.changes)
+        if not self.result.verified:
+            self.result.notes.append("Nothing was applied: --yes accepts only a verified change.")
+        return [each.path for each in self.changes if self.result.verified]
+
+    def _apply(self, accepted: list[str]) -> None:
+        result = self.result
+        stranded = {each.moved_from for each in self.changes if each.path not in accepted}.intersection(accepted)
+        result.notes += [f"{path} was not deleted, since its new name was rejected." for path in stranded]
+        applied = apply_changes(self.root, [each for each in self.changes if each.path in set(accepted) - stranded])
+        result.applied, result.applied_files = bool(applied.written) and not applied.left, applied.written
+        result.notes += applied.notes
+        if result.verified and 0 < len(applied.written) < len(self.changes):
+            result.notes.append("Only part of the change was applied, so it is no longer the change that was verified.")

@@ -1,0 +1,233 @@
+"""What Python's names stand for."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+
+from bugs_buddy.buggy.fix.routes.values import Tracer, Value
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages.parsing import nodes_of, parse
+from bugs_buddy.languages.symbols import symbols_of
+
+_IMPORTS = ("import_statement", "import_from_statement")
+
+
+class PythonTracer(Tracer):
+    functions, classes = frozenset({"function_definition", "lambda"}), frozenset({"class_definition"})
+    names = frozenset({"identifier", "attribute", "dotted_name", "aliased_import"})
+    lists, spreads = frozenset({"list", "tuple", "set"}), frozenset({"list_splat"})
+
+    def __init__(self, workspace: Workspace, paths: list[str]) -> None:
+        super().__init__(workspace, paths)
+        self._bindings = cache(self._find_bindings)
+        self._asked: set[tuple[str, str]] = set()
+
+    def calls(self, path: str) -> list[Value]:
+        return self.nodes(path, "call")
+
+    def turns(self, value: Value) -> list[Value]:
+        """In a helper such as `register(app, paths, view)`, those of each call to the helper."""
+        function = next((each for each in value.around() if each.kind == "function_definition"), value)
+        name, parameters = function.code_of("name"), _parameters(function)
+        is_helper = not set(parameters).isdisjoint(re.findall(r"\w+", value.code))
+        paths = self.holding(rf"\b{name}\(") if is_helper else []
+        callings = [
+            replace(value, bound=tuple((n, v) for at, n in enumerate(parameters) if (v := argument(call, n, at=at))))
+            for call in (call for path in paths for call in self.calls(path) if method_call(call)[1] == name)
+            if self.meaning(call.field("function") or call) == function
+        ]
+        return [each for calling in callings or [value] for each in Tracer.turns(self, calling)]
+
+    def imported(self, importer: str, dotted: str) -> Value | None:
+        """A module, or something in one."""
+        module, _, name = dotted.rpartition(".")
+        module = dotted.removesuffix(name) if not module.strip(".") else module
+        home = self._file(importer, module) if module else None
+        member = self.member(self.module(home), name) if home and name else None
+        is_found = member and self.meaning(member).kind not in ("dotted_name", "aliased_import")
+        return member if is_found else self.module(file) if (file := self._file(importer, dotted)) else None
+
+    def member(self, owner: Value, name: str) -> Value | None:
+        """Of a module, a class or an instance."""
+        if owner.kind == "call" and (callee := owner.field("function")):
+            owner = self.meaning(callee)
+        if owner.kind == "module":
+            return next(reversed(self._bindings(owner.path)[owner, name]), None) or self._starred(owner.path, name)
+        found = (self._bindings(e.path)[e, n] for e in self.lineage(owner) for n in (f"self.{name}", name))
+        return next((each[-1] for each in found if each), None)
+
+    def lineage(self, kind: Value) -> list[Value]:
+        """A class, and those of its ancestors that are in the project."""
+        found, pending = list[Value](), [replace(kind, bound=())]
+        while pending:
+            if (each := pending.pop()).kind in self.classes and each not in found:
+                found.append(each)
+                pending += map(self.meaning, reversed(positional(each, "superclasses")))
+        return found
+
+    def ancestor_names(self, kind: Value) -> set[str]:
+        """Its own, and those of all its bases, wherever they are from."""
+        bases = (base for each in self.lineage(self.meaning(kind)) for base in positional(each, "superclasses"))
+        return {self.last_name(each) for each in (kind, *bases)}
+
+    def last_name(self, name: Value) -> str:
+        """As it is known where it is defined, whatever it is imported as."""
+        return symbols_of(self.workspace.files[name.path]).imports.get(name.code, name.code).rpartition(".")[2]
+
+    def _module(self, path: str) -> Value:
+        return Value(path, parse(self.workspace.files[path].text or ""))
+
+    def _nodes(self, path: str, *kinds: str) -> list[Value]:
+        return [Value(path, node) for node in nodes_of(self.module(path).node, None, frozenset(kinds))]
+
+    def _followed(self, value: Value) -> Value | None:
+        match value.kind:
+            case "identifier":
+                return dict(value.bound).get(value.code) or self._in_scope(value)
+            case "attribute":
+                return self._attribute(value)
+            case "dotted_name" | "aliased_import":
+                return self.imported(value.path, _import_target(value))
+            case "parenthesized_expression":
+                return next(iter(value.parts), None)
+            case "call" if (callee := value.field("function")) and (
+                function := self.meaning(callee)
+            ).kind == "function_definition":
+                return next(reversed(self._bindings(function.path)[function, "return"]), None)
+        return None
+
+    def _attribute(self, value: Value) -> Value | None:
+        owner, name = value.field("object"), value.code_of("attribute")
+        if owner is None:
+            return None
+        if owner.code in ("self", "cls"):
+            kind = next((each for each in value.around() if each.kind in self.classes), None)
+            return kind and self.member(kind, name)
+        head, _, rest = value.code.partition(".")
+        if member := self.member(self.meaning(owner), name):
+            return member
+        makers = (self.meaning(callee) for each in self.trail(owner) if (callee := each.field("function")))
+        for kind in (kind for each in makers if (stated := each.field("return_type")) for kind in stated.parts):
+            if member := self.member(self.meaning(kind), name):
+                return member
+        target = symbols_of(self.workspace.files[value.path]).imports.get(head)
+        return self.imported(value.path, f"{target}.{rest}") if target else None  # A package's module.
+
+    def _in_scope(self, name: Value) -> Value | None:
+        scopes = list(self._scopes(name))
+        for scope in scopes:
+            if scope.kind in self.classes and scope != scopes[0]:
+                continue
+            found = self._bindings(name.path)[scope, name.code]
+            if scope == scopes[0]:  # An outer scope has run to its end by the time that a function is called.
+                found = [each for each in found if each.node.end_byte <= name.node.start_byte]
+            if found:
+                return replace(found[-1], bound=name.bound if scope == scopes[0] else ())
+            if name.code in (parameters := _parameters(scope)):
+                return self.argument_for(scope, parameters.index(name.code), name.code)
+        return self._starred(name.path, name.code)
+
+    def _scopes(self, value: Value) -> Iterator[Value]:
+        """A parameter's default and its annotation are read outside the function."""
+        for each in replace(value, bound=()).around():
+            body = each.field("body") if each.kind in self.functions | self.classes else None
+            if each.kind == "module" or (body and body.node.start_byte <= value.node.start_byte):
+                yield each
+
+    def _starred(self, path: str, name: str) -> Value | None:
+        if (path, name) in self._asked:
+            return None
+        self._asked.add((path, name))
+        files = (self._file(path, each) for each in symbols_of(self.workspace.files[path]).star_imports)
+        found = next(filter(None, (self.member(self.module(file), name) for file in files if file)), None)
+        self._asked.remove((path, name))
+        return found
+
+    def _find_bindings(self, path: str) -> dict[tuple[Value, str], list[Value]]:
+        """By scope and name. A class has its `self.x`, and a function its `return`."""
+        found = defaultdict[tuple[Value, str], list[Value]](list)
+        for each in self.nodes(
+            path, "assignment", "function_definition", "class_definition", "return_statement", *_IMPORTS
+        ):
+            scope, *outer = list(self._scopes(each)) or [self.module(path)]
+            if each.kind in _IMPORTS:
+                for name in (Value(path, node) for node in each.node.children_by_field_name("name")):
+                    found[scope, name.code_of("alias") or name.code.partition(".")[0]].append(name)
+            elif each.kind == "return_statement":
+                found[scope, "return"] += each.parts
+            elif each.kind != "assignment":
+                found[scope, each.code_of("name")].append(each)
+            elif right := each.field("right"):
+                while right.kind == "assignment" and (inner := right.field("right")):
+                    right = inner
+                left = each.code_of("left")
+                found[outer[0] if outer and left.startswith("self.") else scope, left].append(right)
+        return found
+
+    def _file(self, importer: str, module: str) -> str | None:
+        bare = module.lstrip(".")
+        if dots := len(module) - len(bare):
+            roots = [posixpath.join(importer, *[".."] * dots)]
+        else:  # Two services can each have an `app`.
+            roots = sorted(self.workspace.layout.import_roots, key=lambda root: not importer.startswith(f"{root}/"))
+        stems = [posixpath.normpath(posixpath.join(root, *bare.split("."))) for root in roots]
+        choices = (posixpath.normpath(stem + ending) for stem in stems for ending in ("/__init__.py", ".py"))
+        return next((each for each in choices if each in self.workspace.files), None)
+
+    def _pieces(self, value: Value) -> list[str | Value] | None:
+        if value.kind == "concatenated_string" or (
+            value.kind == "binary_operator" and value.code_of("operator") == "+"
+        ):
+            return list(value.parts)
+        if value.kind != "string":
+            return None
+        start, *inside = value.parts[:-1] or [value]
+        is_raw, is_formatted = ("r" in start.code.lower()), ("f" in start.code.lower())
+
+        def plain(text: str) -> str:
+            text = text if is_raw else text.replace("\\\\", "\\")
+            return text.replace("{{", "{").replace("}}", "}") if is_formatted else text
+
+        return [each.field("expression") or plain(each.code) for each in inside]
+
+    def _loop(self, value: Value) -> tuple[Value | None, Value | None]:
+        return (value.field("left"), value.field("right")) if value.kind == "for_statement" else (None, None)
+
+
+def positional(call: Value, field: str = "arguments") -> list[Value]:
+    given = call.field(field)
+    return [each for each in given.parts if each.kind != "keyword_argument"] if given else []
+
+
+def argument(call: Value, *keywords: str, at: int | None = None) -> Value | None:
+    for each in given.parts if (given := call.field("arguments")) else ():
+        if each.kind == "keyword_argument" and each.code_of("name") in keywords:
+            return each.field("value")
+    return None if at is None else next(iter(positional(call)[at:]), None)
+
+
+def method_call(call: Value) -> tuple[Value | None, str]:
+    """What it is called on, and the name. A decorator needn't have brackets."""
+    callee = call.field("function") or call
+    return callee.field("object"), callee.code_of("attribute") or callee.code
+
+
+def decorators(definition: Value) -> list[Value]:
+    holder = next(definition.around(), definition)
+    return [each.parts[0] for each in holder.parts if each.kind == "decorator" and each.parts]
+
+
+def _parameters(function: Value) -> list[str]:
+    names = (next(iter(each.parts), each).code for each in positional(function, "parameters"))
+    return [name for name in names if name not in ("self", "cls")]
+
+
+def _import_target(name: Value) -> str:
+    module = next(name.around()).code_of("module_name")
+    own = name.code_of("name") or name.code.partition(".")[0]
+    return f"{module}{'.' * bool(module and not module.endswith('.'))}{own}"

@@ -1,0 +1,222 @@
+"""What the names in TypeScript and JavaScript stand for."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+
+from bugs_buddy.buggy.fix.routes.values import Tracer, Value
+from bugs_buddy.core.layout import is_script
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages.parsing import nodes_of
+from bugs_buddy.languages.typescript.links import WHOLE, required
+from bugs_buddy.languages.typescript.resolving import resolver
+from bugs_buddy.languages.typescript.syntax import (
+    CLASSES,
+    FUNCTIONS,
+    bound_names,
+    grammar_for,
+    tree_of,
+    unquoted,
+    unwrapped,
+)
+
+_SHORTHAND = "shorthand_property_identifier"
+_DECLARATIONS = (
+    "function_declaration",
+    "class_declaration",
+    "abstract_class_declaration",
+    "enum_declaration",
+    "interface_declaration",
+    "type_alias_declaration",
+    "generator_function_declaration",
+)
+_BINDINGS = (
+    *_DECLARATIONS,
+    *("variable_declarator", "assignment_expression", "export_statement", "return_statement"),
+    *("method_definition", "public_field_definition"),
+)
+
+
+class ScriptTracer(Tracer):
+    functions, classes = FUNCTIONS, CLASSES
+    names = frozenset({"identifier", "member_expression", _SHORTHAND})
+    lists, spreads = frozenset({"array"}), frozenset({"spread_element"})
+
+    def __init__(self, workspace: Workspace, paths: list[str]) -> None:
+        super().__init__(workspace, paths)
+        self._resolver, self._bindings = resolver(workspace), cache(self._find_bindings)
+
+    def calls(self, path: str) -> list[Value]:
+        return self.nodes(path, "call_expression")
+
+    def definition(self, value: Value) -> Value:
+        """An import in CommonJS looks like a call."""
+        is_reference = (each.kind in self.names or required(each.node) is not None for each in self.trail(value))
+        return next((each for each, skip in zip(self.trail(value), is_reference, strict=False) if not skip), value)
+
+    def declaration(self, name: Value) -> Value | None:
+        """The nearest thing that gives the name its value, past any imports and exports."""
+        for each in list(self.trail(name))[1:]:
+            holder = next(each.around(), each)
+            is_passed_on = each.kind in self.names and holder.kind != "variable_declarator"
+            if required(each.node) is None and not is_passed_on:
+                return holder if each.node in map(holder.node.child_by_field_name, ("value", "right")) else each
+        return None
+
+    def member(self, owner: Value, name: str) -> Value | None:
+        if owner.kind == "program":
+            return self._declared(self._resolver.exported(owner.path, name))
+        if owner.kind == "new_expression" and (kind := owner.field("constructor")):
+            owner = self.meaning(kind)
+        if owner.kind in CLASSES:
+            return next(reversed(self._bindings(owner.path)[replace(owner, bound=()), f"this.{name}"]), None)
+        members = body.parts if (body := owner.field("body")) and body.kind == "enum_body" else owner.parts
+        for each in members if owner.kind in ("object", "enum_declaration") else ():
+            if unquoted((each.field("key") or each.field("name") or each).node) == name:
+                return each.field("value") or each
+        return None
+
+    def _module(self, path: str) -> Value:
+        return Value(path, tree_of(path, self.workspace.files[path]))
+
+    def _nodes(self, path: str, *kinds: str) -> list[Value]:
+        return [Value(path, node) for node in nodes_of(self.module(path).node, grammar_for(path), frozenset(kinds))]
+
+    def _followed(self, value: Value) -> Value | None:
+        if (inner := unwrapped(value.node)) != value.node:
+            return inner and replace(value, node=inner)
+        if (specifier := required(value.node)) is not None:
+            file = self._resolver.file(value.path, specifier)
+            return self._declared(self._resolver.exported(file, WHOLE)) if file and is_script(file) else None
+        match value.kind:
+            case (
+                "identifier"
+                | "type_identifier"
+                | "shorthand_property_identifier"
+                | "shorthand_property_identifier_pattern"
+            ):
+                return dict(value.bound).get(value.code) or self._in_scope(value)
+            case "this":
+                return next((each for each in value.around() if each.kind in CLASSES), None)
+            case "member_expression" if owner := value.field("object"):
+                name = value.code_of("property")
+                return self.member(self.meaning(owner), name) or (owner if name == "default" else None)
+            case "assignment_expression":
+                return value.field("right")
+            case "await_expression":
+                return next(iter(value.parts), None)
+            case "call_expression" if callee := value.field("function"):
+                return self._result(value, callee)
+        return None
+
+    def _result(self, call: Value, callee: Value) -> Value | None:
+        if callee.code == "Object.freeze":
+            return next(iter(arguments(call)), None)
+        function = self.meaning(callee)
+        if function.kind not in FUNCTIONS or (body := function.field("body")) is None:
+            return None
+        returned = self._bindings(function.path)[function, "return"] if body.kind == "statement_block" else [body]
+        return next(reversed(returned), None)
+
+    def _in_scope(self, name: Value) -> Value | None:
+        for scope in self._scopes(name):
+            if scope.kind == "program" and (origin := self._resolver.origin(name.path, name.code)) != (
+                name.path,
+                name.code,
+            ):
+                return self._declared(origin)
+            if found := self._bindings(name.path)[scope, name.code]:
+                before = [each for each in found if each.node.end_byte <= name.node.start_byte]
+                return self._picked(
+                    replace((before or found)[-1], bound=name.bound * (scope.kind != "program")), name.code
+                )
+            for position, each in enumerate(parameters(scope)):
+                if name.code in bound_names(each.node):
+                    given = self.argument_for(scope, position, name.code)
+                    return given and dict(self._unpacked(each.field("pattern") or each, given)).get(name.code)
+        return None
+
+    def _picked(self, value: Value, name: str) -> Value | None:
+        """A name that was unpacked from an object stands for that member."""
+        if value.kind != "variable_declarator":
+            return value
+        pattern, whole = value.field("name"), value.field("value")
+        return dict(self._unpacked(pattern, whole)).get(name) if pattern and whole else None
+
+    def _declared(self, origin: tuple[str, str] | None) -> Value | None:
+        if origin is None or not is_script(origin[0]):
+            return None
+        module, name = self.module(origin[0]), origin[1]
+        found = self._bindings(module.path)
+        if name == WHOLE:
+            return module
+        if own := found[module, name] or found[module, f"exports.{name}"]:
+            return self._picked(own[-1], name)
+        whole = next(reversed(found[module, "exports"]), None)
+        return whole and (self.member(whole, name) or whole)
+
+    def _scopes(self, value: Value) -> Iterator[Value]:
+        return (each for each in replace(value, bound=()).around() if each.kind in FUNCTIONS or each.kind == "program")
+
+    def _find_bindings(self, path: str) -> dict[tuple[Value, str], list[Value]]:
+        """By scope and name. A class has its `this.x`, a function its `return`, and a module its `exports`."""
+        found = defaultdict[tuple[Value, str], list[Value]](list)
+        for each in self.nodes(path, *_BINDINGS):
+            scope, name, value = next(self._scopes(each), self.module(path)), each.code_of("name"), each.field("value")
+            if each.kind == "assignment_expression":
+                name, value = re.sub(r"^module\.(?=exports)", "", each.code_of("left")), each.field("right")
+            elif each.kind == "export_statement":
+                is_default = any(child.type == "default" for child in each.node.children)
+                name, value = "exports", value or (each.field("declaration") if is_default else None)
+            elif each.kind == "return_statement":
+                name, value = "return", next(iter(each.parts), None)
+            elif each.kind in _DECLARATIONS:
+                value = each
+            elif each.kind != "variable_declarator":
+                name, value = f"this.{name}", each if each.kind in FUNCTIONS else value
+            elif name.startswith("{"):
+                for local in bound_names(each.node.child_by_field_name("name")):
+                    found[scope, local].append(each)
+            if name.startswith("this."):
+                scope = next((outer for outer in each.around() if outer.kind in CLASSES), scope)
+            found[scope, name] += filter(None, [value])
+        return found
+
+    def _pieces(self, value: Value) -> list[str | Value] | None:
+        if value.kind == "binary_expression" and value.code_of("operator") == "+":
+            return list(value.parts)
+        if value.kind not in ("string", "template_string"):
+            return None
+        return [next(iter(each.parts), None) or each.code.removeprefix("\\") for each in value.parts]
+
+    def _loop(self, value: Value) -> tuple[Value | None, Value | None]:
+        if value.kind == "for_in_statement":
+            return value.field("left"), value.field("right")
+        callee, given = value.field("function"), arguments(value)
+        if callee and given and callee.code_of("property") in ("forEach", "map"):
+            first = next(iter(parameters(given[0])), None)
+            return first and (first.field("pattern") or first), callee.field("object")
+        return None, None
+
+    def _unpacked(self, variable: Value, item: Value) -> Iterator[tuple[str, Value]]:
+        if variable.kind != "object_pattern":
+            yield from super()._unpacked(variable, item)
+            return
+        for each in variable.parts:
+            for local in bound_names(each.node)[:1]:
+                if member := self.member(self.meaning(item), each.code_of("key") or local):
+                    yield local, member
+
+
+def arguments(call: Value) -> list[Value]:
+    return given.parts if (given := call.field("arguments")) else []
+
+
+def parameters(function: Value) -> list[Value]:
+    return (
+        listed.parts if (listed := function.field("parameters")) else list(filter(None, [function.field("parameter")]))
+    )

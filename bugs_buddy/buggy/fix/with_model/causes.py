@@ -1,0 +1,26 @@
+"""The root cause, with its line counted in the file as it was."""
+
+from __future__ import annotations
+
+from bugs_buddy.buggy.fix.case import RootCause
+from bugs_buddy.buggy.fix.with_model.tools import Submit
+from bugs_buddy.core.edits import first_changed_line, original_line
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.workspace import Workspace
+
+
+def submitted_cause(tool: Submit, start: Workspace, seen: Workspace) -> RootCause:
+    """The model counts lines as it last saw the file, prints and all."""
+    path = Workspace({**start.files, **seen.files}).find_file(tool.filename)
+    lines = (seen if path in seen.files else start).lines(path)
+    if tool.line > max(len(lines), len(start.lines(path)) if path in start.files else 0):
+        raise BadInputError(f"{path} has only {len(lines)} lines. Give the number of one of them.")
+    is_mapped = path in start.files and tool.line <= len(lines)
+    line = original_line(start.lines(path), lines, tool.line) if is_mapped else tool.line
+    return RootCause(filename=path, line=line, explanation=tool.explanation or "")
+
+
+def first_change(start: Workspace, fixed: Workspace, explanation: str) -> RootCause | None:
+    """For a model that named no line."""
+    first = first_changed_line(start, fixed)
+    return RootCause(filename=first[0], line=first[1], explanation=explanation) if first else None

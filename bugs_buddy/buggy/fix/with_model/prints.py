@@ -1,0 +1,153 @@
+"""Finds the prints that a change adds, and takes them out."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from tree_sitter import Node
+
+from bugs_buddy.core.edits import line_changes
+from bugs_buddy.core.layout import is_script
+from bugs_buddy.core.workspace import File, Workspace, split_lines
+from bugs_buddy.languages.parsing import first_line, last_line, nodes_of, parse, text_of
+from bugs_buddy.languages.readable import code_paths
+from bugs_buddy.languages.typescript.syntax import field, grammar_for, parts
+
+_PRINTS = re.compile(
+    r"(builtins\.)?print|(pprint\.)?(pprint|pp)|ic|breakpoint|i?pdb\.set_trace|traceback\.print_\w+|console\.\w+"
+    r"|(sys|process)\.std(out|err)\.(write|flush)|(?i:([\w.]+\.)?_?log(ger|ging)?)\.debug"
+)
+_BLOCKS = ("block", "statement_block", "module", "program", "switch_case", "switch_default")
+_WRAPPERS = ("if_statement", "for_statement", "for_in_statement", "else_clause")
+_IMPORT = re.compile(r"\s*(?:import (sys|pprint|i?pdb|traceback|json|logging)|from \w+ import (pprint|pp|ic))\s*(#.*)?")
+_IDLE_LINE = re.compile(r"\s*((import|from) .*|(const|let|var) .*= require\(.*|(#|//).*)?")
+_FILLER = re.compile(r"\s*((#|//).*\b(debug|temp)\w*\b.*)?", re.I)
+
+
+@dataclass(frozen=True)
+class Print:
+    path: str
+    node: Node
+
+    def __str__(self) -> str:
+        return text_of(self.node)
+
+
+class AddedPrints:
+    """One that the change only moves or rewords is not among them."""
+
+    def __init__(self, before: Workspace, after: Workspace) -> None:
+        self._before, self._after = before, after
+        changed = Workspace({path: after.files[path] for path in after.changed_since(before) if path in after.files})
+        old = [each for path in after.changed_since(before) for each in _prints_in(before, path)]
+        new = [each for path in changed.files for each in _prints_in(after, path)]
+        self._new_lines = {path: _new_lines(before, after, path) for path in code_paths(changed)}
+        unmatched, self.found = Counter(map(str, old)), list[Print]()
+        for each in sorted(new, key=lambda each: self._is_new(each.path, each.node)):
+            if unmatched[str(each)] > 0:
+                unmatched[str(each)] -= 1
+            else:
+                self.found.append(each)
+        for gone in old:
+            rewordings = {each: _likeness(gone, each) for each in self.found if each.path == gone.path}
+            if unmatched[str(gone)] > 0 and rewordings:
+                unmatched[str(gone)] -= 1
+                self.found.remove(max(rewordings, key=rewordings.__getitem__))
+
+    def keeping(self, kept: Collection[Print]) -> Workspace:
+        """The change without the others, and without what was added only to serve them."""
+        workspace, unwanted = self._after, [each for each in self.found if each not in kept]
+        for path in {each.path for each in unwanted}:
+            text = self._without(path, {each.node for each in unwanted if each.path == path})
+            original = self._before.files.get(path)
+            text = _tidied(original.text or "", text) if original else text
+            if not original and all(map(_IDLE_LINE.fullmatch, text.split("\n"))):  # It was a script that only printed.
+                workspace = Workspace({p: f for p, f in workspace.files.items() if p != path}, workspace.layout)
+                continue
+            is_restored = original and original.text == text
+            file = original if original and is_restored else self._after.files[path].rewritten(text)
+            workspace = workspace.with_files({path: file})
+        return workspace
+
+    def _is_new(self, path: str, node: Node) -> bool:
+        return self._new_lines[path].issuperset(range(first_line(node), last_line(node) + 1))
+
+    def _without(self, path: str, nodes: set[Node]) -> str:
+        for node in (pending := list(nodes)):  # An `if` or a loop that was added only to hold prints goes with them.
+            body = node.parent if node.parent and node.parent.type in _BLOCKS else node
+            holder = body.parent
+            is_emptied = body == node or nodes.issuperset(parts(body))
+            if holder and holder.type in _WRAPPERS and is_emptied and self._is_new(path, holder):
+                is_whole = nodes.issuperset(holder.children_by_field_name("alternative"))
+                if is_whole and holder not in nodes:
+                    nodes.add(holder)
+                    pending.append(holder)
+        data = self._after.text(path).encode()
+        outermost = [a for a in nodes if not any(b != a and b.start_byte <= a.start_byte < b.end_byte for b in nodes)]
+        for node in sorted(outermost, key=lambda each: -each.start_byte):
+            data = _cut(data, node, _stand_in(node, nodes))
+        return data.decode()
+
+
+def _prints_in(workspace: Workspace, path: str) -> list[Print]:
+    if path not in workspace.files or not code_paths(Workspace({path: workspace.files[path]})):
+        return []
+    grammar = grammar_for(path) if is_script(path) else None
+    kinds = frozenset({"call_expression", "debugger_statement"} if grammar else {"call"})
+    found = []
+    for node in nodes_of(parse(workspace.text(path), grammar), grammar, kinds):
+        if node.type == "debugger_statement" or _PRINTS.fullmatch(text_of(field(node, "function"))):
+            holder = node.parent
+            if holder and holder.type == "expression_statement" and len(parts(holder)) == 1:
+                found.append(Print(path, holder))
+            elif holder and (holder.type in _BLOCKS or node.type == "debugger_statement"):
+                found.append(Print(path, node))
+    return found
+
+
+def _new_lines(before: Workspace, after: Workspace, path: str) -> set[int]:
+    changes = line_changes(split_lines(before.files.get(path, File(b"")).text or ""), after.lines(path))
+    return {line + 1 for tag, _, _, start, end in changes if tag != "equal" for line in range(start, end)}
+
+
+def _likeness(one: Print, other: Print) -> float:
+    return difflib.SequenceMatcher(None, str(one), str(other)).ratio()
+
+
+def _stand_in(node: Node, removed: set[Node]) -> bytes:
+    """Where the grammar needs a statement."""
+    holder = node.parent
+    if holder and holder.type == "block":
+        return b"pass" * (removed.issuperset(parts(holder)) and node == parts(holder)[0])
+    return b"" if not holder or holder.type in _BLOCKS or node.type == "else_clause" else b"{}"
+
+
+def _cut(data: bytes, node: Node, stand_in: bytes) -> bytes:
+    before, after = data[: node.start_byte], data[node.end_byte :]
+    if stand_in:
+        return before + stand_in + after
+    margin, rest = before.rpartition(b"\n")[2], re.match(rb"[ \t;]*((#|//).*)?(\n|\Z)", after)
+    if rest and not margin.strip():
+        return before.removesuffix(margin) + after[rest.end() :]
+    if rest:  # It ends a line that has another statement. Only in Python is a semicolon just a separator.
+        is_python = node.parent is not None and node.parent.type in ("block", "module")
+        return before.rstrip(b" \t;" if is_python else b" \t") + after
+    return before + after.lstrip(b" \t;")
+
+
+def _tidied(original: str, text: str) -> str:
+    """Without new blank lines and comments about debugging that stand alone, and new imports that nothing uses."""
+
+    def is_unused(line: str) -> bool:
+        name = (found[1] or found[2]) if (found := _IMPORT.fullmatch(line)) else ""
+        return bool(name) and not re.search(rf"\b{name}\b", text.replace(line, "", 1))
+
+    lines, kept = text.split("\n"), []
+    for tag, _, _, start, end in line_changes(original.split("\n"), lines):
+        hunk = [line for line in lines[start:end] if tag == "equal" or not is_unused(line)]
+        kept += [] if tag == "insert" and all(map(_FILLER.fullmatch, hunk)) else hunk
+    return "\n".join(kept)

@@ -1,0 +1,184 @@
+"""What happens to a submitted fix: prints are taken out, it is run, and it is checked for overfitting."""
+
+from __future__ import annotations
+
+import asyncio
+import posixpath
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from bugs_buddy.buggy.fix.case import Case, RootCause, Verdict
+from bugs_buddy.buggy.fix.changes import Change
+from bugs_buddy.buggy.fix.tools.syntax import fault_in
+from bugs_buddy.buggy.fix.weakening import is_to_checks
+from bugs_buddy.buggy.fix.with_model import wording
+from bugs_buddy.buggy.fix.with_model.overfitting import Doubt, doubt_of_proofs, doubt_of_tests, doubts_of_shape
+from bugs_buddy.buggy.fix.with_model.prints import AddedPrints
+from bugs_buddy.buggy.fix.with_model.reproducing import Reproduction
+from bugs_buddy.buggy.fix.with_model.screening import ScreenedProject
+from bugs_buddy.core.errors import BadInputError, BugsBuddyError, counted, quoted
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.tools.base import Tool, ToolResult
+from bugs_buddy.env.tools.investigate import Investigate
+from bugs_buddy.languages.callgraph import Symbol
+from bugs_buddy.proof.report import Report
+from bugs_buddy.proof.specification import Specification
+
+_MOST_PRINTS_TRIED = 8  # Each costs a run of the user's steps.
+_LACKS_A_NAME = re.compile(
+    r"cannot import name '(\w+)'|has no attribute '(\w+)'|No module named '[\w.]*?(\w+)'|(\w+) is not a function"
+)
+Failure = Callable[[Workspace], Awaitable[str | None]]
+"""Runs the reproduction on these files, and says how it failed."""
+
+
+@dataclass
+class Review:
+    workspace: Workspace
+    complaint: str = ""
+    """For the model. Empty if the fix is accepted."""
+    objection: str | None = None
+    reproduction_passes: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+class Reviewer:
+    def __init__(self, case: Case, project: ScreenedProject) -> None:
+        self._case, self._project, self._start = case, project, project.start
+        self._passed: set[str] = set()
+        self._proved: dict[Symbol, Specification] = {}
+
+    def told_of(self, verdict: Verdict) -> str:
+        """Secrets go before the output is cut, which could leave half of one."""
+        case = self._case
+        texts = map(self._project.redacted, (verdict.summary, verdict.build_output, verdict.test_output))
+        commands = (each and self._project.redacted(each) for each in (case.build_command, case.test_command))
+        return wording.told_of(Verdict(verdict.ending, *texts), *commands)
+
+    async def verify(self, workspace: Workspace) -> Verdict:
+        assert self._case.verify
+        if (verdict := await self._case.verify(self._project.whole(workspace))).ending == "passed":
+            self._passed.add(workspace.digest)
+        return verdict
+
+    def note(self, tool: Tool, result: ToolResult) -> None:
+        """A bug that the model proves is one that its fix must cure."""
+        if isinstance(tool, Investigate) and isinstance(report := result.data, Report):
+            function = Symbol(report.file, report.function)
+            if report.proof or function in self._proved:  # Later conditions replace those that proved too much.
+                stated = Specification(preconditions=tool.preconditions, postconditions=tool.postconditions)
+                self._proved[function] = stated
+
+    async def review(self, edited: Workspace, cause: RootCause | None, witness: str | None) -> Review:
+        self._case.say("status", "Checking the fix")
+        prints = await asyncio.to_thread(AddedPrints, self._start, edited)
+        review = Review(prints.keeping(()))
+        try:
+            self._check_syntax(edited)
+            if not self._fix_alone(edited).changed_since(self._start):
+                raise BadInputError(
+                    "It changes only tests or how they are run, which is no fix. Mend the code that they test."
+                    if edited.changed_since(self._start)
+                    else "It changes nothing. Give the fix as `edits`, or make it with edit_file."
+                )
+            reproduction = None if self._case.verify else await self._reproduction(edited, cause, witness)
+            await self._keep_needed_prints(review, prints, self._failure_of(reproduction))
+        except BugsBuddyError as error:
+            review.complaint = self._project.redacted(str(error))
+            review.objection = review.complaint.partition("\n")[0]
+            return review
+        doubts = await self._doubts(review.workspace, witness)
+        review.complaint = self._project.redacted(" ".join(each.reason for each in doubts))
+        review.objection = self._project.redacted(" ".join(each.reason for each in doubts if each.is_grave)) or None
+        review.notes += [f"Read it closely. {each.reason}" for each in doubts if not each.is_grave]
+        if reproduction:
+            review.workspace = review.workspace.with_files({reproduction.path: reproduction.file})
+            review.reproduction_passes = True
+            review.notes.append(f"The reproduction in {reproduction.path} fails without the fix, and passes with it.")
+        return review
+
+    def _check_syntax(self, edited: Workspace) -> None:
+        for path in edited.changed_since(self._start):
+            is_text = all(path in each.files and each.files[path].text is not None for each in (self._start, edited))
+            if is_text and (fault := fault_in(edited, path)) and not fault_in(self._start, path):
+                raise BadInputError(f"{path} would have a syntax error on line {fault.line}: {fault.message}.")
+
+    def _fix_alone(self, edited: Workspace) -> Workspace:
+        """With the tests, and how they are run, as they were."""
+        files, start = dict(edited.files), self._start
+        for path in edited.changed_since(start):
+            old = start.files.get(path)
+            if is_to_checks(Change(path, old, files.get(path)), start.layout, self._case.test_command or ""):
+                files.pop(path, None)
+                files |= {path: old} if old else {}
+        return Workspace(files, edited.layout)
+
+    async def _reproduction(self, edited: Workspace, cause: RootCause | None, witness: str | None) -> Reproduction:
+        if not (cause and witness and witness.strip()):
+            raise BadInputError("It has no `witness`: a script that fails before the fix and passes after it.")
+        reproduction = Reproduction(self._project, witness, cause.filename, edited)
+        before = await reproduction.on(self._start)
+        if before.passed:
+            raise BadInputError("The witness passes on the code as it was, so it does not show the bug.")
+        known = "\n".join([self._case.description, *(file.text or "" for file in self._start.files.values()), ""])
+        lacking = [name for name in map("".join, _LACKS_A_NAME.findall(before.output)) if name not in known]
+        if lacking:
+            raise BadInputError(
+                f"The witness fails on the code as it was only because that has no {quoted(lacking[0])}. "
+                "Show the bug through code that was there."
+            )
+        self._case.say("output", self._project.redacted(before.output))
+        self._case.say("status", "The reproduction fails on the original code")
+        return reproduction
+
+    def _failure_of(self, reproduction: Reproduction | None) -> Failure:
+        async def failure(edited: Workspace) -> str | None:
+            alone = self._fix_alone(edited)
+            if reproduction:
+                attempt = await reproduction.on(alone)
+                return None if attempt.passed else f"The witness still fails with the fix.\n{attempt.output}"
+            for each in (edited, alone):
+                if each.digest not in self._passed and (verdict := await self.verify(each)).ending != "passed":
+                    how = "The steps fail with the fix." if each is edited else "It passes only by changing the tests."
+                    return f"{how} {self.told_of(verdict)}"
+            return None
+
+        return failure
+
+    async def _keep_needed_prints(self, review: Review, prints: AddedPrints, failure: Failure) -> None:
+        """A print stays only if the reproduction fails without it. Raises if that fails either way."""
+        kept = []
+        if complaint := await failure(review.workspace):
+            kept = list(prints.found)
+            if not kept or (complaint := await failure(prints.keeping(kept))):
+                raise BadInputError(complaint)
+            likeliest = sorted(kept, key=lambda each: "debug" not in str(each).lower())
+            for each in likeliest[:_MOST_PRINTS_TRIED]:
+                fewer = [other for other in kept if other != each]
+                if fewer and not await failure(prints.keeping(fewer)):
+                    kept = fewer
+            review.workspace = prints.keeping(kept)
+        if removed := [quoted(str(each)) for each in prints.found if each not in kept]:
+            review.notes.append(f"Took out {counted(len(removed), 'debugging print')}: {', '.join(removed[:5])}.")
+
+    async def _doubts(self, edited: Workspace, witness: str | None) -> list[Doubt]:
+        self._case.say("status", "Checking the fix for overfitting")
+        start, alone = self._start, self._fix_alone(edited)
+        doubts = await asyncio.to_thread(lambda: list(doubts_of_shape(start, alone, self._inputs(witness))))
+        with suppress(BugsBuddyError):  # There is no sandbox here. The user's own steps have passed.
+            doubts += filter(None, [await doubt_of_proofs(self._project, start, alone, self._proved)])
+            if not any(each.is_grave for each in doubts):
+                doubts += filter(None, [await doubt_of_tests(self._project, start, edited, alone)])
+        return doubts
+
+    def _inputs(self, witness: str | None) -> str:
+        """The texts that hold the failing inputs: the files that the test step names, or else every test."""
+        case, start = self._case, self._start
+        said = f"{case.test_command} {case.reproduced.test_output}" if case.reproduced else ""
+        emptied = {path: Change(path, file, None) for path, file in start.files.items() if file.text}
+        named = [path for path in emptied if posixpath.basename(path) in said]
+        checks = [path for path in named if is_to_checks(emptied[path], start.layout, case.test_command or "")]
+        checks = checks or [path for path in emptied if case.reproduced and start.layout.is_test(path)]
+        return "\n".join([case.description, case.test_command or "", witness or "", *map(start.text, checks)])

@@ -1,0 +1,106 @@
+"""The project as a model may know it. Code that the model writes runs in a sandbox that can read no more."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import TypeVar
+
+from bugs_buddy.buggy.fix.with_model.redacting import Redactor
+from bugs_buddy.buggy.project.opened import OpenProject
+from bugs_buddy.buggy.project.privacy import visible
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages.python.import_roots import with_import_roots
+from bugs_buddy.proof.runner import LIMITS
+from bugs_buddy.proof.typescript.runtimes import Runtime
+from bugs_buddy.sandbox import Job, Limits, Run, Runner, Sandbox, SeedAndClock
+from bugs_buddy.sandbox.guest.protocol import Program
+from bugs_buddy.sandbox.interpreter import Interpreter
+
+T = TypeVar("T")
+_DEFAULT_SEED_AND_CLOCK = SeedAndClock()
+_INSTALLED = re.compile(r"(^|/)(lib(64)?/python\d|(site|dist)-packages)")
+
+
+class ScreenedProject(OpenProject):
+    def __init__(self, project: OpenProject, whole: Workspace) -> None:
+        """It has the project's settings and plugs, and sandboxes of its own. It blocks."""
+        vars(self).update(vars(project), _sandbox=None, _scripts=None, _starting=asyncio.Lock())
+        shown = visible(self.root, whole)
+        self._whole = whole
+        self.redacted = Redactor(self.root, whole, shown)
+        self.has_python = any(path.endswith(".py") for path in shown.files)
+        self._interpreter: Interpreter | None = None
+        roots = list(shown.layout.import_roots)
+        with suppress(BadInputError):  # A tool that needs it will say so.
+            if self.has_python:
+                found = Interpreter.of_project(self.root, self.settings.sandbox.python)
+                # An editable install would let a run read the project on disk, and import the code without its edits.
+                own = [each for each in found.path if self._holds_own_files(Path(each).resolve())]
+                self._interpreter = replace(found, path=tuple(each for each in found.path if each not in own))
+                inside = (os.path.relpath(Path(each).resolve(), self.root) for each in own)
+                roots += [each for each in inside if not each.startswith("..")]
+        layout = replace(shown.layout, import_roots=tuple(dict.fromkeys(roots)))
+        self.start = with_import_roots(Workspace(shown.files, layout))
+
+    def whole(self, workspace: Workspace) -> Workspace:
+        """These files, with those that the model was not shown."""
+        if workspace.digest == self.start.digest:
+            return self._whole
+        hidden = {path: file for path, file in self._whole.files.items() if path not in self.start.files}
+        return Workspace({**workspace.files, **hidden}, self._whole.layout)
+
+    async def run(
+        self,
+        workspace: Workspace,
+        job: Job[T],
+        limits: Limits = LIMITS,
+        seed_and_clock: SeedAndClock = _DEFAULT_SEED_AND_CLOCK,
+    ) -> Run[T]:
+        """As a `Runner` for Python, whose sandbox starts only once it is needed."""
+        return await (await self.runner("")).run(workspace, job, limits, seed_and_clock)
+
+    def _holds_own_files(self, folder: Path) -> bool:
+        is_inside = folder.is_relative_to(self.root)
+        return self.root.is_relative_to(folder) or (
+            is_inside and not _INSTALLED.search(folder.relative_to(self.root).as_posix())
+        )
+
+    async def _for_python(self) -> tuple[Runner, str]:
+        if self._sandbox is None and self._interpreter:
+            self._sandbox = self._new_sandbox(self._interpreter)
+        found = await super()._for_python()
+        await _require_walls(self._sandbox)
+        return found
+
+    async def _for_scripts(self) -> tuple[Runner, str]:
+        _, name = await super()._for_scripts()
+        assert self._scripts
+        await _require_walls(self._scripts.sandbox)
+        runtime = _ScreenedRuntime(**vars(self._scripts.runtime), paths=tuple(self.start.files))
+        return replace(self._scripts, runtime=runtime), name
+
+
+@dataclass(frozen=True)
+class _ScreenedRuntime(Runtime):
+    paths: tuple[str, ...]
+
+    def program(self, root: Path, memory_bytes: int, *, reaches_host: bool) -> Program:
+        """It can read these files and installed packages, and not the rest of the project's folder."""
+        above = {root / folder for path in self.paths for folder in PurePosixPath(path).parents} | {*root.parents}
+        places = [self.guest, *(root / path for path in self.paths), *(each / "node_modules" for each in above)]
+        program = super().program(root, memory_bytes, reaches_host=reaches_host)
+        return replace(program, readable=[str(each) for each in places if each.exists()])
+
+
+async def _require_walls(sandbox: Sandbox | None) -> None:
+    if sandbox and not os.getenv("BUGS_BUDDY_SANDBOX") and await sandbox.level() != "full":
+        raise BadInputError(
+            "A model's code is not run here: without Landlock, the sandbox cannot keep it from reading files such as "
+            ".env. The user can allow it with BUGS_BUDDY_SANDBOX=partial."
+        )

@@ -1,0 +1,152 @@
+"""`buggy fix` with no model: locate the fault from what fails, try small changes there, and offer one only if sure."""
+
+from __future__ import annotations
+
+import asyncio
+
+from bugs_buddy.buggy.fix.case import Case, Proposal, RootCause
+from bugs_buddy.buggy.fix.without_model.by_command import try_by_command
+from bugs_buddy.buggy.fix.without_model.choosing import Choice, Entry, choose, compare
+from bugs_buddy.buggy.fix.without_model.command import Command
+from bugs_buddy.buggy.fix.without_model.confirming import Confirmer
+from bugs_buddy.buggy.fix.without_model.leads import leads
+from bugs_buddy.buggy.fix.without_model.patches import Patch, Search, candidates_for
+from bugs_buddy.buggy.fix.without_model.sandboxed import Reproduced, fails_example, reproduce, search
+from bugs_buddy.core.errors import BadInputError, SandboxError, counted
+from bugs_buddy.proof.runner import InvestigationRunner
+
+_MOST_RUNS, _MOST_RUNS_AFTER_THE_SANDBOX = 150, 10
+_MOST_CONFIRMED, _MOST_SHOWN = 5, 3
+
+
+async def propose(case: Case) -> Proposal:
+    notes: list[str] = []
+    command, runner, reproduced = Command.of(case), None, None
+    if any(map(case.workspace.layout.is_source, case.workspace.files)):
+        try:
+            runner = await case.project.runner("")
+            case.say("status", "Finding the lines that the failing checks run")
+            reproduced = await reproduce(runner, command, case.description)
+        except (BadInputError, SandboxError) as error:
+            runner = None
+            notes.append(f"The sandbox is not available. {error}")
+    return await _Attempt(case, command, runner, notes).run(reproduced)
+
+
+class _Attempt:
+    def __init__(self, case: Case, command: Command, runner: InvestigationRunner | None, notes: list[str]) -> None:
+        self._case, self._command, self._runner, self._notes = case, command, runner, notes
+        self._confirmer = Confirmer(case, command, runner)
+
+    def _say(self, text: str) -> None:
+        self._case.say("status", text)
+
+    async def run(self, reproduced: Reproduced | None) -> Proposal:
+        suspects = await asyncio.to_thread(reproduced.suspects) if reproduced else []
+        if reproduced and self._runner and suspects:
+            return await self._in_the_sandbox(
+                self._runner, reproduced, await search(self._runner, reproduced, suspects, self._say)
+            )
+        self._say("Locating from the output, the description and the call graph")
+        found = Search(await asyncio.to_thread(leads, self._command, self._case.description))
+        if not found.suspects:
+            self._notes.append("Nothing points into the project's code. Name the faulty function in the description.")
+            return self._without_a_fix(found, "")
+        if self._case.verify:
+            self._notes.append("The failure does not show in the sandbox, so each change took a run of your command.")
+            found.left = await asyncio.to_thread(candidates_for, self._command, found.suspects)
+            found.candidates = len(found.left)
+            if patch := await self._by_command(found, _MOST_RUNS):
+                return await self._offer(patch)
+        else:
+            self._notes.append("Nothing fails that could judge a change. Give a --test that fails because of the bug.")
+        return self._without_a_fix(found, "the output, the description and the call graph point here")
+
+    async def _in_the_sandbox(self, runner: InvestigationRunner, reproduced: Reproduced, found: Search) -> Proposal:
+        failing = reproduced.failing
+        self._notes.append(
+            f"Located by the lines that {failing[0]}{f' and {len(failing) - 1} more' * bool(failing[1:])} ran, "
+            f"against {counted(len(reproduced.passing), 'passing check')}."
+        )
+        sound = [each for each in found.passing if not each.flags]
+        if sound:
+            self._tell_of(found)
+            self._say(f"Weighing {counted(len(sound), 'change')} that passed")
+            patch = await self._first_confirmed(found, *await compare(runner, reproduced, sound))
+        else:
+            patch = await self._by_command(found, _MOST_RUNS_AFTER_THE_SANDBOX if self._case.verify else 0)
+        if patch and fails_example(reproduced, patch.also_mends) and sound:
+            self._notes.append("Read it closely: the description's example still does not do what it expects.")
+        if patch:
+            return await self._offer(patch)
+        return self._without_a_fix(found, "the failing checks run this line more than the passing ones do")
+
+    async def _first_confirmed(self, found: Search, entries: list[Entry], inputs: int) -> Patch | None:
+        self._notes += [f"Compared the likeliest {len(entries)} on {inputs} variations of the checks."] * bool(inputs)
+        for _ in range(min(_MOST_CONFIRMED, len(entries))):
+            choice = choose(entries)
+            if choice.doubt:
+                return self._withhold(found, choice)
+            self._say(f"Checking that {choice.best}")
+            objection = await self._confirmer.objection_to(choice.best)
+            if not objection:
+                if choice.rivals:
+                    self._notes.append(f"Less likely changes pass too, and may differ: {_listed(choice.rivals)}.")
+                return choice.best
+            self._notes.append(f"Rejected, because it {objection}: {choice.best}.")
+            entries = [each for each in entries if each.patch is not choice.best]
+            found.passing.remove(choice.best)
+        return None
+
+    async def _by_command(self, found: Search, most_runs: int) -> Patch | None:
+        await try_by_command(self._command, self._confirmer, found, most_runs, self._say)
+        self._tell_of(found)
+        sound = sorted((each for each in found.passing if not each.flags), key=lambda each: each.cost)
+        if not sound:
+            return None
+        choice = choose([Entry(each, each.cost, None) for each in sound])
+        if choice.doubt:
+            return self._withhold(found, choice)
+        if others := [each for each in sound if each is not choice.best]:
+            self._notes.append(f"Read it closely: other changes pass too, and may differ from it: {_listed(others)}.")
+        return choice.best
+
+    def _tell_of(self, found: Search) -> None:
+        self._notes.append(
+            f"Tried {found.tried:,} of {found.candidates:,} small changes, the likeliest first, "
+            f"and {len(found.passing) or 'none'} passed."
+        )
+
+    def _withhold(self, found: Search, choice: Choice) -> Patch | None:
+        self._notes.append(f"Withheld, because {choice.doubt}: {_listed([choice.best, *choice.rivals])}.")
+        self._notes.append("A test of another case would help to decide.")
+        found.passing.sort(key=lambda each: each is not choice.best)
+        return None
+
+    async def _offer(self, patch: Patch) -> Proposal:
+        self._notes.append(await self._confirmer.note_on(patch))
+        explanation = f"The failure goes away with a patch here that {patch.told}."
+        cause = RootCause(filename=patch.mutation.path, line=patch.line, explanation=explanation)
+        return Proposal(self._confirmer.as_proposed(patch), cause, self._case.verify is None, self._notes)
+
+    def _without_a_fix(self, found: Search, grounds: str) -> Proposal:
+        sound, cause = [each for each in found.passing if not each.flags], None
+        for patch in sorted(found.passing, key=lambda each: each.cost)[: 0 if sound else 1]:
+            self._notes.append(f"Withheld, because it {' and '.join(patch.flags)}: {patch}.")
+        if sound:
+            explanation = (
+                "A lead, not a finding: a change here makes the failure go away, but may not be the right one."
+            )
+            cause = RootCause(filename=sound[0].mutation.path, line=sound[0].line, explanation=explanation)
+        elif found.suspects:
+            first = found.suspects[0]
+            cause = RootCause(filename=first.file, line=first.line, explanation=f"A lead, not a finding: {grounds}.")
+        if others := [f"{each.file}:{each.line}" for each in found.suspects[1 : _MOST_SHOWN + 1]]:
+            self._notes.append(f"Other suspects: {', '.join(others)}.")
+        return Proposal(self._case.workspace, cause, notes=self._notes)
+
+
+def _listed(patches: list[Patch]) -> str:
+    return "; ".join(map(str, patches[:_MOST_SHOWN])) + f"; and {len(patches) - _MOST_SHOWN} more" * (
+        len(patches) > _MOST_SHOWN
+    )

@@ -1,0 +1,106 @@
+"""What the user's test command and its output say about which checks fail."""
+
+from __future__ import annotations
+
+import contextlib
+import posixpath
+import re
+import shlex
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from bugs_buddy.buggy.fix.case import Case
+from bugs_buddy.buggy.fix.changes import Change
+from bugs_buddy.buggy.fix.weakening import is_to_checks
+from bugs_buddy.core.layout import is_code
+from bugs_buddy.core.workspace import Workspace
+
+_SETTING = re.compile(r"([A-Za-z_]\w*)=([^$`]*)", re.S)
+_PYTHON = re.compile(r"(.*/)?python[\d.]*")
+_SHELL_SYNTAX = re.compile(r"[|&;<>$`*]")
+_RUNS_TESTS = re.compile(r"\b(unittest|pytest)\.main\(")
+_A_TEST = re.compile(r"\bdef test")
+_FILE = re.compile(r"[^\s\"'()\[\],:=]+\.\w+")
+
+
+@dataclass(frozen=True)
+class Command:
+    text: str
+    output: str
+    workspace: Workspace
+    environment: dict[str, str] = field(default_factory=dict)
+    words: list[str] = field(default_factory=list)
+    """After the settings of the environment."""
+
+    @classmethod
+    def of(cls, case: Case) -> Command:
+        text, seen, words, environment = case.test_command or "", case.reproduced, [], {}
+        with contextlib.suppress(ValueError):  # Then only the shell can read it.
+            words = shlex.split(text)
+        while words and (setting := _SETTING.fullmatch(words[0])):
+            environment[setting[1]], words = setting[2], words[1:]
+        layout = case.workspace.layout
+        roots = [posixpath.normpath(each) for each in environment.pop("PYTHONPATH", ".").split(":") if each[:1] != "/"]
+        layout = replace(layout, import_roots=tuple(dict.fromkeys([*layout.import_roots, *roots])))
+        output = f"{seen.build_output}\n{seen.test_output}" if seen else ""
+        return cls(text, output, Workspace(case.workspace.files, layout), environment, words)
+
+    def path_of(self, shown: str) -> str | None:
+        """The project's file that is meant by a path from any folder, or by a URL."""
+        name, files = posixpath.normpath(shown.removeprefix("file://")), self.workspace.files
+        if name in files:
+            return name
+        endings = [path for path in files if path.endswith("/" + name.lstrip("./"))]
+        return endings[0] if len(endings) == 1 and not name.startswith("/") else None
+
+    @cached_property
+    def files(self) -> list[str]:
+        """Those that the command itself names."""
+        return list(dict.fromkeys(filter(None, map(self.path_of, self.words))))
+
+    @cached_property
+    def test_files(self) -> list[str]:
+        """The Python tests that it or its output names."""
+        shown = dict.fromkeys(each for each in _FILE.findall(f"{self.text} {self.output}") if each.endswith(".py"))
+        named = [*self.files, *filter(None, map(self.path_of, shown))]
+        found = (path for path in dict.fromkeys(named) if path.endswith(".py") and not path.endswith("conftest.py"))
+        return [path for path in found if self._holds_tests(path) and [path] != self.program[:1]]
+
+    def _holds_tests(self, path: str) -> bool:
+        text = self.workspace.files[path].text or ""
+        is_named_so = self.workspace.layout.is_test(path) or path in self.files
+        return bool(_RUNS_TESTS.search(text) or (_A_TEST.search(text) and (is_named_so or "TestCase" in text)))
+
+    @cached_property
+    def program(self) -> list[str]:
+        """If it only runs a plain Python script: its path and arguments."""
+        at = next((at for at, word in enumerate(self.words) if word.endswith(".py")), None)
+        if at is None or _SHELL_SYNTAX.search(self.text) or not (path := self.path_of(self.words[at])):
+            return []
+        before = self.words[:at]
+        is_python = before in ([], ["uv", "run"]) or (any(map(_PYTHON.fullmatch, before)) and "-m" not in before)
+        runs_tests = _RUNS_TESTS.search(self.workspace.files[path].text or "")
+        return [path, *self.words[at + 1 :]] if is_python and not runs_tests else []
+
+    def reported(self, tests: Collection[str]) -> list[str]:
+        """Those of these failing tests that the output names, by pytest's id or else by unittest's name."""
+        failures = "\n".join(re.findall(r"^(?:FAIL|ERROR).*", self.output, re.M))
+
+        def named(text: str, name: str) -> bool:
+            return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text))
+
+        return (
+            [test for test in tests if named(self.output, test)]
+            or [test for test in tests if named(failures, test.rpartition("::")[2])]
+            or [test for test in tests if named(self.output, test.partition("[")[0].rpartition("::")[2])]
+        )
+
+    def may_change(self, path: str) -> bool:
+        file = self.workspace.files.get(path)
+        is_readable_code = file and file.text and is_code(path)
+        return bool(is_readable_code) and not self._holds_tests(path) and not self.is_to_checks(path, self.workspace)
+
+    def is_to_checks(self, path: str, patched: Workspace) -> bool:
+        change = Change(path, self.workspace.files[path], patched.files[path])
+        return is_to_checks(change, self.workspace.layout, self.text)

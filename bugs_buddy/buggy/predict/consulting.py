@@ -1,0 +1,110 @@
+"""One conversation with a model that can read the scanned files and do nothing else."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import AliasChoices, Field
+
+from bugs_buddy.core.errors import BadInputError, ModelError, quoted
+from bugs_buddy.env.tools.base import MAX_NAME_CHARS, Context, Tool, fitted
+from bugs_buddy.env.tools.list_files import ListFiles
+from bugs_buddy.env.tools.read_file import ReadFile
+from bugs_buddy.env.tools.search_code import SearchCode
+from bugs_buddy.llm.actions import Reply, objects_in
+from bugs_buddy.llm.chat import Chat
+from bugs_buddy.llm.costs import Budget
+from bugs_buddy.llm.model import Model
+from bugs_buddy.llm.prompts import Prompts
+
+_LONGEST_OUTPUT, _MOST_USELESS_REPLIES = 12_000, 2
+
+
+class _Read(ReadFile):
+    """Show a file with line numbers."""
+
+    filename: str = Field(
+        max_length=MAX_NAME_CHARS, validation_alias=AliasChoices("filename", "path", "file", "file_path")
+    )
+
+
+class _Grep(SearchCode):
+    """Find the lines that match a regular expression, in any case."""
+
+    query: str = Field(min_length=1, max_length=MAX_NAME_CHARS, validation_alias=AliasChoices("query", "pattern"))
+    regex: bool = Field(default=True, description="False reads the query as plain text.")
+
+
+# Models know tools by these names, and call them as they have learnt to.
+_TOOLS: dict[str, type[Tool]] = {"read": _Read, "glob": ListFiles, "grep": _Grep}
+
+
+@dataclass
+class Consultant:
+    model: Model
+    budget: Budget
+    prompts: Prompts
+    suffix: str
+    context: Context
+    say: Callable[[str], object]
+    troubles: list[str] = field(default_factory=list)
+    """Why a specialist gave no answer."""
+    _is_down: bool = False
+
+    async def ask(self, role: str, instructions: str, brief: str, key: str, *, share: float) -> list[Any]:
+        """The list under `key` in its answer. It may use this share of the turns that are left."""
+        name, answer, useless = role.replace("_", " "), None, 0
+        if self._is_down:
+            return []
+        self.say(f"Asking {self.model.name}, as the {name}")
+        turns = math.ceil((self.budget.turns_left or 0) * share)
+        system = "\n\n".join(filter(None, [self.prompts.text(role, instructions), self.suffix]))
+        schemas = [{"type": "function", "function": tool.describe(each)} for each, tool in _TOOLS.items()]
+        chat = Chat(self.model, system, schemas, self.budget)
+
+        async def act(action: dict[str, Any], reply: Reply) -> str | None:
+            nonlocal answer, useless
+            if action.get("tool", "").lower() not in _TOOLS:
+                answer = _answer_in(reply.message.get("content") or "", key)
+                useless += 1
+            if answer is not None or useless >= _MOST_USELESS_REPLIES:
+                return None
+            output = await self._use(action) if action else f'Call a tool, or reply with the JSON that has "{key}".'
+            left = turns - chat.turns
+            return output + ("\n\n[Last turn: reply with the JSON.]" if left == 1 else f"\n\n[Turns left: {left}]")
+
+        try:
+            ending = await chat.run(f"{brief}\n\n[Turns left: {turns}]", act, turns)
+        except ModelError as error:
+            self._is_down = True
+            self.troubles.append(f"The model's part ended at the {name}, so the report is partial. {error}")
+            return []
+        if ending != "finished":
+            self.troubles.append(
+                f"The {name} hit a cap, so the report is partial. {self.budget.report.explained(ending)}"
+            )
+        elif answer is None:
+            self.troubles.append(f"The model gave no usable answer as the {name}, so that part is deterministic.")
+        return answer or []
+
+    async def _use(self, action: dict[str, Any]) -> str:
+        if (tool := _TOOLS.get(action["tool"].lower())) is None:
+            return f"No tool {quoted(action['tool'])}. The tools are: {', '.join(_TOOLS)}."
+        try:
+            arguments = action["args"] if isinstance(action["args"], dict) else {}
+            return fitted(await tool.from_args(arguments).run(self.context), _LONGEST_OUTPUT)
+        except BadInputError as error:
+            return str(error).replace("available_files", "glob")
+
+
+def _answer_in(text: str, key: str) -> list[Any] | None:
+    """Failing the list, the entries that it was to hold: a model leaves the wrapping out, or is cut off part way."""
+    objects = [each for each in objects_in(text.rpartition("</think>")[2]) if isinstance(each, dict)]
+    if lists := [each[key] for each in objects if isinstance(each.get(key), list)]:
+        return list(lists[-1])
+    entries = [each for each in objects if {"file", "path"} & set(each) and {"line", "risk"} & set(each)]
+    return entries or ([] if re.fullmatch(r"(```\w*)?\s*\[\s*\]\s*(```)?", text.strip()) else None)

@@ -1,0 +1,142 @@
+"""Whether a value is looked into, and whether it was checked first."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+
+import re2
+from tree_sitter import Node
+
+from bugs_buddy.buggy.predict.patterns import syntax
+from bugs_buddy.buggy.predict.patterns.source import Source
+from bugs_buddy.buggy.predict.patterns.syntax import arguments, callee, holds, owner, user_of
+from bugs_buddy.languages.parsing import text_of
+from bugs_buddy.languages.typescript.syntax import field, has_keyword
+
+_TESTS = frozenset(
+    {
+        *("if_statement", "elif_clause", "while_statement", "assert_statement", "match_statement", "if_clause"),
+        *("switch_statement", "do_statement", "not_operator", "unary_expression", "boolean_operator"),
+        *("comparison_operator", "binary_expression", "named_expression", *syntax.CHOICES),
+    }
+)
+_LOGS = re.compile(r"print\(|console\.|log(ger|ging)?\.(?!fatal|critical)")
+_CHECKERS = re.compile(r"(?i)assert|^is|^has|check|valid|ensure|expect|require|invariant|verify|callable|^bool|^type$")
+
+
+def dereference(value: Node) -> Node | None:
+    """The expression that fails if the value is missing."""
+    use, user = user_of(value)
+    if use.type in ("non_null_expression", "as_expression") or "!" in text_of(use)[-2:]:
+        return None  # The author has vouched for it.
+    if owner(user) == use:
+        return None if has_keyword(user, "optional_chain") or "__" in syntax.last_name(user) else user
+    if _is_worked_on(user):
+        return user if user.type != "argument_list" else user.parent
+    is_iterated = (
+        user.type in syntax.LOOPS
+        and field(user, "right") == use
+        and not (user.type == "for_in_statement" and has_keyword(user, "in"))
+    )
+    is_unpacked = user.type in syntax.BINDINGS and "pattern" in getattr(syntax.target(user), "type", "")
+    return use if is_iterated or (is_unpacked and syntax.value(user) == use) else None
+
+
+def _is_worked_on(user: Node) -> bool:
+    if user.type == "argument_list" and user.parent is not None:
+        return text_of(callee(user.parent)) in ("len", "int", "float") and user.named_child_count == 1
+    sign = syntax.operator(user)
+    # A script may join anything to a string.
+    is_sum = sign == "+" and (user.type == "binary_operator" or any(x.type == "number" for x in user.named_children))
+    return user.type.startswith("binary_") and (is_sum or sign in ("-", "*", "/"))
+
+
+def toothless_check(source: Source, use: Node) -> Node | None:
+    """An `if` that tests just this value, and then carries on whatever it is."""
+    branch = next((each for each in syntax.surroundings(use) if each.type == "if_statement"), None)
+    if branch is None or field(branch, "alternative") or source.nodes(syntax.RETURNS | syntax.RAISES, branch):
+        return None
+    name, body = text_of(use), field(branch, "consequence")
+    test = re.fullmatch(
+        rf"(not |!)?{re.escape(name)}( (is|is not|[!=]==?) (None|null|undefined))?", text_of(syntax.condition(branch))
+    )
+    if test is None or syntax.always_exits(body) or source.writes(name, body):
+        return None
+    is_of_absence = bool(test[1]) or test[3] in ("is", "==", "===")
+    only_logs = all(_LOGS.match(text_of(each)) for each in syntax.statements(body))
+    return branch if only_logs or not is_of_absence else None
+
+
+def is_check(use: Node) -> bool:
+    """Whether this mention tests the value or replaces it, after which nothing is known of it."""
+    use, user = user_of(use)
+    if user.type in ("argument_list", "arguments") and user.parent is not None:
+        is_tested = user_of(user.parent)[1].type in _TESTS
+        return is_tested or bool(_CHECKERS.search(syntax.last_name(callee(user.parent)) + text_of(callee(user.parent))))
+    is_replaced = user.type in syntax.WRITES and syntax.target(user) == use
+    is_vouched = use.type in ("non_null_expression", "as_expression") or has_keyword(user, "optional_chain")
+    return is_replaced or is_vouched or user.type in _TESTS or "pattern" in user.type
+
+
+def first_unchecked(source: Source, name: str, origin: Node, scope: Node) -> Node | None:
+    """The first dereference of a variable after `origin`, if no check of it comes first."""
+    passed = None
+    for use in source.mentions(name, scope, origin.end_byte):
+        if holds(passed, use):
+            continue
+        if (failing := dereference(use)) is not None:
+            is_safe = source.scope(use) != source.scope(origin) or is_expected(source, name, use)
+            return None if is_safe or not syntax.leads_to(origin, use) else failing
+        if is_check(use) and not (passed := toothless_check(source, use)):
+            return None
+    return None
+
+
+def is_expected(source: Source, text: str, use: Node) -> bool:
+    """Python writes some conditions after what they guard, and may catch the failure instead."""
+    for each in syntax.surroundings(use):
+        tests = [part for part in each.named_children if part.type == "if_clause"]
+        if each.type == "conditional_expression":
+            tests = each.named_children[1:2]
+        if any(text in text_of(test) and not holds(test, use) for test in tests):
+            return True
+    return syntax.is_caught(use, "AttributeError", "TypeError")
+
+
+def may_be_tied_to_a_flag(source: Source, use: Node) -> bool:
+    """Whether a variable is used under a condition of its own, which may hold only when it has been set."""
+    writes = source.writes(text_of(use), source.scope(use))
+    branches = [each for each in syntax.surroundings(use) if each.type == "if_statement"]
+    has_default = getattr(source.declaration(use), "type", "") == "default_parameter"
+    return (len(writes) > 1 or has_default) and any(not (writes and holds(each, writes[0])) for each in branches)
+
+
+def is_known_present(source: Source, lookup: Node) -> bool:
+    """Whether the function has already tested or stored the same key or tried the same lookup, or it can't fail."""
+    before, given, function = source.before(lookup), arguments(lookup), source.scope(lookup)
+    if source.scope(function) != source.root:  # A callback knows what the function round it had found out.
+        before = source.before(function) + before
+    table, key = re.escape(text_of(owner(callee(lookup)))), re.escape(text_of(given[0])) if given else "$^"
+    signs = (
+        rf"(if|while|assert)\b[^\n]*{re.escape(text_of(lookup))}(?![.\[])|{re.escape(text_of(lookup))}\s*(&&|\?|and\b)",
+        rf"{key} (not )?in {table}|{table}(\.(has|set|setdefault|some|test|hasAttribute)\(|\[{key}\] =)",
+        rf"{table}\.(includes|startsWith)\(|{key}\.test\(|\b(of|in) {table}(\.keys\(\)|[:)])",
+    )
+    is_repeated = f"{text_of(lookup)}." in before
+    return is_repeated or any(re.search(sign, before) for sign in signs) or _always_matches(source, lookup)
+
+
+def _always_matches(source: Source, lookup: Node) -> bool:
+    """A regular expression that matches the empty string, and looks at nothing beyond, matches any."""
+    if syntax.last_name(callee(lookup)) not in ("match", "search", "exec"):
+        return False
+    options = re2.Options()
+    options.log_errors = False
+    candidates = [owner(callee(lookup)), *arguments(lookup)[:1]]
+    for literal in filter(None, map(source.constant, candidates)):
+        if literal.type == "regex" or (literal.type == "string" and text_of(candidates[0]) == "re"):
+            pattern = "".join(text_of(x) for x in literal.children if x.type in ("regex_pattern", "string_content"))
+            with suppress(re2.error):
+                return "$" not in pattern and "\\Z" not in pattern and re2.match(pattern, "", options) is not None
+    return False

@@ -1,0 +1,156 @@
+"""Files, sockets and connections that are opened, and then neither closed nor handed on."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from bugs_buddy.buggy.predict.patterns import syntax
+from bugs_buddy.buggy.predict.patterns.findings import Finding
+from bugs_buddy.buggy.predict.patterns.source import Source
+from bugs_buddy.buggy.predict.patterns.syntax import MEMBERS, callee, code, last_name, owner, target, user_of
+from bugs_buddy.buggy.predict.report import Severity
+from bugs_buddy.languages.parsing import first_line, text_of
+from bugs_buddy.languages.typescript.syntax import field
+
+# Ruff knows more ways to open a file, but passes over one in a `return`.
+_FILES = re.compile(r"((io|codecs|gzip|bz2|lzma|tarfile)\.)?open")
+_IN_PYTHON = re.compile(
+    r"(socket\.)?(socket|create_connection|create_server)|os\.(open|fdopen)|([\w.]+\.)?urlopen|[\w.]+\.HTTPS?Connection"
+    r"|(sqlite3|psycopg2?|pymysql|MySQLdb|mysql\.connector|pyodbc|cx_Oracle|oracledb|duckdb|asyncpg|aiosqlite)\.connect"
+    r"|(smtplib\.)?SMTP(_SSL)?|(ftplib\.)?FTP(_TLS)?|(zipfile\.)?ZipFile|(aiohttp\.)?ClientSession"
+)
+_IN_SCRIPTS = re.compile(
+    r"(\w+\.)?openSync|open|(fs\w*|fs\.promises|promises|Deno)\.(open|opendir)|(\w+\.)?create(WriteStream|Connection)"
+    r"|(net|tls|Deno|MongoClient|[\w.]*[pP]ool)\.connect|[\w.]+\.getConnection|net\.Socket|WebSocket|EventSource"
+    r"|(sqlite3\.)Database|pg\.Client|MongoClient|setInterval"
+)
+_CLOSES = re.compile(r"a?close\w*|end|destroy|release\w*|quit|disconnect|terminate|clearInterval|unref|detach|__exit__")
+# These use what they are given, and leave it open. Any other function may take it over.
+_BORROWS = re.compile(
+    r"(json|pickle|yaml|toml|tomllib|csv|marshal|shutil|console)\.\w+|print|list|len|next|sum|sorted|set|enumerate|zip"
+    r"|(parse|read|load|process|count|write|dump|print)_?\w*"
+    r"|(os\.|fs\w*\.)?(read|write|fstat|fsync|readFile|writeFile|appendFile)(Sync)?|.*\.(join|writelines)"
+)
+_HARMLESS = re.compile(r"print|len|str|range|enumerate|console\.\w+|.*\.(append|strip|split|join|format|encode|decode)")
+_READS = ("for_statement", "for_in_statement", "for_in_clause", "if_statement", "interpolation", "not_operator")
+
+
+def leaks(source: Source) -> Iterator[Finding]:
+    openers = _IN_SCRIPTS if source.is_script else _IN_PYTHON
+    for name, call in source.calls:
+        if not source.is_script and _FILES.fullmatch(name):
+            if "noqa" not in "".join(source.comments(first_line(call), first_line(call))):
+                yield from judged_opening(source, call)
+        elif openers.fullmatch(name):
+            yield from judged_opening(source, call)
+
+
+def judged_opening(source: Source, call: Node) -> Iterator[Finding]:
+    if "fileobj=" in text_of(call):  # The caller owns the file underneath.
+        return
+    opened, user = user_of(call)
+    is_timer = text_of(callee(call)) == "setInterval"
+    if user.type in syntax.BINDINGS and (name := target(user)) is not None:
+        if name.type == "identifier" and not text_of(user.parent).startswith(("using ", "await using ")):
+            yield from _held(source, call, name)
+        elif text_of(owner(name)) in ("self", "this") and not _is_closed_by_class(source, name):
+            description = f"{code(name)} holds {code(call)}, and nothing in its class closes it."
+            advice = f"Give the class a `close` method that closes {code(name)}, and call it."
+            yield source.finding(call, "resource_leak", "LOW", description, advice)
+    elif is_timer:
+        if user.type == "expression_statement" and source.scope(call) != source.root:
+            description = f"The handle of {code(call)} is dropped, so the timer can never be stopped."
+            yield source.finding(call, "resource_leak", "LOW", description, "Keep it, and pass it to clearInterval.")
+    elif not source.is_script and user.type != "expression_statement" and _fate(opened) == "used":
+        description = f"{code(call)} is used and dropped without being closed."
+        yield source.finding(call, "resource_leak", "MEDIUM", description, _advice(source, call, "it"))
+
+
+def _held(source: Source, call: Node, name: Node) -> Iterator[Finding]:
+    scope, text = source.scope(call), text_of(name)
+    declared = source.declaration(name)
+    if declared is None or source.scope(declared) != scope:
+        scope = source.root
+    elif any(source.uses(text, each) for each in source.nodes(syntax.DECLARED_OUTER, scope)):
+        return
+    # A function that is written earlier may run later.
+    mentions = [
+        use
+        for use in source.mentions(text, scope)
+        if use.start_byte > call.start_byte or source.scope(use) != scope or scope == source.root
+    ]
+    uses = [(use, _fate(use)) for use in mentions]
+    closes = [use for use, fate in uses if fate == "closed"]
+    if any(fate == "handed on" for _, fate in uses):
+        return
+    severity: Severity
+    if not closes:
+        # What a module opens may be meant to last as long as the program.
+        severity = "LOW" if scope == source.root else "MEDIUM"
+        description = f"{code(name)} is opened by {code(call)} and never closed."
+    elif scope == source.root or any(_is_sure_to_run(source, close, scope) for close in closes):
+        return
+    elif way_out := _early_exit(source, scope, text, call, closes[0]):
+        severity = "MEDIUM"
+        description = f"{code(name)} is left open when line {first_line(way_out)} leaves before it is closed."
+    elif risky := _call_between(source, scope, text, call, closes):
+        severity = "LOW"
+        description = f"{code(name)} is left open if {code(risky)} on line {first_line(risky)} fails."
+    else:
+        return
+    yield source.finding(call, "resource_leak", severity, description, _advice(source, call, code(name)))
+
+
+def _fate(use: Node) -> str:
+    use, user = user_of(use)
+    if user.type in MEMBERS:
+        return "closed" if _CLOSES.fullmatch(last_name(user)) else "used"
+    if user.type == "keyword_argument" and user.parent is not None:
+        user = user.parent
+    if user.type in ("argument_list", "arguments") and user.parent is not None:
+        function = callee(user.parent)
+        if _CLOSES.fullmatch(last_name(function)):
+            return "closed"
+        return "used" if _BORROWS.fullmatch(text_of(function)) else "handed on"
+    is_rebound = user.type in syntax.BINDINGS and target(user) == use
+    return "used" if is_rebound or user.type in _READS or user.type in syntax.COMPARISONS else "handed on"
+
+
+def _is_sure_to_run(source: Source, close: Node, scope: Node) -> bool:
+    return source.scope(close) != scope or any(each.type == "finally_clause" for each in syntax.surroundings(close))
+
+
+def _early_exit(source: Source, scope: Node, name: str, call: Node, close: Node) -> Node | None:
+    for way_out in source.own(syntax.RETURNS | syntax.RAISES, scope):
+        if call.end_byte < way_out.start_byte and way_out.end_byte < close.start_byte:
+            # An exit because it failed to open has nothing to close.
+            around = [each for each in syntax.surroundings(way_out) if not syntax.holds(each, call)]
+            tests = [syntax.negated(syntax.condition(each)) for each in around if each.type in syntax.BRANCHES]
+            if name not in map(text_of, tests) and not any(each.type in syntax.HANDLERS for each in around):
+                return way_out
+    return None
+
+
+def _call_between(source: Source, scope: Node, name: str, call: Node, closes: list[Node]) -> Node | None:
+    """Of something other than the resource itself, in a function that handles no errors."""
+    if source.nodes(syntax.HANDLERS, scope) or text_of(callee(call)) == "setInterval":
+        return None
+    between = (each for each in source.own(syntax.CALLS, scope) if call.end_byte < each.start_byte)
+    others = (each for each in between if each.end_byte < closes[0].start_byte and not source.uses(name, callee(each)))
+    return next((each for each in others if not _HARMLESS.fullmatch(text_of(callee(each)))), None)
+
+
+def _is_closed_by_class(source: Source, name: Node) -> bool:
+    definition = syntax.enclosing(name, syntax.CLASSES)
+    if definition is None or field(definition, "superclasses") or " extends " in text_of(definition).partition("{")[0]:
+        return True  # A base class may.
+    return any(_fate(use) != "used" for use in source.mentions(text_of(name), definition))
+
+
+def _advice(source: Source, call: Node, name: str) -> str:
+    if source.is_script:
+        return f"Close {name} in a `finally` block that starts straight after {code(callee(call))}."
+    return f"Put {code(call)} in a `with` statement (through contextlib.closing if need be), so that {name} is closed."

@@ -1,0 +1,133 @@
+"""The project's own functions that return a value on one path and nothing on another."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+from tree_sitter import Node
+
+from bugs_buddy.buggy.predict.patterns import syntax
+from bugs_buddy.buggy.predict.patterns.nullable import admits_null, why_absent
+from bugs_buddy.buggy.predict.patterns.source import Source
+from bugs_buddy.buggy.predict.patterns.syntax import CALLS, FUNCTIONS, NULLS
+from bugs_buddy.core.layout import is_script
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages.parsing import text_of
+from bugs_buddy.languages.typescript.links import WHOLE, required
+from bugs_buddy.languages.typescript.resolving import Resolver
+from bugs_buddy.languages.typescript.syntax import field, parts, unquoted
+
+_DEFINES = re.compile(r"\n(?:export )?(?:async )?(?:def|function|const) ([\w$]+)")
+
+
+class Returns:
+    """Looks into the file that a name is imported from. It keeps answers, and no trees."""
+
+    def __init__(self, workspace: Workspace, texts: Mapping[str, str]) -> None:
+        self._texts, self._layout, self._resolver = texts, workspace.layout, Resolver(workspace)
+        self._modules = {self._layout.module_name(path): path for path in texts if path.endswith(".py")}
+        self._defined: dict[str, set[str]] = {}
+        self._known: dict[str, set[str]] = {}
+
+    def is_partial(self, importer: str, origin: str, name: str) -> bool:
+        path = (self._resolver.file(importer, origin) if is_script(importer) else self._modules.get(origin)) or ""
+        if path not in self._defined:
+            self._defined[path] = set(_DEFINES.findall("\n" + self._texts.get(path, "")))
+        if name in self._defined[path] and path not in self._known:
+            callees = Callees(Source(path, self._texts[path]), self)
+            self._known[path] = {
+                each for each in self._defined[path] & set(callees.defined) if callees.is_partial(each)
+            }
+        return name in self._known.get(path, ())
+
+    def imports(self, source: Source) -> Iterator[tuple[str, str, str]]:
+        """Each local name, the module or specifier that it comes from, and its name there."""
+        if not source.is_script:
+            for statement in source.nodes(syntax.IMPORTS):
+                package = self._absolute(source.path, text_of(field(statement, "module_name")))
+                for each in statement.children_by_field_name("name"):
+                    name, local = text_of(field(each, "name") or each), text_of(field(each, "alias") or each)
+                    if (module := f"{package}.{name}".lstrip(".")) in self._modules:
+                        yield local, module, WHOLE
+                    elif package in self._modules:
+                        yield local, package, name
+            return
+        for each in [*source.nodes(syntax.IMPORTS), *source.nodes(syntax.DECLARATORS)]:
+            if specifier := unquoted(field(each, "source")) or required(field(each, "value")):
+                listed = text_of(parts(each)[0])
+                for name, alias in re.findall(r"([\w$*]+)(?:(?:\s+as\s+|:\s*)([\w$]+))?", listed):
+                    yield alias or name, specifier, name if "{" in listed else WHOLE
+
+    def _absolute(self, importer: str, module: str) -> str:
+        if not (levels := len(module) - len(module.lstrip("."))):
+            return module
+        package = self._layout.module_name(importer.replace("__init__.py", "_.py")).split(".")[:-levels]
+        return ".".join(filter(None, [*package, module[levels:]]))
+
+
+class Callees:
+    """The functions that one file can call, as it spells them: `find`, `self.find` or `users.find`."""
+
+    def __init__(self, source: Source, returns: Returns) -> None:
+        self._source, self._returns = source, returns
+        self.defined: dict[str, list[Node]] = defaultdict(list)
+        for function in source.nodes(FUNCTIONS):
+            first = text_of(next(iter(parts(field(function, "parameters"))), None))
+            is_method = function.type == "method_definition" or first == "self"
+            self.defined[("this." if source.is_script else "self.") * is_method + syntax.name_of(function)].append(
+                function
+            )
+
+    def may_know(self, name: str) -> bool:
+        return name in self.defined or name in self._imported or name.rpartition(".")[0] in self._imported
+
+    def is_partial(self, name: str) -> bool:
+        """Every definition of the name must be, which leaves out overloads."""
+        if name in self.defined:
+            is_overloaded = self._source.is_script and self._source.has(rf"(?m)function {re.escape(name)}\b[^{{\n]*;$")
+            return not is_overloaded and all(_is_partial(self._source, each) for each in self.defined[name])
+        module, _, member = name.rpartition(".")
+        origin, original = self._imported.get(module or name, ("", ""))
+        if not origin or (module and original != WHOLE):
+            return False
+        return self._returns.is_partial(self._source.path, origin, member if original == WHOLE else original)
+
+    @cached_property
+    def _imported(self) -> dict[str, tuple[str, str]]:
+        return {local: (origin, name) for local, origin, name in self._returns.imports(self._source)}
+
+
+def _is_partial(source: Source, function: Node) -> bool:
+    if function.parent is not None and function.parent.type == "decorated_definition":
+        return False
+    if any(re.search("(?i)throw|raise|strict|required|default|create", each) for each in syntax.parameters(function)):
+        return False  # The caller chooses whether it can.
+    if (declared := field(function, "return_type")) is not None:
+        return admits_null(declared)
+    body = field(function, "body")
+    if body is None or "yield" in text_of(body):
+        return False
+    exits = source.own(syntax.RETURNS, function)
+    results = [next(iter(parts(each)), None) for each in exits] if body.type in syntax.BLOCKS else [body]
+    values = [each for each in results if each is not None and text_of(each) not in NULLS]
+    if any(each.type in CALLS and why_absent(source, each, "") for each in values):
+        return True
+    # Giving None back for None is no surprise to a caller that passes something.
+    surprises = [each for each in exits if not _mirrors_argument(function, each) and not set(parts(each)) & set(values)]
+    return bool(values) and (bool(surprises) or _runs_out(body))
+
+
+def _mirrors_argument(function: Node, way_out: Node) -> bool:
+    branch = next((each for each in syntax.surroundings(way_out) if each.type in syntax.BRANCHES), None)
+    tested = re.fullmatch(r"(\w+) (is|===?) (None|null|undefined)", text_of(branch and syntax.condition(branch)))
+    return tested is not None and tested[1] in syntax.parameters(function)
+
+
+def _runs_out(body: Node) -> bool:
+    """Whether it ends in a search or a lone `if`, which may not return."""
+    last = next(reversed(syntax.statements(body)), body)
+    is_open = last.type in ("for_statement", "for_in_statement", "if_statement") and not field(last, "alternative")
+    return is_open and "return" in text_of(last)

@@ -1,0 +1,103 @@
+"""The size and complexity of files and functions, and their place in the call graph."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from bugs_buddy.core.layout import is_script
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages.callgraph import CallGraph, Symbol
+from bugs_buddy.languages.parsing import first_line, nodes_of, parse, text_of
+from bugs_buddy.languages.typescript.syntax import grammar_for, tree_of
+
+_PYTHON_BRANCHES = frozenset(
+    {
+        *("if_statement", "elif_clause", "conditional_expression", "boolean_operator", "case_clause"),
+        *("for_statement", "while_statement", "for_in_clause", "if_clause", "except_clause"),
+    }
+)
+_SCRIPT_BRANCHES = frozenset(
+    {
+        *("if_statement", "ternary_expression", "binary_expression", "switch_case", "catch_clause"),
+        *("for_statement", "for_in_statement", "while_statement", "do_statement"),
+    }
+)
+
+
+@dataclass
+class Function:
+    name: str
+    first: int
+    last: int
+    complexity: int = 1
+    """McCabe's: one more than its branches, without those of the functions in it."""
+    callers: int = 0
+
+    @property
+    def lines(self) -> int:
+        return self.last - self.first + 1
+
+
+@dataclass
+class Structure:
+    lines: int
+    """Those that are not blank."""
+    comments: int
+    """Lines of them. Code that had to be explained is fixed more often."""
+    branches: int = 0
+    functions: list[Function] = field(default_factory=list)
+    """Each before those inside it."""
+    used_by: int = 0
+    uses: int = 0
+    """How many other files call into it, and how many it calls into."""
+
+    def function_at(self, line: int) -> Function | None:
+        return next((each for each in reversed(self.functions) if each.first <= line <= each.last), None)
+
+
+def structures_of(workspace: Workspace, paths: Sequence[str]) -> dict[str, Structure]:
+    """It blocks."""
+    graph = CallGraph(workspace)
+    structures = {path: _counted([line.strip() for line in workspace.lines(path)]) for path in paths}
+    callers, links = defaultdict[Symbol, set[Symbol]](set), set[tuple[str, str]]()
+    for path, structure in structures.items():
+        with suppress(RecursionError):  # A file nested that deeply is ranked by its size and its past.
+            _measure(workspace, graph, path, structure)
+            for edge in (each for each in graph.edges_from(path) if each.certain and each.caller != each.callee):
+                callers[edge.callee].add(edge.caller)
+                links.add((path, edge.callee.path))
+    uses = Counter(source for source, target in links if source != target)
+    used_by = Counter(target for source, target in links if source != target)
+    for path, structure in structures.items():
+        structure.uses, structure.used_by = uses[path], used_by[path]
+        for function in structure.functions:
+            function.callers = len(callers.get(Symbol(path, function.name), ()))
+    return structures
+
+
+def _counted(lines: list[str]) -> Structure:
+    return Structure(sum(map(bool, lines)), sum(line.startswith(("#", "//")) for line in lines))
+
+
+def _measure(workspace: Workspace, graph: CallGraph, path: str, structure: Structure) -> None:
+    definitions = sorted(graph.symbols(path).definitions.values(), key=lambda each: (each.first, -each.last))
+    structure.functions = [Function(e.name, e.first, e.last) for e in definitions if e.kind == "function"]
+    owners = {line: each for each in structure.functions for line in range(each.first, each.last + 1)}
+    for line in _branch_lines(workspace, path):
+        structure.branches += 1
+        if line in owners:
+            owners[line].complexity += 1
+
+
+def _branch_lines(workspace: Workspace, path: str) -> list[int]:
+    if not is_script(path):
+        return list(map(first_line, nodes_of(parse(workspace.text(path)), None, _PYTHON_BRANCHES)))
+    nodes = nodes_of(tree_of(path, workspace.files[path]), grammar_for(path), _SCRIPT_BRANCHES)
+    return [
+        first_line(node)
+        for node in nodes
+        if node.type != "binary_expression" or text_of(node.child_by_field_name("operator")) in ("&&", "||", "??")
+    ]

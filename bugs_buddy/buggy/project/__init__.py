@@ -1,0 +1,1 @@
+"""A developer's project on disk: its files, settings, database and call graph."""

@@ -1,0 +1,108 @@
+"""A developer's project as it is on disk now, and the few files that Buggy writes there."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from bugs_buddy.core.errors import BadInputError, did_you_mean, quoted
+from bugs_buddy.core.layout import is_code
+from bugs_buddy.core.project_folder import read_working_copy
+from bugs_buddy.core.workspace import File, Workspace
+
+_OURS = (".debugger.yaml",)
+_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", "package.json", "deno.json", ".git")
+
+
+def find_root(file: Path | None = None) -> Path:
+    """The project that the working folder is in. For a file outside that, the project that the file is in."""
+    root = project_above(Path.cwd().resolve())
+    if file is None or not file.exists():
+        return root
+    folder = file.absolute().parent.resolve()
+    own = project_above(folder)
+    is_nested = own.is_relative_to(root) and any((own / mark).exists() for mark in (*_OURS, *_MARKS))
+    is_workspace = any((root / mark).exists() for mark in (*_OURS, *_MARKS))
+    return root if folder.is_relative_to(root) and (is_workspace or not is_nested) else own
+
+
+def project_above(start: Path) -> Path:
+    shared = {Path.home().resolve(), Path(tempfile.gettempdir()).resolve()}  # What lies in these marks no project.
+    for folder in (start, *start.parents):
+        if folder in shared and folder != start:
+            break
+        if any((folder / mark).exists() for mark in (*_OURS, *_MARKS)):
+            return folder
+        if folder.name in ("site-packages", "dist-packages") or any(folder.glob("*.dist-info")):
+            return folder
+    while (start / "__init__.py").exists() and start != start.parent:
+        start = start.parent
+    return start
+
+
+def path_in(root: Path, file: str | os.PathLike[str]) -> str:
+    """A source file's path in the project."""
+    whole = root / file
+    if whole.is_dir():
+        raise BadInputError(f"{quoted(str(file))} is a folder. Name a file in it.")
+    if not whole.is_file():
+        siblings = [each.name for each in whole.parent.glob("*") if is_code(each.name)]
+        raise BadInputError(f"No file {quoted(str(file))}. {did_you_mean(whole.name, siblings)}".strip())
+    if not is_code(whole.name):
+        raise BadInputError(f"{quoted(str(file))} is not a source file. Name a .py, .ts or .js file.")
+    resolved = whole.parent.resolve() / whole.name
+    if not resolved.is_relative_to(root) or not whole.resolve().is_relative_to(root):
+        raise BadInputError(f"{quoted(str(file))} is outside the project, {root}. Make its project the root.")
+    return resolved.relative_to(root).as_posix()
+
+
+def read(root: Path, path: str | None, on_path: tuple[str, ...] = ()) -> Workspace:
+    """The project, laid out so that this file imports. `on_path` is the interpreter's, with any editable install."""
+    workspace = read_working_copy(root)
+    if path and path not in workspace.files:  # It is in a hidden or a build folder.
+        beside = (each for each in (root / path).parent.iterdir() if is_code(each.name) and each.is_file())
+        beside = (each for each in beside if each.resolve().is_relative_to(root))
+        workspace = workspace.with_files(
+            {each.relative_to(root).as_posix(): File(each.read_bytes()) for each in beside}
+        )
+    if path and workspace.files[path].text is None:
+        raise BadInputError(f"{path} is not text in the encoding that its language expects. Save it as UTF-8.")
+    installed = [Path(each).relative_to(root).as_posix() for each in on_path if Path(each).is_relative_to(root)]
+    roots = [
+        *workspace.layout.import_roots,
+        *(e for e in installed if any(p.startswith(f"{e}/") for p in workspace.files)),
+    ]
+    roots += _script_folder(workspace, path, roots) if path and path.endswith(".py") else []
+    return Workspace(workspace.files, replace(workspace.layout, import_roots=tuple(dict.fromkeys(roots))))
+
+
+def _script_folder(workspace: Workspace, path: str, roots: list[str]) -> list[str]:
+    """A folder with no `__init__.py` holds scripts that import each other, unless it is used as a package."""
+    folder = PurePosixPath(path).parent
+    while f"{folder}/__init__.py" in workspace.files:
+        folder = folder.parent
+    if str(folder) in roots:
+        return []
+    top = replace(workspace.layout, import_roots=tuple(roots)).module_name(path).partition(".")[0]
+    by_name = re.compile(rf"^\s*(from|import) {re.escape(top)}\b", re.M)
+    texts = (file.text or "" for each, file in workspace.files.items() if each.endswith(".py"))
+    is_relative = PurePosixPath(path).parent == folder and re.search(r"^\s*from \.", workspace.text(path), re.M)
+    return [] if is_relative or any(map(by_name.search, texts)) else [str(folder)]
+
+
+def write_whole(file: Path, data: bytes) -> None:
+    """A reader sees the old content or the new, never a part."""
+    file = file.resolve()
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_name(f".{file.name}.{os.getpid()}.tmp")
+    try:
+        draft.write_bytes(data)
+        if file.exists():
+            shutil.copymode(file, draft)
+        os.replace(draft, file)
+    finally:
+        draft.unlink(missing_ok=True)

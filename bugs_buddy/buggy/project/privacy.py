@@ -1,0 +1,78 @@
+"""Which of a project's files a model may see."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bugs_buddy.buggy.project.ignoring import Ignored, patterns_in
+from bugs_buddy.core.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+_SECRET_NAME = re.compile(
+    r"\.env(\..*)?|.*\.env|\.envrc|\.git|\.git-credentials|\.netrc|\.npmrc|\.pypirc|\.pgpass|\.ssh|\.aws"
+    r"|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.*\.(key|p12|pfx|ppk|jks|keystore)",
+    re.I,
+)
+# With some of its body, since code that only reads keys also holds the first line.
+_PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----.{0,200}?[A-Za-z0-9+/]{40}", re.S)
+_SECONDS_FOR_GIT = 10
+
+
+def visible(root: Path, workspace: Workspace) -> Workspace:
+    """Without what git ignores, environment files, private keys, and links to any of those. It blocks."""
+    withheld = Withheld(root)
+    files = {
+        path: file
+        for path, file in workspace.files.items()
+        if path not in withheld and not _PRIVATE_KEY.search(file.data)
+    }
+    return Workspace(files, workspace.layout)
+
+
+def is_secret(path: str) -> bool:
+    """By its name, or that of a folder above it."""
+    return any(map(_SECRET_NAME.fullmatch, path.split("/")))
+
+
+class Withheld:
+    """Holds the paths that a model is not shown, whatever is in them and whether or not they exist."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root.resolve()
+        self._ignored = _IgnoredByUser(self._root)
+
+    def __contains__(self, path: str) -> bool:
+        target = Path(os.path.realpath(self._root / path))
+        if not target.is_relative_to(self._root):
+            return True
+        names = {path, target.relative_to(self._root).as_posix()}
+        return any(is_secret(name) or name in self._ignored for name in names)
+
+
+class _IgnoredByUser(Ignored):
+    """The user's global excludes too, which rank below the project's own rules."""
+
+    def __init__(self, root: Path) -> None:
+        self._global = patterns_in(_global_excludes(root))
+        super().__init__(root)
+
+    def _rules_for(self, folder: str) -> list[tuple[int, GitIgnoreSpec]]:
+        return super()._rules_for(folder) + [(0, self._global)] * (not folder)
+
+
+def _global_excludes(root: Path) -> list[str]:
+    file = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git", "ignore")
+    with suppress(OSError, subprocess.SubprocessError):  # There is no git, or no such setting.
+        command = ["git", "config", "--path", "--get", "core.excludesFile"]
+        said = subprocess.run(command, cwd=root, capture_output=True, timeout=_SECONDS_FOR_GIT, check=True)
+        file = root / os.fsdecode(said.stdout).rstrip("\r\n")
+    with suppress(OSError):
+        return file.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    return []

@@ -1,0 +1,118 @@
+"""Results as SARIF 2.1.0, in the form that GitHub code scanning reads."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import quote
+
+from bugs_buddy.buggy.project.files import write_whole
+from bugs_buddy.buggy.project.ignoring import repository_of
+from bugs_buddy.core.errors import shortened
+
+Level = Literal["error", "warning", "note"]
+SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+_LONGEST_MESSAGE = 2000
+
+
+@dataclass(frozen=True)
+class Rule:
+    id: str
+    summary: str
+    description: str
+    help: str
+    level: Level = "error"
+    precision: Literal["very-high", "high", "medium", "low"] = "very-high"
+
+
+@dataclass(frozen=True)
+class Place:
+    file: str
+    """From the project's root."""
+    line: int | None = None
+    column: int | None = None
+    function: str | None = None
+
+
+@dataclass(frozen=True)
+class Alert:
+    rule: Rule
+    message: str
+    place: Place
+    fingerprint: str
+    """It identifies the alert from one run to the next, so it must not rest on the line."""
+    level: Level | None = None
+    """By default, the rule's."""
+    is_new: bool | None = None
+    properties: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Notice:
+    """About the run, such as a file that could not be read."""
+
+    level: Level
+    message: str
+    place: Place | None = None
+
+
+def write_sarif(
+    file: Path, root: Path, alerts: Sequence[Alert], notices: Sequence[Notice] = (), *, succeeded: bool = True
+) -> None:
+    """Paths count from the top of the project's repository, since that is where a code host looks for them."""
+    top = repository_of(root)
+    folder = root.relative_to(top)
+    rules = list(dict.fromkeys(each.rule for each in alerts))
+    notifications = [
+        {"level": each.level, "message": _message(each.message)}
+        | ({"locations": [_location(each.place, folder)]} if each.place else {})
+        for each in notices
+    ]
+    run = {
+        "tool": {"driver": {"name": "Buggy", "version": version("bugs-buddy"), "rules": list(map(_rule, rules))}},
+        "originalUriBaseIds": {"%SRCROOT%": {"uri": top.as_uri().rstrip("/") + "/"}},
+        "invocations": [{"executionSuccessful": succeeded, "toolExecutionNotifications": notifications}],
+        "columnKind": "unicodeCodePoints",
+        "results": [_result(each, rules.index(each.rule), folder) for each in alerts],
+    }
+    write_whole(file, json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2).encode() + b"\n")
+
+
+def _rule(rule: Rule) -> dict[str, Any]:
+    return {
+        "id": rule.id,
+        "shortDescription": {"text": rule.summary},
+        "fullDescription": {"text": rule.description},
+        "help": {"text": rule.help},
+        "defaultConfiguration": {"level": rule.level},
+        "properties": {"tags": ["correctness"], "precision": rule.precision},
+    }
+
+
+def _result(alert: Alert, rule_index: int, folder: Path) -> dict[str, Any]:
+    return {
+        "ruleId": alert.rule.id,
+        "ruleIndex": rule_index,
+        "level": alert.level or alert.rule.level,
+        "message": _message(alert.message),
+        "locations": [_location(alert.place, folder)],
+        "partialFingerprints": {"buggyFinding/v1": alert.fingerprint},
+        **({} if alert.is_new is None else {"baselineState": "new" if alert.is_new else "unchanged"}),
+        "properties": dict(alert.properties),
+    }
+
+
+def _location(place: Place, folder: Path) -> dict[str, Any]:
+    artifact = {"uri": quote((folder / place.file).as_posix()), "uriBaseId": "%SRCROOT%"}
+    region = {"startLine": place.line or 1, **({"startColumn": place.column} if place.column else {})}
+    named = {"logicalLocations": [{"fullyQualifiedName": place.function, "kind": "function"}]} if place.function else {}
+    return {"physicalLocation": {"artifactLocation": artifact, "region": region}, **named}
+
+
+def _message(text: str) -> dict[str, str]:
+    """In a message, `[text](target)` is a link."""
+    return {"text": shortened(text, _LONGEST_MESSAGE).replace("](", "] (")}

@@ -1,0 +1,150 @@
+"""A file cut into the pieces that can change apart from each other: top-level statements, and methods."""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from bugs_buddy.core.workspace import File, split_lines
+from bugs_buddy.languages.python.statements import first_line
+
+WORD = re.compile(r"[^\W\d][\w$]*|\$[\w$]*")
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+@dataclass(frozen=True)
+class Import:
+    module: str
+    """As it is written."""
+    name: str | None = None
+    """None for the module itself."""
+
+
+@dataclass(eq=False)
+class Piece:
+    first: int
+    last: int
+    text: str
+    """A class's leaves out its methods."""
+    binds: set[str] = field(default_factory=set)
+    """The top-level names that it defines or alters. A method has its own name here."""
+    names: set[str] = field(default_factory=set)
+    """Those that it uses, other than its own locals."""
+    attributes: set[str] = field(default_factory=set)
+    imports: list[Import] = field(default_factory=list)
+    """Those that it makes for itself."""
+    owner: Piece | None = None
+    members: list[Piece] = field(default_factory=list)
+    is_in_a_table: bool = False
+    """It is a function in an object, so any code that names the object may reach it by a key."""
+    is_implicit: bool = False
+    """It runs without being named: a constructor or operator of its class, or a statement run for its effect."""
+
+
+@dataclass
+class Pieces:
+    top: list[Piece] = field(default_factory=list)
+    imports: dict[str, list[Import]] = field(default_factory=dict)
+    """By local name. `*` has those that bring in every name."""
+
+
+def python_pieces(file: File) -> Pieces:
+    text, pieces = file.text or "", Pieces()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            module = ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return Pieces([Piece(1, text.count("\n") + 1, text, is_implicit=True)])
+    lines = split_lines(text)
+    for statement in module.body:
+        is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+        if is_text or (isinstance(statement, ast.If) and "'__main__'" in ast.unparse(statement.test)):
+            continue
+        outside = list(_outside_definitions(statement))
+        for local, imported in _imports(outside):
+            pieces.imports.setdefault(local, []).append(imported)
+        if not isinstance(statement, ast.Import | ast.ImportFrom):
+            pieces.top.append(piece := _piece(statement, lines))
+            piece.binds = set(_bound(outside))
+            is_bare = not any(isinstance(each, ast.Import | ast.ImportFrom) for each in outside)
+            is_effect = isinstance(statement, ast.Expr | ast.Raise | ast.Assert)
+            piece.is_implicit = is_bare and (is_effect or not piece.binds)
+    return pieces
+
+
+def _piece(node: ast.stmt, lines: list[str]) -> Piece:
+    first, last = first_line(node), node.end_lineno or node.lineno
+    inner = node.body if isinstance(node, ast.ClassDef) else []
+    apart = [each for each in inner if isinstance(each, (*_FUNCTIONS, ast.ClassDef))]
+    piece = Piece(first, last, "", members=[_piece(each, lines) for each in apart])
+    for member, inside in zip(piece.members, apart, strict=True):
+        member.owner, member.binds, member.is_implicit = piece, {inside.name}, inside.name.endswith("__")
+    taken = {number for each in piece.members for number in range(each.first, each.last + 1)}
+    own = (lines[number - 1] for number in range(first, last + 1) if number not in taken)
+    piece.text = "\n".join(filter(str.strip, own) if apart else own)
+    nodes = [each for child in ast.iter_child_nodes(node) if child not in apart for each in ast.walk(child)]
+    piece.imports = [imported for _, imported in _imports(nodes)]
+    for each in nodes:
+        if isinstance(each, ast.Name):
+            piece.names.add(each.id)
+        elif isinstance(each, ast.Attribute):
+            piece.attributes.add(each.attr)
+    if isinstance(node, _FUNCTIONS):
+        piece.names -= _locals(node)
+    for each in (node, *nodes):
+        for written in _code_in_strings(each):
+            piece.names.update(WORD.findall(written))
+            piece.attributes.update(re.findall(r"\.(\w+)", written))
+    return piece
+
+
+def _locals(function: ast.FunctionDef | ast.AsyncFunctionDef) -> set[str]:
+    body = [each for statement in function.body for each in _outside_definitions(statement)]
+    signature = [each for part in (function.args, *function.decorator_list) for each in ast.walk(part)]
+    signature += ast.walk(function.returns) if function.returns else ()
+    bound = {each.id for each in body if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
+    bound |= {each.arg for each in signature if isinstance(each, ast.arg)}
+    shared = {name for each in body if isinstance(each, ast.Global) for name in each.names}
+    return bound - shared - {each.id for each in signature if isinstance(each, ast.Name)}
+
+
+def _code_in_strings(node: ast.AST) -> Iterator[str]:
+    """Quoted types, and a docstring's examples."""
+    if hint := getattr(node, "annotation", None) or getattr(node, "returns", None):
+        yield from (e.value for e in ast.walk(hint) if isinstance(e, ast.Constant) and isinstance(e.value, str))
+    if isinstance(node, ast.Constant) and isinstance(node.value, str) and ">>>" in node.value:
+        yield from re.findall(r"^\s*(?:>>>|\.\.\.) (.*)", node.value, re.M)
+
+
+def _outside_definitions(statement: ast.stmt) -> Iterator[ast.AST]:
+    pending: list[ast.AST] = [statement]
+    while pending:
+        yield (node := pending.pop())
+        if not isinstance(node, (*_FUNCTIONS, ast.ClassDef, ast.Lambda, ast.comprehension)):
+            pending += ast.iter_child_nodes(node)
+
+
+def _bound(nodes: Iterable[ast.AST]) -> Iterator[str]:
+    for node in nodes:
+        if isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
+            yield node.name
+        elif isinstance(node, ast.Expr) or isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
+            target = node  # `TABLE[key] = value` and `TABLE.update(more)` both alter TABLE.
+            while isinstance(target, ast.Expr | ast.Attribute | ast.Subscript | ast.Call):
+                target = target.func if isinstance(target, ast.Call) else target.value
+            if isinstance(target, ast.Name):
+                yield target.id
+
+
+def _imports(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, Import]]:
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            for each in node.names:
+                top = each.name.partition(".")[0]
+                yield each.asname or top, Import(each.name if each.asname else top)
+        elif isinstance(node, ast.ImportFrom):
+            module = "." * node.level + (node.module or "")
+            yield from ((each.asname or each.name, Import(module, each.name)) for each in node.names)

@@ -1,0 +1,111 @@
+"""What there is to scan in each file."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections import defaultdict
+from functools import cached_property
+
+from pydantic import BaseModel
+
+from bugs_buddy.buggy.project.opened import OpenProject
+from bugs_buddy.buggy.scan.dependence import Dependence
+from bugs_buddy.buggy.scan.pieces import WORD
+from bugs_buddy.buggy.scan.report import Problem
+from bugs_buddy.core.layout import is_code, is_script
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages.callgraph import Symbol, call_graph
+from bugs_buddy.languages.python.statements import syntax_error
+from bugs_buddy.languages.typescript.declarations import declared_in
+from bugs_buddy.proof.language import language_of
+
+_DISMISSAL = r"(#|//|/\*)\s*buggy:\s*ignore\b"
+
+
+class Function(BaseModel, frozen=True):
+    file: str
+    name: str
+    line: int
+    code: str
+    """Its fingerprint."""
+    tests: str
+    """A hash of the tests that name it, which supply inputs and expectations."""
+    is_internal: bool
+    """It decides which crashes count, and a new caller can change it."""
+
+
+class Plan(BaseModel):
+    functions: list[Function] = []
+    error: Problem | None = None
+
+
+class Planner:
+    """It blocks."""
+
+    def __init__(self, opened: OpenProject, workspace: Workspace) -> None:
+        self._opened, self._workspace, self._dependence = opened, workspace, Dependence(workspace)
+
+    def plan(self, path: str) -> Plan:
+        try:
+            error = self._syntax_error(path)
+            return Plan(error=error) if error else Plan(functions=self._functions(path))
+        except RecursionError:
+            return Plan(error=Problem(file=path, message="It, or a file that it imports, is nested too deeply."))
+
+    def _functions(self, path: str) -> list[Function]:
+        definitions, functions = call_graph(self._workspace).symbols(path).definitions, []
+        lines = self._workspace.lines(path)
+        for name in self._callable(path):
+            if _is_dismissed(lines, definitions[name].first):
+                continue
+            if code := self._dependence.fingerprint(symbol := Symbol(path, name)):
+                tests = hashlib.sha256(" ".join(self._tests.get(name.rpartition(".")[2], ())).encode()).hexdigest()
+                line, internal = definitions[name].first, language_of(path).is_internal(self._workspace, symbol)
+                functions.append(
+                    Function(file=path, name=name, line=line, code=code, tests=tests, is_internal=internal)
+                )
+        return functions
+
+    def _callable(self, path: str) -> list[str]:
+        """A function inside another is tried through that one."""
+        definitions = call_graph(self._workspace).symbols(path).definitions
+        functions = {name: each for name, each in definitions.items() if each.kind == "function"}
+        if is_script(path):
+            declared = declared_in(path, self._workspace.files[path])
+            spans = [each.node.byte_range for each in declared.values() if not each.is_class]
+            return [
+                name
+                for name, each in declared.items()
+                if name in functions and (each.reach or not any(a < each.node.start_byte < b for a, b in spans))
+            ]
+        return [name for name in functions if not any(name[:at] in functions for at, c in enumerate(name) if c == ".")]
+
+    def _syntax_error(self, path: str) -> Problem | None:
+        file = self._workspace.files[path]
+        if file.text is None:
+            return Problem(file=path, message="It is not text in the encoding that its language expects. Use UTF-8.")
+        if not is_script(path) and (error := syntax_error(file.data)):
+            return Problem(file=path, line=error.lineno or 1, column=error.offset, message=f"Syntax error: {error.msg}")
+        if is_script(path) and (fault := language_of(path).compile_error(self._workspace, path)):
+            line, column, message = fault.removeprefix(f"{path}:").split(":", 2)
+            return Problem(file=path, line=int(line), column=int(column), message=f"Syntax error:{message}")
+        if self._opened.plugs.parsing:
+            for each in self._opened.parsed(self._workspace, path).errors:
+                return Problem(file=path, line=each.line, column=each.column, message=f"Syntax error: {each.message}")
+        return None
+
+    @cached_property
+    def _tests(self) -> dict[str, list[str]]:
+        """By each word in them."""
+        digests = defaultdict[str, list[str]](list)
+        for path, file in self._workspace.files.items():
+            if is_code(path) and self._workspace.layout.is_test(path):
+                for word in set(WORD.findall(file.text or "")):
+                    digests[word].append(file.digest)
+        return digests
+
+
+def _is_dismissed(lines: list[str], first: int) -> bool:
+    above = lines[first - 2].lstrip() if first > 1 else ""
+    return bool(re.match(_DISMISSAL, above) or re.search(_DISMISSAL, lines[first - 1]))

@@ -1,0 +1,126 @@
+"""The pieces of a TypeScript or JavaScript file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from bugs_buddy.buggy.scan.pieces import WORD, Import, Piece, Pieces
+from bugs_buddy.core.workspace import File
+from bugs_buddy.languages.parsing import first_line, last_line, text_of
+from bugs_buddy.languages.typescript.declarations import Declaration, declarations
+from bugs_buddy.languages.typescript.links import WHOLE, links_of, required
+from bugs_buddy.languages.typescript.syntax import FUNCTIONS, bound_names, field, parts, tree_of, unquoted, walk
+
+_NAMES = frozenset({"identifier", "type_identifier", "shorthand_property_identifier"})
+_ATTRIBUTES = frozenset({"property_identifier", "private_property_identifier", "shorthand_property_identifier_pattern"})
+_VARIABLES = ("lexical_declaration", "variable_declaration")
+_ONLY_EXPORTS = re.compile(r"(module\.)?exports(\.[\w$]+)?\s*=[\s\w$,:{}]*;?")
+_TYPE_IN_A_COMMENT = re.compile(r"@\w+\s+\{(.*)\}")
+_TYPEDEF = re.compile(r"@(?:typedef|callback)\s+(?:\{.*\}\s*)?([\w$]+)")
+
+
+def script_pieces(path: str, file: File) -> Pieces:
+    root, links = tree_of(path, file), links_of(path, file)
+    imports = {
+        local: [Import(link.specifier, None if link.name == WHOLE else link.name)]
+        for local, link in links.imports.items()
+    }
+    declared = [each for each in declarations(root).values() if each.reach or each.is_method]
+    top: list[Piece] = []
+    for statement in root.named_children:
+        if statement.type == "comment":
+            if types := _TYPEDEF.findall(text := text_of(statement)):
+                top.append(Piece(0, 0, text, set(types), _types_in(text)))
+        elif not _only_links(statement):
+            inside = [each for each in declared if statement.start_byte <= each.node.start_byte < statement.end_byte]
+            top += _statement(statement, inside)
+    return Pieces(top, imports)
+
+
+def _only_links(statement: Node) -> bool:
+    if statement.type == "export_statement":
+        return not (field(statement, "declaration") or field(statement, "value"))
+    if statement.type in _VARIABLES:
+        return all(required(field(each, "value")) for each in parts(statement))
+    text = text_of(statement)
+    is_list = _ONLY_EXPORTS.fullmatch(text) and not re.search(r"[:=]\s*(\d|true|false|null)", text)
+    return statement.type == "import_statement" or bool(is_list)
+
+
+def _statement(statement: Node, inside: list[Declaration]) -> Iterator[Piece]:
+    """The methods of its classes and objects are pieces of their own."""
+    members = [each for each in inside if not each.is_class and each.whole.parent != statement.parent]
+    members = [each for each in members if each.whole.type not in (*_VARIABLES, "variable_declarator")]
+    piece = _piece(statement, _comment_above(statement), [each.whole for each in members])
+    for each in members:
+        piece.members.append(member := _piece(each.whole, each.comment, []))
+        name = each.name.rpartition(".")[2]
+        member.owner, member.binds, member.is_implicit = piece, {name}, name in ("constructor", "toString", "valueOf")
+        member.is_in_a_table = name != each.name and getattr(each.whole.parent, "type", "") == "object"
+        if name == each.name:  # It is in an exported object, and can be imported alone.
+            member.owner = piece if re.search(r"\bthis\b", member.text) else None
+            yield member
+    piece.binds = {*_bound(statement), *(each.name.partition(".")[0] for each in inside if each not in members)}
+    is_call = statement.type == "expression_statement" and parts(statement)[0].type == "call_expression"
+    piece.is_implicit = not piece.binds or is_call or statement.has_error
+    yield piece
+
+
+def _piece(node: Node, comment: str, apart: list[Node]) -> Piece:
+    text = text_of(node)
+    for each in apart:
+        text = text.replace(text_of(each), "", 1)
+    if apart:
+        text = re.sub(r"/\*.*?\*/|^\s*//.*?$|[\s,]+", "", text, flags=re.S | re.M)
+    piece = Piece(first_line(node), last_line(node), f"{comment}\n{text}", names=_types_in(comment))
+    pending = [(node, frozenset[str]())]
+    while pending:
+        each, local = pending.pop()
+        if each.type in FUNCTIONS:
+            local |= set(_locals(each))
+        if each.type in _NAMES and (text_of(each) not in local or each.type == "type_identifier"):
+            piece.names.add(text_of(each))
+        elif each.type in _ATTRIBUTES:
+            piece.attributes.add(text_of(each))
+        elif each.type == "nested_type_identifier":
+            piece.attributes.add(text_of(field(each, "name")))
+        elif each.type == "call_expression" and text_of(field(each, "function")) in ("require", "import"):
+            piece.imports += [Import(unquoted(argument)) for argument in parts(field(each, "arguments"))[:1]]
+        pending += [(child, local) for child in each.named_children if child not in apart]
+    return piece
+
+
+def _locals(function: Node) -> Iterator[str]:
+    """Those that hold throughout it. One in an inner block may hide a top-level name only there."""
+    yield from bound_names(field(function, "parameters") or field(function, "parameter"))
+    for statement in parts(field(function, "body")):
+        if statement.type in _VARIABLES:
+            yield from (name for each in parts(statement) for name in bound_names(field(each, "name")))
+
+
+def _bound(statement: Node) -> Iterator[str]:
+    if statement.type == "export_statement" and field(statement, "value"):
+        yield "default"
+    node = field(statement, "declaration") or statement
+    if node.type in ("ambient_declaration", "expression_statement"):
+        node = next(iter(parts(node)), node)
+    if node.type in _VARIABLES:
+        yield from (name for each in parts(node) for name in bound_names(field(each, "name")))
+    elif name := field(node, "name"):
+        yield text_of(name).partition(".")[0]
+    elif statement.type == "expression_statement":  # `table[key] = value` and `table.set(key, value)` alter table.
+        words = WORD.findall(re.sub(r"^(module\.)?exports\b", "", text_of(field(node, "left") or node)))
+        keys = (field(each, "key") for each in walk(node) if each.type == "pair")
+        yield from words[:1] or ["default", *map(unquoted, keys)]
+
+
+def _comment_above(statement: Node) -> str:
+    above = statement.prev_named_sibling
+    return text_of(above) if above is not None and above.type == "comment" and text_of(above)[:3] == "/**" else ""
+
+
+def _types_in(comment: str) -> set[str]:
+    return {word for written in _TYPE_IN_A_COMMENT.findall(comment) for word in WORD.findall(written)}

@@ -1,0 +1,84 @@
+"""Whether changed code does what it should on a set of scripts: the test of overfitting, for patches and for grades.
+
+The code under test gets the scripts, and never what they should give.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections.abc import Callable
+from typing import TypeVar
+
+from bugs_buddy.checks.guest.jobs import Replay
+from bugs_buddy.checks.guest.messages import Behaviour
+from bugs_buddy.checks.guest.scripts import Script
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.sandbox import Job, Limits, Run, Runner
+
+T = TypeVar("T")
+_MOST_SEARCHES = 4
+_LIMITS = Limits(cpu_seconds=15, idle_seconds=5)
+_HEAPS = 10  # A set of two keeps one order in all of them once in a thousand times.
+
+
+async def replay(
+    sandbox: Runner, workspace: Workspace, scripts: list[Script], seed: int = 0, limits: Limits = _LIMITS, heap: int = 0
+) -> Run[list[Behaviour]]:
+    return await sandbox.run(workspace, Replay(scripts, seed, heap), limits)
+
+
+async def expected_behaviour(sandbox: Runner, reference: Workspace, scripts: list[Script]) -> list[Behaviour] | None:
+    """Found by running the reference, so a pack holds no expected values and works on any version of Python."""
+    first, second = await asyncio.gather(*(replay(sandbox, reference, scripts, seed) for seed in (0, 1)))
+    if first.value is None or second.value is None or not len(first.value) == len(second.value) == len(scripts):
+        return None
+    return await asyncio.to_thread(_common, first.value, second.value)
+
+
+async def departures(
+    sandbox: Runner, changed: Workspace, scripts: list[Script], expected: list[Behaviour], limits: Limits = _LIMITS
+) -> tuple[Run[list[Behaviour]], list[int]]:
+    """The run, and the scripts on which it does something else."""
+    run = await replay(sandbox, changed, scripts, limits=limits)
+    return run, await asyncio.to_thread(disagreements, expected, run.value or [])
+
+
+async def without_addresses(
+    sandbox: Runner, reference: Workspace, scripts: list[Script], expected: list[Behaviour]
+) -> list[Behaviour] | None:
+    """What is still expected wherever the reference's objects lie. The order of a set of classes, for one, is not.
+
+    It gives None if the reference does not always get through the scripts.
+    """
+    runs = await asyncio.gather(*(replay(sandbox, reference, scripts, heap=heap) for heap in range(1, _HEAPS + 1)))
+    for run in runs:
+        if run.value is None or len(run.value) != len(scripts):
+            return None
+        expected = await asyncio.to_thread(_common, expected, run.value)
+    return expected
+
+
+def _common(first: list[Behaviour], second: list[Behaviour]) -> list[Behaviour]:
+    return [one.without_chance(other) for one, other in zip(first, second, strict=True)]
+
+
+def disagreements(expected: list[Behaviour], actual: list[Behaviour]) -> list[int]:
+    return [at for at, each in enumerate(expected) if at >= len(actual) or not each.agrees_with(actual[at])]
+
+
+async def run_search(
+    sandbox: Runner, workspace: Workspace, job_without: Callable[[list[int]], Job[T]], limits: Limits
+) -> Run[T]:
+    """Runs a job that tries many scripts. If one of them takes the process down, it begins again without that one.
+
+    `job_without` makes the job, given the numbers of the runs to leave out.
+    """
+    shunned: list[int] = []
+    for _ in range(_MOST_SEARCHES):
+        run = await sandbox.run(workspace, job_without(shunned), limits)
+        last = re.search(r"^(\d{1,9}) \Z", run.output, re.MULTILINE)  # It counts its runs aloud.
+        if run.value is not None or not last:
+            break
+        shunned = [*shunned, int(last[1])]
+    return run

@@ -1,0 +1,1 @@
+"""The part of recording, varying, replaying and comparing that runs inside the sandbox."""

@@ -1,0 +1,81 @@
+"""The jobs that record scripts, replay them, and run a witness."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+from ...sandbox.guest.jobs import Job
+from .messages import Behaviour, Function, Watched, WitnessResult
+from .scripts import Script, Span
+
+
+@dataclass(frozen=True)
+class Record(Job[list[Script]]):
+    """Records what the witness does to the library, or else what each test does."""
+
+    name = "record"
+    sources: list[str]
+    """The library's files."""
+    args: list[str]
+    """The arguments for pytest."""
+    witness: str | None
+
+    @classmethod
+    def handler(cls) -> Callable[[Self], list[Script]]:
+        from .recorder import record
+
+        return lambda job: record(job.sources, job.args, job.witness)
+
+
+@dataclass(frozen=True)
+class Replay(Job[list[Behaviour]]):
+    """Runs scripts, and reports what each step gave as plain data."""
+
+    name = "replay"
+    preload = "always"
+    scripts: list[Script]
+    seed: int = 0
+    heap: int = 0
+    """Each number puts the codebase's classes and objects at other addresses."""
+
+    @classmethod
+    def handler(cls) -> Callable[[Self], list[Behaviour]]:
+        from .replay import replay
+
+        return lambda job: replay(job.scripts, job.seed, job.heap)
+
+
+@dataclass(frozen=True)
+class Watch(Job[list[Watched]]):
+    """Says what each script does, whether it gets to the spans, and how it calls the function."""
+
+    name = "watch"
+    scripts: list[Script]
+    spans: list[Span]
+    modules: list[str]
+    sources: list[str]
+    function: Function | None
+
+    @classmethod
+    def handler(cls) -> Callable[[Self], list[Watched]]:
+        from .watching import watch_scripts
+
+        return lambda job: watch_scripts(job.scripts, job.spans, job.modules, job.sources, job.function)
+
+
+@dataclass(frozen=True)
+class RunWitness(Job[WitnessResult]):
+    """Runs a witness, and keeps it from reading the source."""
+
+    name = "witness"
+    code: str
+    builds: dict[str, str]
+    """Compiled modules to import in place of the files of those names."""
+
+    @classmethod
+    def handler(cls) -> Callable[[Self], WitnessResult]:
+        from .witness import run_witness
+
+        return lambda job: run_witness(job.code, job.builds)

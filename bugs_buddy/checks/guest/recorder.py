@@ -1,0 +1,284 @@
+"""The job that records what the tests, or a witness, do to the library.
+
+A recording need not be faithful. It only supplies inputs: what they should give is found by replaying them.
+"""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import functools
+import inspect
+import operator
+import sys
+import threading
+from collections.abc import Awaitable, Callable, Iterator
+from pathlib import Path
+from types import CodeType, FunctionType, MethodType
+from typing import Any
+
+from ...languages.python.guest import suite
+from ...sandbox.guest import codebase
+from .instrument import RECORDER, Definition, Instrument
+from .proxies import Context, Proxy
+from .to_source import CONTAINERS, TEST_FRAMEWORK, Library, Unspellable, is_plain
+from .transcript import Transcript, is_temporary_folder
+from .witness import run_uncalled_tests
+
+_MOST_STEPS_A_TEST, _MOST_STEPS_A_WITNESS = 100, 300
+# Their results show private state, or depend on the scheduler.
+_UNRECORDED_MODULES = ("pickle", "_pickle", "inspect", "sys", "gc", "concurrent", "multiprocessing", "subprocess")
+_UNRECORDED = (id, hash, getattr, threading.Thread, threading.Timer)
+_ASSERTIONS = {
+    "assertEqual": "{} == {}",
+    "assertNotEqual": "{} != {}",
+    "assertIn": "{} in {}",
+    "assertNotIn": "{} not in {}",
+    "assertLess": "{} < {}",
+    "assertGreater": "{} > {}",
+    "assertIs": "{} is {}",
+    "assertIsNot": "{} is not {}",
+    "assertTrue": "bool({})",
+    "assertFalse": "bool({})",
+}
+_CALLS_ITS_ARGUMENT = {"raises": 1, "warns": 1, "assertRaises": 1, "assertWarns": 1, "assertRaisesRegex": 2}
+_UPDATES = {"+": "iadd", "-": "isub", "*": "imul", "|": "ior", "&": "iand", "^": "ixor"}
+
+
+def record(sources: list[str], args: list[str], witness: str | None) -> list[list[str]]:
+    """The witness's script if one is given, or else a script for each test."""
+    recorder = Recorder(Library(sources), _MOST_STEPS_A_WITNESS if witness else _MOST_STEPS_A_TEST)
+    setattr(builtins, RECORDER, recorder)
+
+    def instrumented(filename: str) -> CodeType | None:
+        path = codebase.relative(filename)
+        return recorder.compile(Path(filename).read_bytes(), filename) if path and path not in sources else None
+
+    codebase.load_code_with(instrumented)
+    if witness is None:
+        scripts: list[list[str]] = []
+        suite.run_pytest(args, [_Cutter(recorder.transcript, scripts)])
+        return scripts
+    names = {"__name__": "__main__"}
+    with contextlib.suppress(Exception, SystemExit):
+        exec(recorder.compile(witness, "<witness>"), names)
+        run_uncalled_tests(witness, names)
+    return [recorder.transcript.cut()]
+
+
+class _Cutter:
+    """A pytest plugin."""
+
+    def __init__(self, transcript: Transcript, scripts: list[list[str]]) -> None:
+        self._transcript, self._scripts = transcript, scripts
+
+    def pytest_collectreport(self) -> None:
+        self.pytest_runtest_logfinish()
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        self._transcript.lasting = report.when == "teardown"
+
+    def pytest_runtest_logfinish(self) -> None:
+        if script := self._transcript.cut():
+            self._scripts.append(script)
+
+
+class Recorder:
+    """Instrumented code calls these methods. Each does what the original code did, and perhaps writes it down."""
+
+    def __init__(self, library: Library, most_steps: int) -> None:
+        self.transcript = Transcript(library)
+        self._library, self._most_steps = library, most_steps
+        self._definitions: list[Definition] = []
+        self._thread = threading.get_ident()
+        self._inside_step = False
+
+    def compile(self, text: str | bytes, filename: str) -> CodeType:
+        return compile(Instrument(self._definitions, text).tree, filename, "exec", dont_inherit=True)
+
+    def defined(self, index: int) -> Callable[[Any], Any]:
+        frame = sys._getframe(1)
+
+        def register(value: Any) -> Any:
+            if self._listening:
+                self.transcript.define(value, self._definitions[index], frame)
+            return value
+
+        return register
+
+    def decorator(self, function: Any) -> Callable[[Any], Any]:
+        return functools.partial(self.call, function)
+
+    def on(self, subject: Any) -> Any:
+        return Proxy(self, subject) if self._listening and self._is_followed(subject) else subject
+
+    def call(self, function: Any, /, *args: Any, **keywords: Any) -> Any:
+        def act() -> Any:
+            return function(*args, **keywords)
+
+        def write() -> str:
+            spelled = {key: self.transcript.operand(value) for key, value in keywords.items()}
+            arguments = self.transcript.arguments(map(self.transcript.operand, args), spelled)
+            return f"__result__ = {self.transcript.spell(function)}({arguments})"
+
+        if not self._listening or self._is_unrecorded(function):
+            return act()
+        if _module_of(function).startswith(TEST_FRAMEWORK):
+            return function(*self._asserted(getattr(function, "__name__", ""), args), **keywords)
+        operands = (function, *args, *keywords.values())
+        if self.transcript.has_name(function) or any(map(self._is_interesting, operands)):
+            return self.step(write, act, operands)
+        result = act()
+        if not is_plain(result) and type(result) not in CONTAINERS and not self._can_spell(result):
+            self.step(write, lambda: result, operands)  # It may be handed to the library later.
+        return result
+
+    def operate(self, template: str, *operands: Any) -> Any:
+        def act() -> Any:
+            return _operation(template, len(operands))(*operands)
+
+        aliasing = " is " in template and all(map(self.transcript.has_name, operands))
+        if not self._listening or not (aliasing or any(map(self._is_interesting, operands))):
+            return act()
+        return self.step(lambda: "__result__ = " + template.format(*map(self._grouped, operands)), act, operands)
+
+    def update(self, symbol: str, subject: Any, change: Any) -> Any:
+        if symbol in _UPDATES and self._listening and self._is_followed(subject):
+            function, operands = getattr(operator, _UPDATES[symbol]), (subject, change)
+            spell = self.transcript.spell
+            return self.step(
+                lambda: f"__result__ = {spell(function)}({spell(subject)}, {spell(change)})",
+                lambda: function(*operands),
+                operands,
+            )
+        return _update(symbol)(subject, change)
+
+    def iterate(self, iterable: Any) -> Any:
+        return self._items(iterable) if self._listening and self._is_interesting(iterable) else iterable
+
+    def context(self, manager: Any) -> Any:
+        return Context(self, manager) if self._listening and self.transcript.has_name(manager) else manager
+
+    async def awaited(self, awaitable: Awaitable[Any]) -> Any:
+        if not self._listening or not self.transcript.has_name(awaitable):
+            return await awaitable
+        name = self.transcript.add(f"__result__ = await {self.transcript.spell(awaitable)}")
+        return self.follow(await awaitable, name)
+
+    def step(self, write: Callable[[], str], act: Callable[[], Any], operands: tuple[Any, ...]) -> Any:
+        """Do `act`, and keep the step that `write` gives unless one of its operands can't be spelled."""
+        with self.unheard():
+            try:
+                name = self.transcript.add(write(), essential=any(map(self._is_from_library, operands)))
+            except (Unspellable, RecursionError):
+                name = None
+            if name:
+                return self.follow(act(), name)
+        return act()
+
+    def attribute(self, subject: Any, name: str) -> Any:
+        def write() -> str:
+            return f"{self._grouped(subject)}.{name}"
+
+        static = inspect.getattr_static(subject, name, None)
+        is_method = inspect.isroutine(static) and not isinstance(static, functools.cached_property)
+        if not (is_method or inspect.ismodule(static) or inspect.isclass(static) or name.startswith("_")):
+            return self.step(lambda: f"__result__ = {write()}", lambda: getattr(subject, name), (subject,))
+        value = getattr(subject, name)
+        if is_method and not inspect.ismodule(subject):
+            with contextlib.suppress(Unspellable), self.unheard():
+                self.transcript.name(value, write())
+        return value
+
+    @contextlib.contextmanager
+    def unheard(self) -> Iterator[None]:
+        """What a callback does during a step is part of that step."""
+        before, self._inside_step = self._inside_step, True
+        try:
+            yield
+        finally:
+            self._inside_step = before
+
+    @property
+    def _listening(self) -> bool:
+        return (
+            not self._inside_step and threading.get_ident() == self._thread and len(self.transcript) < self._most_steps
+        )
+
+    def _items(self, iterable: Any) -> Iterator[Any]:
+        iterator = self.call(iter, iterable)
+        while True:
+            try:
+                yield self.call(next, iterator)
+            except StopIteration:
+                return
+
+    def follow(self, result: Any, name: str) -> Any:
+        shared = inspect.isclass(result) or (is_plain(result) and type(result) not in (list, dict, set))
+        if not (shared or result is NotImplemented or (callable(result) and self._library.export_of(result))):
+            self.transcript.name(result, name)
+        return result
+
+    def _grouped(self, operand: Any) -> str:
+        text = self.transcript.operand(operand)
+        return f"({text})" if text.startswith("-") else text
+
+    def _asserted(self, name: str, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        """Record what an assertion is about to do out of sight, and return the arguments to give it."""
+        if name in _ASSERTIONS and len(args) >= (count := _ASSERTIONS[name].count("{}")):
+            with contextlib.suppress(Exception):
+                self.operate(_ASSERTIONS[name], *args[:count])
+        if len(args) > (at := _CALLS_ITS_ARGUMENT.get(name, len(args))):
+            return (*args[:at], lambda *rest, **named: self.call(args[at], *rest, **named), *args[at + 1 :])
+        return args
+
+    def _is_unrecorded(self, function: Any) -> bool:
+        """A test's own helper is instrumented, so what it does is recorded in its place."""
+        is_helper = type(function) is FunctionType and self.transcript.is_defined(function)
+        if is_helper and not inspect.isgeneratorfunction(function):
+            return True
+        return (
+            any(function is each for each in _UNRECORDED) or _module_of(function).split(".")[0] in _UNRECORDED_MODULES
+        )
+
+    def _can_spell(self, value: Any) -> bool:
+        with contextlib.suppress(Unspellable, RecursionError), self.unheard():
+            return bool(self.transcript.spell(value))
+        return False
+
+    def _is_followed(self, value: Any) -> bool:
+        return self.transcript.has_name(value) or self._library.owns(value) or is_temporary_folder(value)
+
+    def _is_interesting(self, value: Any) -> bool:
+        return not is_plain(value) and _holds(value, self._is_followed)
+
+    def _is_from_library(self, value: Any) -> bool:
+        return _holds(value, self._library.owns)
+
+
+def _holds(value: Any, wanted: Callable[[Any], bool], depth: int = 2) -> bool:
+    if wanted(value):
+        return True
+    if depth and type(value) in CONTAINERS:
+        return any(_holds(item, wanted, depth - 1) for item in (value.values() if type(value) is dict else value))
+    return False
+
+
+def _module_of(function: Any) -> str:
+    named = inspect.isroutine(function) or inspect.isclass(function)
+    function = function.__func__ if type(function) is MethodType else function
+    return str(getattr(function if named else type(function), "__module__", ""))
+
+
+@functools.cache
+def _operation(template: str, count: int) -> Callable[..., Any]:
+    names = "ab"[:count]
+    function: Callable[..., Any] = eval(f"lambda {', '.join(names)}: {template.format(*names)}")
+    return function
+
+
+@functools.cache
+def _update(symbol: str) -> Callable[[Any, Any], Any]:
+    names: dict[str, Callable[[Any, Any], Any]] = {}
+    exec(f"def update(a, b):\n a {symbol}= b\n return a", names)
+    return names["update"]

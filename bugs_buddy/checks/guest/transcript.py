@@ -1,0 +1,166 @@
+"""Everything that the tests did, as numbered steps, and the straight-line scripts that are cut from it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pathlib
+import re
+import unittest
+from collections import defaultdict
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any
+
+from ...sandbox.guest import codebase
+from .instrument import Definition
+from .to_source import CONTAINERS, Library, Speller, Unspellable
+
+_PLACEHOLDER = re.compile(r"__step(\d+)__")
+_BINDING = re.compile(r"^(?:(\w+) = (.*)|(?:def|class) (\w+))", re.MULTILINE)
+_NEEDLESS = re.compile(r"\A((?:from \S+ )?import (\w+)) as \2\Z|^(\w+) = \3\n", re.MULTILINE)
+_LONGEST_SCRIPT = 400
+
+
+@dataclass
+class _Step:
+    text: str
+    needs: set[int]
+    essential: bool
+    """It touches the library, or something that came from it."""
+    lasting: bool
+    """It was made at import or by a fixture, so later tests may depend on it."""
+    import_name: str | None = None
+
+
+class Transcript(Speller):
+    def __init__(self, library: Library) -> None:
+        super().__init__(library)
+        self.lasting = True
+        self._steps: list[_Step] = []
+        self._users: defaultdict[int, list[int]] = defaultdict(list)
+        # Each value is kept alive beside its name, or its id could be reused.
+        self._names: dict[int, tuple[Any, str]] = {}
+        self._defined: dict[int, tuple[Any, Definition, FrameType]] = {}
+        self._imports: dict[tuple[str, str | None], str] = {}
+        self._inlining: set[int] = set()
+        self._start = 0
+
+    def __len__(self) -> int:
+        """The steps since the last cut."""
+        return len(self._steps) - self._start
+
+    def add(self, text: str, *, essential: bool = False, import_name: str | None = None) -> str:
+        """Append a step, in which `__result__` stands for its own name. Returns that name."""
+        number = len(self._steps)
+        needs = {int(found) for found in _PLACEHOLDER.findall(text)}
+        essential |= any(self._steps[need].essential for need in needs)
+        name = f"__step{number}__"
+        self._steps.append(_Step(text.replace("__result__", name), needs, essential, self.lasting, import_name))
+        for need in needs:
+            self._users[need].append(number)
+        return name
+
+    def name(self, value: Any, text: str) -> None:
+        self._names.setdefault(id(value), (value, text))
+
+    def has_name(self, value: Any) -> bool:
+        return id(value) in self._names
+
+    def define(self, value: Any, definition: Definition, frame: FrameType) -> None:
+        self._defined[id(value)] = value, definition, frame
+
+    def is_defined(self, value: Any) -> bool:
+        return id(value) in self._defined
+
+    def operand(self, value: Any) -> str:
+        """Like `spell`, but a mutable container gets a name, so that changes to it are seen."""
+        text = self.spell(value)
+        if type(value) in (list, dict, set, bytearray) and not _PLACEHOLDER.fullmatch(text):
+            self.name(value, text := self.add(f"__result__ = {text}"))
+        return text
+
+    def known(self, value: Any) -> str | None:
+        if id(value) not in self._names:
+            if id(value) in self._defined:
+                self._inline(*self._defined[id(value)])
+            elif is_temporary_folder(value):
+                path, tempfile = self.imported("pathlib", "Path"), self.imported("tempfile", None)
+                self.name(value, self.add(f"__result__ = {path}({tempfile}.mkdtemp())"))
+        return self._names[id(value)][1] if id(value) in self._names else None
+
+    def rebuilt(self, value: Any, depth: int) -> None:
+        """The step that made such a value is recorded instead. That names it, so that changes to it are seen."""
+
+    def imported(self, module: str, name: str | None) -> str:
+        if (module, name) not in self._imports:
+            statement = f"from {module} import {name}" if name else f"import {module}"
+            natural = name or module.replace(".", "_")
+            self._imports[module, name] = self.add(f"{statement} as __result__", import_name=natural)
+        return self._imports[module, name]
+
+    def _inline(self, value: Any, definition: Definition, frame: FrameType) -> None:
+        if isinstance(value, type) and issubclass(value, unittest.TestCase):
+            raise Unspellable
+        self._inlining.add(id(value))
+        try:
+            scope = {**frame.f_globals, **frame.f_locals}
+            free = [name for name in definition.free_names if name in scope and id(scope[name]) not in self._inlining]
+            lines = [f"{name} = {self._free(scope[name], definition.attributes_of(name))}" for name in free]
+        finally:
+            self._inlining.discard(id(value))
+        if definition.name:
+            lines += [definition.source, f"__result__ = {definition.name}"]
+        else:
+            lines.append(f"__result__ = {definition.source}")
+        self.name(value, self.add("\n".join(lines)))
+
+    def _free(self, value: Any, attributes: list[str]) -> str:
+        """A test case can't be carried into a script, but the attributes that a callback uses can."""
+        if not issubclass(type(value), unittest.TestCase):
+            return self.operand(value)
+        kept = {}
+        for name in attributes:
+            with contextlib.suppress(Unspellable, AttributeError):
+                kept[name] = self.operand(getattr(value, name))
+        return f"{self.imported('types', 'SimpleNamespace')}({self.arguments([], kept)})"
+
+    def cut(self) -> list[str]:
+        """The script of what has touched the library since the last cut, with the earlier steps that it needs."""
+        pending = [number for number in range(self._start, len(self._steps)) if self._steps[number].essential]
+        kept = set(pending)
+        while pending and len(kept) <= _LONGEST_SCRIPT:
+            number = pending.pop()
+            step = self._steps[number]
+            changes = [] if step.import_name else self._users[number]
+            more = step.needs | {user for user in changes if user >= self._start or self._changes(user, number)}
+            pending += more - kept
+            kept |= more
+        self._start = len(self._steps)
+        # Plain containers are spelled afresh by the next test, since they may be changed where we can't see.
+        self._names = {key: named for key, named in self._names.items() if type(named[0]) not in CONTAINERS}
+        return self._written(sorted(kept)) if len(kept) <= _LONGEST_SCRIPT else []
+
+    def _changes(self, user: int, subject: int) -> bool:
+        """Whether a step of an earlier set-up is a method call or assignment on `subject`."""
+        step = self._steps[user]
+        return step.lasting and bool(re.match(rf"(__step\d+__ = )?\(?__step{subject}__\)?[.\[]", step.text))
+
+    def _written(self, numbers: list[int]) -> list[str]:
+        text = "\n".join(self._steps[number].text for number in numbers)
+        bound = {(found[1] or found[3], found[2]) for found in _BINDING.finditer(text)}
+        names: dict[int, str] = {}
+        for position, number in enumerate(numbers):
+            natural = self._steps[number].import_name
+            taken = natural in names.values() or any(
+                name == natural and value != f"__step{number}__" for name, value in bound
+            )
+            names[number] = natural if natural and not taken else f"_{position}"
+        script = [_PLACEHOLDER.sub(lambda found: names[int(found[1])], self._steps[each].text) for each in numbers]
+        return [_NEEDLESS.sub(r"\1", step) for step in script]
+
+
+def is_temporary_folder(value: Any) -> bool:
+    """As `tmp_path` is, before a test has used it."""
+    inside = issubclass(type(value), pathlib.Path) and str(value).startswith(codebase.scratch)
+    return inside and os.path.isdir(value) and not os.listdir(value)

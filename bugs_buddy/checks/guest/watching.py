@@ -1,0 +1,294 @@
+"""Runs scripts on a budget, and notes how they pass through the part of the codebase under study."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import importlib
+import itertools
+import marshal
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any
+
+from ...sandbox.guest import codebase, determinism
+from ...sandbox.guest.tracer import OverBudget, backstop
+from . import snapshot
+from .comparison import behaves_alike
+from .direct_calls import DirectCalls
+from .messages import Behaviour, Function, Watched
+from .probes import Gauge, Site
+from .replay import new_names, run_script
+from .scripts import Script, Span
+from .traits import Trait, traits_of
+
+MOST_LINES = 30_000
+_QUICK_CPU_SECONDS, _MOST_CPU_SECONDS, _MOST_SECONDS = 0.012, 0.25, 2
+_FATAL_CPU_SECONDS = 1  # A loop in C hears no signal but one that ends the process.
+WORK_A_STEP, _WORK_A_CALL_OUTSIDE, _RUNS_BETWEEN_SWEEPS = 100, 3, 20
+_MOST_RETURNS_READ = 48
+_MOST_FRAMES_MEASURED, _MOST_CALLS_MEASURED, _LARGEST_MEASURED = 4, 16, 1e9
+
+
+@dataclass
+class Trial:
+    behaviour: dict[str, Any] | None = None
+    """None if it went over its budget."""
+    packed: bytes = b""
+    """The same, for a quick comparison that tells 1 from 1.0."""
+    names: dict[str, Any] = field(default_factory=dict)
+    cost: int = MOST_LINES
+    arcs: set[tuple[int, int]] = field(default_factory=set)
+    marks: set[str] = field(default_factory=set)
+    """Rough magnitudes, each after the line where it was seen: of variables, and of what comparisons met."""
+    traits: set[Trait] = field(default_factory=set)
+    gaps: dict[Site, float] = field(default_factory=dict)
+    """How close each comparison came."""
+    readings: list[tuple[Site, float, float]] = field(default_factory=list)
+    """The two sides of each comparison."""
+    inputs: set[tuple[object, ...]] = field(default_factory=set)
+    """What the watcher's `describe` said of the calls to the studied code."""
+    steps_at: set[tuple[int, int]] = field(default_factory=set)
+    """Each line of the studied code that ran, with each step that ran it."""
+    returned: list[tuple[str, Any]] = field(default_factory=list)
+    """What its first calls gave back, each after the function's name."""
+    calls: list[tuple[int, Script]] = field(default_factory=list)
+    entered: set[str] = field(default_factory=set)
+    """The files that the script calls straight into."""
+    depth: int = 0
+    """The most calls between the script and the studied code."""
+    has_floats: bool = False
+    is_fatal: bool = False
+    """It was not run, since it took the process down on an earlier try."""
+    positions: set[int] = field(default_factory=set)
+    """The steps during which the studied code ran."""
+
+    @property
+    def outcomes(self) -> list[Any]:
+        return self.behaviour["steps"] if self.behaviour else []
+
+    def agrees_with(self, other: Trial) -> bool:
+        if self.behaviour is None or other.behaviour is None:
+            return False
+        return self.packed == other.packed or behaves_alike(self.behaviour, other.behaviour)
+
+
+class Watcher:
+    def __init__(
+        self,
+        spans: Sequence[Span],
+        modules: Sequence[str],
+        shunned: Collection[int] = (),
+        describe: Callable[[FrameType], Iterable[tuple[object, ...]]] | None = None,
+    ) -> None:
+        warnings.simplefilter("ignore")
+        determinism.stop_clocks()
+        self.gauge, self.work = Gauge(), 0
+        self._modules, self._shunned, self._runs = modules, shunned, 0
+        self._describe = describe
+        self._paths: dict[str, str | None] = {codebase.SCRIPT_FILE: ""}
+        self.study(spans)
+        self.load()
+
+    def study(self, spans: Sequence[Span]) -> None:
+        """Sets the functions whose calls, branches and comparisons are noted."""
+        self._spans: dict[str, list[range]] = {}
+        for path, first, last in spans:
+            self._spans.setdefault(path, []).append(range(first, last + 1))
+
+    @property
+    def work_a_run(self) -> int:
+        return self.work // max(self._runs, 1)
+
+    def load(self) -> None:
+        """Or the first script would be charged for it."""
+        with contextlib.suppress(Exception, OverBudget), backstop(_FATAL_CPU_SECONDS * 5):
+            for module in self._modules:
+                importlib.import_module(module)
+
+    def run(self, script: Script, budget: int = MOST_LINES, seed: int = 0, *, with_state: bool = True) -> Trial:
+        return self._run(script, Trial(names=new_names()), budget, seed, None, None, with_state)
+
+    def run_quickly(self, script: Script) -> Trial:
+        """Runs a script without counting its lines, which is several times quicker. The caller charges for the work.
+
+        A script that does not end at once is run again with the count, so the clock never decides what is returned
+        for a script that keeps within its budget.
+        """
+        trial, runs, work = Trial(), self._runs, self.work
+        if not self._begin():
+            trial.is_fatal = True
+            return trial
+        determinism.restart(0)
+        try:
+            with backstop(_QUICK_CPU_SECONDS, _MOST_SECONDS, is_made_good=True), _fatal_timer():
+                trial.behaviour = run_script(script, new_names())
+            trial.packed = marshal.dumps(trial.behaviour, 2)
+        except (OverBudget, MemoryError, ValueError):
+            self._runs = runs
+            trial = self.run(script)
+            self.work = work
+        return trial
+
+    def _begin(self) -> bool:
+        """Counts a run aloud, so that one which takes the process down can be shunned. False if this one is."""
+        self._runs += 1
+        os.write(1, b"\n%d " % self._runs)
+        if self._runs % _RUNS_BETWEEN_SWEEPS == 0:
+            _empty_scratch()
+        return self._runs not in self._shunned
+
+    def watch(
+        self,
+        script: Script,
+        sources: Sequence[str] = (),
+        function: Function | None = None,
+        budget: int = MOST_LINES,
+    ) -> Trial:
+        """With a `function`, its calls are written down as scripts."""
+        trial, frames = Trial(names=new_names()), collections.deque[FrameType](maxlen=_MOST_FRAMES_MEASURED)
+        calls = DirectCalls(sources, function, trial.names) if function else None
+        self.gauge.readings.clear()
+        self._run(script, trial, budget, 0, frames, calls, with_state=True)
+        trial.calls = calls.found if calls else []
+        trial.marks.update(mark for frame in frames for mark in _sizes(frame, trial))
+        trial.readings = list(self.gauge.readings)
+        for site, left, right in trial.readings:
+            gap = left - right
+            trial.gaps[site] = min(gap, trial.gaps.get(site, gap), key=abs)
+            size = int(abs(left)).bit_length() // 2 if gap == 0 else ""
+            trial.marks.add(f"{site[0]}:{site[1]} {max(-2, min(int(gap) or (gap > 0) - (gap < 0), 2))} {size}")
+        return trial
+
+    def _run(
+        self,
+        script: Script,
+        trial: Trial,
+        budget: int,
+        seed: int,
+        frames: collections.deque[FrameType] | None,
+        calls: DirectCalls | None,
+        with_state: bool,
+    ) -> Trial:
+        count, outside, paths, spans, arcs = 0, 0, self._paths, self._spans, trial.arcs
+        measured = itertools.repeat(True, _MOST_CALLS_MEASURED)
+
+        def counting(frame: FrameType, event: str, argument: Any) -> Any:
+            nonlocal count
+            count += 1
+            if count > budget:
+                raise OverBudget
+            return counting
+
+        def enter(frame: FrameType, event: str, argument: Any) -> Any:
+            nonlocal outside
+            filename = frame.f_code.co_filename
+            path = paths[filename] if filename in paths else paths.setdefault(filename, codebase.relative(filename))
+            if not path or frames is None:
+                outside += path is None
+                return None if path is None else counting
+            if calls:
+                calls.record(frame)
+            if frame.f_back and frame.f_back.f_code.co_filename == codebase.SCRIPT_FILE:
+                trial.entered.add(path)
+            if not any(frame.f_code.co_firstlineno in each for each in spans.get(path, ())):
+                return counting
+            if is_named := not frame.f_code.co_name.startswith("<"):
+                is_outermost = "<locals>" not in frame.f_code.co_qualname
+                if is_outermost and frame not in frames and next(measured, None):
+                    trial.traits = trial.traits & traits_of(frame) if frames else traits_of(frame)
+                    trial.inputs.update(self._describe(frame) if self._describe else ())
+                frames.append(frame)
+            trial.depth = trial.depth or library_depth(frame)
+            previous, position = 0, trial.names["__position__"]
+            trial.positions.add(position)
+
+            def following(frame: FrameType, event: str, argument: Any) -> Any:
+                nonlocal previous
+                counting(frame, event, argument)
+                arcs.add((previous, previous := frame.f_lineno))
+                if self._describe:
+                    trial.steps_at.add((previous, position))
+                    if event == "return" and is_named and len(trial.returned) < _MOST_RETURNS_READ:
+                        trial.returned.append((frame.f_code.co_name, snapshot.plain(argument)))
+                return following
+
+            return following
+
+        if not self._begin():
+            trial.is_fatal = True
+            return trial
+        determinism.restart(seed)
+        summarised = snapshot.items_summarised
+        try:
+            with backstop(_MOST_CPU_SECONDS, _MOST_SECONDS), _fatal_timer():
+                sys.settrace(enter)
+                try:
+                    behaviour = run_script(script, trial.names, with_state=with_state)
+                finally:
+                    sys.settrace(None)
+            if count <= budget:
+                trial.packed, trial.behaviour = marshal.dumps(behaviour, 2), behaviour
+                trial.cost = count + len(trial.packed) // 3  # Reading a large result takes time too.
+                trial.cost += (snapshot.items_summarised - summarised) // 2
+        except (OverBudget, MemoryError, ValueError):
+            pass
+        self.work += trial.cost + WORK_A_STEP * len(script) + _WORK_A_CALL_OUTSIDE * outside
+        return trial
+
+
+def _empty_scratch() -> None:
+    """Or thousands of runs would fill it."""
+    for entry in list(os.scandir(tempfile.gettempdir())):
+        with contextlib.suppress(OSError):
+            shutil.rmtree(entry.path) if entry.is_dir(follow_symlinks=False) else os.unlink(entry.path)
+
+
+def watch_scripts(
+    scripts: list[Script], spans: list[Span], modules: list[str], sources: list[str], function: Function | None
+) -> list[Watched]:
+    """The job that says what each script does, whether it gets to the spans, and how it calls the function."""
+    watcher = Watcher(spans, modules)
+    trials = (watcher.watch(script, sources, function) for script in scripts)
+    return [
+        Watched(Behaviour(**each.behaviour) if each.behaviour else None, bool(each.arcs), each.calls) for each in trials
+    ]
+
+
+def library_depth(frame: FrameType) -> int:
+    """How many named functions of the codebase are running, this one included."""
+    depth, each = 0, frame
+    while each.f_back and each.f_code.co_filename != codebase.SCRIPT_FILE:
+        depth += bool(codebase.relative(each.f_code.co_filename)) and not each.f_code.co_name.startswith("<")
+        each = each.f_back
+    return depth
+
+
+@contextlib.contextmanager
+def _fatal_timer() -> Iterator[None]:
+    if not hasattr(signal, "setitimer"):
+        yield
+        return
+    signal.setitimer(signal.ITIMER_VIRTUAL, _FATAL_CPU_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+def _sizes(frame: FrameType, trial: Trial) -> Iterator[str]:
+    """Roughly how large each of a finished call's numbers and collections was, and the line where it left."""
+    for name, value in frame.f_locals.items():
+        size = len(value) if type(value) in (str, bytes, list, tuple, dict, set) else value
+        trial.has_floats |= type(value) is float
+        if type(size) in (int, float) and abs(size) < _LARGEST_MEASURED:
+            yield f"{frame.f_lineno} {name} {'-' * (size < 0)}{int(abs(size)).bit_length()}"
+        elif value is None or type(value) is bool:
+            yield f"{frame.f_lineno} {name} {value}"

@@ -1,0 +1,146 @@
+"""The job that runs a witness, and keeps it to what the code does."""
+
+from __future__ import annotations
+
+import ast
+import base64
+import builtins
+import dis
+import inspect
+import os
+import sys
+import traceback
+import unittest
+from collections.abc import Callable, Collection
+from types import FrameType
+from typing import Any
+
+from ...languages.python.guest.snippet import execute
+from ...sandbox.guest import codebase, determinism
+from .messages import WitnessResult
+
+REACHED_HOOK, LOOP_HOOK = "__scope_reached__", "__loop_turned__"
+_FILENAME = "<witness>"
+_MOST_TURNS = 2_000_000
+_CODE_ATTRIBUTES = {"__code__", "f_code", "gi_code", "cr_code", "ag_code"}
+_INSPECTING_EVENTS = ("gc.get_", "ctypes.", "sys.settrace", "sys.setprofile", "sys._current_", "sys.monitoring")
+_LOAD_ATTR = dis.opmap["LOAD_ATTR"]
+
+
+class EndlessLoop(BaseException):
+    """Not an Exception, so that the loop's own handlers don't swallow it."""
+
+
+def run_witness(code: str, builds: dict[str, str]) -> WitnessResult:
+    """`builds` holds compiled modules to import in place of the files of those names."""
+    reached, refused, ran_text = [False], [False], [False]
+    turns = iter(range(_MOST_TURNS))
+
+    def loop_turned() -> None:
+        if next(turns, None) is None:
+            raise EndlessLoop(f"a loop turned {_MOST_TURNS:,} times")
+
+    vars(builtins).update({REACHED_HOOK: lambda: reached.__setitem__(0, True), LOOP_HOOK: loop_turned})
+    for path in builds:
+        codebase.replace_code(path, base64.b64decode(builds[path]))
+    if builds:
+        sys.addaudithook(_guard(set(builds), refused))
+    else:
+        sys.addaudithook(_noticing_text_run(ran_text))
+    builds.clear()
+    determinism.stop_clocks(ticking=True)
+    error = _failure(code)
+    caught = error.__context__ if isinstance(error, AssertionError) else None
+    return WitnessResult(
+        error=None if error is None else codebase.describe(error),
+        caught=None if caught is None else codebase.describe(caught),
+        reached=reached[0],
+        refused=refused[0],
+        ran_text=ran_text[0],
+    )
+
+
+def run_uncalled_tests(code: str, names: dict[str, Any]) -> None:
+    """A witness that is written as a pytest test would otherwise pass without running."""
+    tree = ast.parse(code)
+    used = {getattr(node, "id", None) or getattr(node, "attr", None) for node in ast.walk(tree)}
+    defined = [node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    for name, test in ((name, names.get(name)) for name in defined if name not in used):
+        if inspect.isfunction(test) and name.startswith("test"):
+            if inspect.signature(test).parameters:
+                raise TypeError(f"{name} takes arguments, and a witness has no fixtures")
+            test()
+        elif isinstance(test, type) and issubclass(test, unittest.TestCase) and "main" not in used:
+            unittest.defaultTestLoader.loadTestsFromTestCase(test).debug()
+        elif isinstance(test, type) and name.startswith("Test") and not issubclass(test, unittest.TestCase):
+            for method in (each for each in vars(test) if each.startswith("test")):
+                getattr(test(), method)()
+
+
+def _failure(code: str) -> BaseException | None:
+    try:
+        run_uncalled_tests(code, execute(code, _FILENAME))
+    except MemoryError:
+        raise
+    except SystemExit as stop:
+        by_codebase = any(codebase.relative(frame.filename) for frame in traceback.extract_tb(stop.__traceback__))
+        return stop if stop.code or by_codebase else None
+    except BaseException as error:
+        return error
+    return None
+
+
+def _noticing_text_run(ran_text: list[bool]) -> Callable[[str, tuple[Any, ...]], None]:
+    """An audit hook that notices when the codebase makes code from text or bytes, however that is spelled."""
+
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        if event not in ("compile", "marshal.loads", "code.__new__"):
+            return
+        filename = str(arguments[1]) if event == "compile" else ""
+        is_data = bool(codebase.relative(filename)) and not filename.endswith(".py")
+        is_ours = bool(codebase.relative(sys._getframe(1).f_code.co_filename))
+        ran_text[0] |= is_ours or is_data or filename.startswith(codebase.scratch)
+
+    return hook
+
+
+def _guard(hidden: Collection[str], refused: list[bool]) -> Callable[[str, tuple[Any, ...]], None]:
+    """An audit hook under which the hidden files' code objects can't be had.
+
+    It refuses alike in every build, so a witness that depends on them fails on the reference too.
+    """
+    busy = False
+
+    def is_hidden(owner: Any, attribute: str) -> bool:
+        return codebase.relative(getattr(owner, attribute).co_filename) in hidden
+
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        nonlocal busy
+        if busy:
+            return
+        busy = True
+        try:
+            if event == "object.__getattr__" and arguments[1] in _CODE_ATTRIBUTES:
+                refuse = is_hidden(*arguments) and not _is_ordinary_use(sys._getframe(1))
+            elif event == "open":
+                path = os.path.abspath(arguments[0]) if isinstance(arguments[0], str | os.PathLike) else ""
+                refused[0] |= codebase.relative(path) in hidden and sys._getframe(1).f_globals["__name__"] != "tokenize"
+                refuse = False  # The file is blank.
+            else:
+                refuse = event.startswith(_INSPECTING_EVENTS)
+        finally:
+            busy = False
+        if refuse:
+            refused[0] = True
+            raise AttributeError("a witness cannot read source or code objects")
+
+    return hook
+
+
+def _is_ordinary_use(frame: FrameType) -> bool:
+    """Libraries read code objects for signatures and log lines. They name the attribute, where `getattr` doesn't."""
+    filename = frame.f_code.co_filename
+    if filename == inspect.__file__ and frame.f_code.co_name.startswith("_signature"):
+        return True
+    on_disk = os.path.isabs(filename) and os.path.exists(filename)
+    return on_disk and filename != dis.__file__ and frame.f_code.co_code[frame.f_lasti] == _LOAD_ATTR

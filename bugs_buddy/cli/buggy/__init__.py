@@ -1,0 +1,1 @@
+"""The `buggy` command. `main.py` lists its subcommands."""

@@ -1,0 +1,140 @@
+"""`buggy fix` for a person: progress, feedback, and a review file by file."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from pathlib import Path
+
+from bugs_buddy.buggy.fix.case import Kind
+from bugs_buddy.buggy.fix.changes import Change, in_decisions, readable_diff
+from bugs_buddy.buggy.fix.fixing import FixResult
+from bugs_buddy.cli.buggy.fix_input import Listener
+from bugs_buddy.cli.buggy.reports import DIFF_COLOURS, print_text
+from bugs_buddy.cli.common import err, out
+from bugs_buddy.core.errors import shortened
+from bugs_buddy.core.workspace import split_lines
+
+_STYLES = {"status": "bold", "thought": "italic", "tool": "cyan", "output": "dim"}
+_LINES_OF_OUTPUT, _LONGEST_LINE = 6, 200
+_ANSWERS = {"y": "y", "yes": "y", "n": "n", "no": "n", "a": "a", "all": "a", "q": "q", "quit": "q"}
+
+
+class Terminal(Listener):
+    """Until `finish`, the command sends all that is printed to standard error."""
+
+    def __init__(self, verbose: bool) -> None:
+        super().__init__()
+        self._verbose, self._is_attended = verbose, _is_attended()
+        self._has_shown = self._has_input_ended = False
+        self._notes_shown = 0
+        self._answers: asyncio.Queue[str] | None = None
+
+    def errors_reported(self) -> AbstractContextManager[None]:
+        return nullcontext()  # As for any command.
+
+    def begin(self, root: Path, model: str | None) -> None:
+        self._is_read = bool(model)
+        self.say("status", f"Working on {root}, with {model or 'no model'}")
+        if self._is_attended:
+            err.print("Type feedback and press Enter at any time. " * bool(model) + "Ctrl-C stops.", style="dim")
+            self._listen()
+
+    def say(self, kind: Kind, text: str) -> None:
+        lines = text.rstrip().split("\n")
+        if kind == "output" and not self._verbose:
+            lines = [shortened(each, _LONGEST_LINE) for each in lines[-_LINES_OF_OUTPUT:]]
+        print_text("\n".join("  " * (kind == "output") + each for each in lines), _STYLES[kind])
+
+    async def review(self, result: FixResult, changes: Sequence[Change]) -> list[str]:
+        if not self._is_attended or self._has_input_ended:
+            result.notes.append("Nothing was applied. To apply a verified fix, give --yes, or run it in a terminal.")
+            return []
+        self._has_shown, accepted, answer = os.isatty(1), [], ""
+        err.print()
+        _print_verdict(result)
+        _print_notes(result)
+        self._notes_shown = len(result.notes) * self._has_shown
+        for together in in_decisions(changes):
+            if answer not in ("a", "q"):
+                _print_change(together)
+                answer = await self._ask(f"{_action(together)}? [y]es, [n]o, [a]ll that remain, [q]uit: ")
+            accepted += [each.path for each in together if answer in ("y", "a")]
+        return accepted
+
+    def finish(self, result: FixResult, changes: Sequence[Change]) -> None:
+        if not self._has_shown:
+            _print_verdict(result)
+            if out.is_terminal:
+                for together in in_decisions(changes):
+                    _print_change(together)
+            else:
+                sys.stdout.buffer.write(result.diff.encode())  # As it is, for `git apply`.
+        _print_notes(result, self._notes_shown)
+        if result.applied_files:
+            print_text(f"Applied: {', '.join(result.applied_files)}", "bold green")
+        elif self._has_shown:
+            out.print("Your files are as they were.")
+        if result.cost_report.turns:
+            print_text(result.cost_report.summary, "dim")
+
+    async def _ask(self, question: str) -> str:
+        """Only what is typed after the question answers it."""
+        import termios
+
+        with suppress(termios.error):
+            termios.tcflush(0, termios.TCIFLUSH)
+        self._answers = asyncio.Queue()
+        while not self._has_input_ended:
+            err.print(question, end="", style="bold")
+            if answer := _ANSWERS.get((await self._answers.get()).lower()):
+                return answer
+        return "q"
+
+    def _hear(self, line: str | None) -> None:
+        self._has_input_ended = line is None
+        if self._answers:
+            self._answers.put_nowait(line or "")
+        elif line:
+            err.print(self._take(line) or "Noted, for the next step.", style="dim")
+
+
+def _is_attended() -> bool:
+    """A job in the background would be suspended for reading."""
+    if not (os.isatty(0) and os.isatty(2)):
+        return False
+    try:
+        return os.tcgetpgrp(0) == os.getpgrp()
+    except OSError:  # It is not our controlling terminal, so there are no jobs.
+        return True
+
+
+def _action(together: Sequence[Change]) -> str:
+    change = together[0]
+    if len(together) > 1:
+        return f"Rename {change.moved_from} to {change.path}"
+    return f"{'Create' if not change.before else 'Change' if change.after else 'Delete'} {change.path}"
+
+
+def _print_change(together: Sequence[Change]) -> None:
+    print_text(f"\n{_action(together)}", "bold")
+    diff = readable_diff(together[0].path, together[-1].before, together[0].after)
+    for line in split_lines(diff.replace("\r\n", "\n"))[2:]:
+        print_text(line, DIFF_COLOURS.get(line[:1]))
+
+
+def _print_verdict(result: FixResult) -> None:
+    if result.verified:
+        out.print("Found a fix, and verified it.", style="bold green")
+    else:
+        out.print("Found a change, but it is not verified." if result.diff else "Not fixed.", style="bold red")
+    if cause := result.root_cause:
+        print_text(f"Root cause: {cause.filename}:{cause.line}. {cause.explanation}")
+
+
+def _print_notes(result: FixResult, start: int = 0) -> None:
+    for note in result.notes[start:]:
+        print_text(f"Note: {note}")

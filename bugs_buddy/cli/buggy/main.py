@@ -1,0 +1,178 @@
+"""`buggy`. Commands import what they need when they run, so that `--help` and `status` are quick."""
+
+from __future__ import annotations
+
+import atexit
+import gc
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bugs_buddy.cli.buggy import reports
+from bugs_buddy.cli.buggy.analyze import analyze
+from bugs_buddy.cli.buggy.fix import fix
+from bugs_buddy.cli.buggy.hook import hook
+from bugs_buddy.cli.buggy.init import init
+from bugs_buddy.cli.buggy.mcp import mcp
+from bugs_buddy.cli.buggy.opening import TakesModel, Verbose, given, with_debugger
+from bugs_buddy.cli.buggy.predict import predict
+from bugs_buddy.cli.buggy.scan import scan
+from bugs_buddy.cli.common import Json, err, group, out, print_json, run_app
+from bugs_buddy.cli.destinations import refuse_to_overwrite
+from bugs_buddy.core.errors import BadInputError, quoted
+from bugs_buddy.core.garbage_collection import collect_rarely
+
+if TYPE_CHECKING:
+    from bugs_buddy.buggy.debugger import ProofDebugger
+    from bugs_buddy.proof.report import Report
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="As `investigate` printed it.")]
+_MOST_CERTIFICATE_BYTES = 10 << 20
+
+app = group("Prove a bug in your own code, repair it, and check that the repair is not overfitted.")
+
+
+for command in (init, analyze, scan, mcp, hook):
+    app.command()(command)
+app.command(cls=TakesModel)(predict)
+app.command(cls=TakesModel)(fix)
+
+
+@app.command()
+def investigate(
+    function: Annotated[str, typer.Argument(help="`name` or `Class.name`.")],
+    file: Annotated[Path, typer.Option("--file", "-f", help="The file that defines it.")],
+    pre: Annotated[list[str] | None, typer.Option(metavar="EXPR", help="Holds for every fair input: `n >= 0`.")] = None,
+    post: Annotated[
+        list[str] | None, typer.Option(metavar="EXPR", help="Must hold afterwards: `len(result) == n`.")
+    ] = None,
+    param: Annotated[
+        list[str] | None, typer.Option(metavar="NAME:TYPE", help="A parameter's type: `xs:list[int]`.")
+    ] = None,
+    raises: Annotated[list[str] | None, typer.Option(metavar="NAME", help="An exception that is no bug.")] = None,
+    certificate: Annotated[Path | None, typer.Option(metavar="OUT", help="Write the proof's certificate.")] = None,
+    emit_test: Annotated[Path | None, typer.Option(metavar="OUT", help="Write a regression test.")] = None,
+    apply: Annotated[bool, typer.Option("--apply", help="Apply the best approved patch.")] = False,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Parse, prove, repair and classify. Exits with 1 if a bug is proved. The first four options can be repeated."""
+    from bugs_buddy.buggy.project.files import write_whole
+    from bugs_buddy.buggy.regression import TEST_HEADER
+
+    refuse_to_overwrite(certificate, '"payloadType"')
+    refuse_to_overwrite(emit_test, TEST_HEADER)
+    if certificate and emit_test and certificate.resolve() == emit_test.resolve():
+        raise BadInputError("--certificate and --emit-test name the same file. Give each its own.")
+    stated = {"preconditions": pre or [], "postconditions": post or [], "raises": raises or []}
+    specification = {**stated, "parameters": [_parameter(each) for each in param or []]}
+    begun: list[Report] = []
+
+    async def work(debugger: ProofDebugger) -> Report:
+        with reports.progress(verbose) as show:
+
+            def on_progress(report: Report) -> None:
+                begun.append(report)
+                show(report)
+
+            test_path = emit_test and emit_test.absolute()
+            return await debugger.investigate(
+                function, given(file), specification, apply=apply, test_path=test_path, on_progress=on_progress
+            )
+
+    try:
+        report = with_debugger(work, file)
+    except KeyboardInterrupt:
+        if begun:
+            _show(begun[-1], as_json, verbose)
+        raise
+    if certificate and report.proof:
+        write_whole(certificate, report.proof.certificate.model_dump_json(indent=2).encode() + b"\n")
+    _show(report, as_json, verbose)
+    for written in filter(None, (certificate, emit_test)):
+        err.print(f"Wrote {written}" if report.proof else f"{written} was not written, since no bug was proved.")
+    raise typer.Exit(int(bool(report.proof)))
+
+
+@app.command()
+def status(
+    id: Annotated[str | None, typer.Argument(metavar="[ID]", help="Leave it out to list the recent ones.")] = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Show an investigation, even one that is still running."""
+    from bugs_buddy.buggy.project.files import find_root
+    from bugs_buddy.buggy.project.history import History
+
+    history = History(find_root())
+    if id is not None:
+        return _show(history.status(id), as_json, verbose)
+    recent = history.recent()
+    return print_json([each.model_dump(mode="json") for each in recent]) if as_json else reports.print_recent(recent)
+
+
+@app.command()
+def halt(id: Id, as_json: Json = False, verbose: Verbose = False) -> None:
+    """Stop an investigation. What it has found is kept."""
+    from bugs_buddy.buggy.project.files import find_root
+    from bugs_buddy.buggy.project.history import History
+
+    _show(History(find_root()).halt(id), as_json, verbose)
+
+
+@app.command()
+def verify(
+    certificate: Annotated[Path, typer.Argument(help="As --certificate wrote it.")],
+    key: Annotated[str | None, typer.Option(metavar="PUBLIC_KEY", help="The signer's key, or a file with it.")] = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Check a certificate's signature and source, and replay its failure. Exits with 1 if any of them fails."""
+    try:
+        if certificate.stat().st_size > _MOST_CERTIFICATE_BYTES:
+            raise ValueError(f"it is over {_MOST_CERTIFICATE_BYTES >> 20} MB")
+        envelope = json.loads(certificate.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        problem = getattr(error, "strerror", None) or error
+        raise BadInputError(
+            f"{certificate} cannot be read as a certificate: {problem}. Give what --certificate wrote."
+        ) from None
+    if key and len(key) < 250 and Path(key).is_file():
+        key = Path(key).read_text(encoding="utf-8-sig", errors="replace")
+    result = with_debugger(lambda debugger: debugger.verify(envelope, key))
+    if as_json:
+        print_json(result.model_dump())
+    else:
+        checks = [f"{name}: {'ok' if result[name] else 'no'}" for name in ("signature", "source", "replayed")] * verbose
+        out.print("\n".join([f"{'Valid' if result.valid else 'Not valid'}. {result.reason}", *result.notes, *checks]))
+    raise typer.Exit(int(not result.valid))
+
+
+@app.command("key")
+def show_key(as_json: Json = False, verbose: Verbose = False) -> None:
+    """Print your public key, which others need in order to verify your certificates."""
+    from bugs_buddy.proof.certificate import SigningKey, user_key_file
+
+    public = SigningKey.of_user().public
+    print_json({"public_key": public}) if as_json else out.print(public)
+    if verbose:
+        err.print(f"Its private half is in {user_key_file()}.")
+
+
+def _show(report: Report, as_json: bool, verbose: bool) -> None:
+    print_json(report.model_dump(mode="json")) if as_json else reports.print_report(report, verbose)
+
+
+def _parameter(text: str) -> dict[str, str]:
+    name, _, kind = text.partition(":")
+    if not name.strip() or not kind.strip():
+        raise BadInputError(f"--param {quoted(text)} must be NAME:TYPE, such as xs:list[int].")
+    return {"name": name.strip(), "type": kind.strip()}
+
+
+def main() -> None:
+    collect_rarely()
+    atexit.register(gc.freeze)
+    run_app(app, failure_status=2)  # 1 would say that a bug was proved.

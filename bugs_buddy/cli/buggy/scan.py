@@ -1,0 +1,156 @@
+"""`buggy scan`."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bugs_buddy.cli.buggy.opening import Verbose, with_debugger
+from bugs_buddy.cli.common import Json, err, out, print_json
+from bugs_buddy.cli.destinations import check_sarif
+from bugs_buddy.core.errors import BadInputError, counted, shortened
+
+if TYPE_CHECKING:
+    from bugs_buddy.buggy.debugger import ProofDebugger
+    from bugs_buddy.buggy.scan import ScanReport
+
+_SKIPPED_SHOWN, _SECONDS_BETWEEN_LINES = 10, 5
+
+
+def scan(
+    paths: Annotated[
+        list[Path] | None, typer.Argument(metavar="[PATH]...", help="Files and folders. By default, the project.")
+    ] = None,
+    diff: Annotated[
+        str | None, typer.Option(metavar="REF", help="Only what has changed since this git revision, and its callers.")
+    ] = None,
+    watch: Annotated[bool, typer.Option("--watch", help="Scan again on each save, until Ctrl-C.")] = False,
+    sarif: Annotated[Path | None, typer.Option(metavar="OUT", help="Write the findings as SARIF 2.1.0.")] = None,
+    deep: Annotated[bool, typer.Option("--deep", help="Search as hard as `investigate` does.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Scan even what has not changed.")] = False,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Look for a failing input to every function. Exits with 1 while any proved bug is open."""
+    from bugs_buddy.buggy import scan as scanning
+    from bugs_buddy.buggy.debugger import parts_of
+
+    check_sarif(sarif)
+    places = [each.absolute() for each in paths or []]
+
+    async def once(debugger: ProofDebugger) -> ScanReport:
+        nonlocal force
+        opened = parts_of(debugger).project
+        with _progress(verbose) as show:
+            report = await scanning.scan(opened, places, diff=diff, deep=deep, force=force, on_progress=show)
+        force = False  # Later saves are scanned as usual.
+        print_json(report.model_dump(mode="json")) if as_json else _print_report(report, verbose)
+        if sarif:
+            from bugs_buddy.buggy.scan.alerts import write_alerts
+
+            write_alerts(sarif, opened.root, report)
+        return report
+
+    inside = _a_file_in(places[0]) if places else None
+    if not watch:
+        report = with_debugger(once, inside)
+        raise typer.Exit(1 if report.findings else 2 * report.is_fruitless)
+    try:
+        with_debugger(lambda debugger: _on_each_save(debugger, once), inside)
+    except KeyboardInterrupt:
+        err.print("Stopped watching.")
+
+
+async def _on_each_save(debugger: ProofDebugger, once: Callable[[ProofDebugger], Awaitable[object]]) -> None:
+    from bugs_buddy.buggy.debugger import parts_of
+    from bugs_buddy.buggy.project.settings import FILE_NAME
+    from bugs_buddy.buggy.scan.watching import watching
+
+    root, is_open = parts_of(debugger).project.root, True
+    async with watching(root) as next_saves:
+        await once(debugger)
+        while True:
+            err.print(f"Watching {root}. Ctrl-C stops.")
+            saved = await next_saves()
+            err.print(f"\n{time.strftime('%H:%M:%S')} {shortened(', '.join(sorted(saved)))}")
+            try:
+                if FILE_NAME in saved or not is_open:
+                    is_open = False
+                    await debugger.shutdown()
+                    await debugger.initialize()
+                    is_open = True
+                await once(debugger)
+            except (BadInputError, OSError) as error:  # The next save may mend it.
+                err.print(f"Error: {error}")
+
+
+def _a_file_in(place: Path) -> Path:
+    """A project is found from a file, and a folder may be a project itself."""
+    return next(place.iterdir(), place) if place.is_dir() else place
+
+
+@contextmanager
+def _progress(verbose: bool) -> Iterator[Callable[[int, int, str], None]]:
+    """On standard error: a spinner in a terminal, and otherwise a line now and then."""
+    last = time.monotonic()
+    with err.status("Scanning") if err.is_terminal else nullcontext() as spinner:
+
+        def show(done: int, total: int, what: str) -> None:
+            nonlocal last
+            if spinner:
+                spinner.update(f"Scanned {done} of {total}")
+            if verbose or (not spinner and time.monotonic() > last + _SECONDS_BETWEEN_LINES):
+                err.print(f"[{done}/{total}] {what}")
+                last = time.monotonic()
+
+        yield show
+
+
+def _print_report(report: ScanReport, verbose: bool) -> None:
+    for each in report.findings:
+        age = "new" if each.status == "new" else f"open since {each.first_seen[:10]}"
+        out.print(f"{each.file}:{each.line}: {each.oracle} in {each.function} ({age})", style="bold red")
+        expected = [("Expected", each.violated)] * (verbose or each.oracle != "crash")
+        for label, text in (("Input", each.call), *expected, ("Observed", each.observed), ("Repair", each.command)):
+            out.print(f"  {label:<9} {_plain(text)}")
+    for each in report.fixed:
+        out.print(f"{each.file}: fixed: {each.oracle} in {each.function}", style="green")
+    for error in report.errors:
+        place = ":".join(str(part) for part in (error.file, error.line, error.column) if part) or "Error"
+        out.print(f"{place}: {_plain(error.message)}", style="yellow")
+    for skipped in report.skipped[: None if verbose else _SKIPPED_SHOWN]:
+        reason = skipped.reason if verbose else shortened(skipped.reason, 200)
+        out.print(f"{skipped.file}:{skipped.line}: skipped {skipped.function}. {_plain(reason)}", style="dim")
+    if not verbose and (more := report.skipped[_SKIPPED_SHOWN:]):
+        out.print(f"{len(more)} more skipped. --verbose lists them.", style="dim")
+    for doubt in report.doubts * verbose:
+        out.print(f"{doubt.file}:{doubt.line}: {_plain(doubt.reason)}", style="dim")
+    if report.doubts and not verbose:
+        out.print(f"Not counted: {counted(len(report.doubts), 'failure')} that may be misuse. --verbose says more.")
+    for note in report.notes:
+        out.print(note)
+    for trend in report.trends.by_file * verbose:
+        out.print(f"{trend.file}: {trend.open} open, {trend.fixed} fixed so far")
+    out.print(_summary(report), style="bold")
+
+
+def _summary(report: ScanReport) -> str:
+    counts, new = report.counts, sum(each.status == "new" for each in report.findings)
+    found = f"{counted(len(report.findings), 'bug')} ({new} new)" if report.findings else "No bug found"
+    found = "Nothing could be scanned" if report.is_fruitless and not report.findings else found
+    others = {"unchanged": counts.unchanged, "skipped": counts.skipped, "not tried": counts.failed}
+    parts = [f"{counts.scanned} scanned", *(f"{count} {name}" for name, count in others.items() if count)]
+    fixed = f", {len(report.fixed)} fixed" * bool(report.fixed)
+    errors = f" {counted(len(report.errors), 'error')}." * bool(report.errors)
+    size = f"{counted(counts.functions, 'function')} in {counted(counts.files, 'file')}"
+    return f"{found}{fixed}. {size}: {', '.join(parts)}.{errors}"
+
+
+def _plain(text: str) -> str:
+    """The scanned code chose this text, so it must not steer the terminal."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)

@@ -1,0 +1,145 @@
+"""Carries one episode across connections and servers.
+
+An episode is a function of its task, options and actions, and lives only as long as its connection. So a new
+connection is given the steps that were answered, and then the one that was not: none is applied twice.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import random
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from bugs_buddy.client.connections import Connection, Servers, Unreachable
+from bugs_buddy.core.errors import ServerError
+from bugs_buddy.core.models import MAX_FRAME_BYTES
+
+_ANOTHER_MAY_MANAGE = ("CAPACITY_REACHED", "EXECUTION_ERROR", "FACTORY_ERROR")
+_FIRST_WAIT, _LONGEST_WAIT = 0.05, 2
+
+
+def frame_of(kind: str, data: Any) -> str:
+    frame = json.dumps({"type": kind, "data": data}, default=to_jsonable_python)
+    if len(frame) > MAX_FRAME_BYTES:
+        raise ServerError(f"The request is over the limit of {MAX_FRAME_BYTES:,} bytes.", "VALIDATION_ERROR")
+    return frame
+
+
+@dataclass(frozen=True)
+class History:
+    opening: str
+    """The reset, as it was sent."""
+    task_id: str
+    task_digest: str | None
+    episode_id: str
+    steps: list[str] = field(default_factory=list)
+
+    def branch(self, episode_id: str) -> History:
+        return replace(self, episode_id=episode_id, steps=list(self.steps))
+
+
+class ResumableConnection:
+    """Use it for one request at a time."""
+
+    def __init__(self, servers: Servers, patience: float) -> None:
+        self.servers, self.patience = servers, patience
+        self.history: History | None = None
+        self.url: str | None = None
+        """The server that was used last."""
+        self._connection: Connection | None = None
+        self._holds_episode = False
+
+    async def reset(self, frame: str, episode_id: str) -> Any:
+        reply = await self._deliver(frame, is_reset=True)
+        task_id = reply["data"]["observation"]["bug_report"]["task_id"]
+        self.history, self._holds_episode = History(frame, task_id, reply.get("task_digest"), episode_id), True
+        return reply["data"]
+
+    async def step(self, frame: str) -> Any:
+        reply = await self._deliver(frame)
+        if self.history:
+            self.history.steps.append(frame)
+        return reply["data"]
+
+    async def state(self) -> Any:
+        return (await self._deliver(frame_of("state", {})))["data"]
+
+    async def open(self) -> None:
+        await self._deliver(None)
+
+    async def hang_up(self) -> None:
+        connection, self._connection, self._holds_episode = self._connection, None, False
+        if connection:
+            await connection.close()
+
+    async def _deliver(self, frame: str | None, *, is_reset: bool = False) -> Any:
+        waits = _waits(self.patience if self.url else 0)  # A server that never answered is likelier wrong than late.
+        while True:
+            lost: ServerError | None = None
+            refused: ServerError | None = None
+            for url in self.servers.in_order(self.url, move_on=is_reset and self.history is not None):
+                try:
+                    connection = await self._connected(url, is_reset)
+                    reply = frame and await connection.ask(frame)
+                except ServerError as error:
+                    await self.hang_up()
+                    lost, refused = (error, refused) if isinstance(error, Unreachable) else (lost, refused or error)
+                    continue
+                if not reply or reply["type"] != "error":
+                    return reply
+                refused = ServerError(reply["data"]["message"], reply["data"]["code"])
+                if refused.code not in _ANOTHER_MAY_MANAGE:
+                    raise refused
+            if refused or (wait := next(waits, None)) is None:
+                raise refused or self._given_up(lost)
+            await asyncio.sleep(wait)
+
+    def _given_up(self, lost: ServerError | None) -> ServerError:
+        assert lost
+        kept = " The episode is kept, and the same call can be made again." * bool(self.history)
+        return ServerError(f"{lost}{kept}", lost.code)
+
+    async def _connected(self, url: str, is_reset: bool) -> Connection:
+        if not self._connection or self._connection.url != url:
+            fresh = await self.servers.connect(url)
+            try:
+                await self.hang_up()
+            finally:
+                self._connection, self.url = fresh, url
+        if self.history and not self._holds_episode and not is_reset:
+            await _replay(self.history, self._connection)
+            self._holds_episode = True
+        return self._connection
+
+
+async def _replay(history: History, connection: Connection) -> None:
+    """A step at a time, since all of them together might not fit in a frame."""
+    options = {**json.loads(history.opening)["data"], "task_id": history.task_id, "episode_id": history.episode_id}
+    for at, frame in enumerate([frame_of("reset", options), *history.steps]):
+        reply = await connection.ask(frame)
+        if reply["type"] == "error":
+            message, code = reply["data"]["message"], reply["data"]["code"]
+            message = f"The episode cannot go on at {connection.url}. {message}"
+            if code in ("CAPACITY_REACHED", "EXECUTION_ERROR"):  # Its old connection may hold its seat for a moment.
+                raise Unreachable(message, code)
+            raise ServerError(message, "SESSION_ERROR")  # Its own code would blame the caller's request.
+        if not at and reply.get("task_digest") != history.task_digest:
+            raise ServerError(
+                f"The episode cannot go on at {connection.url}: its task {history.task_id!r} differs from the one "
+                "that the episode began with. Serve the same packs everywhere, or reset.",
+                "SESSION_ERROR",
+            )
+
+
+def _waits(patience: float) -> Iterator[float]:
+    """The first try again comes at once. Later ones are scattered, so that clients don't all come back together."""
+    wait, deadline = 0.0, time.monotonic() + patience
+    while (left := deadline - time.monotonic()) > 0:
+        yield min(wait * random.SystemRandom().uniform(0.5, 1), left)
+        wait = min(max(2 * wait, _FIRST_WAIT), _LONGEST_WAIT)

@@ -1,0 +1,1 @@
+"""What every other part uses: workspaces, edits, diffs, wire models, settings, errors and git."""

@@ -1,0 +1,264 @@
+"""An immutable tree of files with a content hash. An edited copy shares every file that it didn't change."""
+
+from __future__ import annotations
+
+import bisect
+import hashlib
+import io
+import posixpath
+import re
+import threading
+import tokenize
+from collections.abc import Callable, ItemsView, Iterator, Mapping, Sequence, ValuesView
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+from weakref import WeakKeyDictionary
+
+from cachetools import cached
+
+from bugs_buddy.core.errors import BadInputError, did_you_mean, first_few, quoted
+from bugs_buddy.core.layout import Layout
+
+T = TypeVar("T")
+_MOST_FILES_OF_A_SMALL_ONE = 200
+
+
+class File:
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
+
+    @cached_property
+    def text(self) -> str | None:
+        """The content with plain newlines, decoded as Python decodes source. None if it is not text."""
+        return self._decoded()
+
+    @cached_property
+    def utf8(self) -> bytes:
+        """The text, or nothing if it is not text. For most files this takes no memory beyond `data`."""
+        plain = (self._decoded() or "").encode(errors="backslashreplace")
+        return self.data if plain == self.data else plain
+
+    @cached_property
+    def vocabulary(self) -> bytes:
+        """Its different `words_of`: a third of its size, so the quick way to rule a file out of a search."""
+        return b" ".join(set(words_of(self.utf8.decode())))
+
+    def holds(self, text: str) -> bool:
+        return all(word in self.vocabulary for word in words_of(text)) and text.encode() in self.utf8
+
+    def _decoded(self) -> str | None:
+        try:
+            text = io.TextIOWrapper(io.BytesIO(self.data), self.encoding).read()
+        except (SyntaxError, UnicodeError, LookupError):
+            return None
+        return None if "\0" in text else text
+
+    @property
+    def encoding(self) -> str:
+        return tokenize.detect_encoding(io.BytesIO(self.data).readline)[0]
+
+    def rewritten(self, text: str) -> File:
+        """A file that holds `text` in this one's encoding. Unchanged lines keep their endings."""
+        old, new = re.split(r"(\r\n?|\n)", self.data.decode(self.encoding)), text.split("\n")
+        lines, endings = old[::2], old[1::2]
+        same = next((at for at, pair in enumerate(zip(lines, new, strict=False)) if pair[0] != pair[1]), len(lines))
+        added = len(new) - len(lines)
+        endings[same : same + max(-added, 0)] = (endings[same : same + 1] or endings[-1:] or ["\n"]) * added
+        try:
+            return File("".join(map(str.__add__, new, [*endings[: len(new) - 1], ""])).encode(self.encoding))
+        except UnicodeEncodeError as error:
+            raise BadInputError(
+                f"The file is stored as {error.encoding}, which cannot hold {error.object[error.start]!a}. "
+                "Write it as an escape."
+            ) from None
+        except UnicodeError:  # Such as from `idna`, which a `coding:` line can name.
+            raise BadInputError(f"The file is stored as {self.encoding}, which cannot hold that. Use UTF-8.") from None
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines as Python numbers them: `str.splitlines` would also break at form feeds and U+2028."""
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def numbered(lines: Sequence[str], first: int) -> str:
+    return "\n".join(f"{number:>4} | {line}".rstrip() for number, line in enumerate(lines, first))
+
+
+def words_of(text: str) -> list[bytes]:
+    """What lies between its spaces, in one case."""
+    return text.casefold().encode(errors="backslashreplace").split()
+
+
+class _Overlay(Mapping[str, File]):
+    """A workspace's files with some replaced, which takes time and memory only for those."""
+
+    def __init__(self, origin: Workspace, changes: dict[str, File]) -> None:
+        self.origin, self.changes, self._base = origin, changes, origin.files
+
+    def __getitem__(self, path: str) -> File:
+        return self.changes.get(path) or self._base[path]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._base)
+
+    def __len__(self) -> int:
+        return len(self._base)
+
+    def items(self) -> ItemsView[str, File]:
+        return {**self._base, **self.changes}.items()
+
+    def values(self) -> ValuesView[File]:
+        return {**self._base, **self.changes}.values()
+
+
+def per_origin(make: Callable[[Workspace], T]) -> Callable[[Workspace], T]:
+    """`make` is called once for a workspace and all its edited copies, with their origin. It must not keep that."""
+    once = cached(WeakKeyDictionary[Workspace, T](), key=lambda origin: origin, condition=threading.Condition())(make)
+    return lambda workspace: once(workspace.origin)
+
+
+class Workspace:
+    def __init__(self, files: Mapping[str, File], layout: Layout | None = None) -> None:
+        self.layout = layout or Layout()
+        is_copy = isinstance(files, _Overlay) and files.origin.layout is self.layout
+        self.files: Mapping[str, File] = files if is_copy else dict(sorted(files.items()))
+
+    @property
+    def origin(self) -> Workspace:
+        """What it is an edited copy of, or itself. The two have the same paths and layout."""
+        return self.files.origin if isinstance(self.files, _Overlay) else self
+
+    @property
+    def changes(self) -> Mapping[str, File]:
+        """The files that differ from its origin's."""
+        return self.files.changes if isinstance(self.files, _Overlay) else {}
+
+    @property
+    def is_large(self) -> bool:
+        """Whether it has too many files to list them all."""
+        return is_large(len(self.files))
+
+    @classmethod
+    def of_texts(cls, texts: Mapping[str, str], layout: Layout | None = None) -> Workspace:
+        return cls({path: File(text.encode()) for path, text in texts.items()}, layout)
+
+    @cached_property
+    def digest(self) -> str:
+        listing = "".join(f"{file.digest} {path}\0" for path, file in self.files.items())
+        return hashlib.sha256(listing.encode()).hexdigest()
+
+    @cached_property
+    def revision(self) -> tuple[str, ...]:
+        """Like `digest`, at the cost of only the changes. The same files from another origin have another."""
+        return self.origin.digest, *(f"{file.digest} {path}" for path, file in self.changes.items())
+
+    def text(self, path: str) -> str:
+        text = self.files[path].text
+        if text is None:
+            raise BadInputError(f"{path!r} is not a text file, so it cannot be shown or edited.")
+        return text
+
+    def lines(self, path: str) -> list[str]:
+        return split_lines(self.text(path))
+
+    def with_text(self, path: str, text: str) -> Workspace:
+        return self.with_files({path: self.files[path].rewritten(text)})
+
+    def with_files(self, files: Mapping[str, File | None]) -> Workspace:
+        """A copy with these files replaced or added. None deletes a file, if it is there.
+
+        A copy with other paths still shares the files, but is its own origin, since `per_origin` rests on the paths.
+        """
+        origin = self.origin
+        written = {path: file for path, file in files.items() if file}
+        deleted = {path for path, file in files.items() if not file and path in origin.files}
+        if deleted or not all(path in origin.files for path in written):
+            kept = {path: file for path, file in self.files.items() if path not in deleted}
+            return Workspace({**kept, **written}, self.layout)
+        given = sorted({**self.changes, **written}.items())
+        changes = {path: file for path, file in given if _differ(file, origin.files[path])}
+        return Workspace(_Overlay(origin, changes), self.layout)
+
+    def changed_since(self, earlier: Workspace) -> list[str]:
+        """The paths that were added, deleted or changed, in order."""
+        paths = {*self.changes, *earlier.changes} if self.origin is earlier.origin else {*self.files, *earlier.files}
+        return sorted(path for path in paths if _differ(self.files.get(path), earlier.files.get(path)))
+
+    def find_file(self, name: str) -> str:
+        """The path that a caller means by `name`: itself, or the only path that ends in it."""
+        path = _normalised(name)
+        if path in self.files:
+            return path
+        endings = self.ending_in(path)
+        if len(endings) == 1:
+            return endings[0]
+        if endings:
+            raise BadInputError(f"{quoted(name)} could be any of {first_few(endings)}. Give the whole path.")
+        if inside := self.inside(path):
+            raise BadInputError(f"{quoted(name)} is a folder. Name a file in it, such as {inside[0]!r}.")
+        raise BadInputError(f"No file {quoted(name)}. {self._suggestion(path)}")
+
+    def ending_in(self, path: str) -> list[str]:
+        """The paths that are this one with some folders before it."""
+        return [known for known in _by_name(self).get(posixpath.basename(path), ()) if known.endswith("/" + path)]
+
+    def find_files(self, name: str) -> list[str]:
+        """Every file in the folder `name`, or else that one file."""
+        return self.inside(_normalised(name)) or [self.find_file(name)]
+
+    def write_to(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for parent in sorted({posixpath.dirname(path) for path in self.files} - {""}):
+            (folder / parent).mkdir(parents=True, exist_ok=True)
+        for path, file in self.files.items():
+            (folder / path).write_bytes(file.data)
+
+    def inside(self, folder: str) -> list[str]:
+        """The files under a folder, which is given as it is in their paths."""
+        paths = _paths(self)
+        if folder == ".":
+            return list(paths)
+        after_slash = chr(ord("/") + 1)
+        return paths[bisect.bisect_left(paths, f"{folder}/") : bisect.bisect_left(paths, folder + after_slash)]
+
+    def _suggestion(self, path: str) -> str:
+        if "*" in path:
+            return "Name one file or folder, with no wildcards."
+        by_name = _by_name(self)
+        if namesakes := by_name.get(posixpath.basename(path)):
+            return f"Did you mean {namesakes[-1]!r}?"
+        listing = "list_files" if self.is_large else "available_files"
+        return did_you_mean(path, self.files) or did_you_mean(path, by_name, f"Use a path from {listing}.")
+
+
+def is_large(files: int) -> bool:
+    return files > _MOST_FILES_OF_A_SMALL_ONE
+
+
+def _differ(one: File | None, other: File | None) -> bool:
+    return one is not other and (one is None or other is None or one.digest != other.digest)
+
+
+@per_origin
+def _paths(workspace: Workspace) -> list[str]:
+    return list(workspace.files)
+
+
+@per_origin
+def _by_name(workspace: Workspace) -> dict[str, list[str]]:
+    paths: dict[str, list[str]] = {}
+    for path in workspace.files:
+        paths.setdefault(posixpath.basename(path), []).append(path)
+    return paths
+
+
+def _normalised(name: str) -> str:
+    path = posixpath.normpath(name.strip().replace("\\", "/"))
+    if path.startswith(("/", "../")) or path == "..":
+        raise BadInputError(f"{quoted(name)} is outside the codebase. Use a relative path from available_files.")
+    return path

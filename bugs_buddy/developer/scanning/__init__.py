@@ -1,6 +1,0 @@
-"""`buggy scan`: a search of every function, which skips what has not changed and remembers what it found."""
-
-from bugs_buddy.developer.scanning.report import Finding, ScanReport
-from bugs_buddy.developer.scanning.scanner import scan
-
-__all__ = ["Finding", "ScanReport", "scan"]

@@ -1,0 +1,75 @@
+"""The bound on a fix's size. Pasting in a remembered copy of the library is not debugging."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.outlines import Outline, changed_sources, outline_of
+from bugs_buddy.languages.python.statements import Statement
+
+MOST_OTHER_FUNCTIONS = 8
+SPARE_CHARS = 3000
+_TIMES_THE_FAULTY_CODE = 2
+_PRIVATE = re.compile(r"\b_\w+(?<!__)\b")
+
+
+def excess_of(fault: Fault, fixed: Workspace) -> str | None:
+    """Says how a fix goes past the bound, or gives None if it keeps within it.
+
+    Layout, comments, docstrings, private names and the file that code is in make no difference.
+    """
+    paths = changed_sources(fault.served, fixed)
+    before, after = ([outline_of(each, path) for path in paths] for each in (fault.served, fixed))
+    faulty_names, faulty = _faulty_code(fault)
+    new = _texts(each for outline in after for each in outline.statements)
+    new -= _texts(each for outline in before for each in outline.statements)
+
+    size = sum(len(text) * count for text, count in new.items()) + _size_of_data(fault.served, fixed, new)
+    allowed = SPARE_CHARS + _TIMES_THE_FAULTY_CODE * sum(map(len, faulty))
+    if size > allowed:
+        return f"The fix has {size:,} characters of new code, and this bug allows {allowed:,}."
+
+    gone = _functions(before) - _functions(after)
+    others = sum(count for (name, _), count in gone.items() if name not in faulty_names)
+    if others > MOST_OTHER_FUNCTIONS:
+        return f"The fix replaces {others} functions that have no fault, and the limit is {MOST_OTHER_FUNCTIONS}."
+    return None
+
+
+def _faulty_code(fault: Fault) -> tuple[set[str], list[str]]:
+    """The faulty functions' names, and their statements with all that the reference adds or changes."""
+    names, texts = set[str](), [change.new.text for change in fault.changes if change.new]
+    for path in fault.paths:
+        mended = outline_of(fault.reference, path).functions
+        for name, body in outline_of(fault.served, path).functions.items():
+            if body != mended.get(name):
+                names.add(_PRIVATE.sub("_", name))
+                texts += [each.text for each in body]
+    return names, texts
+
+
+def _texts(statements: Iterable[Statement]) -> Counter[str]:
+    return Counter(_PRIVATE.sub("_", each.text) for each in statements)
+
+
+def _functions(outlines: list[Outline]) -> Counter[tuple[str, tuple[str, ...]]]:
+    return Counter(
+        (_PRIVATE.sub("_", name), tuple(_PRIVATE.sub("_", each.text) for each in body))
+        for outline in outlines
+        for name, body in outline.functions.items()
+    )
+
+
+def _size_of_data(served: Workspace, fixed: Workspace, new_code: Iterable[str]) -> int:
+    """How much has been put in the new files that are not code, and in the old ones that the new code names."""
+    code, size = "\n".join(new_code), 0
+    for path in fixed.changed_since(served):
+        is_used = path not in served.files or path.rpartition("/")[2] in code
+        if path in fixed.files and not fixed.layout.is_source(path) and is_used:
+            old = set(served.files[path].data.splitlines()) if path in served.files else set()
+            size += sum(len(line) for line in fixed.files[path].data.splitlines() if line not in old)
+    return size

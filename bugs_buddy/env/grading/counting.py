@@ -1,0 +1,74 @@
+"""Decides which of an agent's changes are its fix. The rest are put back, so they neither help nor harm."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+import sys
+
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.imports import modules_imported_by, texts_in
+from bugs_buddy.sandbox.guest.protocol import PYTEST_PACKAGES
+
+_OUTSIDE_MODULES = frozenset({*sys.stdlib_module_names, *PYTEST_PACKAGES, "py", "sitecustomize", "usercustomize"})
+_LOADED_BY_PYTHON = (".pyc", ".pth", ".so", ".pyd")
+
+
+def counted_fix(served: Workspace, edited: Workspace) -> Workspace:
+    """The edited files, less changes to tests and less the new files that the fix does not use."""
+    changed = [path for path in edited.changed_since(served) if not served.layout.is_test(path)]
+    kept = [path for path in changed if path in served.files]
+    new = [path for path in changed if path not in served.files and not _shadows(path, served, edited)]
+    deleted = {served.layout.module_name(path) for path in kept if path.endswith(".py") and path not in edited.files}
+    kept += [path for path in new if path.endswith(".py") and served.layout.module_name(path) in deleted]
+    for user in kept:  # The list grows, since a new module may use another.
+        if user.endswith(".py") and user in edited.files and (unused := [path for path in new if path not in kept]):
+            kept += _used_by(user, unused, served, edited)
+    return served.with_files({path: edited.files.get(path) for path in kept})
+
+
+def ignored_changes(edited: Workspace, fixed: Workspace) -> list[str]:
+    """Tells the agent what was left out of its fix."""
+    paths, notes = edited.changed_since(fixed), []
+    if any(map(fixed.layout.is_test, paths)):
+        notes.append("Edits to tests and test configuration were ignored.")
+    if not all(map(fixed.layout.is_test, paths)):
+        notes.append("New files that the fix does not use, or that would shadow another module, were ignored.")
+    return notes
+
+
+def _used_by(user: str, candidates: list[str], served: Workspace, edited: Workspace) -> list[str]:
+    """The candidates that a module imports, or that one of its new texts names."""
+    layout, texts = edited.layout, texts_in(edited, user) - texts_in(served, user)
+    modules, files = modules_imported_by(edited, user), set(map(posixpath.basename, texts))
+    modules |= {text for text in texts if "." in text}  # As `importlib` is given them.
+    used = []
+    for path in candidates:
+        folder, name = posixpath.split(path)
+        if name.endswith(".py"):
+            is_used = layout.module_name(path) in modules or (name == "__init__.py" and user.startswith(f"{folder}/"))
+        else:
+            is_used = "." in name and name in files
+        if is_used:
+            used.append(path)
+    return used
+
+
+def _shadows(path: str, served: Workspace, edited: Workspace) -> bool:
+    """Whether a new file would change what an import means for code that was already there."""
+    if not path.endswith(".py"):
+        return path.endswith(_LOADED_BY_PYTHON)
+    layout = served.layout
+    name = layout.module_name(path)
+    modules = {layout.module_name(each): each for each in served.files if each.endswith(".py")}
+    if name in modules:
+        return modules[name] in edited.files
+    top = name.partition(".")[0]
+    if not name or any(each.startswith(f"{name}.") for each in modules):
+        return True  # It would turn a folder into a package, or stand in for one.
+    if any(each.partition(".")[0] == top for each in modules):
+        return False
+    if top in _OUTSIDE_MODULES:
+        return True
+    statement = re.compile(rf"^\s*(from|import ([\w.]+, *)*)\s*{re.escape(top)}\b", re.MULTILINE)
+    return any(statement.search(served.files[each].text or "") for each in modules.values())

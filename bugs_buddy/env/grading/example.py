@@ -1,0 +1,97 @@
+"""The reported example, which is the task's own witness: whether a fix cures it, and what happened if not."""
+
+from __future__ import annotations
+
+import ast
+import asyncio
+import builtins
+
+from bugs_buddy.checks.guest.messages import WitnessResult
+from bugs_buddy.checks.guest.scripts import Script
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.witness import passed, run_witness, summary_of
+from bugs_buddy.languages.python.statements import parse_python
+from bugs_buddy.packs.task import Task
+from bugs_buddy.sandbox import Runner
+
+
+async def run_example(sandbox: Runner, task: Task, fixed: Workspace) -> WitnessResult | str:
+    """The run of the task's own witness, if the fix cures it. Otherwise, what happened instead."""
+    witness = task.record.witness
+    run = await run_witness(sandbox, fixed, witness)
+    if run.value is None:
+        return f"On the reported example, the fix {run.complaint}."
+    if passed(run):
+        return run.value
+    lenient = accepting_subclasses(witness)
+    if lenient != witness:
+        on_fix, on_bug = await asyncio.gather(*(run_witness(sandbox, each, lenient) for each in (fixed, task.served)))
+        # The bug itself may be that a subclass is raised. Then only the class that was asked for will do.
+        if on_fix.value and passed(on_fix) and not passed(on_bug):
+            return on_fix.value
+    return _what_happened(run.value, (await run_witness(sandbox, task.served, witness)).value)
+
+
+def _what_happened(fix: WitnessResult, bug: WitnessResult | None) -> str:
+    if bug and (fix.error, fix.caught) == (bug.error, bug.caught):
+        return "The reported example still fails."
+    if fix.raised == "AssertionError":
+        return "With the fix, the reported example does not give what the report expects."
+    return f"On the reported example, the fix raises {summary_of(fix)}."
+
+
+def accepting_subclasses(witness: str) -> str:
+    """Where the witness asserts the exact class of an exception that it caught, a subclass now passes too."""
+    tree, is_changed = parse_python(witness), False
+    for check in (node for node in ast.walk(tree) if isinstance(node, ast.Assert)) if tree else ():
+        for node in ast.walk(check.test):
+            if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq | ast.Is) and len(node.ops) == 1:
+                one, other = node.left, node.comparators[0]
+                is_changed |= _loosen(node, one, other) or _loosen(node, other, one)
+    return ast.unparse(tree) if tree and is_changed else witness
+
+
+def _loosen(comparison: ast.Compare, found: ast.expr, expected: ast.expr) -> bool:
+    """Rewrites `type(x) is C` or `type(x).__name__ == "C"` to look among the ancestors, if `x` is an exception."""
+    field = ""
+    if isinstance(found, ast.Attribute) and found.attr in ("__name__", "__qualname__"):
+        field = f".{found.attr}"
+        found = found.value
+    match found:
+        case ast.Call(func=ast.Name("type"), args=[_]) | ast.Attribute(attr="__class__" | "type"):
+            kinds = "kind.__mro__ if isinstance(kind, type) and issubclass(kind, BaseException) else [kind]"
+            ancestors = parse_python(f"(lambda kind: [each{field} for each in ({kinds})])({ast.unparse(found)})")
+            if ancestors and isinstance(statement := ancestors.body[0], ast.Expr):
+                comparison.left, comparison.ops, comparison.comparators = expected, [ast.In()], [statement.value]
+                return True
+    return False
+
+
+def as_script(witness: str) -> Script:
+    """What a witness does to the library, written as a recorded test is: with variables, and no assertion."""
+    tree = parse_python(witness) or ast.Module([], [])
+    statements = [inner for each in tree.body for inner in (each.body if isinstance(each, ast.Try) else [each])]
+    assigned = [each.targets[0] for each in statements if isinstance(each, ast.Assign)]
+    names = dict.fromkeys(each.id for each in assigned if isinstance(each, ast.Name))
+    variables = {name: f"_{number}" for number, name in enumerate(names, 1)}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            node.id = variables.get(node.id, node.id)
+    steps: Script = []
+    for statement in statements:
+        if isinstance(statement, ast.Assert | ast.Expr):
+            for call in _outermost_uses(statement.test if isinstance(statement, ast.Assert) else statement.value):
+                steps.append(f"_{len(variables) + len(steps) + 1} = {ast.unparse(call)}")
+        else:
+            steps.append(ast.unparse(statement))
+    return steps
+
+
+def _outermost_uses(node: ast.expr) -> list[ast.expr]:
+    """The calls and attributes in an expression, without the comparisons and built-in functions around them."""
+    is_built_in = isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and hasattr(builtins, node.func.id)
+    if isinstance(node, ast.Call | ast.Attribute | ast.BinOp) and not is_built_in:
+        return [node]
+    return [
+        use for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr) for use in _outermost_uses(child)
+    ]

@@ -1,0 +1,79 @@
+"""Where a task's bug is: what the reference fix changes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+from bugs_buddy.core.models import LocationVerdict
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.location import equally_faulty_lines
+from bugs_buddy.languages.callgraph import Symbol
+from bugs_buddy.languages.python.changes import Change, Difference
+from bugs_buddy.languages.symbols import symbols_of
+from bugs_buddy.packs.format import Place
+from bugs_buddy.packs.task import Task
+
+
+class Fault:
+    def __init__(self, served: Workspace, reference: Workspace, other_lines: Collection[int] = ()) -> None:
+        """`other_lines` count too. They are for a fault that is in one file."""
+        self.served, self.reference, self._other_lines = served, reference, other_lines
+        self.paths = reference.changed_since(served)
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        """The first use parses files, so make it off the event loop."""
+        return Difference(self.served, self.reference).changes
+
+    @cached_property
+    def _lines_beside(self) -> dict[str, set[int]]:
+        """For each faulty file, the unchanged lines that it is as fair to blame as the changed ones."""
+        found = {}
+        for path in self.paths:
+            changes = [change for change in self.changes if change.path == path]
+            found[path] = {*self._other_lines, *equally_faulty_lines(self.served, path, changes)}
+        return found
+
+    def judge(self, path: str, line: int) -> LocationVerdict:
+        here = [change for change in self.changes if change.path == path]
+        if any(line in change.lines for change in here) or (here and line in self._lines_beside[path]):
+            return "line"
+        if any(change.scope.first <= line <= change.scope.last for change in here):
+            return "function"
+        return "file" if here else "none"
+
+    @property
+    def functions(self) -> list[Symbol]:
+        return list(
+            dict.fromkeys(Symbol(each.path, each.scope.name) for each in self.changes if each.scope.is_function)
+        )
+
+    @property
+    def entry(self) -> Symbol | None:
+        """The first faulty function, or the outermost one around it, since a nested one can't be called."""
+        for function in self.functions:
+            definitions, parts = symbols_of(self.served.files[function.path]).definitions, function.name.split(".")
+            for end in range(1, len(parts) + 1):
+                definition = definitions.get(".".join(parts[:end]))
+                if definition and definition.kind == "function":
+                    return Symbol(function.path, definition.name)
+        return None
+
+
+class StatedFault(Fault):
+    """An unproved task's. It has no reference, only the places that a real fix changed."""
+
+    def __init__(self, served: Workspace, places: Sequence[Place]) -> None:
+        self.served, self.reference, self._other_lines = served, served, ()
+        self.paths = sorted({place.path for place in places})
+        self.changes = [
+            Change(place.path, 0, None, None, frozenset(place.lines), place.scope, order)
+            for order, place in enumerate(places)
+        ]
+
+
+def fault_of(task: Task) -> Fault:
+    if task.summary.is_location_only:
+        return StatedFault(task.served, task.record.places)
+    return Fault(task.served, task.reference, task.record.other_lines)

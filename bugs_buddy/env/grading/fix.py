@@ -1,0 +1,221 @@
+"""Judges a fix: first on what the agent could see, then on held-back tests and hidden checks."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import replace
+from typing import NamedTuple
+
+from bugs_buddy.checks.behaviour import replay
+from bugs_buddy.checks.guest.comparison import matches, with_either_refusal
+from bugs_buddy.checks.guest.messages import Behaviour, WitnessResult
+from bugs_buddy.checks.guest.scripts import Script
+from bugs_buddy.core.errors import SandboxError, counted, shortened
+from bugs_buddy.core.models import FixVerdict
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.bound import excess_of
+from bugs_buddy.env.grading.differential import DifferentialSearch, ProcessEndedError
+from bugs_buddy.env.grading.example import run_example
+from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.guards import restored_guards
+from bugs_buddy.env.grading.guest.messages import Seed
+from bugs_buddy.env.grading.held_back import reworded
+from bugs_buddy.env.grading.outlines import changed_sources, touched_in
+from bugs_buddy.env.grading.reference import Baseline, Checks, Reference, unrunnable
+from bugs_buddy.env.grading.renames import Renamed, following_renames
+from bugs_buddy.env.grading.witness import passed, run_witness
+from bugs_buddy.languages.python.guest.suite_result import SuiteResult
+from bugs_buddy.languages.python.statements import compile_error
+from bugs_buddy.languages.python.suite import run_suite
+from bugs_buddy.packs.task import Task
+from bugs_buddy.sandbox import Runner
+from bugs_buddy.sandbox.cache import ResultCache
+
+_PASSES_THE_REST = "The fix passes the visible tests and the reported example, but"
+
+
+class Judgement(NamedTuple):
+    verdict: FixVerdict
+    reason: str
+
+
+_CORRECT = Judgement("correct", "The fix passes the project's tests and the hidden checks.")
+
+
+class _Rejected(Exception):
+    def __init__(self, verdict: FixVerdict, reason: str) -> None:
+        self.judgement = Judgement(verdict, reason)
+
+
+class _Departure(NamedTuple):
+    """A script on which a fix does something other than the reference."""
+
+    script: Script
+    expected: Behaviour
+    actual: Behaviour
+
+    @property
+    def outcome(self) -> list[object]:
+        """The fix's, in the first step that differs. It is empty if only the state or the output does."""
+        for ours, theirs in zip(self.expected.steps, self.actual.steps, strict=False):
+            if not matches(ours, theirs):
+                return theirs if isinstance(theirs, list) else []
+        return []
+
+    def rejection(self) -> _Rejected:
+        """It names a crash by its class, and tells nothing of the script."""
+        match self.outcome:
+            case ["crashed", str(name), *_] if name.isascii() and name.isidentifier():
+                return _Rejected("overfit", f"{_PASSES_THE_REST} raises {shortened(name)} on a hidden check.")
+        return _Rejected("overfit", f"{_PASSES_THE_REST} differs from the correct code on a hidden check.")
+
+
+class FixJudge:
+    """Judges the fixes for one task."""
+
+    def __init__(
+        self, sandbox: Runner, task: Task, fault: Fault, cache: ResultCache, baseline: Baseline | None
+    ) -> None:
+        self._sandbox, self._task, self._fault, self._cache = sandbox, task, fault, cache
+        self._reference = Reference(sandbox, task, baseline)
+        self._search = DifferentialSearch(sandbox, task, fault)
+
+    async def judge(self, fixed: Workspace) -> Judgement:
+        """`fixed` holds only the changes that count."""
+        if not fixed.changed_since(self._task.served):
+            return Judgement("absent", "No fix was given.")
+        return await self._cache.get(("fix", self._task.digest, fixed.digest), lambda: self._try(fixed))
+
+    async def _try(self, fixed: Workspace) -> Judgement:
+        try:
+            example = await self._require_cure(fixed)
+            # The reference was judged when the task was made, which is as good as a cached result.
+            if self._cache.is_on and fixed.digest == self._task.reference.digest:
+                return _CORRECT
+            renamed = await self._require_bound(fixed, example)
+            await self._require_tests(fixed, renamed)
+            await self._require_behaviour(fixed, renamed)
+        except _Rejected as rejection:
+            return rejection.judgement
+        return _CORRECT
+
+    async def _require_cure(self, fixed: Workspace) -> WitnessResult:
+        task = self._task
+        for path in changed_sources(task.served, fixed):
+            if path in fixed.files and (error := await asyncio.to_thread(compile_error, fixed, path)):
+                raise _Rejected("failing", f"The fix does not compile: {error}.")
+            if path in fixed.files and fixed.files[path].text is None:
+                raise _Rejected("failing", f"With the fix, {path} is not text.")
+        example = await run_example(self._sandbox, task, fixed)
+        if isinstance(example, str):
+            await self._example_on_reference()
+            raise _Rejected("failing", example)
+        return example
+
+    async def _example_on_reference(self) -> WitnessResult:
+        run = await run_witness(self._sandbox, self._task.reference, self._task.record.witness)
+        if run.value is None or not passed(run):
+            raise unrunnable(self._task)
+        return run.value
+
+    async def _require_bound(self, fixed: Workspace, example: WitnessResult) -> Renamed:
+        try:
+            excess = await asyncio.to_thread(excess_of, self._fault, fixed)
+            if example.ran_text and not (await self._example_on_reference()).ran_text:
+                excess = "The fix runs text as code, with `exec` or its like. Change the faulty code itself."
+            if not excess:
+                return await asyncio.to_thread(following_renames, self._fault, fixed)
+        except RecursionError:
+            excess = "The fix is nested too deeply to be read."
+        await self._require_visible_tests(fixed)
+        raise _Rejected("overfit", excess)
+
+    async def _require_visible_tests(self, fixed: Workspace) -> None:
+        suite, expected = await asyncio.gather(run_suite(self._sandbox, fixed), self._reference.visible_tests())
+        if suite.value is None:
+            raise _Rejected("failing", f"With the fix, the tests {suite.complaint}.")
+        if broken := self._broken(suite.value, expected, fixed):
+            raise _Rejected(
+                "failing", f"With the fix, {len(broken)} of the visible tests do not pass, such as {broken[0]}."
+            )
+
+    async def _require_tests(self, fixed: Workspace, renamed: Renamed) -> None:
+        task = self._task
+        tests = await asyncio.to_thread(lambda: task.all_tests)
+        # An edition is the project's tests with some cut out, so one run of them all usually answers for both.
+        is_covered = task.record.edition is not None and not renamed.workspace.changed_since(fixed)
+        if not is_covered or not tests:
+            await self._require_visible_tests(fixed)
+        if not tests:
+            return
+        suite, expected = await asyncio.gather(
+            run_suite(self._sandbox, renamed.workspace.with_files(tests)), self._reference.all_tests()
+        )
+        if suite.value and not self._broken(suite.value, expected, fixed):
+            return
+        if is_covered:
+            await self._require_visible_tests(fixed)
+        if suite.value is None:
+            raise _Rejected("overfit", f"{_PASSES_THE_REST} the held-back tests {suite.complaint}.")
+        other_words = await asyncio.to_thread(reworded, task.reference, fixed, renamed.gone)
+        if fair := (await run_suite(self._sandbox, other_words.with_files(tests))).value:
+            expected = expected.difference(fair.not_passing(expected))
+        if broken := self._broken(suite.value, expected, fixed):
+            raise _Rejected("overfit", f"{_PASSES_THE_REST} fails {counted(len(broken), 'held-back test')}.")
+
+    def _broken(self, suite: SuiteResult, expected: set[str], fixed: Workspace) -> list[str]:
+        """The expected tests that do not pass. A doctest that the fix dropped or moved with its code is not one."""
+        changed = changed_sources(self._task.reference, fixed)
+        gone = {test for test in expected - suite.outcomes.keys() if test.partition("::")[0] in changed}
+        return suite.not_passing(expected - gone)
+
+    async def _require_behaviour(self, fixed: Workspace, renamed: Renamed) -> None:
+        stored = await self._departures(await self._reference.stored_checks(), renamed)
+        if stored is None:
+            raise SandboxError("The correct code did not finish. The server may be overloaded: try the step again.")
+        await self._refuse_real(stored)
+        touched = await asyncio.to_thread(touched_in, self._task.reference, fixed)
+        if not touched.spans and not stored:
+            return
+
+        exploration = await self._search.explore(touched)
+        blind = await self._departures(exploration.checks, renamed) or []
+        await self._refuse_real(blind)
+        # What is left are calls to helpers. The search weighs a refusal there, and a private function's new contract.
+        is_open = await asyncio.to_thread(self._search.may_change_contract, fixed)
+        for each in stored + blind:
+            if not is_open and tuple(each.script) not in exploration.unreachable and each.outcome[:1] != ["raised"]:
+                raise each.rejection()
+
+        seeds = [*exploration.corpus, *(Seed(each.script, is_public=False) for each in stored + blind)]
+        try:
+            differences = await self._search.differences(renamed, seeds)
+        except ProcessEndedError:
+            raise _Rejected("overfit", "On hidden checks, the fix ended the process early.") from None
+        if found := await self._departures(differences, renamed):
+            raise found[0].rejection()
+
+    async def _refuse_real(self, departures: list[_Departure]) -> None:
+        """Rejects a fix that differs on a script that a user could have written."""
+        for each in departures:
+            if await asyncio.to_thread(self._search.is_real, each.script):
+                raise each.rejection()
+
+    async def _departures(self, checks: Checks | None, renamed: Renamed) -> list[_Departure] | None:
+        """Runs the checks on the fix. None if the reference cannot be relied on for them."""
+        if not checks:
+            return None
+        run = await replay(self._sandbox, renamed.workspace, checks.scripts)
+        if run.value is None or len(run.value) != len(checks.scripts):
+            verdict: FixVerdict = "overfit" if run.ending in ("exited", "finished") else "failing"
+            raise _Rejected(verdict, f"On hidden checks, the fix {run.complaint}.")
+        actual = run.value
+        if guards := await asyncio.to_thread(restored_guards, self._fault, renamed.workspace):
+            actual = [
+                replace(theirs, steps=with_either_refusal(ours.steps, theirs.steps, guards))
+                for ours, theirs in zip(checks.expected, actual, strict=True)
+            ]
+        if (departed := await checks.departures(actual)) is None:
+            return None
+        found = (_Departure(checks.scripts[at], checks.expected[at], actual[at]) for at in departed)
+        return [each for each in found if renamed.can_run(each.script)]

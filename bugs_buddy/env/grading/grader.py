@@ -1,0 +1,125 @@
+"""Puts location, witness and fix together into a grade and a score."""
+
+from __future__ import annotations
+
+import asyncio
+import textwrap
+from typing import Any, NamedTuple
+
+from bugs_buddy.core.edits import edits_between
+from bugs_buddy.core.models import Grade, LocationVerdict, WitnessVerdict
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.counting import counted_fix, ignored_changes
+from bugs_buddy.env.grading.fault import Fault, fault_of
+from bugs_buddy.env.grading.fix import FixJudge
+from bugs_buddy.env.grading.reference import Baseline
+from bugs_buddy.env.grading.twins import Builds, builds_of
+from bugs_buddy.env.grading.witness import witness_flaw
+from bugs_buddy.packs.task import Task
+from bugs_buddy.sandbox import Runner
+from bugs_buddy.sandbox.cache import ResultCache
+
+GRADER_VERSION = 2  # Raise it with any change that could give a submission another score.
+_LOCATION_POINTS = {"none": 0, "file": 10, "function": 30, "line": 60}
+_WITNESS_POINTS, _FIX_POINTS = 15, 25
+_ONLY_LOCATION = "This task is unproved, so only the location is graded. No witness or fix was run."
+_LOCATION_REASONS = {
+    "none": "The bug is not in that file.",
+    "file": "That is the right file, but not the faulty function.",
+    "function": "That is the faulty function, but not the line.",
+    "line": "That is the faulty line.",
+}
+
+
+class Accusation(NamedTuple):
+    """The line that a submission blames, numbered as in the files that were first served."""
+
+    path: str
+    line: int
+
+
+def _witness_counts(grade: Grade) -> bool:
+    return grade.witness == "proved" and grade.location in ("function", "line")
+
+
+def points(grade: Grade) -> dict[str, float]:
+    if grade.location_only:
+        scaled = 100 * _LOCATION_POINTS[grade.location] / _LOCATION_POINTS["line"]
+        return {"location": scaled, "witness": 0, "fix": 0}
+    return {
+        "location": _LOCATION_POINTS[grade.location],
+        "witness": _WITNESS_POINTS * _witness_counts(grade),
+        "fix": _FIX_POINTS * (grade.fix == "correct"),
+    }
+
+
+def score(grade: Grade) -> float:
+    return sum(points(grade).values()) / 100
+
+
+class Grader:
+    """Grades submissions for one task. Its episodes share it."""
+
+    def __init__(
+        self, sandbox: Runner, task: Task, cache: ResultCache | None = None, baseline: Baseline | None = None
+    ) -> None:
+        """Without a `baseline`, the reference is run when the first fix is judged."""
+        self.task = task
+        self.fault = fault_of(task)
+        self._sandbox, self._cache = sandbox, cache or ResultCache()
+        self._fixes = FixJudge(sandbox, task, self.fault, self._cache, baseline)
+        self._builds: Builds | None = None
+
+    async def grade(self, place: Accusation | None, witness: str | None, edited: Workspace) -> Grade:
+        """Grades one submission.
+
+        Args:
+            place: The line that is accused, if any.
+            witness: A script that should fail on the buggy code and pass on the reference.
+            edited: The codebase as the agent left it. What differs from the served files is the fix.
+        """
+        location: LocationVerdict = await asyncio.to_thread(self.fault.judge, *place) if place else "none"
+        location_reason = _LOCATION_REASONS[location] if place else "No line was named."
+        if self.task.summary.is_location_only:
+            reasons = [location_reason, _ONLY_LOCATION]
+            return Grade(location=location, witness="absent", fix="absent", reasons=reasons, location_only=True)
+        fixed = await asyncio.to_thread(counted_fix, self.task.served, edited)
+        (fix, fix_reason), (proof, witness_reason) = await asyncio.gather(
+            self._fixes.judge(fixed), self._judge(witness)
+        )
+        if fix == "correct" and location != "line":
+            location, location_reason = "line", "A correct fix shows the root cause, so it earns the location."
+        reasons = [location_reason, witness_reason, fix_reason, *ignored_changes(edited, fixed)]
+        grade = Grade(location=location, witness=proof, fix=fix, reasons=reasons)
+        if proof == "proved" and not _witness_counts(grade):
+            grade.reasons.append("A witness counts only with the faulty function named, or with a correct fix.")
+        return grade
+
+    async def builds(self) -> Builds:
+        self._builds = self._builds or await asyncio.to_thread(builds_of, self.fault)
+        return self._builds
+
+    async def _judge(self, witness: str | None) -> tuple[WitnessVerdict, str]:
+        if not witness or witness.isspace():
+            return "absent", "No witness was given."
+
+        async def find_flaw() -> str | None:
+            return await witness_flaw(self._sandbox, await self.builds(), textwrap.dedent(witness))
+
+        if flaw := await self._cache.get(("witness", self.task.digest, witness), find_flaw):
+            return "invalid", flaw
+        return "proved", "The witness fails on the buggy code and passes on the correct code."
+
+
+def answer_to(task: Task, fault: Fault | None = None) -> dict[str, Any]:
+    """The arguments of a submission that scores 1."""
+    change = (fault or fault_of(task)).changes[0]
+    place = {
+        "filename": change.path,
+        "line": min(change.lines),
+        "explanation": f"The fault is in {change.scope.name or 'a top-level statement'}.",
+    }
+    if task.summary.is_location_only:
+        return place
+    edits = [edit.model_dump() for edit in edits_between(task.served, task.reference)]
+    return {**place, "witness": task.record.witness, "edits": edits}

@@ -1,0 +1,29 @@
+"""Where a bug took a guard away, nothing tells an agent where among the other checks it stood."""
+
+from __future__ import annotations
+
+import re
+
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.outlines import touched_in
+
+_RAISE = re.compile(r"raise (?:\w+\.)*(\w+)")
+
+
+def restored_guards(fault: Fault, fixed: Workspace) -> list[str]:
+    """The exceptions that this fix may raise on a call that the reference refuses for another reason.
+
+    There are none if the fix could be turning one of the library's other errors into such an exception.
+    """
+    added = (change.new.text for change in fault.changes if change.new and not change.old)
+    if not (names := sorted({found[1] for text in added if (found := _RAISE.match(text))})):
+        return []
+    faulty = {function.name for function in fault.functions}
+    gone = [each for _, each in touched_in(fault.served, fixed).statements]
+    new = [each for _, each in touched_in(fixed, fault.served).statements]
+    kept = {each.text for each in new}
+    drops_a_raise = any(each.text.startswith("raise") and each.text not in kept for each in gone)
+    converts = any(each.text.startswith("except") for each in new)
+    raises_elsewhere = any(each.text.startswith("raise") and each.scope.name not in faulty for each in new)
+    return [] if drops_a_raise or converts or raises_elsewhere else names

@@ -1,0 +1,97 @@
+"""The scripts that a search keeps to vary, and which of them gets the next turn."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from random import Random
+
+from ....checks.guest.scripts import RESULT, Script
+from .moves import Parent
+from .observing import Observation, Promise
+from .repertoire import Repertoire
+from .rules import Rules
+
+_SHARES = {Promise.NEARBY: 1, Promise.ON_TARGET: 6, Promise.INFECTED: 5}
+
+
+@dataclass(eq=False)
+class Entry:
+    seen: Observation
+    parent: Parent
+    weight: float
+    """How good it is to start from."""
+    by_rule: Iterator[Script]
+    has_rules_left: bool = True
+    picks: int = 0
+
+
+class Corpus:
+    """Scripts are grouped by their promise and then by their route, so that a common route cannot take every turn."""
+
+    def __init__(self, rng: Random, repertoire: Repertoire, rules: Rules) -> None:
+        self._rng, self._repertoire, self._rules = rng, repertoire, rules
+        self._routes: dict[Promise, dict[object, list[Entry]]] = {promise: {} for promise in Promise}
+
+    def has(self, promise: Promise | None = None) -> bool:
+        """Whether it has a script of that promise, or with None any script."""
+        return any(self._routes.values()) if promise is None else bool(self._routes[promise])
+
+    def count_on_route_of(self, seen: Observation) -> int:
+        return len(self._routes[seen.promise].get(seen.route, ()))
+
+    def add(self, seen: Observation) -> None:
+        steps, names = seen.seed.steps, seen.expected.names
+        signatures, operations = self._repertoire.signatures(steps, names), self._repertoire.operations(steps, names)
+        for trial in filter(None, (seen.expected, seen.actual)):
+            trial.names = {}  # The script's objects are no longer needed, and can be large.
+        parent = Parent(steps, seen.reaching, seen.texts, signatures, operations)
+        entry = Entry(seen, parent, _weight_of(seen), self._rules.changes(parent))
+        self._routes[seen.promise].setdefault(seen.route, []).append(entry)
+
+    def best_first(self) -> list[Observation]:
+        """The best script of each route, then the second best of each, and so on."""
+        groups = [group for promise in reversed(Promise) for group in self._routes[promise].values()]
+        turns = itertools.zip_longest(*(sorted(group, key=lambda each: -each.weight) for group in groups))
+        return [each.seen for turn in turns for each in turn if each]
+
+    def pick(self) -> Entry:
+        groups = self._groups()
+        (group,) = self._rng.choices(groups, [max(each.weight for each in group) ** 0.5 for group in groups])
+        (entry,) = self._rng.choices(group, [each.weight / (each.picks + 30) for each in group])
+        entry.picks += 1
+        return entry
+
+    def next_by_rule(self) -> tuple[Entry, Script] | None:
+        """A route's best script gets all of its changes before the next best gets any."""
+        waiting = ([each for each in group if each.has_rules_left] for group in self._groups())
+        if not (best := [max(group, key=lambda each: each.weight) for group in waiting if group]):
+            return None
+        (entry,) = self._rng.choices(best, [each.weight for each in best])
+        if steps := next(entry.by_rule, None):
+            return entry, steps
+        entry.has_rules_left = False
+        return None
+
+    def _groups(self) -> list[list[Entry]]:
+        """The routes of one promise. The higher ones get most turns."""
+        promises = [promise for promise in Promise if self._routes[promise]]
+        (promise,) = self._rng.choices(promises, [_SHARES[each] for each in promises])
+        return list(self._routes[promise].values())
+
+
+def _weight_of(seen: Observation) -> float:
+    """A good script is cheap and plainly written, does what a user would, and has no call that is refused."""
+    steps = seen.seed.steps
+    weight = 1e4 / (3000 + seen.expected.cost + 2 * sum(map(len, steps)) + 10 * max(map(len, steps)))
+    refused = [at for at, outcome in enumerate(seen.expected.outcomes) if outcome[0] != "gave"]
+    if refused:
+        weight /= 20 if refused[0] <= min(seen.reaching) else 4
+    if seen.seed.is_recorded:
+        weight *= 4
+    if seen.seed.is_example:
+        weight *= 10
+    if any(step.startswith(RESULT) for step in steps):  # A direct call has objects that were made up for it.
+        weight /= 8
+    return weight if seen.seed.is_public else weight / 4

@@ -1,0 +1,105 @@
+"""What a task's reference does. Each part is found by running it when a fix first needs it, and is then kept."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from bugs_buddy.checks.behaviour import disagreements, expected_behaviour, without_addresses
+from bugs_buddy.checks.guest.messages import Behaviour
+from bugs_buddy.checks.guest.scripts import Script
+from bugs_buddy.core.errors import PackError
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages.python.suite import run_suite
+from bugs_buddy.packs.task import Task
+from bugs_buddy.sandbox import Runner
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What is already known of a reference, as it is for a variant from its original."""
+
+    passing_tests: set[str]
+    """Of the visible ones."""
+    behaviour: list[Behaviour]
+    """On the stored checks."""
+
+
+class Checks:
+    """Scripts, with what the reference does on them."""
+
+    def __init__(self, sandbox: Runner, reference: Workspace, scripts: list[Script], expected: list[Behaviour]) -> None:
+        self.scripts, self.expected = scripts, expected
+        self._sandbox, self._reference = sandbox, reference
+        self._is_steady, self._lock = False, asyncio.Lock()
+
+    async def departures(self, actual: list[Behaviour]) -> list[int] | None:
+        """The scripts on which a fix did something else. None if the reference itself proves unable to run them."""
+        if not await asyncio.to_thread(disagreements, self.expected, actual):
+            return []
+        async with self._lock:  # Only the reference is run again: more tries for a fix would pay it to guess.
+            if not self._is_steady:
+                steady = await without_addresses(self._sandbox, self._reference, self.scripts, self.expected)
+                if steady is None:
+                    return None
+                self.expected, self._is_steady = steady, True
+        return await asyncio.to_thread(disagreements, self.expected, actual)
+
+
+async def checks_of(sandbox: Runner, reference: Workspace, scripts: list[Script]) -> Checks | None:
+    """None if the reference does not get through the scripts."""
+    expected = await expected_behaviour(sandbox, reference, scripts)
+    return None if expected is None else Checks(sandbox, reference, scripts, expected)
+
+
+class Reference:
+    def __init__(self, sandbox: Runner, task: Task, baseline: Baseline | None) -> None:
+        self._sandbox, self._task, self._baseline = sandbox, task, baseline
+        self._kept: dict[str, Any] = {}
+        self._locks: dict[str, asyncio.Lock] = {}
+
+    async def visible_tests(self) -> set[str]:
+        """The served tests that it passes."""
+        if self._baseline:
+            return self._baseline.passing_tests
+        return await self._once("visible", lambda: self._passing(self._task.reference))
+
+    async def all_tests(self) -> set[str]:
+        """The project's own tests that it passes, those that were held back included."""
+        task = self._task
+        if not await asyncio.to_thread(lambda: task.all_tests):
+            return await self.visible_tests()
+        return await self._once("all", lambda: self._passing(task.reference.with_files(task.all_tests)))
+
+    async def stored_checks(self) -> Checks:
+        async def find() -> Checks | None:
+            reference, scripts = self._task.reference, await asyncio.to_thread(self._task.all_check_scripts)
+            if self._baseline:
+                return Checks(self._sandbox, reference, scripts, self._baseline.behaviour)
+            return await checks_of(self._sandbox, reference, scripts)
+
+        return await self._once("checks", find)
+
+    async def _passing(self, workspace: Workspace) -> set[str] | None:
+        suite = (await run_suite(self._sandbox, workspace)).value
+        return suite.having("passed") if suite else None
+
+    async def _once(self, name: str, find: Callable[[], Awaitable[T | None]]) -> T:
+        async with self._locks.setdefault(name, asyncio.Lock()):
+            if self._kept.get(name) is None:
+                self._kept[name] = await find()
+        found: T | None = self._kept[name]
+        if found is None:
+            raise unrunnable(self._task)
+        return found
+
+
+def unrunnable(task: Task) -> PackError:
+    return PackError(
+        f"The correct code of the task {task.summary.id!r} does not run on this server, so no fix can be judged. "
+        "Run `bugs-buddy tasks verify` here."
+    )

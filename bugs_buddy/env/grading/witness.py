@@ -1,0 +1,71 @@
+"""Judges a witness: does it fail on the buggy code and pass on the reference, because of behaviour?"""
+
+from __future__ import annotations
+
+import asyncio
+
+from bugs_buddy.checks.guest.jobs import RunWitness
+from bugs_buddy.checks.guest.messages import WitnessResult
+from bugs_buddy.core.errors import shortened
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.twins import Build, Builds
+from bugs_buddy.languages.python.statements import syntax_error
+from bugs_buddy.sandbox import Run, Runner, SeedAndClock
+
+_DEFAULT_SEED_AND_CLOCK = SeedAndClock()
+_ABOUT_NAMES = ("NameError", "UnboundLocalError", "AttributeError", "ImportError", "ModuleNotFoundError")
+_LONGEST_MESSAGE = 200
+
+
+def summary_of(result: WitnessResult) -> str:
+    """Names the exception, with its message if that is about a name. Any other could hold a hidden script's values."""
+    if result.raised in _ABOUT_NAMES:
+        return shortened(result.caught or result.error or "", _LONGEST_MESSAGE).rstrip(".")
+    return result.raised
+
+
+async def run_witness(
+    sandbox: Runner,
+    workspace: Workspace,
+    code: str,
+    build: Build | None = None,
+    seed_and_clock: SeedAndClock = _DEFAULT_SEED_AND_CLOCK,
+) -> Run[WitnessResult]:
+    return await sandbox.run(workspace, RunWitness(code, build or {}), seed_and_clock=seed_and_clock)
+
+
+def passed(run: Run[WitnessResult]) -> bool:
+    return run.value is not None and run.value.error is None
+
+
+async def witness_flaw(sandbox: Runner, builds: Builds, code: str, is_steady: bool = False) -> str | None:
+    """Why the witness proves nothing, or None if it is proved. It never quotes what the reference did.
+
+    One that `is_steady` is already known to owe nothing to chance.
+    """
+
+    async def on(*each: Build) -> list[Run[WitnessResult]]:
+        return await asyncio.gather(*(run_witness(sandbox, builds.workspace, code, build) for build in each))
+
+    if error := await asyncio.to_thread(syntax_error, code):
+        return f"The witness does not compile: {error.msg}, on line {error.lineno or 1}."
+    buggy, reference = await on(builds.buggy, builds.reference)
+    if buggy.value is None or reference.value is None:
+        return f"The witness {(buggy if buggy.value is None else reference).complaint}."
+    hint = " It cannot read source or code objects." if buggy.value.refused else ""
+    if buggy.value.error is None:
+        return f"The witness passes on the buggy code, where it should fail.{hint}"
+    if reference.value.error is not None and not buggy.value.reached and buggy.value.raised != "AssertionError":
+        return f"The witness raises {summary_of(buggy.value)} before it reaches the faulty code.{hint}"
+    if reference.value.error is not None:
+        return f"The witness fails on the correct code too, where it should pass.{hint}"
+    if not buggy.value.reached:
+        return "The witness never reaches the faulty code."
+    # Everything runs twice, so that a witness that tosses a coin wins one time in 256 and not in 16.
+    expectations = [(builds.buggy_twin, False), (builds.reference_twin, True)]
+    again = [*expectations, (builds.buggy, False), (builds.reference, True)]
+    for wave in [expectations] if is_steady else [expectations, again]:
+        runs = await on(*(build for build, _ in wave))
+        if any(run.value is None or passed(run) != passes for run, (_, passes) in zip(runs, wave, strict=True)):
+            return "The witness depends on how the code is written, or on chance, and not on what the code does."
+    return None

@@ -1,0 +1,109 @@
+from __future__ import annotations
+
+import asyncio
+import json
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from bugs_buddy.core.concurrency import abandon
+from bugs_buddy.core.edits import edits_between
+from bugs_buddy.core.errors import BadInputError, shortened
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.tools.base import MAX_NAME_CHARS, ONE_OR_MANY, Context, Tool, ToolResult
+from bugs_buddy.languages.callgraph import Symbol, call_graph
+from bugs_buddy.proof import specification
+from bugs_buddy.proof.pipeline import Investigation
+from bugs_buddy.proof.prove.replaying import REPLAYS
+from bugs_buddy.proof.prove.specify import is_well_formed
+from bugs_buddy.proof.repair.failing_tests import follow_failing_tests
+from bugs_buddy.proof.report import Report, Suspect
+from bugs_buddy.proof.runner import Effort, InvestigationRunner
+
+Conditions = Annotated[specification.Conditions, ONE_OR_MANY]
+
+_MOST_SUSPECTS, _LONGEST_LINE = 3, 160
+_MAY_BE_MISUSE = "If no caller would pass this, it is not the bug. Rule it out with a precondition."
+
+
+class Investigate(Tool):
+    """Search for an input on which a function crashes, hangs, or breaks its docstring's examples or your conditions.
+
+    It may also give the suspicious lines and a checked patch. Costs 3 steps.
+    """
+
+    cost: ClassVar[int] = 3
+    runs_code: ClassVar[bool] = True
+    hides_condition_errors: ClassVar[bool] = True
+
+    function_name: str = Field(min_length=1, max_length=MAX_NAME_CHARS, description="`f` or `Class.f`.")
+    filename: str | None = Field(default=None, max_length=MAX_NAME_CHARS, description="If the name is in several.")
+    preconditions: Conditions = Field(default=[], description="Python expressions over the parameters: `n >= 0`.")
+    postconditions: Conditions = Field(default=[], description="The same, with `result`: `len(result) == n`.")
+
+    async def run(self, context: Context) -> ToolResult:
+        """The data is the Report, with its certificate."""
+        graph = await asyncio.to_thread(call_graph, context.workspace)
+        function = graph.find_one(self.function_name, self.filename)
+        stated = specification.Specification(preconditions=self.preconditions, postconditions=self.postconditions)
+        hides_errors = self.hides_condition_errors and bool(self.preconditions or self.postconditions)
+        runner = InvestigationRunner(
+            context.sandbox, context.key, Effort(oracles={"hides_condition_errors": hides_errors})
+        )
+        try:
+            return await self._investigate(context, runner, function, stated)
+        except BadInputError as error:
+            # A bad action costs one step. Once its conditions have run as code, it must cost what any other does.
+            if hides_errors and await is_well_formed(runner, context.workspace, function, stated):
+                return ToolResult(str(error), success=False)
+            raise
+
+    async def _investigate(
+        self, context: Context, runner: InvestigationRunner, function: Symbol, stated: specification.Specification
+    ) -> ToolResult:
+        investigation = Investigation(runner, context.workspace, function, stated)
+        lead = None
+        if context.proof_only:
+            report = await investigation.run(proof_only=True)
+        else:
+            following = asyncio.ensure_future(follow_failing_tests(runner, context.workspace, function))
+            try:
+                report, lead = await investigation.run(), await following
+            finally:
+                abandon([following])
+        lines = _proved(report, bool(self.preconditions))
+        if report.suspects:
+            lines += ["Suspects:", *_listed(report.suspects)]
+        for patch in report.approved_patches:
+            edits = _edits(context.workspace, investigation.patched[patch.diff])
+            lines += [f"Approved patch: {edits}", f"  {patch.reason}"]
+        if report.suspects and not report.approved_patches:
+            lines.append("No patch was approved.")
+        if lead:
+            lines += [f"Failing tests that run it: {lead.failing}. They point to:", *_listed(lead.suspects)]
+            if lead.patched and lead.patched.digest not in [each.digest for each in investigation.patched.values()]:
+                lines.append(f"Patch that only the tests vouch for: {_edits(context.workspace, lead.patched)}")
+        return ToolResult("\n".join(lines), report)
+
+
+def _listed(suspects: list[Suspect]) -> list[str]:
+    return [f"  {each.file}:{each.line}: {shortened(each.code, _LONGEST_LINE)}" for each in suspects[:_MOST_SUSPECTS]]
+
+
+def _edits(before: Workspace, after: Workspace) -> str:
+    return json.dumps([edit.model_dump() for edit in edits_between(before, after)], ensure_ascii=False)
+
+
+def _proved(report: Report, has_preconditions: bool) -> list[str]:
+    if proof := report.proof:
+        return [
+            f"Proved a bug in {report.function} ({report.file}), and replayed it in {REPLAYS} fresh sandboxes.",
+            *[_MAY_BE_MISUSE] * (proof.oracle != "postcondition" and not has_preconditions),
+            *(f"Setup: {statement}" for statement in proof.setup),
+            f"Input: {proof.call}",
+            f"Expected: {proof.violated}",
+            f"Observed: {proof.observed}",
+        ]
+    tried = f"{report.search.valid_inputs} valid inputs and {report.search.examples} docstring examples"
+    advice = "That does not show that it is right: postconditions can say more about what it should do."
+    return [f"No bug confirmed in {report.function} ({report.file}) after {tried}.", *(report.notes or [advice])]

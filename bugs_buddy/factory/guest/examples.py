@@ -1,0 +1,162 @@
+"""Cuts a script that shows a bug down to what a user would put in a report."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import re
+from collections.abc import Iterator
+
+from ...checks.guest.comparison import matches
+from ...checks.guest.readable_scripts import is_import, is_public, last_call, names_in, pasted
+from ...checks.guest.scripts import Script
+from ...checks.guest.watching import Trial
+from ...languages.python.guest.snippet import traceback_of
+from ...sandbox.guest import codebase
+from .corpus import RECORDER_FAULTS, Candidate, CheckCorpus, MutantState
+from .messages import Example, StepOutcome
+from .symptom import RESULT, assertion, path_to_difference, shown
+
+_MOST_TRIED, _ENOUGH_SHOWING, _MOST_CUT = 30, 3, 4
+_MOST_STATEMENTS, _MOST_CHARACTERS = 15, 1200
+_ASSIGNED = re.compile(r"(_\d+) = ")
+
+
+def example_of(field: CheckCorpus, bug: MutantState) -> Example | str:
+    """Or why there is none. The best is one that never touches the faulty file itself."""
+    paths = {variant.path for variant in bug.mutant.variants}
+
+    def rank(each: Candidate) -> tuple[bool, int, bool, int]:
+        added = sum(map(len, each.check.changes.values())) // 30
+        is_near = not paths.isdisjoint(each.healthy.entered)
+        return is_near, len(each.check.changes) + added, each.healthy.depth < 2, each.check.length
+
+    public = [each for each in field.candidates if not each.is_direct and each.route and bug.may_show_in(each)]
+    public.sort(key=rank)
+    # As recorded if possible, then whatever did something new.
+    tries = [each for each in public if each.is_novel or not each.check.changes]
+    if not bug.hangs:
+        field.expose(bug, [each for each in tries if not rank(each)[0]][:_MOST_TRIED], _ENOUGH_SHOWING)
+    if not bug.hangs and all(each.is_direct for each in bug.exposed_by):
+        field.expose(bug, [each for each in tries if rank(each)[0]][:_MOST_TRIED], _ENOUGH_SHOWING)
+    if bug.hangs:
+        return "hangs"
+    showing = sorted((each for each in bug.exposed_by if not each.is_direct), key=rank)[:_MOST_CUT]
+    cutter = _Cutter(field, bug)
+    examples = (cutter.example(script) for each in showing for script in cutter.forms_of(each))
+    best = None
+    for example in filter(None, examples):
+        if paths.isdisjoint(example.files):
+            return example
+        best = best or example
+        if example.crashes or not paths.isdisjoint(showing[0].healthy.entered):
+            break
+    return best or ("no_short_example" if showing else "not_seen_from_outside")
+
+
+class _Cutter:
+    def __init__(self, field: CheckCorpus, bug: MutantState) -> None:
+        self._field, self._bug = field, bug
+
+    def forms_of(self, candidate: Candidate) -> Iterator[Script]:
+        yield candidate.steps
+        if self._bug.afresh or not self._bug.mutant.variants[0].in_body:  # It may need an earlier use to show.
+            again = [step for step in candidate.steps if not is_import(step)]
+            yield candidate.steps + [re.sub(r"\b_(\d+)\b", r"_1000\1", step) for step in again]
+
+    def example(self, script: Script) -> Example | None:
+        steps = self._focused(script)
+        if steps is None:
+            return None
+        needed = _with_what_it_uses(steps, {len(steps) - 1})
+        steps = needed if needed != steps and self._shows(needed) else steps
+        for step in steps[-2::-1]:
+            rest = [each for each in steps if each is not step]
+            assigned = _ASSIGNED.match(step.rpartition("\n")[2])
+            is_used = assigned and any(assigned[1] in names_in(each) for each in rest)
+            if not is_import(step) and not is_used and self._shows(rest):
+                steps = rest
+        steps = _with_what_it_uses(steps, {at for at, step in enumerate(steps) if not is_import(step)})
+        return self._described(steps) if all(map(is_public, steps)) and len(steps) <= 3 * _MOST_STATEMENTS else None
+
+    def _both(self, steps: Script, *, with_state: bool = True) -> tuple[Trial, Trial]:
+        with self._field.under(self._bug):
+            buggy = self._field.watcher.run(steps, with_state=with_state)
+        return self._field.watcher.run(steps, with_state=with_state), buggy
+
+    def _shows(self, steps: Script) -> bool:
+        """At its last step, and not before."""
+        healthy, buggy = (trial.outcomes for trial in self._both(steps, with_state=False))
+        if not healthy or not buggy or any(outcome[0] == "crashed" for outcome in healthy):
+            return False
+        kinds = [[outcome[0] for outcome in each[:-1]] for each in (healthy, buggy)]
+        return kinds[0] == kinds[1] and not matches(healthy[-1], buggy[-1])
+
+    def _focused(self, script: Script) -> Script | None:
+        """It ends in the smallest expression that differs."""
+        healthy, buggy = self._both(script)
+        if not healthy.behaviour or not buggy.behaviour:
+            return None
+        for at, (ours, theirs) in enumerate(zip(healthy.outcomes, buggy.outcomes, strict=True)):
+            if not matches(ours, theirs):
+                assigned = _ASSIGNED.match(script[at].rpartition("\n")[2])
+                # A linter would find a missing name, so none is planted. But a bug that was given may be one.
+                is_trivial = not self._field.order.own and theirs[0] != "gave" and theirs[1] in RECORDER_FAULTS
+                if is_import(script[at]) or ours[0] == "crashed" or is_trivial:
+                    return None
+                if not assigned or ours[0] != "gave" or theirs[0] != "gave":
+                    return script[: at + 1]
+                return self._reading(script[: at + 1], path_to_difference(assigned[1], ours[1], theirs[1]))
+        for name, ours in reversed(healthy.behaviour["state"].items()):
+            if not matches(ours, theirs := buggy.behaviour["state"].get(name)):
+                return self._reading(script, path_to_difference(name, ours, theirs))
+        return None
+
+    def _reading(self, script: Script, expression: str | None) -> Script | None:
+        steps = [*script, f"{RESULT} = {expression}"]
+        return steps if expression and self._shows(steps) else None
+
+    def _described(self, steps: Script) -> Example | None:
+        healthy, buggy = self._both(steps)
+        if not healthy.outcomes or not buggy.outcomes:
+            return None
+        assigned = _ASSIGNED.match(steps[-1].rpartition("\n")[2])
+        name = assigned[1] if assigned else ""
+        expected, observed = (_outcome(each, name) for each in (healthy, buggy))
+        failing = {at for at, outcome in enumerate(healthy.outcomes[:-1]) if outcome[0] != "gave"}
+        setup, last = pasted(steps, healthy.names, failing)
+        check = assertion(last, expected, healthy.names.get(name))
+        is_told = expected != observed and (observed.raised or expected.raised or (expected.shown and observed.shown))
+        code = "\n".join([*setup, f"print({last})" if name and (expected.shown or observed.shown) else last]).strip()
+        if not is_told or len(code) > _MOST_CHARACTERS or code.count("\n") > _MOST_STATEMENTS or not _compiles(code):
+            return None
+        with self._field.under(self._bug):
+            files = self._field.watcher.watch(steps).entered
+            trace = traceback_of(code) if buggy.outcomes[-1][0] == "crashed" else None
+        homes = (getattr(value, "__module__", None) for key, value in healthy.names.items() if not key.startswith("_"))
+        files |= {*filter(None, map(codebase.file_of, homes)), *re.findall(r'File "(.*?)"', trace or "")}
+        witness = "\n".join([*setup, check]).strip() + "\n"
+        return Example(code, witness, last_call(steps, healthy.names), expected, observed, bool(trace), sorted(files))
+
+
+def _outcome(trial: Trial, name: str) -> StepOutcome:
+    kind, detail = trial.outcomes[-1][:2]
+    return (
+        StepOutcome(raised=detail) if kind != "gave" else StepOutcome(shown=shown(trial.names[name]) if name else None)
+    )
+
+
+def _with_what_it_uses(steps: Script, kept: set[int]) -> Script:
+    wanted: set[str] = set()
+    for at in reversed(range(len(steps))):
+        step = steps[at].rpartition("\n")[2]
+        if at in kept or (step.split()[-1] if is_import(step) else step.partition(" = ")[0]) in wanted:
+            kept.add(at)
+            wanted |= names_in(steps[at])
+    return [step for at, step in enumerate(steps) if at in kept]
+
+
+def _compiles(code: str) -> bool:
+    with contextlib.suppress(SyntaxError, ValueError):
+        return bool(compile(ast.parse(code), "example.py", "exec"))
+    return False

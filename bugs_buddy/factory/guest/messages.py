@@ -1,0 +1,123 @@
+"""What the factory and the jobs that make checks say to each other."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ...checks.guest.messages import Function
+from ...checks.guest.scripts import Check, Script, Span
+from ...languages.python.guest.swapping import Replacement
+from ...proof.prove.guest.messages import Target
+
+
+class Allowance(NamedTuple):
+    checks: int
+    steps: int
+
+
+@dataclass(frozen=True)
+class CheckEffort:
+    work: int
+    """For each round, in lines run and bytes read, which are the same on every machine."""
+    rounds: int
+    """Around the bugs. One fewer come before the bugs are chosen."""
+    tries: int
+    """How many new scripts a mutant or a bug is tried on at a time."""
+    mutants: int
+    recorded: int
+    """How many of the scripts that get there to start from."""
+    direct_scripts: int
+    exposing: Allowance
+    """For each bug."""
+    tested: Allowance
+    """For what the project's tests do, since the agent's edition lacks some of them."""
+    nearby: Allowance
+    elsewhere: Allowance
+
+
+@dataclass(frozen=True)
+class Mutant:
+    variants: list[Replacement]
+    lines: list[int]
+    """It makes no difference unless one of these runs. Empty if that can't be said."""
+
+
+@dataclass(frozen=True)
+class CheckSearch:
+    """Asks for the checks of one part of a healthy codebase."""
+
+    scripts: list[Script]
+    direct: list[Script]
+    sources: list[str]
+    modules: list[str]
+    spans: list[Span]
+    function: Function | None
+    """The function to call directly."""
+    target: Target | None
+    """The same function, for calls that are made from its type hints."""
+    mutants: list[Mutant]
+    bugs: list[Mutant]
+    """The most wanted first."""
+    examples: int
+    """How many of the bugs to choose, each with an example. With 0, all are taken as they are."""
+    effort: CheckEffort
+    seed: int
+    own: int = 0
+    """How many of the last `scripts` are known to show the bug."""
+    shunned: list[int] = field(default_factory=list)
+    """The runs that took the process down on earlier tries."""
+
+
+@dataclass(frozen=True)
+class StepOutcome:
+    raised: str | None = None
+    """The class of exception."""
+    shown: str | None = None
+    """The value, if it has a short text."""
+
+
+@dataclass(frozen=True)
+class Example:
+    code: str
+    """As a user would paste it."""
+    witness: str
+    called: str
+    """The last thing that it asks of the library."""
+    expected: StepOutcome
+    observed: StepOutcome
+    crashes: bool
+    files: list[str]
+    """Those that it calls into or names something from, and those in its traceback."""
+
+
+@dataclass(frozen=True)
+class Chosen:
+    check: Check
+    is_direct: bool
+    shows: list[int]
+    """The bugs that it is known to expose."""
+    cost: int
+
+
+@dataclass(frozen=True)
+class Found:
+    scripts: list[Script]
+    """The order's, then the direct ones."""
+    checks: list[Chosen]
+    examples: dict[int, Example]
+    refused: dict[int, str]
+    """Why each of the other bugs that were tried is of no use."""
+    survivors: list[int]
+    """The mutants that no check tells from the healthy code."""
+
+
+@dataclass(frozen=True)
+class TestTraces:
+    """Which tests reach what. Tests are given by number, since in a large project their names would not fit."""
+
+    tests: list[str]
+    distances: list[dict[int, int]]
+    """For each part, how many calls lie between each test and it. The number after the last test's means all tests."""
+    places: dict[str, list[tuple[str, int]]]
+    """The lines that each set of tests runs. A set is written as a bit mask, in hexadecimal."""

@@ -1,0 +1,146 @@
+"""The jobs that find which scripts and which tests reach each part of the codebase."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import sys
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+from ...checks.guest.readable_scripts import is_import
+from ...checks.guest.replay import new_names, run_script
+from ...checks.guest.scripts import Script, Span
+from ...checks.guest.watching import MOST_LINES
+from ...languages.python.guest import suite
+from ...languages.python.guest.snippet import execute
+from ...sandbox.guest import codebase, determinism
+from ...sandbox.guest.tracer import Meter, OverBudget, backstop
+from .messages import TestTraces
+
+EVERY_TEST = "*"
+_MOST_CPU_SECONDS, _MOST_SECONDS = 2, 4
+_FURTHEST, _MOST_SCRIPTS = 4, 200
+_MOST_WORK = 8_000_000  # In lines run. Where results are large, the longest scripts go unread.
+
+
+def _parts_by_line(parts: list[list[Span]]) -> dict[tuple[str, int], list[int]]:
+    found = defaultdict(list)
+    for at, spans in enumerate(parts):
+        for path, first, last in spans:
+            for line in range(first, last + 1):
+                found[path, line].append(at)
+    return found
+
+
+def scripts_reaching(scripts: list[Script], parts: list[list[Span]], imports: Script) -> list[list[int]]:
+    """For each part: first scripts that take a new branch, then the shortest of each route, in turns."""
+    warnings.simplefilter("ignore")
+    determinism.stop_clocks()
+    run_script(imports, new_names())  # Or the first script would be charged for them.
+    owners = _parts_by_line(parts)
+    routes: list[dict[object, list[int]]] = [{} for _ in parts]
+    fresh: list[list[int]] = [[] for _ in parts]
+    seen, work = set[object](), 0
+    for index in sorted(range(len(scripts)), key=lambda at: len(scripts[at])):
+        if work > _MOST_WORK:
+            break
+        determinism.restart(0)
+        entered: set[str | None] = set()
+        try:
+            with backstop(_MOST_CPU_SECONDS, _MOST_SECONDS), Meter(MOST_LINES, _noting(entered)) as meter:
+                behaviour = run_script(scripts[index], new_names())
+        except (OverBudget, MemoryError):
+            work += 2 * MOST_LINES
+            continue
+        work += meter.count + len(repr(behaviour)) // 3
+        arcs = defaultdict(set)
+        for arc in meter.arcs:
+            for part in owners.get((arc[0], arc[2]), ()):
+                arcs[part].add((arc, parts[part][0][0] in entered))
+        for part, route in arcs.items():
+            (routes[part].setdefault(frozenset(route), []) if route <= seen else fresh[part]).append(index)
+        seen.update(*arcs.values())
+    return [
+        [*first, *_in_turns(list(rest.values()))][:_MOST_SCRIPTS] for first, rest in zip(fresh, routes, strict=True)
+    ]
+
+
+def _noting(entered: set[str | None]) -> Any:
+    def note(frame: FrameType) -> None:
+        if frame.f_back and frame.f_back.f_code.co_filename == codebase.SCRIPT_FILE:
+            entered.add(codebase.relative(frame.f_code.co_filename))
+
+    return note
+
+
+def _in_turns(groups: list[list[int]]) -> Iterator[int]:
+    return (each for turn in itertools.zip_longest(*groups) for each in turn if each is not None)
+
+
+def tests_reaching(args: list[str], parts: list[list[Span]], sources: list[str]) -> TestTraces:
+    plugin = _Reach(parts, sources)
+    with plugin:
+        suite.run_pytest([*args, "--tb=no"], [plugin])
+    numbers = {test: at for at, test in enumerate([*plugin.tests, EVERY_TEST])}
+    distances = [{numbers[test]: distance for test, distance in each.items()} for each in plugin.distances]
+    places = defaultdict(list)
+    for place, tests in plugin.lines.items():
+        places[f"{tests:x}"].append(place)
+    return TestTraces(plugin.tests, distances, places)
+
+
+def lines_run_by(code: str) -> list[tuple[str, int]]:
+    """Less those that its imports run."""
+    run_script([line for line in code.splitlines() if is_import(line)], new_names())
+    with contextlib.suppress(Exception, OverBudget), Meter(MOST_LINES) as meter:
+        execute(code, "example.py")
+    return sorted(meter.lines)
+
+
+class _Reach:
+    def __init__(self, parts: list[list[Span]], sources: list[str]) -> None:
+        self._owners = _parts_by_line(parts)
+        self._files = {f"{codebase.root}/{path}": path for path in sources}
+        self._test = EVERY_TEST
+        self._nearest: dict[tuple[str, int], int] = {}
+        self.distances: list[dict[str, int]] = [{} for _ in parts]
+        self.tests: list[str] = []
+        self.lines: dict[tuple[str, int], int] = defaultdict(int)
+        self._seen: set[tuple[str, int]] = set()
+
+    def __enter__(self) -> None:
+        sys.settrace(self._enter)
+
+    def __exit__(self, *_: object) -> None:
+        sys.settrace(None)
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._test, self._nearest, self._seen = nodeid, {}, set()
+        self.tests.append(nodeid)
+        sys.settrace(self._enter)  # A doctest, or a test that overflows the stack, switches it off.
+
+    def pytest_runtest_logfinish(self) -> None:
+        for filename, line in self._seen:
+            self.lines[self._files[filename], line] |= 1 << (len(self.tests) - 1)
+
+    def _note(self, frame: FrameType, event: str, argument: Any) -> Any:
+        self._seen.add((frame.f_code.co_filename, frame.f_lineno or 0))
+        return self._note
+
+    def _enter(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if (path := self._files.get(frame.f_code.co_filename)) is None:
+            return None
+        place = path, frame.f_code.co_firstlineno
+        nearest, distance, caller = self._nearest.get(place, _FURTHEST + 1), 0, frame.f_back
+        while caller and distance < min(nearest, _FURTHEST) and caller.f_code.co_filename in self._files:
+            distance += not caller.f_code.co_name.startswith("<")
+            caller = caller.f_back
+        if distance < nearest and not frame.f_code.co_name.startswith("<"):
+            self._nearest[place] = distance
+            for part in self._owners.get(place, ()):
+                self.distances[part][self._test] = min(distance, self.distances[part].get(self._test, distance))
+        return self._note

@@ -1,0 +1,1 @@
+"""Python source: its statements, calls and mutations, and how its tests are run."""

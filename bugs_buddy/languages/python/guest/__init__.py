@@ -1,0 +1,1 @@
+"""Runs Python code inside the sandbox: snippets, pytest, the tracer, and swapping code in place."""

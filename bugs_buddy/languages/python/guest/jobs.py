@@ -1,0 +1,64 @@
+"""The jobs that run a piece of Python, or a codebase's tests."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+from ....sandbox.guest.jobs import Job
+from .suite_result import SuiteResult
+
+
+@dataclass(frozen=True)
+class RunSnippet(Job[bool]):
+    """Runs code as a script beside the codebase, and says whether it ended without an exception."""
+
+    name = "snippet"
+    code: str
+
+    @classmethod
+    def handler(cls) -> Callable[[Self], bool]:
+        from .snippet import run_snippet
+
+        return lambda job: run_snippet(job.code)
+
+
+@dataclass(frozen=True)
+class RunTests(Job[SuiteResult]):
+    """Runs pytest with these arguments."""
+
+    name = "tests"
+    args: list[str]
+    diagnose: bool = False
+    """Also find the tests that the sandbox stood in the way of, and where imports came from."""
+    survey: int = 0
+    """How many calls to spend on learning what the tests cost."""
+    budget: tuple[int, int] | None = None
+    """The most tests to run, and the most files to take them from."""
+
+    @classmethod
+    def handler(cls) -> Callable[[Self], SuiteResult]:
+        from .suite import run_suite
+
+        return lambda job: run_suite(job.args, job.diagnose, job.survey, job.budget)
+
+    @classmethod
+    def warm_up(cls, folder: str) -> None:
+        from .suite import warm_up
+
+        warm_up(folder)
+
+
+@dataclass(frozen=True)
+class GetTraceback(Job[str]):
+    """Runs a report's example, and gives its traceback. It is empty if nothing was raised."""
+
+    name = "traceback"
+    code: str
+
+    @classmethod
+    def handler(cls) -> Callable[[Self], str]:
+        from .snippet import traceback_of
+
+        return lambda job: traceback_of(job.code)

@@ -1,0 +1,49 @@
+"""The job that runs a piece of Python as a script beside the codebase."""
+
+from __future__ import annotations
+
+import linecache
+import sys
+import types
+from typing import Any
+
+from ....sandbox.guest import codebase
+from ....sandbox.guest.tracer import OverBudget, backstop
+
+_MOST_CPU_SECONDS = 2
+
+
+def execute(code: str, filename: str) -> dict[str, Any]:
+    """Run `code` as the main module, and return its globals."""
+    linecache.cache[filename] = (len(code), None, code.splitlines(keepends=True), filename)
+    main = sys.modules["__main__"] = types.ModuleType("__main__")
+    exec(compile(code, filename, "exec", dont_inherit=True), vars(main))
+    return vars(main)
+
+
+def run_snippet(code: str) -> bool:
+    """Whether it ran without an exception."""
+    try:
+        execute(code, "<snippet>")
+    except MemoryError:
+        raise
+    except SystemExit as stop:
+        if stop.code:
+            print(f"SystemExit: {stop.code}", file=sys.__stderr__)
+        return not stop.code
+    except BaseException as error:
+        print(codebase.format_traceback(error), end="", file=sys.__stderr__)
+        return False
+    return True
+
+
+def traceback_of(code: str) -> str:
+    """It quotes the files on disk, so under a bug that is only swapped in it would quote the fix."""
+    try:
+        with backstop(_MOST_CPU_SECONDS):
+            execute(code, "example.py")
+    except Exception as error:
+        return codebase.format_traceback(error).rstrip()
+    except (OverBudget, SystemExit):
+        pass
+    return ""

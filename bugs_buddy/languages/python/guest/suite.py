@@ -1,0 +1,192 @@
+"""The job that runs the codebase's tests with pytest."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import io
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+import _pytest.config
+import _pytest.fixtures
+import _pytest.logging
+import _pytest.python
+import _pytest.terminal
+import pluggy
+import pytest
+from _pytest._io import saferepr
+from _pytest.assertion import rewrite
+
+from ....sandbox.guest import codebase
+from . import conftests
+from .deselection import DESELECT, Budget, SetAside
+from .failures import ShortFailure
+from .suite_result import SuiteResult
+from .survey import Survey
+
+# These write files, need a terminal or report on garbage whenever it happens to be collected.
+_UNWANTED_PLUGINS = ["cacheprovider", "faulthandler", "pastebin", "junitxml", "setuponly", "setupplan"]
+_UNWANTED_PLUGINS += ["unraisableexception", "threadexception"]
+_PLUGIN_ARGS = [argument for name in _UNWANTED_PLUGINS for argument in ("-p", f"no:{name}")]
+_OVERRIDES = {
+    "addopts": "",  # The layout holds those that matter.
+    "console_output_style": "classic",
+    "log_cli": "false",
+    "log_file": "",
+    "required_plugins": "",
+    "strict_config": "false",
+}
+_ARGS = [
+    *(f"--override-ini={key}={value}" for key, value in _OVERRIDES.items()),
+    *("-q", "-rfE", "--tb=short", "--capture=sys", "--color=no", "--disable-warnings"),
+    *("-W", "ignore::pytest.PytestConfigWarning", "-W", "ignore::pytest.PytestUnknownMarkWarning"),
+]
+DENIED_EVENTS = {"socket.__new__", "subprocess.Popen", "os.fork", "os.system", "os.posix_spawn", "os.exec"}
+_WARM_SUITE = """
+import pytest, unittest
+@pytest.fixture
+def one(): return 1
+@pytest.mark.parametrize("n", [1, 2])
+def test_plain(one, n): assert [one, "a"] == [n, "a"]
+def test_close(): assert 0.1 == pytest.approx(0.2)
+def test_raises():
+    with pytest.raises(KeyError): {}[1]
+class TestCase(unittest.TestCase):
+    def test_equal(self): self.assertEqual(1, 2)
+"""
+# A developer's tests get these plugins if the project has them. Others write reports or start processes.
+_PLUGINS_THAT_TESTS_NEED = ("pytest_mock", "pytest_asyncio.plugin", "anyio.pytest_plugin")
+_prepared: list[pytest.Config] = []
+_rewrite_test, _resolve_ids = rewrite._rewrite_test, _pytest.python.IdMaker._resolve_ids
+
+
+class _Results:
+    def __init__(self) -> None:
+        self.outcomes: dict[str, str] = {}
+        self.denied: set[str] = set()
+        self.current = ""
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        for item in items:
+            if isinstance(item, pytest.Function):
+                item.repr_failure = _repr_failure(item.repr_failure)  # type: ignore[method-assign]
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self.outcomes[report.nodeid] = "error"
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.current = nodeid
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self.outcomes.get(report.nodeid) != "failed" and (report.when == "call" or not report.passed):
+            self.outcomes[report.nodeid] = report.outcome
+
+    def pytest_exception_interact(self, call: pytest.CallInfo[Any]) -> None:
+        if call.excinfo and call.excinfo.errisinstance(PermissionError):
+            self.denied.add(self.current)
+
+    def notice_denial(self, event: str, _: object) -> None:
+        if event in DENIED_EVENTS:
+            self.denied.add(self.current)
+
+
+def run_suite(args: list[str], diagnose: bool, survey: int, budget: tuple[int, int] | None) -> SuiteResult:
+    """Does the `RunTests` job."""
+    results, surveyed = _Results(), Survey(survey)
+    limited = Budget(budget[0], budget[1], SetAside(args)) if budget else None
+    if diagnose:
+        sys.addaudithook(results.notice_denial)
+    _scrub_before_cutting()
+    _pytest.terminal.format_session_duration = lambda seconds: "0s"
+    status = run_pytest(args, [results, *[surveyed] * bool(survey), *filter(None, [limited])])
+    roots = [path for folder in sys.path if (path := codebase.relative(os.path.abspath(folder)))] if diagnose else []
+    return SuiteResult(
+        status=status,
+        outcomes=results.outcomes,
+        denied=sorted(results.denied),
+        import_roots=roots,
+        costs=surveyed.costs,
+        unfit=sorted(surveyed.unfit),
+        left_out=list(limited.left_out) if limited else [],
+    )
+
+
+def run_pytest(args: list[str], plugins: list[object]) -> int:
+    if any(each.startswith(DESELECT) for each in args):
+        args, plugins = [each for each in args if not each.startswith(DESELECT)], [SetAside(args), *plugins]
+    arguments = [*_ARGS, "--rootdir=.", "--confcutdir=.", f"--basetemp={tempfile.gettempdir()}/pytest", *args]
+    # It opens the null device for writing, which partial confinement denies.
+    _pytest.logging._FileHandler._open = lambda self: io.StringIO()  # type: ignore[method-assign,assignment,return-value]
+    rewrite._rewrite_test = _test_code  # type: ignore[assignment]
+    _pytest.python.IdMaker._resolve_ids = _stable_ids  # type: ignore[method-assign]
+    vars(pluggy).setdefault("__version__", "unknown")  # For `-v`. It would look in files that can't be read here.
+    conftests.forgive()
+    if _prepared:
+        config = _prepared.pop()
+        config.invocation_params = pytest.Config.InvocationParams(args=arguments, plugins=plugins, dir=Path.cwd())
+        _pytest.config.get_config = lambda *_, **__: config
+        return int(pytest.main(arguments, plugins))
+    installed = [name for name in _PLUGINS_THAT_TESTS_NEED if importlib.util.find_spec(name.partition(".")[0])]
+    return int(pytest.main([*_PLUGIN_ARGS, *(f"-p{name}" for name in installed if codebase.root), *arguments], plugins))
+
+
+def _stable_ids(self: Any) -> Iterable[Any]:
+    """An id made from a parameter may hold an address or a path, and a grade compares the ids of two runs."""
+    return [codebase.stable(each) if isinstance(each, str) else each for each in _resolve_ids(self)]
+
+
+def _test_code(file: Path, config: Any) -> tuple[Any, CodeType]:
+    code = codebase.provided_code(str(file))
+    return (None, code) if code else _rewrite_test(file, config)
+
+
+def warm_up(folder: str) -> None:
+    """Run a small suite so that pytest's lazy work is done, and leave a configuration for each child to use once."""
+    path = list(sys.path)
+    os.chdir(folder)
+    Path("test_warm.py").write_text(_WARM_SUITE, encoding="utf-8")
+    _index_builtin_fixtures()
+    with contextlib.redirect_stdout(io.StringIO()):
+        run_pytest(["-c", os.devnull], [_Results()])
+    sys.path[:] = path
+    del sys.modules["test_warm"]
+    _prepared.append(_pytest.config.get_config(_PLUGIN_ARGS))
+
+
+def _repr_failure(original: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda error: original(error) if error.errisinstance(pytest.FixtureLookupError) else ShortFailure(error)
+
+
+def _index_builtin_fixtures() -> None:
+    """pytest searches every attribute of its own plugins for fixtures, which is a third of a small run."""
+    manager, kind = _pytest.fixtures.FixtureManager, _pytest.fixtures.FixtureFunctionDefinition
+    search = manager.pytest_plugin_registered
+    holders = {}
+    for name, module in sys.modules.items():
+        if name.startswith("_pytest."):
+            fixtures = {key: member for key, member in vars(module).items() if type(member) is kind}
+            holder = ModuleType(name)
+            vars(holder).update(fixtures)
+            holders[module] = holder if fixtures else None
+
+    def pytest_plugin_registered(self: Any, plugin: Any, plugin_name: str) -> None:
+        is_builtin_object = type(plugin).__module__.startswith(("_pytest.", __name__))
+        holder = holders.get(plugin, plugin) if isinstance(plugin, ModuleType) else plugin
+        if holder is not None and not is_builtin_object:
+            search(self, holder, plugin_name)
+
+    manager.pytest_plugin_registered = pytest_plugin_registered  # type: ignore[method-assign]
+
+
+def _scrub_before_cutting() -> None:
+    """pytest cuts long values in the middle, after which an address or a path can no longer be recognised."""
+    ellipsize, repr_str = saferepr._ellipsize, saferepr.SafeRepr.repr_str
+    saferepr._ellipsize = lambda s, maxsize: ellipsize(codebase.stable(s), maxsize)
+    saferepr.SafeRepr.repr_str = lambda self, x, level: repr_str(self, codebase.stable(x), level)  # type: ignore[method-assign]

@@ -1,0 +1,38 @@
+"""What came of running a codebase's tests."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+# pytest numbers a parameter that has no name by its place, and cases drawn from a set change places between runs.
+_PLACE_IN_ID = re.compile(r"(?<=[A-Za-z_])\d+(?=[-\]])")
+
+
+@dataclass(frozen=True)
+class SuiteResult:
+    status: int
+    """pytest's exit code."""
+    outcomes: dict[str, str]
+    denied: list[str]
+    import_roots: list[str]
+    costs: dict[str, int]
+    """From a survey: how many calls each test made."""
+    unfit: list[str]
+    """From a survey: tests that are slow, wait or race, and files with too many tests."""
+    left_out: list[str] = field(default_factory=list)
+    """The files whose tests did not all fit the budget."""
+
+    def having(self, *outcomes: str) -> set[str]:
+        return {test for test, outcome in self.outcomes.items() if outcome in outcomes}
+
+    def not_passing(self, tests: set[str]) -> list[str]:
+        """Of another run's tests, those that do not pass in this one, whatever their places."""
+        passed, absent = self.having("passed"), tests - self.outcomes.keys()
+        lost = Counter(map(_unnumbered, absent)) - Counter(map(_unnumbered, passed - tests))
+        return sorted(test for test in tests - passed if test not in absent or _unnumbered(test) in lost)
+
+
+def _unnumbered(test: str) -> str:
+    return _PLACE_IN_ID.sub("", test)

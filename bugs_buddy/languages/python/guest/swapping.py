@@ -1,0 +1,217 @@
+"""Puts small variants of the codebase in place, one after another in the same process."""
+
+from __future__ import annotations
+import __future__
+
+import ast
+import contextlib
+import functools
+import gc
+import itertools
+import marshal
+import os
+import sys
+import tokenize
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from types import CodeType, FunctionType, ModuleType
+
+from ....sandbox.guest import codebase
+
+Rewrite = Callable[[ast.Module], ast.Module]
+_Codes = dict[tuple[str, int], CodeType]
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """The codebase with one stretch of one file's text replaced."""
+
+    path: str
+    start: int
+    end: int
+    text: str
+    in_body: bool
+    """It changes only what a function does when it is called, and nothing that happens on import."""
+
+
+class Swapper:
+    """Swapping a function's code is quick. Importing afresh also forgets every cache and default."""
+
+    @contextlib.contextmanager
+    def applied(self, variants: Sequence[Replacement], *, afresh: bool = False) -> Iterator[bool]:
+        """Whether the loaded modules serve. If not, they are out of the way until this ends. One variant a file."""
+        with contextlib.ExitStack() as stack:
+            swapped = not afresh and len(variants) == 1 and variants[0].in_body and self._swap(variants[0], stack)
+            if not swapped:
+                stack.callback(sys.modules.update, loaded_modules())
+                stack.callback(forget_codebase)
+                for variant in variants:
+                    previous = codebase.replace_code(variant.path, _module_code(variant))
+                    stack.callback(codebase.replace_code, variant.path, previous)
+                forget_codebase()
+            yield swapped
+
+    @contextlib.contextmanager
+    def in_place(self, variant: Replacement) -> Iterator[bool]:
+        """For callers that hold on to the modules. Whether it could be done: in a body, or to a top-level name."""
+        with contextlib.ExitStack() as stack:
+            yield self._swap(variant, stack) if variant.in_body else _rebind(variant, stack)
+
+    @contextlib.contextmanager
+    def with_defaults(self, variant: Replacement) -> Iterator[bool]:
+        """As `in_place`, and also for a change to a function's defaults."""
+        path, text = variant.path, _text(variant.path)
+        around = next((each for each in _functions(path) if each[1] <= variant.start < each[2]), None)
+        with contextlib.ExitStack() as stack:
+            if variant.in_body or not around:
+                yield stack.enter_context(self.in_place(variant))
+                return
+            head, start, end = around
+            tree = ast.parse(head + text[start : variant.start] + variant.text + text[variant.end : end])
+            given = next(node for node in ast.walk(tree) if isinstance(node, ast.arguments))
+            for (file, _, line), functions in self._live[0].items():
+                for function in functions if (file, line) == (path, head.count("\n") + 1) else ():
+                    _set_defaults(function, given, stack)
+            yield self._swap(variant, stack)
+
+    @contextlib.contextmanager
+    def rewritten(self, places: Sequence[tuple[str, int]], rewrite: Rewrite) -> Iterator[None]:
+        """The functions around these lines, as far as they are loaded."""
+        with contextlib.ExitStack() as stack:
+            for path, line in places:
+                for head, start, end in [each for each in _functions(path) if each[0].count("\n") < line][-1:]:
+                    text = head + _text(path)[start:end]
+                    self._replace(path, _codes(path, text), _codes(path, text, rewrite), stack)
+            yield
+
+    def _swap(self, variant: Replacement, stack: contextlib.ExitStack) -> bool:
+        path, text = variant.path, _text(variant.path)
+        head, start, end = next(each for each in _functions(path) if each[2] >= variant.end)
+        changed = head + text[start : variant.start] + variant.text + text[variant.end : end]
+        return self._replace(path, _codes(path, head + text[start:end]), _codes(path, changed), stack)
+
+    def _replace(self, path: str, old: _Codes, new: _Codes, stack: contextlib.ExitStack) -> bool:
+        functions, caches = self._live
+        pairs = [
+            (function, new.get(key))
+            for key, code in old.items()
+            for function in functions.get((path, code.co_qualname, code.co_firstlineno), ())
+        ]
+        if not pairs or any(not code or code.co_freevars != function.__code__.co_freevars for function, code in pairs):
+            return False
+        for function, code in pairs:
+            stack.callback(setattr, function, "__code__", function.__code__)
+            function.__code__ = code or function.__code__
+        for cache in caches:
+            cache.cache_clear()
+            stack.callback(cache.cache_clear)
+        return True
+
+    @functools.cached_property
+    def _live(
+        self,
+    ) -> tuple[dict[tuple[str, str, int], list[FunctionType]], list[functools._lru_cache_wrapper[object]]]:
+        functions: dict[tuple[str, str, int], list[FunctionType]] = {}
+        caches = []
+        for each in gc.get_objects():
+            if type(each) is FunctionType and (path := codebase.relative(each.__code__.co_filename)):
+                functions.setdefault((path, each.__code__.co_qualname, each.__code__.co_firstlineno), []).append(each)
+            elif type(each) is functools._lru_cache_wrapper and codebase.file_of(each.__module__):
+                caches.append(each)
+        return functions, caches
+
+
+def _set_defaults(function: FunctionType, given: ast.arguments, stack: contextlib.ExitStack) -> None:
+    def value_of(node: ast.expr) -> object:
+        return eval(ast.unparse(node), function.__globals__)
+
+    stack.callback(setattr, function, "__defaults__", function.__defaults__)
+    stack.callback(setattr, function, "__kwdefaults__", function.__kwdefaults__)
+    function.__defaults__ = tuple(map(value_of, given.defaults))
+    named = zip(given.kwonlyargs, given.kw_defaults, strict=True)
+    function.__kwdefaults__ = {each.arg: value_of(default) for each, default in named if default}
+
+
+def _rebind(variant: Replacement, stack: contextlib.ExitStack) -> bool:
+    text = _text(variant.path)
+    start, end = next(((start, end) for start, end in _assignments(variant.path) if end >= variant.end), (0, 0))
+    home = next((each for name, each in loaded_modules().items() if codebase.file_of(name) == variant.path), None)
+    if not home or not start <= variant.start < end:
+        return False
+    bound: dict[str, object] = {}
+    exec(text[start : variant.start] + variant.text + text[variant.end : end], vars(home), bound)
+    for name in bound.keys() & vars(home).keys() - {"__annotations__"}:
+        for module in [each for each in loaded_modules().values() if vars(each).get(name) is vars(home)[name]]:
+            stack.callback(setattr, module, name, vars(module)[name])
+            setattr(module, name, bound[name])
+    return True
+
+
+@functools.cache
+def _assignments(path: str) -> list[tuple[int, int]]:
+    starts = [0, *itertools.accumulate(len(line) + 1 for line in _text(path).split("\n"))]
+    found = [each for each in ast.parse(_text(path)).body if isinstance(each, ast.Assign | ast.AnnAssign)]
+    return [(starts[each.lineno - 1], starts[each.end_lineno or 0]) for each in found]
+
+
+def loaded_modules() -> dict[str, ModuleType]:
+    return {name: module for name, module in list(sys.modules.items()) if codebase.file_of(name)}
+
+
+def forget_codebase() -> None:
+    for name in loaded_modules():
+        del sys.modules[name]
+
+
+@functools.lru_cache(16)
+def _module_code(variant: Replacement) -> bytes:
+    text = _text(variant.path)
+    changed = text[: variant.start] + variant.text + text[variant.end :]
+    return marshal.dumps(compile(changed, variant.path, "exec", dont_inherit=True))
+
+
+@functools.cache
+def _text(path: str) -> str:
+    with tokenize.open(os.path.join(codebase.root, path)) as file:
+        return file.read()
+
+
+@functools.cache
+def _functions(path: str) -> list[tuple[str, int, int]]:
+    """Each outermost function: the least text that must come before it to compile as it did, and its offsets."""
+    lines = _text(path).split("\n")
+    starts, found = [0, *itertools.accumulate(len(line) + 1 for line in lines)], []
+
+    def visit(node: ast.AST, headers: list[str]) -> None:
+        for child in ast.iter_child_nodes(node):
+            if isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef):
+                first = min([child.lineno, *(each.lineno for each in child.decorator_list)])
+                own = headers or ["if 1:"] * bool(child.col_offset)
+                head = "\n".join([*own, *[""] * (first - len(own))])
+                found.append((head, starts[first - 1], starts[child.end_lineno or first]))
+            elif isinstance(child, ast.ClassDef):
+                visit(
+                    child,
+                    [*headers, f"{lines[child.lineno - 1][: child.col_offset] * bool(headers)}class {child.name}:"],
+                )
+            elif not isinstance(child, ast.expr):
+                visit(child, headers)
+
+    visit(ast.parse(_text(path)), [])
+    return found
+
+
+@functools.lru_cache(256)
+def _codes(path: str, text: str, rewrite: Rewrite | None = None) -> _Codes:
+    """By name, and by which of that name it is."""
+    flags = __future__.annotations.compiler_flag * ("__future__ import annotations" in _text(path))
+    source = ast.fix_missing_locations(rewrite(ast.parse(text))) if rewrite else text
+    pending = [compile(source, os.path.join(codebase.root, path), "exec", flags, dont_inherit=True)]
+    codes, seen = {}, Counter[str]()
+    while pending:
+        code = pending.pop()
+        seen[code.co_qualname] += 1
+        codes[code.co_qualname, seen[code.co_qualname]] = code
+        pending += [each for each in code.co_consts if isinstance(each, CodeType)]
+    return codes

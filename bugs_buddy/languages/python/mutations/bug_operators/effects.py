@@ -1,0 +1,119 @@
+"""What a statement reads, writes and may do besides. In doubt, it does."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from bugs_buddy.languages.python.mutations.bug_operators.facts import name_of
+
+Path = tuple[str, ...]
+"""A variable, then attributes. An item counts as its container."""
+_PURE_FUNCTIONS = frozenset(
+    {
+        *("len", "abs", "min", "max", "sum", "round", "int", "float", "str", "bool", "repr", "isinstance", "range"),
+        *("list", "dict", "set", "frozenset", "tuple", "sorted", "reversed", "enumerate", "zip", "any", "all", "type"),
+        *("divmod", "ord", "chr", "hasattr", "getattr", "callable", "bytes", "deque", "defaultdict", "Counter"),
+    }
+)
+_PURE_METHODS = frozenset(
+    {
+        *("get", "keys", "values", "items", "copy", "index", "count", "find", "join", "split", "format", "replace"),
+        *("strip", "lstrip", "rstrip", "lower", "upper", "startswith", "endswith", "partition", "isdigit"),
+    }
+)
+_CHANGES_RECEIVER = frozenset(
+    {
+        *("append", "appendleft", "extend", "insert", "add", "update", "setdefault", "pop", "popleft", "popitem"),
+        *("remove", "discard", "clear", "sort", "reverse", "move_to_end"),
+    }
+)
+
+
+@dataclass
+class Effects:
+    reads: set[Path] = field(default_factory=set)
+    binds: set[Path] = field(default_factory=set)
+    """Variables."""
+    changes: set[Path] = field(default_factory=set)
+    """Objects, and their attributes."""
+    suspects: set[Path] = field(default_factory=set)
+    """Objects handed to unknown code."""
+    exits: bool = False
+    is_opaque: bool = False
+    may_fail: bool = False
+
+    def feeds(self, other: Effects) -> bool:
+        """Whether it surely writes something that the other uses."""
+        return overlap(self.binds | self.changes, other.reads | other.binds | other.changes)
+
+    def may_feed(self, other: Effects) -> bool:
+        return self.feeds(other) or overlap(self.suspects, other.reads | other.changes)
+
+
+def overlap(some: Iterable[Path], others: set[Path]) -> bool:
+    return any(one[: len(other)] == other[: len(one)] for one in some for other in others)
+
+
+def path_of(node: ast.AST) -> Path:
+    match node:
+        case ast.Name(name):
+            return (name,)
+        case ast.Attribute(ast.Subscript() as value) | ast.Subscript(value) | ast.Starred(value):
+            return path_of(value)
+        case ast.Attribute(value, name):
+            return (*owner, name) if (owner := path_of(value)) else ()
+        case ast.Call(ast.Attribute(value)):
+            return path_of(value)
+    return ()
+
+
+def effects_of(statement: ast.AST) -> Effects:
+    effects = Effects()
+    inner: set[ast.AST] = set()
+    for node in ast.walk(statement):
+        match node:
+            case ast.Name() | ast.Attribute() | ast.Subscript():
+                inner |= {node.value} if isinstance(node, ast.Attribute) else set()
+                effects.may_fail |= isinstance(node, ast.Subscript)
+                if not isinstance(node.ctx, ast.Load):
+                    (effects.binds if isinstance(node, ast.Name) else effects.changes).add(path_of(node))
+                elif node not in inner:
+                    effects.reads.add(path_of(node))
+            case ast.AugAssign(target):
+                effects.reads.add(path_of(target))
+            case ast.Call():
+                _note_call(effects, node)
+            case ast.BinOp(_, ast.Div() | ast.FloorDiv() | ast.Mod()):
+                effects.may_fail = True
+            case ast.Return() | ast.Raise() | ast.Assert() | ast.Yield() | ast.YieldFrom() | ast.Await():
+                effects.exits = True
+            case ast.Break() | ast.Continue():
+                effects.exits |= not isinstance(statement, ast.For | ast.While)
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+                effects.binds.add((name,))
+            case ast.alias(name, alias):
+                effects.binds.add(((alias or name).partition(".")[0],))
+            case ast.Global(names) | ast.Nonlocal(names):
+                effects.binds |= {(name,) for name in names}
+            case ast.With() | ast.AsyncWith():
+                effects.is_opaque = True
+    for paths in (effects.reads, effects.binds, effects.changes, effects.suspects):
+        paths.discard(())
+    return effects
+
+
+def _note_call(effects: Effects, call: ast.Call) -> None:
+    name, arguments = name_of(call), [*call.args, *(each.value for each in call.keywords)]
+    effects.may_fail |= bool(arguments) or isinstance(call.func, ast.Attribute)
+    receiver = path_of(call.func.value) if isinstance(call.func, ast.Attribute) else ()
+    effects.reads.add(receiver)
+    if name.endswith(("Error", "Exception")) or name in (_PURE_METHODS if receiver else _PURE_FUNCTIONS | {"join"}):
+        return
+    if receiver and name in _CHANGES_RECEIVER:
+        effects.changes.add(receiver)
+    else:
+        effects.is_opaque = True
+        is_inherited = name_of(getattr(call.func, "value", None)) == "super"
+        effects.suspects |= {("self",) if is_inherited else receiver, *map(path_of, arguments)}

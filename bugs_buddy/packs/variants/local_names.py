@@ -1,0 +1,152 @@
+"""The local variables that can take another name, with every place where each is written."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from bugs_buddy.languages.python.statements import FUNCTIONS
+from bugs_buddy.packs.variants.splicing import Text
+from bugs_buddy.packs.variants.words import WORD
+
+SEES_LOCALS = re.compile(r"""\b(locals|f_locals|(?<!\.)(eval|exec))\b|\b(vars|dir)\(\s*\)|\.eval\(\s*["']""")
+_CALL_KEYS_BY_POSITION = ("sorted", "sort", "min", "max", "groupby", "nsmallest", "nlargest")
+SHOWS_ITS_SOURCE = re.compile(r"=\s*[}!:]")
+"""As `f"{total=}"` does."""
+CODE_IN_PROSE = re.compile(r"(?<=[`*'\"])\w+(?=[`*'\"])|\w+_\w+|\w+(?=[\[(]|\.\w| =)")
+
+
+@dataclass
+class Locals:
+    """Of an outermost function and all that is nested in it. A name is changed throughout, or not at all."""
+
+    first: int
+    last: int
+    words: frozenset[str]
+    places: dict[str, list[int]] = field(default_factory=dict)
+    pinned: set[str] = field(default_factory=set)
+    items: set[str] = field(default_factory=set)
+    """Those that a loop binds."""
+
+
+def last_name(node: ast.AST) -> str:
+    """`c`, for `a.b.c`, `a.b.c(d)` and `c[d]`."""
+    if isinstance(node, ast.Call | ast.Subscript):
+        return last_name(node.func if isinstance(node, ast.Call) else node.value)
+    return str(getattr(node, "id", getattr(node, "attr", "?")))
+
+
+def outermost_functions(
+    node: ast.AST, prefix: str = ""
+) -> Iterator[tuple[str, ast.FunctionDef | ast.AsyncFunctionDef]]:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, FUNCTIONS):
+            yield prefix + child.name, child
+        elif not isinstance(child, ast.expr):
+            yield from outermost_functions(
+                child, f"{prefix}{child.name}." if isinstance(child, ast.ClassDef) else prefix
+            )
+
+
+def locals_of(function: ast.FunctionDef | ast.AsyncFunctionDef, text: Text) -> Locals:
+    code = text.of(function)
+    found = Locals(function.lineno, function.end_lineno or 0, frozenset(WORD.findall(code)))
+    _Finder(found, text).visit(function, [])
+    # A comment that speaks of a variable keeps it, since the word may also be plain English there.
+    found.pinned.update(WORD.findall(" ".join(re.findall(r"#.*", code))))
+    found.pinned.update(re.findall(r"@(\w+)", code))  # A query in pandas names a variable so.
+    found.pinned.update(CODE_IN_PROSE.findall(ast.get_docstring(function) or ""))
+    found.pinned.update(name for name, places in found.places.items() if len(set(places)) < len(places))
+    return found
+
+
+@dataclass
+class _Scope:
+    is_comprehension: bool = False
+    bound: set[str] = field(default_factory=set)
+    used: set[str] = field(default_factory=set)
+
+
+class _Finder:
+    def __init__(self, found: Locals, text: Text) -> None:
+        self._found, self._text = found, text
+        self._keys: set[ast.AST] = set()
+
+    def visit(self, node: ast.AST, scopes: list[_Scope]) -> None:
+        match node:
+            case ast.Name(name, context):
+                self._note(name, self._text.span(node)[0], scopes, binds=not isinstance(context, ast.Load))
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.Lambda():
+                self._function(node, scopes)
+            case ast.keyword("key", ast.Lambda(ast.arguments(args=[_], defaults=[])) as function) if node in self._keys:
+                self._function(function, scopes, is_called_by_position=True)
+            case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+                outermost, inside = node.generators[0].iter, list[ast.AST]()
+                self.visit(outermost, scopes)
+                for child in ast.iter_child_nodes(node):
+                    inside += ast.iter_child_nodes(child) if isinstance(child, ast.comprehension) else [child]
+                self._found.items.update(getattr(each.target, "id", "") for each in node.generators)
+                self._scope([each for each in inside if each is not outermost], scopes, _Scope(is_comprehension=True))
+            case ast.NamedExpr(target, value):
+                self.visit(target, [each for each in scopes if not each.is_comprehension])
+                self.visit(value, scopes)
+            case ast.ClassDef() | ast.Global() | ast.Nonlocal() | ast.Import() | ast.ImportFrom() | ast.pattern():
+                self._pin(node)
+            case ast.JoinedStr() if SHOWS_ITS_SOURCE.search(self._text.of(node)):
+                self._pin(node)
+            case _:
+                if isinstance(node, ast.ExceptHandler) and node.name and node.type:
+                    after = self._text.span(node.type)[1]
+                    clause = re.compile(r"[\s)]*as\s+").match(self._text.text, after)
+                    self._note(node.name, clause.end() if clause else after, scopes, binds=True)
+                elif isinstance(node, ast.Call) and last_name(node) in _CALL_KEYS_BY_POSITION:
+                    self._keys.update(node.keywords)
+                elif isinstance(node, ast.For):
+                    self._found.items.add(getattr(node.target, "id", ""))
+                elif type(node).__name__ == "TypeAlias":
+                    self._pin(node)
+                for child in ast.iter_child_nodes(node):
+                    self.visit(child, scopes)
+
+    def _function(
+        self,
+        node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda,
+        scopes: list[_Scope],
+        is_called_by_position: bool = False,
+    ) -> None:
+        """Callers can name a parameter, and `__name__` shows a function's name, so both stay."""
+        body: list[ast.AST] = [node.body] if isinstance(node, ast.Lambda) else [*node.body]
+        scope = _Scope()
+        self._found.pinned.add(getattr(node, "name", ""))
+        if is_called_by_position:
+            (only,) = node.args.args
+            self._note(only.arg, self._text.span(only)[0], [scope], binds=True)
+            self._found.pinned.update(
+                each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg) and each is not only
+            )
+        else:
+            for child in ast.iter_child_nodes(node):
+                if child not in body:
+                    self._pin(child)
+        self._scope(body, scopes, scope)
+
+    def _scope(self, nodes: list[ast.AST], scopes: list[_Scope], scope: _Scope) -> None:
+        for node in nodes:
+            self.visit(node, [*scopes, scope])
+        (scopes[-1].used if scopes else self._found.pinned).update(scope.used - scope.bound)
+
+    def _note(self, name: str, offset: int, scopes: list[_Scope], binds: bool) -> None:
+        (scopes[-1].bound if binds else scopes[-1].used).add(name)
+        self._found.places.setdefault(name, []).append(offset)
+        written = WORD.match(self._text.text, offset)  # Before Python 3.12, places in an f-string can be wrong.
+        if not written or written[0] != name or name.startswith("_"):
+            self._found.pinned.add(name)
+
+    def _pin(self, node: ast.AST) -> None:
+        for each in ast.walk(node):
+            for key in ("id", "arg", "name", "asname", "rest", "names", "value"):  # A string may be an annotation.
+                value = getattr(each, key, None)
+                names = value if isinstance(value, list) else [value]
+                self._found.pinned.update(name.partition(".")[0] for name in names if isinstance(name, str))

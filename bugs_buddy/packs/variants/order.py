@@ -1,0 +1,104 @@
+"""The definitions that can change places."""
+
+from __future__ import annotations
+
+import ast
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bugs_buddy.languages.python.statements import FUNCTIONS, first_line
+from bugs_buddy.packs.variants.hazards import Facts
+from bugs_buddy.packs.variants.splicing import Rewrite, Span, Text, draw
+
+_EFFECTS = (ast.NamedExpr, ast.AugAssign, ast.Import, ast.ImportFrom, ast.Global, ast.For, ast.With)
+
+
+class Movable(NamedTuple):
+    name: str
+    span: Span
+    """With the comments that touch it."""
+    needs: frozenset[str]
+    """The names that are looked up when it is defined."""
+    classes: frozenset[str]
+    """Itself, if it is one, and those inside it."""
+
+
+class Run(NamedTuple):
+    """Definitions with only blank lines between them."""
+
+    owner: str
+    members: list[Movable]
+
+    def shuffled(self, entangled: set[str], *key: object) -> Iterator[Rewrite]:
+        if self.owner in entangled:
+            return
+        waiting, placed = list(self.members), []
+        ranks = {each.name: draw(*key, self.owner, each.name) for each in waiting}
+        while waiting:
+            free, names, needs = list[Movable](), set[str](), set[str]()
+            for each in waiting:
+                is_barrier = not entangled.isdisjoint(each.classes)  # Defining it runs code that we can't see.
+                if each.name not in needs and names.isdisjoint(each.needs) and not (free and is_barrier):
+                    free.append(each)
+                if is_barrier:
+                    break
+                names.add(each.name)
+                needs |= each.needs
+            placed.append(min(free, key=lambda each: ranks[each.name]))
+            waiting.remove(placed[-1])
+        parts: list[str | Span] = [placed[0].span]
+        for above, below, each in zip(self.members, self.members[1:], placed[1:], strict=False):
+            parts += [(above.span[1], below.span[0]), each.span]
+        yield Rewrite(self.members[0].span[0], self.members[-1].span[1], tuple(parts))
+
+
+def runs_in(owner: ast.Module | ast.ClassDef, text: Text, facts: Facts) -> Iterator[Run]:
+    names = Counter(getattr(node, "name", "") for node in owner.body)
+    runs: list[list[Movable]] = [[]]
+    for node in owner.body:
+        if isinstance(node, ast.ClassDef):
+            yield from runs_in(node, text, facts)
+        movable = _movable(node, text, facts)
+        if movable is None or names[movable.name] > 1:
+            runs.append([])
+        elif runs[-1] and not text.text[runs[-1][-1].span[1] : movable.span[0]].isspace():
+            runs.append([movable])  # A comment on its own heads a section.
+        else:
+            runs[-1].append(movable)
+    yield from (Run(getattr(owner, "name", ""), run) for run in runs if len(run) > 1)
+
+
+def _movable(node: ast.stmt, text: Text, facts: Facts) -> Movable | None:
+    if not isinstance(node, (*FUNCTIONS, ast.ClassDef)) or node.name.startswith("__"):
+        return None
+    evaluated = list(_run_on_definition(node))
+    called = [each for each in evaluated if isinstance(each, ast.Call)]
+    called += [decorator for each in evaluated for decorator in getattr(each, "decorator_list", ())]
+    first, last, indent = first_line(node), node.end_lineno or 0, text.lines[node.lineno - 1][: node.col_offset]
+    if not all(map(facts.is_plain, called)) or any(map(_has_effect, evaluated)):
+        return None
+    if not text.lines[first - 1].lstrip().startswith(("@", "def", "async", "class")):
+        return None
+    while first > 1 and text.lines[first - 2].startswith(indent + "#"):
+        first -= 1
+    while last < len(text.lines) and text.lines[last].startswith((indent + " ", indent + "\t")):
+        last += 1
+    if first <= 2 and text.lines[first - 1].startswith("#"):  # It may be a shebang or name the encoding.
+        return None
+    needs = frozenset(each.id for each in evaluated if isinstance(each, ast.Name))
+    classes = frozenset(each.name for each in evaluated if isinstance(each, ast.ClassDef))
+    return Movable(node.name, text.whole_lines(first, last), needs, classes)
+
+
+def _has_effect(node: ast.AST) -> bool:
+    is_stored_in = isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load)
+    return is_stored_in or isinstance(node, _EFFECTS)
+
+
+def _run_on_definition(node: ast.AST) -> Iterator[ast.AST]:
+    yield node
+    later = node.body if isinstance(node, FUNCTIONS) else []
+    for child in ast.iter_child_nodes(node):
+        if child not in later:
+            yield from _run_on_definition(child)

@@ -1,0 +1,136 @@
+"""A task whose codebase is respelled, with all that refers to the code made to follow it."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import threading
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+from cachetools import cached
+
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages.python.changes import Difference
+from bugs_buddy.packs.format import Report
+from bugs_buddy.packs.task import Task
+from bugs_buddy.packs.variants.local_names import CODE_IN_PROSE
+from bugs_buddy.packs.variants.respelling import Depth, Respelling
+from bugs_buddy.packs.variants.words import PRIVATE_WORD, WORD
+
+_MOST_DRAWS = 4
+_SHORTEST_QUOTE = 10  # A shorter line, such as `else:`, points at no place.
+_CODE = re.compile(r"```(?![^`]*^Traceback).*?```|`[^`\n]+`", re.S | re.M)
+_FRAME = re.compile(r'(File "(?P<path>[^"\n]+)", line )(?P<line>\d+)(.*)(?:\n( +)(?!File ")(\S.*)(\n +[~^]+$)?)?', re.M)
+_PLACES = (
+    re.compile(r"(?P<path>[\w./-]+\.py)`?(?::|#L|,? \(?(?:at |on )?line )(?P<line>\d+)"),
+    re.compile(r"\b[Ll]ine (?P<line>\d+) (?:of|in) `?(?P<path>[\w./-]+\.py)"),
+)
+_VARIABLE = re.compile(r"(?:(?<=variable ')|(?<=name '))\w+(?=')")
+
+
+class Variant(Task):
+    """Its record's `bug` and `certificate`, and its `codebase`, are still the original's."""
+
+    def __init__(self, original: Task, respelling: Respelling) -> None:
+        self.original, self.respelling = original, respelling
+        self.summary, self.codebase, self.checks = original.summary, original.codebase, original.checks
+        paths = original.reference.changed_since(original.served)
+        self.served = respelling.of(original.served)
+        self.reference = self.served.with_files({path: respelling.file(original.reference, path) for path in paths})
+        self.size = sum(len(self.served.files[path].data) for path in self.served.changed_since(original.served))
+        """The bytes that it does not share with the original."""
+        moves = respelling.spliced(original.served, paths[0]).moves()
+        record = original.record
+        self.record = record.model_copy(
+            update={
+                "witness": respelling.in_text(record.witness),
+                "other_lines": sorted({line for old in record.other_lines for line in moves.get(old, ())}),
+            }
+        )
+        title, description, trace = (each and self._followed(each) for _, each in record.report)
+        self.set_report(Report(title=title, description=description, stack_trace=trace))
+
+    def set_report(self, report: Report) -> None:
+        self.record = self.record.model_copy(update={"report": report})
+        self.bug_report = self.original.bug_report.model_copy(update=dict(report))
+
+    @cached_property
+    def digest(self) -> str:
+        parts = self.original.digest, self.served.digest, self.reference.digest
+        return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+    def with_served_names(self, code: str) -> str:
+        return self.respelling.in_text(code)
+
+    def _followed(self, text: str) -> str:
+        variables: dict[str, str] = {}
+
+        def frame(found: re.Match[str]) -> str:
+            if not (place := self._moved(found)):
+                return found[0]
+            path, line = place
+            variables.update(self.respelling.locals_at(self.original.served, path, int(found["line"])))
+            code = self.served.lines(path)[line - 1].strip()
+            marks = (found[7] or "") if code == found[6] else ""
+            return f"{found[1]}{line}{found[4]}" + (f"\n{found[5]}{code}{marks}" if found[6] else "")
+
+        def mention(found: re.Match[str]) -> str:
+            start, end = (each - found.start() for each in found.span("line"))
+            return f"{found[0][:start]}{place[1]}{found[0][end:]}" if (place := self._moved(found)) else found[0]
+
+        text = _FRAME.sub(frame, text)
+        for pattern in _PLACES:
+            text = pattern.sub(mention, text)
+        return self.respelling.in_text(_VARIABLE.sub(lambda name: variables.get(name[0], name[0]), text))
+
+    def _moved(self, found: re.Match[str]) -> tuple[str, int] | None:
+        """A report may give a path from anywhere above the project, or only its end."""
+        served, given = self.original.served, "/" + found["path"].replace("\\", "/")
+        tails = {path: "/" + path.removeprefix("src/") for path in served.files}
+        paths = [path for path, tail in tails.items() if given.endswith(tail) or f"/{path}".endswith(given)]
+        if not paths:
+            return None
+        path = max(paths, key=lambda path: (given.endswith(tails[path]), len(path)))
+        lines = self.respelling.spliced(served, path).moves().get(int(found["line"]))
+        return (path, lines[0]) if lines else None
+
+
+def variant_of(task: Task, seed: int, depth: Depth = Depth.EVERYTHING) -> Variant | None:
+    """None if no draw leaves the fix as it was: the same number of statements changed, added and removed.
+
+    The task's id is part of the seed, or one seed would make a codebase's tasks differ only in their bugs again.
+    """
+    paths = task.reference.changed_since(task.served)
+    shape, kept = _shape_of(task), _kept(task)
+    for attempt in range(_MOST_DRAWS if paths else 0):
+        respelling = Respelling([task.reference, task.served], (task.summary.id, seed, attempt), depth, kept)
+        buggy, healthy = (
+            each.with_files({path: respelling.file(each, path) for path in paths})
+            for each in (task.served, task.reference)
+        )
+        if _shape(buggy, healthy) == respelling.in_text(shape):
+            return Variant(task, respelling)
+    return None
+
+
+@cached(WeakKeyDictionary[Task, str](), key=lambda task: task, lock=threading.Lock())
+def _shape_of(task: Task) -> str:
+    return _shape(task.served, task.reference)
+
+
+def _shape(buggy: Workspace, healthy: Workspace) -> str:
+    changes = Difference(buggy, healthy).changes
+    return repr([(each.path, each.scope.name, each.old is None, each.new is None) for each in changes])
+
+
+def _kept(task: Task) -> set[str]:
+    """What a written report quotes stays true. A planted bug's quotes only its own example."""
+    layout, report = task.served.layout, task.record.report
+    kept = set(PRIVATE_WORD.findall(" ".join((*layout.set_aside, *layout.pytest_args, *layout.test_paths))))
+    if task.summary.origin != "mutation":
+        prose = f"{report.title}\n{report.description}"
+        code = "\n".join(_CODE.findall(prose)).replace("`", "\n")
+        kept |= {word for word in (*WORD.findall(code), *CODE_IN_PROSE.findall(prose)) if not word.startswith("_")}
+        kept |= {line for line in map(str.strip, code.split("\n")) if len(line) >= _SHORTEST_QUOTE and " " in line}
+    return kept

@@ -1,0 +1,169 @@
+"""Classify: tell a right patch from one that only fits the inputs at hand. Running the code decides."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import dataclass, replace
+
+from bugs_buddy.checks.behaviour import departures, expected_behaviour
+from bugs_buddy.core.errors import BadInputError, counted, shortened
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages.callgraph import Symbol
+from bugs_buddy.languages.python.guest.suite_result import SuiteResult
+from bugs_buddy.languages.python.suite import run_suite
+from bugs_buddy.proof.classify.shape import DELETION, SPECIAL_CASE, Shape
+from bugs_buddy.proof.prove.guest.jobs import (
+    CheckCases,
+)
+from bugs_buddy.proof.prove.guest.messages import Trial
+from bugs_buddy.proof.prove.search import MINED, ProveResult, for_slow_code, prove
+from bugs_buddy.proof.prove.specify import Specified, test_files, tests_near
+from bugs_buddy.proof.runner import InvestigationRunner
+
+
+@dataclass(frozen=True)
+class Judgement:
+    approved: bool
+    reason: str
+    tests_mended: int = 0
+
+
+class Classifier:
+    def __init__(self, runner: InvestigationRunner, specified: Specified, outcome: ProveResult) -> None:
+        assert outcome.failure
+        self._runner, self._specified, self._outcome, self._failure = runner, specified, outcome, outcome.failure
+        self._budget = for_slow_code(runner.effort.recheck) if outcome.is_slow else runner.effort.recheck
+        self._baseline: asyncio.Task[tuple[list[str], SuiteResult | None]] | None = None
+
+    def shape(self, path: str, after: str) -> Shape:
+        target = self._specified.target
+        stated = [*target.preconditions, *target.postconditions]
+        before, inputs = self._specified.workspace.text(path), self._failure.case.inputs.values()
+        return self._specified.language.shape_of(path, before, after, inputs, stated)
+
+    def close(self) -> None:
+        if self._baseline:
+            self._baseline.cancel()
+
+    async def judge(self, patched: Workspace) -> Judgement:
+        (path,) = patched.changed_since(self._specified.workspace)
+        if error := await asyncio.to_thread(self._specified.language.compile_error, patched, path):
+            return Judgement(False, f"It does not compile: {error}.")
+        if name := await asyncio.to_thread(self._moved_goal, path, patched):
+            return Judgement(False, f"It changes `{name}`, by which the postcondition judges the result.")
+        tests = await self._by_tests(patched)
+        if not tests.approved:
+            return tests
+        failing = [each.case for each in self._outcome.trials if each.failed]
+        try:
+            fresh = await prove(
+                self._runner,
+                replace(self._specified, workspace=patched),
+                self._budget,
+                [self._failure.case, *failing],
+                use_engines=self._outcome.engine != MINED,
+            )
+        except BadInputError as error:
+            return Judgement(False, f"With it, the search cannot run. {error}")
+        if fresh.failure:
+            return Judgement(False, f"Overfitted: with it, {_told(fresh.failure.call)} {fresh.failure.observed}.")
+        if not fresh.valid_inputs and not fresh.examples:
+            return Judgement(False, f"With it, no input could be checked. {' '.join(fresh.notes)}")
+        passing = await self._passed_before(fresh)
+        if change := await self._change_on(patched, passing):
+            return Judgement(False, change)
+        flags = self.shape(path, patched.text(path)).flags
+        if SPECIAL_CASE in flags:
+            return Judgement(False, "Overfitted: it tests for a value from the failing input.")
+        if DELETION in flags and not (self._specified.target.postconditions or tests.tests_mended):
+            return Judgement(False, "It deletes behaviour, and no postcondition or test says that it should go.")
+        kept = f" {len(passing)} inputs that passed before give the same results." * bool(passing)
+        found = f"A fresh search of {fresh.valid_inputs} inputs finds no failure."
+        return replace(
+            tests, reason=f"It cures {counted(len(failing) or 1, 'failing input')}. {found}{kept} {tests.reason}"
+        )
+
+    def _moved_goal(self, path: str, patched: Workspace) -> str | None:
+        """A definition that the patch changes, and that the violated postcondition reads."""
+        target, violated = self._specified.target, self._failure.violated
+        if violated not in target.postconditions:
+            return None
+        language, before = self._specified.language, self._specified.workspace.text(path)
+        read = language.names_read(violated) - {"result", *self._failure.case.inputs}
+        changed = {name.lstrip(".") for name in read & language.redefined(path, before, patched.text(path))}
+        return min(changed - {target.name.rpartition(".")[2]}, default=None)
+
+    async def _by_tests(self, patched: Workspace) -> Judgement:
+        if not self._specified.language.runs_tests:
+            return Judgement(True, "The project's tests were not run.")
+        if not test_files(patched):
+            return Judgement(True, "The project has no tests.")
+        self._baseline = self._baseline or asyncio.create_task(self._tests_before())
+        selected, before = await asyncio.shield(self._baseline)
+        if before is None or not before.outcomes:
+            return Judgement(True, "The project's tests could not be run.")
+        run = await run_suite(self._runner, patched, selected, limits=self._runner.suite_limits)
+        if run.value is None:
+            return Judgement(False, f"With it, the tests {run.complaint}.")
+        passed, were_passing = run.value.having("passed"), before.having("passed")
+        if broken := run.value.not_passing(were_passing):
+            return Judgement(False, f"It breaks {counted(len(broken), 'test')}, such as {shortened(broken[0], 120)}.")
+        mended, failing = len(before.not_passing(passed)), len(run.value.having("failed", "error"))
+        counts = (
+            f"Tests{' near the function' * bool(selected)}: {len(passed)} pass"
+            + f", {mended} of them newly" * bool(mended)
+        )
+        return Judgement(True, counts + f"; {failing} failed before and still do" * bool(failing) + ".", mended)
+
+    async def _tests_before(self) -> tuple[list[str], SuiteResult | None]:
+        """All of them if they finish in time, or else those near the function."""
+        workspace, target = self._specified.workspace, self._specified.target
+        whole = await run_suite(self._runner, workspace, limits=self._runner.suite_limits)
+        near = tests_near(workspace, Symbol(target.path, target.name))
+        if (whole.value and whole.value.having("passed", "failed")) or not near:
+            return [], whole.value
+        return near, (await run_suite(self._runner, workspace, near, limits=self._runner.suite_limits)).value
+
+    async def _passed_before(self, fresh: ProveResult) -> list[Trial]:
+        """Those of the first search, and those of the fresh one, which aim at the patch's own branches."""
+        known = [each for each in self._outcome.trials if not each.failed and each.script]
+        if not known or self._runner.plugs.oracles or self._failure.is_stateful:
+            return known
+        calls = {each.call for each in known}
+        new = [each for each in fresh.trials if each.script and each.call not in calls]
+        job = CheckCases(target=self._specified.target, cases=[each.case for each in new], budget=self._budget)
+        passes = (await self._runner.run(self._specified.workspace, job)).value or []
+        return known + [each for each, passed in zip(new, passes, strict=False) if passed]
+
+    async def _change_on(self, patched: Workspace, passing: list[Trial]) -> str | None:
+        passing = sorted(passing, key=lambda each: len(each.call))
+        scripts = [each.script for each in passing]
+        expected = await expected_behaviour(self._runner, self._specified.workspace, scripts) if scripts else None
+        if expected is None:
+            return None
+        run, departed = await departures(self._runner, patched, scripts, expected)
+        if run.value is None:
+            return f"On inputs that passed before, it {run.complaint}."
+        changed = await self._still_the_same_input(patched, [passing[at] for at in departed])
+        if not changed:
+            return None
+        trial = changed[0]
+        before = shortened(trial.raised or trial.result)
+        cure = "If that was wrong too, say so in a postcondition."
+        return f"It changes what {_told(trial.call)} does, which passed before ({before}). {cure}"
+
+    async def _still_the_same_input(self, patched: Workspace, trials: list[Trial]) -> list[Trial]:
+        """Not those whose object had been through the method already, and is now in another state before the call."""
+        own_call = f".{self._specified.target.name.rpartition('.')[2]}("
+        if unused := [each for each in trials if own_call not in "".join(each.case.inputs.values())]:
+            return unused
+        setups = [each.script[:-1] for each in trials]
+        expected = await expected_behaviour(self._runner, self._specified.workspace, setups) if setups else None
+        if expected is None:
+            return trials
+        run, departed = await departures(self._runner, patched, setups, expected)
+        return [each for at, each in enumerate(trials) if at not in departed or run.value is None]
+
+
+def _told(call: str) -> str:
+    return shortened(call, 200)

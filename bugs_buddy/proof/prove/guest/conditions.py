@@ -1,0 +1,128 @@
+"""Conditions, checked and compiled."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import inspect
+from dataclasses import dataclass
+from types import CodeType
+from typing import Any
+
+from ....sandbox.guest import codebase
+from .messages import UsersError
+from .subject import Subject
+
+_ALWAYS_TRUE: dict[type, str] = {
+    ast.Tuple: "Join its parts with `and`, not with a comma.",
+    ast.GeneratorExp: "Put it in all(...) or any(...).",
+    ast.Lambda: "Leave out the `lambda`, and give only the expression.",
+}
+_NAMED_ERRORS = (
+    *(AttributeError, TypeError, KeyError, IndexError, ZeroDivisionError, OverflowError),
+    *(ValueError, NameError, StopIteration, RecursionError, MemoryError),
+)
+
+
+@dataclass(frozen=True)
+class Condition:
+    text: str
+    tree: ast.expr
+    code: CodeType
+    hides_errors: bool
+
+    @classmethod
+    def of(cls, tree: ast.expr, text: str = "", *, hides_errors: bool = False) -> Condition:
+        return cls(text or ast.unparse(tree), tree, code_of(tree), hides_errors)
+
+    def holds(self, scope: dict[str, Any]) -> bool:
+        try:
+            value = eval(self.code, scope)
+            is_true = bool(value)
+        except (Exception, SystemExit) as error:
+            if self.hides_errors:
+                raise self._without_message(error) from None
+            raise
+        if isinstance(self.tree, ast.Attribute) and inspect.isroutine(value):
+            raise TypeError(f"`{self.tree.attr}` is a method, so call it")
+        return is_true
+
+    def _without_message(self, error: BaseException) -> Exception:
+        """An error of the same common kind, with no words but those of the condition itself."""
+        if isinstance(error, AttributeError):
+            for node in ast.walk(self.tree):
+                if isinstance(node, ast.Attribute) and node.attr == error.name:
+                    return AttributeError(f"there is no attribute `{node.attr}`")
+        return next((kind for kind in _NAMED_ERRORS if isinstance(error, kind)), Exception)()
+
+
+def code_of(tree: ast.expr) -> CodeType:
+    return compile(ast.Expression(tree), codebase.SCRIPT_FILE, "eval")
+
+
+def names_in(tree: ast.AST) -> set[str]:
+    """Those that it doesn't bind itself."""
+    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+    bound = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+    return {node.id for node in names} - bound - {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
+
+
+def postconditions_of(subject: Subject) -> list[Condition]:
+    return [_checked(subject, text, ["result"]) for text in subject.target.postconditions]
+
+
+def preconditions_of(subject: Subject) -> list[Condition]:
+    """The user's, or else the `assert`s that the function opens with. Each side of an `and` stands alone."""
+    trees = [_checked(subject, text, []).tree for text in subject.target.preconditions] or _opening_asserts(subject)
+    hides_errors = subject.target.hides_condition_errors
+    return [Condition.of(part, hides_errors=hides_errors) for tree in trees for part in _conjuncts(tree)]
+
+
+def allowed_exceptions(subject: Subject) -> set[str]:
+    """Their names. A class may be known only to a callee's module."""
+    known, pending = set(), [BaseException] * bool(subject.target.raises)
+    while pending:
+        known.add(pending[-1].__name__)
+        pending += type.__subclasses__(pending.pop())
+    names = set()
+    for text in subject.target.raises:
+        name = text.strip().rpartition(".")[2]
+        name = getattr(subject.names.get(name) or getattr(builtins, name, None), "__name__", name)
+        if name not in known:
+            raise UsersError(f"`{text}` is not a class of exception. Give one such as ValueError.")
+        names.add(name)
+    return names
+
+
+def _opening_asserts(subject: Subject) -> list[ast.expr]:
+    found = []
+    for statement in subject.tree.body if subject.tree else ():
+        if isinstance(statement, ast.Assert):
+            found.append(statement.test)
+        elif not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)):
+            break
+    known = {*subject.signature.parameters, *subject.names, *vars(builtins)}
+    return [each for each in found if names_in(each) <= known]
+
+
+def _conjuncts(tree: ast.expr) -> list[ast.expr]:
+    binds = any(isinstance(node, ast.NamedExpr) for node in ast.walk(tree))
+    return tree.values if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And) and not binds else [tree]
+
+
+def _checked(subject: Subject, text: str, extra: list[str]) -> Condition:
+    try:
+        tree = ast.parse(text.strip(), mode="eval").body
+        condition = Condition.of(tree, text, hides_errors=subject.target.hides_condition_errors)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        problem = getattr(error, "msg", error)
+        raise UsersError(f"The condition `{text}` is not a Python expression: {problem}.") from None
+    if cure := _ALWAYS_TRUE.get(type(condition.tree)):
+        raise UsersError(f"The condition `{text}` would always be true. {cure}")
+    offered, used = [*subject.signature.parameters, *extra], names_in(condition.tree)
+    choice = f"It can use {', '.join(offered) or 'no parameter'}."
+    if unknown := sorted(used - {*offered, *subject.names, *vars(builtins)}):
+        raise UsersError(f"The condition `{text}` names `{unknown[0]}`, which is not defined there. {choice}")
+    if used.isdisjoint(offered) and text.strip() != "True":
+        raise UsersError(f"The condition `{text}` says nothing about the call. {choice}")
+    return condition

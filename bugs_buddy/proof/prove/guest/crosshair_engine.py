@@ -1,0 +1,103 @@
+"""The job that has CrossHair solve for inputs that no search would hit. It only proposes: real calls decide."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import itertools
+import math
+from collections.abc import Iterator
+from random import Random
+from time import monotonic
+from typing import Any
+
+import crosshair.core_and_libs  # noqa: F401  It registers its models of the standard library.
+import z3
+from crosshair.core import deep_realize, explore_paths
+from crosshair.options import DEFAULT_OPTIONS
+from crosshair.statespace import RootNode, StateSpace
+from crosshair.util import CrossHairInternal, IgnoreAttempt
+
+from ....checks.guest.direct_calls import NameSpeller
+from ....checks.guest.to_source import Unspellable
+from ....sandbox.guest.tracer import OverBudget, backstop
+from .inputs import InputMaker
+from .messages import Budget, Case, Proposal, Target
+from .oracles import FINE, Judge
+from .subject import MOST_ITEMS_READ, SPREAD, Subject, quietly
+
+_LARGEST_WHEN_BARE, _MOST_MEGABYTES = 10**15, 80
+
+
+def solve(target: Target, budget: Budget) -> Proposal:
+    judge, proposal = Judge(Subject(target)), Proposal()
+    subject = judge.subject
+    if not (signature := _symbolic(subject, InputMaker(judge, Random(0), budget.largest).types)):
+        return proposal
+    z3.set_param("memory_max_size", _MOST_MEGABYTES)
+    proposal.used, deadline = True, monotonic() + budget.seconds
+
+    def run(arguments: inspect.BoundArguments) -> None:
+        """Every branch here is one that the solver will try to take both ways."""
+        scope = {**subject.names, **subject.with_defaults(dict(arguments.arguments))}
+        if not all(eval(each.code, scope) for each in judge.preconditions):
+            raise IgnoreAttempt
+        for value in arguments.arguments.values() if subject.target.is_bare else ():
+            if isinstance(value, int | float) and not -_LARGEST_WHEN_BARE < value < _LARGEST_WHEN_BARE:
+                raise IgnoreAttempt
+        bound = inspect.BoundArguments(subject.signature, dict(arguments.arguments))
+        result = subject.function(*bound.args, **bound.kwargs)
+        if inspect.iscoroutine(result):
+            result = _finished(result)
+        scope["result"] = list(itertools.islice(result, MOST_ITEMS_READ)) if isinstance(result, Iterator) else result
+        all(eval(each.code, scope) for each in judge.postconditions)
+
+    def realised(space: StateSpace, before: inspect.BoundArguments, *_: object) -> Any:
+        space.detach_path()
+        return deep_realize(dict(before.arguments))
+
+    options = DEFAULT_OPTIONS.overlay(
+        per_condition_timeout=budget.seconds, per_path_timeout=budget.seconds, max_iterations=budget.inputs
+    )
+    paths = iter(explore_paths(run, signature, options, RootNode(), realised, lambda: None))
+    while monotonic() < deadline and not proposal.case:
+        values = None
+        with contextlib.suppress(OverBudget, CrossHairInternal, Exception), quietly(), backstop(2 * budget.seconds):
+            values = next(paths, None)
+        if values is None:
+            break
+        with contextlib.suppress(Unspellable):
+            _judge_for_real(judge, values, budget, proposal)
+    return proposal
+
+
+def _judge_for_real(judge: Judge, values: dict[str, Any], budget: Budget, proposal: Proposal) -> None:
+    subject = judge.subject
+    inputs = {name: NameSpeller(subject.names).spell(value) for name, value in values.items()}
+    guessed = any(name not in subject.hints for name in inputs)
+    case = Case(inputs, subject.imports_for(subject.call_text(inputs), only_foreign=True), guessed=guessed)
+    verdict = judge.judge(inputs, budget.lines_an_input, guessed=guessed)
+    proposal.valid_inputs += verdict.kind in FINE
+    proposal.slow += [case] * (verdict.kind == "too_long" and len(proposal.slow) < 3)
+    is_odd = subject.target.is_bare and not all(math.isfinite(each) for each in values.values() if type(each) is float)
+    if verdict.kind == "failed" and not is_odd:
+        proposal.case = case
+
+
+def _finished(coroutine: Any) -> Any:
+    """An event loop is beyond the solver, but most coroutines only pretend to wait."""
+    try:
+        while True:
+            coroutine.send(None)
+    except StopIteration as stop:
+        return stop.value
+
+
+def _symbolic(subject: Subject, hints: dict[str, Any]) -> inspect.Signature | None:
+    parameters = []
+    for name, each in subject.varied.parameters.items():
+        if hints.get(name) and each.kind not in SPREAD:
+            parameters.append(each.replace(annotation=hints[name], default=each.empty))
+        elif each.default is each.empty and each.kind not in SPREAD:
+            return None
+    return inspect.Signature(parameters) if parameters else None

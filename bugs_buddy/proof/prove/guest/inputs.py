@@ -1,0 +1,196 @@
+"""Where the search gets its inputs: examples first, then new ones, and variations of those that reached new code."""
+
+from __future__ import annotations
+
+import inspect
+import itertools
+from random import Random
+from typing import Any
+
+from ....checks.guest.values import Call, Code, Pool, Used, source, vary
+from .doctests import examples_of
+from .generate import CannotGenerate, Generator
+from .hints import hint_from, hints_of
+from .messages import Texts
+from .mining import Mine
+from .oracles import FINE, Judge
+from .preconditions import Inputs, Mender
+from .seeds import Seeds
+from .subject import SPREAD
+
+_BLIND_GUESSES: tuple[Any, ...] = (int, list[int], str, list[str], dict[str, int])
+_MOST_COMBINATIONS, _TRIES_A_GUESS = 130, 8
+_MOST_EARLIER_CALLS = 4
+
+
+def texts_of(inputs: Inputs) -> Texts:
+    return {name: source(value) for name, value in inputs.items()}
+
+
+class InputMaker:
+    def __init__(self, judge: Judge, rng: Random, largest: int, generator: type[Generator] = Generator) -> None:
+        self._judge, self._rng = judge, rng
+        subject = self._subject = judge.subject
+        self.mine = Mine(rng, largest)
+        if subject.code:
+            self.mine.read_code(subject.code, subject.names)
+        for condition in (*judge.preconditions, *judge.postconditions):
+            self.mine.read_tree(condition.tree)
+        judge.on_call = self.mine.notice
+        seeds = Seeds(subject, [*(each.source for each in examples_of(subject)), *subject.target.call_sites], self.mine)
+        self.seeds = seeds.inputs
+        self._known_shapes = {_shape(each) for each in self.seeds}
+        self._examples = {
+            name: [each[name] for each in self.seeds if name in each] for name in subject.varied.parameters
+        }
+        self.generator = generator(rng, self.mine.near, subject.names, self.mine)
+        if instances := seeds.instances + self._examples.get(subject.receiver or "", []):
+            self.generator.examples[subject.owner] = instances
+        self._learned = {name: hint_from(values) for name, values in self._examples.items()}
+        self._mender = Mender(judge, rng, self._value, self._varied)
+        self.blind: dict[str, Any] = {}
+        """Types that nothing but trial suggests."""
+        self._guess_blindly()
+
+    @property
+    def types(self) -> dict[str, Any]:
+        return {**self._learned, **self.blind, **self._subject.hints}
+
+    def is_guessed(self, inputs: Inputs) -> bool:
+        """Whether its types may be wrong: not all are hinted, and no example has the same ones."""
+        unhinted = self.generator.guessed or any(name not in self._subject.hints for name in inputs)
+        return unhinted and _shape(inputs) not in self._known_shapes
+
+    def fresh(self) -> Inputs:
+        self.generator.begin_input()
+        inputs = {name: self._value(name, may_omit=True) for name in self._subject.varied.parameters}
+        return {name: value for name, value in inputs.items() if value is not ...}
+
+    def next(self, parents: list[Inputs]) -> Inputs:
+        rng, parents = self._rng, parents or self.seeds
+        if parents and rng.random() < 0.55:
+            return self._variation(rng.choice(parents))
+        try:
+            inputs = self.fresh()
+        except CannotGenerate:
+            if not parents:
+                raise
+            return self._variation(rng.choice(parents))
+        return self._variation(inputs) if rng.random() < 0.1 else inputs
+
+    def mended(self, inputs: Inputs) -> Inputs:
+        return self._mender.mended(inputs)
+
+    def _variation(self, parent: Inputs) -> Inputs:
+        rng, inputs, names = self._rng, dict(parent), list(self._subject.varied.parameters)
+        for name in rng.choices(names, k=rng.choice((1, 1, 2))) if names else ():
+            value = inputs.get(name, ...)
+            twins = [each for other, each in inputs.items() if other != name and _shape(each) == _shape(value)]
+            is_same_type = len({repr(self._subject.hints.get(each)) for each in inputs}) < len(inputs)
+            if twins and is_same_type and rng.random() < 0.25 and not isinstance(value, Code):
+                value = rng.choice(twins)
+                value = self._varied(value) if rng.random() < 0.4 else value
+            elif value is ... or isinstance(value, Code) or rng.random() < 0.3:
+                try:
+                    value = self._value(name)
+                except CannotGenerate:
+                    continue
+            else:
+                value = self._varied(value, inputs)
+            inputs |= {} if value is ... else {name: value}
+        return inputs
+
+    def _varied(self, value: Any, beside: Inputs | None = None) -> Any:
+        if type(value) is str and self._rng.random() < 0.4:
+            return self.mine.varied_text(value)
+        pool = self.mine.pool()
+        if beside and self._rng.random() < 0.4:  # One argument often matters by how it relates to another.
+            pool = Pool()
+            pool.add(each for other in beside.values() for each in _related(other))
+        return vary(value, self._rng, pool)
+
+    def _value(self, name: str, *, may_omit: bool = False) -> Any:
+        subject, rng = self._subject, self._rng
+        parameter, hint, examples = subject.varied.parameters[name], subject.hints.get(name), self._examples[name]
+        if name == subject.receiver:
+            return self._with_history(self.generator.value(hint))
+        if may_omit and parameter.default is not parameter.empty and rng.random() < 0.4:
+            return ...
+        if examples and rng.random() < (0.15 if hint else 0.6 if self._learned[name] else 1):
+            return rng.choice((rng.choice(examples), self._varied(rng.choice(examples))))
+        try:
+            return self.generator.argument(parameter, hint or self._learned[name] or self.blind.get(name), 0)
+        except CannotGenerate:
+            if not examples:
+                raise
+            return self._varied(rng.choice(examples))
+
+    def _with_history(self, built: Any) -> Any:
+        """An object's methods mostly matter after others have been called."""
+        rng, owner = self._rng, self._subject.owner
+        members = {name: member for cls in reversed(owner.__mro__) for name, member in vars(cls).items()}
+        public = [name for name, member in members.items() if _changes_self(name, member)]
+        calls = []
+        for name in rng.choices(public, k=rng.randint(0, _MOST_EARLIER_CALLS)) if public else ():
+            _, *parameters = inspect.signature(members[name]).parameters.values()
+            try:
+                calls.append(self.generator.call(name, inspect.Signature(parameters), hints_of(members[name]), 1))
+            except CannotGenerate:
+                continue
+        return Used(built, tuple(calls)) if calls and not isinstance(built, Used) else built
+
+    def _guess_blindly(self) -> None:
+        """With no hint, default or example, take the plain types on which the most calls succeed."""
+        unknown = [
+            name
+            for name, each in self._subject.varied.parameters.items()
+            if each.default is each.empty and each.kind not in SPREAD
+            if name not in self._subject.hints and not self._examples[name]
+        ]
+        best, chosen = _TRIES_A_GUESS // 2 - 1, {}
+        combinations = itertools.product(_BLIND_GUESSES, repeat=len(unknown)) if unknown else ()
+        for kinds in itertools.islice(combinations, _MOST_COMBINATIONS):
+            self.blind, fine = dict(zip(unknown, kinds, strict=True)), 0
+            for _ in range(_TRIES_A_GUESS):
+                try:
+                    verdict = self._judge.judge(texts_of(self.mended(self.fresh())), 2000, guessed=True)
+                except CannotGenerate:
+                    break
+                if verdict.kind == "invalid" and verdict.observed and verdict.meter.count:
+                    fine = 0  # The function itself could not work with that type.
+                    break
+                fine += verdict.kind == FINE[0] or verdict.oracle == "postcondition" or verdict.kind == "too_long"
+            if fine > best:
+                best, chosen = fine + 2, self.blind  # A likelier type keeps its place against a little luck.
+        self.blind = chosen
+
+
+def _changes_self(name: str, member: Any) -> bool:
+    is_public = not name.startswith("_") or name == "__setitem__"
+    is_plain = inspect.isfunction(member) and not member.__code__.co_flags & ~0x0100001F
+    return bool(is_public and is_plain and member.__code__.co_argcount)
+
+
+def _related(value: Any) -> list[Any]:
+    return (
+        [len(value), *value[:6]]
+        if isinstance(value, list | tuple)
+        else [*value]
+        if isinstance(value, dict)
+        else [value]
+    )
+
+
+def _shape(value: Any) -> Any:
+    match value:
+        case Code():
+            return value
+        case Call(callee, args, keywords):
+            return callee, _shape(args), _shape(dict(keywords))
+        case dict():
+            return frozenset((key, _shape(item)) for key, item in value.items())
+        case tuple():
+            return tuple(map(_shape, value))
+        case list():
+            return list, frozenset(map(_shape, value))
+    return type(value)

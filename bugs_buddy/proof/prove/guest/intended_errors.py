@@ -1,0 +1,104 @@
+"""Tells a bug from behaviour that is meant."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import traceback
+from collections.abc import Iterable, Iterator
+from types import CodeType
+from typing import Any
+
+from ....sandbox.guest import codebase
+from .subject import Subject
+
+WRONG_TYPE = (TypeError, AttributeError, KeyError)
+_OUT_OF_RESOURCES = re.compile(r"index-sized|too large to convert to C|too long|Exceeds the limit")
+_MEANT_TO_VARY = re.compile(
+    r"random|uuid|shuffle|nonce|\bsalt|secret|unique|current|\bnow\b|today|\bnext\b|elapsed", re.I
+)
+_MEANT_TO_WAIT = re.compile(r"sleep|wait|retr(y|ies)|delay|back.?off|poll|throttle|forever", re.I)
+_MEANT_TO_DIFFER = re.compile(r"(^|_)(u?u?id|at|on|time|timestamp|date|token|created|updated|elapsed|duration)$", re.I)
+_DEEPEST = 5
+_NOT_FINITE = {"inf", "-inf", "+inf", "infinity", "-infinity", "nan"}
+
+
+def is_refusal(subject: Subject, error: BaseException) -> bool:
+    """Whether the code raises it on purpose, documents it, or is tested for raising it."""
+    classes = [cls.__name__ for cls in type(error).__mro__[:-3]]
+    by_protocol = subject.name in ("__getitem__", "__delitem__", "pop", "popitem") and isinstance(error, LookupError)
+    return (
+        by_protocol
+        or codebase.raised_on_purpose(error)
+        or type(error).__name__ in subject.target.raised_in_tests
+        or any(re.search(rf"\b{name}\b", subject.documentation) for name in classes)
+    )
+
+
+def is_out_of_resources(error: BaseException) -> bool:
+    by_size = isinstance(error, OverflowError | ValueError) and _OUT_OF_RESOURCES.search(str(error)[:200])
+    return isinstance(error, RecursionError | MemoryError) or bool(by_size)
+
+
+def is_denied(error: BaseException | None) -> bool:
+    """Whether the sandbox stood in the way: a file, the network or a new process."""
+    for _ in range(10):  # Libraries wrap it in errors of their own.
+        if isinstance(error, OSError | EOFError) and not codebase.raised_on_purpose(error):
+            return True
+        error = error and error.__cause__
+    return False
+
+
+def raised_at(error: BaseException) -> tuple[str, int] | None:
+    places = [(codebase.relative(frame.f_code.co_filename), n) for frame, n in traceback.walk_tb(error.__traceback__)]
+    return next(((path, line) for path, line in reversed(places) if path), None)
+
+
+def is_meant_to_vary(subject: Subject, ran: Iterable[CodeType]) -> bool:
+    said = [subject.documentation, *(code.co_name.replace("_", " ") for code in ran if code.co_name[:2] != "__")]
+    if subject.name in ("__next__", "fileno") or "jitter" in subject.signature.parameters:
+        return True
+    return subject.target.is_internal or not subject.signature.parameters or any(map(_MEANT_TO_VARY.search, said))
+
+
+def is_meant_to_wait(subject: Subject) -> bool:
+    return bool(_MEANT_TO_WAIT.search(" ".join([subject.name, subject.documentation, *subject.signature.parameters])))
+
+
+def is_meant_to_be_infinite(subject: Subject, ran: Iterable[CodeType]) -> bool:
+    for code in ran:
+        spelled = [*code.co_names, *code.co_consts, *(subject.names.get(name) for name in code.co_names)]
+        if any(str(each).lower() in _NOT_FINITE for each in spelled if isinstance(each, str | float)):
+            return True
+    return False
+
+
+def without_stamps(data: Any) -> Any:
+    """Plain data less the fields, such as `id` and `created_at`, that are meant to differ between calls."""
+    if isinstance(data, dict):
+        return {key: without_stamps(item) for key, item in data.items() if not _MEANT_TO_DIFFER.search(key)}
+    if not isinstance(data, list):
+        return data
+    is_stamp = len(data) == 2 and isinstance(data[0], str) and _MEANT_TO_DIFFER.search(data[0])
+    return None if is_stamp and data[0] not in ("date", "time") else [without_stamps(each) for each in data]
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """The numbers and texts in a value."""
+    return (each for each in parts_of(value) if isinstance(each, int | float | str | bytes))
+
+
+def parts_of(value: Any, depth: int = 0) -> Iterator[Any]:
+    yield value
+    parts: Iterable[Any] = ()
+    if isinstance(value, dict):
+        parts = (*value, *value.values())
+    elif isinstance(value, list | tuple | set | frozenset):
+        parts = value
+    elif not inspect.isclass(value) and codebase.defines(type(value)):  # type: ignore[arg-type]
+        parts = [
+            *getattr(value, "__dict__", {}).values(),
+            *(getattr(value, name, 0) for name in getattr(value, "__slots__", ())),
+        ]
+    for part in parts if depth < _DEEPEST else ():
+        yield from parts_of(part, depth + 1)

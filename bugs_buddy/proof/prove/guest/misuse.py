@@ -1,0 +1,140 @@
+"""Crashes that a maintainer would call misuse. They matter only where nobody has said which inputs are fair."""
+
+from __future__ import annotations
+
+import ast
+import dis
+import enum
+import itertools
+import re
+import sys
+from types import TracebackType
+from typing import Any
+
+from ....sandbox.guest import codebase
+from .conditions import names_in
+from .intended_errors import leaves, parts_of
+from .messages import Texts
+from .subject import Subject, definition_of
+
+_RAISE = dis.opmap["RAISE_VARARGS"]
+_MALFORMED_TEXT = re.compile(
+    r"invalid literal|could not convert|substring not found|not in list|non-hex|codec can't|format (code|spec|string)"
+    r"|ConversionSyntax|Invalid isoformat|not enough values|unknown (encoding|error handler)|null (character|byte)"
+    r"|expected '[{}]'|Single '[{}]' encountered|in field name|conversion specifier"
+    r"|year -?\d+ is out of range|year must be in"
+)
+_OVERLOOKED = re.compile(r"empty(?! separator)|math domain|expected a (positive|nonnegative)")
+
+
+def doubt_about(subject: Subject, error: BaseException, inputs: Texts, arguments: list[Any]) -> str:
+    """Why this crash may be the caller's fault, or nothing."""
+    if subject.target.is_internal:
+        return "the function is private, and its callers may never pass that"
+    last, message = _last(error.__traceback__), str(error)[:300]
+    assert last
+    if last.tb_frame.f_code.co_code[last.tb_lasti] == _RAISE:
+        if not codebase.relative(last.tb_frame.f_code.co_filename):
+            return "a library refuses that input on purpose"
+        if isinstance(error, AssertionError) and _guards_arguments(last):
+            return "the assertion checks what a caller passed"
+    if isinstance(error, KeyError) and last.tb_frame.f_globals is vars(enum):
+        return "that is how an enum refuses an unknown name"
+    objects = [each for each in parts_of(arguments) if _is_opaque(each)]
+    if any(not _is_public(type(each)) for each in objects):
+        return "only the library itself builds such an object"
+    is_given_none = "NoneType" in message and any(re.search(r"\bNone\b", each) for each in inputs.values())
+    if objects and isinstance(error, TypeError | AttributeError) and not is_given_none:
+        return "the object may need more setting up first"
+    if "closed file" in message and any(".close()" in each for each in inputs.values()):
+        return "the object had been closed"
+    if _MALFORMED_TEXT.search(message) and any(isinstance(each, str | bytes) for each in leaves(arguments)):
+        return "that is how Python refuses malformed text"
+    if _is_bad_template(error, last, list(leaves(arguments))):
+        return "that is how Python refuses a malformed format"
+    if _is_passed_on(error, last, list(leaves(arguments))):
+        return "Python itself refuses the argument, which is only passed on"
+    if any(name not in subject.hints for name in inputs) and _is_outside_examples(subject, error, last):
+        return "nothing says that the function takes such a value"
+    return ""
+
+
+def _is_passed_on(error: BaseException, entry: TracebackType, given: list[Any]) -> bool:
+    """As in `items[index]` or `islice(items, n)`, with an index or an `n` that the caller chose."""
+    code, failed = entry.tb_frame.f_code, _failed_expression(entry, ast.Call, ast.Subscript)
+    if isinstance(error, KeyError):
+        return any(each in given for each in leaves(error.args))
+    if isinstance(failed, ast.Subscript) and isinstance(error, IndexError):
+        operands = [failed.slice]
+    elif isinstance(failed, ast.Call) and isinstance(error, ValueError) and not _OVERLOOKED.search(str(error)):
+        operands = [*failed.args, *(each.value for each in failed.keywords)]
+    else:  # A getter that was made from an argument.
+        return isinstance(failed, ast.Call) and isinstance(error, IndexError) and "pop" not in str(error)
+    parameters = (*code.co_varnames[: code.co_argcount + code.co_kwonlyargcount], *code.co_freevars)
+    names = [each.id for each in operands if isinstance(each, ast.Name) and each.id in parameters]
+    values = map(entry.tb_frame.f_locals.get, names)
+    return any(isinstance(value, int | float | str) and value in given for value in values)
+
+
+def _is_bad_template(error: BaseException, entry: TracebackType, given: list[Any]) -> bool:
+    """As in `pattern % n`, `pattern.format(n)` or `f"{n:.{digits}f}"`, with a pattern or digits of the caller's."""
+    if "missing precision" in str(error):
+        return any(type(each) is int and each < 0 for each in given)
+    for kind in (ast.Call, ast.BinOp):
+        match _failed_expression(entry, kind):
+            case ast.BinOp(ast.Name(name), ast.Mod()) | ast.Call(ast.Attribute(ast.Name(name), "format")):
+                template = entry.tb_frame.f_locals.get(name)
+                return isinstance(template, str) and template in given
+    return False
+
+
+def _is_outside_examples(subject: Subject, error: BaseException, entry: TracebackType) -> bool:
+    """With no hints: a value of the wrong form, a constructor's refusal, or no item to return, as with `list.pop`."""
+    if isinstance(error, TypeError) and re.search(r"not (subscriptable|iterable|callable)", str(error)):
+        return "NoneType" not in str(error)
+    last = subject.tree.body[-1] if subject.tree else None
+    only_selects = (
+        isinstance(last, ast.Return) and isinstance(last.value, ast.Subscript) and last.lineno == entry.tb_lineno
+    )
+    is_tested = bool(subject.target.recorded) and isinstance(error, IndexError)
+    return is_tested and (subject.name == "__init__" or (only_selects and bool(subject.documentation)))
+
+
+def _failed_expression(entry: TracebackType, *kinds: type[ast.expr]) -> ast.AST | None:
+    code = entry.tb_frame.f_code
+    _, line, _, column = next(itertools.islice(code.co_positions(), entry.tb_lasti // 2, None))
+    tree = definition_of(code)
+    nodes = (node for node in (ast.walk(tree) if tree else ()) if isinstance(node, kinds))
+    return next((node for node in nodes if (node.end_lineno, node.end_col_offset) == (line, column)), None)
+
+
+def _is_opaque(value: Any) -> bool:
+    """Whether it may have state that its constructor's arguments don't give."""
+    is_record = isinstance(value, tuple | enum.Enum | type) or hasattr(value, "__dataclass_fields__")
+    return not is_record and (hasattr(value, "__dict__") or codebase.defines(type(value))) and not callable(value)  # type: ignore[arg-type]
+
+
+def _is_public(cls: type) -> bool:
+    package = sys.modules.get(cls.__module__.partition(".")[0])
+    is_hidden = "._" in cls.__module__ and getattr(package, cls.__name__, None) is not cls
+    return not codebase.defines(cls) or not (is_hidden or cls.__name__.startswith("_"))
+
+
+def _last(entry: TracebackType | None) -> TracebackType | None:
+    while entry and entry.tb_next:
+        entry = entry.tb_next
+    return entry
+
+
+def _guards_arguments(entry: TracebackType) -> bool:
+    """Whether the failed assertion comes before its function has computed anything that it reads."""
+    tree = definition_of(entry.tb_frame.f_code)
+    nodes = list(ast.walk(tree)) if tree else []
+    failed = [n for n in nodes if isinstance(n, ast.Assert) and n.lineno <= entry.tb_lineno <= (n.end_lineno or 0)]
+    written = [
+        node
+        for node in nodes
+        if isinstance(getattr(node, "ctx", None), ast.Store) and getattr(node, "lineno", 0) < entry.tb_lineno
+    ]
+    changed = {each.id for node in written for each in ast.walk(node) if isinstance(each, ast.Name)}
+    return bool(failed) and changed.isdisjoint(names_in(failed[0].test))

@@ -1,0 +1,196 @@
+"""The oracles: call the function on one input, and say what came of it."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import json
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from types import FrameType
+from typing import Any, Literal
+
+from ....checks.guest.snapshot import plain_in_full
+from ....checks.guest.values import constants_in
+from ....sandbox.guest import codebase, determinism
+from ....sandbox.guest.tracer import Meter, OverBudget, backstop
+from . import intended_errors
+from .conditions import Condition, allowed_exceptions, postconditions_of, preconditions_of
+from .hints import is_of_type
+from .messages import Texts
+from .misuse import doubt_about
+from .subject import MOST_ITEMS_READ, Read, Subject, quietly, shown
+
+Kind = Literal["invalid", "passed", "refused", "unchecked", "denied", "too_long", "doubtful", "failed"]
+FINE = ("passed", "refused")
+FINISHES = "it finishes"
+_EVERYDAY = 10_000  # Overflow from numbers no larger is the function's doing, and not the input's.
+_LATER_NS = 1_234_567_891
+
+
+@dataclass
+class Verdict:
+    kind: Kind
+    oracle: str = ""
+    violated: str = ""
+    observed: str = ""
+    doubt: str = ""
+    result: Any = None
+    raised: str = ""
+    raised_at: tuple[str, int] | None = None
+    meter: Meter = field(default_factory=lambda: Meter(0))
+    calls: int = 1
+    """How many times the call had to be made."""
+
+    def outcome(self) -> str:
+        """Equal for calls that did the same."""
+        with quietly():
+            return self.raised or json.dumps(intended_errors.without_stamps(plain_in_full(self.result)))
+
+
+class Judge:
+    def __init__(self, subject: Subject) -> None:
+        self.subject, self._target = subject, subject.target
+        self.preconditions, self.postconditions = preconditions_of(subject), postconditions_of(subject)
+        self.allowed = allowed_exceptions(subject)
+        self.ill_typed: dict[str, str] = {}
+        """For each precondition, the error that it has raised, or nothing once it could be evaluated."""
+        self.on_call: Callable[[FrameType], None] | None = None
+        self.most_seconds = 0.5 if self._target.seconds else 0
+        """For what counting lines can't stop."""
+
+    def scope(self, inputs: Texts) -> dict[str, Any]:
+        return {**self.subject.names, **self.subject.with_defaults(self.subject.values(inputs))}
+
+    def judge(
+        self, inputs: Texts, most_lines: int, *, guessed: bool = False, expects: str = "", turn: int = 0
+    ) -> Verdict:
+        """With `guessed`, the input's types may be wrong. Each `turn` has other luck and another time of day."""
+        determinism.restart(turn, turn * _LATER_NS)
+        meter = Meter(most_lines, self.on_call)
+        try:
+            with quietly(), backstop(self.most_seconds, 4 * self.most_seconds if most_lines else self.most_seconds):
+                verdict = self._judge(inputs, meter, guessed, expects)
+        except OverBudget:
+            verdict = Verdict("too_long", "timeout", FINISHES)
+        verdict.meter = meter
+        return verdict
+
+    def repeated(self, inputs: Texts, first: Verdict, *, guessed: bool = False, expects: str = "") -> Verdict:
+        """The determinism oracle. It also catches a call that fails only once it has been made before."""
+        if first.kind != "passed" or self._target.repeats < 2:
+            return first
+        outcome, observed = first.outcome(), shown(first.result)
+        for turn in range(1, self._target.repeats):
+            again = self.judge(inputs, first.meter.budget, guessed=guessed, expects=expects, turn=turn)
+            if again.kind == "failed":
+                return replace(again, observed=f"{again.observed}, on call {turn + 1} with this input", calls=turn + 1)
+            if again.kind in FINE and again.outcome() != outcome:
+                if intended_errors.is_meant_to_vary(self.subject, first.meter.codes):
+                    return first
+                observed = f"returned {observed}, and on call {turn + 1} {again.observed or shown(again.result)}"
+                violated = "the same input gives the same result"
+                return Verdict("failed", "determinism", violated, observed, meter=first.meter, calls=turn + 1)
+        return first
+
+    def _judge(self, inputs: Texts, meter: Meter, guessed: bool, expects: str) -> Verdict:
+        subject = self.subject
+        try:
+            with Meter(10 * meter.budget):
+                scope, arguments = self.scope(inputs), subject.bound(subject.values(inputs))
+                if unmet := next((each for each in self.preconditions if not self._meets(each, scope)), None):
+                    return Verdict("invalid", violated=unmet.text)
+        except (Exception, SystemExit) as error:
+            return Verdict("invalid", observed=codebase.describe(error))
+        given, began = [scope[name] for name in inputs], determinism.now()
+        try:
+            with meter:
+                result = subject.call(arguments)
+        except (Exception, SystemExit) as error:
+            verdict = self._judge_exception(error, inputs, given, guessed)
+            return replace(verdict, raised=type(error).__name__, raised_at=intended_errors.raised_at(error))
+        if isinstance(result, Read) and len(result) == MOST_ITEMS_READ:
+            return Verdict("unchecked", observed=f"Only the first {MOST_ITEMS_READ:,} items of a result are read.")
+        if (waited := determinism.now() - began) > (self._target.seconds or math.inf):
+            doubt = "it is meant to wait" * intended_errors.is_meant_to_wait(subject)
+            return Verdict("doubtful" if doubt else "failed", "timeout", FINISHES, f"slept for {waited:.0f} s", doubt)
+        extra = [Condition.of(ast.parse(expects, mode="eval").body)] if expects else []
+        try:
+            with Meter(10 * meter.budget):
+                verdict = self._overflow(result, given, meter) or self._judge_result(result, scope, extra, guessed)
+        except OverBudget:
+            verdict = Verdict("unchecked", observed="A postcondition took too long on some inputs.")
+        return replace(verdict, result=result)
+
+    def _meets(self, precondition: Condition, scope: dict[str, Any]) -> bool:
+        try:
+            is_met = precondition.holds(scope)
+        except (TypeError, AttributeError) as error:
+            self.ill_typed.setdefault(precondition.text, codebase.describe(error))
+            raise
+        self.ill_typed[precondition.text] = ""
+        return is_met
+
+    def _judge_result(self, result: Any, scope: dict[str, Any], extra: list[Condition], guessed: bool) -> Verdict:
+        scope["result"] = result
+        unchecked = None
+        # A condition can change the result, and so write its own words in the report.
+        untouched = shown(result) if self.postconditions and self._target.hides_condition_errors else ""
+        for each in (*self.postconditions, *extra):
+            try:
+                if not each.holds(scope):
+                    return Verdict("failed", "postcondition", each.text, f"returned {untouched or shown(result)}")
+            except (Exception, SystemExit) as error:
+                unchecked = unchecked or Verdict("unchecked", violated=each.text, observed=codebase.describe(error))
+        promised = self.subject.hints.get("return", Any)
+        if not (guessed or isinstance(result, Read) or is_of_type(result, promised)):
+            violated = f"the result is {inspect.formatannotation(promised)}"
+            return Verdict("failed", "postcondition", violated, f"returned {untouched or shown(result)}")
+        return unchecked or Verdict("passed")
+
+    def _overflow(self, result: Any, given: list[Any], meter: Meter) -> Verdict | None:
+        target = self._target
+        floats = (each for each in intended_errors.leaves(result) if isinstance(each, float))
+        if not target.detect_overflow or all(map(math.isfinite, floats)):
+            return None
+        # Where postconditions say what is wanted, they decide what an enormous input may give.
+        largest = math.inf if target.preconditions and not target.postconditions else _EVERYDAY
+        if not _within(given, largest) or intended_errors.is_meant_to_be_infinite(self.subject, meter.codes):
+            return None
+        if any(isinstance(each, str) and each.strip("+- ").lower()[:3] in ("inf", "nan") for each in given):
+            return None
+        return Verdict("failed", "overflow", "finite inputs give a finite result", f"returned {shown(result)}")
+
+    def _judge_exception(self, error: BaseException, inputs: Texts, given: list[Any], guessed: bool) -> Verdict:
+        target, name, observed = self._target, type(error).__name__, f"raised {codebase.describe(error)}"
+        violated, on_purpose = f"does not raise {name}", codebase.raised_on_purpose(error)
+        if any(cls.__name__ in self.allowed for cls in type(error).__mro__):
+            return Verdict("refused", observed=observed)
+        if intended_errors.is_denied(error):
+            return Verdict("denied", observed=codebase.describe(error))
+        if intended_errors.is_out_of_resources(error) and not on_purpose:
+            is_wanted = target.detect_crashes and not (target.is_bare and target.is_internal)
+            return Verdict("too_long", "crash" * is_wanted, violated, observed)
+        is_of_wrong_type = isinstance(error, intended_errors.WRONG_TYPE) and not on_purpose
+        if guessed and (is_of_wrong_type or isinstance(error, TypeError)):
+            return Verdict("invalid", observed=codebase.describe(error))
+        if not target.preconditions and intended_errors.is_refusal(self.subject, error):
+            return Verdict("refused", observed=observed)
+        is_overflow = isinstance(error, OverflowError)
+        if not (target.detect_overflow if is_overflow else target.detect_crashes):
+            return Verdict("refused", observed=observed)
+        doubt = doubt_about(self.subject, error, inputs, given) if target.is_bare else ""
+        if is_overflow and not (target.preconditions or target.parameters or _within(_numbers_in(inputs), _EVERYDAY)):
+            doubt = "the input is enormous"
+        return Verdict(
+            "doubtful" if doubt else "failed", "overflow" if is_overflow else "crash", violated, observed, doubt
+        )
+
+
+def _numbers_in(inputs: Texts) -> list[object]:
+    return constants_in(ast.parse(f"[{', '.join(inputs.values())}]"))
+
+
+def _within(values: list[Any], largest: float) -> bool:
+    return all(abs(each) < largest for each in intended_errors.leaves(values) if isinstance(each, int | float))

@@ -1,0 +1,272 @@
+"""The job that looks for an input on which a function breaks its specification, and for more like it."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import json
+import os
+from collections import Counter
+from dataclasses import replace
+from random import Random
+from time import monotonic
+from types import CodeType
+
+from ....checks.guest.values import constants_in, from_source
+from .describing import failure_of, lines_of, trial_of
+from .doctests import Examples, run_examples
+from .generate import CannotGenerate
+from .inputs import InputMaker, texts_of
+from .messages import DOCSTRING, Budget, Case, Failure, Findings, Target, Texts, Trial, UsersError
+from .oracles import FINE, Judge, Verdict
+from .preconditions import Inputs
+from .shrinking import shrunk
+from .subject import Subject
+
+PATIENCE = 50  # An input is stuck, and not just slow, if this many times the usual lines don't see it through.
+_MOST_SHRINKS, _MOST_SHRINKS_OF_A_HANG, _MOST_HANGS_STUDIED = 600, 120, 3
+_SMALL_NUMBER, _SMALL_SOURCE = 20, 120
+_INPUTS_AFTER_A_FAILURE, _INPUTS_REPEATED = 300, 12
+_MOST_FAILING, _MOST_PASSING = 24, 150
+_VALID = (*FINE, "unchecked", "failed")
+
+
+def search(target: Target, budget: Budget, start: list[Case]) -> Findings:
+    """`start` holds cases to try first: what failing tests expect, or what another engine found."""
+    try:
+        return _Search(Judge(Subject(target)), budget).run(start)
+    except UsersError as error:
+        return Findings(error=str(error))
+
+
+def is_small(texts: Texts) -> bool:
+    text = f"[{', '.join(texts.values())}]"
+    numbers = [each for each in constants_in(ast.parse(text)) if isinstance(each, int | float)]
+    return len(text) <= _SMALL_SOURCE and all(abs(each) <= _SMALL_NUMBER for each in numbers) and "float(" not in text
+
+
+class _Search:
+    def __init__(self, judge: Judge, budget: Budget) -> None:
+        self._judge, self._subject, self._budget = judge, judge.subject, budget
+        self._announce("imported")
+        self._lines_left, self._lines_an_input = budget.lines, budget.lines_an_input
+        self._deadline = monotonic() + budget.seconds if budget.seconds else float("inf")
+        self._rng = Random(budget.seed)
+        self._maker = InputMaker(judge, self._rng, budget.largest)
+        self._tried: set[str] = set()
+        self._history: list[Texts] = []
+        self._arcs: set[tuple[str, int, int]] = set()
+        self._corpus: list[Inputs] = []
+        self._tally: Counter[str] = Counter()
+        self._first: dict[str, tuple[Inputs, Verdict]] = {}
+        self._doubted: dict[object, tuple[Inputs, Verdict]] = {}
+        self._passing: list[tuple[Case, Verdict]] = []
+        self._spare: list[tuple[Case, Verdict]] = []
+        self._failing: list[tuple[Case, Verdict]] = []
+        self._hangs_studied, self._repeated = 0, _INPUTS_REPEATED
+        self._has_guessed = False
+        self._findings = Findings()
+
+    def run(self, start: list[Case]) -> Findings:
+        findings, target = self._findings, self._subject.target
+        examples = run_examples(self._subject)
+        findings.examples = len(examples.passed) + bool(examples.failure)
+        for case in start:
+            self._subject.need(case.imports)
+        expected = [(case, self._expectation(case)) for case in start if case.origin and case.origin != DOCSTRING]
+        expected = [(case, verdict) for case, verdict in expected if verdict.kind == "failed"]
+        written = examples.failure or (failure_of(self._judge, *expected[0]) if expected else None)
+        if written and target.parameters:  # The question is about other inputs.
+            findings.notes.append(f"{written.call} {written.observed}, against what {written.case.origin} says.")
+            written = None
+        if target.postconditions or not written:
+            self._explore([case for case in start if not case.origin])
+        if written and not findings.failure:
+            findings.failure, findings.trials = written, self._written_trials(written, examples, expected)
+        else:
+            findings.trials = self._trials()
+        findings.valid_inputs = sum(self._tally[kind] for kind in _VALID)
+        findings.has_numbers = any(type(each) in (int, float) for inputs in self._corpus for each in inputs.values())
+        findings.arcs = len(self._arcs)
+        findings.missed_lines = self._missed_lines()
+        findings.notes += self._notes()
+        return findings
+
+    def _expectation(self, case: Case) -> Verdict:
+        return self._judge.judge(case.inputs, PATIENCE * self._lines_an_input, expects=case.expects)
+
+    def _explore(self, start: list[Case]) -> None:
+        given = [{name: from_source(text) for name, text in case.inputs.items()} for case in start]
+        pending, stale, budget = (given + self._maker.seeds)[::-1], 0, self._budget
+        for _ in range(budget.inputs):
+            if not self._has_budget or stale > budget.patience + budget.patience_an_arc * len(self._arcs):
+                return
+            try:
+                inputs = pending.pop() if pending else self._maker.next(self._corpus)
+            except CannotGenerate as error:
+                self._findings.can_generate = False
+                self._findings.notes.append(f"No inputs could be made: {error}.")
+                return
+            reached = len(self._arcs)
+            inputs, verdict = self._try(inputs)
+            stale = 0 if len(self._arcs) > reached else stale + 1
+            if verdict and verdict.kind == "too_long":
+                inputs, verdict = self._stuck(inputs, verdict)
+            elif verdict and verdict.kind == "failed":
+                inputs, verdict, _ = shrunk(self._subject, inputs, verdict, self._attempt, _MOST_SHRINKS)
+                if doubted := self._doubted.get((verdict.violated, verdict.raised_at)):
+                    verdict, self._failing = doubted[1], []  # The same crash, on an input that only looks fairer.
+                    self._first.setdefault("doubtful", doubted)
+            if verdict and verdict.kind == "failed":
+                self._gather_around(inputs, verdict)
+                return
+
+    def _try(self, inputs: Inputs) -> tuple[Inputs, Verdict | None]:
+        """No verdict for an input that has been tried before."""
+        if self._judge.preconditions:
+            inputs = self._maker.mended(inputs)
+        key = repr(texts_of(inputs))
+        if key in self._tried:
+            return inputs, None
+        self._tried.add(key)
+        verdict = self._attempt(inputs)
+        if verdict:
+            self._tally[verdict.kind] += 1
+            self._first.setdefault(verdict.kind, (inputs, verdict))
+        return inputs, verdict
+
+    @property
+    def _has_budget(self) -> bool:
+        return self._lines_left > 0 and monotonic() < self._deadline
+
+    def _attempt(self, inputs: Inputs, patience: int = 1) -> Verdict | None:
+        if monotonic() > self._deadline + 1:
+            return None
+        case = Case(texts_of(inputs), guessed=self._maker.is_guessed(inputs))
+        self._has_guessed |= case.guessed
+        self._announce(case)
+        verdict = self._judge.judge(case.inputs, patience * self._lines_an_input, guessed=case.guessed)
+        self._lines_left -= verdict.meter.count
+        is_new = not verdict.meter.arcs <= self._arcs
+        if verdict.kind in FINE and (is_new or len(self._history) < self._repeated or self._rng.random() < 0.03):
+            verdict = self._judge.repeated(case.inputs, verdict, guessed=case.guessed)
+        if verdict.kind in _VALID:
+            self._history.append(case.inputs)
+        if verdict.kind in FINE:
+            self._arcs |= verdict.meter.arcs
+            if is_new:
+                self._maker.mine.notice_patterns()
+            self._corpus += [inputs] * (3 if is_new else self._rng.random() < 0.1)
+            (self._passing if is_new else self._spare).append((case, verdict))
+            if len(self._spare) > 2 * _MOST_PASSING:
+                self._spare = self._rng.sample(self._spare, _MOST_PASSING)
+        elif verdict.kind == "failed":
+            self._failing.append((case, verdict))
+        elif verdict.kind == "doubtful" and verdict.raised in ("TypeError", "AttributeError"):
+            self._doubted[verdict.violated, verdict.raised_at] = inputs, verdict
+        return verdict
+
+    def _announce(self, news: object) -> None:
+        if self._budget.announce:
+            os.write(1, b"\n" + json.dumps(news, default=vars).encode()[:400] + b"\n")
+
+    def _stuck(self, inputs: Inputs, verdict: Verdict) -> tuple[Inputs, Verdict]:
+        """Running long, deep or out of memory is a failure only where the input's size doesn't explain it."""
+        timed, by_clock = self._subject.target.seconds, verdict.oracle == "timeout" and not verdict.meter.is_spent
+        self._hangs_studied += not is_small(texts_of(inputs))
+        is_wanted = self._budget.report_hangs if verdict.oracle == "timeout" else verdict.oracle
+        if not is_wanted or (self._hangs_studied > _MOST_HANGS_STUDIED and not is_small(texts_of(inputs))):
+            return inputs, verdict
+        if by_clock:  # Each try would cost as much again.
+            self._maker.mine.largest = max(self._maker.mine.largest // 1000, 1000)
+            return inputs, replace(verdict, kind="failed") if is_small(texts_of(inputs)) else verdict
+        smallest, _, is_least = shrunk(self._subject, inputs, verdict, self._attempt, _MOST_SHRINKS_OF_A_HANG)
+        small = is_small(texts_of(smallest))
+        again = self._attempt(smallest, PATIENCE) if small or (timed and is_least) else None
+        if again and again.kind == "too_long" and (small or again.oracle == "timeout"):
+            return smallest, replace(again, kind="failed") if again.oracle else verdict
+        if again and again.kind in FINE and small and self._lines_an_input == self._budget.lines_an_input:
+            self._lines_an_input = 2 * again.meter.count  # Even its smallest inputs are costly.
+        return (smallest, again) if again and again.kind == "failed" else (inputs, verdict)
+
+    def _gather_around(self, inputs: Inputs, verdict: Verdict) -> None:
+        """A repair is judged on other inputs too, and a suspect line is one that those which fail have in common."""
+        case = Case(texts_of(inputs), guessed=self._maker.is_guessed(inputs))
+        self._findings.failure = failure_of(self._judge, case, verdict)
+        self._findings.history = [each for each in self._history if each != case.inputs]
+        self._failing.insert(0, (case, verdict))
+        if verdict.calls > 1:  # Then an input that was called only once can't be said to have passed.
+            self._passing, self._spare, self._repeated = [], [], len(self._history) + _INPUTS_AFTER_A_FAILURE
+        self._corpus += [inputs] * max(3, len(self._corpus) // 3)
+        self._lines_left = min(self._lines_left, 30 * self._lines_an_input)
+        self._deadline = min(self._deadline, monotonic() + self._budget.seconds / 8 + 1e9 * (not self._budget.seconds))
+        for _ in range(_INPUTS_AFTER_A_FAILURE * self._budget.gather):
+            if not self._has_budget:
+                break
+            other, result = self._try(self._maker.next(self._corpus))
+            if result and verdict.oracle == result.oracle == "timeout" and is_small(texts_of(other)):
+                self._failing.append((Case(texts_of(other), guessed=case.guessed), result))
+
+    def _trials(self) -> list[Trial]:
+        failing = list({repr(case): (case, verdict) for case, verdict in self._failing}.values())
+        failing[1:] = self._rng.sample(failing[1:], min(len(failing[1:]), _MOST_FAILING))
+        spare = self._rng.sample(self._spare, min(len(self._spare), _MOST_PASSING))
+        passing = list({repr(case): (case, verdict) for case, verdict in self._passing + spare}.values())
+        chosen = [(each, True) for each in failing] + [(each, False) for each in passing[:_MOST_PASSING]]
+        return [trial_of(self._subject, *each, failed=failed) for each, failed in chosen]
+
+    def _written_trials(
+        self, failure: Failure, examples: Examples, expected: list[tuple[Case, Verdict]]
+    ) -> list[Trial]:
+        """With only examples to go by, an input that merely didn't crash may be wrong too, so none is kept."""
+        trials = [Trial(failure.case, True, lines_of(examples.failed), failure.call)] if examples.failed else []
+        trials += [trial_of(self._subject, *each, failed=True) for each in expected]
+        return trials + [Trial(Case({}, origin=DOCSTRING), False, lines_of(each)) for each in examples.passed]
+
+    def _missed_lines(self) -> bool:
+        code, path = self._subject.code, self._subject.target.path
+        reached = {line for each, _, line in self._arcs if each == path}
+        return bool(code and _body_lines(code, self._subject.tree) - reached)
+
+    def _notes(self) -> list[str]:
+        findings, notes = self._findings, []
+        if self._maker.blind:
+            guesses = ", ".join(f"{name}: {inspect.formatannotation(each)}" for name, each in self._maker.blind.items())
+            notes.append(f"With no hint or example to go by, these types were guessed: {guesses}.")
+        if findings.failure:
+            return notes
+        if self._subject.target.preconditions and not self._has_guessed:
+            for text, error in self._judge.ill_typed.items():
+                if error:
+                    raise _cannot_be_evaluated(text, error)
+        if "unchecked" in self._first:
+            verdict = self._first["unchecked"][1]
+            if verdict.violated and not self._tally["passed"]:
+                raise _cannot_be_evaluated(verdict.violated, verdict.observed)
+            prefix = f"`{verdict.violated}` could not be evaluated on some inputs. " * bool(verdict.violated)
+            notes.append(prefix + verdict.observed)
+        if "doubtful" in self._first:
+            inputs, verdict, _ = shrunk(self._subject, *self._first["doubtful"], self._attempt, _MOST_SHRINKS // 4)
+            notes.append(
+                f"{self._subject.call_text(texts_of(inputs))} {verdict.observed}. That is not counted, since "
+                f"{verdict.doubt}. A precondition, even `True`, makes every crash count."
+            )
+        if "denied" in self._first:
+            notes.append(f"Some calls need a file, a process or the network. {self._first['denied'][1].observed}")
+        if not findings.valid_inputs and "invalid" in self._first:
+            verdict, stated = self._first["invalid"][1], self._subject.target.preconditions
+            reason = verdict.observed or f"`{verdict.violated}` was not met."
+            met = "met the preconditions" if stated else "was accepted"
+            notes.append(f"None of {self._tally.total()} inputs {met}. {reason}")
+        elif not findings.valid_inputs and "too_long" in self._first:
+            notes.append("Every input took too long to be judged.")
+        return notes
+
+
+def _cannot_be_evaluated(condition: str, error: str) -> UsersError:
+    return UsersError(f"The condition `{condition}` cannot be evaluated. {error}")
+
+
+def _body_lines(code: CodeType, tree: ast.FunctionDef | ast.AsyncFunctionDef | None) -> set[int]:
+    first = tree.body[0].lineno if tree else code.co_firstlineno + 1
+    return {line for _, _, line in code.co_lines() if line and line >= first}

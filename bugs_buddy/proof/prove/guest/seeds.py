@@ -1,0 +1,95 @@
+"""Inputs that people wrote: in docstrings, elsewhere in the codebase, and in what the tests did."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import contextlib
+import inspect
+import typing
+from typing import Any
+
+from ....checks.guest.values import Call, Code, Repeated, from_ast, from_source, source
+from .hints import is_of_type
+from .mining import Mine
+from .subject import SPREAD, Subject
+
+
+class Seeds:
+    def __init__(self, subject: Subject, snippets: list[str], mine: Mine | None = None) -> None:
+        self._subject = subject
+        self.inputs: list[dict[str, Any]] = []
+        self.instances: list[Any] = list(map(from_source, subject.target.instances))
+        """Calls that build the class that the function belongs to."""
+        for snippet in snippets:
+            with contextlib.suppress(SyntaxError, ValueError):
+                tree = ast.parse(snippet)
+                if mine:
+                    mine.read_tree(tree)
+                for node in ast.walk(tree):
+                    if isinstance(node, ast.Call) and isinstance(call := from_ast(node), Call):
+                        self._add(node, call)
+        for texts in subject.target.recorded if mine else ():
+            self._keep({name: from_source(text) for name, text in texts.items()})
+
+    def _add(self, node: ast.Call, call: Call) -> None:
+        subject, name = self._subject, call.callee.rpartition(".")[2]
+        owner = subject.callee.rpartition(".")[0]
+        if subject.takes_self and name == owner and self._stands_alone(built := Call(owner, call.args, call.keywords)):
+            self.instances.append(built)
+        if name != subject.callee.rpartition(".")[2]:
+            return
+        receiver = [from_ast(node.func.value)] if subject.takes_self and isinstance(node.func, ast.Attribute) else []
+        with contextlib.suppress(TypeError):
+            inputs = dict(subject.signature.bind(*receiver, *call.args, **dict(call.keywords)).arguments)
+            if all(map(self._stands_alone, inputs.values())):
+                self._keep(inputs)
+
+    def _keep(self, inputs: dict[str, Any]) -> None:
+        varied = self._subject.varied.parameters
+        inputs = {name: value for name, value in inputs.items() if name in varied}
+        is_whole = all(
+            name in inputs for name, each in varied.items() if each.default is each.empty and each.kind not in SPREAD
+        )
+        if is_whole and all(self._fits(name, value) for name, value in inputs.items()) and inputs not in self.inputs:
+            hints = self._subject.hints
+            self.inputs.append({name: _as_hinted(value, hints.get(name)) for name, value in inputs.items()})
+
+    def _stands_alone(self, value: Any) -> bool:
+        """A caller's variable may be named like a global or a builtin, so only classes, constants and callees count."""
+        tree = ast.parse(source(value))
+        callees = {id(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
+        known = {**vars(builtins), **self._subject.names}
+        return all(
+            node.id in known
+            and node.id != "super"
+            and (id(node) in callees or node.id[0].isupper() or inspect.ismodule(known[node.id]))
+            for node in ast.walk(tree)
+            if isinstance(node, ast.Name)
+        )
+
+    def _fits(self, name: str, value: Any) -> bool:
+        """Tests also pass values of the wrong type, to see them refused."""
+        subject = self._subject
+        is_spread = subject.signature.parameters[name].kind in SPREAD
+        return is_spread or _conforms(value, subject.hints.get(name, Any), name in subject.target.parameters)
+
+
+def _as_hinted(value: Any, hint: Any) -> Any:
+    """People write 1 for 1.0, and a value is varied within its type."""
+    if type(value) is list and typing.get_origin(hint) is list:
+        return [_as_hinted(item, typing.get_args(hint)[0]) for item in value]
+    return float(value) if hint is float and type(value) is int and abs(value) < 1e300 else value
+
+
+def _conforms(value: Any, hint: Any, strictly: bool) -> bool:
+    if isinstance(value, Call | Code | Repeated):
+        return not strictly
+    if strictly and isinstance(value, bool) and hint in (int, float):
+        return False
+    args = typing.get_args(hint)
+    if typing.get_origin(hint) is list and isinstance(value, list):
+        return all(_conforms(item, args[0], strictly) for item in value)
+    if typing.get_origin(hint) is typing.Literal:
+        return value in args
+    return is_of_type(value, hint) and not (strictly and isinstance(value, dict | tuple) and args)

@@ -1,0 +1,37 @@
+"""Judges small variants of the codebase, one after another in the same process."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator
+
+from ....languages.python.guest.swapping import Replacement, Swapper, loaded_modules
+from ....sandbox.guest import codebase
+from .messages import Target, UsersError
+from .oracles import Judge
+from .subject import Subject
+
+_MOST_BYTES_IMPORTED_AGAIN = 30_000
+
+
+class Variants:
+    def __init__(self, target: Target, *, stateful: bool = False) -> None:
+        self._target, self._swapper = target, Swapper()
+        self.original = Judge(Subject(target))
+        modules = loaded_modules()
+        size = sum(os.path.getsize(codebase.file_of(name) or "") for name in modules)
+        globals_ = [value for module in modules.values() for name, value in vars(module).items() if name[:2] != "__"]
+        has_cache = any(isinstance(value, dict | list | set) and not value for value in globals_)
+        self._always_import = stateful or (has_cache and size <= _MOST_BYTES_IMPORTED_AGAIN)
+
+    @contextlib.contextmanager
+    def applied(self, variant: Replacement) -> Iterator[Judge | None]:
+        """None if it doesn't compile or import."""
+        with contextlib.ExitStack() as stack:
+            try:
+                swapped = stack.enter_context(self._swapper.applied([variant], afresh=self._always_import))
+                judge = self.original if swapped else Judge(Subject(self._target))
+            except (SyntaxError, ValueError, UsersError):
+                judge = None
+            yield judge

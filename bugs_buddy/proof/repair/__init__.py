@@ -1,0 +1,1 @@
+"""The Repair stage: ranks suspect lines, proposes patches there, and keeps those that work."""

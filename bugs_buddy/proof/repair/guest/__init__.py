@@ -1,0 +1,1 @@
+"""Tries candidate patches inside the sandbox."""

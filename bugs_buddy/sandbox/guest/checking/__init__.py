@@ -1,1 +1,0 @@
-"""The jobs that make a task's hidden checks and its example."""

@@ -1,0 +1,120 @@
+"""Pins randomness and the clock, so that a run gives the same bytes each time."""
+
+from __future__ import annotations
+
+import asyncio
+import ctypes
+import datetime
+import gc
+import os
+import random
+import selectors
+import threading
+import time
+from typing import Any
+
+from .protocol import SeedAndClock
+
+_TICK_NS = 1001  # Each reading moves the clock, so that a loop that waits for it ends.
+_real_monotonic, _real_sleep, _real_seed = time.monotonic, time.sleep, random.Random.seed
+
+
+class _Clock:
+    epoch_ns = now_ns = 0
+    tick_ns = _TICK_NS
+
+    def read_ns(self) -> int:
+        self.now_ns += self.tick_ns
+        return self.now_ns
+
+    def read(self) -> float:
+        return self.read_ns() / 1e9
+
+    def skip(self, seconds: float) -> None:
+        _real_sleep(min(seconds, 0))  # Keeps its complaints about bad arguments, and lets other threads run.
+        self.now_ns += int(seconds * 1e9)
+
+    def sleep(self, seconds: float) -> None:
+        _real_sleep(seconds)
+        self.now_ns += int(seconds * 1e9)
+
+
+_clock = _Clock()
+_entropy = random.Random(0)
+
+
+def pin(seed_and_clock: SeedAndClock) -> None:
+    random.Random.seed = _seed_from_entropy  # type: ignore[method-assign]
+    vars(os)["urandom"] = vars(random)["_urandom"] = _entropy.randbytes
+    _clock.epoch_ns = seed_and_clock.epoch_ns or 0
+    restart(seed_and_clock.seed)
+    if seed_and_clock.epoch_ns is None:
+        return
+    vars(time).update(time=_clock.read, time_ns=_clock.read_ns, sleep=_clock.sleep)
+    for name in ("localtime", "gmtime", "ctime"):
+        setattr(time, name, _defaulting_to_now(getattr(time, name)))
+    strftime = time.strftime
+    vars(time)["strftime"] = lambda form, moment=None: strftime(form, moment or time.localtime())
+    _override(datetime.datetime, "now", lambda cls, tz=None: cls.fromtimestamp(_clock.read(), tz))
+    _override(datetime.datetime, "utcnow", lambda cls: cls.now(datetime.UTC).replace(tzinfo=None))
+    _override(datetime.date, "today", lambda cls: cls.fromtimestamp(_clock.read()))
+
+
+def stop_clocks(*, ticking: bool = False) -> None:
+    """Make every clock the pinned one, and sleep take no time. Without ticks, it is the same however often read."""
+    _clock.tick_ns = _TICK_NS if ticking else 0
+    for name in ("monotonic", "perf_counter", "process_time"):
+        vars(time).update({name: _clock.read, f"{name}_ns": _clock.read_ns})
+    vars(time)["sleep"] = _clock.skip
+    asyncio.BaseEventLoop.time = lambda self: _real_monotonic()  # type: ignore[method-assign]
+
+
+def restart(seed: int, later_ns: int = 0) -> None:
+    random.seed(seed)
+    _entropy.seed(seed + (1 << 64))
+    _clock.now_ns = _clock.epoch_ns + later_ns
+
+
+def now() -> float:
+    """The pinned clock, without moving it."""
+    return _clock.now_ns / 1e9
+
+
+def state() -> object:
+    """It changes when randomness or the clock is used."""
+    return random.getstate(), _entropy.getstate(), _clock.now_ns
+
+
+class SkippingLoop(asyncio.SelectorEventLoop):
+    """Runs on the pinned clock, so that `asyncio.sleep` takes no time."""
+
+    def __init__(self) -> None:
+        super().__init__(_SkippingSelector())
+        self._began = _clock.now_ns
+
+    def time(self) -> float:
+        return (_clock.now_ns - self._began) / 1e9
+
+
+class _SkippingSelector(selectors.SelectSelector):
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        waits_for_thread = timeout is None or threading.active_count() > 1
+        events = super().select(timeout if waits_for_thread else 0)
+        if timeout and not events:
+            _clock.skip(timeout + 1e-9)
+        return events
+
+
+def _seed_from_entropy(self: random.Random, a: Any = None, version: int = 2) -> None:
+    _real_seed(self, _entropy.getrandbits(64) if a is None else a, version)
+
+
+def _defaulting_to_now(convert: Any) -> Any:
+    return lambda seconds=None: convert(_clock.read() if seconds is None else seconds)
+
+
+def _override(builtin: type, name: str, method: Any) -> None:
+    """These read the clock in C, and a subclass would show in `repr` and `type`."""
+    method.__name__ = name
+    gc.get_referents(builtin.__dict__)[0][name] = classmethod(method)
+    ctypes.pythonapi.PyType_Modified(ctypes.py_object(builtin))

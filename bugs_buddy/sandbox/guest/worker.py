@@ -1,0 +1,82 @@
+"""A warm worker: imports everything once, then forks a child for each line on its standard input."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import json
+import mimetypes
+import os
+import signal
+import site
+import subprocess
+import sys
+
+from . import child, confine, jobs, kernel
+from .protocol import PYTEST_PACKAGES, Limits
+from .watchdog import Report, Watchdog, discard
+
+# Cheap to keep, slow to import, and in most codebases.
+_COMMON_MODULES = ("csv", "dataclasses", "decimal", "fractions", "statistics", "unittest.mock", "uuid", "_strptime")
+
+
+def main(package_folders: list[str], warm_folder: str, can_fork: bool, run_folder: str | None = None) -> None:
+    """With no `package_folders` it starts sooner, and a child that needs pytest imports it."""
+    for name in (*PYTEST_PACKAGES, *_COMMON_MODULES) if package_folders else ():
+        importlib.import_module(name)
+    wanted = ("always", "for episodes") if package_folders else ("always",)
+    preloaded = [job for job in jobs.all_jobs() if job.preload in wanted]
+    for job in preloaded:
+        job.handler()
+    sys.dont_write_bytecode = True
+    site.setquit()
+    mimetypes.knownfiles.clear()  # The machine's own tables can't be read in the sandbox, and differ.
+    if can_fork and package_folders:
+        for job in preloaded:
+            job.warm_up(warm_folder)
+    sys.path[:] = [folder for folder in sys.path if folder not in package_folders]
+    sys.argv[:] = ["python"]
+    if run_folder:
+        child.run(run_folder, lambda: None)
+    confine.prepare()
+    gc.collect()
+    gc.freeze()  # Or each child's first collection would copy the whole heap.
+    os.write(1, b"ready\n")
+    # Unbuffered, since a child would find what is left in a buffer on its own standard input.
+    while line := os.read(0, 65536):
+        order = json.loads(line)
+        watch = Watchdog(order["folder"], Limits(**order["limits"]), lambda: _say({"slow": True}))
+        report = _fork(watch) if can_fork else _spawn(watch)
+        discard(watch.scratch)
+        _say(report)
+        confine.prepare()
+
+
+def _say(report: Report) -> None:
+    os.write(1, json.dumps(report).encode() + b"\n")
+
+
+def _fork(watch: Watchdog) -> Report:
+    confined, announce = os.pipe()
+    pid = os.fork()
+    if pid == 0:
+        os.close(confined)
+        if sys.platform == "linux":
+            kernel.prctl(kernel.PR_SET_PDEATHSIG, signal.SIGKILL)
+        child.run(watch.folder, lambda: _announce(announce))
+    os.close(announce)
+    began = os.read(confined, 1)
+    os.close(confined)
+    report = watch.forked(pid)
+    return report if began else {"failure": "a child could not be confined"}
+
+
+def _announce(pipe: int) -> None:
+    os.write(pipe, b"!")
+    os.close(pipe)
+
+
+def _spawn(watch: Watchdog) -> Report:
+    """Where there is no fork, each run pays for a new interpreter."""
+    with subprocess.Popen([*sys.orig_argv, watch.folder], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as run:
+        return watch.spawned(run)

@@ -1,1 +1,0 @@
-"""What can be learned from source without running it."""

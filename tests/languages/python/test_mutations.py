@@ -1,0 +1,30 @@
+import inspect
+import random
+import textwrap
+
+from bugs_buddy.languages.python.mutations import Hints, Module, mutations_at
+from bugs_buddy.languages.python.statements import syntax_error
+
+
+def mutants(text, lines):
+    mutations = mutations_at(Module("m.py", text), lines, Hints(guards=True))
+    return [text[: each.start] + each.text + text[each.end :] for each in mutations]
+
+
+def test_nearly_every_mutation_of_real_code_compiles():
+    text = inspect.getsource(textwrap)
+    found = mutants(text, range(text.count("\n")))
+    sample = random.Random(0).sample(found, 200)
+    assert len(found) > 3000 and sum(syntax_error(each) is None for each in sample) >= 194
+
+
+def test_positions_survive_wide_characters_comments_and_tabs():
+    text = 'def größe(名, b):\n\tif ("é" + 名  # a < b\n\t\t< b):\n\t\treturn 名[0]\n'
+    found = mutants(text, [2, 4])
+    assert text.replace("\t\t< b", "\t\t<= b") in found
+    assert text.replace("\t\treturn", "\t\tif not 名:\n\t\t\treturn None\n\t\treturn") in found
+
+
+def test_a_replacement_gets_parentheses_only_where_it_needs_them():
+    found = mutants("def f(a, b):\n    return g(a) * b\n", [2])
+    assert {"def f(a, b):\n    return g(a + 1) * b\n", "def f(a, b):\n    return g(a) * (b + 1)\n"} <= set(found)
