@@ -29,7 +29,7 @@ from bugs_buddy.server.app import app
 from tests.cli.running import buggy
 
 SAMPLES, DOCS = Path(__file__).with_name("samples"), Path(__file__).parents[1] / "docs"
-MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in DOCS.glob("*.md"))
+MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in DOCS.rglob("*.md"))
 PUBLIC = ("bugs_buddy", "bugs_buddy.evaluation", "bugs_buddy.integrations.trl", "bugs_buddy.server")
 
 

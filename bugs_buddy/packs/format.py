@@ -1,4 +1,4 @@
-"""The records in a pack. `docs/task-packs.md` describes the folder that holds them."""
+"""The records in a pack. `docs/environment/task-packs.md` describes the folder that holds them."""
 
 from __future__ import annotations
 

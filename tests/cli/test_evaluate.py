@@ -144,8 +144,8 @@ def test_mistake_is_named_before_anything_is_played(cli, uneven, arguments, cure
 
 
 def test_examples_in_the_docs_run(cli, uneven, tmp_path):
-    (tmp_path / "mine.py").write_text(examples_in("docs/evaluating.md")[0])
-    command = examples_in("docs/evaluating.md", "sh")[0].split()[1:]
+    (tmp_path / "mine.py").write_text(examples_in("docs/environment/evaluating.md")[0])
+    command = examples_in("docs/environment/evaluating.md", "sh")[0].split()[1:]
     ended = cli(*command, "--policy", "mine:first_line")
     assert "Episodes: 20, of 5 tasks. 0 never submitted" in ended.out and (tmp_path / "runs/random.html").exists()
 

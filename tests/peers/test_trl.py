@@ -37,7 +37,7 @@ async def seen(server_url, host, library, tmp_path_factory):
     plan = [(entry, rollout) for entry in library.entries if entry.id == "task_easy" for rollout in range(3)]
     await evaluation.run(plan, Journal(file, evaluation.stamp), 1, lambda _: None)
     given = {"folder": str(folder), "url": server_url, "answer": answer, "file": str(file)}
-    asked = json.dumps({**given, "snippet": examples_in("docs/training.md")[0]})
+    asked = json.dumps({**given, "snippet": examples_in("docs/environment/training.md")[0]})
     command, quiet = [PYTHON, Path(__file__).with_name("trl_side.py")], {**os.environ, "HF_HUB_DISABLE_TELEMETRY": "1"}
     quiet["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
     done = await asyncio.to_thread(subprocess.run, command, input=asked, env=quiet, capture_output=True, text=True)

@@ -41,7 +41,7 @@ def streams(text):
 
 def evaluate(home, server_url):
     model = os.environ["API_BASE_URL"]
-    config = examples_in("docs/training.md", "toml")[0].replace('[{ task_id = "task_easy" }]', RESETS)
+    config = examples_in("docs/environment/training.md", "toml")[0].replace('[{ task_id = "task_easy" }]', RESETS)
     config = config.replace("http://localhost:8001/v1", model).replace("http://localhost:8000", server_url)
     (home / "eval.toml").write_text(f'max_concurrent = 1\nrun.name = "run"\n{config}')
     uv = home / ".local" / "bin" / "uv"

@@ -256,7 +256,7 @@ def test_schemas_come_in_openais_format(http):
 
 
 def test_the_docs_example_runs(server_url, capsys):
-    page = Path(__file__).parents[2] / "docs" / "mcp.md"
+    page = Path(__file__).parents[2] / "docs/environment/mcp.md"
     example = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.S)[0]
     with ThreadPoolExecutor(1) as thread:  # It runs an event loop of its own.
         thread.submit(exec, example.replace("http://localhost:8000", server_url), {}).result()
