@@ -17,7 +17,10 @@ T = TypeVar("T")
 
 
 class BugsBuddyEnv:
-    """A call that times out or is cancelled may still take effect. The next one waits for it, and drops its reply."""
+    """Plays episodes on a server, one at a time. Use it with `async with`, or call `sync` for blocking code.
+
+    A call that times out or is cancelled may still take effect. The next one waits for it, and drops its reply.
+    """
 
     def __init__(
         self,
@@ -27,8 +30,16 @@ class BugsBuddyEnv:
         timeout: float | None = 600,
         reconnect_seconds: float = 30,
     ) -> None:
+        """Makes a client, which connects when it is first used.
+
+        Args:
+            base_url: The server's address. Given several, episodes are spread over them, and move if one fails.
+            token: The server's `BUGS_BUDDY_TOKEN`, if it has one.
+            timeout: How many seconds to wait for each call. None waits for ever.
+            reconnect_seconds: How long to keep trying after a connection is lost.
+        """
         self.base_url, self.timeout, self._token = base_url, timeout, token
-        self._line = ResumableConnection(Servers(base_url, token), reconnect_seconds)
+        self._connection = ResumableConnection(Servers(base_url, token), reconnect_seconds)
         self._turn = asyncio.Lock()
         self._exchange: asyncio.Task[Any] | None = None
         self._on_close: Callable[[], None] | None = None
@@ -37,7 +48,14 @@ class BugsBuddyEnv:
     async def from_docker_image(
         cls, image: str, *, token: str | None = None, env_vars: Mapping[str, str] | None = None, timeout: float = 60
     ) -> Self:
-        """Start the image and connect to it. `close` removes the container."""
+        """Starts a server in a Docker container, and returns a client for it. `close` removes the container.
+
+        Args:
+            image: The image to run. It is pulled if it is missing.
+            token: The token that the server is to require.
+            env_vars: Further settings for the server.
+            timeout: How many seconds to wait for it to start.
+        """
         from bugs_buddy.client.container import Container
 
         environment = {**(env_vars or {}), **({"BUGS_BUDDY_TOKEN": token} if token else {})}
@@ -53,7 +71,7 @@ class BugsBuddyEnv:
 
     async def __aenter__(self) -> Self:
         try:
-            await self._in_turn(self._line.open)
+            await self._in_turn(self._connection.open)
         except BaseException:
             await self.close()  # There may be a container to remove.
             raise
@@ -63,45 +81,73 @@ class BugsBuddyEnv:
         await self.close()
 
     async def reset(self, /, **options: Any) -> StepResult:
+        """Begins an episode, in place of any that is under way.
+
+        Args:
+            **options: The fields of `ResetOptions`, such as `task_id`, `seed`, `split`, `tools` and `reward`.
+
+        Returns:
+            The first observation, which has the bug report and lists the files.
+
+        Raises:
+            ServerError: An option was refused, or no server could be reached. Its `code` says which.
+        """
         episode_id = _new_id() if options.get("episode_id") is None else options["episode_id"]
         frame = frame_of("reset", {**options, "episode_id": episode_id})
-        return StepResult.model_validate(await self._in_turn(lambda: self._line.reset(frame, episode_id)))
+        return StepResult.model_validate(await self._in_turn(lambda: self._connection.reset(frame, episode_id)))
 
     async def step(self, action: BugsBuddyAction | Mapping[str, Any]) -> StepResult:
+        """Uses one tool.
+
+        Args:
+            action: The tool's name and its arguments, as a `BugsBuddyAction` or as `{"tool": ..., "args": {...}}`.
+
+        Returns:
+            The `observation`, this step's `reward`, and whether the episode is `done`. After a submission, the
+            observation has the `grade`. Wrong arguments are not raised: the observation explains them.
+
+        Raises:
+            ServerError: There is no episode under way, or the server failed. A failed step can be sent again.
+        """
         frame = frame_of("step", vars(action) if isinstance(action, BugsBuddyAction) else dict(action))
-        return StepResult.model_validate(await self._in_turn(lambda: self._line.step(frame)))
+        return StepResult.model_validate(await self._in_turn(lambda: self._connection.step(frame)))
 
     async def state(self) -> BugsBuddyState:
-        return BugsBuddyState.model_validate(await self._in_turn(self._line.state))
+        """Returns the episode's id and progress, without taking a step."""
+        return BugsBuddyState.model_validate(await self._in_turn(self._connection.state))
 
     async def fork(self) -> BugsBuddyEnv:
-        """Another client, with its own copy of the episode so far. Close it too."""
+        """Returns another client, with its own copy of the episode so far. It must be closed too."""
         return await (await self._in_turn(self._copy)).__aenter__()
 
     async def close(self) -> None:
+        """Drops the episode and the connection."""
         on_close, self._on_close = self._on_close, None
         try:
             while self._exchange:  # An abandoned call may still be waiting, or connecting.
                 self._exchange.cancel()
                 await asyncio.wait([self._exchange])
-            self._line.history = self._line.url = None
-            await self._line.hang_up()
+            self._connection.history = self._connection.url = None
+            await self._connection.hang_up()
         finally:
             if on_close:
                 await asyncio.to_thread(on_close)
 
     def sync(self) -> SyncBugsBuddyEnv:
-        """The same client for blocking code. Use it in place of this one, from the start."""
+        """Returns the same client for blocking code. Use it in place of this one, from the start."""
         return SyncBugsBuddyEnv(self)
 
     async def _copy(self) -> BugsBuddyEnv:
-        """Not yet connected. It begins at the same server, whose cache holds the steps so far."""
-        if not self._line.history:
+        """Returns a copy that is not yet connected. It begins at the same server, whose cache has the steps so far."""
+        if not self._connection.history:
             raise ServerError("There is no episode to fork. Reset first.", "SESSION_ERROR")
         copy = BugsBuddyEnv(
-            self.base_url, token=self._token, timeout=self.timeout, reconnect_seconds=self._line.patience
+            self.base_url, token=self._token, timeout=self.timeout, reconnect_seconds=self._connection.patience
         )
-        copy._line.history, copy._line.url = self._line.history.branch(_new_id()), self._line.url
+        copy._connection.history, copy._connection.url = (
+            self._connection.history.branch(_new_id()),
+            self._connection.url,
+        )
         return copy
 
     async def _in_turn(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
@@ -115,7 +161,7 @@ class BugsBuddyEnv:
                 await asyncio.wait([exchange])
         except TimeoutError:
             raise TimeoutError(
-                f"{self._line.url or self.base_url} did not answer in {self.timeout} s. Raise `timeout`."
+                f"{self._connection.url or self.base_url} did not answer in {self.timeout} s. Raise `timeout`."
             ) from None
         if exchange.cancelled():
             raise ServerError("The client was closed before the server answered.")

@@ -33,6 +33,8 @@ def frame_of(kind: str, data: Any) -> str:
 
 @dataclass(frozen=True)
 class History:
+    """The frames that rebuild an episode on any server."""
+
     opening: str
     """The reset, as it was sent."""
     task_id: str
@@ -45,7 +47,7 @@ class History:
 
 
 class ResumableConnection:
-    """Use it for one request at a time."""
+    """Sends frames, one at a time. After a lost connection it replays the episode, on another server if need be."""
 
     def __init__(self, servers: Servers, patience: float) -> None:
         self.servers, self.patience = servers, patience
@@ -102,7 +104,7 @@ class ResumableConnection:
 
     def _given_up(self, lost: ServerError | None) -> ServerError:
         assert lost
-        kept = " The episode is kept, and the same call can be made again." * bool(self.history)
+        kept = " The episode is kept, and the same call can be made again." if self.history else ""
         return ServerError(f"{lost}{kept}", lost.code)
 
     async def _connected(self, url: str, is_reset: bool) -> Connection:
@@ -119,14 +121,14 @@ class ResumableConnection:
 
 
 async def _replay(history: History, connection: Connection) -> None:
-    """A step at a time, since all of them together might not fit in a frame."""
+    """Sends the history a step at a time, since all of them together might not fit in a frame."""
     options = {**json.loads(history.opening)["data"], "task_id": history.task_id, "episode_id": history.episode_id}
     for at, frame in enumerate([frame_of("reset", options), *history.steps]):
         reply = await connection.ask(frame)
         if reply["type"] == "error":
             message, code = reply["data"]["message"], reply["data"]["code"]
             message = f"The episode cannot go on at {connection.url}. {message}"
-            if code in ("CAPACITY_REACHED", "EXECUTION_ERROR"):  # Its old connection may hold its seat for a moment.
+            if code in ("CAPACITY_REACHED", "EXECUTION_ERROR"):  # Its old connection may hold its place for a moment.
                 raise Unreachable(message, code)
             raise ServerError(message, "SESSION_ERROR")  # Its own code would blame the caller's request.
         if not at and reply.get("task_digest") != history.task_digest:
@@ -138,7 +140,7 @@ async def _replay(history: History, connection: Connection) -> None:
 
 
 def _waits(patience: float) -> Iterator[float]:
-    """The first try again comes at once. Later ones are scattered, so that clients don't all come back together."""
+    """Yields the seconds to wait before each retry. They are random, so that clients don't all come back together."""
     wait, deadline = 0.0, time.monotonic() + patience
     while (left := deadline - time.monotonic()) > 0:
         yield min(wait * random.SystemRandom().uniform(0.5, 1), left)

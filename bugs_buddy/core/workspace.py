@@ -21,10 +21,12 @@ from bugs_buddy.core.errors import BadInputError, did_you_mean, first_few, quote
 from bugs_buddy.core.layout import Layout
 
 T = TypeVar("T")
-_MOST_FILES_OF_A_SMALL_ONE = 200
+_MOST_FILES_LISTED = 200
 
 
 class File:
+    """A file's bytes, and what is worked out from them. It never changes, so workspaces can share it."""
+
     def __init__(self, data: bytes) -> None:
         self.data = data
 
@@ -45,7 +47,7 @@ class File:
 
     @cached_property
     def vocabulary(self) -> bytes:
-        """Its different `words_of`: a third of its size, so the quick way to rule a file out of a search."""
+        """Its distinct words. They are a third of its size, so they rule a file out of a search quickly."""
         return b" ".join(set(words_of(self.utf8.decode())))
 
     def holds(self, text: str) -> bool:
@@ -90,7 +92,7 @@ def numbered(lines: Sequence[str], first: int) -> str:
 
 
 def words_of(text: str) -> list[bytes]:
-    """What lies between its spaces, in one case."""
+    """Splits a text at white space, ignoring case."""
     return text.casefold().encode(errors="backslashreplace").split()
 
 
@@ -117,12 +119,19 @@ class _Overlay(Mapping[str, File]):
 
 
 def per_origin(make: Callable[[Workspace], T]) -> Callable[[Workspace], T]:
-    """`make` is called once for a workspace and all its edited copies, with their origin. It must not keep that."""
+    """Caches a function of a workspace for all its edited copies. `make` gets the origin, and must not keep it."""
     once = cached(WeakKeyDictionary[Workspace, T](), key=lambda origin: origin, condition=threading.Condition())(make)
     return lambda workspace: once(workspace.origin)
 
 
 class Workspace:
+    """A codebase in memory. It never changes: editing it returns a copy, which costs only as much as the edit.
+
+    Attributes:
+        files: Each file by its path, in order. Paths are relative, with forward slashes.
+        layout: Which files are tests or library, and how the project is imported and tested.
+    """
+
     def __init__(self, files: Mapping[str, File], layout: Layout | None = None) -> None:
         self.layout = layout or Layout()
         is_copy = isinstance(files, _Overlay) and files.origin.layout is self.layout
@@ -130,7 +139,7 @@ class Workspace:
 
     @property
     def origin(self) -> Workspace:
-        """What it is an edited copy of, or itself. The two have the same paths and layout."""
+        """The workspace that this is an edited copy of, or else itself. The two have the same paths and layout."""
         return self.files.origin if isinstance(self.files, _Overlay) else self
 
     @property
@@ -145,34 +154,43 @@ class Workspace:
 
     @classmethod
     def of_texts(cls, texts: Mapping[str, str], layout: Layout | None = None) -> Workspace:
+        """Makes a workspace from each path's text, which is stored as UTF-8."""
         return cls({path: File(text.encode()) for path, text in texts.items()}, layout)
 
     @cached_property
     def digest(self) -> str:
+        """A hash of every path and its content."""
         listing = "".join(f"{file.digest} {path}\0" for path, file in self.files.items())
         return hashlib.sha256(listing.encode()).hexdigest()
 
     @cached_property
     def revision(self) -> tuple[str, ...]:
-        """Like `digest`, at the cost of only the changes. The same files from another origin have another."""
+        """A key like `digest` that reads only the changed files. Equal files from two origins have different keys."""
         return self.origin.digest, *(f"{file.digest} {path}" for path, file in self.changes.items())
 
     def text(self, path: str) -> str:
+        """Returns a file's text, with plain newlines. Raises `BadInputError` if the file is not text."""
         text = self.files[path].text
         if text is None:
             raise BadInputError(f"{path!r} is not a text file, so it cannot be shown or edited.")
         return text
 
     def lines(self, path: str) -> list[str]:
+        """Returns a file's lines, without their endings."""
         return split_lines(self.text(path))
 
     def with_text(self, path: str, text: str) -> Workspace:
+        """Returns a copy in which an existing file has this text. The file keeps its encoding and line endings."""
         return self.with_files({path: self.files[path].rewritten(text)})
 
     def with_files(self, files: Mapping[str, File | None]) -> Workspace:
-        """A copy with these files replaced or added. None deletes a file, if it is there.
+        """Replaces, adds and deletes files.
 
-        A copy with other paths still shares the files, but is its own origin, since `per_origin` rests on the paths.
+        Args:
+            files: The new content for each path. None deletes the file, if it is there.
+
+        Returns:
+            The edited copy. If its paths differ, it is its own origin, since `per_origin` relies on the paths.
         """
         origin = self.origin
         written = {path: file for path, file in files.items() if file}
@@ -185,12 +203,22 @@ class Workspace:
         return Workspace(_Overlay(origin, changes), self.layout)
 
     def changed_since(self, earlier: Workspace) -> list[str]:
-        """The paths that were added, deleted or changed, in order."""
+        """Returns the paths that were added, deleted or changed since `earlier`, in order."""
         paths = {*self.changes, *earlier.changes} if self.origin is earlier.origin else {*self.files, *earlier.files}
         return sorted(path for path in paths if _differ(self.files.get(path), earlier.files.get(path)))
 
     def find_file(self, name: str) -> str:
-        """The path that a caller means by `name`: itself, or the only path that ends in it."""
+        """Finds the file that an agent or a user means.
+
+        Args:
+            name: A path as it was typed. Its last parts are enough if only one file ends in them.
+
+        Returns:
+            The file's key in `files`.
+
+        Raises:
+            BadInputError: No file fits, or several do. The message suggests a path.
+        """
         path = _normalised(name)
         if path in self.files:
             return path
@@ -204,14 +232,15 @@ class Workspace:
         raise BadInputError(f"No file {quoted(name)}. {self._suggestion(path)}")
 
     def ending_in(self, path: str) -> list[str]:
-        """The paths that are this one with some folders before it."""
+        """Returns the paths that end in this one, after one or more folders."""
         return [known for known in _by_name(self).get(posixpath.basename(path), ()) if known.endswith("/" + path)]
 
     def find_files(self, name: str) -> list[str]:
-        """Every file in the folder `name`, or else that one file."""
+        """Returns every path in the folder `name`, or else the path of the one file that it names."""
         return self.inside(_normalised(name)) or [self.find_file(name)]
 
     def write_to(self, folder: Path) -> None:
+        """Writes every file under a folder, which is made if it is missing."""
         folder.mkdir(parents=True, exist_ok=True)
         for parent in sorted({posixpath.dirname(path) for path in self.files} - {""}):
             (folder / parent).mkdir(parents=True, exist_ok=True)
@@ -219,7 +248,7 @@ class Workspace:
             (folder / path).write_bytes(file.data)
 
     def inside(self, folder: str) -> list[str]:
-        """The files under a folder, which is given as it is in their paths."""
+        """Returns the paths under a folder, at any depth. `.` is the top."""
         paths = _paths(self)
         if folder == ".":
             return list(paths)
@@ -237,7 +266,7 @@ class Workspace:
 
 
 def is_large(files: int) -> bool:
-    return files > _MOST_FILES_OF_A_SMALL_ONE
+    return files > _MOST_FILES_LISTED
 
 
 def _differ(one: File | None, other: File | None) -> bool:

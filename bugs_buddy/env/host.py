@@ -26,7 +26,7 @@ _MOST_GRADERS_KEPT = 256
 
 
 class Host:
-    """Use it from one event loop."""
+    """Begins episodes, which share its tasks, graders, cache and sandbox. Use it from one event loop."""
 
     def __init__(self, library: Library, sandbox: Sandbox, settings: Settings | None = None) -> None:
         self.library, self.sandbox = library, sandbox
@@ -48,6 +48,7 @@ class Host:
         await self.sandbox.__aexit__()
 
     async def begin(self, given: Mapping[str, Any]) -> Episode:
+        """Begins an episode with these reset options, and plays the actions in `replay` if there are any."""
         options = reset_options(given)
         await self.sandbox.level()  # A sandbox that is too weak is refused now, and not halfway through an episode.
         task_id = options.task_id or self.library.pick(options.seed, options.split, options.difficulty).id
@@ -62,6 +63,7 @@ class Host:
         return episode
 
     async def grader(self, task_id: str, variant: int | None = None) -> Grader:
+        """Returns the grader that a task's episodes share. The task is loaded if it is not in memory."""
         if not (grader := self._in_use.get(task_id)):
             async with self._loading:
                 if not (grader := self._in_use.get(task_id)):

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from cachetools import LRUCache
 
 from bugs_buddy.checks.guest.scripts import Script
-from bugs_buddy.core.edits import apply_edits
 from bugs_buddy.core.models import BugReport
 from bugs_buddy.core.workspace import File, Workspace
+from bugs_buddy.packs.faults import Fault, with_faults
 from bugs_buddy.packs.format import Cuts, HiddenChecks, Summary, TaskRecord
 
 _MOST_ORIGINS_KEPT = 32
@@ -20,6 +20,8 @@ _MOST_ORIGINS_KEPT = 32
 
 @dataclass(frozen=True)
 class Codebase:
+    """A project's healthy files and recorded tests, which all of its tasks share."""
+
     name: str
     healthy: Workspace
     scripts: list[Script]
@@ -37,7 +39,7 @@ class Codebase:
         return hashlib.sha256(repr((self.healthy.digest, self.healthy.layout, self.scripts)).encode()).hexdigest()
 
     def with_edition(self, workspace: Workspace, edition: int | None) -> Workspace:
-        """A file that is cut to nothing is left out."""
+        """Returns the workspace with only one subset of its tests. A file that is cut to nothing is left out."""
         cut = {}
         for path, cuts in self.editions[edition].items() if edition is not None else ():
             if (key := (edition, path, workspace.files[path].digest)) not in self._cut_files:
@@ -57,22 +59,46 @@ class Codebase:
 
 
 def reference_for(served: Workspace, healthy: Workspace) -> Workspace:
-    """The served files with the source mended. What the bug did to tests or documents stays."""
+    """Returns the served files with the source fixed. What the bug did to tests or documents stays."""
     paths = healthy.changed_since(served) if served.origin is healthy.origin else healthy.files
     others = (path for path in paths if served.files.get(path) is not healthy.files[path])
     return served.with_files({path: healthy.files[path] for path in filter(healthy.layout.is_source, others)})
 
 
 class Task:
-    def __init__(self, summary: Summary, record: TaskRecord, codebase: Codebase, checks: HiddenChecks) -> None:
+    """A codebase with faults in it, and all that is needed to serve it and to grade a fix.
+
+    Attributes:
+        served: The files that an agent is given.
+        reference: The same files with every fault fixed.
+        bug_report: The report of the first fault.
+    """
+
+    _other_faults: Sequence[Fault] = ()
+
+    def __init__(
+        self,
+        summary: Summary,
+        record: TaskRecord,
+        codebase: Codebase,
+        checks: HiddenChecks,
+        other_faults: Sequence[Fault] = (),
+    ) -> None:
+        """The record and its checks give the first fault. `other_faults` are the same codebase's, at other sites."""
+        self._other_faults = other_faults
         self.summary, self.record, self.codebase, self.checks = summary, record, codebase, checks
-        self.served = codebase.with_edition(apply_edits(codebase.healthy, record.bug), record.edition)
+        self.served = codebase.with_edition(with_faults(codebase.healthy, self.faults), record.edition)
         self.reference = reference_for(self.served, codebase.healthy)
         self.bug_report = BugReport(**record.report.model_dump(), task_id=summary.id, difficulty=summary.difficulty)
 
+    @property
+    def faults(self) -> list[Fault]:
+        """The faults that the served files have. A stored task has one."""
+        return [Fault.of(self.record, self.checks), *self._other_faults]
+
     @cached_property
     def digest(self) -> str:
-        """Of all that an episode's results depend on. Who signed the task makes no difference."""
+        """A hash of all that an episode's results depend on. Who signed the task makes no difference."""
         record = self.record.model_dump_json(exclude={"certificate"})
         parts = self.bug_report, record, self.served.digest, self.codebase.digest
         return hashlib.sha256(repr(parts).encode()).hexdigest()
@@ -81,12 +107,15 @@ class Task:
         return self.check_scripts(direct=False) + self.check_scripts(direct=True)
 
     def check_scripts(self, *, direct: bool) -> list[Script]:
-        checks = self.checks
-        scripts = self.codebase.scripts + checks.scripts
-        return self._as_served(check.steps(scripts) for check in (checks.direct if direct else checks.public))
+        """Returns every fault's hidden checks: those that call the faulty function itself, or else the others."""
+        found = []
+        for checks in (fault.checks for fault in self.faults):
+            scripts = self.codebase.scripts + checks.scripts
+            found += [check.steps(scripts) for check in (checks.direct if direct else checks.public)]
+        return self._as_served(found)
 
     def recorded_scripts(self) -> list[Script]:
-        """What the project's tests do to the library."""
+        """Returns what the project's tests do to the library."""
         return self._as_served(self.codebase.scripts)
 
     @cached_property
@@ -103,7 +132,7 @@ class Task:
         return files
 
     def with_served_names(self, code: str) -> str:
-        """Code that was written for the pack's codebase, with the names that the served files use."""
+        """Rewrites code that was written for the pack's codebase, to use the names that the served files have."""
         return code
 
     def _as_served(self, scripts: Iterable[Script]) -> list[Script]:

@@ -114,4 +114,4 @@ def test_importing_the_client_loads_nothing_of_the_server():
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"fastapi", "starlette", "uvicorn", "gymnasium", "openai", "docker", "pytest", "tree_sitter"}
     ours = {name.partition(".")[2] for name in loaded if name.startswith("bugs_buddy.")}
-    assert ours == {"client", "_background", "_connections", "_resuming", "_sockets", "errors", "models"}
+    assert {name.partition(".")[0] for name in ours} == {"client", "core"} and "core.workspace" not in ours

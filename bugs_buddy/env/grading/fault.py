@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from bugs_buddy.core.models import LocationVerdict
@@ -11,19 +11,24 @@ from bugs_buddy.env.grading.location import equally_faulty_lines
 from bugs_buddy.languages.callgraph import Symbol
 from bugs_buddy.languages.python.changes import Change, Difference
 from bugs_buddy.languages.symbols import symbols_of
+from bugs_buddy.packs.faults import other_lines_of
 from bugs_buddy.packs.format import Place
 from bugs_buddy.packs.task import Task
 
 
 class Fault:
-    def __init__(self, served: Workspace, reference: Workspace, other_lines: Collection[int] = ()) -> None:
-        """`other_lines` count too. They are for a fault that is in one file."""
-        self.served, self.reference, self._other_lines = served, reference, other_lines
+    """The statements in which the served code differs from the reference. It judges an accused line by them."""
+
+    def __init__(
+        self, served: Workspace, reference: Workspace, other_lines: Mapping[str, set[int]] | None = None
+    ) -> None:
+        """`other_lines` are, by file, further lines that it is right to accuse."""
+        self.served, self.reference, self._other_lines = served, reference, other_lines or {}
         self.paths = reference.changed_since(served)
 
     @cached_property
     def changes(self) -> list[Change]:
-        """The first use parses files, so make it off the event loop."""
+        """The changed statements. The first use parses files, so it should not be on the event loop."""
         return Difference(self.served, self.reference).changes
 
     @cached_property
@@ -32,10 +37,11 @@ class Fault:
         found = {}
         for path in self.paths:
             changes = [change for change in self.changes if change.path == path]
-            found[path] = {*self._other_lines, *equally_faulty_lines(self.served, path, changes)}
+            found[path] = {*self._other_lines.get(path, ()), *equally_faulty_lines(self.served, path, changes)}
         return found
 
     def judge(self, path: str, line: int) -> LocationVerdict:
+        """Says how close an accused line is to a fault."""
         here = [change for change in self.changes if change.path == path]
         if any(line in change.lines for change in here) or (here and line in self._lines_beside[path]):
             return "line"
@@ -62,10 +68,10 @@ class Fault:
 
 
 class StatedFault(Fault):
-    """An unproved task's. It has no reference, only the places that a real fix changed."""
+    """Where an unproved task's bug is. Such a task has no reference, only the places that a real fix changed."""
 
     def __init__(self, served: Workspace, places: Sequence[Place]) -> None:
-        self.served, self.reference, self._other_lines = served, served, ()
+        self.served, self.reference, self._other_lines = served, served, {}
         self.paths = sorted({place.path for place in places})
         self.changes = [
             Change(place.path, 0, None, None, frozenset(place.lines), place.scope, order)
@@ -76,4 +82,4 @@ class StatedFault(Fault):
 def fault_of(task: Task) -> Fault:
     if task.summary.is_location_only:
         return StatedFault(task.served, task.record.places)
-    return Fault(task.served, task.reference, task.record.other_lines)
+    return Fault(task.served, task.reference, other_lines_of(task.codebase.healthy, task.faults))

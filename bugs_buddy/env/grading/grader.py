@@ -43,17 +43,19 @@ def _witness_counts(grade: Grade) -> bool:
 
 
 def points(grade: Grade) -> dict[str, float]:
+    """Returns what each part of a grade earns, out of 100 in all."""
     if grade.location_only:
         scaled = 100 * _LOCATION_POINTS[grade.location] / _LOCATION_POINTS["line"]
         return {"location": scaled, "witness": 0, "fix": 0}
     return {
         "location": _LOCATION_POINTS[grade.location],
-        "witness": _WITNESS_POINTS * _witness_counts(grade),
-        "fix": _FIX_POINTS * (grade.fix == "correct"),
+        "witness": _WITNESS_POINTS if _witness_counts(grade) else 0,
+        "fix": _FIX_POINTS if grade.fix == "correct" else 0,
     }
 
 
 def score(grade: Grade) -> float:
+    """Returns a grade's score, from 0 to 1."""
     return sum(points(grade).values()) / 100
 
 
@@ -63,7 +65,14 @@ class Grader:
     def __init__(
         self, sandbox: Runner, task: Task, cache: ResultCache | None = None, baseline: Baseline | None = None
     ) -> None:
-        """Without a `baseline`, the reference is run when the first fix is judged."""
+        """Sets up the grader, without running anything.
+
+        Args:
+            sandbox: Where witnesses, tests and checks are run.
+            task: The task whose submissions it grades.
+            cache: Keeps verdicts, so that the same fix or witness is judged once.
+            baseline: What the reference does, if that is known. Otherwise it is run when the first fix is judged.
+        """
         self.task = task
         self.fault = fault_of(task)
         self._sandbox, self._cache = sandbox, cache or ResultCache()
@@ -77,6 +86,12 @@ class Grader:
             place: The line that is accused, if any.
             witness: A script that should fail on the buggy code and pass on the reference.
             edited: The codebase as the agent left it. What differs from the served files is the fix.
+
+        Returns:
+            A verdict on each of the three, with reasons that can be shown to the agent. `score` turns it into a number.
+
+        Raises:
+            SandboxError: The server failed. Nothing in a submission can cause this.
         """
         location: LocationVerdict = await asyncio.to_thread(self.fault.judge, *place) if place else "none"
         location_reason = _LOCATION_REASONS[location] if place else "No line was named."
