@@ -113,7 +113,7 @@ class _Search:
             if verdict and verdict.kind == "too_long":
                 inputs, verdict = self._stuck(inputs, verdict)
             elif verdict and verdict.kind == "failed":
-                inputs, verdict, _ = shrunk(self._subject, inputs, verdict, self._attempt, _MOST_SHRINKS)
+                inputs, verdict, _ = shrunk(self._subject.varied, inputs, verdict, self._attempt, _MOST_SHRINKS)
                 if doubted := self._doubted.get((verdict.violated, verdict.raised_at)):
                     verdict, self._failing = doubted[1], []  # The same crash, on an input that only looks fairer.
                     self._first.setdefault("doubtful", doubted)
@@ -180,7 +180,7 @@ class _Search:
         if by_clock:  # Each try would cost as much again.
             self._maker.mine.largest = max(self._maker.mine.largest // 1000, 1000)
             return inputs, replace(verdict, kind="failed") if is_small(texts_of(inputs)) else verdict
-        smallest, _, is_least = shrunk(self._subject, inputs, verdict, self._attempt, _MOST_SHRINKS_OF_A_HANG)
+        smallest, _, is_least = shrunk(self._subject.varied, inputs, verdict, self._attempt, _MOST_SHRINKS_OF_A_HANG)
         small = is_small(texts_of(smallest))
         again = self._attempt(smallest, PATIENCE) if small or (timed and is_least) else None
         if again and again.kind == "too_long" and (small or again.oracle == "timeout"):
@@ -246,7 +246,9 @@ class _Search:
             prefix = f"`{verdict.violated}` could not be evaluated on some inputs. " * bool(verdict.violated)
             notes.append(prefix + verdict.observed)
         if "doubtful" in self._first:
-            inputs, verdict, _ = shrunk(self._subject, *self._first["doubtful"], self._attempt, _MOST_SHRINKS // 4)
+            inputs, verdict, _ = shrunk(
+                self._subject.varied, *self._first["doubtful"], self._attempt, _MOST_SHRINKS // 4
+            )
             notes.append(
                 f"{self._subject.call_text(texts_of(inputs))} {verdict.observed}. That is not counted, since "
                 f"{verdict.doubt}. A precondition, even `True`, makes every crash count."

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from inspect import Signature
 
 from ....checks.guest.values import simpler, source
 from .oracles import Verdict
 from .preconditions import Inputs
-from .subject import Subject
 
 
 def shrunk(
-    subject: Subject, inputs: Inputs, verdict: Verdict, attempt: Callable[[Inputs], Verdict | None], most: int
+    signature: Signature, inputs: Inputs, verdict: Verdict, attempt: Callable[[Inputs], Verdict | None], most: int
 ) -> tuple[Inputs, Verdict, bool]:
-    """Also says whether nothing simpler fails. `attempt` gives None when there is no budget left."""
+    """Returns the simplest input found that fails in the same way, its verdict, and whether nothing simpler does.
+
+    `attempt` judges one input, at most `most` times. It gives None when its own budget has run out.
+    """
     while True:
-        for candidate in _simpler(subject, inputs):
+        for candidate in _simpler(signature, inputs):
             most -= 1
             tried = attempt(candidate) if most >= 0 else None
             if tried is None:
@@ -27,8 +30,8 @@ def shrunk(
             return inputs, verdict, True
 
 
-def _simpler(subject: Subject, inputs: Inputs) -> Iterator[Inputs]:
-    parameters = subject.varied.parameters
+def _simpler(signature: Signature, inputs: Inputs) -> Iterator[Inputs]:
+    parameters = signature.parameters
     for name in inputs:
         if parameters[name].default is not parameters[name].empty:
             yield {other: value for other, value in inputs.items() if other != name}
