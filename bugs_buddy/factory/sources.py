@@ -116,7 +116,7 @@ class Remote:
 
     def git(self, folder: Path, *arguments: str) -> str:
         try:
-            return run_git(folder, *arguments).decode().strip()
+            return run_git(folder, "-c", "core.autocrlf=false", *arguments).decode().strip()
         except GitError as error:
             reason = re.sub(r"(?<=://)[^/\s]*@", "", str(error).replace(self.url, self.public))
             raise BadInputError(

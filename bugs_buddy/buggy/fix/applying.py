@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import subprocess
 import tempfile
 import time
 from collections.abc import Sequence
@@ -13,6 +12,7 @@ from bugs_buddy.buggy.fix.changes import Change, in_decisions, is_writable, patc
 from bugs_buddy.buggy.project.files import write_whole
 from bugs_buddy.buggy.project.history import state_folder
 from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.git import GitError, GitMissingError, run_git
 from bugs_buddy.core.workspace import File
 
 
@@ -71,12 +71,10 @@ def _merged(theirs: bytes, base: bytes, ours: bytes) -> bytes:
         for name, data in sides.items():
             Path(folder, name).write_bytes(data)
         try:
-            return subprocess.run(
-                ["git", "merge-file", "-p", *sides], cwd=folder, capture_output=True, check=True
-            ).stdout
-        except FileNotFoundError:
+            return run_git(Path(folder), "merge-file", "-p", *sides)
+        except GitMissingError:
             raise _ConflictError("it was edited meanwhile, and merging needs git") from None
-        except subprocess.CalledProcessError:
+        except GitError:
             raise _ConflictError("it was edited meanwhile, in the same lines") from None
 
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bugs_buddy.buggy.project.ignoring import Ignored, patterns_in
+from bugs_buddy.core.git import GitError, GitMissingError, run_git
 from bugs_buddy.core.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -69,10 +69,9 @@ class _IgnoredByUser(Ignored):
 
 def _global_excludes(root: Path) -> list[str]:
     file = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git", "ignore")
-    with suppress(OSError, subprocess.SubprocessError):  # There is no git, or no such setting.
-        command = ["git", "config", "--path", "--get", "core.excludesFile"]
-        said = subprocess.run(command, cwd=root, capture_output=True, timeout=_SECONDS_FOR_GIT, check=True)
-        file = root / os.fsdecode(said.stdout).rstrip("\r\n")
+    with suppress(OSError, GitMissingError, GitError):  # There is no git, or no such setting.
+        setting = run_git(root, "config", "--path", "--get", "core.excludesFile", timeout=_SECONDS_FOR_GIT)
+        file = root / os.fsdecode(setting).rstrip("\r\n")
     with suppress(OSError):
         return file.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     return []

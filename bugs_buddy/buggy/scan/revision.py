@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import io
 import re
-import subprocess
 from pathlib import Path
 
 from bugs_buddy.core.errors import BadInputError, quoted, shortened
+from bugs_buddy.core.git import GitError, GitMissingError, run_git
 from bugs_buddy.core.layout import is_code
 from bugs_buddy.core.workspace import File, Workspace
 
@@ -22,7 +22,7 @@ def workspace_at(root: Path, revision: str, now: Workspace) -> Workspace:
     files = {path: file for path, file in now.files.items() if path not in changed and path not in untracked}
     wanted = [path for path in changed if (path in now.files or is_code(path)) and path.isprintable()]
     asked = "".join(f"{base}:./{path}\n" for path in wanted).encode()
-    answers = io.BytesIO(_git(root, "cat-file", "--batch", given=asked).stdout)
+    answers = io.BytesIO(_output(root, "cat-file", "--batch", given=asked))
     for path in wanted:
         if header := re.fullmatch(rb"\w+ (\w+) (\d+)\n", answers.readline()):  # Otherwise it is new.
             data = answers.read(int(header[2]) + 1)[:-1]
@@ -32,33 +32,41 @@ def workspace_at(root: Path, revision: str, now: Workspace) -> Workspace:
 
 def _base(root: Path, revision: str) -> str | None:
     """None before the first commit."""
-    if (inside := _git(root, "rev-parse", "--git-dir")).returncode:
-        raise BadInputError(f"--diff needs a git repository, and git says of {root}: {_complaint(inside)}")
+    try:
+        run_git(root, "rev-parse", "--git-dir")
+    except GitMissingError:
+        raise BadInputError("--diff needs git. Install it, as `apt install git` or `brew install git` does.") from None
+    except GitError as error:
+        raise BadInputError(f"--diff needs a git repository, and git says of {root}: {_complaint(error)}") from None
     name = re.sub(r"\.\.\.?(HEAD)?$", "", revision)
-    found = _git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
-    if found.returncode and name == "HEAD":
+    commit = _commit(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+    if not commit and name == "HEAD":
         return None
-    if found.returncode:
+    if not commit:
         raise BadInputError(
             f"Git knows no revision {quoted(revision)}. Give one branch, tag or commit, such as HEAD or origin/main. "
             "In a shallow clone, fetch it first."
         )
-    commit = found.stdout.decode().strip()
-    return _git(root, "merge-base", commit, "HEAD").stdout.decode().strip() or commit
+    return _commit(root, "merge-base", commit, "HEAD") or commit
+
+
+def _commit(root: Path, *arguments: str) -> str | None:
+    try:
+        return run_git(root, *arguments).decode().strip()
+    except GitError:
+        return None
 
 
 def _listed(root: Path, *arguments: str) -> set[str]:
-    if (run := _git(root, *arguments)).returncode:
-        raise BadInputError(f"Git could not list the changes: {_complaint(run)}")
-    return set(filter(None, run.stdout.decode(errors="replace").split("\0")))
+    return set(filter(None, _output(root, *arguments).decode(errors="replace").split("\0")))
 
 
-def _git(root: Path, *arguments: str, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+def _output(root: Path, *arguments: str, given: bytes = b"") -> bytes:
     try:
-        return subprocess.run(["git", *arguments], cwd=root, input=given, capture_output=True, check=False)
-    except FileNotFoundError:
-        raise BadInputError("--diff needs git. Install it, as `apt install git` or `brew install git` does.") from None
+        return run_git(root, *arguments, given=given)
+    except GitError as error:
+        raise BadInputError(f"Git could not list the changes: {_complaint(error)}") from None
 
 
-def _complaint(run: subprocess.CompletedProcess[bytes]) -> str:
-    return shortened(" ".join(run.stderr.decode(errors="replace").split()), 300)
+def _complaint(error: GitError) -> str:
+    return shortened(" ".join(error.stderr.split()), 300)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import os
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import BaseModel, ValidationError
 
 from bugs_buddy.core.errors import BadInputError, explain, shortened
+from bugs_buddy.core.git import GitError, GitMissingError, run_git
 from bugs_buddy.core.layout import is_code
 
 if TYPE_CHECKING:
@@ -108,8 +108,8 @@ async def _scanned(root: Path, file: Path | None) -> ScanReport:
 
 
 def _has_commit(root: Path) -> bool:
-    with suppress(OSError):
-        return not subprocess.run(["git", "rev-parse", "--verify", "HEAD"], cwd=root, capture_output=True).returncode
+    with suppress(OSError, GitMissingError, GitError):
+        return bool(run_git(root, "rev-parse", "--verify", "HEAD"))
     return False
 
 
