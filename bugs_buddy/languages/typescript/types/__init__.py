@@ -1,4 +1,7 @@
-"""The types of a function's parameters, read from its source so that inputs can be made for it."""
+"""Reads the types of a function's parameters from its source, so that inputs can be generated for it.
+
+Start at `signatures.py`. `kinds.py` defines the result, and `reader.py` the state that the other modules share.
+"""
 
 from bugs_buddy.languages.typescript.types.signatures import signature_of
 

@@ -1,4 +1,4 @@
-"""JSDoc comments, with their types rewritten as TypeScript."""
+"""Parses JSDoc comments, and rewrites their types in TypeScript's syntax."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ from functools import lru_cache
 from tree_sitter import Node
 
 from bugs_buddy.languages.parsing import parse, text_of
-from bugs_buddy.languages.typescript.syntax import field, grammar_for, parts
+from bugs_buddy.languages.typescript.nodes import kind_of
+from bugs_buddy.languages.typescript.syntax import CLASSES, FUNCTIONS, field, grammar_for, parts
 
 _LONGEST_TYPE = 10_000
 _MOST_DOTS = 8
@@ -42,36 +43,38 @@ class Entry:
 
     @property
     def type(self) -> str:
-        """Empty if none is given. Of a rest, the type of one item."""
+        """Its type, or an empty string if none is given. For a rest parameter, this is the type of one item."""
         if not self.fields:
             return self.written
-        inside = "; ".join(f"{json.dumps(e.name)}{'?' * e.is_optional}: {e.type or 'any'}" for e in self.fields)
-        return f"{{{inside}}}" + "[]" * bool(re.search(r"\[ ?\]$|^Array\b", self.written))
+        shape = "{" + "; ".join(each.declaration(json.dumps(each.name)) for each in self.fields) + "}"
+        return f"{shape}[]" if re.search(r"\[ ?\]$|^Array\b", self.written) else shape
+
+    def declaration(self, name: str) -> str:
+        return f"{name}{'?' if self.is_optional else ''}: {self.type or 'any'}"
 
 
 @dataclass
-class Documented:
+class DocComment:
+    """What a JSDoc comment says about types. Each type is TypeScript source, and is empty if not given."""
+
     parameters: list[Entry] = with_default(default_factory=list)
     returns: str = ""
     type: str = ""
     this: str = ""
     templates: dict[str, str] = with_default(default_factory=dict)
-    """Each one's constraint."""
+    """The constraint of each `@template` parameter."""
 
 
 def comment_above(node: Node) -> str:
-    """The JSDoc of a function, class or variable."""
+    """Returns the JSDoc comment of a function, class or variable, or an empty string."""
     while True:
         before = node.prev_named_sibling
         while before is not None and (before.type == "decorator" or re.match(rb"//|/\*[^*]", _start(before))):
             before = before.prev_named_sibling
         if before is not None and _start(before) == b"/**":
             return text_of(before)
-        if (
-            node.parent is None
-            or node.parent.type not in _AROUND
-            or (before and before.type == node.type == "variable_declarator")
-        ):
+        is_later_variable = kind_of(before) == node.type == "variable_declarator"
+        if node.parent is None or node.parent.type not in _AROUND or is_later_variable:
             return ""
         node = node.parent
 
@@ -80,9 +83,17 @@ def _start(node: Node) -> bytes:
     return (node.text or b"")[:3] if node.type == "comment" else b""
 
 
+def jsdoc_of(node: Node) -> DocComment:
+    return _parsed(comment_above(node))
+
+
+def template_tags(node: Node) -> dict[str, str]:
+    return jsdoc_of(node).templates if node.type in CLASSES | FUNCTIONS else {}
+
+
 @lru_cache(1024)
-def documented(comment: str) -> Documented:
-    found = Documented()
+def _parsed(comment: str) -> DocComment:
+    found = DocComment()
     for tag, written, rest in _tags(comment):
         if tag in ("typedef", "callback", "overload"):  # What follows is not about the code below.
             break
@@ -98,15 +109,15 @@ def documented(comment: str) -> Documented:
 
 
 def typedefs(comment: str) -> Iterator[Node]:
-    """Each `@typedef` and `@callback`, as a type alias."""
+    """Yields each `@typedef` and `@callback` in a comment, parsed as a type alias."""
     if not comment.startswith("/**") or not re.search(r"@(typedef|callback)\b", comment):
         return
-    entries: list[tuple[Entry, Documented | None]] = []
+    entries: list[tuple[Entry, DocComment | None]] = []
     templates: list[str] = []
     for tag, written, rest in _tags(comment):
         entry, callback = entries[-1] if entries else (None, None)
         if tag in ("typedef", "callback") and (name := re.match(r"\s*([\w$]+)(?![\w$.~#])", rest)):
-            entries.append((Entry(name[1], as_typescript(written)), Documented() if tag == "callback" else None))
+            entries.append((Entry(name[1], as_typescript(written)), DocComment() if tag == "callback" else None))
         elif tag == "template":
             templates += _template_names(rest)
         elif tag in ("property", "prop") and entry:
@@ -120,29 +131,29 @@ def typedefs(comment: str) -> Iterator[Node]:
     for entry, callback in entries:
         value = entry.type
         if callback:
-            listed = (f"{each.name}{'?' * each.is_optional}: {each.type or 'any'}" for each in callback.parameters)
+            listed = (each.declaration(each.name) for each in callback.parameters)
             value = f"({', '.join(listed)}) => {callback.returns or 'any'}"
-        if alias := _alias(entry.name + f"<{', '.join(templates)}>" * bool(templates), value):
+        if alias := _alias(f"{entry.name}<{', '.join(templates)}>" if templates else entry.name, value):
             yield alias
 
 
 def parsed_type(text: str) -> Node | None:
-    """None unless the text is one TypeScript type."""
+    """Parses text as a type. Returns None unless it is exactly one TypeScript type."""
     return field(_alias("T", text), "value")
 
 
 def as_typescript(written: str) -> str:
-    """Closure's spellings are rewritten, and TypeScript's are left as they are."""
+    """Rewrites the Closure Compiler's type syntax as TypeScript, and leaves TypeScript as it is."""
     tokens = _TOKEN.findall(written[:_LONGEST_TYPE])
     if not {"*", "?", "!", ".<", "function", "="} & set(tokens):
         return written.strip()
     pieces: list[str] = []
     open_: list[tuple[str, bool]] = []  # Each open bracket's closer, and whether it began with `function`.
-    skip = 0
+    skip = False
     for at, token in enumerate(tokens):
         before, after = tokens[at - 1] if at else "", tokens[at + 1] if at + 1 < len(tokens) else ""
         if skip:
-            skip -= 1
+            skip = False
         elif token in _OPENERS:
             open_.append((_OPENERS[token], before == "function" and token == "("))
             pieces.append("( ...all : [" if open_[-1][1] else token[-1])
@@ -172,7 +183,7 @@ def _alias(head: str, value: str) -> Node | None:
 
 
 def _tags(comment: str) -> Iterator[tuple[str, str, str]]:
-    """Each tag, the type in its braces, and the rest."""
+    """Yields each tag's name, the type in its braces, and the text that follows."""
     text = re.sub(r"^[ \t]*\*(?!/)", " ", " " + comment[3:].removesuffix("*/"), flags=re.MULTILINE)
     pieces = _TAG.split(text)
     for tag, body in zip(pieces[1::2], pieces[2::2], strict=True):

@@ -1,42 +1,57 @@
-"""The types that TypeScript itself provides."""
+"""Reads the types that TypeScript itself provides: primitives, collections and utility types such as `Pick`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
-from bugs_buddy.languages.typescript.kinds import BUILTINS, Kind, Type
-from bugs_buddy.languages.typescript.types import operators, shapes
-from bugs_buddy.languages.typescript.types.shapes import UnreadableError, fields_of, object_of, optional, present, union
-
-if TYPE_CHECKING:
-    from bugs_buddy.languages.typescript.types.reading import Reader
+from bugs_buddy.languages.typescript import kinds as model
+from bugs_buddy.languages.typescript.kinds import (
+    BUILTINS,
+    Kind,
+    Type,
+    UnreadableError,
+    array_of,
+    object_of,
+    optional,
+    string_literal,
+    union,
+)
+from bugs_buddy.languages.typescript.syntax import field
+from bugs_buddy.languages.typescript.types.operators import (
+    is_assignable,
+    key_text,
+    record,
+    structure,
+    without_undefined,
+)
+from bugs_buddy.languages.typescript.types.reader import Reader
 
 _PLAIN = {
-    **dict.fromkeys(("number", "Number"), shapes.NUMBER),
-    **dict.fromkeys(("string", "String"), shapes.STRING),
-    **dict.fromkeys(("boolean", "Boolean"), shapes.BOOLEAN),
-    **dict.fromkeys(("bigint", "BigInt"), Type("bigint")),
-    **dict.fromkeys(("void", "undefined"), shapes.UNDEFINED),
-    **dict.fromkeys(("object", "Object"), shapes.ANY_OBJECT),
-    **dict.fromkeys(("Function", "CallableFunction"), shapes.ANY_FUNCTION),
+    **dict.fromkeys(("number", "Number"), model.NUMBER),
+    **dict.fromkeys(("string", "String"), model.STRING),
+    **dict.fromkeys(("boolean", "Boolean"), model.BOOLEAN),
+    **dict.fromkeys(("bigint", "BigInt"), model.BIGINT),
+    **dict.fromkeys(("void", "undefined"), model.UNDEFINED),
+    **dict.fromkeys(("object", "Object"), model.ANY_OBJECT),
+    **dict.fromkeys(("Function", "CallableFunction"), model.ANY_FUNCTION),
     **{name: Type("builtin", name) for name in BUILTINS},
     "symbol": Type("builtin", "Symbol"),
-    "any": shapes.ANY,
-    "unknown": shapes.UNKNOWN,
-    "never": shapes.NEVER,
-    "null": shapes.NULL,
-    "VoidFunction": Type("function", of=(shapes.UNDEFINED,)),
-    "PropertyKey": union([shapes.STRING, shapes.NUMBER]),
+    "any": model.ANY,
+    "unknown": model.UNKNOWN,
+    "never": model.NEVER,
+    "null": model.NULL,
+    "VoidFunction": Type("function", of=(model.UNDEFINED,)),
+    "PropertyKey": union([model.STRING, model.NUMBER]),
 }
 _INFORMAL = {
-    **dict.fromkeys(("int", "integer"), shapes.INTEGER),
-    **dict.fromkeys(("float", "double"), shapes.NUMBER),
+    **dict.fromkeys(("int", "integer"), model.INTEGER),
+    **dict.fromkeys(("float", "double"), model.NUMBER),
     **{name.lower(): shape for name, shape in _PLAIN.items()},
-    "str": shapes.STRING,
-    "bool": shapes.BOOLEAN,
-    "mixed": shapes.ANY,
-    "array": shapes.array_of(shapes.ANY),
+    "str": model.STRING,
+    "bool": model.BOOLEAN,
+    "mixed": model.ANY,
+    "array": array_of(model.ANY),
 }
 _CONTAINERS: dict[str, Kind] = {
     **dict.fromkeys(("Array", "ReadonlyArray", "Iterable", "ArrayLike"), "array"),
@@ -45,7 +60,7 @@ _CONTAINERS: dict[str, Kind] = {
     **dict.fromkeys(("Promise", "PromiseLike"), "promise"),
 }
 WIDER_THAN_ARRAYS = ("Iterable", "ArrayLike")
-"""An array stands for them, with their name as its `text`."""
+"""These are read as an array, with their own name as its `text`."""
 _CASES: dict[str, Callable[[str], str]] = {
     "Uppercase": str.upper,
     "Lowercase": str.lower,
@@ -54,83 +69,80 @@ _CASES: dict[str, Callable[[str], str]] = {
 }
 
 
-def type_of(reader: Reader, name: str, arguments: Sequence[Type], *, is_lenient: bool) -> Type | None:
-    first, second = (*arguments, shapes.ANY, shapes.ANY)[:2]
+def library_type(reader: Reader, name: str, arguments: Sequence[Type], *, is_lenient: bool) -> Type | None:
+    """Returns None if TypeScript has no type of that name that is supported."""
+    first, second = (*arguments, model.ANY, model.ANY)[:2]
     if name == "Record" or (name in ("Object", "object") and arguments):
-        return operators.record(reader, *((first, second) if len(arguments) != 1 else (shapes.STRING, first)))
+        return record(reader, *((first, second) if len(arguments) != 1 else (model.STRING, first)))
     if kind := _CONTAINERS.get(name.capitalize() if is_lenient and name.islower() else name):
-        return Type(kind, name * (name in WIDER_THAN_ARRAYS), (first, second) if kind == "map" else (first,))
+        return Type(kind, name if name in WIDER_THAN_ARRAYS else "", (first, second) if kind == "map" else (first,))
     if arguments and (shape := _utility(reader, name, first, second)):
         return shape
     return _PLAIN.get(name) or (_INFORMAL.get(name.lower()) if is_lenient else None)
 
 
-def awaited(reader: Reader, shape: Type, depth: int = 0) -> Type:
-    every = shapes.choices(shape)
+def awaited(shape: Type, depth: int = 0) -> Type:
+    every = shape.alternatives
     if depth > 8 or not any(each.kind == "promise" for each in every):
         return shape
-    return union(awaited(reader, each.of[0], depth + 1) if each.kind == "promise" else each for each in every)
+    return union(awaited(each.of[0], depth + 1) if each.kind == "promise" else each for each in every)
 
 
 def _utility(reader: Reader, name: str, first: Type, second: Type) -> Type | None:
-    choices = reader.ledger.choices
+    alternatives = reader.table.alternatives
     match name:
         case "Readonly" | "NoInfer":
             return first
         case "Awaited":
-            return awaited(reader, reader.ledger.resolved(first))
+            return awaited(reader.table.resolved(first))
         case "NonNullable" if first.kind == "any":
-            return union([shapes.STRING, shapes.NUMBER, shapes.BOOLEAN, shapes.ANY_OBJECT])
+            return union([model.STRING, model.NUMBER, model.BOOLEAN, model.ANY_OBJECT])
         case "NonNullable":
-            return union(each for each in choices(first) if each not in (shapes.NULL, shapes.UNDEFINED))
+            return union(each for each in alternatives(first) if each not in (model.NULL, model.UNDEFINED))
         case "Exclude" | "Extract":
             keeps = name == "Extract"
-            return union(each for each in choices(first) if operators.is_assignable(reader, each, second) == keeps)
+            return union(each for each in alternatives(first) if is_assignable(reader, each, second) == keeps)
         case "Partial" | "Required":
-            return union(_with_fields(reader, each, are_optional=name == "Partial") for each in choices(first))
+            return union(_with_fields(reader, each, are_optional=name == "Partial") for each in alternatives(first))
         case "Pick" | "Omit":
             return _selected(reader, first, second, keeps=name == "Pick")
         case "ReturnType":
-            function = reader.ledger.resolved(first)
+            function = reader.table.resolved(first)
             source = reader.source_of(function)
-            if source is None or source[0].child_by_field_name("return_type") is None:
+            if source is None or field(source[0], "return_type") is None:
                 raise UnreadableError
             return function.of[0]
         case _ if name in _CASES:
-            return union(shapes.string_literal(_CASES[name](operators.key_text(reader, e))) for e in choices(first))
+            return union(string_literal(_CASES[name](key_text(reader, e))) for e in alternatives(first))
     return None
 
 
 def _with_fields(reader: Reader, shape: Type, *, are_optional: bool) -> Type:
-    shape = operators.structure(reader, shape)
+    shape = structure(reader, shape)
     if shape.kind in ("object", "tuple"):
-        items = (
-            optional(each)
-            if are_optional
-            else operators.without_undefined(each.of[0])
-            if each.kind == "optional"
-            else each
-            for each in shape.of
-        )
-        return Type(shape.kind, of=tuple(items), keys=shape.keys)
+        return replace(shape, of=tuple(map(optional if are_optional else _as_required, shape.of)))
     if shape.kind == "unsupported":
         raise UnreadableError
-    return shapes.ANY_OBJECT if shape.kind == "any" else shape
+    return model.ANY_OBJECT if shape.kind == "any" else shape
 
 
 def _selected(reader: Reader, shape: Type, keys: Type, *, keeps: bool) -> Type:
-    """Of a union, only the fields that its members share."""
-    names = [operators.key_text(reader, each) for each in reader.ledger.choices(keys)]
-    every = [operators.structure(reader, each) for each in reader.ledger.choices(shape)]
+    """Evaluates `Pick` or `Omit`. A union has only the fields that all of its members share."""
+    names = [key_text(reader, each) for each in reader.table.alternatives(keys)]
+    every = [structure(reader, each) for each in reader.table.alternatives(shape)]
     if len(every) == 1 and every[0].kind == "record":
         return object_of(dict.fromkeys(names, every[0].of[1])) if keeps else every[0]
     if not every or any(each.kind != "object" for each in every):
         raise UnreadableError
-    tables, fields = [fields_of(each) for each in every], dict[str, Type]()
+    tables, fields = [each.fields for each in every], dict[str, Type]()
     for key in tables[0]:
         if (key in names) == keeps and all(key in each for each in tables):
             is_optional = any(each[key].kind == "optional" for each in tables)
-            fields[key] = optional(union(present(each[key]) for each in tables), is_optional)
+            fields[key] = optional(union(each[key].required for each in tables), is_optional)
     if keeps and set(names) - set(fields):
         raise UnreadableError
     return object_of(fields)
+
+
+def _as_required(shape: Type) -> Type:
+    return without_undefined(shape.required) if shape.kind == "optional" else shape

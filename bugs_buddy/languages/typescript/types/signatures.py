@@ -1,4 +1,4 @@
-"""A function's whole signature: its parameters, what the user says of them, and the object it is called on."""
+"""Builds a function's signature: its parameters, any types that the user gives, and the object it is called on."""
 
 from __future__ import annotations
 
@@ -9,13 +9,16 @@ from types import MappingProxyType
 
 from bugs_buddy.core.errors import BadInputError, did_you_mean, quoted
 from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages.typescript import kinds as model
 from bugs_buddy.languages.typescript.declarations import Declaration
-from bugs_buddy.languages.typescript.kinds import Parameter, Signature, Type
-from bugs_buddy.languages.typescript.types import classes, declared, functions, library, shapes
+from bugs_buddy.languages.typescript.kinds import Parameter, Signature, Type, array_of, optional, unsupported
+from bugs_buddy.languages.typescript.types.classes import instance, public_methods
+from bugs_buddy.languages.typescript.types.functions import read_function
+from bugs_buddy.languages.typescript.types.index import Definition, Scope, index_of
 from bugs_buddy.languages.typescript.types.jsdoc import parsed_type
-from bugs_buddy.languages.typescript.types.reading import Reader
-from bugs_buddy.languages.typescript.types.scopes import Found, Scope, index_of
-from bugs_buddy.languages.typescript.types.shapes import ANY, LEFT_OUT, optional, within
+from bugs_buddy.languages.typescript.types.library import WIDER_THAN_ARRAYS, awaited
+from bugs_buddy.languages.typescript.types.reader import Reader
+from bugs_buddy.languages.typescript.types.syntax_reader import SyntaxReader
 
 _EXAMPLES = 'Write it in TypeScript, such as number, int, string[], "a" | "b" or {id: string}'
 
@@ -23,8 +26,12 @@ _EXAMPLES = 'Write it in TypeScript, such as number, int, string[], "a" | "b" or
 def signature_of(
     workspace: Workspace, path: str, name: str, given: Mapping[str, str] = MappingProxyType({}), return_type: str = ""
 ) -> Signature:
-    """`name` is a key of the file's `declarations`. `given` and `return_type` override what the file says."""
-    reader = Reader(index_of(workspace), path)
+    """Reads the signature of the function `name`, which is a key of the `declarations` of the file at `path`.
+
+    `given` maps parameters to types, written as TypeScript. It and `return_type` override what the file says.
+    Raises BadInputError if there is no such function, or if a given type can't be used.
+    """
+    reader = SyntaxReader(index_of(workspace), path)
     every = reader.index.declarations(path)
     if name not in every:
         raise BadInputError(f"{path} has no function {quoted(name)}. {did_you_mean(name, every)}".strip())
@@ -34,17 +41,15 @@ def signature_of(
     owner = _owner(reader, declaration, owner_name)
     itself = _receiver(reader, owner, owner_name) if declaration.is_method else None
     scope = Scope(path, declaration.node, {"this": itself} if itself else {})
-    function = functions.read(reader, scope)
+    function = read_function(reader, scope)
     returns = reader.read_text(return_type, scope) if return_type else function.returns
-    signature = Signature(
-        _overridden(reader, function.parameters, given, scope, name), _loosened(library.awaited(reader, returns))
-    )
+    signature = Signature(_overridden(reader, function.parameters, given, scope, name), _loosened(awaited(returns)))
     if itself and member != "constructor":
-        signature.receiver = reader.ledger.settled(itself)
+        signature.receiver = reader.table.resolved_now(itself)
         if owner and signature.receiver.kind != "unsupported":
-            signature.methods = classes.methods(reader, owner.binding({"this": itself}), member)
-    elif function.this and function.this.kind != "any" and function.this != shapes.UNDEFINED:
-        signature.receiver = reader.ledger.settled(function.this)
+            signature.methods = public_methods(reader, owner.binding({"this": itself}), member)
+    elif function.this and function.this.kind != "any" and function.this != model.UNDEFINED:
+        signature.receiver = reader.table.resolved_now(function.this)
     return _with_what_it_names(reader, signature)
 
 
@@ -52,15 +57,15 @@ def _owner(reader: Reader, declaration: Declaration, name: str) -> Scope | None:
     if not declaration.is_method:
         return None
     own = reader.index.declarations(reader.home).get(name)
-    found = Found(reader.home, own.node) if own else None
-    found = found or classes.class_among(reader, reader.find(name, Scope(reader.home, declaration.node)))
-    return declared.applied(reader, found, ()) if found else None
+    found = Definition(reader.home, own.node) if own else None
+    found = found or reader.index.class_among(reader.index.find(name, Scope(reader.home, declaration.node)))
+    return reader.instantiated(found, ()) if found else None
 
 
 def _receiver(reader: Reader, owner: Scope | None, name: str) -> Type:
     if owner is None:
-        return shapes.unsupported(name)
-    return reader.ledger.attempt(name, lambda: classes.instance(reader, owner))
+        return unsupported(name)
+    return reader.table.attempt(name, lambda: instance(reader, owner))
 
 
 def _overridden(
@@ -71,54 +76,55 @@ def _overridden(
         if name not in names:
             cure = f"Use one of: {', '.join(names)}." if names else "It takes none, so leave --param out."
             raise BadInputError(f"{function} has no parameter {quoted(name)}. {did_you_mean(name, names, cure)}")
-    return [
-        replace(each, type=_given_type(reader, each, given[each.name], scope), is_guessed=False)
-        if each.name in given
-        else replace(each, type=LEFT_OUT, is_guessed=False)
-        if given and each.default
-        else each
-        for each in parameters
-    ]
+    overridden = []
+    for each in parameters:
+        if each.name in given:
+            each = replace(each, type=_given_type(reader, each, given[each.name], scope), is_guessed=False)
+        elif given and each.default:
+            each = replace(each, type=model.LEFT_OUT, is_guessed=False)
+        overridden.append(each)
+    return overridden
 
 
 def _given_type(reader: Reader, parameter: Parameter, text: str, scope: Scope) -> Type:
     start = f"The type {quoted(text)}, given for {quoted(parameter.name)},"
     if parsed_type(text) is None:
         raise BadInputError(f"{start} is not a type. {_EXAMPLES}.")
-    reader.ledger.renew()
+    reader.table.reset_budget()
     shape = reader.read_text(text, scope)
-    settled = reader.ledger.settled(shape)
-    faults = [each.text for each in within(settled) if each.kind == "unsupported"]
-    faults = [each for each in faults if not shapes.can_be_made(settled) or each in text]
+    settled = reader.table.resolved_now(shape)
+    faults = [each.text for each in settled.walk() if each.kind == "unsupported"]
+    faults = [each for each in faults if not settled.can_be_generated or each in text]
     if faults:
         raise BadInputError(
             f"{start} can't be used: {quoted(faults[0])} is unknown in {scope.path}, or no value of it can be made. "
             f"{_EXAMPLES}, or name a type that the file declares or imports from the project."
         )
     if parameter.is_rest:
-        return settled if settled.kind == "array" else shapes.array_of(shape)
+        return settled if settled.kind == "array" else array_of(shape)
     return optional(shape, parameter.type.kind == "optional")
 
 
 def _loosened(shape: Type) -> Type:
-    """Nothing is expected of the parts of a result that can't be read."""
-    is_wider = shape is shapes.ANY_OBJECT or (shape.kind == "array" and shape.text in library.WIDER_THAN_ARRAYS)
+    """Replaces the parts of a result's type that can't be read with `any`, so that nothing is expected of them."""
+    is_wider = shape is model.ANY_OBJECT or (shape.kind == "array" and shape.text in WIDER_THAN_ARRAYS)
     if shape.kind == "unsupported" or is_wider:
-        return ANY
+        return model.ANY
     if shape.kind == "instance" or not shape.of:
         return shape
     inner = tuple(map(_loosened, shape.of))
-    return ANY if shape.kind == "union" and ANY in inner else replace(shape, of=inner)
+    return model.ANY if shape.kind == "union" and model.ANY in inner else replace(shape, of=inner)
 
 
 def _with_what_it_names(reader: Reader, signature: Signature) -> Signature:
+    """Adds the named types, classes and enums that the signature refers to."""
     roots = [signature.returns, *(each.type for each in signature.parameters), *filter(None, [signature.receiver])]
     roots += [each for method in signature.methods for each in method.parameters]
-    signature.definitions = reader.ledger.definitions(roots)
+    signature.definitions = reader.table.definitions(roots)
     used = {
         re.split(r"[.\[]", each.text)[0]
         for root in (*roots, *signature.definitions.values())
-        for each in within(root)
+        for each in root.walk()
         if each.kind in ("literal", "instance")
     }
     signature.names = {name: origin for name, origin in reader.names.items() if name in used}

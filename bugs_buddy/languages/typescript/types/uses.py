@@ -1,4 +1,4 @@
-"""What a function's body does with a value."""
+"""Collects what a function's body does with a value, as evidence for guessing its type."""
 
 from __future__ import annotations
 
@@ -11,13 +11,30 @@ from tree_sitter import Node
 
 from bugs_buddy.languages.parsing import text_of
 from bugs_buddy.languages.typescript.kinds import BUILTINS
-from bugs_buddy.languages.typescript.syntax import FUNCTIONS, field, has_keyword, parts, unquoted
-from bugs_buddy.languages.typescript.types.references import references, same_field
-from bugs_buddy.languages.typescript.types.scopes import outwards
-from bugs_buddy.languages.typescript.types.values import ARITHMETIC
+from bugs_buddy.languages.typescript.nodes import (
+    ARITHMETIC,
+    EQUALITIES,
+    NAMES,
+    ORDERINGS,
+    enclosing,
+    first_part,
+    kind_of,
+    operator_of,
+    outwards,
+    parameters_of,
+)
+from bugs_buddy.languages.typescript.syntax import (
+    CLASSES,
+    FUNCTIONS,
+    bound_names,
+    field,
+    has_keyword,
+    parts,
+    unquoted,
+    walk,
+)
 
 _MOST_USES = 200
-_EQUALITIES = ("===", "==", "!==", "!=")
 _VISITORS = "map filter forEach some every find findIndex findLast findLastIndex flatMap sort toSorted"
 _METHODS = {
     name: kind
@@ -56,14 +73,14 @@ _TAKES = {
 @dataclass
 class Uses:
     kinds: list[str] = with_default(default_factory=list)
-    """What it must be for some use to work."""
+    """What the value must be for one of its uses to work."""
     hints: list[str] = with_default(default_factory=list)
     """What some use merely suggests."""
     tested: list[str] = with_default(default_factory=list)
-    """What the code asks whether it is."""
+    """What the code tests it for, with `typeof`, `instanceof` or `Array.isArray`."""
     may_be_missing: bool = False
     is_named_like_text: bool = False
-    """It settles whether what has a length is a string or an array."""
+    """This decides whether a value that has a length is a string or an array."""
     others: list[Node] = with_default(default_factory=list)
     """Expressions that it is compared with, or that stand in for it."""
     fields: dict[str, list[Node]] = with_default(default_factory=dict)
@@ -73,6 +90,7 @@ class Uses:
 
 
 def uses_of(nodes: list[Node]) -> Uses:
+    """Follows the value through variables and patterns, starting from these nodes."""
     uses, pending, seen = Uses(), list(nodes), set[Node]()
     while pending and len(seen) < _MOST_USES:
         if (node := pending.pop(0)) not in seen:
@@ -87,16 +105,14 @@ def _is_pattern(node: Node) -> bool:
     parent = node.parent
     if node.type.endswith("_pattern") or parent is None:
         return True
-    if parent.type == "for_in_statement":
-        return field(parent, "left") == node
-    if parent.type.endswith("assignment_pattern"):
+    if parent.type == "for_in_statement" or parent.type.endswith("assignment_pattern"):
         return field(parent, "left") == node
     is_inside = parent.type in ("array_pattern", "pair_pattern", "rest_pattern")
     return is_inside or any(field(parent, each) == node for each in ("pattern", "parameter", "name"))
 
 
 def _bound(pattern: Node, uses: Uses) -> Iterator[Node]:
-    """It yields other nodes that stand for the same value, as `_used` does."""
+    """Records what a pattern shows about the value. Yields other nodes that stand for the same value."""
     if pattern.type.endswith("assignment_pattern"):
         uses.may_be_missing = True
         uses.others += parts(pattern)[1:]
@@ -110,10 +126,11 @@ def _bound(pattern: Node, uses: Uses) -> Iterator[Node]:
         uses.kinds.append("array")
         uses.items += [each for each in parts(pattern) if each.type != "rest_pattern"]
     else:
-        yield from references(pattern)
+        yield from _references(pattern)
 
 
 def _used(node: Node, uses: Uses) -> Iterator[Node]:
+    """Records what an expression's parent does with the value. Yields other nodes that stand for the same value."""
     parent = node.parent
     if parent is None:
         return
@@ -130,7 +147,8 @@ def _used(node: Node, uses: Uses) -> Iterator[Node]:
         case "arguments":
             callee = field(parent.parent, "function") or field(parent.parent, "constructor")
             uses.kinds += [kind for kind, pattern in _TAKES.items() if pattern.fullmatch(text_of(callee)[-80:])]
-            uses.tested += ["array"] * (text_of(callee) == "Array.isArray")
+            if text_of(callee) == "Array.isArray":
+                uses.tested.append("array")
             uses.passed_to += [(callee, parts(parent).index(node))] if callee else []
         case "binary_expression" | "augmented_assignment_expression":
             yield from _operand(parent, parts(parent)[-1 if is_first else 0], is_first, uses)
@@ -141,13 +159,16 @@ def _used(node: Node, uses: Uses) -> Iterator[Node]:
         case "variable_declarator":
             yield parts(parent)[0]
         case "assignment_expression" if not is_first:
-            yield from same_field(parts(parent)[0])
+            yield from _same_field(parts(parent)[0])
+        case "for_in_statement" if has_keyword(parent, "of"):
+            uses.kinds.append("iterable")
+            uses.items.append(parts(parent)[0])
         case "for_in_statement":
-            uses.kinds.append("iterable" if has_keyword(parent, "of") else "record")
-            uses.items += parts(parent)[:1] * has_keyword(parent, "of")
+            uses.kinds.append("record")
         case "spread_element" if parent.parent:
             uses.hints.append("record" if parent.parent.type == "object" else "array")
-            uses.kinds += ["array", "numbers"] * text_of(field(parent.parent.parent, "function")).startswith("Math.")
+            if text_of(field(parent.parent.parent, "function")).startswith("Math."):
+                uses.kinds += ["array", "numbers"]
         case "template_substitution":
             uses.hints.append("string")
         case "switch_statement":
@@ -164,13 +185,12 @@ def _member(access: Node, uses: Uses) -> None:
         uses.kinds.append("sequence")
     elif name in _METHODS and parent is not None and field(parent, "function") == access:
         uses.kinds.append(_METHODS[name])
-        first = next(iter(parts(field(parent, "arguments"))), None)
-        if first is not None and first.type in FUNCTIONS and _METHODS[name] == "array":
-            bound = [field(each, "pattern") for each in parts(field(first, "parameters"))] or [
-                field(first, "parameter")
-            ]
-            uses.items += filter(None, bound[1:2] if name.startswith("reduce") else bound[: 2 if "ort" in name else 1])
-        elif first is not None and first.type == "string" and _METHODS[name] == "sequence":
+        first = first_part(field(parent, "arguments"))
+        if kind_of(first) in FUNCTIONS and _METHODS[name] == "array":
+            bound = [field(each, "pattern") or each for each in parameters_of(first)]
+            item_count = 2 if name in ("sort", "toSorted") else 1
+            uses.items += bound[1:2] if name.startswith("reduce") else bound[:item_count]
+        elif kind_of(first) == "string" and _METHODS[name] == "sequence":
             uses.hints.append("string")
         elif name in ("pop", "shift", "at", "get"):
             uses.items.append(parent)
@@ -189,12 +209,13 @@ def _subscript(access: Node, uses: Uses) -> None:
 
 
 def _operand(operation: Node, other: Node, is_first: bool, uses: Uses) -> Iterator[Node]:
-    operator = text_of(field(operation, "operator"))
-    if operator in _EQUALITIES:
+    operator = operator_of(operation)
+    if operator in EQUALITIES:
         uses.may_be_missing |= other.type in ("null", "undefined")
         uses.others.append(other)
-    elif operator in ("<", ">", "<=", ">="):
-        uses.kinds += ["number"] * (other.type == "number")
+    elif operator in ORDERINGS:
+        if other.type == "number":
+            uses.kinds.append("number")
         uses.hints.append("string" if other.type == "string" else "number")
     elif (operator := operator.removesuffix("=")) in ARITHMETIC:
         uses.kinds.append("bigint" if re.fullmatch(r"\d+n", text_of(other)) else "number")
@@ -203,18 +224,22 @@ def _operand(operation: Node, other: Node, is_first: bool, uses: Uses) -> Iterat
         is_text = any(one.type in ("string", "template_string") for each in around for one in parts(each))
         uses.hints.append("string" if is_text else "number")
     elif operator == "instanceof" and is_first:
-        uses.tested += [text_of(other)] * (text_of(other) in BUILTINS) + ["array"] * (text_of(other) == "Array")
+        if (name := text_of(other)) in (*BUILTINS, "Array"):
+            uses.tested.append("array" if name == "Array" else name)
     elif operator == "in" and not is_first:
         uses.hints.append("record")
-    elif operator in ("||", "??", "&&") and is_first:
+    elif operator == "&&" and is_first:
         uses.may_be_missing = True
-        uses.others += [other] * (operator != "&&" and other.type not in ("binary_expression", "unary_expression"))
-        uses.hints += ["boolean"] * (operator == "&&")
-        yield from [operation] * (operator != "&&")
+        uses.hints.append("boolean")
+    elif operator in ("||", "??") and is_first:
+        uses.may_be_missing = True
+        if other.type not in ("binary_expression", "unary_expression"):
+            uses.others.append(other)
+        yield operation
 
 
 def _unary(operation: Node, uses: Uses) -> None:
-    operator, parent = text_of(field(operation, "operator")), operation.parent
+    operator, parent = operator_of(operation), operation.parent
     if operator == "!":
         uses.hints.append("boolean")
         uses.may_be_missing = True
@@ -223,4 +248,39 @@ def _unary(operation: Node, uses: Uses) -> None:
     elif operator == "typeof" and parent is not None:
         cases = parts(field(parent.parent, "body")) if parent.type == "parenthesized_expression" else []
         compared = [*parts(parent), *(field(each, "value") for each in cases)]
-        uses.tested += [unquoted(each) for each in compared if each is not None and each.type == "string"]
+        uses.tested += [unquoted(each) for each in compared if kind_of(each) == "string"]
+
+
+def _references(binding: Node) -> Iterator[Node]:
+    """Yields each mention of a variable, up to the statement that replaces its value for good."""
+    name = text_of(binding)
+    region = enclosing(binding, {*FUNCTIONS, "statement_block", "for_in_statement"})
+    body = field(region, "body") or region
+    pending, end = [body] if body else [], body.end_byte if body else 0
+    while pending:
+        node = pending.pop()
+        if node.start_byte >= end or name.encode() not in (node.text or b"") or (node != body and _hides(node, name)):
+            continue
+        if node.type in NAMES and text_of(node) == name and node != binding:
+            yield node
+        is_replaced = node.type == "assignment_expression" and text_of(field(node, "left")) == name
+        is_defaulted = is_replaced and re.match(rf"{re.escape(name)}\s*(\|\||\?\?|===?)", text_of(field(node, "right")))
+        if is_replaced and not is_defaulted and node.parent and node.parent.parent == body:
+            end = node.end_byte
+        pending += reversed(node.named_children)
+
+
+def _hides(node: Node, name: str) -> bool:
+    if node.type in FUNCTIONS:
+        return name in bound_names(field(node, "parameters") or field(node, "parameter"))
+    if node.type == "for_in_statement":
+        return name in bound_names(field(node, "left"))
+    declarations = (each for each in parts(node) if each.type == "lexical_declaration")
+    return any(name in bound_names(field(one, "name")) for each in declarations for one in parts(each))
+
+
+def _same_field(target: Node) -> Iterator[Node]:
+    """Yields the other mentions of a field. After `this.rate = rate`, they are evidence about `rate`."""
+    if text_of(field(target, "object")) == "this":
+        owner = enclosing(target, {*CLASSES, "program"}) or target
+        yield from (e for e in walk(owner) if e.type == "member_expression" and e.text == target.text and e != target)

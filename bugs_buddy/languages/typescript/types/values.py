@@ -1,92 +1,99 @@
-"""The type of an expression, for `typeof` and for a default value."""
+"""Infers the type of an expression, as `typeof`, enums and default values need."""
 
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 from tree_sitter import Node
 
 from bugs_buddy.languages.parsing import text_of
-from bugs_buddy.languages.typescript.kinds import Type
-from bugs_buddy.languages.typescript.syntax import FUNCTIONS, field, parts
-from bugs_buddy.languages.typescript.types import declared, operators, shapes
-from bugs_buddy.languages.typescript.types.scopes import Found, Scope, outwards
-from bugs_buddy.languages.typescript.types.shapes import NUMBER, STRING, UnreadableError, fields_of, object_of, union
+from bugs_buddy.languages.typescript import kinds as model
+from bugs_buddy.languages.typescript.kinds import (
+    Type,
+    UnreadableError,
+    array_of,
+    decoded,
+    object_of,
+    string_literal,
+    union,
+    unsupported,
+)
+from bugs_buddy.languages.typescript.nodes import ARITHMETIC, COMPARISONS, operator_of, outwards
+from bugs_buddy.languages.typescript.syntax import FUNCTIONS, field, parts, unquoted, unwrapped
+from bugs_buddy.languages.typescript.types.index import Definition, Scope
+from bugs_buddy.languages.typescript.types.naming import runtime_name
+from bugs_buddy.languages.typescript.types.operators import indexed, key_text
+from bugs_buddy.languages.typescript.types.reader import Reader
 
-if TYPE_CHECKING:
-    from bugs_buddy.languages.typescript.types.reading import Reader
-
-ARITHMETIC = frozenset({"-", "*", "/", "%", "**", "<<", ">>", ">>>", "&", "|", "^"})
-_COMPARISONS = frozenset({"<", ">", "<=", ">=", "==", "!=", "===", "!==", "instanceof", "in"})
 _NUMBERS = re.compile(r"NaN|Infinity|(Math|Number)\.[A-Z_\d]+")
 _GIVES_NUMBER = re.compile(r"Math\.\w+|Date\.now|Number|parseInt|parseFloat")
 _MOST_ITEMS = 500
 
 
-def type_of(reader: Reader, node: Node | None, scope: Scope, *, is_const: bool = False) -> Type:
-    """`is_const` keeps literals, as `as const` does."""
+def expression_type(reader: Reader, node: Node | None, scope: Scope, *, is_const: bool = False) -> Type:
+    """With `is_const`, a literal keeps its exact type, as under `as const`."""
     if node is None:
-        return shapes.UNTYPED
-    return reader.ledger.attempt(f"typeof {text_of(node)[:80]}", lambda: _type_of(reader, node, scope, is_const))
+        return model.UNTYPED
+    return reader.table.attempt(f"typeof {text_of(node)[:80]}", lambda: _type_of(reader, node, scope, is_const))
 
 
-def literal(node: Node | None) -> Type | None:
+def literal_type(node: Node | None) -> Type | None:
     if node is None:
         return None
     if node.type == "string" or (node.type == "template_string" and "${" not in text_of(node)):
-        return shapes.string_literal(shapes.decoded(text_of(node)))
+        return string_literal(decoded(text_of(node)))
     is_negative = node.type == "unary_expression" and re.fullmatch(r"-[\d.][\w.]*", text_of(node))
     is_literal = is_negative or node.type in ("number", "true", "false", "null", "undefined")
     return Type("literal", text_of(node)) if is_literal else None
 
 
 def key_of(reader: Reader, name: Node, scope: Scope) -> str | None:
-    """None for a key that is computed when the code runs, such as a symbol."""
+    """Returns a member's name, or None if it is only known when the code runs, as a symbol is."""
     if name.type != "computed_property_name":
-        return shapes.decoded(text_of(name)) if name.type == "string" else text_of(name)
-    key = type_of(reader, parts(name)[0], scope, is_const=True)
-    return operators.key_text(reader, key) if key.kind == "literal" else None
+        return decoded(text_of(name)) if name.type == "string" else text_of(name)
+    key = expression_type(reader, parts(name)[0], scope, is_const=True)
+    return key_text(reader, key) if key.kind == "literal" else None
 
 
 def declared_value(reader: Reader, node: Node, scope: Scope) -> Type:
-    """The type that `typeof` gives to a name, or to a part of what it names."""
+    """Returns the type that `typeof` gives to a name, or to a part of what it names."""
     if node.type == "subscript_expression":
         owner, index = declared_value(reader, parts(node)[0], scope), parts(node)[1]
-        return operators.indexed(reader, owner, literal(index) or reader.read(index, scope))
+        return indexed(reader, owner, literal_type(index) or reader.read(index, scope))
     name = text_of(node)
     if _is_parameter(name, scope):
         raise UnreadableError
-    if found := reader.find(name, scope):
-        return reader.ledger.once(("typeof", found[0]), f"typeof {name}", lambda: _of_declaration(reader, found))
+    if found := reader.index.find(name, scope):
+        return reader.table.once(("typeof", found[0]), f"typeof {name}", lambda: _of_declaration(reader, found))
     owner_node = field(node, "object")
     if node.type != "member_expression" or owner_node is None:
         raise UnreadableError
-    owner = type_of(reader, owner_node, scope, is_const=True)
-    return operators.indexed(reader, owner, shapes.string_literal(text_of(field(node, "property"))))
+    owner = expression_type(reader, owner_node, scope, is_const=True)
+    return indexed(reader, owner, string_literal(text_of(field(node, "property"))))
 
 
 def widened(reader: Reader, shape: Type) -> Type:
+    """Turns a literal's type into that of a variable which holds it: `3` becomes `number`."""
     if shape in reader.enum_values:
         enum = re.split(r'\["|\.(?=[\w$]+$)', shape.text)[0]
         return union(each for each in reader.enum_values if each.text.startswith((enum + ".", enum + "[")))
-    if shape.kind != "literal" or shape in (shapes.NULL, shapes.UNDEFINED):
+    if shape.kind != "literal" or shape in (model.NULL, model.UNDEFINED):
         return shape
-    if shape in shapes.BOOLEAN.of:
-        return shapes.BOOLEAN
-    return STRING if shape.text.startswith('"') else Type("bigint") if shape.text.endswith("n") else NUMBER
+    if shape in model.BOOLEAN.of:
+        return model.BOOLEAN
+    return model.STRING if shape.text.startswith('"') else model.BIGINT if shape.text.endswith("n") else model.NUMBER
 
 
 def _is_parameter(name: str, scope: Scope) -> bool:
-    """It hides whatever else has its name."""
+    """Says whether a function around the scope has that parameter, which would hide any other declaration."""
     lists = (field(each, "parameters") for each in outwards(scope.node))
     return any(text_of(field(each, "pattern")) == name for listed in lists for each in parts(listed))
 
 
-def _of_declaration(reader: Reader, found: list[Found]) -> Type:
+def _of_declaration(reader: Reader, found: list[Definition]) -> Type:
     for each in found:
         if each.node.type == "enum_declaration":
-            return declared.enum_object(reader, found)
+            return enum_object(reader, found)
         if each.node.type in FUNCTIONS or each.node.type == "function_signature":
             return reader.function(each.node, each.scope)
         if each.node.type == "variable_declarator":
@@ -94,27 +101,29 @@ def _of_declaration(reader: Reader, found: list[Found]) -> Type:
                 return reader.read(annotation, each.scope)
             value = field(each.node, "value")
             is_const = text_of(field(each.node.parent, "kind")) == "const"
-            return (literal(value) if is_const else None) or type_of(reader, value, each.scope)
+            return (literal_type(value) if is_const else None) or expression_type(reader, value, each.scope)
     raise UnreadableError
 
 
 def _type_of(reader: Reader, node: Node, scope: Scope, is_const: bool) -> Type:
     inner = parts(node)
-    if shape := literal(node):
+    if shape := literal_type(node):
         return shape if is_const else widened(reader, shape)
     if node.type in FUNCTIONS:
         return reader.function(node, scope)
     if _NUMBERS.fullmatch(text_of(node)):
-        return NUMBER
+        return model.NUMBER
     if _GIVES_NUMBER.fullmatch(text_of(node)):
-        return Type("function", of=(NUMBER,))
+        return Type("function", of=(model.NUMBER,))
     match node.type:
         case "parenthesized_expression" | "satisfies_expression" | "non_null_expression":
-            return type_of(reader, inner[0], scope, is_const=is_const)
+            return expression_type(reader, inner[0], scope, is_const=is_const)
         case "as_expression":
-            return reader.read(inner[1], scope) if inner[1:] else type_of(reader, inner[0], scope, is_const=True)
+            return (
+                reader.read(inner[1], scope) if inner[1:] else expression_type(reader, inner[0], scope, is_const=True)
+            )
         case "template_string":
-            return STRING
+            return model.STRING
         case "regex":
             return Type("builtin", "RegExp")
         case "identifier" | "member_expression" | "shorthand_property_identifier":
@@ -130,18 +139,18 @@ def _type_of(reader: Reader, node: Node, scope: Scope, is_const: bool) -> Type:
         case "call_expression":
             return _result(reader, node, scope, is_const)
         case "unary_expression" | "binary_expression":
-            return _operation(text_of(field(node, "operator")), [type_of(reader, each, scope) for each in inner])
+            return _operation(operator_of(node), [expression_type(reader, each, scope) for each in inner])
     raise UnreadableError
 
 
 def _operation(operator: str, operands: list[Type]) -> Type:
-    if operator == "!" or operator in _COMPARISONS:
-        return shapes.BOOLEAN
+    if operator == "!" or operator in COMPARISONS:
+        return model.BOOLEAN
     if operator in ARITHMETIC or operator == "~":
-        return Type("bigint") if Type("bigint") in operands else NUMBER
-    if operator == "+" and STRING in operands and len(operands) == 2:
-        return STRING
-    if operator in ("+", "||", "??") and set(operands) in ({NUMBER}, {STRING}):
+        return model.BIGINT if model.BIGINT in operands else model.NUMBER
+    if operator == "+" and model.STRING in operands and len(operands) == 2:
+        return model.STRING
+    if operator in ("+", "||", "??") and set(operands) in ({model.NUMBER}, {model.STRING}):
         return operands[0]
     raise UnreadableError
 
@@ -149,8 +158,8 @@ def _operation(operator: str, operands: list[Type]) -> Type:
 def _result(reader: Reader, call: Node, scope: Scope, is_const: bool) -> Type:
     function, arguments = field(call, "function"), parts(field(call, "arguments"))
     if text_of(function) == "Object.freeze" and arguments:
-        return type_of(reader, arguments[0], scope, is_const=is_const or arguments[0].type == "object")
-    called = type_of(reader, function, scope)
+        return expression_type(reader, arguments[0], scope, is_const=is_const or arguments[0].type == "object")
+    called = expression_type(reader, function, scope)
     if called.kind != "function" or called.of[0].kind == "any":
         raise UnreadableError
     return called.of[0]
@@ -160,28 +169,48 @@ def _array(reader: Reader, items: list[Node], scope: Scope, is_const: bool) -> T
     found: list[Type] = []
     for item in items[:_MOST_ITEMS]:
         if item.type != "spread_element":
-            found.append(type_of(reader, item, scope, is_const=is_const))
+            found.append(expression_type(reader, item, scope, is_const=is_const))
             continue
-        spread = reader.ledger.resolved(type_of(reader, parts(item)[0], scope, is_const=is_const))
+        spread = reader.table.resolved(expression_type(reader, parts(item)[0], scope, is_const=is_const))
         if spread.kind not in ("tuple", "array") or len(found) > _MOST_ITEMS:
             raise UnreadableError
         found, is_const = [*found, *spread.of], is_const and spread.kind == "tuple"
     if is_const and len(items) <= _MOST_ITEMS:
         return Type("tuple", of=tuple(found))
-    return shapes.array_of(union(found) if found else shapes.UNTYPED)
+    return array_of(union(found) if found else model.UNTYPED)
 
 
 def _object(reader: Reader, members: list[Node], scope: Scope, is_const: bool) -> Type:
     fields: dict[str, Type] = {}
     for member in members:
         if member.type == "spread_element":
-            spread = reader.ledger.resolved(type_of(reader, parts(member)[0], scope, is_const=is_const))
+            spread = reader.table.resolved(expression_type(reader, parts(member)[0], scope, is_const=is_const))
             if spread.kind != "object":
                 raise UnreadableError
-            fields |= fields_of(spread)
+            fields |= spread.fields
             continue
         key = key_of(reader, field(member, "key") or field(member, "name") or member, scope)
         if key is None:
             raise UnreadableError
-        fields[key] = type_of(reader, field(member, "value") or member, scope, is_const=is_const)
+        fields[key] = expression_type(reader, field(member, "value") or member, scope, is_const=is_const)
+    return object_of(fields)
+
+
+def enum_object(reader: Reader, found: list[Definition]) -> Type:
+    """Returns an enum's members as an object type. If an input can't name the enum, their values are used."""
+    fields: dict[str, Type] = {}
+    for enum in (each for each in found if each.node.type == "enum_declaration"):
+        name = runtime_name(reader, enum)
+        following: int | None = 0
+        for member in parts(field(enum.node, "body")):
+            key, written = unquoted(field(member, "name") or member), unwrapped(field(member, "value"))
+            value = Type("literal", str(following)) if written is None and following is not None else None
+            value = value or literal_type(written)
+            following = int(value.text) + 1 if value and re.fullmatch(r"-?\d{1,20}", value.text) else None
+            if name is None:
+                fields[key] = value or unsupported(f"{text_of(field(enum.node, 'name'))}.{key}")
+                continue
+            access = f".{key}" if re.fullmatch(r"[\w$]+", key) else f"[{string_literal(key).text}]"
+            fields[key] = Type("literal", name + access)
+            reader.enum_values[fields[key]] = value or unsupported(name + access)
     return object_of(fields)

@@ -1,4 +1,7 @@
-"""The named types of one signature. Naming is what keeps a recursive type finite, and a large one small."""
+"""Limits the work of reading a signature, and gives names to its recursive and its large types.
+
+A `named` type refers to an entry in the table, which keeps a recursive type finite and a large one small.
+"""
 
 from __future__ import annotations
 
@@ -7,8 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from itertools import islice
 
-from bugs_buddy.languages.typescript.kinds import Type
-from bugs_buddy.languages.typescript.types.shapes import UnreadableError, choices, union, unsupported, within
+from bugs_buddy.languages.typescript.kinds import Type, UnreadableError, union, unsupported
 
 _MOST_STEPS = 5000
 _DEEPEST = 48
@@ -19,7 +21,9 @@ class _UnfinishedError(Exception):
     """An operator needs the inside of a type that is still being read."""
 
 
-class Ledger:
+class TypeTable:
+    """Holds the types that have been read for one signature, and those that are still being read."""
+
     def __init__(self) -> None:
         self._definitions: dict[str, Type] = {}
         self._postponed: dict[str, Callable[[], Type]] = {}
@@ -29,7 +33,7 @@ class Ledger:
         self._steps = self._depth = 0
 
     def attempt(self, written: str, read: Callable[[], Type]) -> Type:
-        """What `read` gives, within the limits, or else `unsupported`."""
+        """Calls `read`. Returns `unsupported` if the type can't be read, or if a limit has been reached."""
         self._steps += 1
         if self._steps > _MOST_STEPS or self._depth > _DEEPEST:
             return unsupported(written)
@@ -43,17 +47,18 @@ class Ledger:
             return Type("named", key)
         finally:
             self._depth -= 1
-        if shape.kind != "optional" and shape.of and next(islice(within(shape), _LARGEST_INLINE, None), None):
+        if shape.kind != "optional" and shape.of and next(islice(shape.walk(), _LARGEST_INLINE, None), None):
             self._definitions[key := self._new_key(written)] = shape
             return Type("named", key)
         return shape
 
-    def renew(self) -> None:
-        """So that one vast parameter leaves the others readable."""
+    def reset_budget(self) -> None:
+        """Starts counting steps anew, so that one huge parameter leaves the others readable."""
         if not self._depth:
             self._steps = 0
 
     def once(self, identity: Hashable, name: str, read: Callable[[], Type]) -> Type:
+        """Reads a type only the first time that it is asked for. If it refers to itself, it gets a name."""
         if identity in self._open:
             self._open[identity] = self._open[identity] or self._new_key(name)
             return Type("named", self._open[identity])
@@ -65,12 +70,12 @@ class Ledger:
             self._known[identity] = shape
         return self._known[identity]
 
-    def unless_open(self, identity: Hashable, read: Callable[[], Type]) -> Type | None:
-        """As `once`, for a question that has no answer where it leads back to itself."""
+    def once_unless_recursive(self, identity: Hashable, read: Callable[[], Type]) -> Type | None:
+        """Works like `once`, but returns None if the question leads back to itself."""
         return None if identity in self._open or self._depth > _DEEPEST // 8 else self.once(identity, "", read)
 
     def resolved(self, shape: Type) -> Type:
-        """Without a name at its top."""
+        """Follows a `named` type to its definition. If that is unfinished, the caller is retried later."""
         for _ in range(_DEEPEST):
             if shape.kind != "named":
                 return shape
@@ -81,31 +86,31 @@ class Ledger:
             shape = self._definitions[shape.text]
         raise UnreadableError
 
-    def settled(self, shape: Type) -> Type:
-        """As `resolved`, where there is no later to wait for."""
+    def resolved_now(self, shape: Type) -> Type:
+        """Works like `resolved`, but returns `unsupported` for a definition that is unfinished."""
         try:
             return self.resolved(shape)
         except (UnreadableError, _UnfinishedError):
             return unsupported(shape.text)
 
-    def choices(self, shape: Type, depth: int = 0) -> tuple[Type, ...]:
-        """The members of a union, each resolved."""
+    def alternatives(self, shape: Type, depth: int = 0) -> tuple[Type, ...]:
+        """Returns the members of a union, each one resolved."""
         shape = self.resolved(shape)
         if depth > _DEEPEST // 8:
             raise UnreadableError
         if shape.kind != "union":
-            return choices(shape)
-        return choices(union(inner for each in shape.of for inner in self.choices(each, depth + 1)))
+            return shape.alternatives
+        return union(inner for each in shape.of for inner in self.alternatives(each, depth + 1)).alternatives
 
     def definitions(self, roots: Iterable[Type]) -> dict[str, Type]:
-        """Those that these types lead to."""
-        self.renew()
+        """Returns the named types that these types refer to, directly or not."""
+        self.reset_budget()
         used: dict[str, Type] = {}
         pending = list(roots)
         while pending:
-            for each in within(pending.pop()):
+            for each in pending.pop().walk():
                 if each.kind == "named" and each.text not in used:
-                    used[each.text] = self.settled(each)
+                    used[each.text] = self.resolved_now(each)
                     pending.append(used[each.text])
         return used
 

@@ -1,4 +1,4 @@
-"""Which declarations a name in a type refers to."""
+"""Finds the declarations that a name in a type refers to, across the files of a project."""
 
 from __future__ import annotations
 
@@ -17,14 +17,15 @@ from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.parsing import text_of
 from bugs_buddy.languages.typescript.declarations import Declaration, declarations
 from bugs_buddy.languages.typescript.kinds import Type
-from bugs_buddy.languages.typescript.links import WHOLE, links_of
+from bugs_buddy.languages.typescript.links import WHOLE, Links, links_of
+from bugs_buddy.languages.typescript.nodes import VARIABLE_DECLARATIONS, enclosing, name_of, outwards
 from bugs_buddy.languages.typescript.resolving import resolver
-from bugs_buddy.languages.typescript.syntax import field, has_keyword, parts, tree_of
+from bugs_buddy.languages.typescript.syntax import CLASSES, field, has_keyword, parts, tree_of, unwrapped
 from bugs_buddy.languages.typescript.types.jsdoc import typedefs
 
 NAMESPACES = ("internal_module", "module")
-_AROUND = ("export_statement", "ambient_declaration", "expression_statement")
-_VARIABLES = ("lexical_declaration", "variable_declaration")
+_HOLD_DECLARATIONS = ("export_statement", "ambient_declaration", "expression_statement", *VARIABLE_DECLARATIONS)
+_IMPORT = re.compile(r"""import\(["'](.*?)["']\)\.?(.*)""")
 _DECLARATION_FILE = re.compile(r"\.d\.[cm]?ts$")
 _MODULE = re.compile(rb"^\W{0,3}(import|export)\b", re.MULTILINE)
 # A project's global of such a name only adds to the platform's.
@@ -35,115 +36,126 @@ _PLATFORM = re.compile(
 
 @dataclass(frozen=True)
 class Scope:
+    """The place where a type is written, which decides what its names mean."""
+
     path: str
     node: Node
     """Names are looked up outwards from here."""
     bound: Mapping[str, Type] = with_default(default_factory=dict)
-    """Type arguments, and `this`."""
+    """The types that type parameters and `this` stand for."""
     is_lenient: bool = False
-    """Outside TypeScript, people also write `int`, `str` and `array`."""
+    """Whether to accept `int`, `str` and `array`, as people write in comments and on the command line."""
 
     def binding(self, bound: Mapping[str, Type]) -> Scope:
         return Scope(self.path, self.node, {**self.bound, **bound}, self.is_lenient)
 
 
 @dataclass(frozen=True)
-class Found:
+class Definition:
+    """A declaration that a name refers to."""
+
     path: str
     node: Node
     """A declaration, or the root of a module."""
     comment: Node | None = None
-    """Where a `@typedef` is. Its `node` is in a tree of its own."""
+    """For a `@typedef`, the comment that holds it. Its `node` is then in a separate tree."""
 
     @property
     def scope(self) -> Scope:
         return Scope(self.path, self.comment or self.node, is_lenient=self.comment is not None)
 
-
-def outwards(node: Node | None) -> Iterator[Node]:
-    while node is not None:
-        yield node
-        node = node.parent
-
-
-def is_ambient(found: Found) -> bool:
-    """It is only described: nothing of this name runs."""
-    is_declared = any(each.type == "ambient_declaration" for each in outwards(found.node))
-    return is_declared or bool(_DECLARATION_FILE.search(found.path))
+    @property
+    def is_ambient(self) -> bool:
+        """Whether it only describes something, with `declare` or in a .d.ts file, and so has no code that runs."""
+        return bool(enclosing(self.node, ["ambient_declaration"]) or _DECLARATION_FILE.search(self.path))
 
 
 class Index:
+    """Looks up names in a workspace, and remembers what each block declares."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._resolver = workspace, resolver(workspace)
         self.root, self.declarations = cache(self._root), cache(self._declarations)
         self._table = cache(self._declared_in)
 
-    def find(self, scope: Scope, dotted: str) -> list[Found]:
-        """A name can be several declarations: a value and a type, overloads, or interfaces that merge."""
+    def find(self, dotted: str, scope: Scope) -> list[Definition]:
+        """Returns a name's declarations. It can have several: a value and a type, overloads, or merged interfaces."""
+        if match := _IMPORT.fullmatch(dotted):
+            first, *rest = (match[2] or WHOLE).split(".")
+            return self.inside(self._imported(scope.path, match[1], first), rest)
         first, *rest = dotted.split(".")
         blocks = (each for each in outwards(scope.node) if each.type in ("statement_block", "program"))
         found = next(filter(None, (self._table(scope.path, each).get(first) for each in blocks)), [])
-        if link := links_of(scope.path, self._workspace.files[scope.path]).imports.get(first):
+        if link := self.links(scope.path).imports.get(first):
             own = [each for each in found if each.node.type != "variable_declarator"]
-            found = own + self.imported(scope.path, link.specifier, link.name)
+            found = own + self._imported(scope.path, link.specifier, link.name)
         return self.inside(found or self._in_top(scope.path, first), rest)
 
-    def is_imported(self, path: str, dotted: str) -> bool:
-        return dotted.partition(".")[0] in links_of(path, self._workspace.files[path]).imports
+    def links(self, path: str) -> Links:
+        return links_of(path, self._workspace.files[path])
 
-    def specifier(self, path: str, name: str) -> str:
-        link = links_of(path, self._workspace.files[path]).imports.get(name)
-        return link.specifier if link else ""
+    def declaration_of(self, path: str, node: Node) -> Declaration | None:
+        return next((each for each in self.declarations(path).values() if each.node == node), None)
 
-    def export_names(self, path: str, own: str) -> list[str]:
-        exports = links_of(path, self._workspace.files[path]).exports
-        return [name for name, link in exports.items() if link.name == own and not link.specifier]
+    def class_among(self, found: list[Definition], *, functions_too: bool = True) -> Definition | None:
+        """Picks the class among a name's declarations. A function that uses `this` counts as an old-style class."""
+        for each in sorted(found, key=lambda each: each.is_ambient):
+            node = unwrapped(field(each.node, "value")) if each.node.type == "variable_declarator" else each.node
+            if node is None:
+                continue
+            if node.type in CLASSES and each.is_ambient and (script := self.script_for(each.path)):
+                running = self.declarations(script).get(name_of(node))
+                return Definition(script, running.node) if running else each
+            is_old_style = functions_too and node.type in ("function_declaration", "function_expression")
+            if node.type in CLASSES or (is_old_style and re.search(r"\bthis\b", text_of(node))):
+                return Definition(each.path, node)
+        return None
 
-    def find_global(self, dotted: str) -> list[Found]:
+    def find_global(self, dotted: str) -> list[Definition]:
         first, *rest = dotted.split(".")
         return [] if _PLATFORM.fullmatch(first) else self.inside(self._globals.get(first, []), rest)
 
-    def imported(self, importer: str, specifier: str, name: str) -> list[Found]:
+    def _imported(self, importer: str, specifier: str, name: str) -> list[Definition]:
         path = self._resolver.file(importer, specifier)
         return self.exported(path, name) if path and path.endswith(SCRIPT_SUFFIXES) else []
 
-    def exported(self, path: str, name: str) -> list[Found]:
-        found: list[Found] = []
-        for each in filter(None, (self.description_of(path), path)):
+    def exported(self, path: str, name: str) -> list[Definition]:
+        found: list[Definition] = []
+        for each in filter(None, (self.declaration_file_for(path), path)):
             file, own = self._resolver.exported(each, name) or (each, name)
-            found += [Found(file, self.root(file))] if own == WHOLE else self._in_top(file, own)
+            found += [Definition(file, self.root(file))] if own == WHOLE else self._in_top(file, own)
         return found
 
-    def inside(self, found: list[Found], names: list[str]) -> list[Found]:
+    def inside(self, found: list[Definition], names: list[str]) -> list[Definition]:
         for name in names:
             found = [member for each in found for member in self._members(each, name)]
         return found
 
-    def description_of(self, path: str) -> str | None:
-        """The .d.ts beside a JavaScript file."""
+    def declaration_file_for(self, path: str) -> str | None:
+        """Returns the .d.ts file beside a JavaScript file, if there is one."""
         other = re.sub(r"\.([cm]?)jsx?$", r".d.\1ts", path)
         return other if other != path and other in self._workspace.files else None
 
-    def described_by(self, path: str) -> str | None:
+    def script_for(self, path: str) -> str | None:
         other = re.sub(r"\.d\.([cm]?)ts$", r".\1js", path)
         return other if other != path and other in self._workspace.files else None
 
-    def _members(self, found: Found, name: str) -> list[Found]:
+    def _members(self, found: Definition, name: str) -> list[Definition]:
         if found.node.type == "program":
             return self.exported(found.path, name)
         if found.node.type == "statement_block":
             return self._table(found.path, found.node).get(name, [])
         if found.node.type not in NAMESPACES or (body := field(found.node, "body")) is None:
             return []
-        if "." in (dotted := text_of(field(found.node, "name"))):  # namespace A.B {}
-            return [Found(found.path, body)] if dotted.split(".")[1:] == [name] else []
+        if "." in (dotted := name_of(found.node)):  # namespace A.B {}
+            return [Definition(found.path, body)] if dotted.split(".")[1:] == [name] else []
         return self._table(found.path, body).get(name, [])
 
-    def _in_top(self, path: str, name: str) -> list[Found]:
+    def _in_top(self, path: str, name: str) -> list[Definition]:
         if found := self._table(path, self.root(path)).get(name):
             return found
         declaration = self.declarations(path).get(name)  # Such as `exports.Cart = class {}`.
-        return [Found(path, declaration.node)] if declaration and declaration.reach else []
+        return [Definition(path, declaration.node)] if declaration and declaration.reach else []
 
     def _root(self, path: str) -> Node:
         return tree_of(path, self._workspace.files[path])
@@ -151,35 +163,36 @@ class Index:
     def _declarations(self, path: str) -> dict[str, Declaration]:
         return declarations(self.root(path))
 
-    def _declared_in(self, path: str, block: Node) -> dict[str, list[Found]]:
-        table: dict[str, list[Found]] = {}
+    def _declared_in(self, path: str, block: Node) -> dict[str, list[Definition]]:
+        table: dict[str, list[Definition]] = {}
         for statement in block.named_children:
             is_comment = statement.type == "comment"
             for node in typedefs(text_of(statement)) if is_comment else _declaring(statement):
-                name = text_of(field(node, "name")).partition(".")[0]
-                table.setdefault(name, []).append(Found(path, node, statement if is_comment else None))
+                name = name_of(node).partition(".")[0]
+                table.setdefault(name, []).append(Definition(path, node, statement if is_comment else None))
         return table
 
     @cached_property
-    def _globals(self) -> dict[str, list[Found]]:
-        table: dict[str, list[Found]] = {}
+    def _globals(self) -> dict[str, list[Definition]]:
+        table: dict[str, list[Definition]] = {}
         for path, file in self._workspace.files.items():
             if not path.endswith(SCRIPT_SUFFIXES):
                 continue
             is_script = path.endswith(".ts") and not _MODULE.search(file.data)
             blocks = [self.root(path)] if is_script or b"@typedef" in file.data else []
             for each in parts(self.root(path)) if b"declare global" in file.data else ():
-                blocks += parts(each) * (each.type == "ambient_declaration" and has_keyword(each, "global"))
+                if each.type == "ambient_declaration" and has_keyword(each, "global"):
+                    blocks += parts(each)
             for block in blocks:
                 for name, found in self._table(path, block).items():
                     is_global = is_script or block.type != "program"
                     table.setdefault(name, []).extend(each for each in found if is_global or each.comment)
-        # Two files' typedefs of one name are not global, but each file's own.
+        # If two files have a typedef of the same name, it is local to each.
         return {name: found for name, found in table.items() if sum(bool(each.comment) for each in found) < 2}
 
 
 def _declaring(statement: Node) -> Iterator[Node]:
-    if statement.type in _AROUND or statement.type in _VARIABLES:
+    if statement.type in _HOLD_DECLARATIONS:
         for each in parts(statement):
             yield from _declaring(each)
     elif field(statement, "name") is not None:
