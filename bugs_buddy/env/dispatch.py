@@ -1,4 +1,4 @@
-"""Runs tools for all of a host's episodes. One that runs code is answered from the cache, or waits its turn."""
+"""Runs tools for all of a host's episodes. Calls that run code are answered from a cache, or else queued."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ from bugs_buddy.core.errors import BadInputError, BugsBuddyError, CapacityError
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.grader import Grader
 from bugs_buddy.env.submit import EpisodeContext, SubmitRootCause
-from bugs_buddy.env.tools.base import Context, Tool, ToolResult
+from bugs_buddy.env.tools.base import Tool, ToolResult
+from bugs_buddy.env.tools.context import Context
 from bugs_buddy.proof.certificate import SigningKey
 from bugs_buddy.sandbox import Sandbox
 from bugs_buddy.sandbox.cache import ResultCache
@@ -25,24 +26,24 @@ _UNUSUAL = (
     "or another encoding, or use another tool."
 )
 _is_admitted = ContextVar("is_admitted", default=False)
-"""A submission that began while there was room is not refused halfway."""
+"""True for a submission that began while the queue had room, so that it is not refused halfway."""
 
 
 class Dispatch:
     def __init__(self, sandbox: Sandbox, settings: Settings) -> None:
-        self.cache = ResultCache(settings.cache_mb, self._turn)
+        self.cache = ResultCache(settings.cache_mb, self._slot)
         self.queued = 0
-        """Steps that are running code, or waiting to. A submission's witness and fix count one each."""
+        """How many steps are running code or waiting to. A submission's witness and fix count one each."""
         self._sandbox, self._most_queued = sandbox, settings.max_queued
         self._key = SigningKey()  # What an episode certifies is not kept, so it needs no lasting key.
-        # A step makes many runs. Were all let in, they would take turns, and none would finish until the end.
-        self._turns = asyncio.Semaphore(sandbox.most_at_once)
+        # A step makes many runs. If every step were let in, their runs would interleave and all would finish late.
+        self._slots = asyncio.Semaphore(sandbox.most_at_once)
 
     async def run(self, tool: Tool, workspace: Workspace, grader: Grader, proof_only: bool) -> ToolResult:
-        """Raises BadInputError for whatever the agent may have caused, since a server's error would void its rollout.
+        """Runs a tool, and turns any failure that the agent may have caused into BadInputError.
 
-        Its files and arguments reach many parsers, and its code can forge what a run reports, so no list of the ways
-        in which a tool can fail would be complete.
+        A server error would void the rollout, and let the agent escape a bad grade. Its files and arguments reach many
+        parsers, and its code can forge what a run reports, so the possible failures cannot be listed.
         """
         try:
             return await self._run(tool, workspace, grader, proof_only)
@@ -57,7 +58,7 @@ class Dispatch:
     async def _run(self, tool: Tool, workspace: Workspace, grader: Grader, proof_only: bool) -> ToolResult:
         if isinstance(tool, SubmitRootCause):  # The grader caches each part of a grade.
             _is_admitted.set(self.queued < self._most_queued)
-            return await tool.run(EpisodeContext(workspace, self._sandbox, self._key, grader))
+            return await tool.run(EpisodeContext(workspace, self._sandbox, self._key, grader=grader))
         context = Context(workspace, self._sandbox, self._key, proof_only=proof_only)
         if not tool.runs_code:
             return await tool.run(context)
@@ -66,7 +67,7 @@ class Dispatch:
         return await self.cache.get(key, lambda: tool.run(context))
 
     @contextlib.asynccontextmanager
-    async def _turn(self) -> AsyncIterator[None]:
+    async def _slot(self) -> AsyncIterator[None]:
         if self.queued >= self._most_queued and not _is_admitted.get():
             raise CapacityError(
                 f"The server has its limit of {self._most_queued} steps running code or waiting to. No step was "
@@ -74,12 +75,12 @@ class Dispatch:
             )
         self.queued += 1
         try:
-            async with self._turns:
+            async with self._slots:
                 yield
         finally:
             self.queued -= 1
 
 
 def _is_not_from_input(error: Exception) -> bool:
-    """Our own errors say whose fault they are. A plain RuntimeError is a lack of threads, or a pool that has closed."""
+    """Our own errors already say whose fault they are. A plain RuntimeError means no threads, or a closed pool."""
     return isinstance(error, BugsBuddyError | OSError) or type(error) is RuntimeError

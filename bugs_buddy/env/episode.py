@@ -1,4 +1,4 @@
-"""One episode: a pure function of its task, options and actions."""
+"""Runs one episode: checks each action, runs its tool, and builds the observation and the reward."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from bugs_buddy.core.errors import BadInputError, EpisodeError, did_you_mean, quoted
+from bugs_buddy.core.errors import BadInputError, EpisodeError, quoted
 from bugs_buddy.core.models import (
     BugsBuddyObservation,
     BugsBuddyState,
@@ -25,11 +25,25 @@ from bugs_buddy.env.reward import Reward, Step
 from bugs_buddy.env.submit import SubmitRootCause
 from bugs_buddy.env.toolbox import TOOLS, enabled_tools
 from bugs_buddy.env.tools.base import Tool, ToolResult, fitted
+from bugs_buddy.env.tools.toolset import names_sentence, parse_call
 
-_SHAPE = 'An action is {"tool": NAME, "args": {...}}.'
+_ACTION_FORMAT = 'An action is {"tool": NAME, "args": {...}}.'
 
 
 class Episode:
+    """One attempt at one task. The same task, options and actions always give the same results. `Host.begin` makes one.
+
+    Args:
+        grader: Grades submissions, and holds the task.
+        options: The reset options, such as the tools that are on and the limit on steps.
+        dispatch: Runs the tools. All of a host's episodes share it.
+
+    Attributes:
+        tools: The tools that are on, by name.
+        latest: The result of the last step. Before any step it holds the first observation, with no reward.
+        state: The counts and ids that the `state` request reports.
+    """
+
     def __init__(self, grader: Grader, options: ResetOptions, dispatch: Dispatch) -> None:
         self.task, self._grader, self._options, self._dispatch = grader.task, grader, options, dispatch
         summary, self._workspace = grader.task.summary, grader.task.served
@@ -39,16 +53,32 @@ class Episode:
         self._listed = listed_files(self._workspace)
         self._unlisted = len(self._workspace.files) - len(self._listed)
         self._history: list[str] = []
-        self._done_before: set[tuple[str, str, tuple[str, ...]]] = set()
+        self._calls_made: set[tuple[str, str, tuple[str, ...]]] = set()
         self._last_numbered: tuple[int, int] | None = None
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self.reward = Reward(options.reward, grader.fault, options.max_steps)
         self.state = BugsBuddyState(episode_id=options.episode_id, task_id=summary.id, difficulty=summary.difficulty)
         self.latest = self._observe(ToolResult(self._opening()), None, None)
 
     async def step(self, action: Mapping[str, Any], number: int | None = None) -> StepResult:
-        """If the sandbox fails, this raises and the episode is as it was. An action with a number may be sent again."""
-        async with self._turn:
+        """Takes one action. If this raises, the episode is unchanged and no step is spent.
+
+        Args:
+            action: `{"tool": NAME, "args": {...}}`. An invalid action is not an error: it costs one step, and the
+                observation says what was wrong.
+            number: The action's place in the episode, from 1. If the last action is sent again with the same number,
+                as after a lost connection, its result is returned and it does not run twice.
+
+        Returns:
+            The observation, the reward, and whether the episode is over. It is over once a submission has been graded
+            or the steps have run out.
+
+        Raises:
+            EpisodeError: The episode is over, or `number` is not the next one.
+            CapacityError: Too many steps are waiting to run code. Send the action again later.
+            SandboxError: The sandbox itself failed. Send the action again.
+        """
+        async with self._lock:
             numbered = None if number is None else (number, _fingerprint(action))
             if numbered and numbered == self._last_numbered:
                 return self.latest
@@ -68,7 +98,7 @@ class Episode:
             self._last_numbered = numbered
             self._history.append(describe_action(name, action.get("args")))
             self.state.step_count += tool.cost if tool else 1
-            wasted = tool is None or not self._note(str(name), tool, result)
+            wasted = tool is None or not self._record(str(name), tool, result)
             grade = result.data if isinstance(tool, SubmitRootCause) else None
             reward = self.reward.of(Step(str(name), result, wasted, grade, self.state.step_count))
             self.latest = self._observe(result, reward, grade)
@@ -92,30 +122,25 @@ class Episode:
 
     def _tool_for(self, action: Mapping[str, Any]) -> Tool:
         name, args = action.get("tool"), action.get("args")
-        offered = f"The tools are: {', '.join(self.tools)}."
         if not isinstance(name, str) or not isinstance(args, dict | None) or set(action) - {"tool", "args", "metadata"}:
-            raise BadInputError(f"{_SHAPE} {offered}")
-        if name not in self.tools:
-            problem = "is not on in this episode." if name in TOOLS else f"is no tool. {did_you_mean(name, self.tools)}"
-            raise BadInputError(f"{quoted(name)} {problem.strip()} {offered}")
-        try:
-            json.dumps(args, ensure_ascii=False, default=str).encode()
-        except (ValueError, TypeError, RecursionError):
-            raise BadInputError("The arguments are not valid JSON text. Look for half of a surrogate pair.") from None
-        tool = self.tools[name].from_args(args or {})
+            raise BadInputError(f"{_ACTION_FORMAT} {names_sentence(self.tools)}")
+        if name in TOOLS and name not in self.tools:
+            raise BadInputError(f"{quoted(name)} is not on in this episode. {names_sentence(self.tools)}")
+        tool = parse_call(self.tools, name, args or {})
         if tool.cost > self._steps_remaining:
             raise BadInputError(f"{name} costs {tool.cost} steps, which is more than you have left. Submit instead.")
         return tool
 
-    def _note(self, name: str, tool: Tool, result: ToolResult) -> bool:
-        """Record a valid action, and return whether it is new for these files."""
+    def _record(self, name: str, tool: Tool, result: ToolResult) -> bool:
+        """Records a valid action, and returns whether this is its first use on these files."""
         key = name, tool.model_dump_json(), self._workspace.revision
-        is_new = key not in self._done_before
-        self._done_before.add(key)
+        is_new = key not in self._calls_made
+        self._calls_made.add(key)
         self._workspace = result.workspace or self._workspace
         if name == ToolName.read_file and result.data not in self.state.files_read:
             self.state.files_read.append(result.data)
-        self.state.tests_run += name == ToolName.run_tests
+        if name == ToolName.run_tests:
+            self.state.tests_run += 1
         if isinstance(tool, SubmitRootCause):
             self.state.current_hypothesis = tool.explanation
         return is_new
@@ -137,7 +162,7 @@ class Episode:
 
 
 def _fingerprint(action: Mapping[str, Any]) -> int:
-    """Equal for an action that is sent again. Those that cannot even be written out are all alike."""
+    """Returns a hash by which to recognise an action that is sent again. It is 0 for one that has no `repr`."""
     try:
         return hash(repr(action))
     except (ValueError, RecursionError):
@@ -145,7 +170,7 @@ def _fingerprint(action: Mapping[str, Any]) -> int:
 
 
 def _with_args_decoded(action: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A chat completion and a trajectory both hold arguments as JSON text."""
+    """Accepts arguments as JSON text, which is how chat completions and trajectories hold them."""
     with contextlib.suppress(ValueError, RecursionError):
         if isinstance(text := action.get("args"), str) and isinstance(args := json.loads(text), dict):
             return {**action, "args": args}

@@ -1,4 +1,4 @@
-"""Which files an observation lists."""
+"""Chooses the files that an observation lists in `available_files`."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ _MOST_LISTED_OF_MANY = 100
 
 @per_origin
 def listed_files(workspace: Workspace) -> list[str]:
-    """All, or of a large codebase the top folder's and then the source nearest to it. The list is shared.
+    """Returns every path or, for a large codebase, the top folder's files and the source nearest to the top.
 
-    It goes by paths alone, so it says nothing of where a bug is.
+    The choice goes by paths alone, so it says nothing about where a bug is. Episodes share the list.
     """
     if not workspace.is_large:
         return list(workspace.files)

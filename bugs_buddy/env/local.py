@@ -1,4 +1,4 @@
-"""An environment in this process, with the client's methods."""
+"""Runs episodes in this process, behind the same methods as the client has."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ NO_EPISODE = "There is no episode yet. Reset first."
 
 
 class LocalEnv:
-    """Holds one episode at a time."""
+    """Plays one episode at a time. `BugsBuddyEnv` documents the methods."""
 
     def __init__(self, host: Host) -> None:
         self._host = host

@@ -1,4 +1,4 @@
-"""Observations as text for a model. The task's id and difficulty are left out, since both are hints."""
+"""Turns observations into text for a model. The task's id and difficulty are left out, since both are hints."""
 
 from __future__ import annotations
 

@@ -20,7 +20,7 @@ class Step:
     tool: str
     result: ToolResult
     wasted: bool
-    """It was invalid, or a repeat."""
+    """Whether the action was invalid, or repeated an earlier one."""
     grade: Grade | None
     steps_used: int
 
@@ -30,6 +30,8 @@ def is_solved(grade: Grade) -> bool:
 
 
 class Reward:
+    """Works out the rewards of one episode. In the `shaped` mode, it remembers what progress it has paid for."""
+
     def __init__(self, mode: RewardMode, fault: Fault, max_steps: int) -> None:
         self._mode, self._fault, self._max_steps = mode, fault, max_steps
         self._paid: set[str] = set()
@@ -44,7 +46,9 @@ class Reward:
         if grade:
             return round(score(grade) * max(0.5, 1 - 0.5 * step.steps_used / self._max_steps), 9)
         earned = _WASTE if step.wasted else self._progress(step)
-        return round(earned + _OUT_OF_STEPS * (step.steps_used >= self._max_steps), 9)
+        if step.steps_used >= self._max_steps:
+            earned += _OUT_OF_STEPS
+        return round(earned, 9)
 
     def _progress(self, step: Step) -> float:
         data = step.result.data
@@ -66,7 +70,7 @@ class Reward:
 
     @cached_property
     def relevant_files(self) -> set[str]:
-        """The faulty ones, and the source that calls a faulty function or is called by one. It parses them all."""
+        """The faulty files, and the source that calls a faulty function or is called by one. This parses every file."""
         graph, functions = call_graph(self._fault.served), self._fault.functions
         edges = [edge for function in functions for edge in graph.callers(function) + graph.callees(function)]
         linked = {symbol.path for edge in edges if edge.certain for symbol in (edge.caller, edge.callee)}

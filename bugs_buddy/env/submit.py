@@ -14,7 +14,8 @@ from bugs_buddy.core.models import Grade
 from bugs_buddy.core.patching import MAX_PATCH_CHARS, apply_patch
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.grader import Accusation, Grader, score
-from bugs_buddy.env.tools.base import MAX_NAME_CHARS, MAX_SNIPPET_CHARS, ONE_OR_MANY, Context, Tool, ToolResult
+from bugs_buddy.env.tools.base import MAX_NAME_CHARS, MAX_SNIPPET_CHARS, ONE_OR_MANY, Tool, ToolResult
+from bugs_buddy.env.tools.context import Context
 from bugs_buddy.packs.task import Task
 
 Explanation = Annotated[str | None, Field(max_length=MAX_SNIPPET_CHARS)]
@@ -32,7 +33,7 @@ Edits = Annotated[list[Edit], Field(max_length=MAX_EDITS, description="The fix."
 class EpisodeContext(Context):
     """Only submitting is given the grader."""
 
-    grader: Grader
+    grader: Grader = field(kw_only=True)
 
 
 @dataclass(frozen=True)

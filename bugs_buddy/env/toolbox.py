@@ -1,4 +1,4 @@
-"""Which tools there are, and which are on."""
+"""Lists the tools that episodes can offer, and decides which are on. `tools/__init__.py` says how to add one."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from bugs_buddy.env.tools.read_file import ReadFile
 from bugs_buddy.env.tools.run_python import RunPython
 from bugs_buddy.env.tools.run_tests import RunTests
 from bugs_buddy.env.tools.search_code import SearchCode
+from bugs_buddy.env.tools.toolset import openai_schemas
 from bugs_buddy.packs.reading import Library
 
 TOOLS: dict[ToolName, type[Tool]] = {
@@ -33,49 +34,54 @@ TOOLS: dict[ToolName, type[Tool]] = {
     ToolName.find_references: FindReferences,
     ToolName.submit_root_cause: SubmitRootCause,
 }
-_EXTRA = {
-    *(ToolName.list_files, ToolName.run_python, ToolName.edit_file),
-    *(ToolName.go_to_definition, ToolName.find_references),
+_ON_BY_DEFAULT = {
+    ToolName.read_file,
+    ToolName.search_code,
+    ToolName.inspect_function,
+    ToolName.run_tests,
+    ToolName.investigate,
+    ToolName.submit_root_cause,
 }
-_NOT_FOR_A_LOCATION = {ToolName.run_tests, ToolName.investigate, ToolName.run_python, ToolName.edit_file}
+_OFF_WHEN_LOCATION_ONLY = {ToolName.run_tests, ToolName.investigate, ToolName.run_python, ToolName.edit_file}
 
 
 def enabled_tools(
     names: Iterable[str] | None = None, *, is_partial: bool = False, is_location_only: bool = False
 ) -> dict[str, type[Tool]]:
-    """`is_partial` says that `available_files` is."""
-    wanted: set[str] = {*(set(TOOLS) - _EXTRA if names is None else names), ToolName.submit_root_cause}
+    """Returns the named tools, or the default ones. `is_partial` says that the observation lists only some files."""
+    wanted: set[str] = {*(_ON_BY_DEFAULT if names is None else names), ToolName.submit_root_cause}
     if is_partial:
         wanted.add(ToolName.list_files)
     if is_location_only:
-        wanted -= _NOT_FOR_A_LOCATION
+        wanted -= _OFF_WHEN_LOCATION_ONLY
     return {name.value: tool for name, tool in TOOLS.items() if name in wanted}
 
 
 def tools_for_any_task(library: Library) -> list[str]:
-    """The defaults, for a caller that is told of the tools before it has a task."""
+    """Returns the default tools, for a caller that must be told them before it has a task."""
     return list(enabled_tools(is_partial=library.has_large_codebase))
 
 
 def tool_schemas(names: Iterable[str] | None = None) -> list[dict[str, Any]]:
-    """Each tool's `name`, `description` and `parameters`, the last as a JSON schema."""
+    """Returns each tool's `name`, `description` and `parameters`. The last is a JSON schema."""
     return [tool.describe(name) for name, tool in enabled_tools(names).items()]
 
 
 def openai_tools(names: Iterable[str] | None = None) -> list[dict[str, Any]]:
-    """The `tools` of a request to OpenAI's chat API. `names` is as the reset option `tools`."""
-    return [{"type": "function", "function": schema} for schema in tool_schemas(names)]
+    """Returns the `tools` of a request to OpenAI's chat API. `names` works like the reset option `tools`."""
+    return openai_schemas(enabled_tools(names))
 
 
 def action_schema() -> dict[str, Any]:
-    """verifiers tells a model nothing else of the tools, and repeats this every turn: hence a line each, in prose.
+    """Returns the JSON schema of an action, with a line about each tool in its description.
 
-    It takes a reply that is not an object as the one required field, so `tool` must stay the only one.
+    The verifiers library tells a model nothing else about the tools, and repeats this every turn, so it is brief. It
+    reads a reply that is not an object as the one required field, so `tool` must stay the only one.
     """
     lines = ['Reply with one JSON object and nothing else: {"tool": NAME, "args": {...}}. `?` marks what is optional.']
     for name, tool in TOOLS.items():
         notes = [f"{field}: {each.description}" for field, each in tool.model_fields.items() if each.description]
-        extra = ["Off unless the first observation names it."] if name in _EXTRA else []
+        extra = [] if name in _ON_BY_DEFAULT else ["Off unless the first observation names it."]
         lines.append(" ".join([f"{name}({tool.usage()}):", tool.describe(name)["description"], *(extra or notes)]))
     lines.append("Each of `edits` is an object with edit_file's arguments, and replaces the exact text `old`.")
     return {**BugsBuddyAction.model_json_schema(), "description": "\n".join(lines)}

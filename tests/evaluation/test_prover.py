@@ -4,7 +4,7 @@ import pytest
 
 from bugs_buddy.core.models import BugReport, BugsBuddyObservation, StepResult
 from bugs_buddy.env.toolbox import TOOLS
-from bugs_buddy.env.tools.base import Context
+from bugs_buddy.env.tools.context import Context
 from bugs_buddy.evaluation import Play, play_episode, prover
 from bugs_buddy.proof.certificate import SigningKey
 from tests.support import line_of, workspace

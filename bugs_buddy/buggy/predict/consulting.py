@@ -1,4 +1,4 @@
-"""One conversation with a model that can read the scanned files and do nothing else."""
+"""Holds a conversation with a model that can read the scanned files, and do nothing else."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import AliasChoices, Field
-
-from bugs_buddy.core.errors import BadInputError, ModelError, quoted
-from bugs_buddy.env.tools.base import MAX_NAME_CHARS, Context, Tool, fitted
+from bugs_buddy.core.errors import BadInputError, ModelError
+from bugs_buddy.env.tools.base import fitted
+from bugs_buddy.env.tools.context import Context
 from bugs_buddy.env.tools.list_files import ListFiles
 from bugs_buddy.env.tools.read_file import ReadFile
 from bugs_buddy.env.tools.search_code import SearchCode
+from bugs_buddy.env.tools.toolset import Reworded, Toolset, error_text, openai_schemas, parse_call
 from bugs_buddy.llm.actions import Reply, objects_in
 from bugs_buddy.llm.chat import Chat
 from bugs_buddy.llm.costs import Budget
@@ -22,29 +22,23 @@ from bugs_buddy.llm.model import Model
 from bugs_buddy.llm.prompts import Prompts
 
 _LONGEST_OUTPUT, _MOST_USELESS_REPLIES = 12_000, 2
-
-
-class _Read(ReadFile):
-    """Show a file with line numbers."""
-
-    filename: str = Field(
-        max_length=MAX_NAME_CHARS, validation_alias=AliasChoices("filename", "path", "file", "file_path")
-    )
-
-
-class _Grep(SearchCode):
-    """Find the lines that match a regular expression, in any case."""
-
-    query: str = Field(min_length=1, max_length=MAX_NAME_CHARS, validation_alias=AliasChoices("query", "pattern"))
-    regex: bool = Field(default=True, description="False reads the query as plain text.")
-
-
-# Models know tools by these names, and call them as they have learnt to.
-_TOOLS: dict[str, type[Tool]] = {"read": _Read, "glob": ListFiles, "grep": _Grep}
+# Models know these tools by the names and arguments of other agents' tools, and call them that way.
+_TOOLS: Toolset = {
+    "read": Reworded(ReadFile, aliases={"path": "filename", "file": "filename", "file_path": "filename"}),
+    "glob": ListFiles,
+    "grep": Reworded(
+        SearchCode,
+        "Find the lines that match a regular expression, in any case.",
+        {"regex": {"default": True, "description": "False reads the query as plain text."}},
+        aliases={"pattern": "query"},
+    ),
+}
 
 
 @dataclass
 class Consultant:
+    """Asks one model to act as each specialist in turn, within one budget."""
+
     model: Model
     budget: Budget
     prompts: Prompts
@@ -52,19 +46,18 @@ class Consultant:
     context: Context
     say: Callable[[str], object]
     troubles: list[str] = field(default_factory=list)
-    """Why a specialist gave no answer."""
+    """For each specialist that gave no answer, a sentence that says why."""
     _is_down: bool = False
 
     async def ask(self, role: str, instructions: str, brief: str, key: str, *, share: float) -> list[Any]:
-        """The list under `key` in its answer. It may use this share of the turns that are left."""
+        """Returns the list under `key` in the model's answer. The model may use this share of the remaining turns."""
         name, answer, useless = role.replace("_", " "), None, 0
         if self._is_down:
             return []
         self.say(f"Asking {self.model.name}, as the {name}")
         turns = math.ceil((self.budget.turns_left or 0) * share)
         system = "\n\n".join(filter(None, [self.prompts.text(role, instructions), self.suffix]))
-        schemas = [{"type": "function", "function": tool.describe(each)} for each, tool in _TOOLS.items()]
-        chat = Chat(self.model, system, schemas, self.budget)
+        chat = Chat(self.model, system, openai_schemas(_TOOLS), self.budget)
 
         async def act(action: dict[str, Any], reply: Reply) -> str | None:
             nonlocal answer, useless
@@ -92,17 +85,16 @@ class Consultant:
         return answer or []
 
     async def _use(self, action: dict[str, Any]) -> str:
-        if (tool := _TOOLS.get(action["tool"].lower())) is None:
-            return f"No tool {quoted(action['tool'])}. The tools are: {', '.join(_TOOLS)}."
+        arguments = action["args"] if isinstance(action["args"], dict) else {}
         try:
-            arguments = action["args"] if isinstance(action["args"], dict) else {}
-            return fitted(await tool.from_args(arguments).run(self.context), _LONGEST_OUTPUT)
+            tool = parse_call(_TOOLS, action["tool"].lower(), arguments)
+            return fitted(await tool.run(self.context), _LONGEST_OUTPUT)
         except BadInputError as error:
-            return str(error).replace("available_files", "glob")
+            return error_text(error, "glob")
 
 
 def _answer_in(text: str, key: str) -> list[Any] | None:
-    """Failing the list, the entries that it was to hold: a model leaves the wrapping out, or is cut off part way."""
+    """Returns the list under `key`, or else any loose entries: a model may leave the list out, or be cut off."""
     objects = [each for each in objects_in(text.rpartition("</think>")[2]) if isinstance(each, dict)]
     if lists := [each[key] for each in objects if isinstance(each.get(key), list)]:
         return list(lists[-1])

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import os
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,11 +21,9 @@ from bugs_buddy.buggy.project.privacy import visible
 from bugs_buddy.buggy.project.prompts import read_prompts
 from bugs_buddy.core.errors import BadInputError, BugsBuddyError, counted, quoted
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.env.tools.base import Context
+from bugs_buddy.env.tools.context import Context
 from bugs_buddy.llm.costs import Budget
 from bugs_buddy.llm.model import Model, choose_model
-from bugs_buddy.proof.certificate import SigningKey
-from bugs_buddy.sandbox import Sandbox
 
 
 @dataclass(frozen=True)
@@ -89,10 +86,9 @@ class BugPredictionWorkflow:
             cap = sources.settings.model.max_cost_usd
             budget = Budget(model, depth.max_cost_usd if cap is None else cap, depth.max_turns)
             result.provider, result.cost_report = model.provider, budget.report
-            with closing(Sandbox()) as unused:  # It never starts, since none of these tools runs code.
-                context = Context(await asyncio.to_thread(_readable, sources), unused, SigningKey())
-                consultant = Consultant(model, budget, prompts, self._suffix, context, self._say)
-                return await self._consulted(consultant, evidence, depth)
+            context = Context(await asyncio.to_thread(_readable, sources))
+            consultant = Consultant(model, budget, prompts, self._suffix, context, self._say)
+            return await self._consulted(consultant, evidence, depth)
         finally:
             if model:
                 await model.close()

@@ -1,1 +1,11 @@
-"""The tools that an agent investigates with, one to a file."""
+"""The tools that a model debugs with, one to a file. Episodes, `buggy fix` and prediction all use these.
+
+To add a tool:
+
+1. Write a subclass of `Tool` in a new file here. `delete_file.py` is a short example.
+2. To offer it in episodes, add its name to `ToolName` in `core/models.py`, and a line to `TOOLS` in `env/toolbox.py`.
+   The server, the integrations and `buggy fix` all read that table.
+   To offer it only in `buggy fix`, add a line to `PROJECT_TOOLS` in `buggy/fix/tools/__init__.py` instead.
+
+A tool that must act differently on a developer's own project looks at `Context.project`.
+"""

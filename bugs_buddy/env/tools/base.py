@@ -1,50 +1,52 @@
-"""What every tool is: typed arguments, a cost in steps, and `run`."""
+"""Defines `Tool` and its result, and cuts a result's text to fit a limit."""
 
 from __future__ import annotations
 
+import asyncio
 import inspect
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from bugs_buddy.core.errors import BadInputError, explain
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.proof.certificate import SigningKey
-from bugs_buddy.sandbox import Sandbox
+from bugs_buddy.env.tools.context import Context
 
 MAX_NAME_CHARS = 1000
 MAX_SNIPPET_CHARS = 20_000
-
-
-@dataclass(frozen=True)
-class Context:
-    workspace: Workspace
-    sandbox: Sandbox
-    key: SigningKey
-    proof_only: bool = field(default=False, kw_only=True)
-    """`investigate` gives the failing input, and no suspects or patches."""
+Filename = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS, description="A path in the codebase.")]
 
 
 @dataclass(frozen=True)
 class ToolResult:
+    """What one call of a tool gives back."""
+
     text: str
+    """What the model is shown."""
     data: Any = None
-    """The same result for a program. Each tool says what it is."""
+    """The same result for a program to read. Each tool says what it is."""
     success: bool = True
     workspace: Workspace | None = None
-    """The files after an edit."""
+    """The files after the call, if it edited them."""
     see_more: Callable[[int], str] = lambda _: "Ask for less."
-    """How to see the rest, given how many lines were shown."""
+    """If the text is cut, this is given the number of lines shown, and says how to see the rest."""
     keep_end: bool = False
+    """Whether to cut the middle of the text, and not its end."""
 
 
 class Tool(BaseModel, ABC):
-    """A subclass's docstring and fields are what a model is told about it."""
+    """One call of a tool. A subclass's fields are the arguments, and its docstring is what a model is told.
+
+    Attributes:
+        cost: How many of an episode's steps a call uses.
+        runs_code: Whether a call starts a process. In an episode, such calls are queued and their results are cached.
+            In `buggy fix`, secrets are removed from their output.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
     cost: ClassVar[int] = 1
@@ -52,10 +54,22 @@ class Tool(BaseModel, ABC):
 
     @abstractmethod
     async def run(self, context: Context) -> ToolResult:
-        """Raises BadInputError for a fault that the caller can mend."""
+        """Carries out the call.
+
+        Args:
+            context: The files as the model last saw them, and where code may run.
+
+        Returns:
+            What to show the model. The context is never changed: a tool that edits returns a new workspace.
+
+        Raises:
+            BadInputError: The model made a mistake, such as naming a missing file. It is shown the message.
+            SandboxError: The sandbox or the language server failed, through no fault of the model's.
+        """
 
     @classmethod
     def from_args(cls, args: dict[str, Any]) -> Self:
+        """Returns the call with these arguments, where null means absent. Raises BadInputError if they don't fit."""
         try:
             return cls.model_validate({name: value for name, value in args.items() if value is not None})
         except ValidationError as error:
@@ -63,13 +77,26 @@ class Tool(BaseModel, ABC):
 
     @classmethod
     def usage(cls) -> str:
-        return ", ".join(name + "?" * (not each.is_required()) for name, each in cls.model_fields.items())
+        """Returns the arguments' names, with `?` after the optional ones."""
+        return ", ".join(name if each.is_required() else f"{name}?" for name, each in cls.model_fields.items())
 
     @classmethod
     def describe(cls, name: str) -> dict[str, Any]:
+        """Returns the tool's `name`, `description` and `parameters`. The last is a JSON schema."""
         schema = cls.model_json_schema()
         del schema["title"], schema["description"]
         return {"name": name, "description": " ".join((inspect.getdoc(cls) or "").split()), "parameters": schema}
+
+
+class BlockingTool(Tool):
+    """A tool that waits for no sandbox. It runs on a thread, so that it does not hold up other episodes."""
+
+    async def run(self, context: Context) -> ToolResult:
+        return await asyncio.to_thread(self.run_blocking, context)
+
+    @abstractmethod
+    def run_blocking(self, context: Context) -> ToolResult:
+        """Carries out the call, with the argument, result and errors of `Tool.run`."""
 
 
 def _as_list(value: Any) -> Any:
@@ -77,22 +104,28 @@ def _as_list(value: Any) -> Any:
     if isinstance(value, str) and value.lstrip().startswith(('["', "[{", "[]", "{")):
         with suppress(ValueError, RecursionError):
             value = json.loads(value)
-    return value if isinstance(value, list | tuple) else [value] if value != "" else []
+    if isinstance(value, list | tuple):
+        return value
+    return [] if value == "" else [value]
 
 
 ONE_OR_MANY = BeforeValidator(_as_list)
 
 
 def fitted(result: ToolResult, limit: int) -> str:
-    """The result's text in at most `limit` characters, with a note where it was cut."""
+    """Returns the result's text in at most `limit` characters, with a note where it was cut."""
     text = result.text.encode(errors="backslashreplace").decode()
     if len(text) <= limit:
         return text
     end = "\n" + text.rpartition("\n")[2][-limit // 2 :] if result.keep_end else ""
     if result.keep_end and (line_break := text.find("\n", len(text) - limit // 4)) >= 0:
         end = text[line_break:]
-    room = limit - len(end) - len(f"\n[Output cut. {result.see_more(text.count(chr(10)))}]")
+
+    def note(lines_shown: int) -> str:
+        return f"\n[Output cut. {result.see_more(lines_shown)}]"
+
+    room = limit - len(end) - len(note(text.count("\n")))
     if room < 0:
         return text[: limit - len(end) - len("\n[cut]")] + "\n[cut]" + end
     start = text[: room + 1].rpartition("\n")[0] or text[:room]
-    return f"{start}\n[Output cut. {result.see_more(start.count(chr(10)) + 1)}]{end}"
+    return start + note(start.count("\n") + 1) + end

@@ -1,40 +1,39 @@
-from __future__ import annotations
+"""The `inspect_function` tool, which shows a function's source with its callers and callees."""
 
-import asyncio
+from __future__ import annotations
 
 from pydantic import Field
 
 from bugs_buddy.core.workspace import Workspace, numbered
-from bugs_buddy.env.tools.base import MAX_NAME_CHARS, Context, Tool, ToolResult
+from bugs_buddy.env.tools.base import MAX_NAME_CHARS, BlockingTool, ToolResult
+from bugs_buddy.env.tools.context import Context
 from bugs_buddy.languages.callgraph import CallGraph, Edge, Symbol, call_graph
 
 _MOST_LISTED = 20
 _MOST_SHOWN = 3
 
 
-class InspectFunction(Tool):
+class InspectFunction(BlockingTool):
     """Show a function's source, what calls it and what it calls."""
 
     function_name: str = Field(min_length=1, max_length=MAX_NAME_CHARS, description="`f` or `Class.f`.")
     filename: str | None = Field(default=None, max_length=MAX_NAME_CHARS, description="If the name is in several.")
 
-    async def run(self, context: Context) -> ToolResult:
+    def run_blocking(self, context: Context) -> ToolResult:
         """The data is the symbols that were shown."""
-        return await asyncio.to_thread(self._inspect, context.workspace)
-
-    def _inspect(self, workspace: Workspace) -> ToolResult:
+        workspace, paths = context.importable, context.function_paths
         graph = call_graph(workspace)
-        symbols = graph.find(self.function_name, self.filename)
+        symbols = graph.find(self.function_name, self.filename, paths=paths)
         if len(symbols) > _MOST_SHOWN:
-            graph.find_one(self.function_name, self.filename)
+            graph.find_one(self.function_name, self.filename, paths=paths)  # This raises, and lists the choices.
         text = "\n\n".join(_described(workspace, graph, symbol) for symbol in symbols)
         return ToolResult(text, symbols, see_more=lambda _: "Use read_file with start_line.", keep_end=True)
 
 
 def _described(workspace: Workspace, graph: CallGraph, symbol: Symbol) -> str:
     definition = graph.definition(symbol)
-    by_library_first = sorted(graph.callers(symbol), key=lambda edge: workspace.layout.is_test(edge.caller.path))
-    callers = [_entry(edge, edge.caller, edge.site.line) for edge in by_library_first]
+    library_first = sorted(graph.callers(symbol), key=lambda edge: workspace.layout.is_test(edge.caller.path))
+    callers = [_entry(edge, edge.caller, edge.site.line) for edge in library_first]
     callees = [_entry(edge, edge.callee, graph.definition(edge.callee).first) for edge in graph.callees(symbol)]
     return "\n".join(
         [
@@ -52,5 +51,6 @@ def _entry(edge: Edge, symbol: Symbol, line: int) -> str:
 
 def _listed(title: str, entries: list[str]) -> str:
     entries = list(dict.fromkeys(entries))
-    more = [f"  and {len(entries) - _MOST_LISTED} more"] * (len(entries) > _MOST_LISTED)
-    return "\n".join([f"{title}:", *entries[:_MOST_LISTED], *more]) if entries else f"{title}: none"
+    if len(entries) > _MOST_LISTED:
+        entries[_MOST_LISTED:] = [f"  and {len(entries) - _MOST_LISTED} more"]
+    return "\n".join([f"{title}:", *entries]) if entries else f"{title}: none"

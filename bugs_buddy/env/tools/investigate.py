@@ -1,8 +1,10 @@
+"""The `investigate` tool, which runs the pipeline in `proof/` on one function and reports what it found."""
+
 from __future__ import annotations
 
 import asyncio
 import json
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
@@ -10,9 +12,11 @@ from bugs_buddy.core.concurrency import abandon
 from bugs_buddy.core.edits import edits_between
 from bugs_buddy.core.errors import BadInputError, shortened
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.env.tools.base import MAX_NAME_CHARS, ONE_OR_MANY, Context, Tool, ToolResult
+from bugs_buddy.env.tools.base import MAX_NAME_CHARS, ONE_OR_MANY, Tool, ToolResult
+from bugs_buddy.env.tools.context import Context
 from bugs_buddy.languages.callgraph import Symbol, call_graph
 from bugs_buddy.proof import specification
+from bugs_buddy.proof.language import language_of
 from bugs_buddy.proof.pipeline import Investigation
 from bugs_buddy.proof.prove.replaying import REPLAYS
 from bugs_buddy.proof.prove.specify import is_well_formed
@@ -34,7 +38,6 @@ class Investigate(Tool):
 
     cost: ClassVar[int] = 3
     runs_code: ClassVar[bool] = True
-    hides_condition_errors: ClassVar[bool] = True
 
     function_name: str = Field(min_length=1, max_length=MAX_NAME_CHARS, description="`f` or `Class.f`.")
     filename: str | None = Field(default=None, max_length=MAX_NAME_CHARS, description="If the name is in several.")
@@ -43,46 +46,56 @@ class Investigate(Tool):
 
     async def run(self, context: Context) -> ToolResult:
         """The data is the Report, with its certificate."""
-        graph = await asyncio.to_thread(call_graph, context.workspace)
-        function = graph.find_one(self.function_name, self.filename)
+        function = await asyncio.to_thread(self._function, context)
         stated = specification.Specification(preconditions=self.preconditions, postconditions=self.postconditions)
-        hides_errors = self.hides_condition_errors and bool(self.preconditions or self.postconditions)
-        runner = InvestigationRunner(
-            context.sandbox, context.key, Effort(oracles={"hides_condition_errors": hides_errors})
-        )
+        oracles: dict[str, Any]
+        if context.project:
+            # A hang is detected by counting lines, as in an episode, so the user's time limit is left out.
+            configured = (await context.project.runner(function.path)).effort.oracles
+            oracles = {name: value for name, value in configured.items() if name != "seconds"}
+        else:
+            # A condition is code, and its error message could show the agent anything that it computed.
+            oracles = {"hides_condition_errors": bool(self.preconditions or self.postconditions)}
+        runner = InvestigationRunner(await context.runner(function.path), context.key, Effort(oracles=oracles))
         try:
             return await self._investigate(context, runner, function, stated)
         except BadInputError as error:
             # A bad action costs one step. Once its conditions have run as code, it must cost what any other does.
-            if hides_errors and await is_well_formed(runner, context.workspace, function, stated):
+            if oracles.get("hides_condition_errors") and await is_well_formed(
+                runner, context.importable, function, stated
+            ):
                 return ToolResult(str(error), success=False)
             raise
+
+    def _function(self, context: Context) -> Symbol:
+        graph = call_graph(context.importable)
+        return graph.find_one(self.function_name, self.filename, paths=context.function_paths)
 
     async def _investigate(
         self, context: Context, runner: InvestigationRunner, function: Symbol, stated: specification.Specification
     ) -> ToolResult:
-        investigation = Investigation(runner, context.workspace, function, stated)
+        investigation = Investigation(runner, context.importable, function, stated)
         lead = None
-        if context.proof_only:
-            report = await investigation.run(proof_only=True)
+        if context.proof_only or not language_of(function.path).runs_tests:
+            report = await investigation.run(proof_only=context.proof_only)
         else:
-            following = asyncio.ensure_future(follow_failing_tests(runner, context.workspace, function))
+            following = asyncio.ensure_future(follow_failing_tests(runner, context.importable, function))
             try:
                 report, lead = await investigation.run(), await following
             finally:
                 abandon([following])
-        lines = _proved(report, bool(self.preconditions))
+        lines = _proof_lines(report, bool(self.preconditions))
         if report.suspects:
             lines += ["Suspects:", *_listed(report.suspects)]
         for patch in report.approved_patches:
-            edits = _edits(context.workspace, investigation.patched[patch.diff])
+            edits = _edits(context.importable, investigation.patched[patch.diff])
             lines += [f"Approved patch: {edits}", f"  {patch.reason}"]
         if report.suspects and not report.approved_patches:
             lines.append("No patch was approved.")
         if lead:
             lines += [f"Failing tests that run it: {lead.failing}. They point to:", *_listed(lead.suspects)]
             if lead.patched and lead.patched.digest not in [each.digest for each in investigation.patched.values()]:
-                lines.append(f"Patch that only the tests vouch for: {_edits(context.workspace, lead.patched)}")
+                lines.append(f"Patch that only the tests vouch for: {_edits(context.importable, lead.patched)}")
         return ToolResult("\n".join(lines), report)
 
 
@@ -94,11 +107,11 @@ def _edits(before: Workspace, after: Workspace) -> str:
     return json.dumps([edit.model_dump() for edit in edits_between(before, after)], ensure_ascii=False)
 
 
-def _proved(report: Report, has_preconditions: bool) -> list[str]:
+def _proof_lines(report: Report, has_preconditions: bool) -> list[str]:
     if proof := report.proof:
         return [
             f"Proved a bug in {report.function} ({report.file}), and replayed it in {REPLAYS} fresh sandboxes.",
-            *[_MAY_BE_MISUSE] * (proof.oracle != "postcondition" and not has_preconditions),
+            *([] if proof.oracle == "postcondition" or has_preconditions else [_MAY_BE_MISUSE]),
             *(f"Setup: {statement}" for statement in proof.setup),
             f"Input: {proof.call}",
             f"Expected: {proof.violated}",

@@ -1,4 +1,4 @@
-"""The words that a line must hold to match a query, so that files without them need not be searched."""
+"""Works out which words a line must hold to match a query, so that a search can skip files without them."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _MOST_CHOICES, _MOST_WORDS_IN_A_CHOICE, _MOST_GROUPS = 3, 8, 50
 
 
 def needed_words(query: str, is_regex: bool) -> list[Choice]:
-    """The most telling first. It errs towards too few. A regular expression must be one that RE2 accepts."""
+    """Returns the longest words first, and may leave some out. A regular expression must be one that RE2 accepts."""
     if not is_regex:
         choices = [[word] for word in words_of(query)]
     elif _NOT_UNDERSTOOD.search(query := _LEADING_FLAGS.sub("", query)) or query.count("(") > _MOST_GROUPS:
@@ -39,7 +39,7 @@ def needed_words(query: str, is_regex: bool) -> list[Choice]:
 
 
 def _of_group(tokens: Iterator[re.Match[str]]) -> list[Choice]:
-    """It takes tokens up to the group's end."""
+    """Consumes the tokens up to the end of the group."""
     branches: list[list[str | list[Choice]]] = [[]]
     for token in tokens:
         parts = branches[-1]

@@ -1,3 +1,5 @@
+"""The `read_file` tool, which shows numbered lines."""
+
 from __future__ import annotations
 
 import threading
@@ -7,7 +9,8 @@ from pydantic import Field, PositiveInt
 
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import numbered, split_lines
-from bugs_buddy.env.tools.base import MAX_NAME_CHARS, Context, Tool, ToolResult
+from bugs_buddy.env.tools.base import MAX_NAME_CHARS, Tool, ToolResult
+from bugs_buddy.env.tools.context import Context
 
 _MOST_LINES_KEPT = 100_000
 
@@ -36,5 +39,5 @@ class ReadFile(Tool):
 
 @cached(LRUCache(_MOST_LINES_KEPT, lambda lines: len(lines) + 1), key=str, lock=threading.Lock())
 def _numbered_lines(text: str) -> list[str]:
-    """Numbering would take longer than all the rest of a step."""
+    """This is cached because numbering takes longer than all the rest of a step."""
     return split_lines(numbered(split_lines(text), first=1))

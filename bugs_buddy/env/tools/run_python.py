@@ -1,11 +1,16 @@
+"""The `run_python` tool, which runs a model's code in the sandbox."""
+
 from __future__ import annotations
 
 from typing import ClassVar
 
 from pydantic import Field
 
-from bugs_buddy.env.tools.base import MAX_SNIPPET_CHARS, Context, Tool, ToolResult
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.tools.base import MAX_SNIPPET_CHARS, Tool, ToolResult
+from bugs_buddy.env.tools.context import Context
 from bugs_buddy.languages.python.guest.jobs import RunSnippet
+from bugs_buddy.sandbox import Runner
 
 
 class RunPython(Tool):
@@ -16,7 +21,12 @@ class RunPython(Tool):
     code: str = Field(min_length=1, max_length=MAX_SNIPPET_CHARS)
 
     async def run(self, context: Context) -> ToolResult:
-        run = await context.sandbox.run(context.workspace, RunSnippet(self.code))
-        ending = f"The code {run.complaint}." if run.value is None else ""
-        text = "\n".join(filter(None, [run.output.rstrip("\n"), ending])) or "The code printed nothing."
-        return ToolResult(text, success=run.value is not None, see_more=lambda _: "Print less.", keep_end=True)
+        return await run_snippet(await context.runner(), context.workspace, self.code)
+
+
+async def run_snippet(runner: Runner, workspace: Workspace, code: str) -> ToolResult:
+    """Runs code in the runner's language, and returns what it printed and how it ended."""
+    run = await runner.run(workspace, RunSnippet(code))
+    ending = f"The code {run.complaint}." if run.value is None else ""
+    text = "\n".join(filter(None, [run.output.rstrip("\n"), ending])) or "The code printed nothing."
+    return ToolResult(text, success=run.value is not None, see_more=lambda _: "Print less.", keep_end=True)

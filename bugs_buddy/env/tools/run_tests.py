@@ -1,3 +1,5 @@
+"""The `run_tests` tool, which runs all of the tests or a selection in the sandbox."""
+
 from __future__ import annotations
 
 import posixpath
@@ -8,12 +10,13 @@ from pydantic import Field
 
 from bugs_buddy.core.errors import BadInputError, counted, quoted
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.env.tools.base import MAX_NAME_CHARS, Context, Tool, ToolResult
+from bugs_buddy.env.tools.base import MAX_NAME_CHARS, Tool, ToolResult
+from bugs_buddy.env.tools.context import Context
 from bugs_buddy.languages.python.guest.suite_result import SuiteResult
 from bugs_buddy.languages.python.suite import run_suite
 
-_NO_TESTS = 5
-# pytest's own work for that many takes a fifth of the time that a run has.
+_NO_TESTS = 5  # pytest's exit status when it collects nothing.
+# With this many, pytest's own overhead takes a fifth of a run's time limit.
 _MOST_TESTS, _MOST_FILES = 3000, 300
 _MOST_FILES_NAMED = 3
 _TEST_NAME = re.compile(r"\w+(::\w+)*(\[[\w:+.\-]*\])?")
@@ -30,7 +33,7 @@ class RunTests(Tool):
         """The data is each test's outcome."""
         workspace, selection = context.workspace, self._selection(context.workspace)
         budget = None if selection else (_MOST_TESTS, _MOST_FILES)
-        run = await run_suite(context.sandbox, workspace, selection, budget=budget)
+        run = await run_suite(await context.runner(), workspace, selection, budget=budget)
         if run.value is None:  # How far it got depends on the machine, so none of that is shown.
             return ToolResult(f"The tests {run.complaint}. Look for an endless loop, or `select` fewer.", success=False)
         unknown = run.value.status == _NO_TESTS or "ERROR: not found:" in run.output

@@ -1,6 +1,7 @@
+"""The `search_code` tool, which finds lines by plain text or a regular expression."""
+
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
@@ -9,17 +10,19 @@ import re2
 from pydantic import Field
 
 from bugs_buddy.core.errors import BadInputError, counted, quoted, shortened
+from bugs_buddy.core.layout import is_code
 from bugs_buddy.core.workspace import File, Workspace, per_origin
-from bugs_buddy.env.tools.base import MAX_NAME_CHARS, Context, Tool, ToolResult
+from bugs_buddy.env.tools.base import MAX_NAME_CHARS, BlockingTool, ToolResult
+from bugs_buddy.env.tools.context import Context
 from bugs_buddy.env.tools.needed_words import Choice, needed_words
 
 _MOST_MATCHES, _MOST_SKIPPED = 200, 100_000
 _TINY_BYTES = 64 << 10
 _LONGEST_LINE = 240
-_PATTERN_MEMORY = 256 << 10  # RE2's time is linear in the text and in this.
+_PATTERN_MEMORY = 256 << 10  # RE2's time is linear in the text's size and in this limit.
 
 
-class SearchCode(Tool):
+class SearchCode(BlockingTool):
     """Find the lines that hold some text, in any case."""
 
     query: str = Field(min_length=1, max_length=MAX_NAME_CHARS)
@@ -27,19 +30,16 @@ class SearchCode(Tool):
     path: str = Field(default=".", max_length=MAX_NAME_CHARS, description="A file or folder to search in.")
     offset: int = Field(default=0, ge=0, le=_MOST_SKIPPED, description="How many matches to skip, for the next page.")
 
-    async def run(self, context: Context) -> ToolResult:
+    def run_blocking(self, context: Context) -> ToolResult:
         """The data is the paths of the files that matched."""
-        return await asyncio.to_thread(self._search, context.workspace)
-
-    def _search(self, workspace: Workspace) -> ToolResult:
-        matches = self._matches(workspace, self._pattern())
+        matches = self._matches(context, self._pattern())
         skipped = sum(1 for _ in islice(matches, self.offset))
         found = list(islice(matches, _MOST_MATCHES + 1))
         shown = found[:_MOST_MATCHES]
         if skipped and not shown:
             raise BadInputError(f"There are only {counted(skipped, 'matching line')}. Give a smaller offset.")
         lines = [f"{path}:{number}: {shortened(line.decode().strip(), _LONGEST_LINE)}" for path, number, line in shown]
-        offers_pages = bool(self.offset) or not _is_tiny(workspace)
+        offers_pages = bool(self.offset) or not _is_tiny(context.workspace)
 
         def advice(count: int) -> str:
             if offers_pages:
@@ -60,10 +60,13 @@ class SearchCode(Tool):
             return f"{text} It was read as plain text. For a regular expression, set `regex`."
         return text
 
-    def _matches(self, workspace: Workspace, pattern: Any) -> Iterator[tuple[str, int, bytes]]:
-        files, changes = _source_first(workspace), workspace.changes
-        if self.path != ".":
-            files = _in_order(workspace, workspace.find_files(self.path))
+    def _matches(self, context: Context, pattern: Any) -> Iterator[tuple[str, int, bytes]]:
+        workspace, changes = context.workspace, context.workspace.changes
+        paths = workspace.files if self.path == "." else workspace.find_files(self.path)
+        if context.project:  # Scripts count as source too, or a lock file's matches could crowd out theirs.
+            files = _in_order(workspace, paths, _code_in_any_language(workspace))
+        else:
+            files = _source_first(workspace) if self.path == "." else _in_order(workspace, paths, _sources(workspace))
         candidates: Iterable[tuple[str, File]] = ((path, changes.get(path, file)) for path, file in files)
         for choice in needed_words(self.query, self.regex):
             candidates = _having(choice, candidates)
@@ -83,9 +86,8 @@ class SearchCode(Tool):
             ) from None
 
 
-def _in_order(workspace: Workspace, paths: Iterable[str]) -> list[tuple[str, File]]:
-    """The library's own code comes first, since a long answer is cut."""
-    sources = _sources(workspace)
+def _in_order(workspace: Workspace, paths: Iterable[str], sources: frozenset[str]) -> list[tuple[str, File]]:
+    """Puts the source first, since a long answer is cut."""
     return [(path, workspace.origin.files[path]) for path in sorted(paths, key=sources.__contains__, reverse=True)]
 
 
@@ -96,12 +98,17 @@ def _sources(workspace: Workspace) -> frozenset[str]:
 
 @per_origin
 def _source_first(workspace: Workspace) -> list[tuple[str, File]]:
-    return _in_order(workspace, workspace.files)
+    return _in_order(workspace, workspace.files, _sources(workspace))
+
+
+@per_origin
+def _code_in_any_language(workspace: Workspace) -> frozenset[str]:
+    return frozenset(path for path in workspace.files if is_code(path) and not workspace.layout.is_test(path))
 
 
 @per_origin
 def _is_tiny(workspace: Workspace) -> bool:
-    """There, a narrower query is a better use of a step than another page."""
+    """In a tiny codebase, a narrower query is a better use of a step than another page."""
     return not workspace.is_large and sum(len(file.data) for file in workspace.files.values()) < _TINY_BYTES
 
 

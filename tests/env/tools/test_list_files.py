@@ -1,7 +1,7 @@
 import pytest
 
 from bugs_buddy.core.errors import BadInputError
-from bugs_buddy.env.tools.base import Context
+from bugs_buddy.env.tools.context import Context
 from bugs_buddy.env.tools.list_files import ListFiles
 from tests.support import workspace
 

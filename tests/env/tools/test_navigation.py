@@ -3,7 +3,7 @@ import pytest
 from bugs_buddy.core.errors import BadInputError, SandboxError
 from bugs_buddy.core.layout import Layout
 from bugs_buddy.core.workspace import File, Workspace
-from bugs_buddy.env.tools.base import Context
+from bugs_buddy.env.tools.context import Context
 from bugs_buddy.env.tools.find_references import FindReferences
 from bugs_buddy.env.tools.go_to_definition import GoToDefinition
 from bugs_buddy.languages.lsp import sealed

@@ -4,7 +4,8 @@ import re
 import pytest
 
 from bugs_buddy.env.toolbox import TOOLS
-from bugs_buddy.env.tools.base import Context, ToolResult, fitted
+from bugs_buddy.env.tools.base import ToolResult, fitted
+from bugs_buddy.env.tools.context import Context
 from bugs_buddy.env.tools.run_tests import RunTests
 from bugs_buddy.env.tools.search_code import SearchCode
 from bugs_buddy.proof.certificate import SigningKey

@@ -1,38 +1,43 @@
-"""The tools for a real project, one to a file. They replace an episode's of the same name."""
+"""Lists the tools of `buggy fix`. Most are in `env/tools/`, and those that need a real project are in this folder."""
 
-from bugs_buddy.buggy.fix.tools.base import ProjectContext
-from bugs_buddy.buggy.fix.tools.create_file import CreateFile
-from bugs_buddy.buggy.fix.tools.delete_file import DeleteFile
-from bugs_buddy.buggy.fix.tools.edit_file import EditFile
 from bugs_buddy.buggy.fix.tools.find_endpoint import FindEndpoint
-from bugs_buddy.buggy.fix.tools.find_references import FindReferences
-from bugs_buddy.buggy.fix.tools.go_to_definition import GoToDefinition
-from bugs_buddy.buggy.fix.tools.inspect_function import InspectFunction
-from bugs_buddy.buggy.fix.tools.investigate import Investigate
-from bugs_buddy.buggy.fix.tools.list_symbols import ListSymbols
-from bugs_buddy.buggy.fix.tools.read_file import ReadFile
-from bugs_buddy.buggy.fix.tools.rename_file import RenameFile
+from bugs_buddy.buggy.fix.tools.run_javascript import RunJavascript
 from bugs_buddy.buggy.fix.tools.search_by_meaning import SearchByMeaning
-from bugs_buddy.buggy.fix.tools.search_code import SearchCode
-from bugs_buddy.buggy.project.privacy import visible
-from bugs_buddy.env.tools.base import Tool
-from bugs_buddy.env.tools.list_files import ListFiles
+from bugs_buddy.buggy.fix.tools.session_tools import GoBack, Submit, Verify
+from bugs_buddy.env.toolbox import TOOLS
+from bugs_buddy.env.tools.create_file import CreateFile
+from bugs_buddy.env.tools.delete_file import DeleteFile
+from bugs_buddy.env.tools.edit_file import EditFile
+from bugs_buddy.env.tools.investigate import Investigate
+from bugs_buddy.env.tools.list_symbols import ListSymbols
+from bugs_buddy.env.tools.rename_file import RenameFile
+from bugs_buddy.env.tools.toolset import Reworded, Toolset
 
-__all__ = ["PROJECT_TOOLS", "ProjectContext", "visible"]
-
-PROJECT_TOOLS: dict[str, type[Tool]] = {
-    "list_files": ListFiles,
-    "read_file": ReadFile,
+PROJECT_TOOLS: Toolset = {
+    **{name.value: tool for name, tool in TOOLS.items()},
+    "investigate": Reworded(
+        Investigate,
+        "Search for an input on which a function crashes, hangs, or breaks its docstring's examples or your "
+        "conditions. It may also give the suspicious lines and a checked patch. It suits functions that need no "
+        "database or network.",
+        {
+            "preconditions": {"description": "Expressions over the parameters, in the function's language: `n >= 0`."},
+            "postconditions": {"description": "The same, with `result`: `result <= n`."},
+        },
+    ),
+    "edit_file": Reworded(
+        EditFile,
+        "Replace some text in a file. An edit that adds a syntax error is undone.",
+        {"line": {"description": "The number of the line where `old` starts."}},
+    ),
+    "submit_root_cause": Submit,
     "list_symbols": ListSymbols,
-    "search_code": SearchCode,
     "search_by_meaning": SearchByMeaning,
     "find_endpoint": FindEndpoint,
-    "inspect_function": InspectFunction,
-    "go_to_definition": GoToDefinition,
-    "find_references": FindReferences,
-    "investigate": Investigate,
-    "edit_file": EditFile,
     "create_file": CreateFile,
     "rename_file": RenameFile,
     "delete_file": DeleteFile,
+    "run_javascript": RunJavascript,
+    "verify": Verify,
+    "go_back": GoBack,
 }

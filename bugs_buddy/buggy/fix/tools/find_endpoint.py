@@ -1,3 +1,5 @@
+"""The `find_endpoint` tool, which traces an HTTP route to the code behind it."""
+
 from __future__ import annotations
 
 import re
@@ -9,24 +11,24 @@ from bugs_buddy.buggy.fix.routes import Endpoints, Route
 from bugs_buddy.buggy.fix.routes.matching import allows, matching, nearest, path_of
 from bugs_buddy.buggy.fix.routes.table import VERBS
 from bugs_buddy.buggy.fix.routes.values import UNKNOWN
-from bugs_buddy.buggy.fix.tools.base import ProjectTool
 from bugs_buddy.core.errors import BadInputError, quoted, shortened
 from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.env.tools.base import MAX_NAME_CHARS, Context, ToolResult
+from bugs_buddy.env.tools.base import MAX_NAME_CHARS, BlockingTool, ToolResult
+from bugs_buddy.env.tools.context import Context
 from bugs_buddy.languages.readable import reads_scripts
 
 _METHODS = (*map(str.upper, VERBS), "WEBSOCKET")
 _MOST_ROUTES, _MOST_TRACED, _MOST_FILES, _MOST_NAMES = 15, 4, 40, 8
 
 
-class FindEndpoint(ProjectTool):
+class FindEndpoint(BlockingTool):
     """Find the handler, middleware and files behind an HTTP endpoint, in FastAPI, Flask, Django or Express."""
 
     url: str = Field(min_length=1, max_length=MAX_NAME_CHARS, description="`/users/42?full=1` or `/users/{id}`.")
     method: str = Field(default="", max_length=20, description="Such as GET. By default, any.")
 
-    def _result(self, context: Context) -> ToolResult:
+    def run_blocking(self, context: Context) -> ToolResult:
         """The data is the files' paths, the handler's first. There are none if no route matches."""
         method, path = self._request()
         endpoints = Endpoints(context.workspace)

@@ -1,3 +1,5 @@
+"""The `search_by_meaning` tool, which ranks functions by how well they fit a description."""
+
 from __future__ import annotations
 
 import logging
@@ -7,11 +9,11 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from bugs_buddy.buggy.fix.tools.base import ProjectTool
 from bugs_buddy.buggy.fix.tools.meaning.passages import passages_in
 from bugs_buddy.buggy.fix.tools.meaning.ranking import by_vectors, by_words
 from bugs_buddy.core.errors import BadInputError, quoted, shortened
-from bugs_buddy.env.tools.base import MAX_NAME_CHARS, Context, ToolResult
+from bugs_buddy.env.tools.base import MAX_NAME_CHARS, BlockingTool, ToolResult
+from bugs_buddy.env.tools.context import Context
 from bugs_buddy.languages.readable import code_paths
 
 if TYPE_CHECKING:
@@ -22,13 +24,13 @@ _MOST_SHOWN, _LONGEST_LINE = 10, 140
 MODEL_VARIABLE = "BUGS_BUDDY_EMBEDDING_MODEL"
 
 
-class SearchByMeaning(ProjectTool):
+class SearchByMeaning(BlockingTool):
     """Find the functions that best fit a description, when you don't know their names."""
 
     query: str = Field(min_length=1, max_length=MAX_NAME_CHARS, description="Such as `work out the shipping cost`.")
     path: str = Field(default=".", max_length=MAX_NAME_CHARS, description="A file or folder. Name one for tests.")
 
-    def _result(self, context: Context) -> ToolResult:
+    def run_blocking(self, context: Context) -> ToolResult:
         """The data is the passages that were shown."""
         workspace = context.workspace
         paths = sorted(set(workspace.find_files(self.path)).intersection(code_paths(workspace)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bugs_buddy.buggy.fix.case import RootCause
-from bugs_buddy.buggy.fix.with_model.tools import Submit
+from bugs_buddy.buggy.fix.tools.session_tools import Submit
 from bugs_buddy.core.edits import first_changed_line, original_line
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import Workspace

@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 
 from bugs_buddy.buggy.fix.case import Case, RootCause, Verdict
 from bugs_buddy.buggy.fix.changes import Change
-from bugs_buddy.buggy.fix.tools.syntax import fault_in
 from bugs_buddy.buggy.fix.weakening import is_to_checks
 from bugs_buddy.buggy.fix.with_model import wording
 from bugs_buddy.buggy.fix.with_model.overfitting import Doubt, doubt_of_proofs, doubt_of_tests, doubts_of_shape
@@ -22,6 +21,7 @@ from bugs_buddy.core.errors import BadInputError, BugsBuddyError, counted, quote
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.tools.base import Tool, ToolResult
 from bugs_buddy.env.tools.investigate import Investigate
+from bugs_buddy.env.tools.syntax import first_syntax_error
 from bugs_buddy.languages.callgraph import Symbol
 from bugs_buddy.proof.report import Report
 from bugs_buddy.proof.specification import Specification
@@ -102,8 +102,8 @@ class Reviewer:
     def _check_syntax(self, edited: Workspace) -> None:
         for path in edited.changed_since(self._start):
             is_text = all(path in each.files and each.files[path].text is not None for each in (self._start, edited))
-            if is_text and (fault := fault_in(edited, path)) and not fault_in(self._start, path):
-                raise BadInputError(f"{path} would have a syntax error on line {fault.line}: {fault.message}.")
+            if is_text and (error := first_syntax_error(edited, path)) and not first_syntax_error(self._start, path):
+                raise BadInputError(f"{path} would have a syntax error on line {error.line}: {error.message}.")
 
     def _fix_alone(self, edited: Workspace) -> Workspace:
         """With the tests, and how they are run, as they were."""

@@ -8,7 +8,6 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import TypeVar
 
 from bugs_buddy.buggy.fix.with_model.redacting import Redactor
 from bugs_buddy.buggy.project.opened import OpenProject
@@ -16,14 +15,11 @@ from bugs_buddy.buggy.project.privacy import visible
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.python.import_roots import with_import_roots
-from bugs_buddy.proof.runner import LIMITS
 from bugs_buddy.proof.typescript.runtimes import Runtime
-from bugs_buddy.sandbox import Job, Limits, Run, Runner, Sandbox, SeedAndClock
+from bugs_buddy.sandbox import Runner, Sandbox
 from bugs_buddy.sandbox.guest.protocol import Program
 from bugs_buddy.sandbox.interpreter import Interpreter
 
-T = TypeVar("T")
-_DEFAULT_SEED_AND_CLOCK = SeedAndClock()
 _INSTALLED = re.compile(r"(^|/)(lib(64)?/python\d|(site|dist)-packages)")
 
 
@@ -54,16 +50,6 @@ class ScreenedProject(OpenProject):
             return self._whole
         hidden = {path: file for path, file in self._whole.files.items() if path not in self.start.files}
         return Workspace({**workspace.files, **hidden}, self._whole.layout)
-
-    async def run(
-        self,
-        workspace: Workspace,
-        job: Job[T],
-        limits: Limits = LIMITS,
-        seed_and_clock: SeedAndClock = _DEFAULT_SEED_AND_CLOCK,
-    ) -> Run[T]:
-        """As a `Runner` for Python, whose sandbox starts only once it is needed."""
-        return await (await self.runner("")).run(workspace, job, limits, seed_and_clock)
 
     def _holds_own_files(self, folder: Path) -> bool:
         is_inside = folder.is_relative_to(self.root)

@@ -7,34 +7,37 @@ import json
 import logging
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 from bugs_buddy.buggy.fix.case import Case, Proposal, RootCause
-from bugs_buddy.buggy.fix.tools import ProjectContext
-from bugs_buddy.buggy.fix.tools.base import in_project_terms
+from bugs_buddy.buggy.fix.tools import PROJECT_TOOLS
+from bugs_buddy.buggy.fix.tools.project import ProjectOnDisk
+from bugs_buddy.buggy.fix.tools.run_javascript import RunJavascript
+from bugs_buddy.buggy.fix.tools.session_tools import GoBack, Submit, Verify
 from bugs_buddy.buggy.fix.with_model import wording
 from bugs_buddy.buggy.fix.with_model.causes import first_change, submitted_cause
 from bugs_buddy.buggy.fix.with_model.memory import Kind, Shown, without_stale_lines
 from bugs_buddy.buggy.fix.with_model.prints import AddedPrints
 from bugs_buddy.buggy.fix.with_model.reviewing import Review, Reviewer
 from bugs_buddy.buggy.fix.with_model.screening import ScreenedProject
-from bugs_buddy.buggy.fix.with_model.tools import GoBack, Submit, Verify, offered, tool_for
 from bugs_buddy.core.edits import apply_edits
 from bugs_buddy.core.errors import BadInputError, BugsBuddyError, ModelError, counted, shortened
+from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.tools.base import Tool, ToolResult, fitted
+from bugs_buddy.env.tools.context import Context
 from bugs_buddy.env.tools.investigate import Investigate
 from bugs_buddy.env.tools.list_files import ListFiles
 from bugs_buddy.env.tools.run_python import RunPython
 from bugs_buddy.env.tools.run_tests import RunTests
+from bugs_buddy.env.tools.toolset import Toolset, error_text, names_sentence, openai_schemas, parse_call
+from bugs_buddy.languages.readable import reads_scripts
 from bugs_buddy.llm.actions import Reply
 from bugs_buddy.llm.chat import Chat
 from bugs_buddy.llm.costs import Budget
 from bugs_buddy.llm.model import Model
 from bugs_buddy.llm.prompts import Prompts
 from bugs_buddy.llm.services import is_about_the_key
-from bugs_buddy.proof.certificate import SigningKey
-from bugs_buddy.sandbox import Sandbox
 
 log = logging.getLogger("bugs_buddy")
 _MOST_CHARS_SHOWN = 12_000
@@ -48,8 +51,8 @@ class Session:
     ) -> None:
         self._case, self._project, self._prompts, self._budget = case, project, prompts, budget
         self._max_steps, self._workspace = max_steps, project.start
-        self._tools = offered(project.start, can_verify=case.verify is not None)
-        schemas = [{"type": "function", "function": tool.describe(name)} for name, tool in self._tools.items()]
+        self._tools = _useful_tools(case, project)
+        schemas = openai_schemas(self._tools)
         self._chat = Chat(model, prompts.text("agent", wording.AGENT), schemas, budget, every_call=True)
         self._reviewer = Reviewer(case, project)
         self._shown: list[Shown] = []
@@ -107,16 +110,14 @@ class Session:
         self._prose = [] if action else [*self._prose, thought]
         tool = None
         try:
-            with in_project_terms():
-                if self._prose and self._case.verify and self._workspace.changed_since(self._project.start):
-                    result = await self._answered_in_prose()
-                else:
-                    tool = tool_for(action, self._tools)
-                    arguments = shortened(json.dumps(action["args"], ensure_ascii=False))
-                    self._case.say("tool", f"{action['tool']} {arguments}")
-                    result = await self._result_of(tool)
+            if self._prose and self._case.verify and self._workspace.changed_since(self._project.start):
+                result = await self._answered_in_prose()
+            else:
+                tool = self._tool_for(action)
+                self._case.say("tool", f"{action['tool']} {shortened(json.dumps(action['args'], ensure_ascii=False))}")
+                result = await self._result_of(tool)
         except BugsBuddyError as error:
-            result = ToolResult(str(error), success=False)
+            result = ToolResult(error_text(error, "list_files"), success=False)
         except Exception as error:  # A fault in one tool must not cost the user the whole conversation.
             log.debug("A tool failed", exc_info=True)
             self._notes.append(f"The tool {action.get('tool')} failed: {shortened(repr(error), 200)}")
@@ -130,6 +131,12 @@ class Session:
             return None
         return None if self._is_over else text
 
+    def _tool_for(self, action: dict[str, Any]) -> Tool:
+        if not action.get("tool") or not isinstance(action["args"], dict):
+            advice = 'Call a tool, or reply with {"tool": NAME, "args": {...}}.'
+            raise BadInputError(f"{advice} {names_sentence(self._tools)}")
+        return parse_call(self._tools, action["tool"], action["args"])
+
     async def _result_of(self, tool: Tool) -> ToolResult:
         if isinstance(tool, Submit):
             return await self._submit(tool)
@@ -137,9 +144,8 @@ class Session:
             return self._go_back(tool)
         if isinstance(tool, Verify):
             return ToolResult(self._reviewer.told_of(await self._reviewer.verify(self._workspace)))
-        project, runner = self._project, cast(Sandbox, self._project)  # A tool only calls `run`.
-        context = ProjectContext(self._workspace, runner, SigningKey.of_user(), project=project, start=project.start)
-        result = await tool.run(context)
+        project = self._project
+        result = await tool.run(Context(self._workspace, project=ProjectOnDisk(project, project.start)))
         self._reviewer.note(tool, result)
         return replace(result, text=project.redacted(result.text)) if tool.runs_code else result
 
@@ -213,10 +219,21 @@ class Session:
         return bool(remarks)
 
 
+def _useful_tools(case: Case, project: ScreenedProject) -> Toolset:
+    """Leaves out the tools that have nothing to work on here."""
+    is_useful = {
+        "run_tests": project.has_python,
+        "run_python": project.has_python,
+        "run_javascript": reads_scripts() and any(map(is_script, project.start.files)),
+        "verify": case.verify is not None,
+    }
+    return {name: tool for name, tool in PROJECT_TOOLS.items() if is_useful.get(name, True)}
+
+
 def _kind(tool: Tool | None, result: ToolResult) -> Kind:
     if result.workspace:
         return "edit"
-    if tool is None or isinstance(tool, Verify | Submit | RunTests | RunPython | Investigate):
+    if tool is None or isinstance(tool, Verify | Submit | RunTests | RunPython | RunJavascript | Investigate):
         return "run"
     return "listing" if isinstance(tool, ListFiles) else "view"
 

@@ -1,11 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
-from bugs_buddy.buggy.fix.tools import ProjectContext, visible
-from bugs_buddy.buggy.project.opened import OpenProject
+from bugs_buddy.buggy.project.privacy import visible
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.project_folder import read_working_copy
 from bugs_buddy.core.workspace import File, Workspace
-from tests.buggy.fix.tools.using import call
+from tests.buggy.fix.tools.using import call, context_for
 from tests.support import workspace
 
 PRICES = {"src/prices.py": "RATE = 2\n\n\n\n\n\n\n\ndef total(items):\n    return sum(items) * RATE\n"}
@@ -74,8 +75,7 @@ def on_disk(tmp_path_factory):
     hidden = {".gitignore": "*.log\nlocal.py\n", "local.py": "", ".github/ci.yml": "", "dist/app.js": "", "old.bak": ""}
     workspace(PRICES | hidden).write_to(root)
     (root / "out").symlink_to(tmp_path_factory.mktemp("elsewhere"))
-    start = visible(root, read_working_copy(root))
-    return ProjectContext(start, None, None, project=OpenProject(root, None, None, {}), start=start)
+    return context_for(root, visible(root, read_working_copy(root)))
 
 
 @pytest.mark.parametrize(
@@ -100,5 +100,5 @@ async def test_a_path_that_is_not_free_is_refused(on_disk, name, why):
 
 async def test_a_file_that_was_deleted_can_be_made_again(on_disk):
     emptied = (await call(on_disk, "delete_file", filename="src/prices.py")).workspace
-    context = ProjectContext(emptied, None, None, project=on_disk.project, start=on_disk.start)
+    context = replace(on_disk, workspace=emptied)
     assert (await call(context, "create_file", filename="src/prices.py")).workspace.text("src/prices.py") == ""

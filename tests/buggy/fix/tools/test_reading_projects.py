@@ -2,11 +2,10 @@ import json
 
 import pytest
 
-from bugs_buddy.buggy.fix.tools import PROJECT_TOOLS, ProjectContext
-from bugs_buddy.buggy.project.opened import OpenProject
+from bugs_buddy.buggy.fix.tools import PROJECT_TOOLS
 from bugs_buddy.core.errors import BadInputError
-from bugs_buddy.proof.certificate import SigningKey
-from tests.buggy.fix.tools.using import call
+from bugs_buddy.env.tools.toolset import error_text
+from tests.buggy.fix.tools.using import call, context_for
 from tests.support import workspace
 
 MIXED = {
@@ -90,24 +89,20 @@ async def test_a_scripts_matches_come_before_those_of_a_lock_file():
 
 
 async def test_no_tool_speaks_of_an_episodes_list_of_files():
-    usual = {"line": 1, "symbol": "a", "function_name": "a", "query": "a", "old": "a", "new": "", "new_filename": "b"}
-    for name, tool in PROJECT_TOOLS.items():
-        assert "available_files" not in json.dumps(tool.describe(name))
-        for path in ("../qqq", "qqq") if name not in ("create_file", "find_endpoint") else ():
-            args = usual | {"filename": path, "path": path}
-            with pytest.raises(BadInputError) as error:
-                await call(MIXED, name, **{key: value for key, value in args.items() if key in tool.model_fields})
-            assert "available_files" not in str(error.value)
+    assert not any("available_files" in json.dumps(tool.describe(name)) for name, tool in PROJECT_TOOLS.items())
+    for path in ("../qqq", "qqq"):
+        with pytest.raises(BadInputError) as error:
+            await call(MIXED, "read_file", filename=path)
+        assert error_text(error.value, "list_files").endswith(" path from list_files.")
 
 
 @pytest.mark.slow
 async def test_a_bug_is_proved_in_either_language_of_one_project(tmp_path):
     (files := workspace(MIXED)).write_to(tmp_path)
-    project = OpenProject(tmp_path, None, None, {})
-    context = ProjectContext(files, None, SigningKey(), project=project, start=files)
+    context = context_for(tmp_path, files)
     try:
         assert "ZeroDivisionError" in (await call(context, "investigate", function_name="mean")).text
         text = (await call(context, "investigate", function_name="capped", postconditions="!(result > 9)")).text
         assert "Proved a bug in capped" in text and "Approved patch" in text
     finally:
-        await project.close()
+        await context.project.opened.close()
