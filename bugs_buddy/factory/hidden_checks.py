@@ -25,7 +25,7 @@ from bugs_buddy.factory.recording import sources_of
 from bugs_buddy.factory.validation import Bench
 from bugs_buddy.languages.python.guest.swapping import Replacement
 from bugs_buddy.languages.python.mutations import Hints, Module, Mutation, mutations_at
-from bugs_buddy.languages.symbols import symbols_of
+from bugs_buddy.languages.python.symbols import symbols_of
 from bugs_buddy.packs.format import HiddenChecks
 from bugs_buddy.packs.task import Codebase
 from bugs_buddy.proof.prove.guest.messages import Target

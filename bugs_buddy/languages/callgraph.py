@@ -1,9 +1,11 @@
-"""Which function calls which, across files. Calls don't cross from one language to the other."""
+"""Finds which function calls which, across files. Calls don't cross from one language to the other."""
 
 from __future__ import annotations
 
+import itertools
 import threading
-from functools import cached_property
+from collections import defaultdict
+from functools import cache, cached_property
 
 from cachetools import LRUCache, cached
 
@@ -11,29 +13,31 @@ from bugs_buddy.core.errors import BadInputError, did_you_mean, first_few, quote
 from bugs_buddy.core.layout import is_code, is_script
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.python.calls import PythonCalls
-from bugs_buddy.languages.symbols import Definition, Edge, Symbol, Symbols
+from bugs_buddy.languages.symbols import CallSite, Definition, Edge, Symbol, Symbols
 from bugs_buddy.languages.typescript.calls import ScriptCalls
 
 __all__ = ["CallGraph", "Edge", "Symbol", "call_graph"]
 _MOST_LISTED = 12
+_MOST_GUESSES = 3  # A name that more methods share says nothing of which one is called.
 
 
 class CallGraph:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._python = workspace, PythonCalls(workspace)
         self._edges: dict[str, list[Edge]] = {}
+        self._guesses, self._defining = cache(self._find_guesses), cache(self._index_member_names)
 
     def symbols(self, path: str) -> Symbols:
-        """A file is parsed only when it is needed."""
+        """Returns a file's definitions, imports and calls. The file is parsed when it is first needed."""
         return self._language(path).symbols(path)
 
     def definition(self, symbol: Symbol) -> Definition:
         return self.symbols(symbol.path).definitions[symbol.name]
 
     def find(self, name: str, filename: str | None = None, *, paths: list[str] | None = None) -> list[Symbol]:
-        """The definitions that a person could mean by `name`. The library's come before its tests'.
+        """Returns the definitions that a person could mean by `name`. Those in tests count only if there are no others.
 
-        Without a file it looks in `paths`: by default the Python files, or the scripts if there are none.
+        Without `filename` it looks in `paths`: by default the Python files, or the scripts if there are none.
         """
         name = name.strip().removesuffix("()").replace("::", ".")
         if filename:
@@ -46,7 +50,9 @@ class CallGraph:
         found = [each for each in known if f".{modules[each.path]}.{each.name}".endswith("." + name)]
         if not found:
             short = [each.name.rpartition(".")[2] for each in known]
-            listed = ", ".join(each.name for each in known[:_MOST_LISTED]) + ", ..." * (len(known) > _MOST_LISTED)
+            listed = ", ".join(each.name for each in known[:_MOST_LISTED])
+            if len(known) > _MOST_LISTED:
+                listed += ", ..."
             otherwise = f"It defines: {listed or 'nothing'}." if filename else "Search the code for its name."
             hint = did_you_mean(name, [*short, *(each.name for each in known)], otherwise)
             raise BadInputError(f"No function {quoted(name)} in {paths[0] if filename else 'the codebase'}. {hint}")
@@ -61,24 +67,55 @@ class CallGraph:
         return first
 
     def target(self, symbol: Symbol) -> Symbol:
-        """What a call to it runs: for a class, its own or an inherited constructor, if it has one."""
+        """Returns what a call to the symbol runs. For a class, that is its own or an inherited constructor, if any."""
         return self._language(symbol.path).target(symbol)
 
     def callers(self, symbol: Symbol) -> list[Edge]:
         language = self._language(symbol.path)
         constructor = Symbol(symbol.path, f"{symbol.name}.{language.constructor}")
-        edges = (edge for path in language.naming(symbol) for edge in self.edges_from(path))
+        edges = (edge for path in language.possible_callers(symbol) for edge in self.edges_from(path))
         return [edge for edge in edges if edge.callee in (symbol, constructor)]
 
     def callees(self, symbol: Symbol) -> list[Edge]:
-        """Including what the definitions inside it call."""
+        """Returns the calls that a definition makes, including those of the definitions nested in it."""
         return [edge for edge in self.edges_from(symbol.path) if f"{edge.caller.name}.".startswith(f"{symbol.name}.")]
 
     def edges_from(self, path: str) -> list[Edge]:
         if path not in self._edges:
-            language = self._language(path)
-            self._edges[path] = [edge for site in self.symbols(path).calls for edge in language.edges_at(path, site)]
+            self._edges[path] = [edge for site in self.symbols(path).calls for edge in self._edges_at(path, site)]
         return self._edges[path]
+
+    def _edges_at(self, path: str, site: CallSite) -> list[Edge]:
+        """Resolves one call. If it is a method of an unknown object, guesses by the method's name."""
+        language, caller = self._language(path), Symbol(path, site.scope)
+        if callee := language.callee(caller, site):
+            return [Edge(caller, language.target(callee), site, certain=True)]
+        receiver, _, name = site.callee.rpartition(".")
+        if not receiver or site.is_passed or name in language.built_in_methods:
+            return []
+        if "()" not in receiver and receiver.partition(".")[0] in language.imported_names(path):
+            return []
+        return [Edge(caller, guess, site, certain=False) for guess in self._guesses(language, name)]
+
+    def _find_guesses(self, language: PythonCalls | ScriptCalls, name: str) -> list[Symbol]:
+        """Returns the methods of this name, or none if there are too many. It stops early, to parse fewer files."""
+        paths = self._defining(language)[name]
+        found = (Symbol(path, each) for path in paths for each in self.symbols(path).definitions)
+        methods = (each for each in found if each.name.endswith(f".{name}") and not self._is_nested_function(each))
+        guesses = list(itertools.islice(methods, _MOST_GUESSES + 1))
+        return guesses if len(guesses) <= _MOST_GUESSES else []
+
+    def _is_nested_function(self, symbol: Symbol) -> bool:
+        outer = self.symbols(symbol.path).definitions.get(symbol.name.rpartition(".")[0])
+        return outer is not None and outer.kind == "function"
+
+    def _index_member_names(self, language: PythonCalls | ScriptCalls) -> dict[str, list[str]]:
+        """Maps each name to the files, other than tests, that may define a member of that name."""
+        paths = defaultdict[str, list[str]](list)
+        for path in itertools.filterfalse(self._workspace.layout.is_test, language.paths):
+            for name in language.member_names(self._workspace.files[path]):
+                paths[name].append(path)
+        return paths
 
     def _language(self, path: str) -> PythonCalls | ScriptCalls:
         return self._scripts if is_script(path) else self._python

@@ -38,6 +38,8 @@ def callees(body, imports):
         ("import app", "app.helper()", [("helper", True)]),
         ("import app.core", "app.core.helper()", [("helper", True)]),
         ("from .core import *", "helper()", [("helper", True)]),
+        ("from os import getcwd as h", "from app import helper as h; h()", [("helper", True)]),
+        ("from app import helper as h", "from os import getcwd as h; h()", []),
         ("", "self.own()", [("User.own", True)]),
         ("from . import core", "given.save()", [("Child.save", True)]),
         ("from . import core", "made = core.Child(); made.save()", [("Base.__init__", True), ("Child.save", True)]),

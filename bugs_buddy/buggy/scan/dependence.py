@@ -1,12 +1,11 @@
-"""A function's fingerprint: a hash of its own text and of all that it rests on, in any file.
+"""Computes a function's fingerprint: a hash of its own text and of everything that it depends on, in any file.
 
-It rests on the functions, constants and types that it names, and on what those rest on. Line numbers play no part.
+It depends on the functions, constants and types that it names, and on their dependencies. Line numbers play no part.
 """
 
 from __future__ import annotations
 
 import hashlib
-import posixpath
 import re
 import threading
 from collections import defaultdict
@@ -16,177 +15,176 @@ from pathlib import PurePosixPath
 
 from cachetools import LRUCache, cached
 
-from bugs_buddy.buggy.scan.pieces import Import, Piece, Pieces, python_pieces
+from bugs_buddy.buggy.scan.pieces import Piece, python_pieces
 from bugs_buddy.buggy.scan.script_pieces import script_pieces
 from bugs_buddy.core.layout import is_code, is_script
 from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.languages.callgraph import Symbol, call_graph
-from bugs_buddy.languages.typescript.links import WHOLE, links_of
+from bugs_buddy.languages.python.resolver import PythonResolver
+from bugs_buddy.languages.typescript.links import WHOLE, Link, Links, links_of
 from bugs_buddy.languages.typescript.resolving import resolver
 
 Part = tuple[str, Piece | None]
-"""A piece of a file, or all of one that is not code."""
+"""A piece of a file, or the whole of a file that is not code."""
+_SIDE_EFFECTS = ""
+"""The name under which a file's statements that run for their side effects are bound."""
 _CLASS = re.compile(r"^[\w ]*\bclass ", re.M)
 _FILE_NAME = re.compile(r"[\w-]+\.\w+(?=[\"'`])")
 
 
 @cached(LRUCache(8192), key=lambda path, file: (path, file.digest), condition=threading.Condition())
-def pieces_of(path: str, file: File) -> Pieces:
+def pieces_of(path: str, file: File) -> list[Piece]:
     return script_pieces(path, file) if is_script(path) else python_pieces(file)
 
 
 class Dependence:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._graph = workspace, call_graph(workspace)
-        self._needs, self._hash, self._bindings = cache(self._direct_needs), cache(self._hashed), cache(self._by_name)
+        self._python, self._scripts = PythonResolver(workspace, search_all_folders=True), resolver(workspace)
+        self._dependencies, self._named = cache(self._find_dependencies), cache(self._find_named)
+        self._hash, self._bindings = cache(self._compute_hash), cache(self._find_bindings)
         self._closures: dict[Part, set[Part]] = {}
 
     def fingerprint(self, function: Symbol) -> str | None:
-        """None if there is no such function."""
+        """Returns None if there is no such function."""
         start = self._part_of(function) if function.path in self._workspace.files else None
         if start is None:
             return None
         reached, pending = {start}, [start]
         while pending:
-            for part in self._needs(pending.pop()) - reached:
+            for part in self._dependencies(pending.pop()) - reached:
                 reached |= self._closures.get(part, {part})
-                pending += [part] * (part not in self._closures)
+                if part not in self._closures:
+                    pending.append(part)
         self._closures[start] = reached
-        effects = {(path, each) for path in {path for path, _ in reached} for each in self._bindings(path).get("", ())}
+        effects = {each for path in {path for path, _ in reached} for each in self._bound(path, _SIDE_EFFECTS)}
         return f"{sum(map(self._hash, reached | effects)) % (1 << 128):032x}"
 
-    def _hashed(self, part: Part) -> int:
+    def _compute_hash(self, part: Part) -> int:
         path, piece = part
         if piece is None:
             text = self._workspace.files[path].text or self._workspace.files[path].digest
-        else:  # Where a name comes from counts even if that is a package.
-            imports = self._pieces(path).imports
-            text = piece.text + repr([imports[name] for name in sorted(piece.names) if name in imports])
-            text += repr(list(self._origins(path, piece))) if is_script(path) else ""
+        else:
+            text = piece.text + repr(list(self._import_origins(path, piece)))
         return int.from_bytes(hashlib.sha256(f"{path}\0{text}".encode(errors="replace")).digest())
 
-    def _origins(self, path: str, piece: Piece) -> Iterator[tuple[str, str] | None]:
-        """What each import stands for, which an `export` can change without touching a piece."""
-        files = resolver(self._workspace)
-        for name in sorted(piece.names & self._pieces(path).imports.keys()):
-            yield (origin := files.origin(path, name))
-            if origin and origin[1] == WHOLE:
-                yield from (files.exported(origin[0], each) for each in sorted(piece.attributes))
+    def _import_origins(self, path: str, piece: Piece) -> Iterator[object]:
+        """Yields where each imported name comes from. An edit to an import or an export changes no piece's text."""
+        for name in sorted(piece.names):
+            if not is_script(path):
+                yield from self._python.targets(path, name)
+            elif link := self._links(path).imports.get(name):
+                yield link, (origin := self._scripts.origin(path, name))
+                if origin and origin[1] == WHOLE:
+                    yield from (self._scripts.exported(origin[0], each) for each in sorted(piece.attributes))
 
-    def _direct_needs(self, part: Part) -> set[Part]:
+    def _find_dependencies(self, part: Part) -> set[Part]:
         path, piece = part
         if piece is None:
             return set()
-        named = {each for name in piece.names for each in self._meaning(path, name, piece.attributes, set())}
-        named.update(each for one in piece.imports for each in self._imported(path, one, piece.attributes, set()))
-        tabled = {(file, each) for file, table in named if table for each in table.members if each.is_in_a_table}
-        named.update([(path, piece.owner)] if piece.owner else [])
+        named = self._named(path, piece)
+        by_key = {(file, each) for file, table in named if table for each in table.members if each.is_in_a_table}
+        if piece.owner:
+            named = named | {(path, piece.owner)}
         members = {each for owner in named for each in self._members(owner, piece.attributes, set())}
         implicit = {(path, each) for each in piece.members if each.is_implicit}
-        data = {(each, None) for name in _FILE_NAME.findall(piece.text) for each in self._data.get(name, ())}
-        return named | members | tabled | implicit | data | set(self._called(path, piece))
+        data = {(each, None) for name in _FILE_NAME.findall(piece.text) for each in self._data_files.get(name, ())}
+        return named | members | by_key | implicit | data | set(self._called(path, piece))
 
     def _members(self, part: Part, wanted: set[str], seen: set[Part]) -> Iterator[Part]:
-        """Of a class, and of those that it extends or holds."""
+        """Yields the wanted methods of a class, and of the classes that it extends or holds."""
         path, piece = part
         if piece and (piece.members or _CLASS.search(piece.text)) and part not in seen:
             seen.add(part)
             yield from ((path, each) for each in piece.members if each.binds & wanted)
-            for other in (each for name in piece.names for each in self._meaning(path, name, piece.attributes, set())):
+            for other in self._named(path, piece):
                 yield from self._members(other, wanted, seen)
 
     def _called(self, path: str, piece: Piece) -> Iterator[Part]:
-        """A method of an object whose class the piece doesn't name."""
+        """Yields what the call graph says that a piece calls, which finds methods of classes that it doesn't name."""
         for edge in self._graph.edges_from(path) if piece.attributes and not piece.members else ():
             if piece.first <= edge.site.line <= piece.last and (part := self._part_of(edge.callee)):
                 yield part
 
-    def _meaning(self, path: str, name: str, attributes: set[str], seen: set[object]) -> Iterator[Part]:
-        """The pieces behind a top-level name. If it is a module, those behind these `attributes` of it."""
-        if (path, name) in seen:
-            return
-        seen.add((path, name))
-        imports, own = self._pieces(path).imports, self._bindings(path).get(name, [])
-        yield from ((path, each) for each in own)
-        if is_script(path) and not own and name not in imports:
-            yield from ((other, each) for other in self._ambient for each in self._bindings(other).get(name, ()))
-        for each in imports.get(name) or [Import(star.module, name) for star in imports.get("*", ()) if not own]:
-            yield from self._imported(path, each, attributes, seen)
+    def _find_named(self, path: str, piece: Piece) -> set[Part]:
+        """Returns the pieces that define the names that a piece uses, and the side effects of the modules on the way.
 
-    def _imported(self, path: str, wanted: Import, attributes: set[str], seen: set[object]) -> Iterator[Part]:
-        if is_script(path):
-            yield from self._imported_script(path, wanted, attributes, seen)
-            return
-        if other := self._python_file(path, wanted.module):
-            yield from ((other, each) for each in self._bindings(other).get("", ()))
-        for name in [wanted.name] if wanted.name else attributes:
-            yield from self._meaning(other, name, attributes, seen) if other else ()
-            inner = Import(f"{wanted.module}{'.' * (not wanted.module.endswith('.'))}{name}")
-            if self._python_file(path, inner.module) or inner.module in self._modules:
-                yield from self._imported(path, inner, attributes, seen)
+        If a name is a module, every attribute that the piece uses is looked up in it.
+        """
+        return set(self._named_in_script(path, piece) if is_script(path) else self._named_in_python(path, piece))
 
-    def _imported_script(self, path: str, wanted: Import, attributes: set[str], seen: set[object]) -> Iterator[Part]:
-        files = resolver(self._workspace)
-        other = files.file(path, wanted.module)
-        if other and not is_script(other):
-            yield other, None
-        pending = [(other, wanted.name or WHOLE)] if other and is_script(other) else []
+    def _named_in_python(self, path: str, piece: Piece) -> Iterator[Part]:
+        pending = [each for name in piece.names for each in self._python.lookup(path, name)]
+        pending += self._python.lookup_dotted(path, *piece.imports)
+        modules = set[str]()
         while pending:
-            other, name = pending.pop()
-            if (other, name, WHOLE) in seen:
-                continue
-            seen.add((other, name, WHOLE))
-            yield from ((other, each) for each in self._bindings(other).get("", ()))
-            origin, local = files.exported(other, name) or (other, name)
-            if local == WHOLE or WHOLE in links_of(other, self._workspace.files[other]).exports:
-                pending += [(origin, each) for each in attributes]
-            yield from self._meaning(origin, local, attributes, seen)
+            symbol = pending.pop()
+            if symbol.path != path:
+                yield from self._bound(symbol.path, _SIDE_EFFECTS)
+            if symbol.name:
+                yield from self._bound(symbol.path, symbol.name)
+            elif symbol.path not in modules:
+                modules.add(symbol.path)
+                pending += [each for name in piece.attributes for each in self._python.lookup(symbol.path, name)]
 
-    def _python_file(self, importer: str, module: str) -> str | None:
-        name = module.lstrip(".")
-        if dots := len(module) - len(name):
-            stem = posixpath.normpath(posixpath.join(importer, *[".."] * dots, name.replace(".", "/")))
-            choices = (posixpath.normpath(f"{stem}/__init__.py"), f"{stem}.py")
-            return next((each for each in choices if each in self._workspace.files), None)
-        paths = self._modules.get(name, ())
-        return max(paths, key=lambda path: (len(posixpath.commonpath([path, importer])), -len(path)), default=None)
+    def _named_in_script(self, path: str, piece: Piece) -> Iterator[Part]:
+        seen, modules = set[tuple[str, str]](), set[str]()
+
+        def local(file: str, name: str) -> Iterator[Part]:
+            yield from (own := self._bound(file, name))
+            if link := self._links(file).imports.get(name):
+                yield from imported(file, link)
+            elif not own:
+                yield from (each for other in self._ambient_files for each in self._bound(other, name))
+
+        def imported(importer: str, link: Link) -> Iterator[Part]:
+            if file := self._scripts.file(importer, link.specifier):
+                yield from exported(file, link.name) if is_script(file) else [(file, None)]
+
+        def exported(file: str, name: str) -> Iterator[Part]:
+            if (file, name) in seen:
+                return
+            seen.add((file, name))
+            yield from self._bound(file, _SIDE_EFFECTS)
+            origin, own_name = self._scripts.exported(file, name) or (file, name)
+            if (own_name == WHOLE or WHOLE in self._links(file).exports) and origin not in modules:
+                modules.add(origin)
+                yield from (each for attribute in piece.attributes for each in exported(origin, attribute))
+            yield from local(origin, own_name)
+
+        yield from (each for name in piece.names for each in local(path, name))
+        yield from (each for specifier in piece.imports for each in imported(path, Link(specifier, WHOLE)))
 
     @cached_property
-    def _modules(self) -> dict[str, list[str]]:
-        """Any folder that is not a package may be where imports start. A namespace package has no file."""
-        modules = defaultdict[str, list[str]](list)
-        for path in (each for each in self._workspace.files if each.endswith(".py")):
-            names = path.removesuffix(".py").removesuffix("/__init__").split("/")
-            for start in range(len(names)):
-                if not start or "/".join([*names[:start], "__init__.py"]) not in self._workspace.files:
-                    modules[".".join(names[start:])].append(path)
-                    modules.setdefault(".".join(names[start:-1]), [])
-        return dict(modules)
+    def _ambient_files(self) -> list[str]:
+        """The declaration files whose types need no import."""
+        return [path for path in self._workspace.files if path.endswith(".d.ts") and not self._links(path).is_esm]
 
     @cached_property
-    def _ambient(self) -> list[str]:
-        """The files whose types need no import."""
-        files = self._workspace.files
-        return [path for path in files if path.endswith(".d.ts") and not links_of(path, files[path]).is_esm]
-
-    @cached_property
-    def _data(self) -> dict[str, list[str]]:
+    def _data_files(self) -> dict[str, list[str]]:
         data = defaultdict[str, list[str]](list)
         for path in (each for each in self._workspace.files if not is_code(each)):
             data[PurePosixPath(path).name].append(path)
         return dict(data)
 
-    def _by_name(self, path: str) -> dict[str, list[Piece]]:
-        """The empty name has the statements that are run for their effect."""
-        bindings = defaultdict[str, list[Piece]](list)
-        for piece in self._pieces(path).top if is_code(path) else ():
-            for name in (*piece.binds, *[""] * piece.is_implicit):
-                bindings[name].append(piece)
-        return dict(bindings)
+    def _bound(self, path: str, name: str) -> list[Part]:
+        """Returns the pieces of a file that define or alter a top-level name."""
+        return self._bindings(path).get(name, [])
+
+    def _find_bindings(self, path: str) -> dict[str, list[Part]]:
+        bindings = defaultdict[str, list[Part]](list)
+        for piece in self._pieces(path) if is_code(path) and path in self._workspace.files else ():
+            for name in piece.binds | {_SIDE_EFFECTS} if piece.is_implicit else piece.binds:
+                bindings[name].append((path, piece))
+        return bindings
+
+    def _links(self, path: str) -> Links:
+        return links_of(path, self._workspace.files[path])
 
     def _part_of(self, symbol: Symbol) -> Part | None:
+        """Returns the innermost piece that holds a definition."""
         definition = self._graph.symbols(symbol.path).definitions.get(symbol.name)
-        found, choices, name = None, self._pieces(symbol.path).top, symbol.name.split(".")
+        found, choices, name = None, self._pieces(symbol.path), symbol.name.split(".")
         while definition and (around := [each for each in choices if each.first <= definition.last <= each.last]):
             found = (
                 next((each for each in around if each.binds.intersection(name)), None if found else around[0]) or found
@@ -194,5 +192,5 @@ class Dependence:
             choices = found.members if found in around else []
         return (symbol.path, found) if found else None
 
-    def _pieces(self, path: str) -> Pieces:
+    def _pieces(self, path: str) -> list[Piece]:
         return pieces_of(path, self._workspace.files[path])

@@ -10,17 +10,11 @@ from dataclasses import dataclass, field
 
 from bugs_buddy.core.workspace import File, split_lines
 from bugs_buddy.languages.python.statements import first_line
+from bugs_buddy.languages.python.symbols import symbols_of
+from bugs_buddy.languages.symbols import Import
 
 WORD = re.compile(r"[^\W\d][\w$]*|\$[\w$]*")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-
-
-@dataclass(frozen=True)
-class Import:
-    module: str
-    """As it is written."""
-    name: str | None = None
-    """None for the module itself."""
 
 
 @dataclass(eq=False)
@@ -34,7 +28,7 @@ class Piece:
     names: set[str] = field(default_factory=set)
     """Those that it uses, other than its own locals."""
     attributes: set[str] = field(default_factory=set)
-    imports: list[Import] = field(default_factory=list)
+    imports: list[str] = field(default_factory=list)
     """Those that it makes for itself."""
     owner: Piece | None = None
     members: list[Piece] = field(default_factory=list)
@@ -44,30 +38,21 @@ class Piece:
     """It runs without being named: a constructor or operator of its class, or a statement run for its effect."""
 
 
-@dataclass
-class Pieces:
-    top: list[Piece] = field(default_factory=list)
-    imports: dict[str, list[Import]] = field(default_factory=dict)
-    """By local name. `*` has those that bring in every name."""
-
-
-def python_pieces(file: File) -> Pieces:
-    text, pieces = file.text or "", Pieces()
+def python_pieces(file: File) -> list[Piece]:
+    text, pieces = file.text or "", list[Piece]()
     try:
         with warnings.catch_warnings(action="ignore"):
             module = ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return Pieces([Piece(1, text.count("\n") + 1, text, is_implicit=True)])
+        return [Piece(1, text.count("\n") + 1, text, is_implicit=True)]
     lines = split_lines(text)
     for statement in module.body:
         is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
         if is_text or (isinstance(statement, ast.If) and "'__main__'" in ast.unparse(statement.test)):
             continue
-        outside = list(_outside_definitions(statement))
-        for local, imported in _imports(outside):
-            pieces.imports.setdefault(local, []).append(imported)
         if not isinstance(statement, ast.Import | ast.ImportFrom):
-            pieces.top.append(piece := _piece(statement, lines))
+            pieces.append(piece := _piece(statement, lines, symbols_of(file).all_imports))
+            outside = list(_outside_definitions(statement))
             piece.binds = set(_bound(outside))
             is_bare = not any(isinstance(each, ast.Import | ast.ImportFrom) for each in outside)
             is_effect = isinstance(statement, ast.Expr | ast.Raise | ast.Assert)
@@ -75,18 +60,18 @@ def python_pieces(file: File) -> Pieces:
     return pieces
 
 
-def _piece(node: ast.stmt, lines: list[str]) -> Piece:
+def _piece(node: ast.stmt, lines: list[str], imports: list[Import]) -> Piece:
     first, last = first_line(node), node.end_lineno or node.lineno
     inner = node.body if isinstance(node, ast.ClassDef) else []
     apart = [each for each in inner if isinstance(each, (*_FUNCTIONS, ast.ClassDef))]
-    piece = Piece(first, last, "", members=[_piece(each, lines) for each in apart])
+    piece = Piece(first, last, "", members=[_piece(each, lines, imports) for each in apart])
     for member, inside in zip(piece.members, apart, strict=True):
         member.owner, member.binds, member.is_implicit = piece, {inside.name}, inside.name.endswith("__")
     taken = {number for each in piece.members for number in range(each.first, each.last + 1)}
     own = (lines[number - 1] for number in range(first, last + 1) if number not in taken)
     piece.text = "\n".join(filter(str.strip, own) if apart else own)
     nodes = [each for child in ast.iter_child_nodes(node) if child not in apart for each in ast.walk(child)]
-    piece.imports = [imported for _, imported in _imports(nodes)]
+    piece.imports = [each.target for each in imports if first <= each.line <= last and each.line not in taken]
     for each in nodes:
         if isinstance(each, ast.Name):
             piece.names.add(each.id)
@@ -137,14 +122,3 @@ def _bound(nodes: Iterable[ast.AST]) -> Iterator[str]:
                 target = target.func if isinstance(target, ast.Call) else target.value
             if isinstance(target, ast.Name):
                 yield target.id
-
-
-def _imports(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, Import]]:
-    for node in nodes:
-        if isinstance(node, ast.Import):
-            for each in node.names:
-                top = each.name.partition(".")[0]
-                yield each.asname or top, Import(each.name if each.asname else top)
-        elif isinstance(node, ast.ImportFrom):
-            module = "." * node.level + (node.module or "")
-            yield from ((each.asname or each.name, Import(module, each.name)) for each in node.names)

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from bugs_buddy.buggy.scan.pieces import WORD, Import, Piece, Pieces
+from bugs_buddy.buggy.scan.pieces import WORD, Piece
 from bugs_buddy.core.workspace import File
 from bugs_buddy.languages.parsing import first_line, last_line, text_of
 from bugs_buddy.languages.typescript.declarations import Declaration, declarations
-from bugs_buddy.languages.typescript.links import WHOLE, links_of, required
+from bugs_buddy.languages.typescript.links import required
 from bugs_buddy.languages.typescript.syntax import FUNCTIONS, bound_names, field, parts, tree_of, unquoted, walk
 
 _NAMES = frozenset({"identifier", "type_identifier", "shorthand_property_identifier"})
@@ -22,12 +22,8 @@ _TYPE_IN_A_COMMENT = re.compile(r"@\w+\s+\{(.*)\}")
 _TYPEDEF = re.compile(r"@(?:typedef|callback)\s+(?:\{.*\}\s*)?([\w$]+)")
 
 
-def script_pieces(path: str, file: File) -> Pieces:
-    root, links = tree_of(path, file), links_of(path, file)
-    imports = {
-        local: [Import(link.specifier, None if link.name == WHOLE else link.name)]
-        for local, link in links.imports.items()
-    }
+def script_pieces(path: str, file: File) -> list[Piece]:
+    root = tree_of(path, file)
     declared = [each for each in declarations(root).values() if each.reach or each.is_method]
     top: list[Piece] = []
     for statement in root.named_children:
@@ -37,7 +33,7 @@ def script_pieces(path: str, file: File) -> Pieces:
         elif not _only_links(statement):
             inside = [each for each in declared if statement.start_byte <= each.node.start_byte < statement.end_byte]
             top += _statement(statement, inside)
-    return Pieces(top, imports)
+    return top
 
 
 def _only_links(statement: Node) -> bool:
@@ -88,7 +84,7 @@ def _piece(node: Node, comment: str, apart: list[Node]) -> Piece:
         elif each.type == "nested_type_identifier":
             piece.attributes.add(text_of(field(each, "name")))
         elif each.type == "call_expression" and text_of(field(each, "function")) in ("require", "import"):
-            piece.imports += [Import(unquoted(argument)) for argument in parts(field(each, "arguments"))[:1]]
+            piece.imports += map(unquoted, parts(field(each, "arguments"))[:1])
         pending += [(child, local) for child in each.named_children if child not in apart]
     return piece
 

@@ -24,7 +24,7 @@ from bugs_buddy.env.grading.outlines import Touched, changed_sources, constants_
 from bugs_buddy.env.grading.reference import Checks, checks_of
 from bugs_buddy.env.grading.renames import Renamed
 from bugs_buddy.env.grading.signatures import none_only_in_reference
-from bugs_buddy.languages.symbols import symbols_of
+from bugs_buddy.languages.python.symbols import symbols_of
 from bugs_buddy.packs.task import Task
 from bugs_buddy.sandbox import Limits, Runner
 

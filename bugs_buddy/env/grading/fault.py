@@ -10,7 +10,7 @@ from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.location import equally_faulty_lines
 from bugs_buddy.languages.callgraph import Symbol
 from bugs_buddy.languages.python.changes import Change, Difference
-from bugs_buddy.languages.symbols import symbols_of
+from bugs_buddy.languages.python.symbols import symbols_of
 from bugs_buddy.packs.faults import other_lines_of
 from bugs_buddy.packs.format import Place
 from bugs_buddy.packs.task import Task

@@ -14,7 +14,7 @@ from bugs_buddy.checks.guest.scripts import Span
 from bugs_buddy.core.edits import line_changes
 from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.languages.python.statements import Statement, parse_python, statements_of
-from bugs_buddy.languages.symbols import symbols_of
+from bugs_buddy.languages.python.symbols import symbols_of
 
 _MOST_CHARS_OUTLINED = 2 << 20
 _MOST_USERS, _MOST_FILES_READ, _MOST_CONSTANTS = 40, 3, 12

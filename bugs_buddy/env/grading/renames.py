@@ -12,7 +12,8 @@ from bugs_buddy.env.grading.fault import Fault
 from bugs_buddy.env.grading.imports import modules_imported_by
 from bugs_buddy.env.grading.outlines import changed_sources, outline_of
 from bugs_buddy.env.grading.signatures import parameters_of
-from bugs_buddy.languages.symbols import Definition, Symbol, symbols_of
+from bugs_buddy.languages.python.symbols import symbols_of
+from bugs_buddy.languages.symbols import Definition, Symbol
 
 _WORD = re.compile(r"\w+")
 _LEAST_LIKENESS = 0.5

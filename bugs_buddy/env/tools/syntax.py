@@ -9,8 +9,8 @@ from typing import NamedTuple
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.layout import is_code, is_script
 from bugs_buddy.core.workspace import Workspace, numbered
+from bugs_buddy.languages.python.symbols import symbols_of
 from bugs_buddy.languages.readable import reads_scripts
-from bugs_buddy.languages.symbols import symbols_of
 from bugs_buddy.proof.language import language_of
 
 _LINES_AROUND = 3

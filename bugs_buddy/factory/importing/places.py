@@ -15,7 +15,8 @@ from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.factory.importing.rows import Skipped
 from bugs_buddy.languages.python.changes import Change, Difference
 from bugs_buddy.languages.python.statements import Scope, parse_python
-from bugs_buddy.languages.symbols import Definition, symbols_of
+from bugs_buddy.languages.python.symbols import symbols_of
+from bugs_buddy.languages.symbols import Definition
 from bugs_buddy.packs.format import Place
 
 _CURE = "It must be a unified diff from `base_commit` to the fixed code."

@@ -1,19 +1,19 @@
-"""What the calls in TypeScript and JavaScript files mean, through imports, re-exports and methods."""
+"""Works out which definition each call in a TypeScript or JavaScript file runs."""
 
 from __future__ import annotations
 
-import itertools
 import re
 import threading
-from collections import defaultdict
-from functools import cache, cached_property
+from collections.abc import Collection
+from functools import cache
 
 from cachetools import LRUCache, cached
 
 from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import File, Workspace
-from bugs_buddy.languages.symbols import MOST_GUESSES, CallSite, Edge, Symbol, Symbols
-from bugs_buddy.languages.typescript.links import WHOLE, Links, links_of
+from bugs_buddy.languages.importers import with_importers
+from bugs_buddy.languages.symbols import CallSite, Symbol, Symbols
+from bugs_buddy.languages.typescript.links import WHOLE, links_of
 from bugs_buddy.languages.typescript.resolving import resolver
 from bugs_buddy.languages.typescript.symbols import RETURNED, script_symbols
 
@@ -30,91 +30,57 @@ _BUILT_IN_METHODS = frozenset(
 
 @cached(LRUCache(4096), key=lambda file: file.digest, condition=threading.Condition())
 def member_names(file: File) -> tuple[str, ...]:
-    """Every name that a function or a method in it may have, and more. It parses nothing."""
+    """Returns every name that a function or method in the file may have, and more. It parses nothing."""
     return tuple({plain or assigned for plain, assigned in _MEMBER.findall(file.text or "")})
 
 
 class ScriptCalls:
-    """A Symbol here can also be an object or a namespace that holds definitions. An instance is taken for its class."""
+    """A Symbol here can also be an object or a namespace. An instance is represented by the symbol of its class."""
 
     constructor = "constructor"
+    built_in_methods = _BUILT_IN_METHODS
+    member_names = staticmethod(member_names)
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._resolver = workspace, resolver(workspace)
         self.paths = list(filter(is_script, workspace.files))
-        self.symbols = cache(self._symbols)
-        self._holders, self._methods_named = cache(self._find_holders), cache(self._find_methods)
-        self._links, self._imported_by = cache(self._find_links), cache(self._find_imported)
+        self.symbols, self._declared_names = cache(self._symbols), cache(self._find_declared_names)
         self._origin = cache(self._resolver.origin)
 
     def target(self, symbol: Symbol) -> Symbol:
-        """What runs when it is called."""
         return (self._member(symbol, self.constructor, 0) if self._kind(symbol) == "class" else None) or symbol
 
-    def edges_at(self, path: str, site: CallSite) -> list[Edge]:
-        caller, (receiver, _, name) = Symbol(path, site.scope), site.callee.rpartition(".")
-        callee = None if site.callee.endswith("()") else self._resolve(caller, site.callee, 0)
-        if callee and not site.is_passed:  # A CommonJS module can be a function.
-            callee = callee if callee.name else self._export(callee.path, "default", 0)
-        if callee and (kind := self._kind(callee)):
-            is_value = site.is_passed and (kind == "class" or self._is_instance(caller, site.callee))
-            return [] if is_value else [Edge(caller, self.target(callee), site, certain=True)]
-        is_foreign = "()" not in receiver and receiver.partition(".")[0] in self._links(path).imports
-        if not receiver or is_foreign or site.is_passed or name in _BUILT_IN_METHODS:
-            return []
-        guesses = self._methods_named(name)
-        return [Edge(caller, guess, site, certain=False) for guess in guesses if len(guesses) <= MOST_GUESSES]
+    def callee(self, caller: Symbol, site: CallSite) -> Symbol | None:
+        found = None if site.callee.endswith("()") else self._resolve(caller, site.callee, 0)
+        if found and not found.name and not site.is_passed:  # A CommonJS module can be a function.
+            found = self._export(found.path, "default", 0)
+        if found is None or (kind := self._kind(found)) is None:
+            return None
+        is_value = site.is_passed and (kind == "class" or self._is_instance(caller, site.callee))
+        return None if is_value else found
 
-    def naming(self, symbol: Symbol) -> list[str]:
-        """The files that could call it: those that hold its name, or that import its file, however indirectly."""
-        found, name = {symbol.path}, symbol.name.rpartition(".")[2]
-        while more := {path for path in self.paths if path not in found and found & self._imported_by(path)}:
-            found |= more
-        return [path for path in self.paths if path in found or f".{name}" in self._text(path)]
+    def imported_names(self, path: str) -> Collection[str]:
+        return links_of(path, self._workspace.files[path]).imports
+
+    def possible_callers(self, symbol: Symbol) -> list[str]:
+        """Returns the files that use a symbol's name as a member, or that import its file, however indirectly."""
+        importers, member = with_importers(self._workspace, [symbol.path]), "." + symbol.name.rpartition(".")[2]
+        return [path for path in self.paths if path in importers or member in (self._workspace.files[path].text or "")]
 
     def _symbols(self, path: str) -> Symbols:
         return script_symbols(path, self._workspace.files[path])
 
-    def _text(self, path: str) -> str:
-        return self._workspace.files[path].text or ""
-
-    def _find_links(self, path: str) -> Links:
-        return links_of(path, self._workspace.files[path])
-
-    def _find_imported(self, path: str) -> set[str | None]:
-        links = self._links(path)
-        specifiers = {each.specifier for each in (*links.imports.values(), *links.exports.values())}
-        specifiers |= {*links.stars, *self.symbols(path).imports.values()}
-        return {self._resolver.file(path, each) for each in specifiers if each}
-
-    def _find_holders(self, path: str) -> set[str]:
+    def _find_declared_names(self, path: str) -> set[str]:
+        """Returns the names of a file's definitions, and of the objects and namespaces that hold them."""
         names = (name.split(".") for name in self.symbols(path).definitions)
         return {".".join(parts[:end]) for parts in names for end in range(1, len(parts) + 1)}
-
-    def _find_methods(self, name: str) -> list[Symbol]:
-        found = (Symbol(path, each) for path in self._defining[name] for each in self.symbols(path).definitions)
-        methods = (
-            each
-            for each in found
-            if each.name.endswith(f".{name}") and self._kind(Symbol(each.path, _outer(each.name))) != "function"
-        )
-        return list(itertools.islice(methods, MOST_GUESSES + 1))
-
-    @cached_property
-    def _defining(self) -> dict[str, list[str]]:
-        """The files that may define a member of each name."""
-        paths = defaultdict[str, list[str]](list)
-        for path in itertools.filterfalse(self._workspace.layout.is_test, self.paths):
-            for name in member_names(self._workspace.files[path]):
-                paths[name].append(path)
-        return paths
 
     def _kind(self, symbol: Symbol) -> str | None:
         definition = self.symbols(symbol.path).definitions.get(symbol.name)
         return definition.kind if definition else None
 
     def _is_instance(self, scope: Symbol, dotted: str) -> bool:
-        """Of a function that is used as a class."""
+        """Whether a variable holds an instance of a function that is used as a class."""
         return self.symbols(scope.path).types.get((scope.name, dotted), "").endswith("()")
 
     def _resolve(self, scope: Symbol, dotted: str, hops: int) -> Symbol | None:
@@ -123,12 +89,12 @@ class ScriptCalls:
             name = part.partition("(")[0]
             found = self._member(found, name, hops + 1) if at and found else self._in_scope(scope, name, hops)
             for _ in range(part.count("()")):
-                found = found and self._result(found, hops)
+                found = found and self._call_result(found, hops)
             if found is None:
                 return None
         return found
 
-    def _result(self, called: Symbol, hops: int) -> Symbol | None:
+    def _call_result(self, called: Symbol, hops: int) -> Symbol | None:
         called = called if called.name else self._export(called.path, "default", hops) or called
         if self._kind(called) != "function":
             return called
@@ -146,8 +112,7 @@ class ScriptCalls:
             own = Symbol(path, owner) if owner else None
             return own and (own if name == "this" else self._base(own, hops))
         while owner:
-            is_class = self._kind(Symbol(path, owner)) == "class"
-            if f"{owner}.{name}" in self._holders(path) and not is_class and self._binds(Symbol(path, owner), name):
+            if f"{owner}.{name}" in self._declared_names(path) and self._has_local_scope(Symbol(path, owner)):
                 return Symbol(path, f"{owner}.{name}")
             if value := symbols.types.get((owner, name)):
                 return self._resolve(Symbol(path, owner), value, hops + 3)
@@ -156,16 +121,17 @@ class ScriptCalls:
             return Symbol(path, "")
         return self._declared(self._origin(path, name), hops)
 
-    def _binds(self, owner: Symbol, name: str) -> bool:
-        """An object's members are not in scope in each other, as a function's and a namespace's are."""
+    def _has_local_scope(self, owner: Symbol) -> bool:
+        """Whether its members can name each other directly, as a function's or a namespace's can."""
         outer, _, own = owner.name.rpartition(".")
-        return self._kind(owner) == "function" or (outer, own) not in self.symbols(owner.path).types
+        kind = self._kind(owner)
+        return kind == "function" if kind else (outer, own) not in self.symbols(owner.path).types
 
     def _declared(self, origin: tuple[str, str] | None, hops: int) -> Symbol | None:
         if origin is None or not is_script(origin[0]):
             return None
         path, name = origin
-        if name == WHOLE or name in self._holders(path):
+        if name == WHOLE or name in self._declared_names(path):
             return Symbol(path, "" if name == WHOLE else name)
         value = self.symbols(path).types.get(("", name))
         found = self._resolve(Symbol(path, ""), value, hops + 3) if value else None
@@ -178,7 +144,7 @@ class ScriptCalls:
         path, types = owner.path, self.symbols(owner.path).types
         if name == "prototype" or (name == "exports" and not owner.name):
             return owner
-        if f"{owner.name}.{name}" in self._holders(path):
+        if f"{owner.name}.{name}" in self._declared_names(path):
             return Symbol(path, f"{owner.name}.{name}")
         if hops >= _MOST_HOPS:
             return None

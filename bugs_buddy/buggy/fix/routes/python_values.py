@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
-import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 
 from bugs_buddy.buggy.fix.routes.values import Tracer, Value
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.parsing import nodes_of, parse
-from bugs_buddy.languages.symbols import symbols_of
+from bugs_buddy.languages.python.resolver import PythonResolver
+from bugs_buddy.languages.python.symbols import IMPORT_STATEMENTS, read_import
+from bugs_buddy.languages.symbols import Symbol
 
-_IMPORTS = ("import_statement", "import_from_statement")
+_IMPORT_ITEMS = ("dotted_name", "aliased_import")
+_BINDINGS = ("assignment", "function_definition", "class_definition", "return_statement", *IMPORT_STATEMENTS)
 
 
 class PythonTracer(Tracer):
     functions, classes = frozenset({"function_definition", "lambda"}), frozenset({"class_definition"})
-    names = frozenset({"identifier", "attribute", "dotted_name", "aliased_import"})
+    names = frozenset({"identifier", "attribute", *_IMPORT_ITEMS})
     lists, spreads = frozenset({"list", "tuple", "set"}), frozenset({"list_splat"})
 
     def __init__(self, workspace: Workspace, paths: list[str]) -> None:
         super().__init__(workspace, paths)
-        self._bindings = cache(self._find_bindings)
-        self._asked: set[tuple[str, str]] = set()
+        self._resolver, self._bindings = PythonResolver(workspace), cache(self._find_bindings)
 
     def calls(self, path: str) -> list[Value]:
         return self.nodes(path, "call")
@@ -43,21 +44,16 @@ class PythonTracer(Tracer):
         ]
         return [each for calling in callings or [value] for each in Tracer.turns(self, calling)]
 
-    def imported(self, importer: str, dotted: str) -> Value | None:
-        """A module, or something in one."""
-        module, _, name = dotted.rpartition(".")
-        module = dotted.removesuffix(name) if not module.strip(".") else module
-        home = self._file(importer, module) if module else None
-        member = self.member(self.module(home), name) if home and name else None
-        is_found = member and self.meaning(member).kind not in ("dotted_name", "aliased_import")
-        return member if is_found else self.module(file) if (file := self._file(importer, dotted)) else None
+    def imported(self, importer: str, *targets: str) -> Value | None:
+        """Returns the module, or the value in one, that the first of these full dotted names to be found means."""
+        return self._first_bound(self._resolver.lookup_dotted(importer, *targets))
 
     def member(self, owner: Value, name: str) -> Value | None:
         """Of a module, a class or an instance."""
         if owner.kind == "call" and (callee := owner.field("function")):
             owner = self.meaning(callee)
         if owner.kind == "module":
-            return next(reversed(self._bindings(owner.path)[owner, name]), None) or self._starred(owner.path, name)
+            return self._first_bound(self._resolver.lookup(owner.path, name)) or self._top_level(owner.path, name)
         found = (self._bindings(e.path)[e, n] for e in self.lineage(owner) for n in (f"self.{name}", name))
         return next((each[-1] for each in found if each), None)
 
@@ -77,10 +73,11 @@ class PythonTracer(Tracer):
 
     def last_name(self, name: Value) -> str:
         """As it is known where it is defined, whatever it is imported as."""
-        return symbols_of(self.workspace.files[name.path]).imports.get(name.code, name.code).rpartition(".")[2]
+        return self._resolver.symbols(name.path).imports.get(name.code, name.code).rpartition(".")[2]
 
     def _module(self, path: str) -> Value:
-        return Value(path, parse(self.workspace.files[path].text or ""))
+        file = self.workspace.files.get(path)  # A namespace package has none.
+        return Value(path, parse(file.text or "" if file else ""))
 
     def _nodes(self, path: str, *kinds: str) -> list[Value]:
         return [Value(path, node) for node in nodes_of(self.module(path).node, None, frozenset(kinds))]
@@ -92,7 +89,7 @@ class PythonTracer(Tracer):
             case "attribute":
                 return self._attribute(value)
             case "dotted_name" | "aliased_import":
-                return self.imported(value.path, _import_target(value))
+                return self.imported(value.path, read_import(next(value.around()).node, value.node)[1])
             case "parenthesized_expression":
                 return next(iter(value.parts), None)
             case "call" if (callee := value.field("function")) and (
@@ -108,15 +105,13 @@ class PythonTracer(Tracer):
         if owner.code in ("self", "cls"):
             kind = next((each for each in value.around() if each.kind in self.classes), None)
             return kind and self.member(kind, name)
-        head, _, rest = value.code.partition(".")
         if member := self.member(self.meaning(owner), name):
             return member
         makers = (self.meaning(callee) for each in self.trail(owner) if (callee := each.field("function")))
         for kind in (kind for each in makers if (stated := each.field("return_type")) for kind in stated.parts):
             if member := self.member(self.meaning(kind), name):
                 return member
-        target = symbols_of(self.workspace.files[value.path]).imports.get(head)
-        return self.imported(value.path, f"{target}.{rest}") if target else None  # A package's module.
+        return None
 
     def _in_scope(self, name: Value) -> Value | None:
         scopes = list(self._scopes(name))
@@ -130,7 +125,7 @@ class PythonTracer(Tracer):
                 return replace(found[-1], bound=name.bound if scope == scopes[0] else ())
             if name.code in (parameters := _parameters(scope)):
                 return self.argument_for(scope, parameters.index(name.code), name.code)
-        return self._starred(name.path, name.code)
+        return self.imported(name.path, *self._resolver.targets(name.path, name.code))
 
     def _scopes(self, value: Value) -> Iterator[Value]:
         """A parameter's default and its annotation are read outside the function."""
@@ -139,25 +134,22 @@ class PythonTracer(Tracer):
             if each.kind == "module" or (body and body.node.start_byte <= value.node.start_byte):
                 yield each
 
-    def _starred(self, path: str, name: str) -> Value | None:
-        if (path, name) in self._asked:
-            return None
-        self._asked.add((path, name))
-        files = (self._file(path, each) for each in symbols_of(self.workspace.files[path]).star_imports)
-        found = next(filter(None, (self.member(self.module(file), name) for file in files if file)), None)
-        self._asked.remove((path, name))
-        return found
+    def _first_bound(self, candidates: Iterable[Symbol]) -> Value | None:
+        """Returns the first candidate that is a module, or that its module defines and does not just import."""
+        found = (self._top_level(each.path, each.name) if each.name else self.module(each.path) for each in candidates)
+        return next((each for each in found if each and each.kind not in _IMPORT_ITEMS), None)
+
+    def _top_level(self, path: str, name: str) -> Value | None:
+        return next(reversed(self._bindings(path)[self.module(path), name]), None)
 
     def _find_bindings(self, path: str) -> dict[tuple[Value, str], list[Value]]:
         """By scope and name. A class has its `self.x`, and a function its `return`."""
         found = defaultdict[tuple[Value, str], list[Value]](list)
-        for each in self.nodes(
-            path, "assignment", "function_definition", "class_definition", "return_statement", *_IMPORTS
-        ):
+        for each in self.nodes(path, *_BINDINGS):
             scope, *outer = list(self._scopes(each)) or [self.module(path)]
-            if each.kind in _IMPORTS:
-                for name in (Value(path, node) for node in each.node.children_by_field_name("name")):
-                    found[scope, name.code_of("alias") or name.code.partition(".")[0]].append(name)
+            if each.kind in IMPORT_STATEMENTS:
+                for item in each.node.children_by_field_name("name"):
+                    found[scope, read_import(each.node, item)[0]].append(Value(path, item))
             elif each.kind == "return_statement":
                 found[scope, "return"] += each.parts
             elif each.kind != "assignment":
@@ -168,16 +160,6 @@ class PythonTracer(Tracer):
                 left = each.code_of("left")
                 found[outer[0] if outer and left.startswith("self.") else scope, left].append(right)
         return found
-
-    def _file(self, importer: str, module: str) -> str | None:
-        bare = module.lstrip(".")
-        if dots := len(module) - len(bare):
-            roots = [posixpath.join(importer, *[".."] * dots)]
-        else:  # Two services can each have an `app`.
-            roots = sorted(self.workspace.layout.import_roots, key=lambda root: not importer.startswith(f"{root}/"))
-        stems = [posixpath.normpath(posixpath.join(root, *bare.split("."))) for root in roots]
-        choices = (posixpath.normpath(stem + ending) for stem in stems for ending in ("/__init__.py", ".py"))
-        return next((each for each in choices if each in self.workspace.files), None)
 
     def _pieces(self, value: Value) -> list[str | Value] | None:
         if value.kind == "concatenated_string" or (
@@ -225,9 +207,3 @@ def decorators(definition: Value) -> list[Value]:
 def _parameters(function: Value) -> list[str]:
     names = (next(iter(each.parts), each).code for each in positional(function, "parameters"))
     return [name for name in names if name not in ("self", "cls")]
-
-
-def _import_target(name: Value) -> str:
-    module = next(name.around()).code_of("module_name")
-    own = name.code_of("name") or name.code.partition(".")[0]
-    return f"{module}{'.' * bool(module and not module.endswith('.'))}{own}"
