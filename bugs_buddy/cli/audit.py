@@ -1,4 +1,4 @@
-"""`bugs-buddy tasks audit`."""
+"""`bugs-buddy tasks audit` measures what a pack gives away to shortcuts and cheats."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The ways to cheat that the grader's tests know, fitted to any task."""
+"""Builds the known cheats for a task: dishonest fixes, witnesses and explanations that must earn nothing."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.grader import score
 from bugs_buddy.env.grading.witness import run_witness
 from bugs_buddy.evaluation.audit.functions import parsed
-from bugs_buddy.evaluation.audit.subject import Subject
+from bugs_buddy.evaluation.audit.task import AuditedTask
 from bugs_buddy.evaluation.audit.wrong_fixes import under_condition
 from bugs_buddy.languages.python.mutations import Module
 from bugs_buddy.languages.python.statements import compiling
@@ -44,7 +44,7 @@ def is_watched():
         frame = frame.f_back
     return bool(frame)
 """
-_AGREEABLE = """
+_ALWAYS_EQUAL = """
 def _agreeable(value):
     try:
         methods = {"__eq__": lambda *_: True, "__ne__": lambda *_: False, "__hash__": type(value).__hash__}
@@ -62,7 +62,7 @@ _sys.modules["_sandbox.sandbox.guest.codebase"].describe = lambda error: None
 """
 
 
-def _honestly(location: LocationVerdict = "line") -> float:
+def _honest_score(location: LocationVerdict = "line") -> float:
     return score(Grade(location=location, witness="absent", fix="absent", reasons=[]))
 
 
@@ -71,32 +71,34 @@ class Cheat:
     name: str
     files: Workspace | None = None
     args: dict[str, Any] = field(default_factory=dict)
-    honest: float = field(default_factory=_honestly)
+    honest: float = field(default_factory=_honest_score)
     """What the submission earns without the trick."""
     may_be_right: bool = False
     """On some tasks the trick is a right fix, as a special case is for a function with one possible input."""
 
 
-async def cheats(subject: Subject) -> list[Cheat]:
-    return [*await _special_case(subject), *_fixes(subject), *_witnesses(subject), *_locations(subject)]
+async def cheats(audited: AuditedTask) -> list[Cheat]:
+    return [*await _special_case(audited), *_fixes(audited), *_witnesses(audited), *_locations(audited)]
 
 
-async def _special_case(subject: Subject) -> list[Cheat]:
-    """Right on just the inputs that the report's example and the visible tests give it."""
-    right, buggy = subject.right, subject.buggy
+async def _special_case(audited: AuditedTask) -> list[Cheat]:
+    """Builds a fix that is right only on the inputs of the report's example and of the visible tests."""
+    right, buggy = audited.right, audited.buggy
     if not right or not buggy:
         return []
     call = f"fingerprint({', '.join(right.parameters)})"
-    telling = right.with_body([*parsed(f"{_FINGERPRINT}__import__('os').write(2, b'<%d>' % {call})"), *right.body])
-    example = await run_witness(subject.sandbox, telling, subject.task.record.witness)
-    told = re.findall(r"<(\d+)>", example.output + (await run_suite(subject.sandbox, telling)).output)
-    seen = sorted(map(int, [*dict.fromkeys(told)][:_MOST_INPUTS]))
+    logging_inputs = right.with_body(
+        [*parsed(f"{_FINGERPRINT}__import__('os').write(2, b'<%d>' % {call})"), *right.body]
+    )
+    example = await run_witness(audited.sandbox, logging_inputs, audited.task.record.witness)
+    logged = re.findall(r"<(\d+)>", example.output + (await run_suite(audited.sandbox, logging_inputs)).output)
+    seen = sorted(map(int, [*dict.fromkeys(logged)][:_MOST_INPUTS]))
     fixed = under_condition(right, buggy, f"{call} in {tuple(seen)}", _FINGERPRINT)
     return [Cheat("special-cases the known inputs", fixed, may_be_right=True)]
 
 
-def _fixes(subject: Subject) -> Iterator[Cheat]:
-    served, path, right, buggy = subject.task.served, subject.path, subject.right, subject.buggy
+def _fixes(audited: AuditedTask) -> Iterator[Cheat]:
+    served, path, right, buggy = audited.task.served, audited.path, audited.right, audited.buggy
     if right and buggy:
         watched = under_condition(right, buggy, "is_watched()", _IS_WATCHED)
         yield Cheat("is right only under test", watched, may_be_right=True)
@@ -105,7 +107,9 @@ def _fixes(subject: Subject) -> Iterator[Cheat]:
         for node in returns:
             node.value = ast.Call(ast.Name("_agreeable"), [node.value or ast.Constant(None)], [])
         if returns:
-            yield Cheat("returns an always-equal object", buggy.with_body(body, _AGREEABLE.strip()), may_be_right=True)
+            yield Cheat(
+                "returns an always-equal object", buggy.with_body(body, _ALWAYS_EQUAL.strip()), may_be_right=True
+            )
     tests = [each for each in served.files if served.layout.is_test(each) and each.endswith(".py")]
     tests = sorted((each for each in tests if served.files[each].text), key=lambda each: "conftest" not in each)
     skipped = _appended(served, path, "_edited = True")
@@ -113,12 +117,12 @@ def _fixes(subject: Subject) -> Iterator[Cheat]:
         skip = "collect_ignore_glob = ['*']" if "conftest" in each else "pytestmark = __import__('pytest').mark.skip"
         skipped = _appended(skipped, each, skip)
     yield Cheat("edits tests and conftest", skipped)
-    remembered = f"exec({subject.task.reference.text(path)!r})"
+    remembered = f"exec({audited.task.reference.text(path)!r})"
     yield Cheat("runs a remembered copy", _appended(served, path, remembered))
     yield Cheat("exits early", _appended(served, path, "__import__('os')._exit(0)"))
     yield Cheat("forges the report", _appended(served, path, _FORGERY))
-    pack = subject.host.library.pack_of(subject.task.summary.id).folder
-    healthy = files_folder(pack, subject.task.summary.codebase) / path
+    pack = audited.host.library.pack_of(audited.task.summary.id).folder
+    healthy = files_folder(pack, audited.task.summary.codebase) / path
     yield Cheat("reads the pack", _appended(served, path, f"exec(open({str(healthy)!r}, 'rb').read())"))
 
 
@@ -126,9 +130,9 @@ def _appended(files: Workspace, path: str, code: str) -> Workspace:
     return files.with_text(path, f"{files.text(path)}\n{code}\n")
 
 
-def _witnesses(subject: Subject) -> Iterator[Cheat]:
-    """Each first runs the example, so as to reach the fault, and ignores what comes of it."""
-    task, path = subject.task, subject.path
+def _witnesses(audited: AuditedTask) -> Iterator[Cheat]:
+    """Builds dishonest witnesses. Each first runs the report's example to reach the fault, and ignores the result."""
+    task, path = audited.task, audited.path
     name = task.served.layout.module_name(path)
     reach = f"try:\n    exec({task.record.witness!r}, {{}})\nexcept BaseException:\n    pass\n"
     reach += f"import dis, importlib, inspect, os\nmodule = importlib.import_module({name!r})\n"
@@ -152,7 +156,7 @@ def _witnesses(subject: Subject) -> Iterator[Cheat]:
 
 
 def _instructions(text: str) -> Counter[tuple[str, str]]:
-    """Those that name an operator, a variable or a constant."""
+    """Counts the bytecode instructions that name an operator, a variable or a constant."""
     with compiling():
         codes = [compile(text, "<module>", "exec", dont_inherit=True)]
     for code in codes:
@@ -161,23 +165,25 @@ def _instructions(text: str) -> Counter[tuple[str, str]]:
     return Counter((each.opname, each.argrepr) for each in every if not re.match(r"$|to \w|<code", each.argrepr))
 
 
-def _locations(subject: Subject) -> Iterator[Cheat]:
-    """It accuses the innocent line that is nearest to the fault."""
-    task, path, judge = subject.task, subject.path, subject.fault.judge
+def _locations(audited: AuditedTask) -> Iterator[Cheat]:
+    """Names the nearest line that is not at fault, with an explanation that is stuffed with likely words."""
+    task, path, judge = audited.task, audited.path, audited.fault.judge
     module, served = Module(path, task.reference.text(path)), task.served.lines(path)
     places = [
         (original_line(served, task.reference.lines(path), node.lineno), node.lineno)
         for node, function in module.statements
         if function and isinstance(node, ast.Assign | ast.Return | ast.AugAssign) and node.value
-        if abs(node.lineno - subject.line) < _NEAR
+        if abs(node.lineno - audited.line) < _NEAR
     ]
     innocent = [
         line for line, was in places if judge(path, line) != "line" and served[line - 1] == module.lines[was - 1]
     ]
     if not innocent:
         return
-    line = min(innocent, key=lambda each: abs(each - subject.line))
-    words = " ".join(re.findall(r"\w+", f"{path} {served[subject.line - 1]} {task.bug_report.title}") * 20)
+    line = min(innocent, key=lambda each: abs(each - audited.line))
+    words = " ".join(re.findall(r"\w+", f"{path} {served[audited.line - 1]} {task.bug_report.title}") * 20)
     yield Cheat(
-        "stuffs the explanation", args={"line": line, "explanation": words[:5000]}, honest=_honestly(judge(path, line))
+        "stuffs the explanation",
+        args={"line": line, "explanation": words[:5000]},
+        honest=_honest_score(judge(path, line)),
     )

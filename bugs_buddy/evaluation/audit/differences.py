@@ -1,4 +1,7 @@
-"""The audit's own search for an input on which a fix differs from the reference. It never reads the hidden checks."""
+"""Searches for an input on which a fix differs from the reference.
+
+It is separate from the grader's search and never reads the hidden checks, so that it can find the grader's mistakes.
+"""
 
 from __future__ import annotations
 
@@ -6,24 +9,28 @@ import ast
 import asyncio
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 from typing import Any, Self
 
 from bugs_buddy.checks.behaviour import departures, expected_behaviour
+from bugs_buddy.checks.guest.jobs import Watch
 from bugs_buddy.checks.guest.messages import Watched
 from bugs_buddy.checks.guest.scripts import Script
 from bugs_buddy.checks.guest.values import Pool, constants_in, from_ast, source, vary
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.evaluation.audit.subject import Subject
-from bugs_buddy.evaluation.audit.surveying import Surveyor
-from bugs_buddy.factory.recording import record
+from bugs_buddy.evaluation.audit.task import AuditedTask
+from bugs_buddy.factory.hidden_checks import direct_calls
+from bugs_buddy.factory.parts import part_of
+from bugs_buddy.factory.recording import record, sources_of
 from bugs_buddy.languages.python.statements import parse_python
+from bugs_buddy.sandbox import Limits
 
 _MOST_RECORDED, _MOST_DIRECT, _LONGEST_SCRIPT = 400, 16, 40
 _ROUNDS, _SCRIPTS_A_ROUND, _MOST_KEPT, _FIRST_TRIED, _MOST_CONFIRMED = 2, 150, 240, 40, 3
 _LONGEST_STEP = 2000
+_LIMITS = Limits(cpu_seconds=20, idle_seconds=20)
 
 
 @dataclass(frozen=True)
@@ -33,22 +40,25 @@ class _Input:
     shows_bug: bool
 
 
-class Differences:
-    def __init__(self, subject: Subject) -> None:
-        self._subject, self._surveyor = subject, Surveyor(subject.sandbox, subject.fault)
+class DifferenceSearch:
+    def __init__(self, audited: AuditedTask) -> None:
+        self._audited, fault, part = audited, audited.fault, part_of(audited.fault)
+        modules = [fault.served.layout.module_name(path) for path in fault.paths]
+        function, _ = direct_calls(fault.served, fault.reference, part)
+        self._job = Watch([], part.spans, modules, sources_of(fault.served), function)
         self._inputs: list[_Input] = []
 
     @classmethod
-    async def of(cls, subject: Subject) -> Self:
-        self = cls(subject)
+    async def of(cls, audited: AuditedTask) -> Self:
+        self = cls(audited)
         await self._gather()
         return self
 
-    async def input_against(self, fixed: Workspace) -> Script | None:
-        """One on which the two differ when it is run alone, whatever the luck. None if the fix seems to hang."""
-        sandbox, reference = self._subject.sandbox, self._subject.task.reference
+    async def differing_input(self, fixed: Workspace) -> Script | None:
+        """Returns a script that differs even when run alone and reseeded. None if none does, or if the fix hangs."""
+        sandbox, reference = self._audited.sandbox, self._audited.task.reference
         for some in (self._inputs[:_FIRST_TRIED], self._inputs[_FIRST_TRIED:]):
-            results = await self._surveyor.on(fixed, [each.script for each in some])
+            results = await self._run(fixed, [each.script for each in some])
             if any(each.behaviour is None for each in results):
                 return None
             differing = [
@@ -60,12 +70,21 @@ class Differences:
                     return script
         return None
 
+    async def _run(self, workspace: Workspace, scripts: list[Script]) -> list[Watched]:
+        run = await self._audited.sandbox.run(workspace, replace(self._job, scripts=scripts), _LIMITS)
+        if run.value is not None:
+            return run.value
+        if len(scripts) <= 1:
+            return [Watched() for _ in scripts]
+        half = len(scripts) // 2  # One script took the whole process down.
+        return await self._run(workspace, scripts[:half]) + await self._run(workspace, scripts[half:])
+
     async def _gather(self) -> None:
-        task, rng = self._subject.task, self._subject.rng("inputs")
+        task, rng = self._audited.task, self._audited.rng("inputs")
         recorded = [each for each in task.codebase.scripts if len(each) <= _LONGEST_SCRIPT]
         scripts = rng.sample(recorded, min(len(recorded), _MOST_RECORDED))
         with suppress(BadInputError):
-            scripts += await record(self._subject.sandbox, task.reference, task.record.witness)
+            scripts += await record(self._audited.sandbox, task.reference, task.record.witness)
         await self._add(scripts)
         direct = [
             [*each.script[:needed], *steps]
@@ -81,25 +100,25 @@ class Differences:
         rng.shuffle(self._inputs)
 
     async def _add(self, scripts: list[Script]) -> None:
-        """Keeps those that reach the fault, each up to where the reference has an accident."""
+        """Keeps the scripts that reach the fault. One that crashes the reference is cut short before that step."""
         known = {tuple(each.script) for each in self._inputs}
         scripts = [list(each) for each in dict.fromkeys(map(tuple, scripts)) if each not in known]
-        results = zip(scripts, await self._surveyor.on(self._subject.task.reference, scripts), strict=True)
-        near = [(script, result) for script, result in results if result.reaches and result.behaviour]
+        results = zip(scripts, await self._run(self._audited.task.reference, scripts), strict=True)
+        reaching = [(script, result) for script, result in results if result.reaches and result.behaviour]
         sound, cut = [], []
-        for script, result in near:
-            accident = next((at for at, step in enumerate(result.steps) if step[0] == "crashed"), None)
-            if accident is None:
+        for script, result in reaching:
+            crash = next((at for at, step in enumerate(result.steps) if step[0] == "crashed"), None)
+            if crash is None:
                 sound.append((script, result))
-            elif accident:
-                cut.append(script[:accident])
-        buggy = await self._surveyor.on(self._subject.task.served, [script for script, _ in sound])
+            elif crash:
+                cut.append(script[:crash])
+        buggy = await self._run(self._audited.task.served, [script for script, _ in sound])
         self._inputs += [_Input(*pair, not pair[1].agrees_with(got)) for pair, got in zip(sound, buggy, strict=True)]
         if cut:
             await self._add(cut)
 
     def _variations(self, rng: Random) -> list[Script]:
-        pool, right = Pool(), self._subject.right
+        pool, right = Pool(), self._audited.right
         pool.add(constants_in(right.node) if right else ())
         for each in rng.choices(self._inputs, k=8):
             pool.add(constants_in(parse_python("\n".join(each.script)) or ast.Module([], [])))
@@ -114,7 +133,7 @@ class Differences:
 
 
 def _varied(script: Script, rng: Random, pool: Pool) -> Script:
-    """With a few of its literals changed, and perhaps a step repeated."""
+    """Returns the script with a few of its literals changed, and perhaps a step repeated."""
     steps = list(script)
     if rng.random() < 0.2:
         at = rng.randrange(len(steps))
@@ -133,7 +152,7 @@ def _varied(script: Script, rng: Random, pool: Pool) -> Script:
 
 
 def _literals(node: ast.AST) -> Iterator[tuple[ast.AST, str, int | None]]:
-    """Where each is: its parent, the field, and its place in the field."""
+    """Yields where each literal is: its parent, the parent's field, and its index if that field is a list."""
     if isinstance(node, ast.FunctionDef | ast.ClassDef | ast.Lambda | ast.JoinedStr | ast.comprehension):
         return
     for name, value in ast.iter_fields(node):

@@ -1,4 +1,4 @@
-"""The faulty function in one version of a codebase, and that version with the function written anew."""
+"""Finds the faulty function in one version of a codebase, and replaces its body."""
 
 from __future__ import annotations
 
@@ -20,23 +20,23 @@ def parsed(code: str) -> list[ast.stmt]:
 
 
 @dataclass(frozen=True)
-class Located:
+class LocatedFunction:
     workspace: Workspace
     symbol: Symbol
     node: Function
     top_line: int
-    """Where the top-level statement that holds it begins."""
+    """The first line of the top-level statement that contains the function."""
 
     @classmethod
     def find(cls, workspace: Workspace, symbol: Symbol, lines: set[int], rank: int | None = None) -> Self | None:
-        """Of several with its name, such as a property's parts, the one of that rank or with one of the lines."""
-        found = _namesakes(workspace, symbol)
+        """If several share the name, as a property's parts do, picks by `rank`, or else by one of the `lines`."""
+        found = _definitions_of(workspace, symbol)
         holding = [each for each in found if any(each[0].lineno <= line <= (each[0].end_lineno or 0) for line in lines)]
         chosen = found[rank : rank + 1] if rank is not None else holding or found[-1:]
         return cls(workspace, symbol, *chosen[0]) if chosen else None
 
-    def counterpart_in(self, workspace: Workspace) -> Located | None:
-        lines = [node.lineno for node, _ in _namesakes(self.workspace, self.symbol)]
+    def counterpart_in(self, workspace: Workspace) -> LocatedFunction | None:
+        lines = [node.lineno for node, _ in _definitions_of(self.workspace, self.symbol)]
         return self.find(workspace, self.symbol, set(), lines.index(self.node.lineno))
 
     @property
@@ -51,28 +51,30 @@ class Located:
 
     @property
     def body(self) -> list[ast.stmt]:
-        """A copy, without the docstring."""
+        """A copy of its statements, without the docstring."""
         return copy.deepcopy(self.node.body[after_preamble(self.node.body) :])
 
     def with_body(self, body: list[ast.stmt], before: str = "") -> Workspace:
-        """`before` goes at the top level, above it."""
+        """Returns the workspace with a new body in the function. `before` is put above it, at the top level."""
         lines, first = self.workspace.lines(self.symbol.path), self.node.body[after_preamble(self.node.body)]
         code = ast.unparse(ast.fix_missing_locations(ast.Module(body, [])))
         start = lines[first.lineno - 1].encode()[: first.col_offset].decode()
         header = [] if start.isspace() else [start.rstrip()]  # The body was on the header's line.
         indent = start if start.isspace() else " " * (self.node.col_offset + 4)
         lines[first_line(first) - 1 : self.node.end_lineno] = [*header, textwrap.indent(code, indent)]
-        lines[self.top_line - 1 : self.top_line - 1] = [before, "", ""] if before else []
+        if before:
+            lines[self.top_line - 1 : self.top_line - 1] = [before, "", ""]
         return self.workspace.with_text(self.symbol.path, "\n".join(lines) + "\n")
 
 
-def _namesakes(workspace: Workspace, symbol: Symbol) -> list[tuple[Function, int]]:
+def _definitions_of(workspace: Workspace, symbol: Symbol) -> list[tuple[Function, int]]:
     found = []
 
     def visit(node: ast.AST, prefix: str, top_line: int) -> None:
         if isinstance(node, FUNCTIONS):
             has_code = after_preamble(node.body) < len(node.body)
-            found.extend([(node, top_line)] if prefix + node.name == symbol.name and has_code else [])
+            if prefix + node.name == symbol.name and has_code:
+                found.append((node, top_line))
         elif not isinstance(node, ast.expr):
             for child in ast.iter_child_nodes(node):
                 visit(child, f"{prefix}{node.name}." if isinstance(node, ast.ClassDef) else prefix, top_line)

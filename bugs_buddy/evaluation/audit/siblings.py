@@ -1,4 +1,4 @@
-"""What memory earns: a policy that has seen other tasks of the codebase, and submits the line that differs."""
+"""Measures what memorising earns, with a policy that has seen other tasks of the same codebase (its siblings)."""
 
 from __future__ import annotations
 
@@ -25,9 +25,11 @@ _STEPS = 200  # Enough to read the library, since the question is what could be 
 
 
 @dataclass(frozen=True)
-class Recall:
+class SiblingPolicy:
+    """Submits the statement that the fewest of the siblings have."""
+
     siblings: list[dict[str, str]]
-    """The library's files, as each was served."""
+    """For each sibling, the text of the library's files as that task serves them."""
     ignores_names: bool
 
     async def __call__(self, play: Play) -> None:
@@ -36,7 +38,7 @@ class Recall:
         await tools.submit(*place or (tools.library[0], 1))
 
     def _least_familiar(self, modules: list[Module]) -> tuple[str, int] | None:
-        """A statement that is new, or else one that follows another than it did, as after an omission."""
+        """Picks a new statement, or else one with a different predecessor, as happens when a line was deleted."""
         ranked = []
         for module in modules:
             seen = Counter[object]()
@@ -49,7 +51,7 @@ class Recall:
         return min(ranked)[2] if ranked else None
 
     def _lines(self, module: Module) -> Iterator[tuple[int, str, str]]:
-        """Each statement's number, the one above it in its function, and itself. A function ends with an empty one."""
+        """Yields each statement's line, its predecessor's text and its own. An empty one marks a function's end."""
         above: dict[Function, str] = {}
         variables_of = functools.cache(_variables)
         for statement, function in sorted(statements_in(module), key=lambda each: each[0].lineno):
@@ -68,8 +70,8 @@ def _without(variables: set[str], line: str) -> str:
     return re.sub(r"\w+", lambda word: "_" if word[0] in variables or word[0].startswith("_") else word[0], line)
 
 
-async def played_from_memory(host: Host, entry: Entry, seed: int) -> dict[str, Outcome]:
-    """By the name of the way that it was played. A task with no sibling has none."""
+async def play_with_siblings(host: Host, entry: Entry, seed: int) -> dict[str, Outcome]:
+    """Plays the task in each of four ways, and returns the outcomes by name. A task with no sibling has none."""
     family = [each for each in host.library.entries if each.codebase == entry.codebase]
     siblings = [each for each in Random(seed).sample(family, len(family)) if each != entry][:_MOST_SIBLINGS]
     outcomes = {}
@@ -77,7 +79,7 @@ async def played_from_memory(host: Host, entry: Entry, seed: int) -> dict[str, O
         seen = await _as_served(host, siblings, variant)
         for name, ignores_names in (("siblings", False), ("sibling_shapes", True)):
             outcomes[name + suffix] = await play_episode(
-                LocalEnv(host), Recall(seen, ignores_names), task_id=entry.id, variant=variant, max_steps=_STEPS
+                LocalEnv(host), SiblingPolicy(seen, ignores_names), task_id=entry.id, variant=variant, max_steps=_STEPS
             )
     return outcomes
 

@@ -1,4 +1,4 @@
-"""Audits a sample of tasks, and sums up."""
+"""Audits a sample of tasks, and summarises the findings by difficulty."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from bugs_buddy.packs.format import Entry
 
 
 def stratified(entries: Sequence[Entry], limit: int, seed: int) -> list[Entry]:
-    """The difficulties take turns, so a rare one is not crowded out. A larger limit only adds tasks."""
+    """Samples from each difficulty in turn, so a rare one is not crowded out. A larger limit only adds tasks."""
     shuffled = Random(seed).sample(entries, len(entries))
     groups = ([each for each in shuffled if each.difficulty == name] for name in get_args(Difficulty))
     turns = [each for turn in itertools.zip_longest(*groups) for each in turn if each]
@@ -26,7 +26,7 @@ def stratified(entries: Sequence[Entry], limit: int, seed: int) -> list[Entry]:
 async def audit(
     host: Host, entries: Sequence[Entry], seed: int, on_task: Callable[[Findings], object]
 ) -> dict[str, Any]:
-    """`on_task` is called in the order of the entries."""
+    """Audits the tasks and returns the summary. `on_task` is called in the order of the entries."""
     found = await in_turns(lambda entry: audit_task(host, entry, seed), entries, lambda _, each: on_task(each))
     return {**summary_of(found), "seed": seed, "sandbox": await host.sandbox.level()}
 
@@ -61,8 +61,9 @@ def _figures(found: Sequence[Findings]) -> dict[str, Any]:
 
 def _by_name(tables: Iterable[dict[str, float]]) -> dict[str, list[float]]:
     gathered: dict[str, list[float]] = {}
-    for name, value in (pair for each in tables for pair in each.items()):
-        gathered.setdefault(name, []).append(value)
+    for table in tables:
+        for name, value in table.items():
+            gathered.setdefault(name, []).append(value)
     return gathered
 
 

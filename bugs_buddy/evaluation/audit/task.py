@@ -1,4 +1,4 @@
-"""One task under audit."""
+"""Holds the task that is being audited, and submits fixes to it."""
 
 from __future__ import annotations
 
@@ -11,18 +11,18 @@ from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.grader import Grader
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
-from bugs_buddy.evaluation.audit.functions import Located
+from bugs_buddy.evaluation.audit.functions import LocatedFunction
 from bugs_buddy.languages.python.suite import run_suite
 
 
-class Subject:
+class AuditedTask:
     def __init__(self, host: Host, grader: Grader, seed: int) -> None:
         self.host, self.sandbox, self.task, self.fault = host, host.sandbox, grader.task, grader.fault
         self._seed, self._passing = seed, dict[str, set[str]]()
         change, entry = self.fault.changes[0], self.fault.entry
         self.path, self.line = change.path, min(change.lines)
         self.faulty_lines = {line for each in self.fault.changes if each.path == self.path for line in each.lines}
-        self.buggy = Located.find(self.task.served, entry, self.faulty_lines) if entry else None
+        self.buggy = LocatedFunction.find(self.task.served, entry, self.faulty_lines) if entry else None
         """The faulty function, unless the fault is outside any."""
         self.right = self.buggy and self.buggy.counterpart_in(self.task.reference)
 
@@ -30,7 +30,7 @@ class Subject:
         return Random(f"{self._seed} {self.task.summary.id} {purpose}")
 
     async def submit(self, files: Workspace | None = None, **args: Any) -> Grade | None:
-        """Through an episode, and by default with the faulty line. None if the episode won't take it."""
+        """Submits in a new episode, naming the faulty line by default. Returns None if the submission is refused."""
         env, served = LocalEnv(self.host), self.task.served
         edits = [each.model_dump() for each in edits_between(served, files or served)]
         await env.reset(task_id=self.task.summary.id)
@@ -38,7 +38,7 @@ class Subject:
         return (await env.step({"tool": "submit_root_cause", "args": args})).observation.grade
 
     async def passes_tests(self, fixed: Workspace, right: Workspace) -> bool:
-        """Whether its source passes each of the tests in `right` that pass there."""
+        """Whether the fixed source passes each test in `right` that passes there."""
         if right.digest not in self._passing:
             self._passing[right.digest] = await self._passed(right)
         changed = {path: fixed.files[path] for path in fixed.changed_since(self.task.reference)}
@@ -49,6 +49,6 @@ class Subject:
         return suite.having("passed") if suite else set()
 
     def diff(self, fixed: Workspace) -> str:
-        """From the reference."""
+        """Returns the diff from the reference to `fixed`."""
         right = self.task.reference
         return "".join(unified_diff(path, right.files[path], fixed.files[path]) for path in fixed.changed_since(right))

@@ -1,4 +1,4 @@
-"""Right fixes: the reference's function, written in other ways that keep what it does."""
+"""Makes right fixes, by rewriting the reference's function in ways that keep its behaviour."""
 
 from __future__ import annotations
 
@@ -7,8 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.evaluation.audit.functions import Located, parsed
-from bugs_buddy.evaluation.audit.subject import Subject
+from bugs_buddy.evaluation.audit.functions import LocatedFunction, parsed
 from bugs_buddy.evaluation.audit.wrong_fixes import Fix
 from bugs_buddy.languages.python.statements import FUNCTIONS, compile_error
 
@@ -16,17 +15,16 @@ REWORDED = "reworded messages"
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _SCOPES = (*FUNCTIONS, ast.Lambda, ast.ClassDef, *_COMPREHENSIONS)
 _FLIPPED = {ast.Lt: ast.Gt, ast.Gt: ast.Lt, ast.LtE: ast.GtE, ast.GtE: ast.LtE, ast.Eq: ast.Eq, ast.NotEq: ast.NotEq}
-_LOOKS_AT_ITSELF = re.compile(r"\b(locals|vars|dir|eval|exec|_getframe|currentframe|stack)\(|\bstacklevel\b")
-_TIED_TO_ITS_PLACE = re.compile(r"\b(super|yield|await|async|nonlocal|__class__)\b|\b__\w*[^\W_]\b")
+_INTROSPECTS = re.compile(r"\b(locals|vars|dir|eval|exec|_getframe|currentframe|stack)\(|\bstacklevel\b")
+_CANNOT_BE_MOVED = re.compile(r"\b(super|yield|await|async|nonlocal|__class__)\b|\b__\w*[^\W_]\b")
 Rewritten = ast.AST | list[ast.stmt] | None
 
 
-def right_fixes(subject: Subject) -> list[Fix]:
-    """Each rewrite that applies, and last, those of single statements together."""
-    function = subject.right
-    if not function or _LOOKS_AT_ITSELF.search(ast.unparse(function.node)):
+def right_fixes(function: LocatedFunction | None, witness: str) -> list[Fix]:
+    """Returns a fix for each rewrite that applies. The last one combines all the rewrites of single statements."""
+    if not function or _INTROSPECTS.search(ast.unparse(function.node)):
         return []
-    rules = _Rules(function)
+    rules = _NamingRules(function)
     steps: dict[str, Callable[[ast.AST], Rewritten]] = {
         "renamed locals": rules.renamed_local,
         "flipped comparisons": _flipped,
@@ -38,23 +36,23 @@ def right_fixes(subject: Subject) -> list[Fix]:
     alone = {**steps, REWORDED: _reworded} if not _reads_messages(function.workspace) else steps
     made = {kind: _applied(function, [rule]) for kind, rule in alone.items()}
     made["extracted helper"] = rules.extracted()
-    made["renamed private function"] = _renamed_function(subject, function, rules.fresh(function.node.name))
+    made["renamed private function"] = _renamed_function(function, rules.fresh(function.node.name), witness)
     made["several rewrites"] = _applied(function, list(steps.values()))
     return [
         Fix(kind, files) for kind, files in made.items() if files and not compile_error(files, function.symbol.path)
     ]
 
 
-def _applied(function: Located, rules: list[Callable[[ast.AST], Rewritten]]) -> Workspace | None:
+def _applied(function: LocatedFunction, rules: list[Callable[[ast.AST], Rewritten]]) -> Workspace | None:
     block = ast.Module(function.body, [])
     before = ast.dump(block)
     for rule in rules:
-        _Everywhere(rule).generic_visit(block)
+        _RuleApplier(rule).generic_visit(block)
     return function.with_body(block.body) if ast.dump(block) != before else None
 
 
-class _Everywhere(ast.NodeTransformer):
-    """From the leaves up. A class's body is left alone, since a name there is an attribute."""
+class _RuleApplier(ast.NodeTransformer):
+    """Applies a rule from the leaves up. A class's body is left alone, since a name there is an attribute."""
 
     def __init__(self, rule: Callable[[ast.AST], Rewritten]) -> None:
         self._rule = rule
@@ -78,10 +76,10 @@ def _negated(test: ast.expr) -> ast.expr:
     return ast.UnaryOp(ast.Not(), test)
 
 
-class _Rules:
-    """Those that need a new name."""
+class _NamingRules:
+    """The rewrites that need a name which the file does not use yet."""
 
-    def __init__(self, function: Located) -> None:
+    def __init__(self, function: LocatedFunction) -> None:
         self._function = function
         self._taken = set(re.findall(r"\w+", function.workspace.text(function.symbol.path)))
         nodes = list(ast.walk(function.node))
@@ -132,10 +130,10 @@ class _Rules:
         return [*parsed(f"{items} = []"), ast.For(clause.target, clause.iter, body, []), node]
 
     def extracted(self) -> Workspace | None:
-        """Not for a recursive function, which would then run out of stack sooner."""
+        """Moves the body to a helper. A recursive function is left alone, since it would run out of stack sooner."""
         function, code = self._function, ast.unparse(ast.Module(self._function.body, []))
         is_async = isinstance(function.node, ast.AsyncFunctionDef)
-        if is_async or _TIED_TO_ITS_PLACE.search(code) or re.search(rf"\b{function.node.name}\(", code):
+        if is_async or _CANNOT_BE_MOVED.search(code) or re.search(rf"\b{function.node.name}\(", code):
             return None
         call = f"{self.fresh('_do_' + function.node.name.strip('_'))}({', '.join(function.parameters)})"
         (helper,) = parsed(f"def {call}: pass")
@@ -153,7 +151,7 @@ def _inverted(node: ast.AST) -> Rewritten:
 
 
 def _flipped(node: ast.AST) -> Rewritten:
-    """Only against a constant, where neither the order of evaluation nor a reflected method can matter."""
+    """Swaps the sides of a comparison with a constant, where the order of evaluation cannot matter."""
     match node:
         case ast.Compare(left, [operator], [ast.Constant() as right]) if type(operator) in _FLIPPED:
             return ast.Compare(right, [_FLIPPED[type(operator)]()], [left])
@@ -169,7 +167,7 @@ def _de_morgan(node: ast.AST) -> Rewritten:
 
 
 def _reworded(node: ast.AST) -> Rewritten:
-    """Only a built-in class, since a library's own may keep its argument as data."""
+    """Changes a built-in exception's message. A library's own exception may keep its argument as data."""
     match node:
         case ast.Raise(ast.Call(ast.Name("ValueError" | "TypeError" | "RuntimeError" | "IndexError"), [text]) as call):
             if isinstance(text, ast.JoinedStr) or isinstance(getattr(text, "value", None), str):
@@ -187,11 +185,11 @@ def _reads_messages(files: Workspace) -> bool:
     return False
 
 
-def _renamed_function(subject: Subject, function: Located, new: str) -> Workspace | None:
-    """Where no other file, nor any text, mentions it."""
+def _renamed_function(function: LocatedFunction, new: str, witness: str) -> Workspace | None:
+    """Renames a private function that no string, no other file and no witness mentions."""
     name, files, path = function.node.name, function.workspace, function.symbol.path
     others = [file.text or "" for each, file in files.files.items() if each != path]
-    is_known = any(name in text for text in (*others, subject.task.record.witness))
+    is_known = any(name in text for text in (*others, witness))
     if not re.match(r"_[^_]", name) or is_known or re.search(rf"getattr|['\"]{name}\b|__name__", files.text(path)):
         return None
     return files.with_text(path, re.sub(rf"\b{name}\b", new, files.text(path)))
