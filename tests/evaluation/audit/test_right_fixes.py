@@ -95,6 +95,13 @@ def test_each_rewrite_applies_and_the_combined_one_comes_last():
         assert [behaviour(each, *call) for each in fixes.values()] == [behaviour(text, *call)] * len(fixes)
 
 
+@pytest.mark.parametrize("operator", ["<", "<=", ">", ">=", "==", "!="])
+def test_flipped_comparison_agrees_below_at_and_above_its_boundary(operator):
+    text = PROGRAM.format(f"    t = a {operator} 1")
+    flipped = fixes_of(text)["flipped comparisons"]
+    assert [behaviour(flipped, a, []) for a in range(3)] == [behaviour(text, a, []) for a in range(3)]
+
+
 def test_function_that_looks_at_its_own_variables_is_not_rewritten():
     assert fixes_of("def _f(a):\n    b = a\n    return locals()\n") == {}
 
