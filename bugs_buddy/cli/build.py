@@ -21,7 +21,7 @@ from bugs_buddy.core.errors import BadInputError
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from bugs_buddy.factory.building import Report, Request, Tally
+    from bugs_buddy.factory.building.run import Report, Request, Tally
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -54,8 +54,8 @@ def build(
     as_json: Json = False,
 ) -> None:
     """Make proved tasks from a project with pytest tests. Run it again to go on after an interruption."""
-    from bugs_buddy.factory.building import Request
-    from bugs_buddy.factory.catalogue import catalogue as projects
+    from bugs_buddy.factory.building.run import Request
+    from bugs_buddy.factory.projects.catalogue import catalogue as projects
 
     catalogue |= subset is not None
     if (from_history or split or tests) if catalogue else not sources:
@@ -89,7 +89,7 @@ async def _build(
 ) -> tuple[Tally, dict[str, str]]:
     from rich.progress import Progress
 
-    from bugs_buddy.factory.build_hosts import build_at, this_machine
+    from bugs_buddy.factory.building.hosts import build_at, this_machine
 
     level, failed = Settings.from_environment().sandbox, {}
 

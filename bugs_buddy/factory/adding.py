@@ -15,11 +15,11 @@ from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.fault import Fault
 from bugs_buddy.env.grading.grader import Grader
 from bugs_buddy.factory import inputs
-from bugs_buddy.factory.effort import FOR_A_DIFF
-from bugs_buddy.factory.given import checks_for
 from bugs_buddy.factory.naming import codebase_name, name_in, project_of, split_for, task_id_of, tidy_name
-from bugs_buddy.factory.projects import healthy_project
+from bugs_buddy.factory.projects.preparing import healthy_project
 from bugs_buddy.factory.recording import record
+from bugs_buddy.factory.steps.checks import checks_for
+from bugs_buddy.factory.steps.effort import FOR_A_DIFF
 from bugs_buddy.factory.validation import Bench, prove_bug
 from bugs_buddy.factory.verifying import answer_flaw, claim_for
 from bugs_buddy.languages.python.statements import compile_error

@@ -11,10 +11,10 @@ from bugs_buddy.checks.guest.jobs import Record
 from bugs_buddy.checks.guest.scripts import Script
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.factory.coverage import Coverage
 from bugs_buddy.factory.guest.jobs import TraceScripts, TraceTests
 from bugs_buddy.factory.guest.reach import EVERY_TEST
 from bugs_buddy.factory.parts import Part
+from bugs_buddy.factory.steps.coverage import Coverage
 from bugs_buddy.languages.python.suite import pytest_args
 from bugs_buddy.sandbox import Limits, Runner
 

@@ -6,8 +6,8 @@ from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.git import run_git
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.fault import StatedFault
-from bugs_buddy.factory.importing.bugs import fault_of
-from bugs_buddy.factory.importing.comments import commented_like
+from bugs_buddy.factory.bug_sources.comments import commented_like
+from bugs_buddy.factory.bug_sources.imported import fault_of
 from bugs_buddy.factory.importing.places import places_of
 from bugs_buddy.factory.importing.repositories import source_named
 from bugs_buddy.factory.importing.rows import Skipped, read_rows

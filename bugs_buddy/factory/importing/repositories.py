@@ -12,9 +12,9 @@ from pathlib import Path
 from bugs_buddy.core.errors import BadInputError, quoted
 from bugs_buddy.core.git import GitError, run_git
 from bugs_buddy.core.workspace import File
-from bugs_buddy.factory.commits import files_at
+from bugs_buddy.factory.bug_sources.commits import files_at
 from bugs_buddy.factory.importing.rows import MIRROR, Skipped
-from bugs_buddy.factory.sources import Remote, is_url
+from bugs_buddy.factory.projects.fetching import Remote, is_url
 
 _ON_GITHUB = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*/[A-Za-z0-9_.-]+")
 

@@ -16,8 +16,8 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError, field_vali
 from bugs_buddy.core.errors import BadInputError, explain
 from bugs_buddy.core.models import Difficulty
 from bugs_buddy.factory.inputs import MAX_INPUT_BYTES
-from bugs_buddy.factory.metadata import normalised
 from bugs_buddy.factory.naming import tidy_name
+from bugs_buddy.factory.projects.metadata import normalised
 from bugs_buddy.packs.format import NAME_PATTERN
 
 PatchKind = Literal["bug", "fix"]

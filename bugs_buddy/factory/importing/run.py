@@ -18,14 +18,14 @@ from bugs_buddy.core.errors import BadInputError, BugsBuddyError
 from bugs_buddy.core.models import Split
 from bugs_buddy.core.project_folder import read_project
 from bugs_buddy.factory.adding import codebase_for
-from bugs_buddy.factory.importing.bugs import checked_out, fault_of, healthy_commit, proved_task
+from bugs_buddy.factory.bug_sources.imported import checked_out, fault_of, healthy_commit, proved_task
 from bugs_buddy.factory.importing.fixes import located_task
 from bugs_buddy.factory.importing.repositories import opened, source_named
 from bugs_buddy.factory.importing.rows import PatchKind, Row, Skipped, read_rows
 from bugs_buddy.factory.naming import project_of, split_for
-from bugs_buddy.factory.projects import usable_project
-from bugs_buddy.factory.proving import CachingRunner
-from bugs_buddy.factory.sources import Source, fetched
+from bugs_buddy.factory.projects.fetching import Source, fetched
+from bugs_buddy.factory.projects.preparing import usable_project
+from bugs_buddy.factory.steps.proving import CachingRunner
 from bugs_buddy.factory.validation import Bench, open_bench
 from bugs_buddy.packs.format import TaskRecord, task_file
 from bugs_buddy.packs.writing import NewTask, add_to_pack, existing_pack

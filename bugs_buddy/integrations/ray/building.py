@@ -14,9 +14,9 @@ import ray
 from ray.exceptions import RayError
 
 from bugs_buddy.core.config import SandboxLevel
-from bugs_buddy.factory.build_hosts import BuildHost, HostLostError, this_machine
-from bugs_buddy.factory.building import Plan, Request
-from bugs_buddy.factory.planting import BuildResult
+from bugs_buddy.factory.bug_sources.planted import BuildResult
+from bugs_buddy.factory.building.hosts import BuildHost, HostLostError, this_machine
+from bugs_buddy.factory.building.run import Plan, Request
 from bugs_buddy.integrations.ray.cluster import Node, actor_on, answer_of, cause_of, nodes, shipped, unpacked
 from bugs_buddy.packs import format as fmt
 from bugs_buddy.packs.writing import existing_pack

@@ -1,8 +1,8 @@
 import pytest
 
 from bugs_buddy.factory import recording
-from bugs_buddy.factory.coverage import Trail
 from bugs_buddy.factory.parts import module_of, parts_of
+from bugs_buddy.factory.steps.coverage import Trail
 from bugs_buddy.languages.python.mutations.bug_operators import slips_at
 from tests.factory.shop import SHOP
 

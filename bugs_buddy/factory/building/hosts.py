@@ -13,10 +13,10 @@ from typing import Protocol
 from bugs_buddy.core.concurrency import abandon
 from bugs_buddy.core.config import SandboxLevel
 from bugs_buddy.core.errors import BadInputError, SandboxError
-from bugs_buddy.factory.building import Plan, Report, Request, Tally, carry_out, plan_mutations
-from bugs_buddy.factory.history import plan_history
+from bugs_buddy.factory.bug_sources.history import plan_history
+from bugs_buddy.factory.building.run import Plan, Report, Request, Tally, carry_out, plan_mutations
+from bugs_buddy.factory.building.workers import Workers
 from bugs_buddy.factory.validation import Bench, open_bench
-from bugs_buddy.factory.workers import Workers
 from bugs_buddy.proof.certificate import SigningKey
 
 

@@ -11,9 +11,9 @@ from random import Random
 
 from bugs_buddy.core.models import Difficulty
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.factory.coverage import Coverage, Trail
 from bugs_buddy.factory.guest.reach import EVERY_TEST
-from bugs_buddy.factory.proving import Rejected
+from bugs_buddy.factory.steps.coverage import Coverage, Trail
+from bugs_buddy.factory.steps.proving import Rejected
 from bugs_buddy.languages.python.guest.jobs import RunTests
 from bugs_buddy.languages.python.suite import pytest_args, run_suite
 from bugs_buddy.packs.task import Codebase

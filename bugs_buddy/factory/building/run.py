@@ -16,17 +16,17 @@ from random import Random
 from bugs_buddy.core.concurrency import abandon
 from bugs_buddy.core.errors import BadInputError, BugsBuddyError
 from bugs_buddy.core.models import Split
-from bugs_buddy.factory.difficulty import Suite
+from bugs_buddy.factory.bug_sources.planted import BuildResult, MutationTarget, ProjectContext, plant
+from bugs_buddy.factory.building.workers import Workers, shared
 from bugs_buddy.factory.naming import codebase_name, name_in, project_of, split_for
 from bugs_buddy.factory.parts import parts_of
-from bugs_buddy.factory.planting import BuildResult, MutationTarget, ProjectContext, plant
-from bugs_buddy.factory.projects import usable_project
-from bugs_buddy.factory.proving import CachingRunner
+from bugs_buddy.factory.projects.fetching import fetched
+from bugs_buddy.factory.projects.preparing import usable_project
+from bugs_buddy.factory.projects.test_subsets import editions_of
 from bugs_buddy.factory.recording import record, scripts_reaching, tests_reaching
-from bugs_buddy.factory.sources import fetched
-from bugs_buddy.factory.test_subsets import editions_of
+from bugs_buddy.factory.steps.difficulty import Suite
+from bugs_buddy.factory.steps.proving import CachingRunner
 from bugs_buddy.factory.validation import Bench
-from bugs_buddy.factory.workers import Workers, shared
 from bugs_buddy.packs.format import Progress
 from bugs_buddy.packs.task import Codebase
 from bugs_buddy.packs.writing import NewTask, add_to_pack, existing_pack

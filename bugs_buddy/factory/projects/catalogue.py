@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from bugs_buddy.core.errors import BadInputError, did_you_mean, explain, quoted
 from bugs_buddy.core.models import Split
-from bugs_buddy.factory.sources import is_url
+from bugs_buddy.factory.projects.fetching import is_url
 
 BUNDLED = Path(__file__).with_name("catalogue.json")
 _SHAPE = 'A catalogue is a JSON list in UTF-8, such as [{"source": "pypi:semver==3.2.2", "split": "test"}].'

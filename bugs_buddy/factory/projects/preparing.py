@@ -12,9 +12,9 @@ from pathlib import Path
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.project_folder import read_project
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.factory.dependencies import with_dependencies
-from bugs_buddy.factory.sources import Source
-from bugs_buddy.factory.test_subsets import stands_alone
+from bugs_buddy.factory.projects.dependencies import with_dependencies
+from bugs_buddy.factory.projects.fetching import Source
+from bugs_buddy.factory.projects.test_subsets import stands_alone
 from bugs_buddy.factory.validation import Bench, named_tests, same_outcomes
 from bugs_buddy.languages.python.guest.suite_result import SuiteResult
 from bugs_buddy.languages.python.suite import run_suite, survey_suite

@@ -18,7 +18,7 @@ from packaging.requirements import Requirement
 
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import File, Workspace
-from bugs_buddy.factory.metadata import Metadata, normalised, parsed
+from bugs_buddy.factory.projects.metadata import Metadata, normalised, parsed
 from bugs_buddy.sandbox.guest.protocol import PYTEST_PACKAGES
 from bugs_buddy.sandbox.packages import UvError, cache_folder, named_index, uv_pip
 from bugs_buddy.sandbox.trees import library_modules

@@ -17,22 +17,22 @@ from bugs_buddy.core.git import GitError
 from bugs_buddy.core.models import Split
 from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.env.grading.fault import Fault
-from bugs_buddy.factory.building import Plan, Request
-from bugs_buddy.factory.commits import Commit, files_at, small_fixes
-from bugs_buddy.factory.difficulty import difficulty_of, failing_tests
-from bugs_buddy.factory.effort import FOR_A_COMMIT
-from bugs_buddy.factory.given import checks_for, with_only_tests
+from bugs_buddy.factory.bug_sources.commits import Commit, files_at, small_fixes
+from bugs_buddy.factory.bug_sources.planted import BuildResult
+from bugs_buddy.factory.building.run import Plan, Request
+from bugs_buddy.factory.building.workers import Workers
 from bugs_buddy.factory.hidden_checks import UncomparableError
 from bugs_buddy.factory.naming import codebase_name, split_for, task_id_of
 from bugs_buddy.factory.parts import module_of, part_of
-from bugs_buddy.factory.planting import BuildResult
-from bugs_buddy.factory.projects import usable_project
-from bugs_buddy.factory.proving import UNSIGNED, CachingRunner, Rejected, proved, require_strong_checks
+from bugs_buddy.factory.projects.fetching import Source, fetched
+from bugs_buddy.factory.projects.preparing import usable_project
 from bugs_buddy.factory.recording import record, tests_reaching
-from bugs_buddy.factory.reports import report_of
-from bugs_buddy.factory.sources import Source, fetched
+from bugs_buddy.factory.steps.checks import checks_for, with_only_tests
+from bugs_buddy.factory.steps.difficulty import difficulty_of, failing_tests
+from bugs_buddy.factory.steps.effort import FOR_A_COMMIT
+from bugs_buddy.factory.steps.proving import UNSIGNED, CachingRunner, Rejected, proved, require_strong_checks
+from bugs_buddy.factory.steps.reports import report_of
 from bugs_buddy.factory.validation import Bench
-from bugs_buddy.factory.workers import Workers
 from bugs_buddy.languages.python.statements import FUNCTIONS, compile_error
 from bugs_buddy.packs.format import Cuts, Summary, TaskRecord
 from bugs_buddy.packs.task import Codebase

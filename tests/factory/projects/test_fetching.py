@@ -6,8 +6,8 @@ import tarfile
 import pytest
 
 from bugs_buddy.core.errors import BadInputError
-from bugs_buddy.factory import archives
-from bugs_buddy.factory.sources import fetched
+from bugs_buddy.factory.projects import archives
+from bugs_buddy.factory.projects.fetching import fetched
 from bugs_buddy.sandbox.packages import named_index
 from tests.factory.index import serving, tarball, zipped
 

@@ -14,8 +14,8 @@ from urllib.parse import urlsplit
 from bugs_buddy.core.errors import BadInputError, quoted, shortened
 from bugs_buddy.core.git import PROTOCOLS, GitError, run_git
 from bugs_buddy.core.workspace import File, Workspace
-from bugs_buddy.factory import metadata
-from bugs_buddy.factory.metadata import Metadata, normalised
+from bugs_buddy.factory.projects import metadata
+from bugs_buddy.factory.projects.metadata import Metadata, normalised
 
 _FORMS = "Give a folder, a git URL (https, ssh or file, with an optional @ref) or pypi:NAME==VERSION."
 _RELEASE = re.compile(r"pypi:\s*([A-Za-z0-9][A-Za-z0-9._-]*)\s*==\s*([A-Za-z0-9][A-Za-z0-9.!+_-]*)\s*")
@@ -61,8 +61,8 @@ def project_name(folder: Path, otherwise: str) -> str:
 
 
 def _release(source: str, sha256: str | None, history: bool, folder: Path) -> Source:
-    from bugs_buddy.factory.archives import unpack
-    from bugs_buddy.factory.releases import source_release
+    from bugs_buddy.factory.projects.archives import unpack
+    from bugs_buddy.factory.projects.releases import source_release
 
     if not (match := _RELEASE.fullmatch(source)):
         raise BadInputError(f"{quoted(source)} must name one release, as in pypi:semver==3.0.4.")

@@ -2,11 +2,11 @@ import pytest
 
 from bugs_buddy.core.errors import BadInputError, SandboxError
 from bugs_buddy.core.layout import Layout
-from bugs_buddy.factory import projects
-from bugs_buddy.factory.metadata import Metadata
-from bugs_buddy.factory.projects import healthy_project, usable_project
+from bugs_buddy.factory.projects import preparing
+from bugs_buddy.factory.projects.fetching import fetched
+from bugs_buddy.factory.projects.metadata import Metadata
+from bugs_buddy.factory.projects.preparing import healthy_project, usable_project
 from bugs_buddy.factory.recording import record
-from bugs_buddy.factory.sources import fetched
 from bugs_buddy.factory.validation import Bench
 from bugs_buddy.languages.python.suite import run_suite, survey_suite
 from bugs_buddy.sandbox import Sandbox
@@ -92,7 +92,7 @@ async def test_tests_that_fail_vary_or_are_slow_are_set_aside_without_a_trace(us
 
 
 async def test_a_long_suite_loses_the_last_cases_of_its_largest_test_and_always_the_same(usable, monkeypatch):
-    monkeypatch.setattr(projects, "_MOST_CALLS_A_SUITE", 10 * projects._CALLS_BY_PYTEST)
+    monkeypatch.setattr(preparing, "_MOST_CALLS_A_SUITE", 10 * preparing._CALLS_BY_PYTEST)
     many = "import pytest\n@pytest.mark.parametrize('n', range(12))\ndef test_many(n): assert n < 12\n"
     files = LIBRARY | {"test_shapes.py": many + TEST}
 

@@ -10,15 +10,15 @@ from random import Random
 
 from bugs_buddy.core.edits import edits_between
 from bugs_buddy.core.models import Split
-from bugs_buddy.factory.coverage import Trail
-from bugs_buddy.factory.difficulty import Placement, Suite, place
-from bugs_buddy.factory.effort import for_planting
 from bugs_buddy.factory.guest.reach import EVERY_TEST
 from bugs_buddy.factory.hidden_checks import CheckSpec, Hardened, UncomparableError, harden, mutant_of
 from bugs_buddy.factory.naming import project_of, task_id_of
 from bugs_buddy.factory.parts import Part, module_of
-from bugs_buddy.factory.proving import UNSIGNED, Rejected, proved, require_strong_checks
-from bugs_buddy.factory.reports import report_of
+from bugs_buddy.factory.steps.coverage import Trail
+from bugs_buddy.factory.steps.difficulty import Placement, Suite, place
+from bugs_buddy.factory.steps.effort import for_planting
+from bugs_buddy.factory.steps.proving import UNSIGNED, Rejected, proved, require_strong_checks
+from bugs_buddy.factory.steps.reports import report_of
 from bugs_buddy.factory.validation import Bench
 from bugs_buddy.languages.python.mutations import Module, Mutation
 from bugs_buddy.languages.python.mutations.bug_operators import TEST_ONLY_KINDS, can_be_undone, places_for, slips_at

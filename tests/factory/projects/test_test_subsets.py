@@ -2,7 +2,7 @@ import ast
 
 import pytest
 
-from bugs_buddy.factory.test_subsets import editions_of
+from bugs_buddy.factory.projects.test_subsets import editions_of
 from bugs_buddy.packs.task import Codebase
 from tests.support import workspace
 

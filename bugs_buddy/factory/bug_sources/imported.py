@@ -16,17 +16,17 @@ from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.fault import Fault
 from bugs_buddy.factory import inputs
 from bugs_buddy.factory.adding import Bug, checks_showing, difficulty_by_tests, fault_in, graded_task
-from bugs_buddy.factory.difficulty import failing_tests
-from bugs_buddy.factory.effort import FOR_A_COMMIT
-from bugs_buddy.factory.given import checks_for, with_only_tests
+from bugs_buddy.factory.bug_sources.comments import commented_like
 from bugs_buddy.factory.hidden_checks import Hardened, UncomparableError
-from bugs_buddy.factory.importing.comments import commented_like
 from bugs_buddy.factory.importing.repositories import Repository
 from bugs_buddy.factory.importing.rows import Row, Skipped
-from bugs_buddy.factory.proving import Rejected, require_strong_checks
+from bugs_buddy.factory.projects.fetching import Source, project_name
 from bugs_buddy.factory.recording import record
-from bugs_buddy.factory.reports import report_of
-from bugs_buddy.factory.sources import Source, project_name
+from bugs_buddy.factory.steps.checks import checks_for, with_only_tests
+from bugs_buddy.factory.steps.difficulty import failing_tests
+from bugs_buddy.factory.steps.effort import FOR_A_COMMIT
+from bugs_buddy.factory.steps.proving import Rejected, require_strong_checks
+from bugs_buddy.factory.steps.reports import report_of
 from bugs_buddy.factory.validation import Bench, prove_bug
 from bugs_buddy.packs.format import Report, Summary
 from bugs_buddy.packs.task import Codebase, reference_for

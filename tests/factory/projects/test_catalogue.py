@@ -1,7 +1,7 @@
 import pytest
 
 from bugs_buddy.core.errors import BadInputError
-from bugs_buddy.factory.catalogue import catalogue
+from bugs_buddy.factory.projects.catalogue import catalogue
 
 
 def test_the_bundled_one_is_pinned_and_has_a_quick_part_in_every_split():
