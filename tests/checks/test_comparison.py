@@ -5,7 +5,7 @@ import random
 import pytest
 
 from bugs_buddy.checks.guest.comparison import common_part, matches
-from bugs_buddy.checks.guest.snapshot_summary import columns_of
+from bugs_buddy.checks.guest.snapshot.summary import columns_of
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from bugs_buddy.checks.behaviour import expected_behaviour, replay
-from bugs_buddy.checks.guest.uncomparable import TOO_LARGE, uncomparable_in
+from bugs_buddy.checks.guest.snapshot.data import TOO_LARGE, uncomparable_in
 from bugs_buddy.sandbox import Sandbox
 from bugs_buddy.sandbox.interpreter import Interpreter
 from tests.support import workspace

@@ -7,7 +7,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .snapshot_summary import FAILURES, Column, columns_agree, columns_of, is_collection, is_crash
+from .snapshot.data import FAILURES, is_collection, is_crash
+from .snapshot.summary import Column, columns_agree, columns_of
 
 _TOLERANCE = 1e-9
 _ANYTHING = object()
@@ -179,22 +180,6 @@ _RULES: dict[str, Callable[[list[Any], Any], bool]] = {
     "summary": _summaries_match,
     "column": _columns_match,
 }
-
-
-def sort_key(data: Any) -> tuple[Any, ...]:
-    """Orders plain data so that values which match fall in the same places."""
-    kind = type(data)
-    if kind is list:
-        return 3, [sort_key(each) for each in data]
-    if kind is str:
-        return 2, data
-    if kind is int:
-        return 1, data
-    if kind is float and not math.isnan(data):
-        return 1, float(f"{round(data, 8):.8g}") if data % 1 else data
-    if kind is dict:
-        return 4, [(name, sort_key(each)) for name, each in sorted(data.items())]
-    return 0, str(data)
 
 
 def _is_close(expected: float, actual: float) -> bool:

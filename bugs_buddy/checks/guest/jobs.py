@@ -24,7 +24,7 @@ class Record(Job[list[Script]]):
 
     @classmethod
     def handler(cls) -> Callable[[Self], list[Script]]:
-        from .recorder import record
+        from .recording.recorder import record
 
         return lambda job: record(job.sources, job.args, job.witness)
 

@@ -17,7 +17,8 @@ from typing import Any
 from ...sandbox.guest import codebase, determinism
 from ...sandbox.guest.tracer import OverBudget
 from .messages import Behaviour
-from .snapshot import outcome_of, plain
+from .snapshot.reader import outcome_of
+from .snapshot.take import snapshot
 from .spying import SPY, Spy
 
 _RESULT = re.compile(r"(_\d+) = ")
@@ -59,7 +60,7 @@ def run_script(script: list[str], names: dict[str, Any], *, with_state: bool = T
             names["__position__"] = position
             sys.stdout, sys.stderr = (output := io.StringIO()), io.StringIO()
             steps.append(_step(step, names, entered))
-            printed.append((text := output.getvalue()) and plain(text))
+            printed.append((text := output.getvalue()) and snapshot(text))
         sys.stdout, sys.stderr = io.StringIO(), io.StringIO()
         names["__position__"] = len(script)
         state = _state(names) if with_state else {}
@@ -76,7 +77,7 @@ def run_script(script: list[str], names: dict[str, Any], *, with_state: bool = T
 def _state(names: dict[str, Any]) -> dict[str, Any]:
     """Reads each result again, thoroughly. Numbers are left out, so that Python's own will do for NumPy's."""
     found = {
-        name: plain(value, thorough=True)
+        name: snapshot(value, thorough=True)
         for name, value in list(names.items())
         if name[1:].isdigit() and name[0] == "_" and type(value) not in _IMMUTABLE
     }
@@ -100,7 +101,7 @@ def _step(step: str, names: dict[str, Any], entered: list[str]) -> Any:
     except BaseException as error:
         return outcome_of(error)
     found = _RESULT.match(step.rpartition("\n")[2])
-    return ["gave", plain(names.get(found[1])) if found else None]
+    return ["gave", snapshot(names.get(found[1])) if found else None]
 
 
 def _leave(entered: list[str], names: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ from types import FrameType
 from typing import Any
 
 from ...sandbox.guest import codebase
-from .snapshot import plain
+from .snapshot.take import snapshot
 
 SPY = "__spy__"
 """The name under which a script finds `Spy`."""
@@ -34,6 +34,6 @@ class Spy:
         if code.co_qualname != self._wanted[1] or codebase.relative(code.co_filename) != self._wanted[0]:
             return
         if event == "call" and len(self.calls) < _MOST_CALLS:
-            self._arguments[frame] = {name: plain(value) for name, value in frame.f_locals.items()}
+            self._arguments[frame] = {name: snapshot(value) for name, value in frame.f_locals.items()}
         elif event == "return" and frame in self._arguments:
-            self.calls.append((self._arguments.pop(frame), plain(result)))
+            self.calls.append((self._arguments.pop(frame), snapshot(result)))

@@ -22,6 +22,7 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from ...sandbox.guest import codebase
+from ...sandbox.guest.folders import ALIAS
 from . import values
 
 _LONGEST_SPELLING = 4000
@@ -32,7 +33,7 @@ _SELF_SPELLING = frozenset({decimal.Decimal, fractions.Fraction, uuid.UUID})
 _ADDRESSES = (ipaddress.IPv4Address, ipaddress.IPv6Address, ipaddress.IPv4Network, ipaddress.IPv6Network)
 _DATES = frozenset({datetime.date, datetime.datetime, datetime.time, datetime.timedelta, datetime.timezone})
 CONTAINERS = frozenset({list, tuple, set, frozenset, dict})
-TEST_FRAMEWORK = ("_pytest", "pytest", "pluggy", "unittest.case", __package__ or "")
+TEST_FRAMEWORK = ("_pytest", "pytest", "pluggy", "unittest.case", f"{ALIAS}.")
 
 
 class Unspellable(Exception):

@@ -5,12 +5,10 @@ from __future__ import annotations
 import collections
 import contextlib
 import importlib
-import itertools
 import marshal
 import os
 import shutil
 import signal
-import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -19,14 +17,14 @@ from types import FrameType
 from typing import Any
 
 from ...sandbox.guest import codebase, determinism
-from ...sandbox.guest.tracer import OverBudget, backstop
-from . import snapshot
+from ...sandbox.guest.tracer import OverBudget, TraceFunction, Tracer, backstop
 from .comparison import behaves_alike
 from .direct_calls import DirectCalls
 from .messages import Behaviour, Function, Watched
 from .probes import Gauge, Site
 from .replay import new_names, run_script
 from .scripts import Script, Span
+from .snapshot import take
 from .traits import Trait, traits_of
 
 MOST_LINES = 30_000
@@ -35,6 +33,7 @@ _FATAL_CPU_SECONDS = 1  # A loop in C hears no signal but one that ends the proc
 WORK_A_STEP, _WORK_A_CALL_OUTSIDE, _RUNS_BETWEEN_SWEEPS = 100, 3, 20
 _MOST_RETURNS_READ = 48
 _MOST_FRAMES_MEASURED, _MOST_CALLS_MEASURED, _LARGEST_MEASURED = 4, 16, 1e9
+Describe = Callable[[FrameType], Iterable[tuple[object, ...]]]
 
 
 @dataclass
@@ -86,14 +85,13 @@ class Watcher:
         spans: Sequence[Span],
         modules: Sequence[str],
         shunned: Collection[int] = (),
-        describe: Callable[[FrameType], Iterable[tuple[object, ...]]] | None = None,
+        describe: Describe | None = None,
     ) -> None:
         warnings.simplefilter("ignore")
         determinism.stop_clocks()
         self.gauge, self.work = Gauge(), 0
         self._modules, self._shunned, self._runs = modules, shunned, 0
         self._describe = describe
-        self._paths: dict[str, str | None] = {codebase.SCRIPT_FILE: ""}
         self.study(spans)
         self.load()
 
@@ -114,7 +112,7 @@ class Watcher:
                 importlib.import_module(module)
 
     def run(self, script: Script, budget: int = MOST_LINES, seed: int = 0, *, with_state: bool = True) -> Trial:
-        return self._run(script, Trial(names=new_names()), budget, seed, None, None, with_state)
+        return self._run(script, Trial(names=new_names()), Tracer(budget), seed, with_state=with_state)
 
     def run_quickly(self, script: Script) -> Trial:
         """Runs a script without counting its lines, which is several times quicker. The caller charges for the work.
@@ -128,7 +126,7 @@ class Watcher:
             return trial
         determinism.restart(0)
         try:
-            with backstop(_QUICK_CPU_SECONDS, _MOST_SECONDS, is_made_good=True), _fatal_timer():
+            with backstop(_QUICK_CPU_SECONDS, _MOST_SECONDS, is_retried=True), _fatal_timer():
                 trial.behaviour = run_script(script, new_names())
             trial.packed = marshal.dumps(trial.behaviour, 2)
         except (OverBudget, MemoryError, ValueError):
@@ -153,12 +151,13 @@ class Watcher:
         budget: int = MOST_LINES,
     ) -> Trial:
         """With a `function`, its calls are written down as scripts."""
-        trial, frames = Trial(names=new_names()), collections.deque[FrameType](maxlen=_MOST_FRAMES_MEASURED)
+        trial = Trial(names=new_names())
         calls = DirectCalls(sources, function, trial.names) if function else None
+        tracer = _NotingTracer(budget, trial, self._spans, calls, self._describe)
         self.gauge.readings.clear()
-        self._run(script, trial, budget, 0, frames, calls, with_state=True)
+        self._run(script, trial, tracer)
         trial.calls = calls.found if calls else []
-        trial.marks.update(mark for frame in frames for mark in _sizes(frame, trial))
+        trial.marks.update(mark for frame in tracer.frames for mark in _sizes(frame, trial))
         trial.readings = list(self.gauge.readings)
         for site, left, right in trial.readings:
             gap = left - right
@@ -167,81 +166,76 @@ class Watcher:
             trial.marks.add(f"{site[0]}:{site[1]} {max(-2, min(int(gap) or (gap > 0) - (gap < 0), 2))} {size}")
         return trial
 
-    def _run(
-        self,
-        script: Script,
-        trial: Trial,
-        budget: int,
-        seed: int,
-        frames: collections.deque[FrameType] | None,
-        calls: DirectCalls | None,
-        with_state: bool,
-    ) -> Trial:
-        count, outside, paths, spans, arcs = 0, 0, self._paths, self._spans, trial.arcs
-        measured = itertools.repeat(True, _MOST_CALLS_MEASURED)
-
-        def counting(frame: FrameType, event: str, argument: Any) -> Any:
-            nonlocal count
-            count += 1
-            if count > budget:
-                raise OverBudget
-            return counting
-
-        def enter(frame: FrameType, event: str, argument: Any) -> Any:
-            nonlocal outside
-            filename = frame.f_code.co_filename
-            path = paths[filename] if filename in paths else paths.setdefault(filename, codebase.relative(filename))
-            if not path or frames is None:
-                outside += path is None
-                return None if path is None else counting
-            if calls:
-                calls.record(frame)
-            if frame.f_back and frame.f_back.f_code.co_filename == codebase.SCRIPT_FILE:
-                trial.entered.add(path)
-            if not any(frame.f_code.co_firstlineno in each for each in spans.get(path, ())):
-                return counting
-            if is_named := not frame.f_code.co_name.startswith("<"):
-                is_outermost = "<locals>" not in frame.f_code.co_qualname
-                if is_outermost and frame not in frames and next(measured, None):
-                    trial.traits = trial.traits & traits_of(frame) if frames else traits_of(frame)
-                    trial.inputs.update(self._describe(frame) if self._describe else ())
-                frames.append(frame)
-            trial.depth = trial.depth or library_depth(frame)
-            previous, position = 0, trial.names["__position__"]
-            trial.positions.add(position)
-
-            def following(frame: FrameType, event: str, argument: Any) -> Any:
-                nonlocal previous
-                counting(frame, event, argument)
-                arcs.add((previous, previous := frame.f_lineno))
-                if self._describe:
-                    trial.steps_at.add((previous, position))
-                    if event == "return" and is_named and len(trial.returned) < _MOST_RETURNS_READ:
-                        trial.returned.append((frame.f_code.co_name, snapshot.plain(argument)))
-                return following
-
-            return following
-
+    def _run(self, script: Script, trial: Trial, tracer: Tracer, seed: int = 0, *, with_state: bool = True) -> Trial:
         if not self._begin():
             trial.is_fatal = True
             return trial
         determinism.restart(seed)
-        summarised = snapshot.items_summarised
-        try:
-            with backstop(_MOST_CPU_SECONDS, _MOST_SECONDS), _fatal_timer():
-                sys.settrace(enter)
-                try:
-                    behaviour = run_script(script, trial.names, with_state=with_state)
-                finally:
-                    sys.settrace(None)
-            if count <= budget:
+        summarised = take.items_summarised
+        with contextlib.suppress(OverBudget, MemoryError, ValueError):
+            with backstop(_MOST_CPU_SECONDS, _MOST_SECONDS), _fatal_timer(), tracer:
+                behaviour = run_script(script, trial.names, with_state=with_state)
+            if not tracer.is_spent:
                 trial.packed, trial.behaviour = marshal.dumps(behaviour, 2), behaviour
-                trial.cost = count + len(trial.packed) // 3  # Reading a large result takes time too.
-                trial.cost += (snapshot.items_summarised - summarised) // 2
-        except (OverBudget, MemoryError, ValueError):
-            pass
-        self.work += trial.cost + WORK_A_STEP * len(script) + _WORK_A_CALL_OUTSIDE * outside
+                trial.cost = tracer.count + len(trial.packed) // 3  # Reading a large result takes time too.
+                trial.cost += (take.items_summarised - summarised) // 2
+        self.work += trial.cost + WORK_A_STEP * len(script) + _WORK_A_CALL_OUTSIDE * tracer.outside_calls
         return trial
+
+
+class _NotingTracer(Tracer):
+    """Notes in a trial how its script gets to the studied functions, and what happens in them."""
+
+    def __init__(
+        self,
+        budget: int,
+        trial: Trial,
+        spans: dict[str, list[range]],
+        calls: DirectCalls | None,
+        describe: Describe | None,
+    ) -> None:
+        super().__init__(budget, self._note_call)
+        self._trial, self._spans, self._calls, self._describe = trial, spans, calls, describe
+        self._calls_measured = 0
+        self.frames = collections.deque[FrameType](maxlen=_MOST_FRAMES_MEASURED)
+        """The latest calls to the studied functions."""
+
+    def _note_call(self, frame: FrameType, path: str) -> TraceFunction:
+        if not path:
+            return self.count_event
+        if self._calls:
+            self._calls.record(frame)
+        if (caller := frame.f_back) and caller.f_code.co_filename == codebase.SCRIPT_FILE:
+            self._trial.entered.add(path)
+        for span in self._spans.get(path, ()):
+            if frame.f_code.co_firstlineno in span:
+                return self._follow(frame)
+        return self.count_event
+
+    def _follow(self, frame: FrameType) -> TraceFunction:
+        trial, frames, describe, count_event = self._trial, self.frames, self._describe, self.count_event
+        if is_named := not frame.f_code.co_name.startswith("<"):
+            is_outermost = "<locals>" not in frame.f_code.co_qualname
+            if is_outermost and frame not in frames and self._calls_measured < _MOST_CALLS_MEASURED:
+                self._calls_measured += 1
+                trial.traits = trial.traits & traits_of(frame) if frames else traits_of(frame)
+                trial.inputs.update(describe(frame) if describe else ())
+            frames.append(frame)
+        trial.depth = trial.depth or _library_depth(frame)
+        previous, position = 0, trial.names["__position__"]
+        trial.positions.add(position)
+
+        def note_event(frame: FrameType, event: str, argument: Any) -> TraceFunction:
+            nonlocal previous
+            count_event(frame, event, argument)
+            trial.arcs.add((previous, previous := frame.f_lineno))
+            if describe:
+                trial.steps_at.add((previous, position))
+                if event == "return" and is_named and len(trial.returned) < _MOST_RETURNS_READ:
+                    trial.returned.append((frame.f_code.co_name, take.snapshot(argument)))
+            return note_event
+
+        return note_event
 
 
 def _empty_scratch() -> None:
@@ -262,7 +256,7 @@ def watch_scripts(
     ]
 
 
-def library_depth(frame: FrameType) -> int:
+def _library_depth(frame: FrameType) -> int:
     """How many named functions of the codebase are running, this one included."""
     depth, each = 0, frame
     while each.f_back and each.f_code.co_filename != codebase.SCRIPT_FILE:

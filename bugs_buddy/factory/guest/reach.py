@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,7 +17,7 @@ from ...checks.guest.watching import MOST_LINES
 from ...languages.python.guest import suite
 from ...languages.python.guest.snippet import execute
 from ...sandbox.guest import codebase, determinism
-from ...sandbox.guest.tracer import Meter, OverBudget, backstop
+from ...sandbox.guest.tracer import Meter, OverBudget, TraceFunction, Tracer, backstop
 from .messages import TestTraces
 
 EVERY_TEST = "*"
@@ -44,14 +43,19 @@ def scripts_reaching(scripts: list[Script], parts: list[list[Span]], imports: Sc
     owners = _parts_by_line(parts)
     routes: list[dict[object, list[int]]] = [{} for _ in parts]
     fresh: list[list[int]] = [[] for _ in parts]
-    seen, work = set[object](), 0
+    seen, entered, work = set[object](), set[str | None](), 0
+
+    def note_entry(frame: FrameType) -> None:
+        if frame.f_back and frame.f_back.f_code.co_filename == codebase.SCRIPT_FILE:
+            entered.add(codebase.relative(frame.f_code.co_filename))
+
     for index in sorted(range(len(scripts)), key=lambda at: len(scripts[at])):
         if work > _MOST_WORK:
             break
         determinism.restart(0)
-        entered: set[str | None] = set()
+        entered.clear()
         try:
-            with backstop(_MOST_CPU_SECONDS, _MOST_SECONDS), Meter(MOST_LINES, _noting(entered)) as meter:
+            with backstop(_MOST_CPU_SECONDS, _MOST_SECONDS), Meter(MOST_LINES, note_entry) as meter:
                 behaviour = run_script(scripts[index], new_names())
         except (OverBudget, MemoryError):
             work += 2 * MOST_LINES
@@ -69,21 +73,13 @@ def scripts_reaching(scripts: list[Script], parts: list[list[Span]], imports: Sc
     ]
 
 
-def _noting(entered: set[str | None]) -> Any:
-    def note(frame: FrameType) -> None:
-        if frame.f_back and frame.f_back.f_code.co_filename == codebase.SCRIPT_FILE:
-            entered.add(codebase.relative(frame.f_code.co_filename))
-
-    return note
-
-
 def _in_turns(groups: list[list[int]]) -> Iterator[int]:
     return (each for turn in itertools.zip_longest(*groups) for each in turn if each is not None)
 
 
 def tests_reaching(args: list[str], parts: list[list[Span]], sources: list[str]) -> TestTraces:
     plugin = _Reach(parts, sources)
-    with plugin:
+    with plugin.tracer:
         suite.run_pytest([*args, "--tb=no"], [plugin])
     numbers = {test: at for at, test in enumerate([*plugin.tests, EVERY_TEST])}
     distances = [{numbers[test]: distance for test, distance in each.items()} for each in plugin.distances]
@@ -103,6 +99,7 @@ def lines_run_by(code: str) -> list[tuple[str, int]]:
 
 class _Reach:
     def __init__(self, parts: list[list[Span]], sources: list[str]) -> None:
+        self.tracer = Tracer(on_call=self._note_call)
         self._owners = _parts_by_line(parts)
         self._files = {f"{codebase.root}/{path}": path for path in sources}
         self._test = EVERY_TEST
@@ -112,27 +109,21 @@ class _Reach:
         self.lines: dict[tuple[str, int], int] = defaultdict(int)
         self._seen: set[tuple[str, int]] = set()
 
-    def __enter__(self) -> None:
-        sys.settrace(self._enter)
-
-    def __exit__(self, *_: object) -> None:
-        sys.settrace(None)
-
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self._test, self._nearest, self._seen = nodeid, {}, set()
         self.tests.append(nodeid)
-        sys.settrace(self._enter)  # A doctest, or a test that overflows the stack, switches it off.
+        self.tracer.start()  # A doctest, or a test that overflows the stack, switches it off.
 
     def pytest_runtest_logfinish(self) -> None:
         for filename, line in self._seen:
             self.lines[self._files[filename], line] |= 1 << (len(self.tests) - 1)
 
-    def _note(self, frame: FrameType, event: str, argument: Any) -> Any:
+    def _note_line(self, frame: FrameType, event: str, argument: Any) -> TraceFunction:
         self._seen.add((frame.f_code.co_filename, frame.f_lineno or 0))
-        return self._note
+        return self._note_line
 
-    def _enter(self, frame: FrameType, event: str, argument: Any) -> Any:
-        if (path := self._files.get(frame.f_code.co_filename)) is None:
+    def _note_call(self, frame: FrameType, path: str) -> TraceFunction | None:
+        if frame.f_code.co_filename not in self._files:
             return None
         place = path, frame.f_code.co_firstlineno
         nearest, distance, caller = self._nearest.get(place, _FURTHEST + 1), 0, frame.f_back
@@ -143,4 +134,4 @@ class _Reach:
             self._nearest[place] = distance
             for part in self._owners.get(place, ()):
                 self.distances[part][self._test] = min(distance, self.distances[part].get(self._test, distance))
-        return self._note
+        return self._note_line

@@ -10,7 +10,7 @@ import math
 from typing import Any
 
 from ...checks.guest.comparison import matches
-from ...checks.guest.snapshot_leaves import SHOWN_AS_TEXT
+from ...checks.guest.snapshot.leaves import SHOWN_AS_TEXT
 from .messages import StepOutcome
 
 RESULT = "_9999"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from ...checks.guest.uncomparable import TOO_LARGE, uncomparable_in
+from ...checks.guest.snapshot.data import TOO_LARGE, uncomparable_in
 from .corpus import Candidate
 
 REFUSAL = "uncomparable: "

@@ -1,9 +1,14 @@
-"""Counts the lines that the codebase runs, as a budget that is the same on every machine."""
+"""Traces the codebase as it runs. Only this module sets Python's trace function.
+
+A count of traced events is a budget that is the same on every machine. `backstop` adds a time limit, for what the
+count cannot stop.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import math
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -12,77 +17,152 @@ from typing import Any, Self
 
 from . import codebase
 
+TraceFunction = Callable[[FrameType, Any, Any], Any]
 was_hurried = False
 """Whether a backstop has gone off in this process."""
 
 
 class OverBudget(BaseException):
-    """Not an Exception, so that the code's own handlers don't swallow it."""
+    """Stops code that has used up its budget. It is not an Exception, so that the code's own handlers let it pass."""
 
 
-class Meter:
-    def __init__(self, budget: int, on_call: Callable[[FrameType], None] | None = None) -> None:
-        """A budget of 0 counts nothing, and leaves the code its full speed."""
-        self.budget, self._on_call = budget, on_call
+class Tracer:
+    """Counts each line, return and exception in the codebase and in scripts, and stops the code at a budget."""
+
+    def __init__(
+        self,
+        budget: float = math.inf,
+        on_call: Callable[[FrameType, str], TraceFunction | None] | None = None,
+        *,
+        on_any_call: TraceFunction | None = None,
+    ) -> None:
+        """Sets up a tracer. A `with` block turns it on.
+
+        Args:
+            budget: How many events to allow before raising `OverBudget`.
+            on_call: Gets each new frame of the codebase with its path, and each of a script with an empty path. It
+                returns the trace function for that frame, which counts only if it is, or calls, `count_event`.
+            on_any_call: Gets every new frame, wherever its code is, in place of `on_call`. Nothing is then counted.
+        """
+        self.budget, self._on_call, self._on_any_call = budget, on_call, on_any_call
         self.count = 0
-        self.codes: set[CodeType] = set()
-        self.arcs: set[tuple[str, int, int]] = set()
-        """Which line followed which: it tells branches apart where lines alone don't."""
+        self.outside_calls = 0
+        """How many Python functions outside the codebase were called. Their lines are not counted."""
+
+        def count_event(frame: FrameType, event: str, argument: Any) -> TraceFunction:
+            self.count += 1
+            if self.count > budget:
+                raise OverBudget
+            return count_event
+
+        self.count_event: TraceFunction = count_event  # A closure is quicker to call than a bound method.
 
     def __enter__(self) -> Self:
-        sys.settrace(self._enter if self.budget else None)
+        self.start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        sys.settrace((self._on_any_call or self._enter) if self.budget else None)
+
+    def stop(self) -> None:
         sys.settrace(None)
 
     @property
     def is_spent(self) -> bool:
         return self.count > self.budget
 
+    def _enter(self, frame: FrameType, event: str, argument: Any) -> TraceFunction | None:
+        filename = frame.f_code.co_filename
+        if (path := _traced_path(filename)) is None:
+            if filename != __file__:
+                self.outside_calls += 1
+            return None
+        return self._on_call(frame, path) if self._on_call else self.count_event
+
+
+class Meter(Tracer):
+    """Counts lines only, and notes which functions and branches ran."""
+
+    budget: int
+
+    def __init__(self, budget: int, on_call: Callable[[FrameType], None] | None = None) -> None:
+        """A budget of 0 counts nothing, and leaves the code its full speed."""
+        super().__init__(budget, self._follow)
+        self._notify = on_call
+        self.codes: set[CodeType] = set()
+        self.arcs: set[tuple[str, int, int]] = set()
+        """Which line followed which. That tells branches apart where lines alone don't."""
+
     @property
     def lines(self) -> set[tuple[str, int]]:
         return {(path, line) for path, _, line in self.arcs}
 
-    def _enter(self, frame: FrameType, event: str, argument: Any) -> Any:
-        if (path := _counted_path(frame.f_code.co_filename)) is None:
-            return None
+    def _follow(self, frame: FrameType, path: str) -> TraceFunction:
         if path:
             self.codes.add(frame.f_code)
-        if self._on_call:
-            self._on_call(frame)
+        if self._notify:
+            self._notify(frame)
         previous = 0
 
-        def line(frame: FrameType, event: str, argument: Any) -> Any:
+        def count_line(frame: FrameType, event: str, argument: Any) -> TraceFunction:
             nonlocal previous
             if event == "line":
                 self.count += 1
                 if self.count > self.budget:
                     raise OverBudget
-                self.arcs.add((path, previous, frame.f_lineno))
-                previous = frame.f_lineno
-            return line
+                line = frame.f_lineno
+                self.arcs.add((path, previous, line))
+                previous = line
+            return count_line
 
-        return line
+        return count_line
 
 
 @functools.cache  # It is asked on every call, pytest's own included.
-def _counted_path(filename: str) -> str | None:
+def _traced_path(filename: str) -> str | None:
     return codebase.relative(filename) or ("" if filename == codebase.SCRIPT_FILE else None)
 
 
-@contextlib.contextmanager
-def backstop(cpu_seconds: float, seconds: float = 0, *, is_made_good: bool = False) -> Iterator[None]:
-    """For what counting lines can't stop: a long call into C, or a lock. 0 sets no limit.
+def pause() -> TraceFunction | None:
+    """Turns tracing off if that makes the sandbox's own code quicker, and then returns what to give `resume`.
 
-    `is_made_good` says that the caller does the work again if it is cut short, so that the clock changes no result.
+    Python 3.11 is slow in every frame while a trace function is set. In later versions it is setting one that is slow.
+    """
+    if sys.version_info >= (3, 12) or not (paused := sys.gettrace()):
+        return None
+    sys.settrace(None)
+    return paused
+
+
+def resume(paused: TraceFunction | None) -> None:
+    sys.settrace(paused)
+
+
+def call_traced(paused: TraceFunction, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    """Makes one call with tracing on, while it is otherwise paused."""
+    sys.settrace(paused)
+    try:
+        return function(*arguments)
+    finally:
+        sys.settrace(None)
+
+
+@contextlib.contextmanager
+def backstop(cpu_seconds: float, seconds: float = 0, *, is_retried: bool = False) -> Iterator[None]:
+    """Raises `OverBudget` at a time limit, for what a count can't stop: a long call into C, or a lock.
+
+    A limit of 0 is none. `is_retried` says that the caller does the work again if it is cut short, so that the clock
+    changes no result.
     """
     if not (cpu_seconds or seconds) or not hasattr(signal, "setitimer"):
         yield
         return
     timers = (signal.SIGPROF, signal.ITIMER_PROF, cpu_seconds), (signal.SIGALRM, signal.ITIMER_REAL, seconds)
     for number, timer, limit in timers:
-        signal.signal(number, _interrupt if is_made_good else _stop)
+        signal.signal(number, _interrupt if is_retried else _stop)
         signal.setitimer(timer, limit, limit)
     try:
         yield

@@ -22,6 +22,7 @@ from ....checks.guest.messages import Function
 from ....checks.guest.to_source import Unspellable
 from ....languages.python.guest import suite
 from ....sandbox.guest import codebase
+from ....sandbox.guest.tracer import Tracer
 from .conditions import names_in
 from .messages import Case, Observations, Texts
 
@@ -57,6 +58,7 @@ class _Observer(CallSpeller):
         self._raised: list[str] = []
         self._last: tuple[Texts | None, Any] = None, None
         self._depth = self._entered = 0
+        self._tracer = Tracer(on_any_call=self._enter)  # An argument may be built by a class outside the codebase.
 
     def imported(self, module: str, name: str | None) -> str:
         """Inputs are evaluated among the names of the function's module, so an import must not hide one of those."""
@@ -78,11 +80,8 @@ class _Observer(CallSpeller):
         self._calls, self._raised, self._last, self._depth = [], [], (None, None), 0
         self._entered = 0
         self._built.clear()
-        sys.settrace(self._enter)
-        try:
+        with self._tracer:
             return (yield)
-        finally:
-            sys.settrace(None)
 
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
         if call.when != "call":
@@ -111,7 +110,7 @@ class _Observer(CallSpeller):
             return None
         if self._entered > _MOST_SPELLED_A_TEST or len(self._built) > _MOST_OBJECTS_A_TEST:
             self._last = None, None
-            sys.settrace(None)  # The rest of a long test adds little, and runs much faster unwatched.
+            self._tracer.stop()  # The rest of a long test adds little, and runs much faster unwatched.
             return None
         if not self.notice(frame):
             return None

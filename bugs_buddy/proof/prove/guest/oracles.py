@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from types import FrameType
 from typing import Any, Literal
 
-from ....checks.guest.snapshot import plain_in_full
+from ....checks.guest.snapshot.take import snapshot_in_full
 from ....checks.guest.values import constants_in
 from ....sandbox.guest import codebase, determinism
 from ....sandbox.guest.tracer import Meter, OverBudget, backstop
@@ -46,7 +46,7 @@ class Verdict:
     def outcome(self) -> str:
         """Equal for calls that did the same."""
         with quietly():
-            return self.raised or json.dumps(intended_errors.without_stamps(plain_in_full(self.result)))
+            return self.raised or json.dumps(intended_errors.without_stamps(snapshot_in_full(self.result)))
 
 
 class Judge:

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from .recorder import Recorder
+from .steps import StepRecorder
 
 
 class Proxy:
     """Stands in for the left side of one attribute or subscript, so that loads, stores and deletes are all seen."""
 
-    def __init__(self, recorder: Recorder, subject: Any) -> None:
+    def __init__(self, recorder: StepRecorder, subject: Any) -> None:
         object.__setattr__(self, "parts", (recorder, subject))
 
     def __getattribute__(self, name: str) -> Any:
@@ -36,8 +35,8 @@ class Proxy:
         _step(self, "del {}[{}]", lambda subject: operator.delitem(subject, key), key)
 
 
-def _parts(proxy: Proxy) -> tuple[Recorder, Any]:
-    parts: tuple[Recorder, Any] = object.__getattribute__(proxy, "parts")
+def _parts(proxy: Proxy) -> tuple[StepRecorder, Any]:
+    parts: tuple[StepRecorder, Any] = object.__getattribute__(proxy, "parts")
     return parts
 
 
@@ -52,7 +51,7 @@ def _step(proxy: Proxy, template: str, act: Callable[[Any], Any], *others: Any) 
 class Context:
     """A context is always kept: it may set the scene for the library, as a mock does, without touching it."""
 
-    def __init__(self, recorder: Recorder, manager: Any) -> None:
+    def __init__(self, recorder: StepRecorder, manager: Any) -> None:
         self._recorder, self._manager = recorder, manager
         self._name = recorder.transcript.spell(manager)
 

@@ -1,12 +1,17 @@
-"""Marks and finds the parts of a value that cannot be read, and so must not count as checked."""
+"""Describes the format of a snapshot, and finds the parts of one that must not count as checked.
+
+None, bools, numbers and texts stay as they are. Anything else is a list that begins with its kind, and a collection
+goes on with its length and its items. An object's public attributes are a dict. What cannot be read is
+`["uncomparable", what it is]`.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import Any
 
-from .snapshot_summary import is_collection
-
+FAILURES = ("raised", "crashed")
+MOST_ITEMS = 1 << 20
 TOO_LARGE = "a value too large to read"
 
 
@@ -17,8 +22,17 @@ class Uncomparable:
     what: str
 
 
+def is_collection(data: Any) -> bool:
+    """Says whether the data is a kind, a length and a list of items."""
+    return type(data) is list and len(data) == 3 and type(data[1]) is int and type(data[2]) is list
+
+
+def is_crash(data: Any) -> bool:
+    return type(data) is list and data[:1] == ["crashed"]
+
+
 def uncomparable_in(data: Any) -> str | None:
-    """Says what keeps plain data from being compared, if anything does: a class by its name, before a size.
+    """Says what keeps a snapshot from being compared, if anything does: a class by its name, before a size.
 
     An object that only holds a connection or a thread in an attribute is still compared, by the rest of it.
     """

@@ -9,38 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from .to_source import Unspellable
+from ..to_source import Unspellable
 
 RECORDER = "__recorder__"
-OPERATORS: dict[type, str] = {
-    ast.Add: "+",
-    ast.Sub: "-",
-    ast.Mult: "*",
-    ast.Div: "/",
-    ast.FloorDiv: "//",
-    ast.Mod: "%",
-    ast.Pow: "**",
-    ast.MatMult: "@",
-    ast.BitOr: "|",
-    ast.BitAnd: "&",
-    ast.BitXor: "^",
-    ast.LShift: "<<",
-    ast.RShift: ">>",
-    ast.Eq: "==",
-    ast.NotEq: "!=",
-    ast.Lt: "<",
-    ast.LtE: "<=",
-    ast.Gt: ">",
-    ast.GtE: ">=",
-    ast.Is: "is",
-    ast.IsNot: "is not",
-    ast.In: "in",
-    ast.NotIn: "not in",
-    ast.Not: "not ",
-    ast.USub: "-",
-    ast.UAdd: "+",
-    ast.Invert: "~",
-}
+_SLOT = ast.Name("{}")
 _NEEDS_ITS_FRAME = {"super", "locals", "globals", "vars", "dir", "eval", "exec"}
 _Defining = TypeVar("_Defining", ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
@@ -111,26 +83,27 @@ class Instrument(ast.NodeTransformer):
     visit_Subscript = visit_Attribute
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-        return _operation(node, f"{{}} {OPERATORS[type(node.op)]} {{}}", self.visit(node.left), self.visit(node.right))
+        return _operation(node, ast.BinOp(_SLOT, node.op, _SLOT), self.visit(node.left), self.visit(node.right))
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
-        return _operation(node, OPERATORS[type(node.op)] + "{}", self.visit(node.operand))
+        return _operation(node, ast.UnaryOp(node.op, _SLOT), self.visit(node.operand))
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
         if len(node.ops) > 1:
             return node
-        return _operation(node, f"{{}} {OPERATORS[type(node.ops[0])]} {{}}", node.left, node.comparators[0])
+        return _operation(node, ast.Compare(_SLOT, node.ops, [_SLOT]), node.left, node.comparators[0])
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
         self.generic_visit(node)
         if not isinstance(node.target, ast.Name):
             return node
-        symbol, before = ast.Constant(OPERATORS[type(node.op)]), ast.Name(node.target.id, ast.Load())
+        symbol = ast.Constant(ast.unparse(ast.BinOp(_SLOT, node.op, _SLOT)).split()[1])
+        before = ast.Name(node.target.id, ast.Load())
         return ast.copy_location(ast.Assign([node.target], _through("update", node, symbol, before, node.value)), node)
 
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
-        node.test = _operation(node, "bool({})", self.visit(node.test))
+        node.test = _operation(node, ast.Call(ast.Name("bool"), [_SLOT], []), self.visit(node.test))
         return node
 
     def visit_Await(self, node: ast.Await) -> ast.expr:
@@ -184,5 +157,6 @@ def _through(method: str, at: ast.AST, *args: ast.expr) -> ast.Call:
     return ast.copy_location(ast.Call(function, list(args), []), at)
 
 
-def _operation(at: ast.AST, template: str, *operands: ast.expr) -> ast.expr:
-    return _through("operate", at, ast.Constant(template), *operands)
+def _operation(at: ast.AST, template: ast.expr, *operands: ast.expr) -> ast.expr:
+    """Has the recorder do an operation. `template` is that operation, with a slot for each operand."""
+    return _through("operate", at, ast.Constant(ast.unparse(template)), *operands)

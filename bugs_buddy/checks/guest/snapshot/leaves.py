@@ -1,4 +1,4 @@
-"""Plain data for the values that hold no others: numbers, texts, dates, classes and the like."""
+"""Takes snapshots of the values that hold no others: numbers, texts, dates, classes and the like."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
-from ...sandbox.guest import codebase
+from ....sandbox.guest import codebase
+from .data import TOO_LARGE, Uncomparable
 from .members import class_name
-from .uncomparable import TOO_LARGE, Uncomparable
 
 LARGEST_INT = 1 << 255
 LONGEST_UNSCRUBBED = 12

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
-from ...sandbox.guest import codebase
+from ....sandbox.guest import codebase
+from ..to_source import CONTAINERS, Library, Speller, Unspellable
 from .instrument import Definition
-from .to_source import CONTAINERS, Library, Speller, Unspellable
 
 _PLACEHOLDER = re.compile(r"__step(\d+)__")
 _BINDING = re.compile(r"^(?:(\w+) = (.*)|(?:def|class) (\w+))", re.MULTILINE)

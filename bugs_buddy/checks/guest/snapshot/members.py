@@ -1,4 +1,4 @@
-"""What a class is called, and which attributes its instances have."""
+"""Says what a class is called, and which attributes its instances have."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import inspect
 import sys
 from typing import Any
 
-from ...sandbox.guest import codebase
+from ....sandbox.guest import codebase
 
 
 @functools.cache
@@ -57,7 +57,7 @@ def stored(value: Any) -> dict[str, Any]:
 
 
 def public_attributes(value: Any) -> list[tuple[str, Any]]:
-    """Returns the stored ones, in order of name."""
+    """Returns the stored public attributes, in order of name."""
     found = stored(value)
     return [(name, found[name]) for name in _public(tuple(found))]
 

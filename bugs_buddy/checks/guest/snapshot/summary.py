@@ -1,7 +1,7 @@
-"""Condenses the plain data of a large value, so that all of it is compared and little is sent.
+"""Condenses the snapshot of a large value, so that all of it is compared and little is sent.
 
 The atoms are gathered into columns, such as one for each attribute of a class. So a fix may still add an attribute,
-and one that follows chance excuses no other. A column is a digest, and its numbers are also kept as a few weighted
+and one that is random excuses no other. A column is a digest, and its numbers are also kept as a few weighted
 sums, which can be compared within a tolerance as no digest can.
 """
 
@@ -15,7 +15,9 @@ import operator
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-FAILURES = ("raised", "crashed")
+from .data import FAILURES, is_collection, is_crash, uncomparable_in
+
+_MOST_BYTES_A_PART = 4000
 _SUMS, _LONGEST_RECORD, _LONGEST_NAME = 64, 16, 60
 _NUMBERS = frozenset({int, float})
 _ATOMS = _NUMBERS | {str, bool, type(None)}
@@ -23,7 +25,7 @@ _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
 class Column(NamedTuple):
-    """It travels as a list."""
+    """Sums up the atoms in one column. It is sent as a list."""
 
     kind: str
     others: str
@@ -35,13 +37,11 @@ class Column(NamedTuple):
     sums: list[float]
 
 
-def is_collection(data: Any) -> bool:
-    """Whether it is a kind, a length and a list of items."""
-    return type(data) is list and len(data) == 3 and type(data[1]) is int and type(data[2]) is list
-
-
-def is_crash(data: Any) -> bool:
-    return type(data) is list and data[:1] == ["crashed"]
+def condensed(data: Any) -> Any:
+    """Returns the snapshot itself if it is small, and otherwise its summary."""
+    if type(data) is not list or len(marshal.dumps(data, 2)) <= _MOST_BYTES_A_PART:
+        return data
+    return ["summary", columns_of(data), uncomparable_in(data)]
 
 
 def columns_of(data: Any) -> dict[str, Any]:
@@ -53,7 +53,7 @@ def columns_of(data: Any) -> dict[str, Any]:
         name, each = pending.pop()
         if type(each) is not list:
             gathered[name].append(each)
-            if type(each) not in _ATOMS:  # What chance decided, in an expected value.
+            if type(each) not in _ATOMS:  # A random part of an expected value.
                 unreadable.add(name)
         elif is_collection(each):
             gathered[name].append((each[0], each[1]))
@@ -85,7 +85,7 @@ def columns_of(data: Any) -> dict[str, Any]:
 def _gather_items(
     name: str, kind: str, items: list[Any], gathered: dict[str, list[Any]], pending: list[tuple[str, Any]]
 ) -> None:
-    """A short tuple or dict is taken for a record, whose every place has its own column."""
+    """Adds the items of a collection. A short tuple or dict counts as a record, with a column for each place."""
     if name.count("[") > 2:  # Or a deep value would have as many columns as atoms.
         name = name.partition("[")[0] + "[deep]"
     is_record = kind in ("tuple", "dict") and len(items) <= _LONGEST_RECORD and "[deep]" not in name
@@ -132,7 +132,7 @@ def _column(atoms: list[Any]) -> Column:
 
 @functools.cache
 def _weights(bits: int) -> list[float]:
-    """They lie between 0.5 and 1 in no pattern, so that neither a swap nor two opposite errors cancel out."""
+    """Returns weights from 0.5 to 1 in no pattern, so that neither a swap nor two opposite errors cancel out."""
     return [0.5 + (at * at * _GOLDEN_RATIO) % 0.5 for at in range(1, (1 << bits) // _SUMS + 2)]
 
 

@@ -20,12 +20,11 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from ...sandbox.guest import codebase
+from ....sandbox.guest import codebase
+from .data import MOST_ITEMS, TOO_LARGE, Uncomparable
 from .members import class_name, full_name, public_attributes, stored
-from .uncomparable import TOO_LARGE, Uncomparable
 
 Parts = dict[str, Any]
-MOST_ITEMS = 1 << 20
 _CACHE = re.compile(r"cache|memo(?!r)|^_+hash|weakref|finalizer|^__\w+_(private|fields_set)__$|^__dict__$", re.I)
 _MESSAGE = re.compile(r"message|msg|reason|detail|description|strerror|^(text|obj|name_from|(end_)?(lineno|offset))$")
 _ARGUMENT_FIELDS = ("dest", "nargs", "const", "default", "type", "choices", "required")

@@ -17,13 +17,14 @@ from pathlib import Path
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
-from ...languages.python.guest import suite
-from ...sandbox.guest import codebase
+from ....languages.python.guest import suite
+from ....sandbox.guest import codebase
+from ..to_source import CONTAINERS, TEST_FRAMEWORK, Library, Unspellable, is_plain
+from ..witness import run_uncalled_tests
 from .instrument import RECORDER, Definition, Instrument
 from .proxies import Context, Proxy
-from .to_source import CONTAINERS, TEST_FRAMEWORK, Library, Unspellable, is_plain
+from .steps import StepRecorder, holds
 from .transcript import Transcript, is_temporary_folder
-from .witness import run_uncalled_tests
 
 _MOST_STEPS_A_TEST, _MOST_STEPS_A_WITNESS = 100, 300
 # Their results show private state, or depend on the scheduler.
@@ -83,15 +84,12 @@ class _Cutter:
             self._scripts.append(script)
 
 
-class Recorder:
+class Recorder(StepRecorder):
     """Instrumented code calls these methods. Each does what the original code did, and perhaps writes it down."""
 
     def __init__(self, library: Library, most_steps: int) -> None:
-        self.transcript = Transcript(library)
-        self._library, self._most_steps = library, most_steps
+        super().__init__(library, most_steps)
         self._definitions: list[Definition] = []
-        self._thread = threading.get_ident()
-        self._inside_step = False
 
     def compile(self, text: str | bytes, filename: str) -> CodeType:
         return compile(Instrument(self._definitions, text).tree, filename, "exec", dont_inherit=True)
@@ -165,46 +163,6 @@ class Recorder:
         name = self.transcript.add(f"__result__ = await {self.transcript.spell(awaitable)}")
         return self.follow(await awaitable, name)
 
-    def step(self, write: Callable[[], str], act: Callable[[], Any], operands: tuple[Any, ...]) -> Any:
-        """Do `act`, and keep the step that `write` gives unless one of its operands can't be spelled."""
-        with self.unheard():
-            try:
-                name = self.transcript.add(write(), essential=any(map(self._is_from_library, operands)))
-            except (Unspellable, RecursionError):
-                name = None
-            if name:
-                return self.follow(act(), name)
-        return act()
-
-    def attribute(self, subject: Any, name: str) -> Any:
-        def write() -> str:
-            return f"{self._grouped(subject)}.{name}"
-
-        static = inspect.getattr_static(subject, name, None)
-        is_method = inspect.isroutine(static) and not isinstance(static, functools.cached_property)
-        if not (is_method or inspect.ismodule(static) or inspect.isclass(static) or name.startswith("_")):
-            return self.step(lambda: f"__result__ = {write()}", lambda: getattr(subject, name), (subject,))
-        value = getattr(subject, name)
-        if is_method and not inspect.ismodule(subject):
-            with contextlib.suppress(Unspellable), self.unheard():
-                self.transcript.name(value, write())
-        return value
-
-    @contextlib.contextmanager
-    def unheard(self) -> Iterator[None]:
-        """What a callback does during a step is part of that step."""
-        before, self._inside_step = self._inside_step, True
-        try:
-            yield
-        finally:
-            self._inside_step = before
-
-    @property
-    def _listening(self) -> bool:
-        return (
-            not self._inside_step and threading.get_ident() == self._thread and len(self.transcript) < self._most_steps
-        )
-
     def _items(self, iterable: Any) -> Iterator[Any]:
         iterator = self.call(iter, iterable)
         while True:
@@ -212,16 +170,6 @@ class Recorder:
                 yield self.call(next, iterator)
             except StopIteration:
                 return
-
-    def follow(self, result: Any, name: str) -> Any:
-        shared = inspect.isclass(result) or (is_plain(result) and type(result) not in (list, dict, set))
-        if not (shared or result is NotImplemented or (callable(result) and self._library.export_of(result))):
-            self.transcript.name(result, name)
-        return result
-
-    def _grouped(self, operand: Any) -> str:
-        text = self.transcript.operand(operand)
-        return f"({text})" if text.startswith("-") else text
 
     def _asserted(self, name: str, args: tuple[Any, ...]) -> tuple[Any, ...]:
         """Record what an assertion is about to do out of sight, and return the arguments to give it."""
@@ -250,18 +198,7 @@ class Recorder:
         return self.transcript.has_name(value) or self._library.owns(value) or is_temporary_folder(value)
 
     def _is_interesting(self, value: Any) -> bool:
-        return not is_plain(value) and _holds(value, self._is_followed)
-
-    def _is_from_library(self, value: Any) -> bool:
-        return _holds(value, self._library.owns)
-
-
-def _holds(value: Any, wanted: Callable[[Any], bool], depth: int = 2) -> bool:
-    if wanted(value):
-        return True
-    if depth and type(value) in CONTAINERS:
-        return any(_holds(item, wanted, depth - 1) for item in (value.values() if type(value) is dict else value))
-    return False
+        return not is_plain(value) and holds(value, self._is_followed)
 
 
 def _module_of(function: Any) -> str:

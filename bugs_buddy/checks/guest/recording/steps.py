@@ -1,0 +1,84 @@
+"""Performs one operation of a test, and adds it to the transcript as a step."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ..to_source import CONTAINERS, Library, Unspellable, is_plain
+from .transcript import Transcript
+
+
+class StepRecorder:
+    """Records the steps that it is given. The proxies use it, and `Recorder` adds the choice of what to record."""
+
+    def __init__(self, library: Library, most_steps: int) -> None:
+        self.transcript = Transcript(library)
+        self._library, self._most_steps = library, most_steps
+        self._thread = threading.get_ident()
+        self._inside_step = False
+
+    def step(self, write: Callable[[], str], act: Callable[[], Any], operands: tuple[Any, ...]) -> Any:
+        """Do `act`, and keep the step that `write` gives unless one of its operands can't be spelled."""
+        with self.unheard():
+            try:
+                name = self.transcript.add(write(), essential=any(map(self._is_from_library, operands)))
+            except (Unspellable, RecursionError):
+                name = None
+            if name:
+                return self.follow(act(), name)
+        return act()
+
+    def attribute(self, subject: Any, name: str) -> Any:
+        def write() -> str:
+            return f"{self._grouped(subject)}.{name}"
+
+        static = inspect.getattr_static(subject, name, None)
+        is_method = inspect.isroutine(static) and not isinstance(static, functools.cached_property)
+        if not (is_method or inspect.ismodule(static) or inspect.isclass(static) or name.startswith("_")):
+            return self.step(lambda: f"__result__ = {write()}", lambda: getattr(subject, name), (subject,))
+        value = getattr(subject, name)
+        if is_method and not inspect.ismodule(subject):
+            with contextlib.suppress(Unspellable), self.unheard():
+                self.transcript.name(value, write())
+        return value
+
+    def follow(self, result: Any, name: str) -> Any:
+        shared = inspect.isclass(result) or (is_plain(result) and type(result) not in (list, dict, set))
+        if not (shared or result is NotImplemented or (callable(result) and self._library.export_of(result))):
+            self.transcript.name(result, name)
+        return result
+
+    @contextlib.contextmanager
+    def unheard(self) -> Iterator[None]:
+        """What a callback does during a step is part of that step."""
+        before, self._inside_step = self._inside_step, True
+        try:
+            yield
+        finally:
+            self._inside_step = before
+
+    @property
+    def _listening(self) -> bool:
+        return (
+            not self._inside_step and threading.get_ident() == self._thread and len(self.transcript) < self._most_steps
+        )
+
+    def _grouped(self, operand: Any) -> str:
+        text = self.transcript.operand(operand)
+        return f"({text})" if text.startswith("-") else text
+
+    def _is_from_library(self, value: Any) -> bool:
+        return holds(value, self._library.owns)
+
+
+def holds(value: Any, wanted: Callable[[Any], bool], depth: int = 2) -> bool:
+    if wanted(value):
+        return True
+    if depth and type(value) in CONTAINERS:
+        return any(holds(item, wanted, depth - 1) for item in (value.values() if type(value) is dict else value))
+    return False
