@@ -1,4 +1,4 @@
-"""What `buggy analyze` says of a file or a folder."""
+"""Builds the output of `buggy analyze`: the functions, classes, calls and syntax errors of a file or a folder."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 from bugs_buddy.buggy.debugger import Parts
 from bugs_buddy.buggy.project.opened import OpenProject, PathLike
-from bugs_buddy.buggy.project.store import Indexed
+from bugs_buddy.buggy.project.store import FileIndex
 from bugs_buddy.core.errors import BadInputError, quoted
 from bugs_buddy.core.layout import is_code, is_script
 from bugs_buddy.core.workspace import Workspace
@@ -23,15 +23,15 @@ async def analyze_file(parts: Parts, file: PathLike, *, with_tree: bool = False)
     path = parts.project.path_of(file)
     workspace = await parts.project.workspace(path)
     indexed = (await parts.graphs.entries(workspace, [path]))[path].indexed
-    found = await asyncio.to_thread(_described, parts.project, workspace, path, indexed, with_tree)
+    found = await asyncio.to_thread(_describe_file, parts.project, workspace, path, indexed, with_tree)
     return {**found, "resolved_by": indexed.graph.resolved_by, "notes": indexed.graph.notes}
 
 
 async def analyze_folder(parts: Parts, folder: PathLike) -> Analysis:
-    opened, whole = parts.project, (parts.project.root / folder).resolve()
-    if not whole.is_relative_to(opened.root):
-        raise BadInputError(f"{quoted(str(folder))} is outside the project, {opened.root}. Run the command in it.")
-    inside, workspace = whole.relative_to(opened.root).as_posix(), await opened.workspace()
+    project, whole = parts.project, (parts.project.root / folder).resolve()
+    if not whole.is_relative_to(project.root):
+        raise BadInputError(f"{quoted(str(folder))} is outside the project, {project.root}. Run the command in it.")
+    inside, workspace = whole.relative_to(project.root).as_posix(), await project.workspace()
     paths = [path for path in workspace.files if is_code(path) and PurePosixPath(path).is_relative_to(inside)]
     if not paths:
         cure = "Hidden folders, build folders and environments are left out, but you can name a file in one."
@@ -40,7 +40,7 @@ async def analyze_folder(parts: Parts, folder: PathLike) -> Analysis:
     entries = await parts.graphs.entries(workspace, paths)
     graphs = [entry.indexed.graph for entry in entries.values()]
     files = await asyncio.to_thread(
-        lambda: [_described(opened, workspace, path, entry.indexed, False) for path, entry in entries.items()]
+        lambda: [_describe_file(project, workspace, path, entry.indexed, False) for path, entry in entries.items()]
     )
     return {
         "folder": inside,
@@ -55,7 +55,7 @@ async def analyze_folder(parts: Parts, folder: PathLike) -> Analysis:
 
 
 def _readable(workspace: Workspace, paths: list[str]) -> tuple[list[str], list[str]]:
-    """With a note for those that are left out."""
+    """Returns the files that can be parsed, and notes about those that are left out."""
     notes = [f"{path} was left out: it is not text. Save it as UTF-8." for path in paths if _is_binary(workspace, path)]
     paths = [path for path in paths if not _is_binary(workspace, path)]
     if scripts := list(filter(is_script, paths)):
@@ -72,10 +72,12 @@ def _is_binary(workspace: Workspace, path: str) -> bool:
     return workspace.files[path].text is None
 
 
-def _described(opened: OpenProject, workspace: Workspace, path: str, indexed: Indexed, with_tree: bool) -> Analysis:
+def _describe_file(
+    project: OpenProject, workspace: Workspace, path: str, indexed: FileIndex, with_tree: bool
+) -> Analysis:
     parsed: ParseResult | None = None
-    if opened.plugs.parsing or opened.settings.parser.command or opened.settings.parser.grammar_path:
-        parsed = opened.parsed(workspace, path)
+    if project.plugs.parsing or project.settings.parser.command or project.settings.parser.grammar_path:
+        parsed = project.parsed(workspace, path)
     elif with_tree:
         parsed = parse_source(workspace.text(path), grammar_for(path) if is_script(path) else None, _TREE_DEPTH)
     return {
@@ -84,10 +86,10 @@ def _described(opened: OpenProject, workspace: Workspace, path: str, indexed: In
         "classes": [each.model_dump() for each in indexed.graph.nodes if each.kind == "class"],
         "edges": indexed.graph["edges"],
         "errors": [each.model_dump() for each in (parsed or indexed).errors],
-        **({"cst": _pruned(parsed.cst, _TREE_DEPTH)} if parsed and with_tree else {}),
+        **({"cst": _prune(parsed.cst, _TREE_DEPTH)} if parsed and with_tree else {}),
     }
 
 
-def _pruned(node: CstNode, depth: int) -> dict[str, Any]:
-    children = [_pruned(child, depth - 1) for child in node.children] if depth else []
+def _prune(node: CstNode, depth: int) -> dict[str, Any]:
+    children = [_prune(child, depth - 1) for child in node.children] if depth else []
     return {**node.model_dump(exclude={"children"}), "children": children}

@@ -1,4 +1,4 @@
-"""`ProofDebugger`: the whole pipeline on a project on disk."""
+"""Defines `ProofDebugger`, the Python interface to the whole pipeline on a project on disk."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from bugs_buddy.proof.verification import Verification
 
 @dataclass(frozen=True)
 class Parts:
-    """What an open debugger consists of. The commands and the MCP server use these too."""
+    """The components of an open debugger. The commands and the MCP server use these too."""
 
     project: OpenProject
     graphs: Graphs
@@ -32,7 +32,7 @@ class Parts:
 
 
 class ProofDebugger:
-    """Each call reads the project afresh. Only `apply=True` changes a file in it."""
+    """Proves and repairs bugs in a project. Each call reads it afresh, and only `apply=True` changes its source."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class ProofDebugger:
         self._root = Path(project_root).resolve()
         self._config_path, self._db_path = config_path, Path(db_path) if db_path else None
         self._overrides = {"language": language, "sandbox": sandbox, "probe": probe}
-        self._opened: Parts | None = None
+        self._open_parts: Parts | None = None
 
     async def __aenter__(self) -> Self:
         await self.initialize()
@@ -58,26 +58,26 @@ class ProofDebugger:
 
     async def initialize(self) -> None:
         """Reads the settings, loads the plugs and opens the database."""
-        opened = await asyncio.to_thread(OpenProject, self._root, self._config_path, self._db_path, self._overrides)
-        self._opened = Parts(opened, Graphs(opened), Investigations(opened))
+        project = await asyncio.to_thread(OpenProject, self._root, self._config_path, self._db_path, self._overrides)
+        self._open_parts = Parts(project, Graphs(project), Investigations(project))
 
     async def shutdown(self) -> None:
-        """Halts what is still running."""
-        parts, self._opened = self._opened, None
+        """Halts any investigation that is still running, and stops the sandboxes and language servers."""
+        parts, self._open_parts = self._open_parts, None
         if parts:
             await parts.investigations.close()
             await asyncio.gather(parts.graphs.close(), parts.project.close())
 
     async def parse(self, file_path: PathLike) -> ParseResult:
-        opened = self._parts.project
-        path = opened.path_of(file_path)
-        return await asyncio.to_thread(opened.parsed, await opened.workspace(path), path)
+        project = self._parts.project
+        path = project.path_of(file_path)
+        return await asyncio.to_thread(project.parsed, await project.workspace(path), path)
 
     async def query_file_graph(self, file_path: PathLike) -> FileGraph:
         return await self._parts.graphs.of_file(file_path)
 
     async def query_node(self, node_id: str, file_path: PathLike | None = None) -> GraphNode:
-        """By its id, or by its name."""
+        """Finds a function or a class by its id, or by its name."""
         return await self._parts.graphs.node(node_id, file_path)
 
     async def query_callees(self, function_id: str, file_path: PathLike | None = None) -> Callees:
@@ -87,7 +87,7 @@ class ProofDebugger:
         return await asyncio.to_thread(self._parts.project.history.status, investigation_id)
 
     async def halt(self, investigation_id: str) -> Report:
-        """It may be running in any process. What it had found is kept."""
+        """Halts an investigation, which may be running in any process. What it had found is kept."""
         return await asyncio.to_thread(self._parts.project.history.halt, investigation_id)
 
     async def investigate(
@@ -100,13 +100,13 @@ class ProofDebugger:
         test_path: PathLike | None = None,
         on_progress: Callable[[Report], object] = lambda _: None,
     ) -> Report:
-        """`on_progress` gets the report, with its id, as each stage begins."""
+        """Looks for a bug in a function, and for a repair. `on_progress` gets the report as each stage begins."""
         return await self._parts.investigations.investigate(
             function_id, file_path, stated(specification), apply=apply, test_path=test_path, on_progress=on_progress
         )
 
     async def verify(self, certificate: Certificate | Mapping[str, Any], key: str | None = None) -> Verification:
-        """Trusts the user's own key, or else `key`, and never one that the certificate names."""
+        """Replays a certificate. It trusts `key` or else the user's own, and never a key that the certificate names."""
         try:
             envelope = Certificate.model_validate(certificate)
         except ValidationError as error:
@@ -115,16 +115,16 @@ class ProofDebugger:
         if claim is None:
             whose = "that key" if key else "your key. If it is someone else's, give their public key with --key"
             return Verification(valid=False, reason=f"It has been altered, or was not signed by {whose}.")
-        opened, path = self._parts.project, claim.specification.get("path", "")
-        runner = await opened.runner(path)
-        workspace = await opened.workspace(opened.path_of(path) if (self._root / path).is_file() else None)
+        project, path = self._parts.project, claim.specification.get("path", "")
+        runner = await project.runner(path)
+        workspace = await project.workspace(project.path_of(path) if (self._root / path).is_file() else None)
         return await verification.verify(runner, workspace, claim)
 
     @property
     def _parts(self) -> Parts:
-        if self._opened is None:
+        if self._open_parts is None:
             raise BadInputError("The debugger is not open. Use `async with`, or call initialize() first.")
-        return self._opened
+        return self._open_parts
 
 
 def parts_of(debugger: ProofDebugger) -> Parts:

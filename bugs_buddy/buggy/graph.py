@@ -1,4 +1,4 @@
-"""Questions about a project's call graph."""
+"""Answers queries about a project's call graph."""
 
 from __future__ import annotations
 
@@ -6,22 +6,20 @@ import asyncio
 import threading
 from collections.abc import Sequence
 
-from bugs_buddy.buggy.project.index import MODULE, Entry, Index, node_id
+from bugs_buddy.buggy.project.call_resolver import CallResolver
+from bugs_buddy.buggy.project.index import MODULE, Index, IndexEntry, node_id
 from bugs_buddy.buggy.project.opened import OpenProject, PathLike
-from bugs_buddy.buggy.project.resolvers import Resolver
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import Symbol
 from bugs_buddy.proof.syntax import Callees, FileGraph, GraphNode
 
-__all__ = ["Graphs", "node_id"]
-
 
 class Graphs:
-    def __init__(self, opened: OpenProject) -> None:
-        self._opened = opened
-        self._resolvers: dict[bool, Resolver] = {}
+    def __init__(self, project: OpenProject) -> None:
+        self._project = project
+        self._resolvers: dict[bool, CallResolver] = {}
         self._lock, self._is_closed = threading.Lock(), False
 
     async def close(self) -> None:
@@ -32,10 +30,10 @@ class Graphs:
             resolver.close()
 
     async def of_file(self, file_path: PathLike) -> FileGraph:
-        path = self._opened.path_of(file_path)
-        return (await self.entries(await self._opened.workspace(path), [path]))[path].indexed.graph
+        path = self._project.path_of(file_path)
+        return (await self.entries(await self._project.workspace(path), [path]))[path].indexed.graph
 
-    async def entries(self, workspace: Workspace, paths: Sequence[str]) -> dict[str, Entry]:
+    async def entries(self, workspace: Workspace, paths: Sequence[str]) -> dict[str, IndexEntry]:
         return await asyncio.to_thread(self._index(workspace).entries, paths)
 
     async def node(self, node_id: str, file_path: PathLike | None) -> GraphNode:
@@ -46,26 +44,26 @@ class Graphs:
         return await asyncio.to_thread(_callees, *await self._find(node_id, file_path))
 
     async def _find(self, node_id: str, file_path: PathLike | None) -> tuple[Index, Symbol]:
-        name, path = self._opened.named(node_id, file_path)
-        index = self._index(await self._opened.workspace(path))
+        name, path = self._project.named(node_id, file_path)
+        index = self._index(await self._project.workspace(path))
         if path and name == MODULE:
             return index, Symbol(path, "")
         return index, await asyncio.to_thread(_in_either_language, index, name, path)
 
     def _index(self, workspace: Workspace) -> Index:
-        return Index(self._opened, workspace, self._resolver)
+        return Index(self._project, workspace, self._resolver)
 
-    def _resolver(self, scripts: bool) -> Resolver:
+    def _resolver(self, scripts: bool) -> CallResolver:
         with self._lock:
             if self._is_closed:
                 raise BadInputError("The debugger was shut down before it could answer.")
             if scripts not in self._resolvers:
-                self._resolvers[scripts] = Resolver(self._opened.root, self._opened.settings, scripts=scripts)
+                self._resolvers[scripts] = CallResolver(self._project.root, self._project.settings, scripts=scripts)
             return self._resolvers[scripts]
 
 
 def _in_either_language(index: Index, name: str, path: str | None) -> Symbol:
-    """Scripts are read only if Python has no such name and they have, since that needs an extra."""
+    """Finds a definition. Scripts are read only if Python has no such name, since that needs an extra."""
     try:
         index.graph.find(name, path)
     except BadInputError:

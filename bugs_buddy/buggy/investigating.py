@@ -1,4 +1,4 @@
-"""One investigation on a project on disk, which other processes can watch and halt."""
+"""Runs investigations on a project on disk, so that other processes can watch and halt them."""
 
 from __future__ import annotations
 
@@ -30,12 +30,12 @@ def stated(specification: Mapping[str, Any] | Specification | None) -> Specifica
 
 
 class Investigations:
-    def __init__(self, opened: OpenProject) -> None:
-        self._opened = opened
+    def __init__(self, project: OpenProject) -> None:
+        self._project = project
         self._running: set[asyncio.Task[object]] = set()
 
     async def close(self) -> None:
-        """Halts those that are still running."""
+        """Halts the investigations that are still running."""
         for task in self._running:
             task.cancel()
         await asyncio.gather(*self._running, return_exceptions=True)
@@ -50,8 +50,8 @@ class Investigations:
         test_path: PathLike | None,
         on_progress: Callable[[Report], object],
     ) -> Report:
-        root = self._opened.root
-        runner, workspace, function = await self._opened.runnable(function_id, file_path)
+        root = self._project.root
+        runner, workspace, function = await self._project.runnable(function_id, file_path)
         with self.begun(runner, workspace, function, specification, on_progress) as investigation:
             report = investigation.report
             await self.until_halted(report, investigation.run())
@@ -71,8 +71,8 @@ class Investigations:
         specification: Specification,
         on_progress: Callable[[Report], object],
     ) -> Iterator[Investigation]:
-        """One with an id, whose report is saved at each stage and however it ends."""
-        history = self._opened.history
+        """Creates an investigation with an id. Its report is saved at each stage, and however it ends."""
+        history = self._project.history
 
         def on_stage(report: Report) -> None:
             history.store.save(report)
@@ -80,7 +80,7 @@ class Investigations:
 
         investigation = Investigation(runner, workspace, function, specification, on_stage)
         report = investigation.report
-        report.notes += self._opened.warnings
+        report.notes += self._project.warnings
         with history.running(report):
             on_progress(report)
             try:
@@ -90,7 +90,7 @@ class Investigations:
                 raise
 
     async def until_halted(self, report: Report, work: Coroutine[Any, Any, object]) -> None:
-        store, task = self._opened.history.store, asyncio.create_task(work)
+        store, task = self._project.history.store, asyncio.create_task(work)
         self._running.add(task)
         try:
             while not (await asyncio.wait([task], timeout=POLL_SECONDS))[0]:
@@ -104,7 +104,7 @@ class Investigations:
 
     def _apply(self, report: Report, before: Workspace, patched: Workspace) -> None:
         (path,) = patched.changed_since(before)
-        file = self._opened.root / path
+        file = self._project.root / path
         if file.is_file() and file.read_bytes() == before.files[path].data:
             files.write_whole(file, patched.files[path].data)
             report.applied = True

@@ -1,4 +1,4 @@
-"""A proof, as a test file that fails for as long as the bug is there."""
+"""Turns a proof into a test file that fails for as long as the bug is there."""
 
 from __future__ import annotations
 
@@ -18,10 +18,10 @@ TEST_HEADER = "A regression test written by `buggy investigate`."
 
 def regression_test(report: Report, root: Path, workspace: Workspace, destination: Path) -> str:
     assert report.proof
-    mark, body = ("// ", _for_a_script) if is_script(report.file) else ("# ", _for_python)
+    marker, body = ("// ", _for_a_script) if is_script(report.file) else ("# ", _for_python)
     proof = " ".join(f"{report.proof.call} {report.proof.observed}".split())
-    comment = textwrap.wrap(proof, 116, initial_indent=mark, subsequent_indent=mark, max_lines=4)
-    return "\n".join([mark + TEST_HEADER, *comment, *body(report, root, workspace, destination.resolve()), ""])
+    comment = textwrap.wrap(proof, 116, initial_indent=marker, subsequent_indent=marker, max_lines=4)
+    return "\n".join([marker + TEST_HEADER, *comment, *body(report, root, workspace, destination.resolve()), ""])
 
 
 def _for_python(report: Report, root: Path, workspace: Workspace, destination: Path) -> list[str]:
@@ -38,20 +38,23 @@ def _for_python(report: Report, root: Path, workspace: Workspace, destination: P
 
 
 def path_setup(folders: list[str]) -> str:
-    """Python that makes these folders, given from the test's own, the first to be imported from."""
+    """Returns Python code that puts these folders, given from the test's own, first on `sys.path`."""
     added = f"[str((Path(__file__).resolve().parent / each).resolve()) for each in {folders}]"
     return f"import sys\nfrom pathlib import Path\n\nsys.path[:0] = {added}"
 
 
 def _for_a_script(report: Report, root: Path, workspace: Workspace, destination: Path) -> list[str]:
-    from bugs_buddy.languages.typescript.importing import imports_for
     from bugs_buddy.languages.typescript.links import links_of
+    from bugs_buddy.languages.typescript.needed_imports import imports_for
 
     assert report.proof
     code = "\n".join(report.proof.test)
     runner = runner_of(workspace)
-    wanted = [("assert", "node:assert/strict", "*"), *[("test", runner, "test")] * (runner != "jest")]
-    wanted += [("deepEqual", "node:util", "isDeepStrictEqual")] * ("deepEqual(" in code.replace("assert.deepEqual", ""))
+    wanted = [("assert", "node:assert/strict", "*")]
+    if runner != "jest":
+        wanted.append(("test", runner, "test"))
+    if "deepEqual(" in code.replace("assert.deepEqual", ""):
+        wanted.append(("deepEqual", "node:util", "isDeepStrictEqual"))
     for local, (path, name) in imports_for(workspace, report.file, report.function, code).items():
         if name is None:
             raise BadInputError(f"No test was written, since {path} does not export `{local}`. Export it first.")
@@ -70,7 +73,7 @@ def _for_a_script(report: Report, root: Path, workspace: Workspace, destination:
 
 
 def runner_of(workspace: Workspace) -> str:
-    """The project's Vitest or Jest, or else `node:test`, which all three runtimes have."""
+    """Returns the project's test runner: Vitest, Jest, or else `node:test`, which all three runtimes have."""
     package = workspace.files["package.json"].text or "" if "package.json" in workspace.files else ""
     return next((each for each in ("vitest", "jest") if f'"{each}"' in package), "node:test")
 
@@ -78,9 +81,11 @@ def runner_of(workspace: Workspace) -> str:
 def import_line(local: str, specifier: str, name: str, *, is_esm: bool) -> str:
     source = json.dumps(specifier)
     if is_esm:
-        clause = local if name in ("*", "default") else f"{{ {name}{f' as {local}' * (name != local)} }}"
+        item = name if name == local else f"{name} as {local}"
+        clause = local if name in ("*", "default") else f"{{ {item} }}"
         return f"import {clause} from {source};"
-    pattern = local if name == "*" else f"{{ {name}{f': {local}' * (name != local)} }}"
+    item = name if name == local else f"{name}: {local}"
+    pattern = local if name == "*" else f"{{ {item} }}"
     return f"const {pattern} = require({source});"
 
 

@@ -1,4 +1,4 @@
-"""Results as SARIF 2.1.0, in the form that GitHub code scanning reads."""
+"""Writes results as SARIF 2.1.0, in the form that GitHub code scanning reads."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Rule:
 @dataclass(frozen=True)
 class Place:
     file: str
-    """From the project's root."""
+    """The path from the project's root."""
     line: int | None = None
     column: int | None = None
     function: str | None = None
@@ -44,16 +44,16 @@ class Alert:
     message: str
     place: Place
     fingerprint: str
-    """It identifies the alert from one run to the next, so it must not rest on the line."""
+    """Identifies the alert from one run to the next, so it must not depend on the line."""
     level: Level | None = None
-    """By default, the rule's."""
+    """Overrides the rule's level."""
     is_new: bool | None = None
     properties: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Notice:
-    """About the run, such as a file that could not be read."""
+    """A message about the run itself, such as that a file could not be read."""
 
     level: Level
     message: str
@@ -63,7 +63,7 @@ class Notice:
 def write_sarif(
     file: Path, root: Path, alerts: Sequence[Alert], notices: Sequence[Notice] = (), *, succeeded: bool = True
 ) -> None:
-    """Paths count from the top of the project's repository, since that is where a code host looks for them."""
+    """Writes the file. Its paths are from the top of the repository, which is where a code host looks for them."""
     top = repository_of(root)
     folder = root.relative_to(top)
     rules = list(dict.fromkeys(each.rule for each in alerts))
@@ -114,5 +114,5 @@ def _location(place: Place, folder: Path) -> dict[str, Any]:
 
 
 def _message(text: str) -> dict[str, str]:
-    """In a message, `[text](target)` is a link."""
+    """Breaks up `[text](target)`, which a SARIF message would show as a link."""
     return {"text": shortened(text, _LONGEST_MESSAGE).replace("](", "] (")}

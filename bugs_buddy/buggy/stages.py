@@ -1,4 +1,4 @@
-"""The pipeline a stage at a time. Each is recorded as an investigation, whose id the next one takes."""
+"""Runs the pipeline one stage at a time. Each stage is recorded as an investigation, whose id the next one takes."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from bugs_buddy.proof.verification import trusted_claim
 
 OnProgress = Callable[[Report], object]
 MAX_PATCHES, MAX_OUTPUT_CHARS = 8, 20_000
-_MOST_KEPT = 8
+_MOST_CACHED = 8
 _EXAMPLE = re.compile(r""">>> .*(?:\n(?![ \t]*(?:>>>|"{3}|'{3}|$)).*)*|@example(?s:.*?)(?=\*/|\* @)""", re.M)
 _HOW_TO_DIFF = "Write it as `git diff` would, against the file as it is now."
 
@@ -46,25 +46,25 @@ class Executed(Result):
 
 
 @dataclass
-class _Found:
+class _Progress:
     proved: Proved
     repairs: Repairs | None = None
 
 
 class Stages:
-    def __init__(self, opened: OpenProject, investigations: Investigations) -> None:
-        self._opened, self._investigations = opened, investigations
-        self._kept = LRUCache[str, _Found](_MOST_KEPT)
+    def __init__(self, project: OpenProject, investigations: Investigations) -> None:
+        self._project, self._investigations = project, investigations
+        self._progress = LRUCache[str, _Progress](_MOST_CACHED)
 
     async def prove(
         self, function_id: str, file_path: PathLike | None, specification: Specification, on_progress: OnProgress
     ) -> Report:
         async def work(investigation: Investigation) -> None:
             if proved := await investigation.prove():
-                self._kept[investigation.report.id] = _Found(proved)
+                self._progress[investigation.report.id] = _Progress(proved)
             investigation.finish()
 
-        runnable = await self._opened.runnable(function_id, file_path)
+        runnable = await self._project.runnable(function_id, file_path)
         with self._investigations.begun(*runnable, specification, on_progress) as investigation:
             await self._investigations.until_halted(investigation.report, work(investigation))
         return investigation.report
@@ -72,19 +72,21 @@ class Stages:
     async def repair(self, investigation_id: str, on_progress: OnProgress) -> Repaired:
         candidates: list[Patch] = []
 
-        async def stage(investigation: Investigation, found: _Found, _: list[Workspace]) -> None:
+        async def stage(investigation: Investigation, found: _Progress, _: list[Workspace]) -> None:
             found.repairs = await investigation.repair(found.proved)
             candidates.extend(await investigation.shortlist(found.proved, found.repairs))
 
-        report = await self._after(investigation_id, [], stage, on_progress)
+        report = await self._continue_from(investigation_id, [], stage, on_progress)
         return Repaired(**dict(report), candidates=candidates)
 
     async def classify(self, investigation_id: str, diffs: Sequence[str], on_progress: OnProgress) -> Report:
-        """With no diffs, it judges those that Repair proposes."""
+        """Judges the patches in `diffs`, or if there are none, those that the repair stage proposes."""
 
-        async def stage(investigation: Investigation, found: _Found, patches: list[Workspace]) -> None:
+        async def stage(investigation: Investigation, found: _Progress, patches: list[Workspace]) -> None:
             if patches:
-                await investigation.classify_given(found.proved, {e: _objection(found.proved, e) for e in patches})
+                await investigation.classify_given(
+                    found.proved, {e: _reason_to_reject(found.proved, e) for e in patches}
+                )
                 return
             repairs = found.repairs or await investigation.repair(found.proved)
             investigation.report.search.candidate_patches = repairs.tried
@@ -92,43 +94,44 @@ class Stages:
 
         if len(diffs) > MAX_PATCHES:
             raise BadInputError(f"{len(diffs)} patches are over the limit of {MAX_PATCHES}. Give fewer at a time.")
-        return await self._after(investigation_id, diffs, stage, on_progress)
+        return await self._continue_from(investigation_id, diffs, stage, on_progress)
 
     async def execute(self, code: str, path: str | None, *, as_script: bool) -> Executed:
-        """The code can import `path`, whose language it is in. With none, `as_script` says that it is JavaScript."""
-        runner = await self._opened.runner(path or ("snippet.js" if as_script else ""))
-        run = await runner.run(await self._opened.workspace(path), RunSnippet(code), runner.suite_limits)
-        left_out = len(run.output) - MAX_OUTPUT_CHARS
-        output = f"[{left_out:,} characters left out]\n" * (left_out > 0) + run.output[-MAX_OUTPUT_CHARS:]
+        """Runs code in the language of `path`, which it can import. With no path, `as_script` means JavaScript."""
+        runner = await self._project.runner(path or ("snippet.js" if as_script else ""))
+        run = await runner.run(await self._project.workspace(path), RunSnippet(code), runner.suite_limits)
+        output = run.output[-MAX_OUTPUT_CHARS:]
+        if left_out := len(run.output) - len(output):
+            output = f"[{left_out:,} characters left out]\n{output}"
         stopped = f"The code {run.complaint}." if run.value is None else None
         return Executed(success=bool(run.value), output=output, stopped=stopped)
 
-    async def _after(
+    async def _continue_from(
         self,
         earlier_id: str,
         diffs: Sequence[str],
-        stage: Callable[[Investigation, _Found, list[Workspace]], Awaitable[None]],
+        stage: Callable[[Investigation, _Progress, list[Workspace]], Awaitable[None]],
         on_progress: OnProgress,
     ) -> Report:
-        """The earlier one may be any process's: what is not in memory is found again from its certificate."""
-        earlier = await asyncio.to_thread(self._opened.history.status, earlier_id)
+        """Runs a stage after an earlier investigation. If another process ran that, its certificate is replayed."""
+        earlier = await asyncio.to_thread(self._project.history.status, earlier_id)
         claim = _claim_in(earlier)
-        runner, workspace, function = await self._opened.runnable(earlier.function, earlier.file)
+        runner, workspace, function = await self._project.runnable(earlier.function, earlier.file)
         if workspace.files[function.path].digest != claim.source_sha256:
             raise BadInputError(f"{function.path} has changed since {earlier.id}. Prove the bug again, if it is left.")
         patches = await asyncio.to_thread(lambda: [_patched(workspace, each, function.path) for each in diffs])
 
         async def work(investigation: Investigation) -> None:
-            found = self._kept.get(earlier_id)
+            found = self._progress.get(earlier_id)
             if found and found.proved.specified.workspace.digest == workspace.digest:
                 investigation.take_up(found.proved)
             elif proved := await investigation.prove([_case_in(claim)]):
-                found = _Found(proved)
+                found = _Progress(proved)
             else:
                 found = None
                 investigation.report.notes.append(f"The failure of {earlier_id} no longer happens.")
             if found:
-                self._kept[investigation.report.id] = found
+                self._progress[investigation.report.id] = found
                 await stage(investigation, found, patches)
             investigation.finish()
 
@@ -169,8 +172,8 @@ def _patched(workspace: Workspace, diff: str, faulty: str) -> Workspace:
     return patched
 
 
-def _objection(proved: Proved, patched: Workspace) -> str | None:
-    """Unlike Buggy's own patches, a caller's can change what the code is judged by."""
+def _reason_to_reject(proved: Proved, patched: Workspace) -> str | None:
+    """Rejects a patch that changes the tests or examples that the code is judged by, as a caller's can."""
     workspace, failure = proved.specified.workspace, proved.outcome.failure
     (path,) = patched.changed_since(workspace)
     if workspace.layout.is_test(path) and path != proved.specified.target.path:

@@ -1,4 +1,4 @@
-"""Tree-sitter trees, which exist even for a file with syntax errors."""
+"""Parses source code with tree-sitter, which gives a tree even for a file with syntax errors."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import tree_sitter_python
 from tree_sitter import Language, Node, Parser, Point, Query, QueryCursor
 
 from bugs_buddy.core.errors import BadInputError, quoted
-from bugs_buddy.languages.typescript.respelling import respelled
+from bugs_buddy.languages.typescript.grammar_workarounds import apply_workarounds
 
 _CAPSULE_NAME = b"tree_sitter.Language"
 
@@ -31,7 +31,7 @@ def _python() -> Language:
 
 
 def grammar_named(name: str) -> Language:
-    """An installed one, such as `python` or `tree-sitter-python`."""
+    """Loads an installed grammar by its name, such as `python` or `tree-sitter-python`."""
     module = "tree_sitter_" + name.replace("-", "_").removeprefix("tree_sitter_")
     try:
         return Language(importlib.import_module(module).language())
@@ -43,7 +43,7 @@ def grammar_named(name: str) -> Language:
 
 
 def grammar_in(file: Path) -> Language:
-    """A shared library, as `tree-sitter build` makes."""
+    """Loads a grammar from a shared library, such as `tree-sitter build` makes."""
     try:
         entry = ctypes.CDLL(str(file)).tree_sitter_python
     except (OSError, AttributeError):
@@ -57,18 +57,19 @@ def grammar_in(file: Path) -> Language:
 
 
 def parse(text: str, grammar: Language | None = None) -> Node:
+    """Parses Python by default. TypeScript with errors is tried again with the workarounds for its grammar."""
     parser, data = Parser(grammar or _python()), text.encode()
     root = parser.parse(data).root_node
     if not (root.has_error and grammar and grammar.id_for_node_kind("interface_declaration", True)):
         return root
-    buffer = bytearray(respelled(data))
+    buffer = bytearray(apply_workarounds(data))
     other = parser.parse(buffer).root_node
     buffer[:] = data  # A node reads its text from here.
-    return min(root, other, key=lambda each: sum(node.end_byte - node.start_byte + 1 for node in _faulty(each)))
+    return min(root, other, key=lambda each: sum(node.end_byte - node.start_byte + 1 for node in _error_nodes(each)))
 
 
 def nodes_of(root: Node, grammar: Language | None, kinds: frozenset[str]) -> list[Node]:
-    """The nodes of these kinds, each before those inside it. This is far quicker than a walk in Python."""
+    """Returns the nodes of these kinds, each before those inside it. This is far quicker than a walk in Python."""
     found = QueryCursor(_query(grammar or _python(), kinds)).captures(root).get("it", [])
     return sorted(found, key=lambda node: (node.start_byte, -node.end_byte))
 
@@ -91,19 +92,19 @@ def last_line(node: Node) -> int:
 
 
 def position(point: Point, lines: list[str]) -> tuple[int, int]:
-    """A line and a column in characters, both from 1. tree-sitter counts bytes."""
+    """Converts a tree-sitter point, which counts bytes, to a line and a column in characters. Both count from 1."""
     row, offset = point
     return row + 1, (offset if lines[row].isascii() else len(lines[row].encode()[:offset].decode(errors="ignore"))) + 1
 
 
 def syntax_faults(root: Node, text: str) -> Iterator[SyntaxFault]:
     lines = text.split("\n")
-    for node in _faulty(root):
+    for node in _error_nodes(root):
         message = f"missing {node.type!r}" if node.is_missing else "invalid syntax"
         yield SyntaxFault(*position(node.start_point, lines), message)
 
 
-def _faulty(root: Node) -> Iterator[Node]:
+def _error_nodes(root: Node) -> Iterator[Node]:
     pending = [root]
     while pending:
         node = pending.pop()

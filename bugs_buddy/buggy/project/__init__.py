@@ -1,1 +1,1 @@
-"""A developer's project on disk: its files, settings, database and call graph."""
+"""Opens a developer's project on disk: its files, settings, database and call graph."""

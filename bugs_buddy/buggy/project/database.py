@@ -1,4 +1,4 @@
-"""A versioned SQLite file that several processes can use at once."""
+"""Opens a versioned SQLite file that several processes can use at once."""
 
 from __future__ import annotations
 
@@ -19,16 +19,13 @@ class Database:
     def __init__(self, file: Path, schema: str, version: int) -> None:
         self.file = file
         with self._transaction("IMMEDIATE") as db:
-            (found,), (application,) = (
-                db.execute(f"PRAGMA {name}").fetchone() for name in ("user_version", "application_id")
-            )
+            (found,) = db.execute("PRAGMA user_version").fetchone()
+            (application,) = db.execute("PRAGMA application_id").fetchone()
             if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
-                for statement in (
-                    *schema.split(";"),
-                    f"PRAGMA user_version = {version}",
-                    f"PRAGMA application_id = {_APPLICATION}",
-                ):
+                for statement in schema.split(";"):
                     db.execute(statement)
+                db.execute(f"PRAGMA user_version = {version}")
+                db.execute(f"PRAGMA application_id = {_APPLICATION}")
             elif application != _APPLICATION:
                 raise BadInputError(f"{file} is another program's database. Move it away, or choose another db_path.")
             elif found != version:

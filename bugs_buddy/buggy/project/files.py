@@ -1,4 +1,4 @@
-"""A developer's project as it is on disk now, and the few files that Buggy writes there."""
+"""Finds a project's root, reads its files as they are now, and writes a file atomically."""
 
 from __future__ import annotations
 
@@ -14,19 +14,18 @@ from bugs_buddy.core.layout import is_code
 from bugs_buddy.core.project_folder import read_working_copy
 from bugs_buddy.core.workspace import File, Workspace
 
-_OURS = (".debugger.yaml",)
-_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", "package.json", "deno.json", ".git")
+_PROJECT_MARKERS = (".debugger.yaml", "pyproject.toml", "setup.py", "setup.cfg", "package.json", "deno.json", ".git")
 
 
 def find_root(file: Path | None = None) -> Path:
-    """The project that the working folder is in. For a file outside that, the project that the file is in."""
+    """Returns the project that the working folder is in. For a file outside that, returns the file's project."""
     root = project_above(Path.cwd().resolve())
     if file is None or not file.exists():
         return root
     folder = file.absolute().parent.resolve()
     own = project_above(folder)
-    is_nested = own.is_relative_to(root) and any((own / mark).exists() for mark in (*_OURS, *_MARKS))
-    is_workspace = any((root / mark).exists() for mark in (*_OURS, *_MARKS))
+    is_nested = own.is_relative_to(root) and any((own / marker).exists() for marker in _PROJECT_MARKERS)
+    is_workspace = any((root / marker).exists() for marker in _PROJECT_MARKERS)
     return root if folder.is_relative_to(root) and (is_workspace or not is_nested) else own
 
 
@@ -35,7 +34,7 @@ def project_above(start: Path) -> Path:
     for folder in (start, *start.parents):
         if folder in shared and folder != start:
             break
-        if any((folder / mark).exists() for mark in (*_OURS, *_MARKS)):
+        if any((folder / marker).exists() for marker in _PROJECT_MARKERS):
             return folder
         if folder.name in ("site-packages", "dist-packages") or any(folder.glob("*.dist-info")):
             return folder
@@ -45,7 +44,7 @@ def project_above(start: Path) -> Path:
 
 
 def path_in(root: Path, file: str | os.PathLike[str]) -> str:
-    """A source file's path in the project."""
+    """Checks that a source file is in the project, and returns its path from the root."""
     whole = root / file
     if whole.is_dir():
         raise BadInputError(f"{quoted(str(file))} is a folder. Name a file in it.")
@@ -61,13 +60,13 @@ def path_in(root: Path, file: str | os.PathLike[str]) -> str:
 
 
 def read(root: Path, path: str | None, on_path: tuple[str, ...] = ()) -> Workspace:
-    """The project, laid out so that this file imports. `on_path` is the interpreter's, with any editable install."""
+    """Reads the project, with the import roots that `path` needs. `on_path` is the interpreter's `sys.path`."""
     workspace = read_working_copy(root)
     if path and path not in workspace.files:  # It is in a hidden or a build folder.
-        beside = (each for each in (root / path).parent.iterdir() if is_code(each.name) and each.is_file())
-        beside = (each for each in beside if each.resolve().is_relative_to(root))
+        siblings = (each for each in (root / path).parent.iterdir() if is_code(each.name) and each.is_file())
+        siblings = (each for each in siblings if each.resolve().is_relative_to(root))
         workspace = workspace.with_files(
-            {each.relative_to(root).as_posix(): File(each.read_bytes()) for each in beside}
+            {each.relative_to(root).as_posix(): File(each.read_bytes()) for each in siblings}
         )
     if path and workspace.files[path].text is None:
         raise BadInputError(f"{path} is not text in the encoding that its language expects. Save it as UTF-8.")
@@ -95,14 +94,14 @@ def _script_folder(workspace: Workspace, path: str, roots: list[str]) -> list[st
 
 
 def write_whole(file: Path, data: bytes) -> None:
-    """A reader sees the old content or the new, never a part."""
+    """Writes a file atomically: a reader sees the old content or the new, never a part."""
     file = file.resolve()
     file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".{file.name}.{os.getpid()}.tmp")
+    temporary = file.with_name(f".{file.name}.{os.getpid()}.tmp")
     try:
-        draft.write_bytes(data)
+        temporary.write_bytes(data)
         if file.exists():
-            shutil.copymode(file, draft)
-        os.replace(draft, file)
+            shutil.copymode(file, temporary)
+        os.replace(temporary, file)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)

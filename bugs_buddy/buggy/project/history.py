@@ -1,4 +1,4 @@
-"""Investigations as other processes see them: their status, and asking one to halt."""
+"""Records investigations so that other processes can read their status and halt them."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _MOST_RECENT, _MOST_SECONDS_TO_HALT = 20, 10
 
 
 def state_folder(root: Path) -> Path:
-    """It tells git to ignore it, so that the project's own `.gitignore` needn't change."""
+    """Creates `.debugger/` with its own `.gitignore`, so that the project's needn't change."""
     folder = root / FOLDER
     try:
         folder.mkdir(exist_ok=True)
@@ -34,7 +34,7 @@ def state_folder(root: Path) -> Path:
 
 
 class History:
-    """Each method blocks."""
+    """The investigations of one project. Each method blocks."""
 
     def __init__(self, root: Path, db_path: Path | None = None) -> None:
         file = root / db_path if db_path else state_folder(root) / "graph.db"
@@ -75,7 +75,7 @@ class History:
         return [self.status(id) for id in self.store.recent_ids(_MOST_RECENT)]
 
     def halt(self, id: str) -> Report:
-        """Waits for it to stop. One that has finished stays as it is."""
+        """Asks an investigation to stop, and waits for that. One that has finished stays as it is."""
         deadline = time.monotonic() + _MOST_SECONDS_TO_HALT
         while (report := self.status(id)).status == "running" and time.monotonic() < deadline:
             self.store.ask_to_halt(id)

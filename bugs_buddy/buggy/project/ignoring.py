@@ -1,4 +1,4 @@
-"""What the `.gitignore` files say, with or without a repository."""
+"""Applies a project's `.gitignore` files, whether or not it is in a repository."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def repository_of(root: Path) -> Path:
-    """The top of the git repository that a project is in, or else the project."""
+    """Returns the top of the git repository that a project is in, or else the project's own root."""
     return next((each for each in (root, *root.parents) if (each / ".git").exists()), root)
 
 
@@ -31,9 +31,9 @@ class Ignored:
 
     def _start_at(self, top: Path, root: Path) -> None:
         self._top, self._prefix = top, "".join(f"{name}/" for name in root.relative_to(top).parts)
-        self._ignores, self._rules = cache(self._verdict), cache(self._rules_for)
+        self._ignores, self._rules = cache(self._is_ignored), cache(self._rules_for)
 
-    def _verdict(self, path: str, ending: str) -> bool:
+    def _is_ignored(self, path: str, ending: str) -> bool:
         if not path:
             return False
         if self._ignores(folder := posixpath.dirname(path), "/"):  # Nothing in it can be brought back.
@@ -42,12 +42,12 @@ class Ignored:
         return next((each for each in verdicts if each is not None), False)
 
     def _rules_for(self, folder: str) -> list[tuple[int, GitIgnoreSpec]]:
-        """The nearest first, each with how much of a path lies above it."""
+        """Returns the rules for a folder, the nearest first, each with the length of the prefix that it doesn't see."""
         lines: list[str] = []
         for name in (".git/info/exclude", ".gitignore"):
             with suppress(OSError):
                 lines += (self._top / folder / name).read_text(encoding="utf-8-sig", errors="replace").splitlines()
-        own = [(len(folder) + bool(folder), patterns_in(lines))] if lines else []
+        own = [(len(f"{folder}/") if folder else 0, patterns_in(lines))] if lines else []
         return own + (self._rules(posixpath.dirname(folder)) if folder else [])
 
 

@@ -1,4 +1,4 @@
-"""The call graph as the database holds it. A file's part is made again only when a change can have reached it."""
+"""Keeps the call graph in the database up to date. A file is indexed again only if a change can have affected it."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.metadata import version
 
+from bugs_buddy.buggy.project.call_resolver import CallResolver, ResolvedCalls
 from bugs_buddy.buggy.project.opened import OpenProject
-from bugs_buddy.buggy.project.resolvers import Resolved, Resolver
-from bugs_buddy.buggy.project.store import Indexed
+from bugs_buddy.buggy.project.store import FileIndex
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.layout import is_code, is_script
 from bugs_buddy.core.workspace import Workspace, split_lines
@@ -29,23 +29,25 @@ def node_id(symbol: Symbol) -> str:
 
 
 @dataclass(frozen=True)
-class Entry:
-    indexed: Indexed
+class IndexEntry:
+    indexed: FileIndex
     is_new: bool
-    """It was not in the database."""
+    """It was indexed just now, and not read from the database."""
 
 
 class Index:
-    """Of the project at one moment. Each method blocks."""
+    """The call graph of the project at one moment. Each method blocks."""
 
-    def __init__(self, opened: OpenProject, workspace: Workspace, resolver_for: Callable[[bool], Resolver]) -> None:
-        self._store, self._settings, self._resolver_for = opened.history.store, opened.settings, resolver_for
+    def __init__(
+        self, project: OpenProject, workspace: Workspace, resolver_for: Callable[[bool], CallResolver]
+    ) -> None:
+        self._store, self._settings, self._resolver_for = project.history.store, project.settings, resolver_for
         self.workspace, self.graph = workspace, CallGraph(workspace)  # Not the shared one, which would outlive this.
 
-    def entries(self, paths: Sequence[str]) -> dict[str, Entry]:
+    def entries(self, paths: Sequence[str]) -> dict[str, IndexEntry]:
         digests = {path: file.digest for path, file in self.workspace.files.items() if is_code(path)}
-        self._store.catch_up(digests, self._reach_of)
-        found: dict[str, Entry] = {}
+        self._store.catch_up(digests, self._affected_by)
+        found: dict[str, IndexEntry] = {}
         for scripts in sorted({is_script(path) for path in paths}):
             found |= dict(self._entries([path for path in paths if is_script(path) == scripts], scripts, digests))
         return {path: found[path] for path in paths if path in found}
@@ -58,33 +60,33 @@ class Index:
         each = self.graph.definition(symbol)
         return GraphNode(id=id, name=each.name, kind=each.kind, file=path, line=each.first, end_line=each.last)
 
-    def _entries(self, paths: list[str], scripts: bool, digests: dict[str, str]) -> Iterator[tuple[str, Entry]]:
+    def _entries(self, paths: list[str], scripts: bool, digests: dict[str, str]) -> Iterator[tuple[str, IndexEntry]]:
         resolver = self._resolver_for(scripts)
         absence = resolver.absence
         basis = hashlib.sha256(f"{self._configuration} {resolver.name} {absence}".encode()).hexdigest()
-        kept = self._store.indexed({path: digests[path] for path in paths}, basis)
-        for path, each in kept.items():
-            _credit(each.graph, resolver, absence)
-            yield path, Entry(each, is_new=False)
-        stale = [path for path in paths if path not in kept]
-        lasting, outline = {}, cache(self._outline)
+        stored = self._store.indexed({path: digests[path] for path in paths}, basis)
+        for path, each in stored.items():
+            _record_resolver(each.graph, resolver, absence)
+            yield path, IndexEntry(each, is_new=False)
+        stale = [path for path in paths if path not in stored]
+        to_save, outline = {}, cache(self._outline)
         for resolved in resolver.resolve(self.workspace, self.graph, stale, meanwhile=outline):
             made = outline(resolved.path)
             made.graph.edges = self._edges(resolved)
-            _credit(made.graph, resolver, resolved.note)
+            _record_resolver(made.graph, resolver, resolved.note)
             if resolved.note == absence:  # A server that failed is asked again next time.
-                lasting[resolved.path] = made, self._meanings(resolved)
-            yield resolved.path, Entry(made, is_new=True)
-        self._store.save_graphs(lasting, digests, basis)
+                to_save[resolved.path] = made, self._resolutions(resolved)
+            yield resolved.path, IndexEntry(made, is_new=True)
+        self._store.save_graphs(to_save, digests, basis)
 
-    def _outline(self, path: str) -> Indexed:
-        """All but the edges."""
+    def _outline(self, path: str) -> FileIndex:
+        """Returns a file's nodes and syntax errors, without its edges."""
         symbols = self.graph.symbols(path)
         errors = errors_in(self.workspace.text(path), symbols.faults, is_python=not is_script(path))
         nodes = [self.node(Symbol(path, name)) for name in dict.fromkeys(["", *symbols.definitions])]
-        return Indexed(FileGraph(nodes=nodes, edges=[]), errors)
+        return FileIndex(FileGraph(nodes=nodes, edges=[]), errors)
 
-    def _edges(self, resolved: Resolved) -> list[GraphEdge]:
+    def _edges(self, resolved: ResolvedCalls) -> list[GraphEdge]:
         defined = self.graph.symbols(resolved.path).definitions
         return [
             GraphEdge(caller=node_id(e.caller), callee=node_id(e.callee), line=e.site.line, certain=e.certain)
@@ -92,12 +94,12 @@ class Index:
             if not e.caller.name or e.caller.name in defined
         ]
 
-    def _meanings(self, resolved: Resolved) -> list[tuple[int, str, str | None]]:
-        meanings = {id(each.site): node_id(each.callee) for each in resolved.edges if each.certain}
+    def _resolutions(self, resolved: ResolvedCalls) -> list[tuple[int, str, str | None]]:
+        callees = {id(each.site): node_id(each.callee) for each in resolved.edges if each.certain}
         sites = self.graph.symbols(resolved.path).calls
-        return [(e.line, e.callee, meanings.get(id(e))) for e in sites if not e.is_passed or id(e) in meanings]
+        return [(e.line, e.callee, callees.get(id(e))) for e in sites if not e.is_passed or id(e) in callees]
 
-    def _reach_of(self, changed: list[str]) -> tuple[set[str], set[str]]:
+    def _affected_by(self, changed: list[str]) -> tuple[set[str], set[str]]:
         ids = set[str]()
         for path in changed:
             with suppress(BadInputError):  # Without the extra for scripts, none has a graph.
@@ -106,11 +108,12 @@ class Index:
 
     @cached_property
     def _configuration(self) -> str:
-        """All but source that decides what a name means."""
+        """Describes everything other than source that decides what a name means."""
         files = [(path, file.digest) for path, file in self.workspace.files.items() if _CONFIGURATION.search(path)]
         settings = self._settings.lsp, self._settings.sandbox.python, self.workspace.layout.import_roots
         return repr((files, settings, version("bugs-buddy")))
 
 
-def _credit(graph: FileGraph, resolver: Resolver, note: str) -> None:
-    graph.resolved_by, graph.notes = TREE_SITTER if note else resolver.name, [note] * bool(note)
+def _record_resolver(graph: FileGraph, resolver: CallResolver, note: str) -> None:
+    graph.resolved_by = TREE_SITTER if note else resolver.name
+    graph.notes = [note] if note else []

@@ -1,4 +1,4 @@
-"""A project that is open: its settings, plugs, database and sandbox. Everything that `buggy` does starts from one."""
+"""Holds an open project's settings, plugs, database and sandboxes. Everything that `buggy` does starts from one."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class OpenProject:
     def __init__(
         self, root: Path, config_path: PathLike | None, db_path: Path | None, overrides: Mapping[str, Any]
     ) -> None:
-        """It blocks."""
+        """Reads the settings, loads the plugs and opens the database. It blocks."""
         if not root.is_dir():
             raise BadInputError(f"The project {root} is not a folder.")
         file = root / (config_path or FILE_NAME)
@@ -52,14 +52,14 @@ class OpenProject:
             raise BadInputError(f"There is no settings file {file}. `buggy init` writes one.")
         self.root, self.settings = root, read_settings(file, overrides)
         self.warnings: list[str] = []
-        self.plugs = _plugs(root, self.settings, self.warnings)
+        self.plugs = _load_plugs(root, self.settings, self.warnings)
         path, name = self.settings.parser.grammar_path, self.settings.parser.command
         self._grammar = grammar_in(root / path) if path else grammar_named(name) if name else None
         for warning in self.warnings:
             log.warning(warning)
         self.history = History(root, db_path)
         self.serves_assistant = False
-        """Then the code that runs may be the assistant's, so the sandbox must be as strong as an episode's."""
+        """If set, the code that runs may be the assistant's, so the sandbox must be as strong as an episode's."""
         self._sandbox: Sandbox | None = None
         self._scripts: ScriptRunner | None = None
         self._starting = asyncio.Lock()
@@ -72,17 +72,17 @@ class OpenProject:
         return files.path_in(self.root, file_path)
 
     async def workspace(self, path: str | None = None) -> Workspace:
-        """The project as it is now, laid out so that `path` imports. Ask for the lab first, if there will be one."""
+        """Reads the project, with the import roots that `path` needs. If you need a `runner`, ask for that first."""
         interpreter = self._sandbox.interpreter if self._sandbox else None
         return await asyncio.to_thread(files.read, self.root, path, interpreter.path if interpreter else ())
 
     def parsed(self, workspace: Workspace, path: str) -> ParseResult:
-        """It blocks."""
+        """Parses a file with the project's parsing plug or grammar. It blocks."""
         grammar = grammar_for(path) if is_script(path) else self._grammar
         return self.plugs.parse(workspace.text(path), partial(parse_source, grammar=grammar))
 
     def named(self, function_id: str, file_path: PathLike | None) -> tuple[str, str | None]:
-        """The name and the path. A node's id holds both."""
+        """Returns a function's name and its path, if known. An id such as `a.py::f` holds both."""
         file, separator, name = function_id.partition("::")
         if separator and (file.endswith(".py") or is_script(file)):
             return name, self.path_of(file)
@@ -91,7 +91,7 @@ class OpenProject:
     async def runnable(
         self, function_id: str, file_path: PathLike | None
     ) -> tuple[InvestigationRunner, Workspace, Symbol]:
-        """A function in a file that compiles, and the lab for its language."""
+        """Finds a function, checks that its file compiles, and returns it with a runner and a workspace for it."""
         name, path = self.named(function_id, file_path)
         runner = await self.runner(path or "")
         workspace = await self.workspace(path)
@@ -99,12 +99,12 @@ class OpenProject:
             errors = (await asyncio.to_thread(self.parsed, workspace, path)).errors if self.plugs.parsing else []
             error = await asyncio.to_thread(language_of(path).compile_error, workspace, path)
             if error := error or next((f"{path}:{e.line}: {e.message}" for e in errors), None):
-                raise BadInputError(f"The file does not compile: {error}. Mend that first.{self._if_too_new()}")
+                raise BadInputError(f"The file does not compile: {error}. Mend that first.{self._newer_python_hint()}")
         function = await asyncio.to_thread(call_graph(workspace).find_one, name, path)
         return runner if path else await self.runner(function.path), workspace, function
 
     async def runner(self, path: str) -> InvestigationRunner:
-        """A new one for the language of this file. Its sandbox is shared, and has begun to start."""
+        """Returns a new runner for this file's language. Its sandbox is shared, and has begun to start."""
         async with self._starting:
             sandbox, runtime = await (self._for_scripts() if is_script(path) else self._for_python())
         return InvestigationRunner(sandbox, SigningKey.of_user(), effort_for(self.settings), self.plugs, runtime)
@@ -114,10 +114,8 @@ class OpenProject:
         from bugs_buddy.proof.typescript.runtimes import Runtime
 
         if self._scripts is None:
-            name, reaches_host = (
-                self.settings.sandbox.script_runtime,
-                self._reaches_host(self.settings.sandbox.script_runtime),
-            )
+            name = self.settings.sandbox.script_runtime
+            reaches_host = self._reaches_host(name)
             runtime = await asyncio.to_thread(Runtime.named, name)
             sandbox = self._new_sandbox(Interpreter.bare())
             self._scripts = ScriptRunner(sandbox, runtime, self.root, reaches_host)
@@ -148,8 +146,8 @@ class OpenProject:
         weakest = settings.sandbox if self.serves_assistant else settings.sandbox_for_own_code
         return Sandbox(weakest, interpreter=interpreter)
 
-    def _if_too_new(self) -> str:
-        """Files are parsed in this process, whatever interpreter runs them."""
+    def _newer_python_hint(self) -> str:
+        """Explains a syntax error that may be ours: this process parses the files, whatever interpreter runs them."""
         runtime = self._sandbox.interpreter.runtime if self._sandbox and self._sandbox.interpreter else ""
         theirs = tuple(map(int, re.findall(r"\d+", runtime)[:2]))
         if theirs <= sys.version_info[:2]:
@@ -181,7 +179,7 @@ def effort_for(settings: ProjectSettings) -> Effort:
     )
 
 
-def _plugs(root: Path, settings: ProjectSettings, warnings: list[str]) -> Plugs:
+def _load_plugs(root: Path, settings: ProjectSettings, warnings: list[str]) -> Plugs:
     def loaded(path: str | None, method: str) -> Any:
         try:
             return load_plug(root / path, method) if path else None

@@ -1,4 +1,4 @@
-"""Which of a project's files a model may see."""
+"""Decides which of a project's files a model may see."""
 
 from __future__ import annotations
 
@@ -20,13 +20,13 @@ _SECRET_NAME = re.compile(
     r"|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.*\.(key|p12|pfx|ppk|jks|keystore)",
     re.I,
 )
-# With some of its body, since code that only reads keys also holds the first line.
+# It needs some of the key itself, since code that only reads keys also holds the first line.
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----.{0,200}?[A-Za-z0-9+/]{40}", re.S)
 _SECONDS_FOR_GIT = 10
 
 
 def visible(root: Path, workspace: Workspace) -> Workspace:
-    """Without what git ignores, environment files, private keys, and links to any of those. It blocks."""
+    """Removes ignored files, environment files, private keys, and links to any of those. It blocks."""
     withheld = Withheld(root)
     files = {
         path: file
@@ -37,7 +37,7 @@ def visible(root: Path, workspace: Workspace) -> Workspace:
 
 
 def is_secret(path: str) -> bool:
-    """By its name, or that of a folder above it."""
+    """Whether the name of the file, or of a folder above it, is one that usually holds secrets."""
     return any(map(_SECRET_NAME.fullmatch, path.split("/")))
 
 
@@ -57,14 +57,15 @@ class Withheld:
 
 
 class _IgnoredByUser(Ignored):
-    """The user's global excludes too, which rank below the project's own rules."""
+    """Also applies the user's global excludes, which rank below the project's own rules."""
 
     def __init__(self, root: Path) -> None:
         self._global = patterns_in(_global_excludes(root))
         super().__init__(root)
 
     def _rules_for(self, folder: str) -> list[tuple[int, GitIgnoreSpec]]:
-        return super()._rules_for(folder) + [(0, self._global)] * (not folder)
+        rules = super()._rules_for(folder)
+        return rules if folder else [*rules, (0, self._global)]
 
 
 def _global_excludes(root: Path) -> list[str]:

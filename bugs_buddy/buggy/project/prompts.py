@@ -1,4 +1,4 @@
-"""The file that `model.prompts` names."""
+"""Reads the project's own prompts, from the file that the setting `model.prompts` names."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`.debugger.yaml`."""
+"""Defines, reads and checks a project's settings, which are in `.debugger.yaml`."""
 
 from __future__ import annotations
 
@@ -55,12 +55,14 @@ def _whole_number(default: int, least: int, most: int) -> Any:
     return Field(default, ge=least, le=most, description=f"a whole number from {least} to {most}")
 
 
-def _no_truth_value(value: Any) -> Any:
+def _reject_bool(value: Any) -> Any:
     return str(value) if isinstance(value, bool) else value
 
 
-Count = Annotated[int, BeforeValidator(_no_truth_value)]
+Count = Annotated[int, BeforeValidator(_reject_bool)]
 Paths = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+# YAML reads `off` and `no` as false.
+Command = Annotated[str | list[str] | None, BeforeValidator(lambda value: "none" if value is False else value)]
 
 
 class _Section(BaseModel):
@@ -78,10 +80,7 @@ class ParserSettings(_Section):
 
 
 class LspSettings(_Section):
-    # YAML reads `off` and `no` as false.
-    command: Annotated[str | list[str] | None, BeforeValidator(lambda value: "none" if value is False else value)] = (
-        None
-    )
+    command: Command = None
     initialization_options: dict[str, Any] = {}
 
 
@@ -94,7 +93,7 @@ class SandboxSettings(_Section):
 
     @property
     def script_runtime(self) -> str:
-        """Python's files always run on Python, so a project can have both."""
+        """The runtime for scripts. Python files always run on Python, so a project can have both."""
         return "deno" if self.runtime == "python" else self.runtime
 
 
@@ -118,7 +117,7 @@ class PlugSettings(_Section):
 
 
 class PredictionSettings(_Section):
-    risk_threshold: Annotated[float | None, BeforeValidator(_no_truth_value)] = Field(
+    risk_threshold: Annotated[float | None, BeforeValidator(_reject_bool)] = Field(
         None, ge=0, le=100, description="a number from 0 to 100"
     )
     exclude_files: Paths = []
@@ -128,7 +127,7 @@ class PredictionSettings(_Section):
 class ModelSettings(_Section):
     name: str | None = None
     cheap_name: str | None = None
-    max_cost_usd: Annotated[float | None, BeforeValidator(_no_truth_value)] = Field(
+    max_cost_usd: Annotated[float | None, BeforeValidator(_reject_bool)] = Field(
         None, gt=0, allow_inf_nan=False, description="a number of dollars above 0"
     )
     prompts: str | None = None
@@ -148,7 +147,7 @@ class ProjectSettings(_Section):
 
 
 def read_settings(file: Path, overrides: Mapping[str, Any]) -> ProjectSettings:
-    """The file needn't exist. A section in `overrides` is laid over the file's."""
+    """Reads the settings, or gives the defaults if there is no file. `overrides` are merged in by section."""
     given = yaml_document(file) if file.exists() else {}
     for key, value in overrides.items():
         both = isinstance(value, Mapping) and isinstance(given.get(key), dict)
@@ -156,12 +155,12 @@ def read_settings(file: Path, overrides: Mapping[str, Any]) -> ProjectSettings:
     try:
         return ProjectSettings.model_validate(given)
     except ValidationError as error:
-        raise BadInputError(" ".join(dict.fromkeys(map(_complaint, error.errors()[:5])))) from None
+        raise BadInputError(" ".join(dict.fromkeys(map(_explain_error, error.errors()[:5])))) from None
 
 
 class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        """PyYAML would silently keep the last of two equal keys."""
+        """Rejects a key that is given twice, where PyYAML would silently keep the last."""
         keys = [key.value for key, _ in node.value]
         for at, (key, _) in enumerate(node.value):
             if key.value in keys[:at]:
@@ -170,7 +169,7 @@ class _Loader(yaml.SafeLoader):
 
 
 def yaml_document(file: Path) -> dict[str, Any]:
-    """The settings or the prompts, which share a `version`."""
+    """Reads the settings file or the prompts file, and checks the `version` that they share."""
     if file.stat().st_size > _MOST_BYTES:
         raise BadInputError(f"{file.name} is over the limit of {_MOST_BYTES:,} bytes. Shorten it.")
     data = file.read_bytes()
@@ -178,9 +177,10 @@ def yaml_document(file: Path) -> dict[str, Any]:
         document = yaml.load(data, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        cure = " Indent with spaces." * ("'\\t'" in str(error.problem))
-        cure += " The file has no-break spaces: make them plain ones." * ("\xa0".encode() in data)
-        raise BadInputError(f"{file.name}:{line} is not valid YAML: {error.problem}.{cure}") from None
+        hint = " Indent with spaces." if "'\\t'" in str(error.problem) else ""
+        if "\xa0".encode() in data:
+            hint += " The file has no-break spaces: make them plain ones."
+        raise BadInputError(f"{file.name}:{line} is not valid YAML: {error.problem}.{hint}") from None
     except (yaml.YAMLError, RecursionError, ValueError):
         raise BadInputError(f"{file.name} cannot be read as YAML. Save it as plain UTF-8 text.") from None
     if not isinstance(document, dict | None):
@@ -191,7 +191,7 @@ def yaml_document(file: Path) -> dict[str, Any]:
     return document or {}
 
 
-def _complaint(fault: Any) -> str:
+def _explain_error(fault: Any) -> str:
     section: Any = ProjectSettings
     path = [str(part) for part in fault["loc"][:2]]
     if len(path) > 1 and inspect.isclass(inner := section.model_fields[path[0]].annotation):

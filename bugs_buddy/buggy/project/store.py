@@ -1,4 +1,4 @@
-"""The project's database: its graph, and every investigation. Several processes can use it at once."""
+"""Stores a project's call graph and its investigations in SQLite. Several processes can use the file at once."""
 
 from __future__ import annotations
 
@@ -36,42 +36,42 @@ CREATE INDEX patches_by_investigation ON patches (investigation)
 """
 Resolution = tuple[int, str, str | None]
 """A line, a name that is called there, and the node that it means."""
-Reach = Callable[[list[str]], tuple[set[str], set[str]]]
-"""From files that have changed: those and their importers, and the nodes that they now define."""
+FindAffected = Callable[[list[str]], tuple[set[str], set[str]]]
+"""Takes the changed files. Returns those files with their importers, and the nodes that they now define."""
 
 
 @dataclass(frozen=True)
-class Indexed:
+class FileIndex:
     graph: FileGraph
     errors: list[ParseError]
 
 
 class Store(Database):
-    """`files` has every source file. Its `project_sha256` is of the settings that its graph was made with, or empty."""
+    """`files` lists every source file. Its `project_sha256` hashes the settings of its graph, or is empty."""
 
     def __init__(self, file: Path) -> None:
         super().__init__(file, _SCHEMA, VERSION)
 
-    def catch_up(self, digests: Mapping[str, str], reach_of: Reach) -> None:
-        """Forgets each graph that may not hold for the files as they are now."""
+    def catch_up(self, digests: Mapping[str, str], find_affected: FindAffected) -> None:
+        """Deletes each file's graph that may not hold for the files as they are now."""
         with self._transaction("IMMEDIATE") as db:
             known = _digests(db)
             stale = {path for path in digests if known.get(path) != digests[path]}
             if known.keys() - digests.keys():  # There is no telling what was imported through a file that is gone.
                 stale = {*known, *digests}
             elif stale and db.execute("SELECT 1 FROM nodes").fetchone():
-                stale = _reached(db, stale, *reach_of(sorted(stale)))
+                stale = _affected_files(db, stale, *find_affected(sorted(stale)))
             db.executemany("DELETE FROM files WHERE path = ?", [(path,) for path in stale])
             db.executemany("INSERT INTO files VALUES (?, ?, '')", [(e, digests[e]) for e in stale if e in digests])
 
-    def indexed(self, digests: Mapping[str, str], basis: str) -> dict[str, Indexed]:
-        """Those of these files that are kept."""
+    def indexed(self, digests: Mapping[str, str], basis: str) -> dict[str, FileIndex]:
+        """Returns the stored graphs of those files that have the same content and settings as when they were saved."""
         with self._transaction() as db:
             rows = db.execute("SELECT path, sha256 FROM files WHERE project_sha256 = ?", (basis,)).fetchall()
-            return {path: _indexed(db, path) for path, sha256 in rows if digests.get(path) == sha256}
+            return {path: _read_file_index(db, path) for path, sha256 in rows if digests.get(path) == sha256}
 
     def save_graphs(
-        self, made: Mapping[str, tuple[Indexed, list[Resolution]]], digests: Mapping[str, str], basis: str
+        self, made: Mapping[str, tuple[FileIndex, list[Resolution]]], digests: Mapping[str, str], basis: str
     ) -> None:
         with self._transaction("IMMEDIATE") as db:
             if _digests(db) != digests:  # Another process has seen the project change meanwhile.
@@ -129,24 +129,24 @@ def _digests(db: sqlite3.Connection) -> dict[str, str]:
     return dict(map(tuple, db.execute("SELECT path, sha256 FROM files")))
 
 
-def _indexed(db: sqlite3.Connection, path: str) -> Indexed:
+def _read_file_index(db: sqlite3.Connection, path: str) -> FileIndex:
     nodes = db.execute("SELECT * FROM nodes WHERE file = ? ORDER BY rowid", (path,))
     edges = db.execute(
         "SELECT edges.* FROM edges JOIN nodes ON caller = id WHERE file = ? ORDER BY edges.rowid", (path,)
     )
     faults = db.execute('SELECT line, "column", message FROM faults WHERE file = ? ORDER BY rowid', (path,))
     graph = FileGraph(nodes=[GraphNode(**row) for row in nodes], edges=[GraphEdge(**row) for row in edges])
-    return Indexed(graph, [ParseError(**row) for row in faults])
+    return FileIndex(graph, [ParseError(**row) for row in faults])
 
 
-def _reached(db: sqlite3.Connection, changed: set[str], importers: set[str], defined: set[str]) -> set[str]:
-    """Beyond importers: the files that call into a changed one, or leave open a name that has come or gone there."""
+def _affected_files(db: sqlite3.Connection, changed: set[str], importers: set[str], defined: set[str]) -> set[str]:
+    """Adds to the importers the files that call into a changed one, or that call a name that came or went there."""
     before = {id for id, file in db.execute("SELECT id, file FROM nodes WHERE kind != 'module'") if file in changed}
     names = {id.rpartition("::")[2].rpartition(".")[2] for id in before ^ defined}
     calls = db.execute("SELECT file, callee FROM edges JOIN nodes ON caller = id")
-    left_open = db.execute("SELECT file, symbol FROM resolutions WHERE node IS NULL")
+    unresolved = db.execute("SELECT file, symbol FROM resolutions WHERE node IS NULL")
     return {
         *importers,
         *(file for file, callee in calls if callee.rpartition("::")[0] in changed),
-        *(file for file, symbol in left_open if symbol.rpartition(".")[2] in names),
+        *(file for file, symbol in unresolved if symbol.rpartition(".")[2] in names),
     }

@@ -1,4 +1,4 @@
-"""A scan's report as SARIF."""
+"""Writes a scan's report as SARIF."""
 
 from __future__ import annotations
 

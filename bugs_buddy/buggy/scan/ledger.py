@@ -1,4 +1,4 @@
-"""`.debugger/scans.db`: what earlier scans worked out, and each finding's history."""
+"""Keeps the results of earlier scans, and each finding's history, in `.debugger/scans.db`."""
 
 from __future__ import annotations
 
@@ -29,10 +29,10 @@ Key = tuple[str, str]
 
 
 class FunctionResult(BaseModel):
-    """What came of trying a function."""
+    """The result of searching one function for a bug."""
 
     holds_for: str = ""
-    """A hash of all that it rests on."""
+    """A hash of everything that the result depends on."""
     is_deep: bool = False
     proof: Proof | None = None
     skipped: str | None = None
@@ -40,12 +40,12 @@ class FunctionResult(BaseModel):
     doubt: str | None = None
 
 
-class Ledger(Database):
+class ScanDatabase(Database):
     def __init__(self, file: Path) -> None:
         super().__init__(file, _SCHEMA, VERSION)
 
     def plans(self, states: Mapping[str, str]) -> dict[str, Plan]:
-        """Those of these files that were made in the same state of the project."""
+        """Returns the stored plans of those files whose state is still the one in `states`."""
         with self._transaction() as db:
             rows = db.execute("SELECT file, state, plan FROM plans")
             return {file: Plan.model_validate_json(plan) for file, state, plan in rows if states.get(file) == state}
@@ -67,12 +67,12 @@ class Ledger(Database):
             row = function.file, function.name, outcome.model_dump_json(exclude_defaults=True)
             db.execute("INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?)", row)
 
-    def settle(
+    def record_scan(
         self, proofs: Mapping[Function, Proof], is_gone: Callable[[Finding], bool], files: Collection[str]
     ) -> tuple[list[Finding], list[Finding]]:
-        """Records a scan. Gives all of the project's open findings, and those that are now fixed.
+        """Records a scan, and returns all of the project's open findings and those that are now fixed.
 
-        `files` are all that exist.
+        `files` are all the files that exist. What is stored about any other is deleted.
         """
         now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
         with self._transaction("IMMEDIATE") as db:
@@ -81,8 +81,8 @@ class Ledger(Database):
             found = []
             for function, proof in proofs.items():
                 moved = (key for key in earlier if key[1] == function.name and key[0] not in files)
-                same = earlier.pop((function.file, function.name), None) or earlier.pop(next(moved, ("", "")), None)
-                found.append(_finding(function, proof, same, now))
+                previous = earlier.pop((function.file, function.name), None) or earlier.pop(next(moved, ("", "")), None)
+                found.append(_finding(function, proof, previous, now))
             gone = [each for each in earlier.values() if is_gone(each)]
             found += [each.model_copy(update={"status": "open"}) for each in earlier.values() if each not in gone]
             fixed = [each.model_copy(update={"status": "fixed", "fixed_at": now}) for each in gone]

@@ -1,4 +1,4 @@
-"""What there is to scan in each file."""
+"""Lists the functions to scan in each file, with the hashes that tell whether each has changed."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from functools import cached_property
 from pydantic import BaseModel
 
 from bugs_buddy.buggy.project.opened import OpenProject
-from bugs_buddy.buggy.scan.dependence import Dependence
-from bugs_buddy.buggy.scan.pieces import WORD
+from bugs_buddy.buggy.scan.chunks import WORD
+from bugs_buddy.buggy.scan.fingerprints import Fingerprinter
 from bugs_buddy.buggy.scan.report import Problem
 from bugs_buddy.core.layout import is_code, is_script
 from bugs_buddy.core.workspace import Workspace
@@ -20,7 +20,7 @@ from bugs_buddy.languages.python.statements import syntax_error
 from bugs_buddy.languages.typescript.declarations import declared_in
 from bugs_buddy.proof.language import language_of
 
-_DISMISSAL = r"(#|//|/\*)\s*buggy:\s*ignore\b"
+_IGNORE_COMMENT = r"(#|//|/\*)\s*buggy:\s*ignore\b"
 
 
 class Function(BaseModel, frozen=True):
@@ -28,11 +28,11 @@ class Function(BaseModel, frozen=True):
     name: str
     line: int
     code: str
-    """Its fingerprint."""
+    """The fingerprint of its code and of all that it depends on."""
     tests: str
     """A hash of the tests that name it, which supply inputs and expectations."""
     is_internal: bool
-    """It decides which crashes count, and a new caller can change it."""
+    """Whether only the project calls it. This decides which crashes count, and a new caller can change it."""
 
 
 class Plan(BaseModel):
@@ -41,10 +41,10 @@ class Plan(BaseModel):
 
 
 class Planner:
-    """It blocks."""
+    """Makes the plan for each file. Each method blocks."""
 
-    def __init__(self, opened: OpenProject, workspace: Workspace) -> None:
-        self._opened, self._workspace, self._dependence = opened, workspace, Dependence(workspace)
+    def __init__(self, project: OpenProject, workspace: Workspace) -> None:
+        self._project, self._workspace, self._fingerprinter = project, workspace, Fingerprinter(workspace)
 
     def plan(self, path: str) -> Plan:
         try:
@@ -56,10 +56,10 @@ class Planner:
     def _functions(self, path: str) -> list[Function]:
         definitions, functions = call_graph(self._workspace).symbols(path).definitions, []
         lines = self._workspace.lines(path)
-        for name in self._callable(path):
-            if _is_dismissed(lines, definitions[name].first):
+        for name in self._searchable_functions(path):
+            if _is_ignored(lines, definitions[name].first):
                 continue
-            if code := self._dependence.fingerprint(symbol := Symbol(path, name)):
+            if code := self._fingerprinter.fingerprint(symbol := Symbol(path, name)):
                 tests = hashlib.sha256(" ".join(self._tests.get(name.rpartition(".")[2], ())).encode()).hexdigest()
                 line, internal = definitions[name].first, language_of(path).is_internal(self._workspace, symbol)
                 functions.append(
@@ -67,8 +67,8 @@ class Planner:
                 )
         return functions
 
-    def _callable(self, path: str) -> list[str]:
-        """A function inside another is tried through that one."""
+    def _searchable_functions(self, path: str) -> list[str]:
+        """Leaves out nested functions, which are searched through the function around them."""
         definitions = call_graph(self._workspace).symbols(path).definitions
         functions = {name: each for name, each in definitions.items() if each.kind == "function"}
         if is_script(path):
@@ -90,14 +90,14 @@ class Planner:
         if is_script(path) and (fault := language_of(path).compile_error(self._workspace, path)):
             line, column, message = fault.removeprefix(f"{path}:").split(":", 2)
             return Problem(file=path, line=int(line), column=int(column), message=f"Syntax error:{message}")
-        if self._opened.plugs.parsing:
-            for each in self._opened.parsed(self._workspace, path).errors:
+        if self._project.plugs.parsing:
+            for each in self._project.parsed(self._workspace, path).errors:
                 return Problem(file=path, line=each.line, column=each.column, message=f"Syntax error: {each.message}")
         return None
 
     @cached_property
     def _tests(self) -> dict[str, list[str]]:
-        """By each word in them."""
+        """Maps each word to the digests of the test files that hold it."""
         digests = defaultdict[str, list[str]](list)
         for path, file in self._workspace.files.items():
             if is_code(path) and self._workspace.layout.is_test(path):
@@ -106,6 +106,6 @@ class Planner:
         return digests
 
 
-def _is_dismissed(lines: list[str], first: int) -> bool:
+def _is_ignored(lines: list[str], first: int) -> bool:
     above = lines[first - 2].lstrip() if first > 1 else ""
-    return bool(re.match(_DISMISSAL, above) or re.search(_DISMISSAL, lines[first - 1]))
+    return bool(re.match(_IGNORE_COMMENT, above) or re.search(_IGNORE_COMMENT, lines[first - 1]))

@@ -1,4 +1,4 @@
-"""What a scan gives back. All of it is public. Paths count from the project's root, and times are in UTC."""
+"""Defines the report of a scan, all of which is public. Paths are from the project's root, and times are in UTC."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ class Finding(Result):
     """A proved bug. A function has at most one at a time."""
 
     id: str
-    """It stays the same as lines move, and when the file is renamed."""
+    """An identifier that stays the same as lines move, and when the file is renamed."""
     status: Literal["new", "open", "fixed"]
     function: str
     file: str
@@ -24,7 +24,7 @@ class Finding(Result):
     call: str
     observed: str
     command: str
-    """Run in the project's root, it investigates and repairs the function."""
+    """The command that investigates and repairs the function, when run in the project's root."""
     first_seen: str
     fixed_at: str | None = None
 
@@ -43,7 +43,7 @@ class Doubt(Skipped):
 
 
 class Problem(Result):
-    """What kept a file from being scanned. Without a file, it held for several."""
+    """An error that kept a file from being scanned. If `file` is None, it affected several."""
 
     file: str | None = None
     line: int | None = None
@@ -54,13 +54,13 @@ class Problem(Result):
 class Counts(Result):
     files: int = 0
     functions: int = 0
-    """The sum of the next four."""
+    """The sum of the next four counts."""
     scanned: int = 0
     unchanged: int = 0
-    """Tried in an earlier scan, whose result stands."""
+    """The functions whose result from an earlier scan still holds."""
     skipped: int = 0
     failed: int = 0
-    """Not tried, because of one of the `errors`."""
+    """The functions that were not searched because of one of the `errors`."""
 
 
 class FileTrend(Result):
@@ -70,7 +70,7 @@ class FileTrend(Result):
 
 
 class Moment(Result):
-    """A scan that changed the findings. `open` counts the whole project's, afterwards."""
+    """A scan that changed the findings. `open` counts the whole project's open findings after it."""
 
     at: str
     open: int
@@ -79,7 +79,7 @@ class Moment(Result):
 
 
 class Trends(Result):
-    """Of the whole project, whatever was scanned."""
+    """The history of the whole project's findings, whichever files were scanned."""
 
     by_file: list[FileTrend] = Field(default_factory=list)
     over_time: list[Moment] = Field(default_factory=list)
@@ -87,9 +87,9 @@ class Trends(Result):
 
 class ScanReport(Result):
     findings: list[Finding] = Field(default_factory=list)
-    """Those that are new or still open. Having none never means that the code is right."""
+    """The findings that are new or still open. Having none never means that the code is right."""
     fixed: list[Finding] = Field(default_factory=list)
-    """Those that this scan found to be gone."""
+    """The findings that this scan found to be gone."""
     skipped: list[Skipped] = Field(default_factory=list)
     doubts: list[Doubt] = Field(default_factory=list)
     errors: list[Problem] = Field(default_factory=list)
@@ -101,5 +101,5 @@ class ScanReport(Result):
 
     @property
     def is_fruitless(self) -> bool:
-        """Errors kept every function from being tried."""
+        """Whether errors kept every function from being searched."""
         return bool(self.errors) and not (self.counts.scanned or self.counts.unchanged)

@@ -1,4 +1,4 @@
-"""The project as it was at a git revision."""
+"""Reads the project as it was at a git revision."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from bugs_buddy.core.workspace import File, Workspace
 
 
 def workspace_at(root: Path, revision: str, now: Workspace) -> Workspace:
-    """Where this branch left `revision`, so that what others have done there since doesn't count. It blocks."""
-    base = _base(root, revision)
+    """Reads the commit where this branch left `revision`, so that others' later work doesn't count. It blocks."""
+    base = _merge_base(root, revision)
     if base is None:
         return Workspace({}, now.layout)
-    changed = _listed(root, "diff", "--name-only", "-z", "--no-renames", "--no-ext-diff", "--relative", base, "--")
-    untracked = _listed(root, "ls-files", "-z", "--others", "--exclude-standard")
+    changed = _list_paths(root, "diff", "--name-only", "-z", "--no-renames", "--no-ext-diff", "--relative", base, "--")
+    untracked = _list_paths(root, "ls-files", "-z", "--others", "--exclude-standard")
     files = {path: file for path, file in now.files.items() if path not in changed and path not in untracked}
     wanted = [path for path in changed if (path in now.files or is_code(path)) and path.isprintable()]
     asked = "".join(f"{base}:./{path}\n" for path in wanted).encode()
@@ -30,8 +30,8 @@ def workspace_at(root: Path, revision: str, now: Workspace) -> Workspace:
     return Workspace(files, now.layout)
 
 
-def _base(root: Path, revision: str) -> str | None:
-    """None before the first commit."""
+def _merge_base(root: Path, revision: str) -> str | None:
+    """Returns None before the first commit."""
     try:
         run_git(root, "rev-parse", "--git-dir")
     except GitMissingError:
@@ -57,7 +57,7 @@ def _commit(root: Path, *arguments: str) -> str | None:
         return None
 
 
-def _listed(root: Path, *arguments: str) -> set[str]:
+def _list_paths(root: Path, *arguments: str) -> set[str]:
     return set(filter(None, _output(root, *arguments).decode(errors="replace").split("\0")))
 
 

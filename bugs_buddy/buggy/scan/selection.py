@@ -1,4 +1,4 @@
-"""Which of a project's files are its own source, and so are scanned."""
+"""Chooses the files to scan: the project's own source, without tests, builds and dependencies."""
 
 from __future__ import annotations
 
@@ -14,34 +14,34 @@ from bugs_buddy.buggy.project.opened import PathLike
 from bugs_buddy.core.errors import BadInputError, quoted
 from bugs_buddy.core.layout import is_code, is_script
 from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages.readable import MINIFIED_NAME
 
 _DECLARATIONS = re.compile(r"\.d(\.\w+)?\.[cm]?ts$")
-_MINIFIED = re.compile(r"[.-](min|bundle)\.[cm]?js$")
 _COMPILED = re.compile(r"\.([cm]?)jsx?$")
 _OUTPUT_FOLDERS = frozenset({"dist", "build", "out", "coverage", "storybook-static"})
 _PACKAGE_FILES = ("package.json", "deno.json", "pyproject.toml", "setup.py")
-_OTHERS_FOLDERS = frozenset({"site-packages", "bower_components", "jspm_packages"})
+_DEPENDENCY_FOLDERS = frozenset({"site-packages", "bower_components", "jspm_packages"})
 _TEST_MODULE, _TEST = re.compile(r"(.+?)/test(\.py$|/)"), re.compile(r"\bdef test(_?\w+)?\(")
 _LONGEST_USUAL_LINE = 250
 
 
-def places_in(root: Path, paths: Sequence[PathLike]) -> list[str]:
-    """Files and folders, as paths in the project."""
-    places = []
+def resolve_targets(root: Path, paths: Sequence[PathLike]) -> list[str]:
+    """Checks the files and folders that the user named, and returns them as paths from the project's root."""
+    targets = []
     for path in paths:
         if (whole := (root / path).resolve()).is_dir():
             if not whole.is_relative_to(root):
                 raise BadInputError(f"{quoted(str(path))} is outside the project, {root}. Scan it on its own.")
-            places.append(whole.relative_to(root).as_posix())
+            targets.append(whole.relative_to(root).as_posix())
         elif whole.exists() or is_code(whole.name):
-            places.append(path_in(root, path))
+            targets.append(path_in(root, path))
         else:
             raise BadInputError(f"No file or folder {quoted(str(path))} in {root}.")
-    return places or ["."]
+    return targets or ["."]
 
 
-def is_within(path: str, places: Sequence[str]) -> bool:
-    return any(place in (".", path) or path.startswith(f"{place}/") for place in places)
+def is_within(path: str, targets: Sequence[str]) -> bool:
+    return any(target in (".", path) or path.startswith(f"{target}/") for target in targets)
 
 
 class Selection:
@@ -49,18 +49,18 @@ class Selection:
         self._workspace, self._ignored, self._language = workspace, Ignored(root), language
         self._is_output, self._has_tests = cache(self._holds_output), cache(self._holds_tests)
 
-    def within(self, places: Sequence[str]) -> tuple[list[str], list[str]]:
-        """The files to scan, and a note for each place that has none."""
-        code = [path for path in self._workspace.files if is_code(path) and is_within(path, places)]
+    def within(self, targets: Sequence[str]) -> tuple[list[str], list[str]]:
+        """Returns the files to scan, and a note for each target that has none."""
+        code = [path for path in self._workspace.files if is_code(path) and is_within(path, targets)]
         own = [path for path in code if not self.reason_to_leave_out(path)]
-        files = [path for path in own if path in places or self.is_in_the_language(path)]
+        files = [path for path in own if path in targets or self.is_in_the_language(path)]
         notes = [
-            f"{place} was left out: {self.reason_to_leave_out(place)}."
-            if is_code(place)
-            else f"{'The project' if place == '.' else place} has no source files, once tests, builds and "
+            f"{target} was left out: {self.reason_to_leave_out(target)}."
+            if is_code(target)
+            else f"{'The project' if target == '.' else target} has no source files, once tests, builds and "
             "ignored files are left out."
-            for place in places
-            if not any(is_within(path, [place]) for path in own)
+            for target in targets
+            if not any(is_within(path, [target]) for path in own)
         ]
         if others := len(own) - len(files):
             notes.append(f"The setting `language` is {self._language}, so files in another were left out: {others}.")
@@ -72,15 +72,15 @@ class Selection:
     def reason_to_leave_out(self, path: str) -> str | None:
         if path not in self._workspace.files or self._is_output(posixpath.dirname(path)):
             return "it is in a hidden, build or dependency folder"
-        if self._workspace.layout.is_test(path) and not self._is_for_users_tests(path):
+        if self._workspace.layout.is_test(path) and not self._is_public_test_helper(path):
             return "it is a test"
         if path in self._ignored:
             return "git ignores it"
         if _DECLARATIONS.search(path):
             return "it only declares types"
-        return self._sign_of_a_build(path) if _COMPILED.search(path) else None
+        return self._why_generated(path) if _COMPILED.search(path) else None
 
-    def _is_for_users_tests(self, path: str) -> bool:
+    def _is_public_test_helper(self, path: str) -> bool:
         """A library's `test` module that holds no test, as Werkzeug's and Django's, is part of the library."""
         files, match = self._workspace.files, _TEST_MODULE.match(path)
         if not match or f"{match[1]}/__init__.py" not in files or self._workspace.layout.is_test(f"{match[1]}/x.py"):
@@ -94,7 +94,7 @@ class Selection:
         files = self._workspace.files
         return any(
             folder.name.startswith(".")
-            or folder.name in _OTHERS_FOLDERS
+            or folder.name in _DEPENDENCY_FOLDERS
             or (
                 folder.name in _OUTPUT_FOLDERS
                 and f"{folder}/__init__.py" not in files
@@ -103,11 +103,11 @@ class Selection:
             for folder in (PurePosixPath(path), *PurePosixPath(path).parents)
         )
 
-    def _sign_of_a_build(self, path: str) -> str | None:
+    def _why_generated(self, path: str) -> str | None:
         files, data = self._workspace.files, self._workspace.files[path].data
         lines = data.split(b"\n")
         in_long_lines = sum(len(line) for line in lines if len(line) > _LONGEST_USUAL_LINE and b"function" in line)
-        if _MINIFIED.search(path) or len(data) > _LONGEST_USUAL_LINE * len(lines) or in_long_lines > len(data) / 2:
+        if MINIFIED_NAME.search(path) or len(data) > _LONGEST_USUAL_LINE * len(lines) or in_long_lines > len(data) / 2:
             return "it is minified"
         has_source = any(_COMPILED.sub(ending, path) in files for ending in (r".\1ts", ".tsx"))
         has_map = b"\n//# sourceMappingURL=" in data and self._has_typescript

@@ -1,4 +1,4 @@
-"""The search for a bug in one function. Whatever that function does, the scan goes on."""
+"""Searches one function for a bug. Whatever that function does, the scan goes on."""
 
 from __future__ import annotations
 
@@ -30,29 +30,26 @@ _FAILED_IMPORT, _NOT_COUNTED = "cannot be imported", "is not counted"
 
 
 class Trier:
-    def __init__(self, opened: OpenProject, workspace: Workspace, *, deep: bool) -> None:
-        self._opened, self._workspace, self._deep = opened, workspace, deep
-        self._views: dict[object, Workspace] = {}
+    def __init__(self, project: OpenProject, workspace: Workspace, *, deep: bool) -> None:
+        self._project, self._workspace, self._deep = project, workspace, deep
+        self._workspaces: dict[object, Workspace] = {}
         self._reading = asyncio.Lock()
         self._unimportable: dict[str, str] = {}
 
     async def runner(self, path: str) -> InvestigationRunner:
-        runner = await self._opened.runner(path)
-        return replace(
-            runner, effort=replace(runner.effort if self._deep else _quick(runner.effort, path), most_properties=0)
-        )
+        runner = await self._project.runner(path)
+        effort = runner.effort if self._deep else _quick_effort(runner.effort, path)
+        return replace(runner, effort=replace(effort, most_properties=0))
 
     async def outcome(self, function: Function, earlier: Proof | None) -> FunctionResult:
         if error := self._unimportable.get(function.file):
             return FunctionResult(error=error)
-        runner, seconds = (
-            await self.runner(function.file),
-            _RUNS_A_FUNCTION * self._opened.settings.sandbox.timeout_seconds,
-        )
+        runner = await self.runner(function.file)
+        seconds = _RUNS_A_FUNCTION * self._project.settings.sandbox.timeout_seconds
         try:
             workspace = await self.view_for(function.file)
             async with asyncio.timeout(max(seconds, 60)):
-                return await _searched(runner, workspace, function, earlier)
+                return await _search(runner, workspace, function, earlier)
         except TimeoutError:
             return FunctionResult(skipped="Its search took too long, and was stopped.")
         except BadInputError as error:
@@ -66,29 +63,29 @@ class Trier:
             return FunctionResult(skipped=f"Buggy itself failed on it: {shortened(repr(error), 200)}.")
 
     async def view_for(self, path: str) -> Workspace:
-        """The files as they were when the scan began, laid out so that this one imports."""
+        """Returns the files as they were when the scan began, with the import roots that this file needs."""
         is_relative = bool(re.search(r"^\s*from \.", self._workspace.text(path), re.M))
         key = is_script(path) or (posixpath.dirname(path), is_relative)
         async with self._reading:
-            if key not in self._views:
-                layout = (await self._opened.workspace(path)).layout
-                self._views[key] = Workspace(self._workspace.files, layout)
-        return self._views[key]
+            if key not in self._workspaces:
+                layout = (await self._project.workspace(path)).layout
+                self._workspaces[key] = Workspace(self._workspace.files, layout)
+        return self._workspaces[key]
 
 
-def _quick(effort: Effort, path: str) -> Effort:
-    share = 2 if is_script(path) else 1  # That search multiplies its patience, to make up for having no engines.
+def _quick_effort(effort: Effort, path: str) -> Effort:
+    divisor = 2 if is_script(path) else 1  # A script's search multiplies its patience, as it has no engines.
     search = replace(
         effort.search,
         inputs=_QUICK_INPUTS,
-        patience=_QUICK_PATIENCE // share,
-        patience_an_arc=_QUICK_PATIENCE_AN_ARC // share,
+        patience=_QUICK_PATIENCE // divisor,
+        patience_an_arc=_QUICK_PATIENCE_AN_ARC // divisor,
         seconds=min(effort.search.seconds, _QUICK_SECONDS),
     )
     return replace(effort, search=search, use_engines=False)
 
 
-async def _searched(
+async def _search(
     runner: InvestigationRunner, workspace: Workspace, function: Function, earlier: Proof | None
 ) -> FunctionResult:
     investigation = Investigation(runner, workspace, Symbol(function.file, function.name), Specification())
@@ -103,7 +100,7 @@ async def _searched(
 
 
 async def _still_fails(runner: InvestigationRunner, workspace: Workspace, function: Function, proof: Proof) -> bool:
-    """A search that misses a known bug has not shown it to be fixed."""
+    """Replays an earlier proof, since a search that misses a known bug has not shown it to be fixed."""
     try:
         claim = Claim.model_validate_json(base64.b64decode(proof.certificate.payload))
         now = {

@@ -1,4 +1,4 @@
-"""Waiting for files to be saved."""
+"""Waits for a project's files to be saved, so that they can be scanned again."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ _QUIET_MS, _MOST_MS = 60, 500  # An editor's save is several changes in a row.
 
 @asynccontextmanager
 async def watching(root: Path) -> AsyncIterator[Callable[[], Awaitable[set[str]]]]:
-    """Gives a function that waits for the paths saved since it last returned, so that none is lost during a scan."""
+    """Yields a function that waits for the paths saved since it last returned, so that none is lost during a scan."""
     saved: set[str] = set()
-    has_news, is_watching, stop = asyncio.Event(), asyncio.Event(), asyncio.Event()
+    has_changes, is_watching, stop = asyncio.Event(), asyncio.Event(), asyncio.Event()
     ignored = Ignored(root)
 
-    def matters(change: Change, name: str) -> bool:
+    def is_relevant(change: Change, name: str) -> bool:
         nonlocal ignored
         path = Path(name).relative_to(root)
         if not {FOLDER, *DefaultFilter.ignore_dirs}.isdisjoint(path.parts):
@@ -41,7 +41,7 @@ async def watching(root: Path) -> AsyncIterator[Callable[[], Awaitable[set[str]]
         try:
             async for changes in awatch(
                 root,
-                watch_filter=matters,
+                watch_filter=is_relevant,
                 step=_QUIET_MS,
                 debounce=_MOST_MS,
                 stop_event=stop,
@@ -52,17 +52,17 @@ async def watching(root: Path) -> AsyncIterator[Callable[[], Awaitable[set[str]]
                 is_watching.set()
                 saved.update(Path(name).relative_to(root).as_posix() for _, name in changes)
                 if changes:
-                    has_news.set()
+                    has_changes.set()
         finally:
             is_watching.set()
-            has_news.set()
+            has_changes.set()
 
     async def next_saves() -> set[str]:
         while True:
-            await has_news.wait()
+            await has_changes.wait()
             if listener.done():
                 listener.result()
-            has_news.clear()
+            has_changes.clear()
             paths = saved.copy()
             saved.clear()
             if paths := await asyncio.to_thread(_without_unread_data, root, paths):
@@ -78,7 +78,7 @@ async def watching(root: Path) -> AsyncIterator[Callable[[], Awaitable[set[str]]
 
 
 def _without_unread_data(root: Path, paths: set[str]) -> set[str]:
-    """JSON that no code names may be a scan's own output, which would start the next scan."""
+    """Drops JSON files that no code names. One may be a scan's own output, which would start the next scan."""
     data = {path for path in paths if path.endswith(".json") and Path(path).name not in _SETTINGS}
     code = [file.text or "" for path, file in read_working_copy(root).files.items() if is_code(path)] if data else []
     return paths - {path for path in data if not any(Path(path).name in text for text in code)}

@@ -1,1 +1,1 @@
-"""Language servers: finding one, talking to it, and what its answers mean."""
+"""Finds a language server, talks to it, and interprets its answers."""

@@ -1,4 +1,4 @@
-"""JSON-RPC with a language server's process, over its standard input and output."""
+"""Speaks JSON-RPC with a language server's process, over its standard input and output."""
 
 from __future__ import annotations
 
@@ -18,27 +18,27 @@ from typing import IO, Any
 from bugs_buddy.core.errors import SandboxError, shortened
 
 _LONGEST_HEADER, _LARGEST_MESSAGE = 1000, 32 << 20
-# While another thread computes, each system call here is followed by a wait for the interpreter. So they are few.
+# While another thread computes, each system call here is followed by a wait for the GIL, so we batch them.
 _MOST_IN_FLIGHT, _BUFFER = 512, 1 << 16
 _SECONDS_TO_EXIT = 0.5
 Message = dict[str, Any]
 
 
 class LanguageServerError(SandboxError):
-    """The text ends a sentence that begins with the server's name."""
+    """A language server failed. The message completes a sentence that begins with the server's name."""
 
 
 class RefusalError(LanguageServerError):
-    """It answered with an error, and can still be asked about something else."""
+    """The server answered one request with an error, and can still take others."""
 
 
 class Connection:
-    """Each method blocks. One thread asks, and any may close."""
+    """A running language server. Each method blocks. One thread sends requests, and any thread may close it."""
 
     def __init__(
         self, command: Sequence[str], folder: Path, environment: Mapping[str, str], settings: Mapping[str, Any]
     ) -> None:
-        """`settings` are by section, for a server that asks for them."""
+        """Starts the server. `settings` answer its `workspace/configuration` requests, by section."""
         pipe = subprocess.PIPE
         try:
             self._process = subprocess.Popen(
@@ -57,41 +57,41 @@ class Connection:
         self._outgoing: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._answers: queue.SimpleQueue[Message | LanguageServerError] = queue.SimpleQueue()
         self._awaited: set[int] = set()
-        self._last_words, self._closing = "", threading.Lock()
-        self._listener = threading.Thread(target=self._listen, args=[self._process.stderr], daemon=True)
-        self._listener.start()
+        self._last_stderr_line, self._closing = "", threading.Lock()
+        self._stderr_reader = threading.Thread(target=self._read_stderr, args=[self._process.stderr], daemon=True)
+        self._stderr_reader.start()
         # Writing has a thread too, since a server that hangs stops reading.
         for work, stream in ((self._read, self._process.stdout), (self._write, self._process.stdin)):
             threading.Thread(target=work, args=[stream], daemon=True).start()
 
     def notify(self, method: str, params: Message) -> None:
-        self._outgoing.put(_framed({"method": method, "params": params}))
+        self._outgoing.put(_encode({"method": method, "params": params}))
 
-    def ask(self, method: str, questions: Iterable[Message], patience: float) -> Iterator[Any]:
-        """In order, each result or its RefusalError. It gives up once no answer has come for `patience` seconds."""
-        unasked = iter(questions)
-        while batch := {next(self._ids): params for params in itertools.islice(unasked, _MOST_IN_FLIGHT)}:
+    def ask(self, method: str, requests: Iterable[Message], timeout: float) -> Iterator[Any]:
+        """Yields each request's result or RefusalError, in order. It gives up after `timeout` seconds of silence."""
+        remaining = iter(requests)
+        while batch := {next(self._ids): params for params in itertools.islice(remaining, _MOST_IN_FLIGHT)}:
             self._awaited.update(batch)
-            self._outgoing.put(b"".join(_framed({"id": id, "method": method, "params": batch[id]}) for id in batch))
-            by_id = {each["id"]: each for each in (self._next_answer(patience) for _ in batch)}
+            self._outgoing.put(b"".join(_encode({"id": id, "method": method, "params": batch[id]}) for id in batch))
+            by_id = {each["id"]: each for each in (self._next_answer(timeout) for _ in batch)}
             for answer in map(by_id.pop, batch):
                 yield _refusal(method, answer["error"]) if answer.get("error") else answer.get("result")
 
     def close(self) -> None:
-        """Ends it, with whatever it has started. It was only asked questions, so it has nothing to save."""
+        """Kills the server and its children. It only answered queries, so it has nothing to save."""
         self._answers.put(LanguageServerError("was stopped"))
         self._outgoing.put(None)
         with self._closing:
-            if self._process.returncode is None:  # Until it is waited for, its number is nobody else's.
+            if self._process.returncode is None:  # Until it is waited for, its pid is nobody else's.
                 with contextlib.suppress(OSError):
                     self._process.kill() if sys.platform == "win32" else os.killpg(self.pid, signal.SIGKILL)
                 self._process.wait()
 
-    def _next_answer(self, patience: float) -> Message:
+    def _next_answer(self, timeout: float) -> Message:
         try:
-            answer = self._answers.get(timeout=patience)
+            answer = self._answers.get(timeout=timeout)
         except queue.Empty:
-            answer = LanguageServerError(f"gave no answer for {patience:g} s")
+            answer = LanguageServerError(f"gave no answer for {timeout:g} s")
         if isinstance(answer, LanguageServerError):
             self._answers.put(answer)  # For whoever asks next.
             raise answer
@@ -100,14 +100,14 @@ class Connection:
     def _read(self, stream: IO[bytes]) -> None:
         try:
             with stream:
-                for message in _messages(stream):
+                for message in _decode(stream):
                     if "method" in message and "id" in message:
-                        self._outgoing.put(_framed({"id": message["id"], "result": self._reply_to(message)}))
+                        self._outgoing.put(_encode({"id": message["id"], "result": self._reply_to(message)}))
                     elif message.get("id") in self._awaited:
                         self._awaited.remove(message["id"])
                         self._answers.put(message)
-            self._listener.join(_SECONDS_TO_EXIT)
-            problem = "exited" + f" ({self._last_words})" * bool(self._last_words)
+            self._stderr_reader.join(_SECONDS_TO_EXIT)
+            problem = f"exited ({self._last_stderr_line})" if self._last_stderr_line else "exited"
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
             problem = "does not speak the Language Server Protocol on its standard output"
         self._answers.put(LanguageServerError(problem))
@@ -124,10 +124,10 @@ class Connection:
                 if self._outgoing.empty():
                     stream.flush()
 
-    def _listen(self, stream: IO[bytes]) -> None:
+    def _read_stderr(self, stream: IO[bytes]) -> None:
         with stream:
             while line := stream.readline(_LONGEST_HEADER):
-                self._last_words = shortened(line.decode(errors="replace").strip(), 200) or self._last_words
+                self._last_stderr_line = shortened(line.decode(errors="replace").strip(), 200) or self._last_stderr_line
 
 
 def _refusal(method: str, error: Any) -> RefusalError:
@@ -135,12 +135,12 @@ def _refusal(method: str, error: Any) -> RefusalError:
     return RefusalError(f"refused {method} ({shortened(str(reason), 200)})")
 
 
-def _framed(message: Message) -> bytes:
+def _encode(message: Message) -> bytes:
     body = json.dumps({"jsonrpc": "2.0", **message}).encode()
     return b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
 
 
-def _messages(stream: IO[bytes]) -> Iterator[Message]:
+def _decode(stream: IO[bytes]) -> Iterator[Message]:
     size = 0
     while line := stream.readline(_LONGEST_HEADER):
         if line.strip():

@@ -1,4 +1,4 @@
-"""Calls, as a language server resolves them."""
+"""Corrects the call graph's edges with a language server's answers."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from bugs_buddy.core.layout import is_code, is_script
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import CallGraph
-from bugs_buddy.languages.lsp.session import OUTSIDE, Answer, Location, granted
+from bugs_buddy.languages.lsp.session import OUTSIDE, Answer, Location, result_or_raise
 from bugs_buddy.languages.symbols import CallSite, Edge, Symbol
 from bugs_buddy.languages.typescript.calls import member_names
 
@@ -19,7 +19,7 @@ _PYTHON_BINDINGS = re.compile(r"(?:[(,*\n]|for |as )[ \t]*+(\w++)(?= *[,):=]| in
 
 
 def names_defined(workspace: Workspace, paths: Iterable[str]) -> set[str]:
-    """Every name that a definition in these files may go by, and more. It parses nothing."""
+    """Returns every name that a definition in these files may have, and more. It parses nothing."""
     names = set[str]()
     for path in paths:
         file = workspace.files[path]
@@ -28,8 +28,8 @@ def names_defined(workspace: Workspace, paths: Iterable[str]) -> set[str]:
     return names
 
 
-class Calls:
-    """One file's. A question takes a server longer than a line takes us, so it is asked only where it could help."""
+class FileCalls:
+    """The calls in one file. Requests are slow, so the server is asked only about the calls where it could help."""
 
     def __init__(self, graph: CallGraph, path: str, text: str, names: set[str]) -> None:
         self._graph, self._path, self._sites = graph, path, graph.symbols(path).calls
@@ -38,36 +38,36 @@ class Calls:
         self._guessed = defaultdict[int, list[Edge]](list)
         for edge in graph.edges_from(path):
             self._guessed[id(edge.site)].append(edge)
-        self._asked = {id(site): Location(path, site.at) for site in self._sites if self._is_in_doubt(site, names)}
-        self.in_doubt = list(dict.fromkeys(self._asked.values()))
+        self._asked = {id(site): Location(path, site.at) for site in self._sites if self._is_ambiguous(site, names)}
+        self.ambiguous = list(dict.fromkeys(self._asked.values()))
 
     def edges(self, answers: Mapping[Location, Answer]) -> list[Edge]:
-        """Given the definitions of `in_doubt`. Where none is a function or a class, tree-sitter's answer stands."""
+        """Returns the edges, given the answers for `ambiguous`. Where they name no definition, tree-sitter's stand."""
         edges = list[Edge]()
         for site in self._sites:
-            locations = granted(answers[self._asked[id(site)]]) if id(site) in self._asked else []
+            locations = result_or_raise(answers[self._asked[id(site)]]) if id(site) in self._asked else []
             if locations and (callees := self._callees(site, locations)):
                 edges += [Edge(Symbol(self._path, site.scope), callee, site, certain=True) for callee in callees]
-            elif not (locations and self._is_hidden(site, locations)):
+            elif not (locations and self._is_shadowed(site, locations)):
                 # A certain edge stays even so: the server may have found an installed copy of this project.
                 edges += [edge for edge in self._guessed[id(site)] if edge.certain or locations != [OUTSIDE]]
         return edges
 
-    def _is_in_doubt(self, site: CallSite, names: set[str]) -> bool:
+    def _is_ambiguous(self, site: CallSite, names: set[str]) -> bool:
         receiver, _, name = site.callee.rpartition(".")
         edges = self._guessed[id(site)]
         if receiver in ("", "self", "this") and edges and edges[0].certain and edges[0].callee.path == self._path:
-            return not receiver and name in self._rebound and self._goes_by_name(site)
+            return not receiver and name in self._rebound and self._matched_by_name(site)
         return (name in names or bool(edges)) and (bool(receiver) or not site.is_passed)
 
-    def _goes_by_name(self, site: CallSite) -> bool:
-        """Whether tree-sitter took it for a definition of that name, and not for `cls` or an instance."""
+    def _matched_by_name(self, site: CallSite) -> bool:
+        """Whether tree-sitter resolved the call to a definition of that name, and not to `cls` or an instance."""
         return any(site.callee in edge.callee.name.split(".") for edge in self._guessed[id(site)])
 
-    def _is_hidden(self, site: CallSite, locations: list[Location]) -> bool:
-        """Whether it means a parameter or a variable of the caller, and not the definition of that name."""
+    def _is_shadowed(self, site: CallSite, locations: list[Location]) -> bool:
+        """Whether the name is a parameter or a variable of the caller, and not the definition of that name."""
         caller = self._graph.symbols(self._path).definitions.get(site.scope)
-        if caller is None or site.callee not in self._rebound or not self._goes_by_name(site):
+        if caller is None or site.callee not in self._rebound or not self._matched_by_name(site):
             return False
         return all(path == self._path and caller.first <= row + 1 <= caller.last for path, (row, _) in locations)
 

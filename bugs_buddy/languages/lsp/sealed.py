@@ -1,4 +1,4 @@
-"""A `ty server` that sees one workspace and nothing of the machine, so that it answers the same on any."""
+"""Runs a `ty server` that sees one workspace and nothing else, so that its answers are the same on any machine."""
 
 from __future__ import annotations
 
@@ -26,9 +26,9 @@ _DIRECTIVES = re.compile(r"# /// script|^[ \t\f]*#.*coding[:=]", re.M)
 
 @contextlib.contextmanager
 def sealed_session(workspace: Workspace) -> Iterator[Session]:
-    """It blocks. The server and its files are gone afterwards."""
+    """Starts a server on a temporary copy of the workspace, and removes both afterwards. It blocks."""
     copy = Workspace(
-        {path: _tamed(file) for path, file in workspace.files.items() if path.endswith(".py")}, workspace.layout
+        {path: _sanitize(file) for path, file in workspace.files.items() if path.endswith(".py")}, workspace.layout
     )
     with tempfile.TemporaryDirectory(prefix="bugs-buddy-ty-") as scratch:
         home = Path(scratch).resolve()
@@ -51,21 +51,21 @@ def check_server() -> None:
 
 @cached(LRUCache(4096), key=lambda file: file.digest, condition=threading.Condition())
 def is_too_deep(file: File) -> bool:
-    """Whether it might overflow the server's stack. Such a file is left out, so that the others can be used."""
+    """Whether a file might overflow the server's stack. Such a file is left out, so that the others can be used."""
     level = [parse(file.text or "")]
     for room in range(DEEPEST, 0, -1):
         level = [child for node in level for child in node.children if child.descendant_count >= room]
     return bool(level)
 
 
-def _tamed(file: File) -> File:
-    """It is in UTF-8, whatever it declared, and each name is in the same place."""
+def _sanitize(file: File) -> File:
+    """Returns the file in UTF-8 and with its directives disabled. Every name stays in the same place."""
     text = "" if is_too_deep(file) else file.text or ""
     return File(_DIRECTIVES.sub(lambda each: each[0].replace("i", "I"), text).encode())
 
 
 def _server(home: Path, workspace: Workspace) -> Server:
-    """With an empty environment of its own. Otherwise it takes ours, which may hold a healthy copy of the library."""
+    """Gives the server an empty Python environment. Ours may hold a copy of the library without the bug."""
     if (program := bundled("ty")) is None:
         raise LanguageServerError("is not installed")
     environment, roots = home / "environment", (home / "code" / each for each in workspace.layout.import_roots)

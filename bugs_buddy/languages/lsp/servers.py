@@ -1,4 +1,4 @@
-"""Which language server to start, and how."""
+"""Chooses which language server to start, and with what settings."""
 
 from __future__ import annotations
 
@@ -33,12 +33,12 @@ _FOR_SCRIPTS = {
 _FIRST_TSC_WITH_A_SERVER, _SECONDS_FOR_A_VERSION = 7, 10
 # Left alone, these fetch type packages and look for updates.
 _OFFLINE = {"DENO_NO_UPDATE_CHECK": "1", "npm_config_offline": "true"}
-_THRIFTY = {"GOGC": "50"}  # tsc is written in Go. This saves a sixth of its memory, at no cost in time.
+_LOW_MEMORY = {"GOGC": "50"}  # tsc is written in Go. This saves a sixth of its memory, at no cost in time.
 _NO_FETCHING = {"disableAutomaticTypeAcquisition": True, "tsserver": {"automaticTypeAcquisition": {"enabled": False}}}
 _DENO = {"enable": True, "lint": False, "cacheOnSave": False, "suggest": {"imports": {"autoDiscover": False}}}
 
 
-def words_of(command: str | Sequence[str] | None) -> list[str]:
+def split_command(command: str | Sequence[str] | None) -> list[str]:
     if not isinstance(command, str):
         return list(command or ())
     with suppress(ValueError):
@@ -46,8 +46,8 @@ def words_of(command: str | Sequence[str] | None) -> list[str]:
     return [command]  # It is then reported as not installed.
 
 
-def suits(command: Sequence[str], *, scripts: bool) -> bool | None:
-    """Whether it is a server of that language. None for a program that we don't know."""
+def serves_language(command: Sequence[str], *, scripts: bool) -> bool | None:
+    """Whether the command is a server for that language. Returns None for an unknown program."""
     program = Path(command[0]).stem
     return (program in _FOR_SCRIPTS) == scripts if program in _FOR_PYTHON | _FOR_SCRIPTS else None
 
@@ -57,18 +57,18 @@ def install_command(command: Sequence[str]) -> str | None:
 
 
 def default_command(root: Path, *, scripts: bool) -> list[str]:
-    """The first that is installed, or else the one to install."""
+    """Returns the command of the first server that is installed, or else of the one to install."""
     if not scripts:
         return ["ty", "server"]
-    if (tsc := program_at("tsc", root)) and _major_version(tsc) >= _FIRST_TSC_WITH_A_SERVER:
+    if (tsc := find_program("tsc", root)) and _major_version(tsc) >= _FIRST_TSC_WITH_A_SERVER:
         return ["tsc", "--lsp", "--stdio"]
-    if program_at("typescript-language-server", root):
+    if find_program("typescript-language-server", root):
         return ["typescript-language-server", "--stdio"]
     return ["deno", "lsp"]
 
 
-def program_at(name: str, root: Path) -> str | None:
-    """A path counts from the project. A name is our own dependency, the project's program, or the PATH's."""
+def find_program(name: str, root: Path) -> str | None:
+    """Finds a program: a path from the project's root, or a name in our dependencies, the project or the PATH."""
     if os.path.dirname(name):
         return shutil.which(root / os.path.expanduser(name))
     folders = [root / "node_modules/.bin", root / ".venv/bin", root / ".venv/Scripts"]
@@ -76,7 +76,7 @@ def program_at(name: str, root: Path) -> str | None:
 
 
 def bundled(name: str) -> str | None:
-    """Those that come from PyPI, with a module that finds them."""
+    """Finds a server that is installed from PyPI, through the module that comes with it."""
     with suppress(ImportError, FileNotFoundError):
         if name in ("ty", "deno"):
             return str(getattr(importlib.import_module(name), f"find_{name}_bin")())
@@ -84,7 +84,7 @@ def bundled(name: str) -> str | None:
 
 
 def server_for(command: Sequence[str], program: str, python: str | None, options: Mapping[str, Any]) -> Server:
-    """`python` is the project's interpreter, and `options` are the user's, which win."""
+    """Configures a server. `python` is the project's interpreter, and the user's `options` override ours."""
     own: dict[str, Any] = {}
     settings: dict[str, Any] = dict.fromkeys(("typescript", "javascript", "js/ts"), _NO_FETCHING)
     match name := Path(command[0]).stem:
@@ -97,7 +97,7 @@ def server_for(command: Sequence[str], program: str, python: str | None, options
         case "typescript-language-server":  # Its syntax server answers first, and knows only one file.
             own = {"disableAutomaticTypingAcquisition": True, "tsserver": {"useSyntaxServer": "never"}}
     settings["python"] = {"pythonPath": python}
-    environment = {**_THRIFTY, **os.environ, **_OFFLINE}
+    environment = {**_LOW_MEMORY, **os.environ, **_OFFLINE}
     words = (program, *command[1:])
     return Server(shlex.join(command), words, _merged(own, options), settings, environment, reads_modules=name == "tsc")
 
@@ -109,12 +109,12 @@ def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
 
 def _major_version(tsc: str) -> int:
     with suppress(OSError, subprocess.SubprocessError):
-        said = subprocess.run(
+        result = subprocess.run(
             [tsc, "--version"],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_SECONDS_FOR_A_VERSION,
             check=True,
         )
-        return int(match[0]) if (match := re.search(rb"\d+", said.stdout)) else 0
+        return int(match[0]) if (match := re.search(rb"\d+", result.stdout)) else 0
     return 0

@@ -1,4 +1,4 @@
-"""Asks a language server about a workspace that is in a folder, in our own paths and places."""
+"""Asks a language server about a workspace on disk, converting between its URIs and positions and ours."""
 
 from __future__ import annotations
 
@@ -39,12 +39,12 @@ class Server:
     name: str
     command: tuple[str, ...]
     options: Mapping[str, Any] = field(default_factory=dict)
-    """For `initialize`."""
+    """Sent with `initialize`."""
     settings: Mapping[str, Any] = field(default_factory=dict)
-    """For `workspace/configuration`, by section."""
+    """Returned for `workspace/configuration`, by section."""
     environment: Mapping[str, str] = field(default_factory=dict)
     reads_modules: bool = False
-    """It answers about a script that is not open, and each opening makes it build its project again."""
+    """The server answers about a script that is not open, and reloads its project whenever one is opened."""
 
 
 class Location(NamedTuple):
@@ -53,12 +53,12 @@ class Location(NamedTuple):
 
 
 OUTSIDE = Location("", (0, 0))
-"""Anywhere that is not one of the workspace's files."""
+"""Stands for any location that is not in the workspace's files."""
 Answer = list[Location] | RefusalError
 T = TypeVar("T")
 
 
-def granted(answer: T | RefusalError) -> T:
+def result_or_raise(answer: T | RefusalError) -> T:
     if isinstance(answer, RefusalError):
         raise answer
     return answer
@@ -75,16 +75,16 @@ class Session:
         self._lines, self._path_at, self._uri = cache(self._split), cache(self._find_path), cache(self._find_uri)
 
     def begin(self, paths: Sequence[str]) -> None:
-        """`paths` are the files in its language."""
+        """Initialises the server. `paths` are the files in its language."""
         root = self._folder.as_uri()
-        hello = {
+        params = {
             "processId": os.getpid(),
             "rootUri": root,
             "workspaceFolders": [{"uri": root, "name": self._folder.name}],
             "capabilities": _CAPABILITIES,
             "initializationOptions": dict(self._server.options),
         }
-        answer = granted(next(self._connection.ask("initialize", [hello], SECONDS_TO_START)))
+        answer = result_or_raise(next(self._connection.ask("initialize", [params], SECONDS_TO_START)))
         offered = answer.get("capabilities") if isinstance(answer, dict) else None
         if not isinstance(offered, dict) or offered.get("definitionProvider") in (None, False):
             raise LanguageServerError("does not offer to find definitions")
@@ -95,13 +95,13 @@ class Session:
                 self._open(path)
 
     def prepare(self, paths: Iterable[str]) -> None:
-        """Opens what it needs to answer about these. The first sets it loading the project."""
+        """Opens the files that the server needs to answer about these. The first starts it loading the project."""
         for path in paths:
             if not (self._server.reads_modules and self._opened and _is_module(self._workspace.text(path))):
                 self._open(path)
 
     def _open(self, path: str) -> None:
-        """Gives it our text of the file, in place of what the disk has by now."""
+        """Gives the server our text of the file, since the disk's may have changed."""
         if path not in self._opened:
             self._opened.add(path)
             language, text = _LANGUAGES[posixpath.splitext(path)[1]], self._workspace.files[path].text or ""
@@ -109,25 +109,31 @@ class Session:
             self._connection.notify("textDocument/didOpen", {"textDocument": document})
 
     def definitions(self, names: Sequence[Location]) -> list[list[Location]]:
-        return list(map(granted, self.definitions_or_refusals(names)))
+        return list(map(result_or_raise, self.definitions_or_refusals(names)))
 
     def definitions_or_refusals(self, names: Sequence[Location]) -> list[Answer]:
         return self._ask("textDocument/definition", names, {})
 
     def references(self, name: Location) -> list[Location]:
-        return granted(self._ask("textDocument/references", [name], {"context": {"includeDeclaration": True}})[0])
+        return result_or_raise(
+            self._ask("textDocument/references", [name], {"context": {"includeDeclaration": True}})[0]
+        )
 
     def _ask(self, method: str, names: Sequence[Location], more: Message) -> list[Answer]:
         self.prepare(dict.fromkeys(path for path, _ in names))
-        results = self._connection.ask(method, (self._question(each) | more for each in names), SECONDS_TO_ANSWER)
+        results = self._connection.ask(
+            method, (self._position_params(each) | more for each in names), SECONDS_TO_ANSWER
+        )
         try:
-            return [e if isinstance(e, RefusalError) else sorted(set(map(self._location, _listed(e)))) for e in results]
+            return [
+                e if isinstance(e, RefusalError) else sorted(set(map(self._location, _as_list(e)))) for e in results
+            ]
         except (TypeError, LookupError, AttributeError, ValueError):
             raise LanguageServerError(f"answered {method} with something that is not a location") from None
 
-    def _question(self, name: Location) -> Message:
+    def _position_params(self, name: Location) -> Message:
         path, (row, offset) = name
-        position = {"line": row, "character": _units(self._lines(path)[row], offset)}
+        position = {"line": row, "character": _utf16_units(self._lines(path)[row], offset)}
         return {"textDocument": {"uri": self._uri(path)}, "position": position}
 
     def _location(self, given: Message) -> Location:
@@ -135,14 +141,14 @@ class Session:
         path, row = self._path_at(given.get("targetUri") or given["uri"]), start["line"]
         if path is None or not 0 <= row < len(self._lines(path)):
             return OUTSIDE
-        return Location(path, (row, _offset(self._lines(path)[row], start["character"])))
+        return Location(path, (row, _utf8_offset(self._lines(path)[row], start["character"])))
 
     def _find_uri(self, path: str) -> str:
         return (self._folder / path).as_uri()
 
     def _find_path(self, uri: str) -> str | None:
         parts = urlsplit(uri)
-        file = Path(unquote(parts.path).removeprefix("/" * (os.name == "nt")))
+        file = Path(unquote(parts.path.removeprefix("/") if os.name == "nt" else parts.path))
         is_inside = parts.scheme == "file" and file.is_relative_to(self._folder)
         path = file.relative_to(self._folder).as_posix() if is_inside else None
         return path if path in self._workspace.files else None
@@ -152,20 +158,20 @@ class Session:
 
 
 def _is_module(script: str) -> bool:
-    """Any other script declares globals, which no import leads a server to."""
+    """Whether a script is a module. Any other declares globals, which no import leads a server to."""
     return bool(_MODULAR.search(script)) and not _AMBIENT.search(script)
 
 
-def _listed(result: Any) -> list[Any]:
+def _as_list(result: Any) -> list[Any]:
     return [] if result is None else result if isinstance(result, list) else [result]
 
 
-def _units(line: str, offset: int) -> int:
+def _utf16_units(line: str, offset: int) -> int:
     """The protocol counts in UTF-16, and tree-sitter in UTF-8."""
     return offset if line.isascii() else len(line.encode()[:offset].decode(errors="ignore").encode("utf-16-le")) // 2
 
 
-def _offset(line: str, units: int) -> int:
+def _utf8_offset(line: str, units: int) -> int:
     if line.isascii():
         return int(units)
     return len(line.encode("utf-16-le")[: 2 * units].decode("utf-16-le", "ignore").encode())

@@ -1,4 +1,4 @@
-"""Where a name is written in Python files, whatever it means there."""
+"""Finds where an identifier is written in a Python file, and what syntax surrounds it. It resolves nothing."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from bugs_buddy.languages.parsing import parse, text_of
 
 
 def identifiers(workspace: Workspace, path: str, name: str) -> Iterator[Node]:
-    """In the order of the file. Comments and strings have none."""
+    """Yields each occurrence of a name in a file, in order. Comments and strings are skipped."""
     text = workspace.files[path].text or ""
     if name not in text:
         return
@@ -24,7 +24,7 @@ def identifiers(workspace: Workspace, path: str, name: str) -> Iterator[Node]:
 
 
 def is_attribute(name: Node) -> bool:
-    """Whether it follows a dot."""
+    """Whether the name follows a dot."""
     return name.parent is not None and name.parent.child_by_field_name("attribute") == name
 
 
@@ -33,7 +33,7 @@ def dotted(name: Node) -> str:
 
 
 def alias_of(name: Node) -> Node | None:
-    """What it is imported as."""
+    """Returns the `b` of `import a as b`, given the `a`."""
     holder = name.parent.parent if name.parent else None
     return holder.child_by_field_name("alias") if holder is not None and holder.type == "aliased_import" else None
 

@@ -1,4 +1,4 @@
-"""The functions and classes of a file, under the names that a person would use for them."""
+"""Finds the functions and classes of a script, under the names that a person would use for them."""
 
 from __future__ import annotations
 
@@ -27,22 +27,24 @@ from bugs_buddy.languages.typescript.syntax import (
 _DOTTED = re.compile(r"[\w$]+(\.[\w$]+)*")
 _EXPORTS = re.compile(r"^(module\.)?exports(\.|$)")
 _STATEMENTS_AROUND = ("export_statement", "lexical_declaration", "variable_declaration", "expression_statement")
-_HOLDERS = FUNCTIONS | CLASSES | {"object"}
-_NAMERS = FUNCTIONS | CLASSES | {"variable_declarator", "export_statement", "internal_module", "assignment_expression"}
+_CONTAINERS = FUNCTIONS | CLASSES | {"object"}
+_DECLARING = (
+    FUNCTIONS | CLASSES | {"variable_declarator", "export_statement", "internal_module", "assignment_expression"}
+)
 
 
 @dataclass(frozen=True)
 class Declaration:
     name: str
-    """With what encloses it: `f`, `Class.f`, `object.f` or `outer.inner`. A nameless default export is `default`."""
+    """The qualified name: `f`, `Class.f`, `object.f` or `outer.inner`. An anonymous default export is `default`."""
     node: Node
     """The function or class itself."""
     whole: Node
-    """With its `export`, `const` or key."""
+    """The function or class together with its `export`, `const` or key."""
     reach: str | None
-    """An expression for it at the top of its module, or for a method, for its class. None inside a function."""
+    """An expression that reaches it, or a method's class, from the top of the module. None inside a function."""
     is_method: bool = False
-    """It needs an instance."""
+    """Calling it needs an instance."""
 
     @property
     def is_class(self) -> bool:
@@ -50,7 +52,7 @@ class Declaration:
 
     @property
     def comment(self) -> str:
-        """The block or the run of line comments just above it, above any overloads and decorators."""
+        """The block comment or run of line comments just above it, and above any overloads and decorators."""
         node, texts = self.whole.prev_named_sibling, []
         while node is not None and (node.type == "decorator" or _is_overload(node)):
             node = node.prev_named_sibling
@@ -66,7 +68,7 @@ def declared_in(path: str, file: File) -> dict[str, Declaration]:
 
 
 def declarations(root: Node, starts: Sequence[int] | None = None) -> dict[str, Declaration]:
-    """In the order of the file. Of a getter and a setter, the getter.
+    """Returns the declarations in the order of the file. Of a getter and a setter, it keeps the getter.
 
     `starts` are the sorted offsets of all functions and classes. A caller that has them saves most of the walk.
     """
@@ -80,7 +82,7 @@ def declarations(root: Node, starts: Sequence[int] | None = None) -> dict[str, D
     pending: list[tuple[Node, str, bool]] = [(root, "", True)]
     while pending:
         node, scope, is_top = pending.pop()
-        named = list(_named(node, scope, is_top)) if node.type in _NAMERS else []
+        named = list(_declared_by(node, scope, is_top)) if node.type in _DECLARING else []
         for each in named:
             if each.node.type != "method_definition" or not has_keyword(each.node, "set"):
                 found.setdefault(each.name, each)
@@ -93,10 +95,12 @@ def declarations(root: Node, starts: Sequence[int] | None = None) -> dict[str, D
     return dict(sorted(found.items(), key=lambda pair: pair[1].node.start_byte))
 
 
-def _named(node: Node, scope: str, is_top: bool) -> Iterator[Declaration]:
+def _declared_by(node: Node, scope: str, is_top: bool) -> Iterator[Declaration]:
     def of(value: Node | None, name: str, reach: str, *, is_method: bool = False) -> Iterator[Declaration]:
-        if (value := unwrapped(value)) is not None and value.type in _HOLDERS:
-            yield from _in_value(value, _whole(node), _joined(scope, name), reach if is_top else None, is_method)
+        if (value := unwrapped(value)) is not None and value.type in _CONTAINERS:
+            yield from _declared_in_value(
+                value, _whole_statement(node), _qualified(scope, name), reach if is_top else None, is_method
+            )
 
     name = field(node, "name")
     if node.type.endswith("_declaration") and node.type in FUNCTIONS | CLASSES:
@@ -112,7 +116,7 @@ def _named(node: Node, scope: str, is_top: bool) -> Iterator[Declaration]:
         for each in declarations(body).values():
             is_exported = is_top and (each.whole.type == "export_statement" or "." in each.name)
             reach = f"{text_of(name)}.{each.reach}" if is_exported and each.reach else None
-            yield Declaration(_joined(scope, text_of(name), each.name), each.node, each.whole, reach, each.is_method)
+            yield Declaration(_qualified(scope, text_of(name), each.name), each.node, each.whole, reach, each.is_method)
     elif node.type == "assignment_expression" and _DOTTED.fullmatch(left := text_of(field(node, "left"))):
         value = unwrapped(field(node, "right"))
         while value is not None and value.type == "assignment_expression":  # module.exports = exports = f
@@ -122,7 +126,9 @@ def _named(node: Node, scope: str, is_top: bool) -> Iterator[Declaration]:
         yield from of(value, short or _own_name(value), owner, is_method=bool(is_method))
 
 
-def _in_value(value: Node | None, whole: Node, name: str, reach: str | None, is_method: bool) -> Iterator[Declaration]:
+def _declared_in_value(
+    value: Node | None, whole: Node, name: str, reach: str | None, is_method: bool
+) -> Iterator[Declaration]:
     value = unwrapped(value)
     if value is None:
         return
@@ -135,17 +141,17 @@ def _in_value(value: Node | None, whole: Node, name: str, reach: str | None, is_
             continue
         needs_instance = value.type in CLASSES and not has_keyword(member, "static")
         inner = member if member.type in FUNCTIONS else field(member, "value")
-        way = None if reach is None or key.startswith("#") else reach if needs_instance else f"{reach}.{key}"
-        yield from _in_value(inner, member, _joined(name, key), way, needs_instance)
+        member_reach = None if reach is None or key.startswith("#") else reach if needs_instance else f"{reach}.{key}"
+        yield from _declared_in_value(inner, member, _qualified(name, key), member_reach, needs_instance)
 
 
 def _own_name(value: Node | None) -> str:
-    """The members of an exported object go by their own names."""
+    """Returns the name of a default export. An object has none, so that its members go by their own names."""
     value = unwrapped(value)
     return "" if value is not None and value.type == "object" else text_of(field(value, "name")) or "default"
 
 
-def _whole(node: Node) -> Node:
+def _whole_statement(node: Node) -> Node:
     while (parent := node.parent) is not None and parent.type in _STATEMENTS_AROUND:
         if len([each for each in parts(parent) if each.type == node.type]) > 1:
             break
@@ -157,5 +163,5 @@ def _is_overload(node: Node) -> bool:
     return (field(node, "declaration") or node).type in ("function_signature", "method_signature")
 
 
-def _joined(*names: str) -> str:
+def _qualified(*names: str) -> str:
     return ".".join(filter(None, names))

@@ -1,4 +1,4 @@
-"""What a file imports and exports, as an ES module or in CommonJS."""
+"""Reads what a file imports and exports, whether it is an ES module or CommonJS."""
 
 from __future__ import annotations
 
@@ -14,22 +14,23 @@ from bugs_buddy.languages.parsing import text_of
 from bugs_buddy.languages.typescript.syntax import bound_names, field, has_keyword, parts, tree_of, unquoted, unwrapped
 
 WHOLE = "*"
+"""Stands in place of a name for the whole module."""
 
 
 @dataclass(frozen=True)
 class Link:
     specifier: str
-    """Empty for a name of the file's own."""
+    """The module that the name comes from. It is empty for a name that the file declares itself."""
     name: str
-    """What the other module exports, or WHOLE for the module itself."""
+    """The name in that module, or WHOLE for the module itself."""
 
 
 @dataclass
 class Links:
     imports: dict[str, Link] = with_default(default_factory=dict)
-    """By local name, a top-level `require` included."""
+    """Maps each local name to its import, which may be a top-level `require`."""
     exports: dict[str, Link] = with_default(default_factory=dict)
-    """By exported name. `module.exports = f` and `export = f` export WHOLE."""
+    """Maps each exported name to its source. `module.exports = f` and `export = f` export WHOLE."""
     stars: list[str] = with_default(default_factory=list)
     """The specifiers of `export * from`."""
     is_esm: bool = False
@@ -52,7 +53,7 @@ def links_of(path: str, file: File) -> Links:
 
 
 def required(node: Node | None) -> str | None:
-    """The specifier, if this is `require("...")`."""
+    """Returns the specifier if the node is `require("...")`."""
     node = unwrapped(node)
     if node is None or node.type != "call_expression" or text_of(field(node, "function")) != "require":
         return None
@@ -66,13 +67,13 @@ def _add_import(statement: Node, links: Links) -> None:
         if clause.type == "import_require_clause":
             links.imports[text_of(parts(clause)[0])] = Link(unquoted(field(clause, "source")), WHOLE)
             return
-        for each in parts(clause) * (clause.type == "import_clause"):
+        for each in parts(clause) if clause.type == "import_clause" else ():
             if each.type == "identifier":
                 links.imports[text_of(each)] = Link(specifier, "default")
             elif each.type == "namespace_import":
                 links.imports[text_of(parts(each)[0])] = Link(specifier, WHOLE)
             else:
-                for name, alias in _renamings(each):
+                for name, alias in _names_and_aliases(each):
                     links.imports[alias] = Link(specifier, name)
     links.is_esm = True
 
@@ -97,10 +98,10 @@ def _add_export(statement: Node, links: Links) -> None:
         if clause.type == "namespace_export":
             links.exports[unquoted(clause.children[-1])] = Link(specifier, WHOLE)
         elif clause.type == "export_clause":
-            links.exports |= {alias: Link(specifier, name) for name, alias in _renamings(clause)}
+            links.exports |= {alias: Link(specifier, name) for name, alias in _names_and_aliases(clause)}
 
 
-def _renamings(clause: Node) -> list[tuple[str, str]]:
+def _names_and_aliases(clause: Node) -> list[tuple[str, str]]:
     return [(name := unquoted(field(each, "name")), unquoted(field(each, "alias")) or name) for each in parts(clause)]
 
 
@@ -110,7 +111,7 @@ def _add_require(declarator: Node, links: Links) -> None:
         return
     if name.type == "identifier":
         links.imports[text_of(name)] = link
-    for each in parts(name) * (name.type == "object_pattern"):
+    for each in parts(name) if name.type == "object_pattern" else ():
         for local in bound_names(each)[:1]:
             links.imports[local] = Link(link.specifier, unquoted(field(each, "key")) or local)
 
@@ -134,8 +135,8 @@ def _add_assigned_export(node: Node | None, links: Links) -> None:
         links.exports[WHOLE] = _link_to(value, "default")
 
 
-def _link_to(value: Node | None, otherwise: str, *, by_own_name: bool = True) -> Link:
-    """Local names are those of `declarations`."""
+def _link_to(value: Node | None, default_name: str, *, by_own_name: bool = True) -> Link:
+    """Returns what an expression refers to. A local name is spelled as `declarations` spells it."""
     value = unwrapped(value)
     if specifier := required(value):
         return Link(specifier, WHOLE)
@@ -143,4 +144,4 @@ def _link_to(value: Node | None, otherwise: str, *, by_own_name: bool = True) ->
         return Link(specifier, text_of(field(value, "property")))
     if value is not None and value.type == "identifier":
         return Link("", text_of(value))
-    return Link("", (text_of(field(value, "name")) if by_own_name else "") or otherwise)
+    return Link("", (text_of(field(value, "name")) if by_own_name else "") or default_name)

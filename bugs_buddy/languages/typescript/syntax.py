@@ -1,4 +1,4 @@
-"""Trees of TypeScript and JavaScript."""
+"""Parses TypeScript and JavaScript, and has the small helpers that every reader of their trees needs."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _WRAPPERS = frozenset({"parenthesized_expression", "as_expression", "satisfies_e
 
 
 def grammar_for(path: str) -> Language:
-    """`<T>x` is a cast in a .ts file, and may open an element in any other."""
+    """Chooses the grammar by the suffix, since `<T>x` is a cast in a .ts file and may open JSX in any other."""
     return _grammar(jsx=not path.endswith((".ts", ".mts", ".cts")))
 
 
@@ -39,12 +39,12 @@ def _grammar(*, jsx: bool) -> Language:
 
 @cached(LRUCache(64), key=lambda path, file: (grammar_for(path), file.digest), condition=threading.Condition())
 def tree_of(path: str, file: File) -> Node:
-    """Its offsets count the bytes of `file.text` in UTF-8."""
+    """Returns a file's tree, which is cached. Its offsets count the bytes of `file.text` in UTF-8."""
     return parse(file.text or "", grammar_for(path))
 
 
 def walk(root: Node) -> Iterator[Node]:
-    """The named nodes, each before its children."""
+    """Yields the named nodes, each before its children."""
     pending = [root]
     while pending:
         yield (node := pending.pop())
@@ -52,7 +52,7 @@ def walk(root: Node) -> Iterator[Node]:
 
 
 def parts(node: Node | None) -> list[Node]:
-    """The named children, without comments."""
+    """Returns a node's named children, without comments."""
     return [child for child in node.named_children if child.type != "comment"] if node else []
 
 
@@ -65,19 +65,19 @@ def has_keyword(node: Node, word: str) -> bool:
 
 
 def unwrapped(node: Node | None) -> Node | None:
-    """An expression without its brackets and casts."""
+    """Strips the brackets and casts from an expression."""
     while node is not None and node.type in _WRAPPERS:
         node = next(iter(parts(node)), None)
     return node
 
 
 def unquoted(node: Node | None) -> str:
-    """A name, which may be written as a string."""
+    """Returns the text of a name, without its quotes if it is written as a string."""
     return text_of(node)[1:-1] if node is not None and node.type == "string" else text_of(node)
 
 
 def bound_names(pattern: Node | None) -> list[str]:
-    """What a parameter or the left side of a declaration binds."""
+    """Returns the names that a parameter or the left side of a declaration binds."""
     if pattern is None:
         return []
     if pattern.type in ("identifier", "shorthand_property_identifier_pattern"):

@@ -1,4 +1,4 @@
-"""TypeScript and JSX to JavaScript, by Deno's compiler. It runs none of the code."""
+"""Compiles TypeScript and JSX to JavaScript with Deno's compiler. It runs none of the code."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Fault:
     message: str
 
 
-_done: LRUCache[str, str | Fault] = LRUCache(_MOST_CACHED_CHARS, lambda code: 200 + len(str(code)))
+_cache: LRUCache[str, str | Fault] = LRUCache(_MOST_CACHED_CHARS, lambda code: 200 + len(str(code)))
 _lock = threading.Lock()
 
 
@@ -41,22 +41,22 @@ def deno_binary() -> str:
 
 
 def transpiled(sources: Sequence[tuple[str, str]], *, legacy_decorators: bool = False) -> list[str | Fault]:
-    """For each path and text. It blocks."""
+    """Returns the JavaScript, or the first syntax error, for each pair of a path and its text. It blocks."""
     keys, texts = [], {}
     for path, text in sources:
         suffix = ".ts" if path.endswith((".ts", ".mts", ".cts")) else ".tsx"
         keys.append(key := hashlib.sha256(f"{suffix}{legacy_decorators}{text}".encode()).hexdigest())
         texts[key] = suffix, text
     with _lock:
-        found = {key: _done[key] for key in texts if key in _done}
+        found = {key: _cache[key] for key in texts if key in _cache}
     if missing := {key: each for key, each in texts.items() if key not in found}:
-        found |= _compiled(missing, legacy_decorators)
+        found |= _compile(missing, legacy_decorators)
         with _lock:
-            _done.update({key: found[key] for key in missing})
+            _cache.update({key: found[key] for key in missing})
     return [found[key] for key in keys]
 
 
-def _compiled(texts: dict[str, tuple[str, str]], legacy_decorators: bool) -> dict[str, str | Fault]:
+def _compile(texts: dict[str, tuple[str, str]], legacy_decorators: bool) -> dict[str, str | Fault]:
     options = {"experimentalDecorators": legacy_decorators, "jsxFactory": "__bb.element", "jsxFragmentFactory": "null"}
     command = [deno_binary(), "transpile", "--quiet", "--no-remote", "--no-npm", "--no-lock", "--outdir", "out"]
     found: dict[str, str | Fault] = {}
@@ -65,7 +65,7 @@ def _compiled(texts: dict[str, tuple[str, str]], legacy_decorators: bool) -> dic
         (folder / "deno.json").write_text(json.dumps({"compilerOptions": options}), encoding="utf-8")
         for key, (suffix, text) in texts.items():
             (folder / f"{key}{suffix}").write_bytes(text.encode())
-        while files := [key + texts[key][0] for key in texts if key not in found]:  # It stops at the first fault.
+        while files := [key + texts[key][0] for key in texts if key not in found]:  # It stops at the first error.
             try:
                 run = subprocess.run(
                     command + files, cwd=folder, env=environment, capture_output=True, timeout=_MOST_SECONDS
@@ -75,8 +75,8 @@ def _compiled(texts: dict[str, tuple[str, str]], legacy_decorators: bool) -> dic
             found |= {
                 each.stem: each.read_bytes().decode() for each in folder.glob("out/*.js") if each.stem not in found
             }
-            if fault := _FAULT.search(complaint := run.stderr.decode(errors="replace")):
+            if fault := _FAULT.search(stderr := run.stderr.decode(errors="replace")):
                 found[fault[2]] = Fault(int(fault[3]), int(fault[4]), fault[1])
             elif not texts.keys() <= found.keys():
-                raise SandboxError(f"Deno could not compile the code. {complaint[-500:].strip()}")
+                raise SandboxError(f"Deno could not compile the code. {stderr[-500:].strip()}")
     return found

@@ -9,7 +9,7 @@ import pytest
 
 from bugs_buddy.buggy.analysis import analyze_folder
 from bugs_buddy.buggy.debugger import parts_of
-from bugs_buddy.buggy.project import resolvers
+from bugs_buddy.buggy.project import call_resolver
 from bugs_buddy.languages.lsp import connection, servers, session
 
 # Only types say what `each` is. The emoji is two units of UTF-16, and four bytes.
@@ -191,7 +191,7 @@ async def test_a_refusal_costs_only_its_own_file_which_is_asked_about_again(proj
 
 
 async def test_answers_keep_to_their_calls_across_batches(project, monkeypatch):
-    monkeypatch.setattr(resolvers, "_OPENED_AT_ONCE", 2)
+    monkeypatch.setattr(call_resolver, "_OPENED_AT_ONCE", 2)
     monkeypatch.setattr(connection, "_MOST_IN_FLIGHT", 3)
     source = "class A:\n  def go(self): ...\nclass B:\n  def go(self): ...\ndef f(a: list[A], b: list[B]):\n"
     files = {f"m{n}.py": source + "  a[0].go()\n  b[0].go()" for n in range(5)}

@@ -6,7 +6,7 @@ import zlib
 import pytest
 
 from bugs_buddy.buggy.debugger import ProofDebugger, parts_of
-from bugs_buddy.buggy.scan import scan, surroundings
+from bugs_buddy.buggy.scan import environment, scan
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.languages.typescript import syntax
 
@@ -75,7 +75,7 @@ async def test_a_result_lapses_with_the_settings_the_tests_the_depth_and_buggy_i
         assert (await scan(opened)).scanned
         (tmp_path / "test_a.py").unlink()
         await scan(opened)
-        monkeypatch.setattr(surroundings, "_buggy", lambda: "a later build")
+        monkeypatch.setattr(environment, "_own_code_hash", lambda: "a later build")
         assert (await scan(opened)).scanned
         assert (await scan(opened, deep=True)).scanned and not (await scan(opened)).scanned
     async with project({".debugger.yaml": "oracles: {overflow_detection: false}"}) as debugger:

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from bugs_buddy.buggy.scan.selection import Selection, places_in
+from bugs_buddy.buggy.scan.selection import Selection, resolve_targets
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.project_folder import read_working_copy
 from bugs_buddy.core.workspace import Workspace
@@ -54,4 +54,4 @@ def test_only_a_projects_own_source_is_scanned(tmp_path):
 def test_a_bad_path_is_refused(tmp_path, path, complaint):
     Workspace.of_texts({"a.py": "", "a.txt": ""}).write_to(tmp_path)
     with pytest.raises(BadInputError, match=complaint):
-        places_in(tmp_path, [path])
+        resolve_targets(tmp_path, [path])

@@ -1,15 +1,15 @@
-"""A project's HTTP routes and the code behind them, found by reading: FastAPI, Flask, Django and Express."""
+"""Finds a project's HTTP routes and the code behind them without running it: FastAPI, Flask, Django and Express."""
 
 from __future__ import annotations
 
-from bugs_buddy.buggy.fix.routes.decorated import decorated_routes
 from bugs_buddy.buggy.fix.routes.django import django_routes
 from bugs_buddy.buggy.fix.routes.express import express_routes
-from bugs_buddy.buggy.fix.routes.python_values import PythonTracer
-from bugs_buddy.buggy.fix.routes.reach import Reached, reached_by
+from bugs_buddy.buggy.fix.routes.fastapi_flask import decorated_routes
+from bugs_buddy.buggy.fix.routes.python_values import PythonEvaluator
+from bugs_buddy.buggy.fix.routes.reachable import Reached, reached_by
 from bugs_buddy.buggy.fix.routes.script_values import ScriptTracer
 from bugs_buddy.buggy.fix.routes.table import Route, Step
-from bugs_buddy.buggy.fix.routes.values import Tracer, Value
+from bugs_buddy.buggy.fix.routes.values import Evaluator, Value
 from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import call_graph
@@ -20,22 +20,22 @@ __all__ = ["Endpoints", "Reached", "Route", "Step"]
 
 
 class Endpoints:
-    """It blocks. Applications that tests make are left out."""
+    """The routes of a project, apart from those of applications that its tests create. Each method blocks."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace = with_import_roots(workspace)
         paths = [path for path in code_paths(workspace) if not workspace.layout.is_test(path)]
-        self._python = PythonTracer(workspace, [path for path in paths if not is_script(path)])
+        self._python = PythonEvaluator(workspace, [path for path in paths if not is_script(path)])
         self._scripts = ScriptTracer(workspace, list(filter(is_script, paths)))
         self.routes = [*decorated_routes(self._python), *django_routes(self._python), *express_routes(self._scripts)]
 
     def definition(self, step: Step) -> Value:
-        """Where its code is, or where it is named if it is a library's."""
-        tracer = self._tracer(step.code)
-        return step.code if step.role == "view" else tracer.definition(step.code.field("function") or step.code)
+        """Returns where a step's code is, or where it is named if it belongs to a library."""
+        evaluator = self._evaluator(step.code)
+        return step.code if step.role == "view" else evaluator.definition(step.code.field("function") or step.code)
 
     def reached_by(self, route: Route) -> list[Reached]:
-        return reached_by(route, self._tracer(route.declared), call_graph(self._workspace))
+        return reached_by(route, self._evaluator(route.declared), call_graph(self._workspace))
 
-    def _tracer(self, value: Value) -> Tracer:
+    def _evaluator(self, value: Value) -> Evaluator:
         return self._scripts if is_script(value.path) else self._python

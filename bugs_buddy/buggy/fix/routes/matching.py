@@ -1,4 +1,4 @@
-"""Which routes a request would reach."""
+"""Finds the routes that a request would reach."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ _HOST = re.compile(
 
 
 def path_of(url: str) -> str:
-    """Without a host, a query or a fragment."""
+    """Returns a URL without its host, query and fragment."""
     return "/" + unquote(re.split("[?#]", _HOST.sub("", url.strip()))[0]).lstrip("/")
 
 
 def matching(routes: Iterable[Route], path: str) -> list[Route]:
-    """In the order that they are tried, but those that rest on a guess come last. `path` may be a template."""
+    """Returns the routes for a path or a template, in the order that they are tried, but with guesses last."""
     ranked = [(rank, route) for route in routes if (rank := _rank(route, path)) is not None]
     return [route for _, route in sorted(ranked, key=lambda each: each[0])]
 
@@ -34,30 +34,32 @@ def allows(route: Route, method: str) -> bool:
 def nearest(routes: Sequence[Route], path: str, method: str) -> list[Route]:
     wanted = re.sub(r"(?<=/)\d+(?=/|$)", "{}", shape(path)).lower()
 
-    def likeness(route: Route) -> tuple[float, bool]:
+    def similarity(route: Route) -> tuple[float, bool]:
         own = shape(route.template.shown).lower()
         shared = set(re.findall(r"[a-z]{3,}", own)) & set(re.findall(r"[a-z]{3,}", wanted))
         return len(shared) / 4 + difflib.SequenceMatcher(None, wanted, own).ratio(), allows(route, method)
 
-    return sorted(routes, key=likeness, reverse=True)
+    return sorted(routes, key=similarity, reverse=True)
 
 
 def _rank(route: Route, path: str) -> tuple[int, int] | None:
-    """How much of a guess the match is, and then how little of the path the route spells out."""
+    """Returns how uncertain a match is, then how little of the path the route spells out. None means no match."""
     template, bare = route.template, path.rstrip("/")
     own = shape(template.shown).rstrip("/")
     has_words = bool(re.search(r"\w", own))
     if shape(path) != path:
         if own == shape(bare):
             return 0, 0
-        is_match, doubt = template.matches(re.sub(r"\{\}", "1", shape(path))), 2
+        is_match, penalty = template.matches(re.sub(r"\{\}", "1", shape(path))), 2
     else:
-        is_match, doubt = template.matches(path), 0
+        is_match, penalty = template.matches(path), 0
     if not is_match and (template.matches(bare) or template.matches(f"{bare}/")):
         # Express takes either. The others redirect, but only if nothing matches as it is.
-        is_match, doubt = True, doubt + int(route.declared.path.endswith(".py"))
+        is_match = True
+        if route.declared.path.endswith(".py"):
+            penalty += 1
     if is_match and UNKNOWN in own:
-        return (4 + doubt, -len(own)) if has_words or own.strip("/") != UNKNOWN else None
+        return (4 + penalty, -len(own)) if has_words or own.strip("/") != UNKNOWN else None
     if is_match:
-        return doubt + (not route.is_mounted), 0
+        return (penalty if route.is_mounted else penalty + 1), 0
     return (8, -len(own)) if not route.is_mounted and has_words and template.matches(bare, ".*", "/?") else None

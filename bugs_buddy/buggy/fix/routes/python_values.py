@@ -1,4 +1,4 @@
-"""What Python's names stand for."""
+"""Evaluates Python expressions for the route finder."""
 
 from __future__ import annotations
 
@@ -6,11 +6,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cache
 
-from bugs_buddy.buggy.fix.routes.values import Tracer, Value
+from bugs_buddy.buggy.fix.routes.values import Evaluator, Value
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.languages.parsing import nodes_of, parse
 from bugs_buddy.languages.python.resolver import PythonResolver
 from bugs_buddy.languages.python.symbols import IMPORT_STATEMENTS, read_import
 from bugs_buddy.languages.symbols import Symbol
@@ -19,70 +17,62 @@ _IMPORT_ITEMS = ("dotted_name", "aliased_import")
 _BINDINGS = ("assignment", "function_definition", "class_definition", "return_statement", *IMPORT_STATEMENTS)
 
 
-class PythonTracer(Tracer):
+class PythonEvaluator(Evaluator):
     functions, classes = frozenset({"function_definition", "lambda"}), frozenset({"class_definition"})
     names = frozenset({"identifier", "attribute", *_IMPORT_ITEMS})
     lists, spreads = frozenset({"list", "tuple", "set"}), frozenset({"list_splat"})
 
     def __init__(self, workspace: Workspace, paths: list[str]) -> None:
         super().__init__(workspace, paths)
-        self._resolver, self._bindings = PythonResolver(workspace), cache(self._find_bindings)
+        self._resolver = PythonResolver(workspace)
 
-    def calls(self, path: str) -> list[Value]:
-        return self.nodes(path, "call")
-
-    def turns(self, value: Value) -> list[Value]:
-        """In a helper such as `register(app, paths, view)`, those of each call to the helper."""
+    def unroll(self, value: Value) -> list[Value]:
+        """In a helper such as `register(app, paths, view)`, also repeats the value for each call to the helper."""
         function = next((each for each in value.around() if each.kind == "function_definition"), value)
         name, parameters = function.code_of("name"), _parameters(function)
         is_helper = not set(parameters).isdisjoint(re.findall(r"\w+", value.code))
-        paths = self.holding(rf"\b{name}\(") if is_helper else []
-        callings = [
+        paths = self.files_matching(rf"\b{name}\(") if is_helper else []
+        bound_calls = [
             replace(value, bound=tuple((n, v) for at, n in enumerate(parameters) if (v := argument(call, n, at=at))))
             for call in (call for path in paths for call in self.calls(path) if method_call(call)[1] == name)
-            if self.meaning(call.field("function") or call) == function
+            if self.resolve(call.field("function") or call) == function
         ]
-        return [each for calling in callings or [value] for each in Tracer.turns(self, calling)]
+        return [each for bound_call in bound_calls or [value] for each in Evaluator.unroll(self, bound_call)]
 
     def imported(self, importer: str, *targets: str) -> Value | None:
         """Returns the module, or the value in one, that the first of these full dotted names to be found means."""
         return self._first_bound(self._resolver.lookup_dotted(importer, *targets))
 
     def member(self, owner: Value, name: str) -> Value | None:
-        """Of a module, a class or an instance."""
+        """Looks up an attribute of a module, a class or an instance."""
         if owner.kind == "call" and (callee := owner.field("function")):
-            owner = self.meaning(callee)
+            owner = self.resolve(callee)
         if owner.kind == "module":
-            return self._first_bound(self._resolver.lookup(owner.path, name)) or self._top_level(owner.path, name)
-        found = (self._bindings(e.path)[e, n] for e in self.lineage(owner) for n in (f"self.{name}", name))
-        return next((each[-1] for each in found if each), None)
+            return self._first_bound(self._resolver.lookup(owner.path, name)) or self._last_bound(owner, name)
+        found = (
+            self._last_bound(kind, each) for kind in self.class_and_bases(owner) for each in (f"self.{name}", name)
+        )
+        return next(filter(None, found), None)
 
-    def lineage(self, kind: Value) -> list[Value]:
-        """A class, and those of its ancestors that are in the project."""
+    def class_and_bases(self, kind: Value) -> list[Value]:
+        """Returns a class, and those of its ancestors that are in the project."""
         found, pending = list[Value](), [replace(kind, bound=())]
         while pending:
             if (each := pending.pop()).kind in self.classes and each not in found:
                 found.append(each)
-                pending += map(self.meaning, reversed(positional(each, "superclasses")))
+                pending += map(self.resolve, reversed(positional(each, "superclasses")))
         return found
 
     def ancestor_names(self, kind: Value) -> set[str]:
-        """Its own, and those of all its bases, wherever they are from."""
-        bases = (base for each in self.lineage(self.meaning(kind)) for base in positional(each, "superclasses"))
+        """Returns the names of a class and of all its bases, including those from libraries."""
+        bases = (base for each in self.class_and_bases(self.resolve(kind)) for base in positional(each, "superclasses"))
         return {self.last_name(each) for each in (kind, *bases)}
 
     def last_name(self, name: Value) -> str:
-        """As it is known where it is defined, whatever it is imported as."""
+        """Returns the name that something has where it is defined, whatever it is imported as."""
         return self._resolver.symbols(name.path).imports.get(name.code, name.code).rpartition(".")[2]
 
-    def _module(self, path: str) -> Value:
-        file = self.workspace.files.get(path)  # A namespace package has none.
-        return Value(path, parse(file.text or "" if file else ""))
-
-    def _nodes(self, path: str, *kinds: str) -> list[Value]:
-        return [Value(path, node) for node in nodes_of(self.module(path).node, None, frozenset(kinds))]
-
-    def _followed(self, value: Value) -> Value | None:
+    def _follow(self, value: Value) -> Value | None:
         match value.kind:
             case "identifier":
                 return dict(value.bound).get(value.code) or self._in_scope(value)
@@ -92,10 +82,10 @@ class PythonTracer(Tracer):
                 return self.imported(value.path, read_import(next(value.around()).node, value.node)[1])
             case "parenthesized_expression":
                 return next(iter(value.parts), None)
-            case "call" if (callee := value.field("function")) and (
-                function := self.meaning(callee)
-            ).kind == "function_definition":
-                return next(reversed(self._bindings(function.path)[function, "return"]), None)
+            case "call" if callee := value.field("function"):
+                function = self.resolve(callee)
+                if function.kind == "function_definition":
+                    return self._last_bound(function, "return")
         return None
 
     def _attribute(self, value: Value) -> Value | None:
@@ -105,11 +95,11 @@ class PythonTracer(Tracer):
         if owner.code in ("self", "cls"):
             kind = next((each for each in value.around() if each.kind in self.classes), None)
             return kind and self.member(kind, name)
-        if member := self.member(self.meaning(owner), name):
+        if member := self.member(self.resolve(owner), name):
             return member
-        makers = (self.meaning(callee) for each in self.trail(owner) if (callee := each.field("function")))
-        for kind in (kind for each in makers if (stated := each.field("return_type")) for kind in stated.parts):
-            if member := self.member(self.meaning(kind), name):
+        callees = (self.resolve(callee) for each in self.references(owner) if (callee := each.field("function")))
+        for kind in (kind for each in callees if (stated := each.field("return_type")) for kind in stated.parts):
+            if member := self.member(self.resolve(kind), name):
                 return member
         return None
 
@@ -128,7 +118,7 @@ class PythonTracer(Tracer):
         return self.imported(name.path, *self._resolver.targets(name.path, name.code))
 
     def _scopes(self, value: Value) -> Iterator[Value]:
-        """A parameter's default and its annotation are read outside the function."""
+        """Yields the enclosing scopes. A parameter's default and annotation are outside their function."""
         for each in replace(value, bound=()).around():
             body = each.field("body") if each.kind in self.functions | self.classes else None
             if each.kind == "module" or (body and body.node.start_byte <= value.node.start_byte):
@@ -136,14 +126,14 @@ class PythonTracer(Tracer):
 
     def _first_bound(self, candidates: Iterable[Symbol]) -> Value | None:
         """Returns the first candidate that is a module, or that its module defines and does not just import."""
-        found = (self._top_level(each.path, each.name) if each.name else self.module(each.path) for each in candidates)
-        return next((each for each in found if each and each.kind not in _IMPORT_ITEMS), None)
-
-    def _top_level(self, path: str, name: str) -> Value | None:
-        return next(reversed(self._bindings(path)[self.module(path), name]), None)
+        for each in candidates:
+            found = self._last_bound(self.module(each.path), each.name) if each.name else self.module(each.path)
+            if found and found.kind not in _IMPORT_ITEMS:
+                return found
+        return None
 
     def _find_bindings(self, path: str) -> dict[tuple[Value, str], list[Value]]:
-        """By scope and name. A class has its `self.x`, and a function its `return`."""
+        """A class also binds its `self.x`, and a function its `return`."""
         found = defaultdict[tuple[Value, str], list[Value]](list)
         for each in self.nodes(path, *_BINDINGS):
             scope, *outer = list(self._scopes(each)) or [self.module(path)]
@@ -161,10 +151,9 @@ class PythonTracer(Tracer):
                 found[outer[0] if outer and left.startswith("self.") else scope, left].append(right)
         return found
 
-    def _pieces(self, value: Value) -> list[str | Value] | None:
-        if value.kind == "concatenated_string" or (
-            value.kind == "binary_operator" and value.code_of("operator") == "+"
-        ):
+    def _string_parts(self, value: Value) -> list[str | Value] | None:
+        is_sum = value.kind == "binary_operator" and value.code_of("operator") == "+"
+        if is_sum or value.kind == "concatenated_string":
             return list(value.parts)
         if value.kind != "string":
             return None
@@ -194,7 +183,7 @@ def argument(call: Value, *keywords: str, at: int | None = None) -> Value | None
 
 
 def method_call(call: Value) -> tuple[Value | None, str]:
-    """What it is called on, and the name. A decorator needn't have brackets."""
+    """Returns a call's receiver and the method's name. It also takes a decorator without brackets."""
     callee = call.field("function") or call
     return callee.field("object"), callee.code_of("attribute") or callee.code
 

@@ -1,4 +1,4 @@
-"""What the names in TypeScript and JavaScript stand for."""
+"""Evaluates TypeScript and JavaScript expressions for the route finder and for navigation."""
 
 from __future__ import annotations
 
@@ -6,25 +6,23 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 
-from bugs_buddy.buggy.fix.routes.values import Tracer, Value
+from bugs_buddy.buggy.fix.routes.values import Evaluator, Value
 from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.languages.parsing import nodes_of
 from bugs_buddy.languages.typescript.links import WHOLE, required
 from bugs_buddy.languages.typescript.resolving import resolver
 from bugs_buddy.languages.typescript.syntax import (
     CLASSES,
     FUNCTIONS,
     bound_names,
-    grammar_for,
-    tree_of,
+    has_keyword,
     unquoted,
     unwrapped,
 )
 
 _SHORTHAND = "shorthand_property_identifier"
+_IDENTIFIERS = ("identifier", "type_identifier", _SHORTHAND, "shorthand_property_identifier_pattern")
 _DECLARATIONS = (
     "function_declaration",
     "class_declaration",
@@ -41,26 +39,23 @@ _BINDINGS = (
 )
 
 
-class ScriptTracer(Tracer):
+class ScriptTracer(Evaluator):
     functions, classes = FUNCTIONS, CLASSES
     names = frozenset({"identifier", "member_expression", _SHORTHAND})
     lists, spreads = frozenset({"array"}), frozenset({"spread_element"})
 
     def __init__(self, workspace: Workspace, paths: list[str]) -> None:
         super().__init__(workspace, paths)
-        self._resolver, self._bindings = resolver(workspace), cache(self._find_bindings)
-
-    def calls(self, path: str) -> list[Value]:
-        return self.nodes(path, "call_expression")
+        self._resolver = resolver(workspace)
 
     def definition(self, value: Value) -> Value:
-        """An import in CommonJS looks like a call."""
-        is_reference = (each.kind in self.names or required(each.node) is not None for each in self.trail(value))
-        return next((each for each, skip in zip(self.trail(value), is_reference, strict=False) if not skip), value)
+        """Also follows `require`, which looks like a call but is an import."""
+        found = (each for each in self.references(value) if each.kind not in self.names and required(each.node) is None)
+        return next(found, value)
 
     def declaration(self, name: Value) -> Value | None:
-        """The nearest thing that gives the name its value, past any imports and exports."""
-        for each in list(self.trail(name))[1:]:
+        """Returns the nearest node that gives a name its value, past any imports and exports."""
+        for each in list(self.references(name))[1:]:
             holder = next(each.around(), each)
             is_passed_on = each.kind in self.names and holder.kind != "variable_declarator"
             if required(each.node) is None and not is_passed_on:
@@ -71,40 +66,29 @@ class ScriptTracer(Tracer):
         if owner.kind == "program":
             return self._declared(self._resolver.exported(owner.path, name))
         if owner.kind == "new_expression" and (kind := owner.field("constructor")):
-            owner = self.meaning(kind)
+            owner = self.resolve(kind)
         if owner.kind in CLASSES:
-            return next(reversed(self._bindings(owner.path)[replace(owner, bound=()), f"this.{name}"]), None)
+            return self._last_bound(replace(owner, bound=()), f"this.{name}")
         members = body.parts if (body := owner.field("body")) and body.kind == "enum_body" else owner.parts
         for each in members if owner.kind in ("object", "enum_declaration") else ():
             if unquoted((each.field("key") or each.field("name") or each).node) == name:
                 return each.field("value") or each
         return None
 
-    def _module(self, path: str) -> Value:
-        return Value(path, tree_of(path, self.workspace.files[path]))
-
-    def _nodes(self, path: str, *kinds: str) -> list[Value]:
-        return [Value(path, node) for node in nodes_of(self.module(path).node, grammar_for(path), frozenset(kinds))]
-
-    def _followed(self, value: Value) -> Value | None:
+    def _follow(self, value: Value) -> Value | None:
         if (inner := unwrapped(value.node)) != value.node:
             return inner and replace(value, node=inner)
         if (specifier := required(value.node)) is not None:
             file = self._resolver.file(value.path, specifier)
             return self._declared(self._resolver.exported(file, WHOLE)) if file and is_script(file) else None
+        if value.kind in _IDENTIFIERS:
+            return dict(value.bound).get(value.code) or self._in_scope(value)
         match value.kind:
-            case (
-                "identifier"
-                | "type_identifier"
-                | "shorthand_property_identifier"
-                | "shorthand_property_identifier_pattern"
-            ):
-                return dict(value.bound).get(value.code) or self._in_scope(value)
             case "this":
                 return next((each for each in value.around() if each.kind in CLASSES), None)
             case "member_expression" if owner := value.field("object"):
                 name = value.code_of("property")
-                return self.member(self.meaning(owner), name) or (owner if name == "default" else None)
+                return self.member(self.resolve(owner), name) or (owner if name == "default" else None)
             case "assignment_expression":
                 return value.field("right")
             case "await_expression":
@@ -116,23 +100,20 @@ class ScriptTracer(Tracer):
     def _result(self, call: Value, callee: Value) -> Value | None:
         if callee.code == "Object.freeze":
             return next(iter(arguments(call)), None)
-        function = self.meaning(callee)
+        function = self.resolve(callee)
         if function.kind not in FUNCTIONS or (body := function.field("body")) is None:
             return None
-        returned = self._bindings(function.path)[function, "return"] if body.kind == "statement_block" else [body]
-        return next(reversed(returned), None)
+        return self._last_bound(function, "return") if body.kind == "statement_block" else body
 
     def _in_scope(self, name: Value) -> Value | None:
         for scope in self._scopes(name):
-            if scope.kind == "program" and (origin := self._resolver.origin(name.path, name.code)) != (
-                name.path,
-                name.code,
-            ):
+            is_module = scope.kind == "program"
+            if is_module and (origin := self._resolver.origin(name.path, name.code)) != (name.path, name.code):
                 return self._declared(origin)
             if found := self._bindings(name.path)[scope, name.code]:
                 before = [each for each in found if each.node.end_byte <= name.node.start_byte]
-                return self._picked(
-                    replace((before or found)[-1], bound=name.bound * (scope.kind != "program")), name.code
+                return self._destructured(
+                    replace((before or found)[-1], bound=() if is_module else name.bound), name.code
                 )
             for position, each in enumerate(parameters(scope)):
                 if name.code in bound_names(each.node):
@@ -140,8 +121,8 @@ class ScriptTracer(Tracer):
                     return given and dict(self._unpacked(each.field("pattern") or each, given)).get(name.code)
         return None
 
-    def _picked(self, value: Value, name: str) -> Value | None:
-        """A name that was unpacked from an object stands for that member."""
+    def _destructured(self, value: Value, name: str) -> Value | None:
+        """Returns the member that a name was destructured from, or else the value itself."""
         if value.kind != "variable_declarator":
             return value
         pattern, whole = value.field("name"), value.field("value")
@@ -151,26 +132,25 @@ class ScriptTracer(Tracer):
         if origin is None or not is_script(origin[0]):
             return None
         module, name = self.module(origin[0]), origin[1]
-        found = self._bindings(module.path)
         if name == WHOLE:
             return module
-        if own := found[module, name] or found[module, f"exports.{name}"]:
-            return self._picked(own[-1], name)
-        whole = next(reversed(found[module, "exports"]), None)
+        if own := self._last_bound(module, name) or self._last_bound(module, f"exports.{name}"):
+            return self._destructured(own, name)
+        whole = self._last_bound(module, "exports")
         return whole and (self.member(whole, name) or whole)
 
     def _scopes(self, value: Value) -> Iterator[Value]:
         return (each for each in replace(value, bound=()).around() if each.kind in FUNCTIONS or each.kind == "program")
 
     def _find_bindings(self, path: str) -> dict[tuple[Value, str], list[Value]]:
-        """By scope and name. A class has its `this.x`, a function its `return`, and a module its `exports`."""
+        """A class also binds its `this.x`, a function its `return`, and a module its `exports`."""
         found = defaultdict[tuple[Value, str], list[Value]](list)
         for each in self.nodes(path, *_BINDINGS):
             scope, name, value = next(self._scopes(each), self.module(path)), each.code_of("name"), each.field("value")
             if each.kind == "assignment_expression":
                 name, value = re.sub(r"^module\.(?=exports)", "", each.code_of("left")), each.field("right")
             elif each.kind == "export_statement":
-                is_default = any(child.type == "default" for child in each.node.children)
+                is_default = has_keyword(each.node, "default")
                 name, value = "exports", value or (each.field("declaration") if is_default else None)
             elif each.kind == "return_statement":
                 name, value = "return", next(iter(each.parts), None)
@@ -186,7 +166,7 @@ class ScriptTracer(Tracer):
             found[scope, name] += filter(None, [value])
         return found
 
-    def _pieces(self, value: Value) -> list[str | Value] | None:
+    def _string_parts(self, value: Value) -> list[str | Value] | None:
         if value.kind == "binary_expression" and value.code_of("operator") == "+":
             return list(value.parts)
         if value.kind not in ("string", "template_string"):
@@ -208,7 +188,7 @@ class ScriptTracer(Tracer):
             return
         for each in variable.parts:
             for local in bound_names(each.node)[:1]:
-                if member := self.member(self.meaning(item), each.code_of("key") or local):
+                if member := self.member(self.resolve(item), each.code_of("key") or local):
                     yield local, member
 
 
@@ -217,6 +197,6 @@ def arguments(call: Value) -> list[Value]:
 
 
 def parameters(function: Value) -> list[Value]:
-    return (
-        listed.parts if (listed := function.field("parameters")) else list(filter(None, [function.field("parameter")]))
-    )
+    if listed := function.field("parameters"):
+        return listed.parts
+    return list(filter(None, [function.field("parameter")]))

@@ -1,4 +1,4 @@
-"""Each framework's way of writing a path with parameters, as a regular expression."""
+"""Converts each framework's syntax for a path with parameters to a regular expression."""
 
 from __future__ import annotations
 
@@ -31,22 +31,22 @@ class Template:
 
 
 def shape(path: str) -> str:
-    """The same for two templates that differ only in how they write their parameters."""
+    """Replaces each parameter with `{}`, so that templates in different syntaxes can be compared."""
     return _PARAMETER.sub("{}", path)
 
 
 def in_braces(path: str) -> Template:
-    """FastAPI's: `/users/{id:int}`."""
+    """Reads FastAPI's syntax: `/users/{id:int}`."""
     return _converted(path, r"\{\w+(?::(\w+))?\}", lambda found: (_CONVERTERS | {"path": ".*"}).get(found[1], _SEGMENT))
 
 
 def in_angles(path: str) -> Template:
-    """Flask's and Django's: `/users/<int:id>`."""
+    """Reads Flask's and Django's syntax: `/users/<int:id>`."""
     return _converted(path, r"<(?:(\w+)(?:\(.*?\))?:)?\w+>", lambda found: _CONVERTERS.get(found[1], _SEGMENT))
 
 
 def with_colons(path: str) -> Template:
-    """Express's, in versions 4 and 5: `/users/:id?`, `/users{/:id}` and `/files/*rest`. Case doesn't matter."""
+    """Reads the syntax of Express 4 and 5, which ignores case: `/users/:id?`, `/users{/:id}` and `/files/*rest`."""
 
     def regex(found: re.Match[str]) -> str:
         if found[0].startswith("*"):
@@ -55,13 +55,12 @@ def with_colons(path: str) -> Template:
             return {"{": "(?:", "}": ")?", "?": "?"}[found[0]]
         return f"(?:{re.escape(found[1])}{found[2] or _SEGMENT}){found[3]}"
 
-    return Template(
-        path, f"(?i:{_converted(path, rf'([/.]?):[A-Za-z0-9_]+({_GROUP})?([?]?)|[*][A-Za-z]*|[{{}}?]', regex).regex})"
-    )
+    special = rf"([/.]?):[A-Za-z0-9_]+({_GROUP})?([?]?)|[*][A-Za-z]*|[{{}}?]"
+    return Template(path, f"(?i:{_converted(path, special, regex).regex})")
 
 
 def of_regex(pattern: str) -> Template:
-    """Django's `re_path`, or a literal in JavaScript. Its named groups are shown as parameters."""
+    """Reads Django's `re_path`, or a regex literal in JavaScript. Named groups are shown as parameters."""
     bare = re.sub(r"^\^|(\$|\\Z)$", "", pattern)
     shown = re.sub(_GROUP, lambda group: (re.search(r"<\w+>", group[0]) or group)[0], bare)
     regex = re.sub(r"\(\?P?<\w+>", "(", bare).replace(UNKNOWN, ".*")

@@ -15,8 +15,8 @@ from pathlib import PurePosixPath
 
 from cachetools import LRUCache, cached
 
-from bugs_buddy.buggy.scan.pieces import Piece, python_pieces
-from bugs_buddy.buggy.scan.script_pieces import script_pieces
+from bugs_buddy.buggy.scan.chunks import Chunk, python_chunks
+from bugs_buddy.buggy.scan.script_chunks import script_chunks
 from bugs_buddy.core.layout import is_code, is_script
 from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.languages.callgraph import Symbol, call_graph
@@ -24,8 +24,8 @@ from bugs_buddy.languages.python.resolver import PythonResolver
 from bugs_buddy.languages.typescript.links import WHOLE, Link, Links, links_of
 from bugs_buddy.languages.typescript.resolving import resolver
 
-Part = tuple[str, Piece | None]
-"""A piece of a file, or the whole of a file that is not code."""
+Part = tuple[str, Chunk | None]
+"""A chunk of a file, or the whole of a file that is not code."""
 _SIDE_EFFECTS = ""
 """The name under which a file's statements that run for their side effects are bound."""
 _CLASS = re.compile(r"^[\w ]*\bclass ", re.M)
@@ -33,11 +33,11 @@ _FILE_NAME = re.compile(r"[\w-]+\.\w+(?=[\"'`])")
 
 
 @cached(LRUCache(8192), key=lambda path, file: (path, file.digest), condition=threading.Condition())
-def pieces_of(path: str, file: File) -> list[Piece]:
-    return script_pieces(path, file) if is_script(path) else python_pieces(file)
+def chunks_of(path: str, file: File) -> list[Chunk]:
+    return script_chunks(path, file) if is_script(path) else python_chunks(file)
 
 
-class Dependence:
+class Fingerprinter:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._graph = workspace, call_graph(workspace)
         self._python, self._scripts = PythonResolver(workspace, search_all_folders=True), resolver(workspace)
@@ -61,61 +61,61 @@ class Dependence:
         return f"{sum(map(self._hash, reached | effects)) % (1 << 128):032x}"
 
     def _compute_hash(self, part: Part) -> int:
-        path, piece = part
-        if piece is None:
+        path, chunk = part
+        if chunk is None:
             text = self._workspace.files[path].text or self._workspace.files[path].digest
         else:
-            text = piece.text + repr(list(self._import_origins(path, piece)))
+            text = chunk.text + repr(list(self._import_origins(path, chunk)))
         return int.from_bytes(hashlib.sha256(f"{path}\0{text}".encode(errors="replace")).digest())
 
-    def _import_origins(self, path: str, piece: Piece) -> Iterator[object]:
-        """Yields where each imported name comes from. An edit to an import or an export changes no piece's text."""
-        for name in sorted(piece.names):
+    def _import_origins(self, path: str, chunk: Chunk) -> Iterator[object]:
+        """Yields where each imported name comes from. An edit to an import or an export changes no chunk's text."""
+        for name in sorted(chunk.names):
             if not is_script(path):
                 yield from self._python.targets(path, name)
             elif link := self._links(path).imports.get(name):
                 yield link, (origin := self._scripts.origin(path, name))
                 if origin and origin[1] == WHOLE:
-                    yield from (self._scripts.exported(origin[0], each) for each in sorted(piece.attributes))
+                    yield from (self._scripts.exported(origin[0], each) for each in sorted(chunk.attributes))
 
     def _find_dependencies(self, part: Part) -> set[Part]:
-        path, piece = part
-        if piece is None:
+        path, chunk = part
+        if chunk is None:
             return set()
-        named = self._named(path, piece)
-        by_key = {(file, each) for file, table in named if table for each in table.members if each.is_in_a_table}
-        if piece.owner:
-            named = named | {(path, piece.owner)}
-        members = {each for owner in named for each in self._members(owner, piece.attributes, set())}
-        implicit = {(path, each) for each in piece.members if each.is_implicit}
-        data = {(each, None) for name in _FILE_NAME.findall(piece.text) for each in self._data_files.get(name, ())}
-        return named | members | by_key | implicit | data | set(self._called(path, piece))
+        named = self._named(path, chunk)
+        by_key = {(file, each) for file, table in named if table for each in table.members if each.is_object_member}
+        if chunk.owner:
+            named = named | {(path, chunk.owner)}
+        members = {each for owner in named for each in self._members(owner, chunk.attributes, set())}
+        implicit = {(path, each) for each in chunk.members if each.is_implicit}
+        data = {(each, None) for name in _FILE_NAME.findall(chunk.text) for each in self._data_files.get(name, ())}
+        return named | members | by_key | implicit | data | set(self._called(path, chunk))
 
     def _members(self, part: Part, wanted: set[str], seen: set[Part]) -> Iterator[Part]:
         """Yields the wanted methods of a class, and of the classes that it extends or holds."""
-        path, piece = part
-        if piece and (piece.members or _CLASS.search(piece.text)) and part not in seen:
+        path, chunk = part
+        if chunk and (chunk.members or _CLASS.search(chunk.text)) and part not in seen:
             seen.add(part)
-            yield from ((path, each) for each in piece.members if each.binds & wanted)
-            for other in self._named(path, piece):
+            yield from ((path, each) for each in chunk.members if each.binds & wanted)
+            for other in self._named(path, chunk):
                 yield from self._members(other, wanted, seen)
 
-    def _called(self, path: str, piece: Piece) -> Iterator[Part]:
-        """Yields what the call graph says that a piece calls, which finds methods of classes that it doesn't name."""
-        for edge in self._graph.edges_from(path) if piece.attributes and not piece.members else ():
-            if piece.first <= edge.site.line <= piece.last and (part := self._part_of(edge.callee)):
+    def _called(self, path: str, chunk: Chunk) -> Iterator[Part]:
+        """Yields what the call graph says that a chunk calls, which finds methods of classes that it doesn't name."""
+        for edge in self._graph.edges_from(path) if chunk.attributes and not chunk.members else ():
+            if chunk.first <= edge.site.line <= chunk.last and (part := self._part_of(edge.callee)):
                 yield part
 
-    def _find_named(self, path: str, piece: Piece) -> set[Part]:
-        """Returns the pieces that define the names that a piece uses, and the side effects of the modules on the way.
+    def _find_named(self, path: str, chunk: Chunk) -> set[Part]:
+        """Returns the chunks that define the names that a chunk uses, and the side effects of the modules on the way.
 
-        If a name is a module, every attribute that the piece uses is looked up in it.
+        If a name is a module, every attribute that the chunk uses is looked up in it.
         """
-        return set(self._named_in_script(path, piece) if is_script(path) else self._named_in_python(path, piece))
+        return set(self._named_in_script(path, chunk) if is_script(path) else self._named_in_python(path, chunk))
 
-    def _named_in_python(self, path: str, piece: Piece) -> Iterator[Part]:
-        pending = [each for name in piece.names for each in self._python.lookup(path, name)]
-        pending += self._python.lookup_dotted(path, *piece.imports)
+    def _named_in_python(self, path: str, chunk: Chunk) -> Iterator[Part]:
+        pending = [each for name in chunk.names for each in self._python.lookup(path, name)]
+        pending += self._python.lookup_dotted(path, *chunk.imports)
         modules = set[str]()
         while pending:
             symbol = pending.pop()
@@ -125,9 +125,9 @@ class Dependence:
                 yield from self._bound(symbol.path, symbol.name)
             elif symbol.path not in modules:
                 modules.add(symbol.path)
-                pending += [each for name in piece.attributes for each in self._python.lookup(symbol.path, name)]
+                pending += [each for name in chunk.attributes for each in self._python.lookup(symbol.path, name)]
 
-    def _named_in_script(self, path: str, piece: Piece) -> Iterator[Part]:
+    def _named_in_script(self, path: str, chunk: Chunk) -> Iterator[Part]:
         seen, modules = set[tuple[str, str]](), set[str]()
 
         def local(file: str, name: str) -> Iterator[Part]:
@@ -149,11 +149,11 @@ class Dependence:
             origin, own_name = self._scripts.exported(file, name) or (file, name)
             if (own_name == WHOLE or WHOLE in self._links(file).exports) and origin not in modules:
                 modules.add(origin)
-                yield from (each for attribute in piece.attributes for each in exported(origin, attribute))
+                yield from (each for attribute in chunk.attributes for each in exported(origin, attribute))
             yield from local(origin, own_name)
 
-        yield from (each for name in piece.names for each in local(path, name))
-        yield from (each for specifier in piece.imports for each in imported(path, Link(specifier, WHOLE)))
+        yield from (each for name in chunk.names for each in local(path, name))
+        yield from (each for specifier in chunk.imports for each in imported(path, Link(specifier, WHOLE)))
 
     @cached_property
     def _ambient_files(self) -> list[str]:
@@ -168,23 +168,23 @@ class Dependence:
         return dict(data)
 
     def _bound(self, path: str, name: str) -> list[Part]:
-        """Returns the pieces of a file that define or alter a top-level name."""
+        """Returns the chunks of a file that define or alter a top-level name."""
         return self._bindings(path).get(name, [])
 
     def _find_bindings(self, path: str) -> dict[str, list[Part]]:
         bindings = defaultdict[str, list[Part]](list)
-        for piece in self._pieces(path) if is_code(path) and path in self._workspace.files else ():
-            for name in piece.binds | {_SIDE_EFFECTS} if piece.is_implicit else piece.binds:
-                bindings[name].append((path, piece))
+        for chunk in self._chunks(path) if is_code(path) and path in self._workspace.files else ():
+            for name in chunk.binds | {_SIDE_EFFECTS} if chunk.is_implicit else chunk.binds:
+                bindings[name].append((path, chunk))
         return bindings
 
     def _links(self, path: str) -> Links:
         return links_of(path, self._workspace.files[path])
 
     def _part_of(self, symbol: Symbol) -> Part | None:
-        """Returns the innermost piece that holds a definition."""
+        """Returns the innermost chunk that holds a definition."""
         definition = self._graph.symbols(symbol.path).definitions.get(symbol.name)
-        found, choices, name = None, self._pieces(symbol.path), symbol.name.split(".")
+        found, choices, name = None, self._chunks(symbol.path), symbol.name.split(".")
         while definition and (around := [each for each in choices if each.first <= definition.last <= each.last]):
             found = (
                 next((each for each in around if each.binds.intersection(name)), None if found else around[0]) or found
@@ -192,5 +192,5 @@ class Dependence:
             choices = found.members if found in around else []
         return (symbol.path, found) if found else None
 
-    def _pieces(self, path: str) -> list[Piece]:
-        return pieces_of(path, self._workspace.files[path])
+    def _chunks(self, path: str) -> list[Chunk]:
+        return chunks_of(path, self._workspace.files[path])

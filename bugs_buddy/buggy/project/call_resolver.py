@@ -19,7 +19,7 @@ from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import CallGraph, Edge
 from bugs_buddy.languages.lsp import servers
 from bugs_buddy.languages.lsp.connection import LanguageServerError, RefusalError
-from bugs_buddy.languages.lsp.edges import Calls, names_defined
+from bugs_buddy.languages.lsp.edges import FileCalls, names_defined
 from bugs_buddy.languages.lsp.session import Answer, Location, Session
 from bugs_buddy.proof.syntax import TREE_SITTER
 from bugs_buddy.sandbox.interpreter import Interpreter
@@ -29,19 +29,19 @@ _SECONDS_BEFORE_RETRYING = 60  # So that a server that hangs doesn't hold up eve
 
 
 @dataclass(frozen=True)
-class Resolved:
+class ResolvedCalls:
     path: str
     edges: list[Edge]
     note: str = ""
-    """Why the server's answer is missing."""
+    """Explains why the server's answer is missing, if it is."""
 
 
-class Resolver:
-    """For one language. Each method blocks, and a server runs only during `resolve`."""
+class CallResolver:
+    """Resolves the calls of one language. Each method blocks, and a server runs only during `resolve`."""
 
     def __init__(self, root: Path, settings: ProjectSettings, *, scripts: bool) -> None:
         self._root, self._settings, self._scripts = root, settings, scripts
-        self._command = _chosen(root, settings, scripts)
+        self._command = _choose_command(root, settings, scripts)
         self._sessions: set[Session] = set()
         self._lock, self._is_closed = threading.Lock(), False
         self._failure: tuple[float, str] | None = None
@@ -50,17 +50,16 @@ class Resolver:
 
     @property
     def absence(self) -> str:
-        """Why there is no server to try, if there is none."""
+        """The note that explains why there is no server to try. It is empty if there is one."""
         if not self._command:
             return "Calls were resolved by tree-sitter alone, since lsp.command turns the language server off."
-        return (
-            "" if servers.program_at(self._command[0], self._root) else self._note("is not installed", is_missing=True)
-        )
+        is_installed = servers.find_program(self._command[0], self._root)
+        return "" if is_installed else self._note("is not installed", is_missing=True)
 
     def resolve(
         self, workspace: Workspace, graph: CallGraph, paths: Sequence[str], meanwhile: Callable[[str], object]
-    ) -> Iterator[Resolved]:
-        """`meanwhile` is other work on a file, which is done while a server is busy with it."""
+    ) -> Iterator[ResolvedCalls]:
+        """Yields the edges of each file. `meanwhile` does other work on a file while the server is busy with it."""
         done, note = 0, self.absence
         if self._failure and time.monotonic() < self._failure[0]:
             note = note or self._failure[1]
@@ -72,7 +71,7 @@ class Resolver:
             except LanguageServerError as error:
                 note = self._note(str(error))
                 self._failure = time.monotonic() + _SECONDS_BEFORE_RETRYING, note
-        yield from (Resolved(path, graph.edges_from(path), note) for path in paths[done:] if not self._is_closed)
+        yield from (ResolvedCalls(path, graph.edges_from(path), note) for path in paths[done:] if not self._is_closed)
 
     def close(self) -> None:
         with self._lock:
@@ -82,39 +81,41 @@ class Resolver:
 
     def _through_server(
         self, workspace: Workspace, graph: CallGraph, paths: Sequence[str], meanwhile: Callable[[str], object]
-    ) -> Iterator[Resolved]:
-        """A thread does the asking, so that the server works on one batch of files while we read the next."""
+    ) -> Iterator[ResolvedCalls]:
+        """A thread sends the requests, so that the server works on one batch of files while we read the next."""
         own = [path for path in workspace.files if is_code(path) and is_script(path) == self._scripts]
-        with ThreadPoolExecutor(1) as asking, self._session(workspace) as session:
-            began, names = asking.submit(session.begin, own), names_defined(workspace, own)
+        with ThreadPoolExecutor(1) as requests, self._session(workspace) as session:
+            initialized, names = requests.submit(session.begin, own), names_defined(workspace, own)
 
             def prepare(batch: Sequence[str]) -> None:
-                began.result()
+                initialized.result()
                 session.prepare(batch)
 
-            def answers_for(files: dict[str, Calls]) -> dict[Location, Answer]:
-                began.result()
-                asked = [each for calls in files.values() for each in calls.in_doubt]
+            def answers_for(files: dict[str, FileCalls]) -> dict[Location, Answer]:
+                initialized.result()
+                asked = [each for calls in files.values() for each in calls.ambiguous]
                 return dict(zip(asked, session.definitions_or_refusals(asked), strict=True))
 
             pending = []
             for batch in (paths[at : at + _OPENED_AT_ONCE] for at in range(0, len(paths), _OPENED_AT_ONCE)):
-                asking.submit(prepare, batch)
-                files = {path: Calls(graph, path, workspace.text(path), names) for path in batch if not self._is_closed}
-                pending.append((files, asking.submit(answers_for, files)))
-            asking.submit(session.close)  # Its memory is free while the graph is built.
+                requests.submit(prepare, batch)
+                files = {
+                    path: FileCalls(graph, path, workspace.text(path), names) for path in batch if not self._is_closed
+                }
+                pending.append((files, requests.submit(answers_for, files)))
+            requests.submit(session.close)  # Its memory is free while the graph is built.
             for files, answers in pending:
                 for path in files:
                     meanwhile(path)
                 for path, calls in files.items():
                     try:
-                        yield Resolved(path, calls.edges(answers.result()))
+                        yield ResolvedCalls(path, calls.edges(answers.result()))
                     except RefusalError as error:
-                        yield Resolved(path, graph.edges_from(path), self._note(str(error)))
+                        yield ResolvedCalls(path, graph.edges_from(path), self._note(str(error)))
 
     @contextmanager
     def _session(self, workspace: Workspace) -> Iterator[Session]:
-        program = servers.program_at(self._command[0], self._root) or self._command[0]
+        program = servers.find_program(self._command[0], self._root) or self._command[0]
         options = self._settings.lsp.initialization_options if _is_configured(self._settings, self._scripts) else {}
         server = servers.server_for(self._command, program, None if self._scripts else self._python(), options)
         with self._lock:
@@ -137,7 +138,7 @@ class Resolver:
         install = servers.install_command(self._command)
         if is_missing and install:
             cure = f"To install it: {install}"
-        elif self._command == servers.words_of(self._settings.lsp.command):
+        elif self._command == servers.split_command(self._settings.lsp.command):
             usual = servers.install_command(["tsc" if self._scripts else "ty"])
             cure = f"Mend lsp.command, or remove it and run: {usual}"
         else:
@@ -147,14 +148,14 @@ class Resolver:
 
 def _is_configured(settings: ProjectSettings, scripts: bool) -> bool:
     """Whether the `lsp` settings are for this language."""
-    command = servers.words_of(settings.lsp.command)
-    suits = servers.suits(command, scripts=scripts) if command else None
+    command = servers.split_command(settings.lsp.command)
+    serves_language = servers.serves_language(command, scripts=scripts) if command else None
     stated = settings.language if "language" in settings.model_fields_set else None
-    return suits if suits is not None else stated is None or (stated != "python") == scripts
+    return serves_language if serves_language is not None else stated is None or (stated != "python") == scripts
 
 
-def _chosen(root: Path, settings: ProjectSettings, scripts: bool) -> list[str]:
-    command = servers.words_of(settings.lsp.command)
+def _choose_command(root: Path, settings: ProjectSettings, scripts: bool) -> list[str]:
+    command = servers.split_command(settings.lsp.command)
     if settings.lsp.command is not None and command in ([], ["none"]):
         return []
     return command if command and _is_configured(settings, scripts) else servers.default_command(root, scripts=scripts)

@@ -1,4 +1,4 @@
-"""A file cut into the pieces that can change apart from each other: top-level statements, and methods."""
+"""Splits a file into the chunks that can change independently: top-level statements and methods. It reads Python."""
 
 from __future__ import annotations
 
@@ -18,72 +18,72 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 @dataclass(eq=False)
-class Piece:
+class Chunk:
     first: int
     last: int
     text: str
-    """A class's leaves out its methods."""
+    """The source. For a class it leaves out the methods, which are chunks of their own."""
     binds: set[str] = field(default_factory=set)
-    """The top-level names that it defines or alters. A method has its own name here."""
+    """The top-level names that it defines or alters. For a method, its own name."""
     names: set[str] = field(default_factory=set)
-    """Those that it uses, other than its own locals."""
+    """The names that it uses, other than its own locals."""
     attributes: set[str] = field(default_factory=set)
     imports: list[str] = field(default_factory=list)
-    """Those that it makes for itself."""
-    owner: Piece | None = None
-    members: list[Piece] = field(default_factory=list)
-    is_in_a_table: bool = False
-    """It is a function in an object, so any code that names the object may reach it by a key."""
+    """What it imports for itself: dotted names in Python, and specifiers in a script."""
+    owner: Chunk | None = None
+    members: list[Chunk] = field(default_factory=list)
+    is_object_member: bool = False
+    """It is a function in an object literal, so any code that names the object may reach it by a key."""
     is_implicit: bool = False
     """It runs without being named: a constructor or operator of its class, or a statement run for its effect."""
 
 
-def python_pieces(file: File) -> list[Piece]:
-    text, pieces = file.text or "", list[Piece]()
+def python_chunks(file: File) -> list[Chunk]:
+    text, chunks = file.text or "", list[Chunk]()
     try:
         with warnings.catch_warnings(action="ignore"):
             module = ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return [Piece(1, text.count("\n") + 1, text, is_implicit=True)]
+        return [Chunk(1, text.count("\n") + 1, text, is_implicit=True)]
     lines = split_lines(text)
     for statement in module.body:
         is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
         if is_text or (isinstance(statement, ast.If) and "'__main__'" in ast.unparse(statement.test)):
             continue
         if not isinstance(statement, ast.Import | ast.ImportFrom):
-            pieces.append(piece := _piece(statement, lines, symbols_of(file).all_imports))
+            chunks.append(chunk := _chunk(statement, lines, symbols_of(file).all_imports))
             outside = list(_outside_definitions(statement))
-            piece.binds = set(_bound(outside))
+            chunk.binds = set(_bound(outside))
             is_bare = not any(isinstance(each, ast.Import | ast.ImportFrom) for each in outside)
             is_effect = isinstance(statement, ast.Expr | ast.Raise | ast.Assert)
-            piece.is_implicit = is_bare and (is_effect or not piece.binds)
-    return pieces
+            chunk.is_implicit = is_bare and (is_effect or not chunk.binds)
+    return chunks
 
 
-def _piece(node: ast.stmt, lines: list[str], imports: list[Import]) -> Piece:
+def _chunk(node: ast.stmt, lines: list[str], imports: list[Import]) -> Chunk:
     first, last = first_line(node), node.end_lineno or node.lineno
     inner = node.body if isinstance(node, ast.ClassDef) else []
-    apart = [each for each in inner if isinstance(each, (*_FUNCTIONS, ast.ClassDef))]
-    piece = Piece(first, last, "", members=[_piece(each, lines, imports) for each in apart])
-    for member, inside in zip(piece.members, apart, strict=True):
-        member.owner, member.binds, member.is_implicit = piece, {inside.name}, inside.name.endswith("__")
-    taken = {number for each in piece.members for number in range(each.first, each.last + 1)}
+    separate = [each for each in inner if isinstance(each, (*_FUNCTIONS, ast.ClassDef))]
+    chunk = Chunk(first, last, "", members=[_chunk(each, lines, imports) for each in separate])
+    for member, inside in zip(chunk.members, separate, strict=True):
+        member.owner, member.binds, member.is_implicit = chunk, {inside.name}, inside.name.endswith("__")
+    taken = {number for each in chunk.members for number in range(each.first, each.last + 1)}
     own = (lines[number - 1] for number in range(first, last + 1) if number not in taken)
-    piece.text = "\n".join(filter(str.strip, own) if apart else own)
-    nodes = [each for child in ast.iter_child_nodes(node) if child not in apart for each in ast.walk(child)]
-    piece.imports = [each.target for each in imports if first <= each.line <= last and each.line not in taken]
+    chunk.text = "\n".join(filter(str.strip, own) if separate else own)
+    nodes = [each for child in ast.iter_child_nodes(node) if child not in separate for each in ast.walk(child)]
+    chunk.imports = [each.target for each in imports if first <= each.line <= last and each.line not in taken]
     for each in nodes:
         if isinstance(each, ast.Name):
-            piece.names.add(each.id)
+            chunk.names.add(each.id)
         elif isinstance(each, ast.Attribute):
-            piece.attributes.add(each.attr)
+            chunk.attributes.add(each.attr)
     if isinstance(node, _FUNCTIONS):
-        piece.names -= _locals(node)
+        chunk.names -= _locals(node)
     for each in (node, *nodes):
         for written in _code_in_strings(each):
-            piece.names.update(WORD.findall(written))
-            piece.attributes.update(re.findall(r"\.(\w+)", written))
-    return piece
+            chunk.names.update(WORD.findall(written))
+            chunk.attributes.update(re.findall(r"\.(\w+)", written))
+    return chunk
 
 
 def _locals(function: ast.FunctionDef | ast.AsyncFunctionDef) -> set[str]:
@@ -97,7 +97,7 @@ def _locals(function: ast.FunctionDef | ast.AsyncFunctionDef) -> set[str]:
 
 
 def _code_in_strings(node: ast.AST) -> Iterator[str]:
-    """Quoted types, and a docstring's examples."""
+    """Yields quoted type annotations, and the examples in docstrings."""
     if hint := getattr(node, "annotation", None) or getattr(node, "returns", None):
         yield from (e.value for e in ast.walk(hint) if isinstance(e, ast.Constant) and isinstance(e.value, str))
     if isinstance(node, ast.Constant) and isinstance(node.value, str) and ">>>" in node.value:

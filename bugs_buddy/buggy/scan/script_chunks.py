@@ -1,4 +1,4 @@
-"""The pieces of a TypeScript or JavaScript file."""
+"""Splits a TypeScript or JavaScript file into chunks."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from bugs_buddy.buggy.scan.pieces import WORD, Piece
+from bugs_buddy.buggy.scan.chunks import WORD, Chunk
 from bugs_buddy.core.workspace import File
 from bugs_buddy.languages.parsing import first_line, last_line, text_of
 from bugs_buddy.languages.typescript.declarations import Declaration, declarations
@@ -22,21 +22,21 @@ _TYPE_IN_A_COMMENT = re.compile(r"@\w+\s+\{(.*)\}")
 _TYPEDEF = re.compile(r"@(?:typedef|callback)\s+(?:\{.*\}\s*)?([\w$]+)")
 
 
-def script_pieces(path: str, file: File) -> list[Piece]:
+def script_chunks(path: str, file: File) -> list[Chunk]:
     root = tree_of(path, file)
     declared = [each for each in declarations(root).values() if each.reach or each.is_method]
-    top: list[Piece] = []
+    top: list[Chunk] = []
     for statement in root.named_children:
         if statement.type == "comment":
             if types := _TYPEDEF.findall(text := text_of(statement)):
-                top.append(Piece(0, 0, text, set(types), _types_in(text)))
-        elif not _only_links(statement):
+                top.append(Chunk(0, 0, text, set(types), _types_in(text)))
+        elif not _only_imports_or_exports(statement):
             inside = [each for each in declared if statement.start_byte <= each.node.start_byte < statement.end_byte]
             top += _statement(statement, inside)
     return top
 
 
-def _only_links(statement: Node) -> bool:
+def _only_imports_or_exports(statement: Node) -> bool:
     if statement.type == "export_statement":
         return not (field(statement, "declaration") or field(statement, "value"))
     if statement.type in _VARIABLES:
@@ -46,51 +46,51 @@ def _only_links(statement: Node) -> bool:
     return statement.type == "import_statement" or bool(is_list)
 
 
-def _statement(statement: Node, inside: list[Declaration]) -> Iterator[Piece]:
-    """The methods of its classes and objects are pieces of their own."""
+def _statement(statement: Node, inside: list[Declaration]) -> Iterator[Chunk]:
+    """Yields the chunks of a top-level statement. The methods of its classes and objects are chunks of their own."""
     members = [each for each in inside if not each.is_class and each.whole.parent != statement.parent]
     members = [each for each in members if each.whole.type not in (*_VARIABLES, "variable_declarator")]
-    piece = _piece(statement, _comment_above(statement), [each.whole for each in members])
+    chunk = _chunk(statement, _comment_above(statement), [each.whole for each in members])
     for each in members:
-        piece.members.append(member := _piece(each.whole, each.comment, []))
+        chunk.members.append(member := _chunk(each.whole, each.comment, []))
         name = each.name.rpartition(".")[2]
-        member.owner, member.binds, member.is_implicit = piece, {name}, name in ("constructor", "toString", "valueOf")
-        member.is_in_a_table = name != each.name and getattr(each.whole.parent, "type", "") == "object"
+        member.owner, member.binds, member.is_implicit = chunk, {name}, name in ("constructor", "toString", "valueOf")
+        member.is_object_member = name != each.name and getattr(each.whole.parent, "type", "") == "object"
         if name == each.name:  # It is in an exported object, and can be imported alone.
-            member.owner = piece if re.search(r"\bthis\b", member.text) else None
+            member.owner = chunk if re.search(r"\bthis\b", member.text) else None
             yield member
-    piece.binds = {*_bound(statement), *(each.name.partition(".")[0] for each in inside if each not in members)}
+    chunk.binds = {*_bound(statement), *(each.name.partition(".")[0] for each in inside if each not in members)}
     is_call = statement.type == "expression_statement" and parts(statement)[0].type == "call_expression"
-    piece.is_implicit = not piece.binds or is_call or statement.has_error
-    yield piece
+    chunk.is_implicit = not chunk.binds or is_call or statement.has_error
+    yield chunk
 
 
-def _piece(node: Node, comment: str, apart: list[Node]) -> Piece:
+def _chunk(node: Node, comment: str, separate: list[Node]) -> Chunk:
     text = text_of(node)
-    for each in apart:
+    for each in separate:
         text = text.replace(text_of(each), "", 1)
-    if apart:
+    if separate:
         text = re.sub(r"/\*.*?\*/|^\s*//.*?$|[\s,]+", "", text, flags=re.S | re.M)
-    piece = Piece(first_line(node), last_line(node), f"{comment}\n{text}", names=_types_in(comment))
+    chunk = Chunk(first_line(node), last_line(node), f"{comment}\n{text}", names=_types_in(comment))
     pending = [(node, frozenset[str]())]
     while pending:
         each, local = pending.pop()
         if each.type in FUNCTIONS:
             local |= set(_locals(each))
         if each.type in _NAMES and (text_of(each) not in local or each.type == "type_identifier"):
-            piece.names.add(text_of(each))
+            chunk.names.add(text_of(each))
         elif each.type in _ATTRIBUTES:
-            piece.attributes.add(text_of(each))
+            chunk.attributes.add(text_of(each))
         elif each.type == "nested_type_identifier":
-            piece.attributes.add(text_of(field(each, "name")))
+            chunk.attributes.add(text_of(field(each, "name")))
         elif each.type == "call_expression" and text_of(field(each, "function")) in ("require", "import"):
-            piece.imports += map(unquoted, parts(field(each, "arguments"))[:1])
-        pending += [(child, local) for child in each.named_children if child not in apart]
-    return piece
+            chunk.imports += map(unquoted, parts(field(each, "arguments"))[:1])
+        pending += [(child, local) for child in each.named_children if child not in separate]
+    return chunk
 
 
 def _locals(function: Node) -> Iterator[str]:
-    """Those that hold throughout it. One in an inner block may hide a top-level name only there."""
+    """Yields the names that are local throughout a function. One in an inner block hides a name only there."""
     yield from bound_names(field(function, "parameters") or field(function, "parameter"))
     for statement in parts(field(function, "body")):
         if statement.type in _VARIABLES:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bugs_buddy.buggy.scan.dependence import Dependence
+from bugs_buddy.buggy.scan.fingerprints import Fingerprinter
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import Symbol, call_graph
 
@@ -105,7 +105,7 @@ def affected(files, old, new):
     assert sum(text.count(old) for text in files.values()) == 1
     before = Workspace.of_texts(files)
     after = Workspace.of_texts({path: text.replace(old, new) for path, text in files.items()})
-    graph, one, other = call_graph(after), Dependence(before), Dependence(after)
+    graph, one, other = call_graph(after), Fingerprinter(before), Fingerprinter(after)
     functions = [
         Symbol(path, name)
         for path in files
@@ -164,7 +164,9 @@ def test_an_edit_to_a_script_affects_what_rests_on_it(old, new, names):
 def test_line_endings_and_a_byte_order_mark_change_nothing():
     for files, path, name in ((PYTHON, "app.py", "by_alias"), (SCRIPTS, "src/app.ts", "byAlias")):
         saved = {each: "\ufeff" + text.replace("\n", "\r\n") for each, text in files.items()}
-        clean, other = (Dependence(Workspace.of_texts(each)).fingerprint(Symbol(path, name)) for each in (files, saved))
+        clean, other = (
+            Fingerprinter(Workspace.of_texts(each)).fingerprint(Symbol(path, name)) for each in (files, saved)
+        )
         assert clean and clean == other
 
 

@@ -1,4 +1,4 @@
-"""How another file can import the names that some code uses in a function's module."""
+"""Works out the imports that a generated test needs in order to use the names of a function's module."""
 
 from __future__ import annotations
 
@@ -12,16 +12,16 @@ from bugs_buddy.languages.typescript.types import signature_of
 
 
 def imports_for(workspace: Workspace, path: str, function: str, code: str) -> dict[str, tuple[str, str | None]]:
-    """For each of the project's names that it reads: the file, and what that exports it as, if it does."""
+    """Maps each project name that `code` reads to its file, and to its exported name or None if it has none."""
     nodes = list(walk(parse(code, grammar_for(path))))
     local = {name for node in nodes if node.type == "formal_parameters" for name in bound_names(node)} | {"result"}
     read = dict.fromkeys(text_of(node) for node in nodes if node.type == "identifier")
-    homes = {name: resolver(workspace).origin(path, name) for name in _top_level_names(workspace, path)}
-    homes |= signature_of(workspace, path, function).names
+    origins = {name: resolver(workspace).origin(path, name) for name in _top_level_names(workspace, path)}
+    origins |= signature_of(workspace, path, function).names
     return {
-        name: (home[0], _exported_as(workspace, *home))
+        name: (origin[0], _exported_as(workspace, *origin))
         for name in read
-        if name not in local and (home := homes.get(name))
+        if name not in local and (origin := origins.get(name))
     }
 
 

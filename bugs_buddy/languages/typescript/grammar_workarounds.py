@@ -1,4 +1,4 @@
-"""Valid TypeScript that tree-sitter's grammar can't read, and spellings of the same length that it can."""
+"""Rewrites valid TypeScript that tree-sitter's grammar can't parse into text of the same length that it can."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 
 _COMMENTS = rb"(?:\s|//[^\n]*+|/\*(?:[^*]|\*(?!/))*+\*/)"
 # Each pattern's group is filled with the byte beside it.
-_GAPS = [
+_WORKAROUNDS = [
     # A generic call signature, after a member with no semicolon.
     (rb"(?:[\w\])}\"']|(?<!=)>)" + _COMMENTS + rb"*?\n[ \t]*([ \t])<\w", b";"),
     (rb"\bexport\s+(type)\s*\*", b" "),
@@ -20,9 +20,9 @@ _GAPS = [
 ]
 
 
-def respelled(data: bytes) -> bytes:
+def apply_workarounds(data: bytes) -> bytes:
     result = bytearray(data)
-    for pattern, filler in _GAPS:
+    for pattern, filler in _WORKAROUNDS:
         for match in re.finditer(pattern, data):
             result[match.start(1) : match.end(1)] = re.sub(rb"[^\r\n]", filler, match[1])
     return bytes(result)
