@@ -1,45 +1,23 @@
-import textwrap
+from pathlib import Path
 
 import pytest
 
 from bugs_buddy.languages.python.mutations import Module
-from bugs_buddy.languages.python.mutations.bug_operators import can_be_undone, places_for, slips_at
+from bugs_buddy.languages.python.mutations.bug_operators import (
+    KINDS,
+    TEST_ONLY_KINDS,
+    can_be_undone,
+    places_for,
+    slips_at,
+)
 
-CODE = textwrap.dedent("""\
-    SECONDS_A_MINUTE = 60
-
-
-    class Queue:
-        def __init__(self, items, limit=None):
-            self._items = list(items)
-            self._cache = {}
-            self.limit = limit
-            self.added = 0
-            self.taken = 0
-
-        def add(self, item, tags=None):
-            if tags is None:
-                tags = []
-            if self.limit is not None and len(self._items) >= self.limit:
-                raise OverflowError("full")
-            tags.append("new")
-            self._items.append((item, tags))
-            self.added += 1
-            self._cache.clear()
-
-        def wait(self, first, last):
-            if first > last:
-                raise ValueError("backwards")
-            if last not in self._cache:
-                self._cache[last] = (last - first + 1) * SECONDS_A_MINUTE
-            return max(self._cache[last], self.added - self.taken, divmod(last, first)[0])
-""")
+CODE = Path(__file__).with_name("queue_sample.txt").read_text("utf-8")
 MODULE = Module("queue.py", CODE)
-SLIPS = slips_at(MODULE, range(1, 40))
+BUGS = slips_at(MODULE, range(1, 40))
 
 
-def after(slip):
-    return CODE[: slip.start] + slip.text + CODE[slip.end :]
+def after(bug):
+    return CODE[: bug.start] + bug.text + CODE[bug.end :]
 
 
 @pytest.mark.parametrize(
@@ -64,11 +42,11 @@ def after(slip):
     ],
 )
 def test_each_kind_is_planted_where_it_fits(kind, gone):
-    assert any(slip.kind == kind and gone not in after(slip) for slip in SLIPS)
+    assert any(bug.kind == kind and gone not in after(bug) for bug in BUGS)
 
 
-def test_every_slip_compiles_differs_and_leaves_tidy_lines():
-    texts = [after(slip) for slip in SLIPS]
+def test_every_bug_compiles_differs_and_leaves_tidy_lines():
+    texts = [after(bug) for bug in BUGS]
     assert len({CODE, *texts}) == len(texts) + 1
     for text in texts:
         compile(text, "queue.py", "exec")
@@ -76,23 +54,56 @@ def test_every_slip_compiles_differs_and_leaves_tidy_lines():
 
 
 def test_a_dropped_statement_counts_wherever_it_could_go_back():
-    (slip,) = [each for each in SLIPS if each.kind == "dropped update" and "self.added += 1" not in after(each)]
-    lines = {after(slip).split("\n")[line - 1].strip() for line in places_for(MODULE, slip)}
+    (bug,) = [each for each in BUGS if each.kind == "dropped update" and "self.added += 1" not in after(each)]
+    lines = {after(bug).split("\n")[line - 1].strip() for line in places_for(MODULE, bug)}
     assert 'tags.append("new")' in lines and "if tags is None:" not in lines  # It must stay below the guard.
 
 
 def test_repair_undoes_a_boundary_and_not_a_dropped_guard():
-    verdicts = {slip.kind: can_be_undone(MODULE, slip) for slip in SLIPS}
+    verdicts = {bug.kind: can_be_undone(MODULE, bug) for bug in BUGS}
     assert verdicts["boundary"] and not verdicts["dropped guard"]
 
 
-def test_a_change_to_another_row_of_a_table_is_no_cure():
+def test_a_change_to_another_row_of_a_table_is_no_repair():
     module = Module("sizes.py", "SIZES = [\n    2.5,\n    6.5,\n]\n")  # 2.6 and 5.5 have the same digits.
-    (slip,) = [each for each in slips_at(module, [1]) if each.text == "2.6"]
-    assert not can_be_undone(module, slip)
+    (bug,) = [each for each in slips_at(module, [1]) if each.text == "2.6"]
+    assert not can_be_undone(module, bug)
 
 
 def test_a_lambda_in_the_function_does_not_stop_a_dropped_statement_being_placed():
     code = "def add(self, item):\n    key = lambda each: each\n    self.items.append(key(item))\n    self.count += 1\n"
     module = Module("bag.py", code)
-    assert any(places_for(module, slip) for slip in slips_at(module, [3, 4]))
+    assert any(places_for(module, bug) for bug in slips_at(module, [3, 4]))
+
+
+def test_the_kinds_that_packs_store_keep_their_names():
+    wrong = (
+        "operator, grouping, variable, attribute, key, constant, unit, pattern, exception, control flow, indentation"
+    )
+    dropped = "guard, branch, return, update, argument, condition, call, term, item"
+    stored = {f"wrong {each}" for each in wrong.split(", ")} | {f"dropped {each}" for each in dropped.split(", ")}
+    stored |= {"boundary", "off by one", "truthiness", "swapped arguments", "similar call", "missing copy"}
+    stored |= {"shared default", "stale cache", "reordered statements", "repeated slip", "swapped results"}
+    assert TEST_ONLY_KINDS < stored <= KINDS
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "old", "new"),
+    [
+        ("wrong key", 'return a["start"], a["end"] * 2', '"start"', '"end"'),
+        ("wrong pattern", 'return re.match(r"\\d+", a)', "+", "*"),
+        ("dropped item", 'return a in ("x", "y", "z")', '"x", ', ""),
+        ("wrong control flow", "while a.more():\n        a.take(b)", "while", "if"),
+        (
+            "reordered statements",
+            "a.append(b)\n    b.append(len(a))",
+            "a.append(b)\n    b.append(len(a))",
+            "b.append(len(a))\n    a.append(b)",
+        ),
+        ("repeated slip", "a.x = a.low < b\n    a.y = a.high < b", "<", "<="),
+    ],
+)
+def test_a_kind_writes_the_mistake_that_it_names(kind, body, old, new):
+    code = f"def f(a, b):\n    {body}\n"
+    bugs = [each for each in slips_at(Module("m.py", code), [2, 3]) if each.kind == kind]
+    assert code.replace(old, new) in [code[: each.start] + each.text + code[each.end :] for each in bugs]

@@ -16,7 +16,7 @@ from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import call_graph
 from bugs_buddy.languages.python.mutations import Hints, Module, Mutation, mutations_at
 from bugs_buddy.languages.python.mutations.repair_operators import further_mutations_at
-from bugs_buddy.languages.python.mutations.repair_operators.setting import WORD
+from bugs_buddy.languages.python.mutations.site import WORD
 from bugs_buddy.proof.language import Mutator, language_of
 from bugs_buddy.proof.repair.search import Candidate, proposed
 from bugs_buddy.proof.report import Suspect

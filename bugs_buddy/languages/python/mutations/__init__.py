@@ -1,25 +1,26 @@
-"""Small changes to Python source that keep its formatting. They propose repairs, and probe a weak specification."""
+"""Mutations are small changes to Python source that keep its formatting. They plant bugs and propose repairs.
+
+Every mutation comes from an operator in `operators/`, and `operators/base.py` shows how to add one. Each of the three
+purposes of an operator has its entry point: `mutations_at` here, `wide_repair.py` and `planting/`.
+"""
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Collection, Iterator
 
-from bugs_buddy.languages.python.mutations.expressions import expression_mutations
-from bugs_buddy.languages.python.mutations.guards import guard_mutations
-from bugs_buddy.languages.python.mutations.site import Hints, Module, Mutation, Site
-from bugs_buddy.languages.python.mutations.statements import statement_mutations
+from bugs_buddy.languages.python.mutations.module import Module
+from bugs_buddy.languages.python.mutations.mutation import Hints, Mutation
+from bugs_buddy.languages.python.mutations.mutation_site import sites_at
+from bugs_buddy.languages.python.mutations.operators.base import Purpose
+from bugs_buddy.languages.python.mutations.registry import mutations_for
 
 __all__ = ["Hints", "Module", "Mutation", "mutations_at"]
 
 
 def mutations_at(module: Module, lines: Collection[int], hints: Hints) -> Iterator[Mutation]:
-    """Of each statement that has one of these lines. Some may not compile."""
-    for statement, function in module.statements:
-        if not module.own_lines(statement).isdisjoint(lines):
-            site = Site(module, statement, function, hints)
-            for node in site.expressions():
-                yield from expression_mutations(site, node)
-            if function and not isinstance(statement, ast.ClassDef):
-                yield from statement_mutations(site)
-                yield from guard_mutations(site)
+    """Yields the candidate repairs of each statement that has one of these lines. Some may not compile.
+
+    Hidden checks and grades depend on these mutations and on their order.
+    """
+    for site in sites_at(module, lines, hints):
+        yield from mutations_for(Purpose.REPAIR, site)

@@ -1,4 +1,4 @@
-"""What a statement reads, writes and may do besides. In doubt, it does."""
+"""Works out what a statement reads, writes and may do besides. Where in doubt, it assumes the effect."""
 
 from __future__ import annotations
 
@@ -6,50 +6,45 @@ import ast
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from bugs_buddy.languages.python.mutations.bug_operators.facts import name_of
+from bugs_buddy.languages.python.mutations.site import name_of
 
 Path = tuple[str, ...]
-"""A variable, then attributes. An item counts as its container."""
-_PURE_FUNCTIONS = frozenset(
-    {
-        *("len", "abs", "min", "max", "sum", "round", "int", "float", "str", "bool", "repr", "isinstance", "range"),
-        *("list", "dict", "set", "frozenset", "tuple", "sorted", "reversed", "enumerate", "zip", "any", "all", "type"),
-        *("divmod", "ord", "chr", "hasattr", "getattr", "callable", "bytes", "deque", "defaultdict", "Counter"),
-    }
-)
-_PURE_METHODS = frozenset(
-    {
-        *("get", "keys", "values", "items", "copy", "index", "count", "find", "join", "split", "format", "replace"),
-        *("strip", "lstrip", "rstrip", "lower", "upper", "startswith", "endswith", "partition", "isdigit"),
-    }
-)
-_CHANGES_RECEIVER = frozenset(
-    {
-        *("append", "appendleft", "extend", "insert", "add", "update", "setdefault", "pop", "popleft", "popitem"),
-        *("remove", "discard", "clear", "sort", "reverse", "move_to_end"),
-    }
-)
+"""A variable followed by attributes. An item counts as its container."""
+_PURE_FUNCTIONS = {
+    *("len", "abs", "min", "max", "sum", "round", "int", "float", "str", "bool", "repr", "isinstance", "range"),
+    *("list", "dict", "set", "frozenset", "tuple", "sorted", "reversed", "enumerate", "zip", "any", "all", "type"),
+    *("divmod", "ord", "chr", "hasattr", "getattr", "callable", "bytes", "deque", "defaultdict", "Counter"),
+}
+_PURE_METHODS = {
+    *("get", "keys", "values", "items", "copy", "index", "count", "find", "join", "split", "format", "replace"),
+    *("strip", "lstrip", "rstrip", "lower", "upper", "startswith", "endswith", "partition", "isdigit"),
+}
+_CHANGES_RECEIVER = {
+    *("append", "appendleft", "extend", "insert", "add", "update", "setdefault", "pop", "popleft", "popitem"),
+    *("remove", "discard", "clear", "sort", "reverse", "move_to_end"),
+}
 
 
 @dataclass
 class Effects:
     reads: set[Path] = field(default_factory=set)
     binds: set[Path] = field(default_factory=set)
-    """Variables."""
+    """The variables that it assigns."""
     changes: set[Path] = field(default_factory=set)
-    """Objects, and their attributes."""
-    suspects: set[Path] = field(default_factory=set)
-    """Objects handed to unknown code."""
+    """The objects and attributes that it changes."""
+    escapes: set[Path] = field(default_factory=set)
+    """The objects that it hands to unknown code."""
     exits: bool = False
     is_opaque: bool = False
+    """Whether it runs unknown code."""
     may_fail: bool = False
 
-    def feeds(self, other: Effects) -> bool:
+    def affects(self, other: Effects) -> bool:
         """Whether it surely writes something that the other uses."""
         return overlap(self.binds | self.changes, other.reads | other.binds | other.changes)
 
-    def may_feed(self, other: Effects) -> bool:
-        return self.feeds(other) or overlap(self.suspects, other.reads | other.changes)
+    def may_affect(self, other: Effects) -> bool:
+        return self.affects(other) or overlap(self.escapes, other.reads | other.changes)
 
 
 def overlap(some: Iterable[Path], others: set[Path]) -> bool:
@@ -75,7 +70,8 @@ def effects_of(statement: ast.AST) -> Effects:
     for node in ast.walk(statement):
         match node:
             case ast.Name() | ast.Attribute() | ast.Subscript():
-                inner |= {node.value} if isinstance(node, ast.Attribute) else set()
+                if isinstance(node, ast.Attribute):
+                    inner.add(node.value)
                 effects.may_fail |= isinstance(node, ast.Subscript)
                 if not isinstance(node.ctx, ast.Load):
                     (effects.binds if isinstance(node, ast.Name) else effects.changes).add(path_of(node))
@@ -99,7 +95,7 @@ def effects_of(statement: ast.AST) -> Effects:
                 effects.binds |= {(name,) for name in names}
             case ast.With() | ast.AsyncWith():
                 effects.is_opaque = True
-    for paths in (effects.reads, effects.binds, effects.changes, effects.suspects):
+    for paths in (effects.reads, effects.binds, effects.changes, effects.escapes):
         paths.discard(())
     return effects
 
@@ -116,4 +112,4 @@ def _note_call(effects: Effects, call: ast.Call) -> None:
     else:
         effects.is_opaque = True
         is_inherited = name_of(getattr(call.func, "value", None)) == "super"
-        effects.suspects |= {("self",) if is_inherited else receiver, *map(path_of, arguments)}
+        effects.escapes |= {("self",) if is_inherited else receiver, *map(path_of, arguments)}

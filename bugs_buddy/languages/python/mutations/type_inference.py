@@ -1,4 +1,4 @@
-"""Which names plausibly hold the same sort of value, going by hints, assignments and use."""
+"""Guesses the types of names from annotations, assignments and use, and so which names are easily confused."""
 
 from __future__ import annotations
 
@@ -8,13 +8,14 @@ import re
 from collections import defaultdict
 from functools import lru_cache
 
-from bugs_buddy.languages.python.mutations.bug_operators.facts import facts_of, name_of
-from bugs_buddy.languages.python.mutations.site import Module
+from bugs_buddy.languages.python.mutations.module import Module
+from bugs_buddy.languages.python.mutations.site import defaults_of, key_of, name_of
 from bugs_buddy.languages.python.statements import FUNCTIONS
 
-_SORTS = {
-    name: sort
-    for sort, names in {
+# The rough type that each annotation, call or kind of node gives.
+_TYPES = {
+    name: rough_type
+    for rough_type, names in {
         "number": "int float Decimal Fraction len sum abs round ord count index find floor ceil",
         "str": "str join strip lstrip rstrip lower upper format decode JoinedStr",
         "list": "list List Sequence Iterable sorted split splitlines ListComp",
@@ -43,99 +44,99 @@ def words_of(name: str) -> set[str]:
 
 
 def are_opposites(one: str, other: str) -> bool:
-    """Such as `start_day` and `end_day`, or `x1` and `x2`."""
+    """Whether two names form a pair, such as `start_day` and `end_day`, or `x1` and `x2`."""
     first, second = words_of(one), words_of(other)
     return len(first) == len(second) and any(first ^ second <= group for group in _OPPOSITES)
 
 
-def key_of(node: ast.AST | None) -> str:
-    return node.id if isinstance(node, ast.Name) else f".{node.attr}" if isinstance(node, ast.Attribute) else ""
-
-
 @lru_cache(maxsize=8)
-def kinship_of(module: Module, scope: ast.AST) -> Kinship:
-    return Kinship(module, scope)
+def types_in(module: Module, scope: ast.AST) -> InferredTypes:
+    return InferredTypes(module, scope)
 
 
-class Kinship:
-    """Of the variables in one function or, for a whole file, of its `.attributes` and constants."""
+class InferredTypes:
+    """Describes the variables of one function or, for a whole file, its `.attributes` and constants."""
 
     def __init__(self, module: Module, scope: ast.AST) -> None:
-        self._module, self._facts = module, facts_of(module)
-        self._file = self if scope is module.tree else kinship_of(module, module.tree)
+        self._module = module
+        self._file = self if scope is module.tree else types_in(module, module.tree)
         self._hints: dict[str, str] = {}
-        self._sorts: dict[str, str] = {}
+        self._types: dict[str, str] = {}
         self._uses: dict[str, set[str]] = defaultdict(set)
         self._peers: dict[str, set[str]] = defaultdict(set)
         self._optional: set[str] = set()
         for node in module.parents_in(scope):
             self._learn(node)
 
-    def sort_of(self, node: ast.AST | None) -> str:
-        """Such as "number", "list" or a class's name. Empty if unknown."""
+    def of(self, node: ast.AST | None) -> str:
+        """Returns a rough type, such as "number", "list" or a class's name, or "" if it is unknown."""
         match node:
             case ast.Name() | ast.Attribute():
-                return self._sort(key_of(node))
+                return self._type(key_of(node))
             case ast.Constant(value):
-                return _SORTS.get(type(value).__name__, "")
+                return _TYPES.get(type(value).__name__, "")
             case ast.Call():
                 name = name_of(node)
-                if name in self._facts.functions:
-                    return _hinted_sort(self._hint(self._facts.functions[name].returns))
-                return _SORTS.get(name, name if name[:1].isupper() else "")
+                if name in self._module.functions:
+                    return _hinted_type(self._hint(self._module.functions[name].returns))
+                return _TYPES.get(name, name if name[:1].isupper() else "")
             case ast.BinOp(left, _, right):
-                return min(self.sort_of(left), self.sort_of(right), key=lambda sort: (not sort, sort == "number"))
+                return min(self.of(left), self.of(right), key=lambda each: (not each, each == "number"))
             case ast.IfExp(_, body, orelse):
-                return self.sort_of(body) or self.sort_of(orelse)
+                return self.of(body) or self.of(orelse)
             case ast.UnaryOp(operator, operand):
-                return "bool" if isinstance(operator, ast.Not) else self.sort_of(operand)
+                return "bool" if isinstance(operator, ast.Not) else self.of(operand)
             case ast.Subscript(value, ast.Slice()):
-                return self.sort_of(value)
-        return _SORTS.get(type(node).__name__, "")
+                return self.of(value)
+        return _TYPES.get(type(node).__name__, "")
+
+    def may_be_numbers(self, *nodes: ast.expr) -> bool:
+        return all(self.of(each) in ("", "number") for each in nodes)
 
     def may_be_none(self, name: str) -> bool:
         return name in self._optional
 
-    def oddity_of_mixing(self, one: str, other: str) -> float | None:
-        """None if the two would hardly be mistaken for each other."""
-        known = self._file if one.startswith(".") or one in self._facts.constants else self
-        sorts, hints = {known._sort(one), known._sort(other)}, {known._hints.get(one), known._hints.get(other)}
-        if len(sorts - {""}) == 2 or len({each for each in hints if each and "[" in each}) == 2:
+    def cost_of_confusing(self, one: str, other: str) -> float | None:
+        """Returns how unusual it is to write one name for the other, or None if hardly anyone would."""
+        known = self._file if one.startswith(".") or one in self._module.constants else self
+        types, hints = {known._type(one), known._type(other)}, {known._hints.get(one), known._hints.get(other)}
+        if len(types - {""}) == 2 or len({each for each in hints if each and "[" in each}) == 2:
             return None
         uses, other_uses = known._uses[one], known._uses[other]
-        is_same_sort = len(sorts) == 1 and sorts != {""}
-        if not is_same_sort and uses and other_uses and uses.isdisjoint(other_uses):
+        is_same_type = len(types) == 1 and types != {""}
+        if not is_same_type and uses and other_uses and uses.isdisjoint(other_uses):
             return None
         is_peer = other in known._peers[one]
         is_used_alike = bool(uses) and uses == other_uses
         if are_opposites(one, other):
             return 1.1
-        if not words_of(one).isdisjoint(words_of(other)) and (is_same_sort or is_peer or is_used_alike):
+        if not words_of(one).isdisjoint(words_of(other)) and (is_same_type or is_peer or is_used_alike):
             return 1.2
-        return 1.4 if is_peer else 1.8 if is_same_sort else 2.2 if is_used_alike and uses != {"()"} else None
+        return 1.4 if is_peer else 1.8 if is_same_type else 2.2 if is_used_alike and uses != {"()"} else None
 
-    def _sort(self, key: str) -> str:
-        is_shared = self._file is not self and (key.startswith(".") or key in self._facts.constants)
-        return self._sorts.get(key) or (self._file._sort(key) if is_shared else "")
+    def _type(self, key: str) -> str:
+        is_shared = self._file is not self and (key.startswith(".") or key in self._module.constants)
+        return self._types.get(key) or (self._file._type(key) if is_shared else "")
 
     def _hint(self, annotation: ast.expr | None) -> str:
-        return self._module.text[slice(*self._module.span(annotation))].strip("'\"") if annotation else ""
+        return self._module.text_of(annotation).strip("'\"") if annotation else ""
 
     def _declare(self, key: str, annotation: ast.expr | None) -> None:
         hint = self._hint(annotation)
         if re.search(r"\| None$|^(\w+\.)?Optional", hint):
             self._optional.add(key)
             hint = re.sub(r" \| None$|^(?:\w+\.)?Optional\[(.*)\]$", r"\1", hint)
-        if sort := _hinted_sort(hint):
-            self._hints[key], self._sorts[key] = hint, sort
+        if found := _hinted_type(hint):
+            self._hints[key], self._types[key] = hint, found
 
     def _relate(self, *nodes: ast.AST) -> None:
-        sort = next(filter(None, map(self.sort_of, nodes)), "")
+        """Notes that these are used together, and so probably have one type."""
+        found = next(filter(None, map(self.of, nodes)), "")
         keys = [key for key in map(key_of, nodes) if key]
         for one, other in itertools.permutations(keys, 2):
             self._peers[one].add(other)
-        for key in keys if sort else ():
-            self._sorts.setdefault(key, sort)
+        for key in keys if found else ():
+            self._types.setdefault(key, found)
 
     def _learn(self, node: ast.AST) -> None:
         match node:
@@ -148,16 +149,17 @@ class Kinship:
                 if name_of(node) in ("min", "max", "range") and len(arguments) > 1:
                     self._relate(*arguments)
             case ast.arguments():
-                positional = zip(reversed(node.posonlyargs + node.args), reversed(node.defaults), strict=False)
                 for each in (*node.posonlyargs, *node.args, *node.kwonlyargs):
                     self._declare(each.arg, each.annotation)
-                for each, default in (*positional, *zip(node.kwonlyargs, node.kw_defaults, strict=True)):
-                    self._relate(ast.Name(each.arg), default or each)
-                    self._optional |= {each.arg} if getattr(default, "value", 0) is None else set()
+                for each, default in defaults_of(node):
+                    self._relate(ast.Name(each.arg), default)
+                    if isinstance(default, ast.Constant) and default.value is None:
+                        self._optional.add(each.arg)
             case ast.AnnAssign(target, annotation):
-                self._declare("." * isinstance(self._facts.parents[node], ast.ClassDef) + key_of(target), annotation)
+                is_field = isinstance(self._module.parents[node], ast.ClassDef)
+                self._declare(f".{key_of(target)}" if is_field else key_of(target), annotation)
             case ast.Assign([target], value):
-                is_field = isinstance(self._facts.parents[node], ast.ClassDef)
+                is_field = isinstance(self._module.parents[node], ast.ClassDef)
                 self._relate(ast.Attribute(target, name_of(target)) if is_field else target, value)
                 self._relate_to_source(target, value)
             case ast.AugAssign(left, ast.Add() | ast.Sub(), right) | ast.BinOp(left, ast.Add() | ast.Sub(), right):
@@ -188,6 +190,6 @@ class Kinship:
                 self._relate(target, source)
 
 
-def _hinted_sort(hint: str) -> str:
+def _hinted_type(hint: str) -> str:
     head = hint.partition("[")[0].rpartition(".")[2]
-    return "" if head in ("Any", "object", "None", "Union") else _SORTS.get(head, head)
+    return "" if head in ("Any", "object", "None", "Union") else _TYPES.get(head, head)
