@@ -98,7 +98,7 @@ class _Prover:
         return proved if predicted and predicted.source != "model" else None
 
     async def _proved(self, function: Function, specification: Specification) -> Proved | None:
-        runner, workspace = await self._trier.runner(function.file), await self._trier.view_for(function.file)
+        runner, workspace = await self._trier.runner(function.file), await self._trier.workspace_for(function.file)
         investigation = Investigation(runner, workspace, Symbol(function.file, function.name), specification)
         proved, report = await investigation.prove(), investigation.report
         if not (proved or report.search.valid_inputs or report.search.examples):

@@ -37,7 +37,7 @@ def _merge_base(root: Path, revision: str) -> str | None:
     except GitMissingError:
         raise BadInputError("--diff needs git. Install it, as `apt install git` or `brew install git` does.") from None
     except GitError as error:
-        raise BadInputError(f"--diff needs a git repository, and git says of {root}: {_complaint(error)}") from None
+        raise BadInputError(f"--diff needs a git repository, and git says of {root}: {_git_message(error)}") from None
     name = re.sub(r"\.\.\.?(HEAD)?$", "", revision)
     commit = _commit(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
     if not commit and name == "HEAD":
@@ -65,8 +65,8 @@ def _output(root: Path, *arguments: str, given: bytes = b"") -> bytes:
     try:
         return run_git(root, *arguments, given=given)
     except GitError as error:
-        raise BadInputError(f"Git could not list the changes: {_complaint(error)}") from None
+        raise BadInputError(f"Git could not list the changes: {_git_message(error)}") from None
 
 
-def _complaint(error: GitError) -> str:
+def _git_message(error: GitError) -> str:
     return shortened(" ".join(error.stderr.split()), 300)

@@ -47,7 +47,7 @@ class Trier:
         runner = await self.runner(function.file)
         seconds = _RUNS_A_FUNCTION * self._project.settings.sandbox.timeout_seconds
         try:
-            workspace = await self.view_for(function.file)
+            workspace = await self.workspace_for(function.file)
             async with asyncio.timeout(max(seconds, 60)):
                 return await _search(runner, workspace, function, earlier)
         except TimeoutError:
@@ -62,7 +62,7 @@ class Trier:
             log.info("The search of %s failed.", function.name, exc_info=True)
             return FunctionResult(skipped=f"Buggy itself failed on it: {shortened(repr(error), 200)}.")
 
-    async def view_for(self, path: str) -> Workspace:
+    async def workspace_for(self, path: str) -> Workspace:
         """Returns the files as they were when the scan began, with the import roots that this file needs."""
         is_relative = bool(re.search(r"^\s*from \.", self._workspace.text(path), re.M))
         key = is_script(path) or (posixpath.dirname(path), is_relative)

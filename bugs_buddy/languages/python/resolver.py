@@ -26,7 +26,7 @@ class PythonResolver:
     """
 
     def __init__(self, workspace: Workspace, *, search_all_folders: bool = False) -> None:
-        """`search_all_folders` allows for any change to `sys.path`, at the risk of taking a file for a library."""
+        """With `search_all_folders`, any folder may be on `sys.path`, so a file can be mistaken for a library."""
         self._workspace, self._search_all_folders = workspace, search_all_folders
         self.symbols, self._imports = cache(self._read_symbols), cache(self._group_imports)
         self._module_file, self._roots = cache(self._find_module_file), cache(self._find_roots)

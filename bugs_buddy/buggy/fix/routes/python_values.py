@@ -49,9 +49,8 @@ class PythonEvaluator(Evaluator):
             owner = self.resolve(callee)
         if owner.kind == "module":
             return self._first_bound(self._resolver.lookup(owner.path, name)) or self._last_bound(owner, name)
-        found = (
-            self._last_bound(kind, each) for kind in self.class_and_bases(owner) for each in (f"self.{name}", name)
-        )
+        classes = self.class_and_bases(owner)
+        found = (self._last_bound(kind, each) for kind in classes for each in (f"self.{name}", name))
         return next(filter(None, found), None)
 
     def class_and_bases(self, kind: Value) -> list[Value]:
@@ -98,7 +97,9 @@ class PythonEvaluator(Evaluator):
         if member := self.member(self.resolve(owner), name):
             return member
         callees = (self.resolve(callee) for each in self.references(owner) if (callee := each.field("function")))
-        for kind in (kind for each in callees if (stated := each.field("return_type")) for kind in stated.parts):
+        for kind in (
+            kind for each in callees if (annotation := each.field("return_type")) for kind in annotation.parts
+        ):
             if member := self.member(self.resolve(kind), name):
                 return member
         return None
