@@ -1,1 +1,1 @@
-"""The one place that talks to a model."""
+"""Talks to language models. `model.py` chooses one, and `chat.py` runs a conversation with tools."""

@@ -1,4 +1,4 @@
-"""What a model wrote, and the action in it."""
+"""Finds the tool call in a model's reply, however the model wrote it."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ _DECODER = json.JSONDecoder(strict=False)  # Models put raw line breaks in strin
 @dataclass(frozen=True)
 class Reply:
     message: dict[str, Any]
-    """The assistant's, in OpenAI's chat format, with at most one tool call."""
+    """The assistant's message in OpenAI's chat format, with at most one tool call."""
     prompt_tokens: int = 0
     completion_tokens: int = 0
 
     def __post_init__(self) -> None:
-        """It may be the OpenAI client's object, or a dict that the policy goes on to change."""
+        """Copies the message, which may be the OpenAI client's object or a dict that the policy goes on to change."""
         object.__setattr__(self, "message", dict(to_jsonable_python(self.message, exclude_none=True)))
 
 
@@ -36,12 +36,12 @@ def call_message(number: int, name: str, arguments: str, content: str = "") -> d
 
 
 def action_in(text: str) -> dict[str, Any]:
-    """The first JSON object in the text that names a tool. It is empty if there is none."""
+    """Returns the first JSON object in the text that names a tool, or an empty dict."""
     return next(filter(None, map(as_action, objects_in(text))), {})
 
 
 def as_action(found: object) -> dict[str, Any]:
-    """Models write `name` and `arguments` as often as `tool` and `args`. It is empty if no tool is named."""
+    """Returns `tool` and `args`, which models also call `name` and `arguments`. It is empty if no tool is named."""
     if not isinstance(found, dict) or not isinstance(name := found.get("tool") or found.get("name"), str):
         return {}
     args = found.get("args") or found.get("arguments") or found.get("parameters") or {}

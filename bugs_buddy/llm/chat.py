@@ -1,4 +1,4 @@
-"""The agent loop: ask the model, do what it says, and tell it what happened."""
+"""Runs the agent loop: ask the model, do what it says, and tell it what happened."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from bugs_buddy.llm.services import Completion, RefusalError, complete
 from bugs_buddy.llm.transcript import Step, Transcript, sendable
 
 Act = Callable[[dict[str, Any], Reply], Awaitable[str | None]]
-"""Given the action, which is empty if the reply held none. It gives what to tell the model, or None to finish."""
+"""Takes the action, which is empty if the reply held none. Returns what to tell the model, or None to finish."""
 Ending = Literal["finished"] | Cap
 
 _MOST_GARBLED_REPLIES = 3
@@ -40,43 +40,43 @@ class Chat:
         self._model, self._budget, self._prune_above = model, budget, prune_above
         functions = [tool["function"] for tool in tools]
         self._names = {each["name"] for each in functions}
-        self._extras: dict[str, Any] = {"max_tokens": model.max_tokens} | ({"tools": tools} if tools else {})
-        """What a service may refuse, and we can do without."""
-        usage = "\n".join(f"{f['name']}({_arguments(f['parameters'])}): {f['description']}" for f in functions)
+        self._optional_fields: dict[str, Any] = {"max_tokens": model.max_tokens} | ({"tools": tools} if tools else {})
+        """The fields of a request that are dropped if the service refuses them."""
+        usage = "\n".join(f"{f['name']}({_usage(f['parameters'])}): {f['description']}" for f in functions)
         self.transcript = Transcript(instructions + (_IN_TEXT + usage if tools else ""))
         self.turns = 0
         self._calls_made = 0
 
     async def run(self, opening: str, act: Act, max_turns: int | None = None) -> Ending:
-        """Until `act` finishes or a cap is reached. Raises ModelError if the service keeps failing."""
+        """Runs until `act` finishes or a cap is reached. Raises ModelError if the service keeps failing."""
         text: str | None = opening
         waiting: list[object] = []
         while text is not None:
             self.transcript.newest.result = text
             if self._prune_above:
                 self.transcript.prune(self._prune_above)
-            # Calls that were made before a remark was heard may no longer be wanted.
+            # Calls that were made before the user's remark may no longer be wanted.
             if waiting and self.turns != max_turns and not self.transcript.newest.remarks:
                 completion = Completion("", waiting, Usage())
-            elif cap := self._cap_in_the_way(max_turns):
+            elif cap := self._take_turn(max_turns):
                 return cap
             else:
                 completion = await self._completion()
             waiting = completion.functions[1:] if self._every_call else []
-            action, message = self._understood(completion)
+            action, message = self._parse_reply(completion)
             self.turns += 1
             self.transcript.steps.append(Step(message))
             text = await act(action, Reply(message, completion.usage.input_tokens, completion.usage.output_tokens))
         return "finished"
 
-    def _cap_in_the_way(self, max_turns: int | None) -> Cap | None:
+    def _take_turn(self, max_turns: int | None) -> Cap | None:
         cap: Cap | None = "turns" if max_turns is not None and self.turns >= max_turns else None
         if self._budget and (cap := cap or self._budget.take_turn(self._prompt_tokens())):
             self._budget.report.stopped_by = cap
         return cap
 
-    def _understood(self, completion: Completion) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The action in a reply, and the reply as it is kept."""
+    def _parse_reply(self, completion: Completion) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Returns the action in a reply, and the message to keep in the transcript."""
         text, function = sendable(completion.text), next(iter(completion.functions), None)
         action = as_action(function)
         if action and action["tool"] in self._names and isinstance(action["args"], dict):
@@ -90,7 +90,7 @@ class Chat:
         garbled = 0
         while garbled < _MOST_GARBLED_REPLIES:
             try:
-                completion = await complete(self._model, self.transcript.messages(), self._extras)
+                completion = await complete(self._model, self.transcript.messages(), self._optional_fields)
             except RefusalError as refusal:
                 if not self._adapt_to(refusal):
                     raise ModelError(refusal.explained(self._model)) from refusal
@@ -106,7 +106,7 @@ class Chat:
         )
 
     def _adapt_to(self, refusal: RefusalError) -> bool:
-        """Make the request smaller or plainer. False if there is nothing left to try."""
+        """Makes the request smaller or plainer. Returns False if there is nothing left to try."""
         status, complaint = refusal.status, str(refusal).lower()
         # Some local servers refuse with a 500. One that names nothing in the request is an outage.
         is_explained = any(word in complaint for word in ("tool", "max_tokens", *_TOO_LONG))
@@ -115,21 +115,23 @@ class Chat:
         is_too_long = status == 413 or any(word in complaint for word in _TOO_LONG)
         if self._model.provider == "anthropic":  # It has no plainer request.
             return is_too_long and self.transcript.forget()
-        if "max_tokens" in complaint and self._extras.pop("max_tokens", None):
+        if "max_tokens" in complaint and self._optional_fields.pop("max_tokens", None):
             if "max_completion_tokens" in complaint and not is_too_long:  # OpenAI's newer name for it.
-                self._extras["max_completion_tokens"] = self._model.max_tokens
+                self._optional_fields["max_completion_tokens"] = self._model.max_tokens
             return True
         if is_too_long and self.transcript.forget():
             return True
-        return any(self._extras.pop(name, None) for name in ("tools", "max_tokens", "max_completion_tokens"))
+        return any(self._optional_fields.pop(name, None) for name in ("tools", "max_tokens", "max_completion_tokens"))
 
     def _prompt_tokens(self) -> int:
-        return _tokens_in([self.transcript.messages(), self._extras])
+        return _tokens_in([self.transcript.messages(), self._optional_fields])
 
 
 def _tokens_in(sent: object) -> int:
     return len(json.dumps(sent, ensure_ascii=False)) // _CHARS_A_TOKEN
 
 
-def _arguments(schema: dict[str, Any]) -> str:
-    return ", ".join(name + "?" * (name not in schema.get("required", ())) for name in schema.get("properties", ()))
+def _usage(schema: dict[str, Any]) -> str:
+    return ", ".join(
+        name if name in schema.get("required", ()) else f"{name}?" for name in schema.get("properties", ())
+    )

@@ -1,4 +1,4 @@
-"""What a model's replies have cost, and the caps on it."""
+"""Adds up what a model's replies cost, and enforces the caps on turns and money."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _TOKENS_A_DOLLAR = 1_000_000 / 3
 @dataclass(frozen=True)
 class Usage:
     input_tokens: int = 0
-    """Those read from and written to the service's cache are among them."""
+    """This includes the tokens that were read from or written to the service's cache."""
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
@@ -34,9 +34,9 @@ class CostReport(BaseModel):
     """None where the model's price is not known."""
     max_cost_usd: float | None = None
     max_tokens: int | None = None
-    """What stands in for `max_cost_usd` where the price is not known."""
+    """The cap that replaces `max_cost_usd` if the price is not known."""
     tokens_estimated: bool = False
-    """The service did not count them all."""
+    """Whether some counts are estimates, because the service gave none."""
     stopped_by: Cap | None = None
     """The cap that last ended a conversation."""
 
@@ -44,7 +44,8 @@ class CostReport(BaseModel):
     def summary(self) -> str:
         if not self.model:
             return "No model was used."
-        tokens = f"{'about ' * self.tokens_estimated}{self.input_tokens:,} tokens in and {self.output_tokens:,} out"
+        about = "about " if self.tokens_estimated else ""
+        tokens = f"{about}{self.input_tokens:,} tokens in and {self.output_tokens:,} out"
         cost = "price unknown" if self.total_cost_usd is None else f"${self.total_cost_usd:.4f}"
         return f"{self.model}: {counted(self.turns, 'turn')}, {tokens}, {cost}."
 
@@ -60,7 +61,7 @@ class CostReport(BaseModel):
 
 
 class Budget:
-    """Turns and money. Conversations may share one, and may run at once."""
+    """Limits turns and money. Several conversations may share one, and may run at once."""
 
     def __init__(self, model: Model, max_cost_usd: float | None = None, max_turns: int | None = None) -> None:
         self._model, self._max_turns = model, max_turns
@@ -74,7 +75,7 @@ class Budget:
         return None if self._max_turns is None else self._max_turns - self.report.turns
 
     def take_turn(self, prompt_tokens: int) -> Cap | None:
-        """Counts a turn, unless a cap is in the way of a prompt of about this size."""
+        """Counts a turn, or else returns the cap that a prompt of about this size would pass."""
         report = self.report
         if self.turns_left is not None and self.turns_left <= 0:
             return "turns"
@@ -98,7 +99,7 @@ class Budget:
 
 
 def price_of(model: Model, usage: Usage) -> float | None:
-    """In dollars, from the table that genai-prices ships. Behind an unknown address, it is the maker's list price."""
+    """Returns dollars, from the table that genai-prices ships. At an unknown address, it is the list price."""
     try:
         import genai_prices
     except ImportError:

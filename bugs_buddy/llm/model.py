@@ -1,4 +1,4 @@
-"""Which model is asked, at which service, and with which key. Addresses and keys come only from the environment."""
+"""Chooses the model, its service and its key. Addresses and keys come only from the environment."""
 
 from __future__ import annotations
 
@@ -34,15 +34,15 @@ class Model:
     max_tokens: int = _MOST_REPLY_TOKENS
     key_setting: str = "API_KEY"
     url_setting: str = "API_BASE_URL"
-    """:meta private: These two are what to tell the user to change."""
+    """:meta private: These two name the variables that an error tells the user to check."""
 
     @classmethod
     def from_environment(cls) -> Model | None:
-        """From MODEL_NAME, with API_BASE_URL and API_KEY, or with its service's own key. None if they name no model."""
+        """Reads MODEL_NAME, with API_BASE_URL and API_KEY or its provider's key. Returns None if no model is set."""
         name = _variable("MODEL_NAME")
         if not name:
             return None
-        model = _at_its_maker(name) or _compatible(name)
+        model = _at_provider(name) or _at_compatible_service(name)
         if model is None and _variable("API_KEY"):
             raise _no_service(name)
         return model
@@ -64,7 +64,7 @@ class Model:
 
 
 def choose_model(given: str | None, *, name: str | None, cheap_name: str | None, cheap: bool) -> Model | None:
-    """`given` is `--model`, and `name` and `cheap_name` are the project's settings. None if nothing names a model."""
+    """Returns the model to use, if any. `given` is `--model`, and `name` and `cheap_name` are project settings."""
     if cheap and given:
         raise BadInputError("--model and --cheap each name a model. Give one of them.")
     if cheap and not cheap_name:
@@ -72,7 +72,7 @@ def choose_model(given: str | None, *, name: str | None, cheap_name: str | None,
     chosen = ((cheap_name if cheap else given or _variable("MODEL_NAME") or name) or "").strip()
     if not chosen:
         return None
-    if model := _at_its_maker(chosen) or _compatible(chosen):
+    if model := _at_provider(chosen) or _at_compatible_service(chosen):
         return model
     raise _no_service(chosen)
 
@@ -84,30 +84,28 @@ def _no_service(name: str) -> BadInputError:
     )
 
 
-def _at_its_maker(name: str) -> Model | None:
-    """For `anthropic:NAME` and `openai:NAME`, and for those makers' own names when API_BASE_URL names no other."""
-    maker, _, bare = name.partition(":")
-    if maker not in _FAMILIES:
-        maker, bare = next((each for each, start in _FAMILIES.items() if re.match(start, name)), ""), name
-        if not maker or _variable("API_BASE_URL"):
+def _at_provider(name: str) -> Model | None:
+    """Handles `anthropic:NAME` and `openai:NAME`, and those providers' own model names if API_BASE_URL is unset."""
+    provider, _, bare = name.partition(":")
+    if provider not in _FAMILIES:
+        provider, bare = next((each for each, start in _FAMILIES.items() if re.match(start, name)), ""), name
+        if not provider or _variable("API_BASE_URL"):
             return None
-    key_setting, url_setting = f"{maker.upper()}_API_KEY", f"{maker.upper()}_BASE_URL"
+    key_setting, url_setting = f"{provider.upper()}_API_KEY", f"{provider.upper()}_BASE_URL"
     if not bare:
-        raise BadInputError(f"{quoted(name)} names no model. Write {maker}:NAME.")
+        raise BadInputError(f"{quoted(name)} names no model. Write {provider}:NAME.")
     if not _key(key_setting):
         raise BadInputError(
             f"The model {quoted(name)} has no key. Set {key_setting}. For another service, set API_BASE_URL and "
             f"API_KEY, and name it {quoted(bare)}."
         )
     options = _options(key_setting, _address(url_setting) or None)
-    client = _anthropic(options) if maker == "anthropic" else _openai(options)
+    client = _anthropic(options) if provider == "anthropic" else _openai(options)
     return Model(client, bare, _most_reply_tokens(), key_setting, url_setting)
 
 
-def _compatible(name: str) -> Model | None:
-    """At API_BASE_URL, or else at Hugging Face's router. Each key is often set for other reasons, so it goes only
-    where it is plainly meant to.
-    """
+def _at_compatible_service(name: str) -> Model | None:
+    """Uses API_BASE_URL, or else Hugging Face's router. A key is sent only to a service that it is plainly for."""
     given = _address("API_BASE_URL")
     url = given or _HUGGING_FACE_ROUTER
     if _HUGGING_FACE.match(url) and _key("HF_TOKEN"):
@@ -134,7 +132,7 @@ def _openai(options: dict[str, Any]) -> AsyncOpenAI:
 
 
 def _without_openai_settings(options: dict[str, Any]) -> AsyncOpenAI:
-    """For another service. The SDK takes headers from the environment, and would send them to any address."""
+    """Returns a client for another service, without the OpenAI headers that the SDK reads from the environment."""
     from openai import AsyncOpenAI, Omit
 
     custom = [line.partition(":")[0].strip() for line in os.getenv("OPENAI_CUSTOM_HEADERS", "").split("\n")]

@@ -1,4 +1,4 @@
-"""A project's own prompts, laid over the defaults. They are only text: nothing in them is run."""
+"""Lets a project replace the default prompts. Its prompts are only text: nothing in them is run."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _PLACEHOLDERS = {
     "risk_correlator": (),
     "prevention_advisor": (),
 }
-"""Each prompt's, besides `default`."""
+"""The placeholders that each prompt may use, besides `default`."""
 _PLACEHOLDER = re.compile(r"\{\{ *(\w+) *\}\}")
 
 
@@ -43,7 +43,7 @@ class Prompts:
         return cls(overrides)
 
     def text(self, key: str, default: str, **values: str) -> str:
-        """What is put in is not searched for placeholders."""
+        """Returns a prompt with its placeholders filled. The values are not searched for further placeholders."""
 
         def filled(template: str) -> str:
             return _PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), template)

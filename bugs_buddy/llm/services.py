@@ -1,4 +1,4 @@
-"""One request to a model's service. Messages and tools are in OpenAI's format, whichever API the service speaks."""
+"""Sends one request to a model's service. Messages and tools are in OpenAI's format, whichever API it speaks."""
 
 from __future__ import annotations
 
@@ -120,7 +120,7 @@ def _refusal(model: Model, error: Exception) -> RefusalError:
 
 
 def _decoded(model: Model, text: str) -> Any:
-    """It is written again first, since JSON has more than one way to spell a key."""
+    """Parses a response and removes the key. The JSON is normalised first, since escapes could hide the key."""
     return json.loads(model.redacted(json.dumps(json.loads(text))))
 
 

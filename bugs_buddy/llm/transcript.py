@@ -1,4 +1,4 @@
-"""What has been said in a conversation, and how it is made shorter."""
+"""Keeps what has been said in a conversation, and shortens it when it grows too long."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Transcript:
         return [{**each, "content": sendable(each["content"])} for each in messages]
 
     def prune(self, most_chars: int) -> None:
-        """Cuts old results to their first and last lines, down to half the limit: each change spoils a cache."""
+        """Cuts old results to their first and last lines. It goes to half the limit, as each cut spoils the cache."""
         if (size := sum(len(step.result) for step in self.steps)) <= most_chars:
             return
         for step in self.steps[:-_NEWEST_KEPT_WHOLE]:

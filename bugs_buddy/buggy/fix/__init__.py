@@ -1,1 +1,1 @@
-"""`buggy fix`: the debugging agent."""
+"""`buggy fix` reproduces a bug in a developer's project, proposes a fix and verifies it. Start at `fixing.py`."""

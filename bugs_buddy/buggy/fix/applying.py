@@ -19,7 +19,7 @@ from bugs_buddy.core.workspace import File
 @dataclass
 class Applied:
     written: list[str] = field(default_factory=list)
-    left: list[Change] = field(default_factory=list)
+    unapplied: list[Change] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
@@ -28,40 +28,40 @@ class _ConflictError(Exception):
 
 
 def apply_changes(root: Path, changes: Sequence[Change]) -> Applied:
-    """It blocks, so that no signal that the event loop handles comes between two files."""
+    """Writes the changes. This blocks, so that no signal handler of the event loop can run between two files."""
     applied = Applied()
     for together in in_decisions(changes):
         try:
-            for change, fitted in [(each, _fitted(root, each)) for each in together]:
-                _write(root, fitted)
+            for change, rebased in [(each, _rebased(root, each)) for each in together]:
+                _write(root, rebased)
                 applied.written.append(change.path)
-                if fitted is not change:
+                if rebased is not change:
                     applied.notes.append(
                         f"{change.path} was edited meanwhile, and the change was merged with that. "
                         "The merged file has not been verified."
                     )
         except (_ConflictError, OSError) as error:
-            left = [each for each in together if each.path not in applied.written]
-            applied.left += left
+            unapplied = [each for each in together if each.path not in applied.written]
+            applied.unapplied += unapplied
             reason = getattr(error, "strerror", None) or error
-            applied.notes.append(f"{' and '.join(each.path for each in left)} was left alone: {reason}.")
-    if applied.left:
-        applied.notes.append(f"What was not applied is saved in {_saved(root, applied.left)}.")
+            applied.notes.append(f"{' and '.join(each.path for each in unapplied)} was left alone: {reason}.")
+    if applied.unapplied:
+        applied.notes.append(f"What was not applied is saved in {_saved(root, applied.unapplied)}.")
     return applied
 
 
-def _fitted(root: Path, change: Change) -> Change:
-    """The change that is right for the file as it is now."""
+def _rebased(root: Path, change: Change) -> Change:
+    """Returns the change, merged with any edits that the user has made to the file meanwhile."""
     if not is_writable(root, change.path):
         raise _ConflictError("it now leads outside the project")
     file = root / change.path
     now = file.read_bytes() if file.exists() else None
     if now in (each and each.data for each in (change.before, change.after)):
         return change
-    if now is None or not change.before or not change.after:
-        raise _ConflictError(
-            "it was deleted meanwhile" if now is None else "it was edited meanwhile" if change.before else "it exists"
-        )
+    if now is None:
+        raise _ConflictError("it was deleted meanwhile")
+    if not change.before or not change.after:
+        raise _ConflictError("it was edited meanwhile" if change.before else "it exists")
     return replace(change, after=File(_merged(now, change.before.data, change.after.data)))
 
 

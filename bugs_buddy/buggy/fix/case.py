@@ -1,4 +1,4 @@
-"""What a way of fixing is given, and what it gives back. None of it touches the user's files."""
+"""Defines what a fixer is given and what it returns. `with_model/` and `without_model/` are the two fixers."""
 
 from __future__ import annotations
 
@@ -17,24 +17,26 @@ Kind = Literal["status", "thought", "tool", "output"]
 class RootCause(Result):
     filename: str
     line: int
-    """In the file as it was before the change."""
+    """Counted in the file as it was before the change."""
     explanation: str
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """One run of the user's build and test steps."""
+    """The result of one run of the user's build and test steps."""
 
     ending: Ending
     summary: str
-    """A sentence or two, which name the cause and the cure where the steps could not run."""
+    """A sentence or two. If the steps could not run, it gives the cause and the cure."""
     build_output: str = ""
     test_output: str = ""
-    """In both, the project's files are named by their paths in the project."""
+    """In both outputs, the copy's paths are rewritten as paths in the project."""
 
 
 @dataclass(frozen=True)
 class Case:
+    """One bug to fix. Nothing here touches the user's files."""
+
     description: str
     project: OpenProject
     workspace: Workspace
@@ -54,10 +56,10 @@ class Case:
 @dataclass(frozen=True)
 class Proposal:
     workspace: Workspace
-    """With files changed, added and removed. It is the case's own where nothing is proposed."""
+    """The project with the fix. It is the case's own workspace if nothing is proposed."""
     root_cause: RootCause | None = None
     reproduction_passes: bool = False
-    """With no test step: a reproduction that failed in the sandbox before the change passes after it."""
+    """For a case with no test step: whether a reproduction fails before the change and passes after it."""
     notes: list[str] = field(default_factory=list)
     objection: str | None = None
-    """Why it is no fix although the test step passes: it is overfitted, or breaks other tests."""
+    """Why the change is no fix even if the test step passes: it is overfitted, or it breaks other tests."""

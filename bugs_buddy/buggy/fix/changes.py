@@ -1,4 +1,4 @@
-"""What a proposal does to each file, and the patch that says so."""
+"""Works out what a proposal does to each file, and writes that as a patch for git."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from bugs_buddy.core.edits import unified_diff
 from bugs_buddy.core.workspace import File, Workspace
 
 _NOT_THE_PROJECTS = {".git", "node_modules", "site-packages"}
-_LEAST_LIKENESS = 0.5  # Git's own, for calling a file renamed.
+_RENAME_SIMILARITY = 0.5  # Git's own threshold.
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,11 @@ class Change:
     after: File | None
     mode: int | None = None
     moved_from: str | None = None
-    """A rename is a deletion, and a creation that names it."""
+    """A rename is two changes: a deletion, and a creation that has the old path here."""
 
 
 def is_writable(root: Path, path: str) -> bool:
-    """Whether it is the project's own, wherever its links lead."""
+    """Whether the path is one of the project's own files, once links are followed."""
     places = (Path(os.path.realpath(root / path)), Path(os.path.realpath((root / path).parent)))
     return all(
         each.is_relative_to(root) and _NOT_THE_PROJECTS.isdisjoint(each.relative_to(root).parts) for each in places
@@ -40,7 +40,7 @@ def is_writable(root: Path, path: str) -> bool:
 
 
 def changes_between(root: Path, before: Workspace, after: Workspace) -> tuple[list[Change], list[str]]:
-    """The changes, each under its file's real path, and the paths that were left out as not the project's own."""
+    """Returns the changes under their files' real paths, and the paths refused as not the project's own."""
     changes, refused = dict[str, Change](), []
     for path in after.changed_since(before):
         old, new = before.files.get(path), after.files.get(path)
@@ -52,22 +52,18 @@ def changes_between(root: Path, before: Workspace, after: Workspace) -> tuple[li
         changes[real] = Change(real, old, new, stat.S_IMODE(file.stat().st_mode) if old and file.exists() else None)
     for gone in [each for each in changes.values() if not each.after]:
         created = (each for each in changes.values() if not each.before and not each.moved_from)
-        likeness = {each.path: _likeness(gone.before, each.after) for each in created}
-        if likeness and likeness[best := max(likeness, key=likeness.__getitem__)] >= _LEAST_LIKENESS:
+        similarity = {each.path: _similarity(gone.before, each.after) for each in created}
+        if similarity and similarity[best := max(similarity, key=similarity.__getitem__)] >= _RENAME_SIMILARITY:
             changes[best] = replace(changes[best], mode=gone.mode, moved_from=gone.path)
     return list(changes.values()), refused
 
 
-def with_changes(workspace: Workspace, changes: Iterable[Change]) -> Workspace:
-    return workspace.with_files({each.path: each.after for each in changes})
-
-
-def _likeness(old: File | None, new: File | None) -> float:
+def _similarity(old: File | None, new: File | None) -> float:
     return difflib.SequenceMatcher(None, _data(old).splitlines(), _data(new).splitlines()).quick_ratio()
 
 
 def in_decisions(changes: Iterable[Change]) -> list[list[Change]]:
-    """What is accepted as one: a file, or both halves of a rename, the new one first."""
+    """Groups the changes that are accepted together: one file, or both halves of a rename with the new one first."""
     by_path = {each.path: each for each in changes}
     halves = {each.moved_from for each in by_path.values()}
     return [
@@ -78,7 +74,7 @@ def in_decisions(changes: Iterable[Change]) -> list[list[Change]]:
 
 
 def readable_diff(path: str, before: File | None, after: File | None) -> str:
-    """Empty if either side is not text."""
+    """Returns a unified diff, which is empty if either side is not text."""
     if any(each and each.text is None for each in (before, after)):
         return ""
     if before:
@@ -92,35 +88,38 @@ def readable_diff(path: str, before: File | None, after: File | None) -> str:
 
 
 def patch_of(changes: Iterable[Change]) -> str:
-    """For `git apply` in the project's root, once saved as UTF-8."""
-    # Git would take a plain header for part of a section of its own kind that has no hunk, so those come last.
+    """Returns a patch for `git apply` in the project's root. It must be saved as UTF-8."""
+    # Git would read a plain header as part of an earlier `diff --git` section with no hunk, so those come last.
     return "".join(sorted(map(_section, changes), key=lambda text: text.startswith("diff --git")))
 
 
 def _section(change: Change) -> str:
-    """Plain where that will do: in a folder of a repository, git applies only plain ones from that folder."""
+    """Prefers a plain diff, since that is the only kind that git applies relative to a repository's subfolder."""
     diff, old, new = readable_diff(change.path, change.before, change.after), _data(change.before), _data(change.after)
     is_exact = bool(diff) and (diff.isascii() or (change.before or File(b"")).encoding.startswith("utf-8"))
     mode = "100755" if (change.mode or 0) & stat.S_IXUSR else "100644"
     if is_exact and (change.before or mode == "100644"):
         return diff
     header = f"diff --git a/{change.path} b/{change.path}\n"
-    header += f"new file mode {mode}\n" * (not change.before) + f"deleted file mode {mode}\n" * (not change.after)
+    if not change.before:
+        header += f"new file mode {mode}\n"
+    if not change.after:
+        header += f"deleted file mode {mode}\n"
     if is_exact or not (old or new):
         return header + diff
-    return f"{header}index {_blob(change.before)}..{_blob(change.after)}\nGIT binary patch\n{_literal(new)}\n"
+    return f"{header}index {_blob_id(change.before)}..{_blob_id(change.after)}\nGIT binary patch\n{_binary_hunk(new)}\n"
 
 
 def _data(file: File | None) -> bytes:
     return file.data if file else b""
 
 
-def _blob(file: File | None) -> str:
+def _blob_id(file: File | None) -> str:
     return hashlib.sha1(b"blob %d\0%b" % (len(file.data), file.data)).hexdigest() if file else "0" * 40
 
 
-def _literal(data: bytes) -> str:
-    """Deflated, in lines of base 85, each led by a letter for its length: A-Z for 1 to 26 bytes, a-z for 27 to 52."""
+def _binary_hunk(data: bytes) -> str:
+    """Deflates data into lines of base 85. Each starts with its length: A-Z for 1 to 26 bytes, a-z for 27 to 52."""
     packed, lines = zlib.compress(data), [f"literal {len(data)}\n"]
     for part in (packed[at : at + 52] for at in range(0, len(packed), 52)):
         letter = chr(ord("A") + len(part) - 1 if len(part) <= 26 else ord("a") + len(part) - 27)

@@ -1,4 +1,4 @@
-"""`buggy fix` from start to end: reproduce, propose, verify, review, apply."""
+"""Runs `buggy fix` from start to end: reproduce, propose, verify, review and apply."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Literal, Protocol
 
 from bugs_buddy.buggy.fix.applying import apply_changes
 from bugs_buddy.buggy.fix.case import Case, Kind, Proposal, RootCause, Verdict
-from bugs_buddy.buggy.fix.changes import Change, changes_between, patch_of, with_changes
+from bugs_buddy.buggy.fix.changes import Change, changes_between, patch_of
 from bugs_buddy.buggy.fix.processes import Scratch, in_thread, scratch_folder
 from bugs_buddy.buggy.fix.verifying import Steps, Verifier
 from bugs_buddy.buggy.fix.weakening import is_to_checks
@@ -42,7 +42,7 @@ class FixResult(Result):
 
 
 class User(Protocol):
-    """A person at a terminal, an editor, or nobody."""
+    """Whoever follows the progress and reviews the fix: a person at a terminal, an editor, or nobody."""
 
     stopped: asyncio.Event
 
@@ -53,14 +53,14 @@ class User(Protocol):
     def feedback(self) -> list[str]: ...
 
     async def review(self, result: FixResult, changes: Sequence[Change]) -> list[str]:
-        """The paths that are accepted."""
+        """Returns the paths whose changes are accepted."""
 
 
 @dataclass
 class Fixing:
     root: Path
     folder: Path
-    """Where the commands were given."""
+    """The folder in which the user gave the commands."""
     description: str
     steps: Steps
     user: User
@@ -97,14 +97,16 @@ class Fixing:
             if model := choose_model(self.model_name, name=named, cheap_name=None, cheap=False):
                 stack.push_async_callback(model.close)
                 self.result.cost_report = CostReport(model=model.name)
-            await self._find(project, model, scratch)
+            await self._find_fix(project, model, scratch)
         if self.changes:
             self._apply(await self._accepted())
 
-    async def _find(self, project: OpenProject, model: Model | None, scratch: Scratch) -> None:
+    async def _find_fix(self, project: OpenProject, model: Model | None, scratch: Scratch) -> None:
         self.user.begin(self.root, model.name if model else None)
-        self.result.notes += [*project.warnings, *[_NO_MODEL] * (model is None)]
-        case = await self._reproduced(project, model, scratch)
+        self.result.notes += project.warnings
+        if model is None:
+            self.result.notes.append(_NO_MODEL)
+        case = await self._reproduce(project, model, scratch)
         if case.reproduced and case.reproduced.ending not in _WORTH_FIXING:
             return
         proposal = await self._propose(case, model)
@@ -135,7 +137,7 @@ class Fixing:
         )
         return proposal
 
-    async def _reproduced(self, project: OpenProject, model: Model | None, scratch: Scratch) -> Case:
+    async def _reproduce(self, project: OpenProject, model: Model | None, scratch: Scratch) -> Case:
         steps, user, workspace = self.steps, self.user, await project.workspace()
         verify = verdict = None
         if steps.test:
@@ -143,14 +145,14 @@ class Fixing:
             verify = (await in_thread(Verifier, self.root, self.folder, workspace, steps, scratch)).verify
             verdict = await verify(workspace)
             texts = (verdict.summary, verdict.build_output, verdict.test_output)  # The key may be in .env too.
-            self._tell_of(Verdict(verdict.ending, *map(model.redacted, texts)) if model else verdict)
+            self._report_reproduction(Verdict(verdict.ending, *map(model.redacted, texts)) if model else verdict)
         elif steps.build:
             self.result.notes.append("The build step was not run, since there is no --test to follow it.")
         return Case(
             self.description, project, workspace, steps.test, steps.build, verify, verdict, user.say, user.feedback
         )
 
-    def _tell_of(self, verdict: Verdict) -> None:
+    def _report_reproduction(self, verdict: Verdict) -> None:
         if verdict.ending == "not_found":
             raise BadInputError(verdict.summary)
         self.result.reproduction = verdict
@@ -164,13 +166,13 @@ class Fixing:
             self.result.notes.append(verdict.summary)
 
     async def _is_verified(self, case: Case, proposal: Proposal, changes: list[Change]) -> bool:
-        """The proposer's word is taken only where there are no steps to run."""
+        """Runs the user's steps on the change. The fixer's own claim counts only if there are no steps to run."""
         notes, start = self.result.notes, case.workspace
         if proposal.objection:
             notes.append(f"Not verified. {proposal.objection}")
             return False
-        to_checks = {each.path for each in changes if is_to_checks(each, start.layout, case.test_command or "")}
-        if len(to_checks) == len(changes):
+        test_changes = {each.path for each in changes if is_to_checks(each, start.layout, case.test_command or "")}
+        if len(test_changes) == len(changes):
             notes.append("Not verified: the change is only to tests, or to how they are run.")
             return False
         if case.verify is None:
@@ -181,11 +183,11 @@ class Fixing:
         if (verdict := await case.verify(proposal.workspace)).ending != "passed":
             notes.append(f"Not verified. With the change: {verdict.summary}")
             return False
-        if to_checks:
+        if test_changes:
             self.user.say("status", "Verifying it again, with the tests as they were")
-            rest = [each for each in changes if each.path not in to_checks]
-            if (await case.verify(with_changes(start, rest))).ending != "passed":
-                notes.append(f"Not verified: it passes only with its changes to {', '.join(sorted(to_checks))}.")
+            rest = {each.path: each.after for each in changes if each.path not in test_changes}
+            if (await case.verify(start.with_files(rest))).ending != "passed":
+                notes.append(f"Not verified: it passes only with its changes to {', '.join(sorted(test_changes))}.")
                 return False
         return True
 
@@ -198,10 +200,10 @@ class Fixing:
 
     def _apply(self, accepted: list[str]) -> None:
         result = self.result
-        stranded = {each.moved_from for each in self.changes if each.path not in accepted}.intersection(accepted)
-        result.notes += [f"{path} was not deleted, since its new name was rejected." for path in stranded]
-        applied = apply_changes(self.root, [each for each in self.changes if each.path in set(accepted) - stranded])
-        result.applied, result.applied_files = bool(applied.written) and not applied.left, applied.written
+        half_renamed = {each.moved_from for each in self.changes if each.path not in accepted}.intersection(accepted)
+        result.notes += [f"{path} was not deleted, since its new name was rejected." for path in half_renamed]
+        applied = apply_changes(self.root, [each for each in self.changes if each.path in set(accepted) - half_renamed])
+        result.applied, result.applied_files = bool(applied.written) and not applied.unapplied, applied.written
         result.notes += applied.notes
         if result.verified and 0 < len(applied.written) < len(self.changes):
             result.notes.append("Only part of the change was applied, so it is no longer the change that was verified.")

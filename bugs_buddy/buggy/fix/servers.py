@@ -1,4 +1,4 @@
-"""What servers say when they are ready or find their port taken, and which ports are listened on."""
+"""Recognises what servers print when they are ready or their port is taken, and finds the listening ports."""
 
 from __future__ import annotations
 
@@ -30,13 +30,13 @@ _LISTEN = "0A"
 
 
 def ready_line(text: str | None) -> re.Pattern[str]:
-    """Matches the whole of a line that says so."""
+    """Returns a pattern for a whole line that holds `text` or, by default, a known server's ready message."""
     if text:
         return re.compile(rf"^(?!> ).*{re.escape(text)}.*$", re.M)
     return re.compile(rf"^{_NO_ECHO}.*(?:{'|'.join(_READY)}).*$", re.I | re.M)
 
 
-def complaint_of_port(output: str) -> str | None:
+def port_in_use_line(output: str) -> str | None:
     found = _TAKEN.search(output)
     return found[0].strip() if found else None
 
@@ -47,7 +47,7 @@ def port_in(line: str) -> int | None:
 
 
 def listeners() -> set[tuple[int, str]]:
-    """The port and the inode of each listening socket, from Linux's own table. Nothing is connected to."""
+    """Returns the port and inode of each listening socket, from Linux's own table. It connects to nothing."""
     found = set()
     for table in ("tcp", "tcp6"):
         with suppress(OSError):

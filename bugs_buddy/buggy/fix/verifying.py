@@ -1,4 +1,4 @@
-"""Verify: the user's build and test steps, run on a copy of the project that holds the proposed files."""
+"""Runs the user's build and test steps on a copy of the project that holds the proposed files."""
 
 from __future__ import annotations
 
@@ -15,11 +15,11 @@ from bugs_buddy.buggy.fix import servers
 from bugs_buddy.buggy.fix.case import Ending, Verdict
 from bugs_buddy.buggy.fix.changes import changes_between
 from bugs_buddy.buggy.fix.copying import ProjectCopy
-from bugs_buddy.buggy.fix.processes import Running, Scratch, in_thread, running
+from bugs_buddy.buggy.fix.processes import RunningCommand, Scratch, in_thread, running
 from bugs_buddy.core.errors import BadInputError, quoted, shortened
 from bugs_buddy.core.workspace import Workspace
 
-_KEYS = (
+_MODEL_KEYS = (
     *("API_KEY", "HF_TOKEN", "ANTHROPIC_API_KEY", "ANTHROPIC_CUSTOM_HEADERS"),
     *("OPENAI_API_KEY", "OPENAI_CUSTOM_HEADERS"),
 )
@@ -33,16 +33,18 @@ _SECONDS_TO_LISTEN = 10  # Some servers say that they are ready, and then load t
 _POLL_SECONDS = 0.02
 _LONGEST_LINE = 300
 _MOST_LINES_OF_REFUSAL = 15  # In a longer output, a test that ran may be quoting one.
-Outcome = tuple[Ending, str]
+_Conclusion = tuple[Ending, str]
 
 
 @dataclass(frozen=True)
 class Steps:
+    """The user's `--test`, `--build`, `--ready` and `--timeout` options."""
+
     test: str | None = None
     build: str | None = None
     ready: str | None = None
     seconds: float = 120
-    """For each step."""
+    """The time limit for each step."""
 
     def __post_init__(self) -> None:
         for option, text in (("--test", self.test), ("--build", self.build), ("--ready", self.ready)):
@@ -56,10 +58,10 @@ class Steps:
 
 class Verifier:
     def __init__(self, root: Path, folder: Path, workspace: Workspace, steps: Steps, scratch: Scratch) -> None:
-        """`folder` is where the commands were given. It blocks."""
+        """Plans the copy, and blocks while it does. `folder` is where the user gave the commands."""
         self._root, self._workspace, self._steps, self._scratch = root, workspace, steps, scratch
         self._copy = ProjectCopy(root, workspace, scratch.path, _installed_into(root, steps))
-        self._folder = self._copy.place_of(folder)
+        self._folder = self._copy.copy_of(folder)
         self._hook = scratch.path / "python"
         self._hook.mkdir()
         shutil.copyfile(Path(__file__).with_name("_redirect.py"), self._hook / "sitecustomize.py")
@@ -67,23 +69,26 @@ class Verifier:
 
     async def verify(self, workspace: Workspace) -> Verdict:
         async with self._one_at_a_time:
-            await in_thread(self._copy.hold, changes_between(self._root, self._workspace, workspace)[0])
-            taken, build, test, outcome = servers.listeners(), None, None, None
+            await in_thread(self._copy.reset_to, changes_between(self._root, self._workspace, workspace)[0])
+            taken, build, test, conclusion = servers.listeners(), None, None, None
             async with AsyncExitStack() as stack:
                 if self._steps.build:
                     build = await stack.enter_async_context(self._start(self._steps.build, is_build=True))
-                    outcome = await self._until_ready(build, taken)
-                if outcome is None:
+                    conclusion = await self._until_ready(build, taken)
+                if conclusion is None:
                     test = await stack.enter_async_context(self._start(self._steps.test or ""))
                     await test.wait(self._steps.seconds)
-            outcome = outcome or self._judged(build, test, taken)
+            conclusion = conclusion or self._conclude(build, test, taken)
         shown = (
-            self._copy.as_in_project(text) for text in (outcome[1], *(e.output if e else "" for e in (build, test)))
+            self._copy.with_project_paths(text)
+            for text in (conclusion[1], *(e.output if e else "" for e in (build, test)))
         )
-        return Verdict(outcome[0], *shown)
+        return Verdict(conclusion[0], *shown)
 
-    def _start(self, command: str, *, is_build: bool = False) -> AbstractAsyncContextManager[Running]:
-        environment = {name: self._copy.moved(value) for name, value in os.environ.items() if name not in _KEYS}
+    def _start(self, command: str, *, is_build: bool = False) -> AbstractAsyncContextManager[RunningCommand]:
+        environment = {
+            name: self._copy.redirected(value) for name, value in os.environ.items() if name not in _MODEL_KEYS
+        }
         environment |= {
             "PWD": str(self._folder),
             "PYTHONPATH": os.pathsep.join(filter(None, [str(self._hook), environment.get("PYTHONPATH")])),
@@ -96,11 +101,13 @@ class Verifier:
             environment.setdefault("UV_NO_SYNC", "1")
         if is_build:
             environment |= {"PYTHONUNBUFFERED": "1", "TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat"}
-        command = re.sub(r"\bPYTHONPATH=", lambda found: f"{found[0]}{self._hook}:", self._copy.moved_command(command))
+        command = re.sub(
+            r"\bPYTHONPATH=", lambda found: f"{found[0]}{self._hook}:", self._copy.redirected_command(command)
+        )
         return running(command, self._folder, environment, self._scratch, on_terminal=is_build)
 
-    async def _until_ready(self, build: Running, taken: set[tuple[int, str]]) -> Outcome | None:
-        """None if the test step can begin."""
+    async def _until_ready(self, build: RunningCommand, taken: set[tuple[int, str]]) -> _Conclusion | None:
+        """Waits for the build step. Returns None if the test step can begin, or else why it cannot."""
         steps, ready = self._steps, servers.ready_line(self._steps.ready)
         is_in_time = await build.wait(steps.seconds, ready)
         port = servers.port_in(build.noticed or "")
@@ -119,7 +126,9 @@ class Verifier:
             )
         return None
 
-    def _judged(self, build: Running | None, test: Running | None, taken: set[tuple[int, str]]) -> Outcome:
+    def _conclude(
+        self, build: RunningCommand | None, test: RunningCommand | None, taken: set[tuple[int, str]]
+    ) -> _Conclusion:
         assert test
         if build and (conflict := self._conflict(build, taken)):  # Then it was another program that was tested.
             return conflict
@@ -134,9 +143,11 @@ class Verifier:
         died = f" The build step {_exited(build)} meanwhile." if build and build.status else ""
         return conflict or _not_found("test", test) or ("failed", f"The test step {_exited(test)}.{died}")
 
-    def _conflict(self, run: Running, taken: set[tuple[int, str]], *, must_be_held: bool = False) -> Outcome | None:
-        """A test may speak of ports for reasons of its own, so there the port must be seen to be another's."""
-        complaint = servers.complaint_of_port(run.output)
+    def _conflict(
+        self, run: RunningCommand, taken: set[tuple[int, str]], *, must_be_held: bool = False
+    ) -> _Conclusion | None:
+        """Detects a port conflict. Tests may mention ports, so `must_be_held` requires one that was really taken."""
+        complaint = servers.port_in_use_line(run.output)
         if complaint is None:
             return None
         named = re.findall(r"\b\d{2,5}\b", f"{complaint} {self._steps.build} {self._steps.test} {run.output}")
@@ -144,23 +155,23 @@ class Verifier:
         return None if must_be_held and not held else _port_conflict(servers.port_in(complaint) or held, complaint)
 
 
-async def _listens(build: Running, port: int, taken: set[tuple[int, str]]) -> bool:
+async def _listens(build: RunningCommand, port: int, taken: set[tuple[int, str]]) -> bool:
     for _ in range(int(_SECONDS_TO_LISTEN / _POLL_SECONDS) if sys.platform == "linux" else 0):
         if port in servers.ports_of(servers.listeners() - taken):
             return True
-        if build.status is not None or servers.complaint_of_port(build.output):
+        if build.status is not None or servers.port_in_use_line(build.output):
             break
         await asyncio.sleep(_POLL_SECONDS)
     return False
 
 
-def _port_conflict(port: int | None, complaint: str) -> Outcome:
-    said = f" ({shortened(complaint, _LONGEST_LINE)})" * bool(complaint)
+def _port_conflict(port: int | None, complaint: str) -> _Conclusion:
+    said = f" ({shortened(complaint, _LONGEST_LINE)})" if complaint else ""
     which = f"port {port}" if port else "the server's port"
     return "port_conflict", f"Port conflict: {which} is already in use{said}. Stop what holds it, or use another port."
 
 
-def _not_found(step: str, run: Running) -> Outcome | None:
+def _not_found(step: str, run: RunningCommand) -> _Conclusion | None:
     found = _NOTHING_TO_RUN.search(run.output) if run.output.count("\n") <= _MOST_LINES_OF_REFUSAL else None
     if not found and run.status not in (_NOT_FOUND, _NOT_EXECUTABLE):
         return None
@@ -171,12 +182,12 @@ def _not_found(step: str, run: Running) -> Outcome | None:
     )
 
 
-def _exited(run: Running) -> str:
+def _exited(run: RunningCommand) -> str:
     return f"was ended by signal {-run.status}" if run.status and run.status < 0 else f"exited with {run.status}"
 
 
 def _installed_into(root: Path, steps: Steps) -> list[Path]:
-    """`pip install -e .` would leave the active environment pointing at a copy that is gone, so it is copied too."""
+    """Returns the active environment if a step installs into it. It is copied too, or it would point at our copy."""
     python = shutil.which("python")
     if not python or not re.search(r"\b(install|develop|sync)\b", f"{steps.build} {steps.test}"):
         return []

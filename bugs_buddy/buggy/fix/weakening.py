@@ -1,4 +1,4 @@
-"""Which changes are to the reproduction itself, and so can make it pass while the bug stays."""
+"""Recognises changes to the tests, or to how they are run. Those can make a reproduction pass while the bug stays."""
 
 from __future__ import annotations
 
@@ -31,5 +31,5 @@ def is_to_checks(change: Change, layout: Layout, command: str) -> bool:
     if not change.before:  # A new `pytest.py` would be what `python -m pytest` runs.
         return True
     is_run = path.name in words or bool(re.search(rf"-m +(\w+\.)*{re.escape(path.stem)}\b", command))
-    # The command may as well run the faulty program itself.
+    # The command may be running the faulty program itself, so the file must also look like a test.
     return is_run and bool(_CHECKS_NAME.search(path.name) or _CHECKING.search(lines))

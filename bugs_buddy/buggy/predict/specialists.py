@@ -1,4 +1,4 @@
-"""Each specialist as a model. It starts from the deterministic report, can only read, and can only add to it."""
+"""Asks a model to act as each specialist of prediction. It starts from the deterministic report, and adds to it."""
 
 from __future__ import annotations
 
@@ -47,8 +47,8 @@ def _as_name(text: object) -> str:
 
 
 def _as_severity(word: object) -> str:
-    said = str(word).strip().upper()
-    return said if said in SEVERITIES else _OTHER_SEVERITIES.get(said, "MEDIUM")
+    name = str(word).strip().upper()
+    return name if name in SEVERITIES else _OTHER_SEVERITIES.get(name, "MEDIUM")
 
 
 def _as_kind(word: object) -> str:
@@ -56,7 +56,7 @@ def _as_kind(word: object) -> str:
 
 
 def _first_line(lines: object) -> object:
-    """Such as `12-14`, `L12` or `[12, 14]`."""
+    """Reads the first number from a line given as `12-14`, `L12` or `[12, 14]`."""
     return number[0] if isinstance(lines, str | list) and (number := re.search(r"-?\d+", str(lines))) else lines
 
 
@@ -70,7 +70,7 @@ Line = Annotated[int, BeforeValidator(_first_line)]
 Claim = TypeVar("Claim", bound=BaseModel)
 
 
-class _Suspicion(BaseModel):
+class _ReportedBug(BaseModel):
     file: FilePath
     line: Line
     pattern: Annotated[str, BeforeValidator(lambda name: _as_name(name) or "logic_error")] = "logic_error"
@@ -93,12 +93,12 @@ class _Suggestion(BaseModel):
 
 
 async def scan_patterns(consultant: Consultant, evidence: Evidence, report: Prediction) -> None:
-    """Adds to the evidence."""
+    """Adds to the evidence the bugs that the model finds on real lines, unless they are known already."""
     brief = _brief(consultant, report, "functions", "files", "bugs")
-    said = await consultant.ask("pattern_scanner", _SCANNER, brief, "bugs", share=1 / 2)
+    answer = await consultant.ask("pattern_scanner", _SCANNER, brief, "bugs", share=1 / 2)
     sources = evidence.sources
     paths, real = {path: path for path in sources.paths} | {sources.shown(path): path for path in sources.paths}, 0
-    for each in _valid(said, _Suspicion):
+    for each in _valid(answer, _ReportedBug):
         if (path := paths.get(each.file)) and 1 <= each.line <= len(sources.lines(path)):
             real += 1
             known = [e.pattern for e in evidence.findings if (e.file, e.line) == (path, each.line)]
@@ -106,16 +106,16 @@ async def scan_patterns(consultant: Consultant, evidence: Evidence, report: Pred
                 advice = each.advice or f"Write a test that shows this, and mend it: {each.description}"
                 found = Finding(path, each.line, each.pattern, each.severity, each.description, advice, "model")
                 evidence.findings.append(found)
-    evidence.notes += _dropped(len(said) - real, "finding", "a file or line that does not exist")
+    evidence.notes += _dropped_notes(len(answer) - real, "finding", "a file or line that does not exist")
 
 
 async def correlate_risks(consultant: Consultant, report: Prediction) -> Prediction:
-    """The ranking is measured and the model is not, so it may move a risk only so far."""
-    said = await consultant.ask(
+    """Lets the model move each file's risk, but only a little: the ranking is measured and the model is not."""
+    answer = await consultant.ask(
         "risk_correlator", _CORRELATOR, _brief(consultant, report, "files", "bugs"), "files", share=1 / 2
     )
     files = {each.path: each for each in report.files}
-    corrections = {each.path: each for each in _valid(said, _Correction) if each.path in files}
+    corrections = {each.path: each for each in _valid(answer, _Correction) if each.path in files}
     for path, each in corrections.items():
         file = files[path]
         risk = round(min(max(each.risk, file.risk - _MOST_POINTS_MOVED), file.risk + _MOST_POINTS_MOVED), 2)
@@ -123,32 +123,32 @@ async def correlate_risks(consultant: Consultant, report: Prediction) -> Predict
             continue
         reason = f"the model moved it from {file.risk:.0f}: {each.reason.rstrip('.')}"
         files[path] = file.model_copy(update={"risk": risk, "reasons": [reason, *file.reasons]})
-    notes = report.notes + _dropped(len(said) - len(corrections), "risk", "a file that was not ranked")
+    notes = report.notes + _dropped_notes(len(answer) - len(corrections), "risk", "a file that was not ranked")
     ranking = sorted(files.values(), key=lambda each: -each.risk)
     return summed_up(report.model_copy(update={"files": ranking, "notes": notes}))
 
 
 async def advise_prevention(consultant: Consultant, report: Prediction) -> Prediction:
-    """Its advice comes before the standard advice on the same finding."""
+    """Adds the model's advice, ahead of the standard advice on the same finding."""
     if not report.bugs:
         return report
-    said = await consultant.ask(
+    answer = await consultant.ask(
         "prevention_advisor", _ADVISOR, _brief(consultant, report, "bugs"), "suggestions", share=1
     )
     bugs = {(each.file, each.line): each for each in reversed(report.bugs)}
     risks = {each.path: each.risk for each in report.files}
     advice = [
         advice_on(bug, each.kind, each.description, risks[bug.file]).model_copy(update={"by_model": True})
-        for each in _valid(said, _Suggestion)
+        for each in _valid(answer, _Suggestion)
         if (bug := bugs.get((each.file, each.line)))
     ]
-    notes = report.notes + _dropped(len(said) - len(advice), "suggestion", "no finding")
+    notes = report.notes + _dropped_notes(len(answer) - len(advice), "suggestion", "no finding")
     advice = list({(each.file, each.line, each.description): each for each in advice}.values())
     return report.model_copy(update={"suggestions": ranked([*advice, *report.suggestions]), "notes": notes})
 
 
 def _brief(consultant: Consultant, report: Prediction, *parts: str) -> str:
-    """It quotes code, so it keeps to the files that the model may read."""
+    """Returns these parts of the report as text. They quote code, so only files that the model may read are kept."""
     readable = consultant.context.workspace.files
     unwanted = {"proof", "source", "advice", "fixes_per_kloc"}
     lines = []
@@ -159,11 +159,11 @@ def _brief(consultant: Consultant, report: Prediction, *parts: str) -> str:
     return "\n".join([report.summary, *lines])
 
 
-def _valid(said: list[Any], shape: type[Claim]) -> Iterator[Claim]:
-    for each in said[:_MOST_TAKEN]:
+def _valid(answer: list[Any], shape: type[Claim]) -> Iterator[Claim]:
+    for each in answer[:_MOST_TAKEN]:
         with suppress(ValidationError):
             yield shape.model_validate(each)
 
 
-def _dropped(count: int, noun: str, fault: str) -> list[str]:
-    return [f"Dropped {counted(count, noun)} of the model's, malformed or naming {fault}."] * bool(count)
+def _dropped_notes(count: int, noun: str, fault: str) -> list[str]:
+    return [f"Dropped {counted(count, noun)} of the model's, malformed or naming {fault}."] if count else []

@@ -36,7 +36,7 @@ def first_syntax_error(workspace: Workspace, path: str) -> SyntaxProblem | None:
 
 
 def newly_unparsed(before: Workspace, after: Workspace, path: str) -> SyntaxProblem | None:
-    """Checks a file that did not compile before the change. If it is for a newer Python, tree-sitter can read it."""
+    """Checks a file that did not compile even before. If it is only for a newer Python, tree-sitter can read it."""
     if not path.endswith(".py") or symbols_of(before.files[path]).faults:
         return None
     return next((SyntaxProblem(each.line, each.message) for each in symbols_of(after.files[path]).faults), None)

@@ -69,12 +69,12 @@ def test_files_in_conflict_are_left_alone_and_their_patch_is_saved(tmp_path, cha
     of(mine).write_to(tmp_path)
     (tmp_path / "latin.py").unlink()
     applied = apply_changes(tmp_path, changes)
-    assert {each.path for each in applied.left} == {*mine, "latin.py", "bin/run it.sh"}
+    assert {each.path for each in applied.unapplied} == {*mine, "latin.py", "bin/run it.sh"}
     assert mine.items() <= on_disk(tmp_path).items()
     assert not {"latin.py", "bin/run it.sh"} & set(on_disk(tmp_path))
     (saved,) = tmp_path.glob(".debugger/*.patch")
     assert str(saved) in applied.notes[-1]
-    assert saved.read_bytes() == patch_of(applied.left).encode()
+    assert saved.read_bytes() == patch_of(applied.unapplied).encode()
 
 
 def test_a_file_that_became_a_link_to_the_outside_is_not_written(tmp_path):

@@ -36,7 +36,7 @@ class FindEndpoint(BlockingTool):
         found = [route for route in at_path if allows(route, method)]
         if not found:
             return ToolResult(_no_match(context.workspace, endpoints, at_path, method, path), [], success=False)
-        traced = _tried(found, method)
+        traced = _routes_reached(found, method)
         lines, files = [], list[str]()
         for route in traced:
             described, paths = _described(endpoints, route)
@@ -47,17 +47,17 @@ class FindEndpoint(BlockingTool):
         return ToolResult("\n".join(lines).strip(), list(dict.fromkeys(files)), see_more=lambda _: "Give a method.")
 
     def _request(self) -> tuple[str, str]:
-        """Models often send `GET /users` as the URL."""
+        """Returns the method and the path. Models often send `GET /users` as the URL."""
         written = re.match(r"\s*([A-Za-z]+)\s+(\S+)", self.url)
         stated, url = written.groups() if written else ("", self.url)
         method = (self.method.strip() or stated).upper()
         if method not in ("", "ANY", "ALL", "*", *_METHODS):
             raise BadInputError(f"{quoted(method)} is not an HTTP method. Give one such as GET, or leave it out.")
-        return method * (method in _METHODS), path_of(url)
+        return method if method in _METHODS else "", path_of(url)
 
 
-def _tried(found: list[Route], method: str) -> list[Route]:
-    """For each method, the first that matches, and any that it passes the request on to."""
+def _routes_reached(found: list[Route], method: str) -> list[Route]:
+    """Returns the first route that matches for each method, and any that it passes the request on to."""
     traced: list[Route] = []
     for route in [each for each in found if method or each.methods != ("OPTIONS",)] or found:  # Those are for CORS.
         is_shadowed = (
@@ -82,7 +82,7 @@ def _described(endpoints: Endpoints, route: Route) -> tuple[list[str], list[str]
     for step in (step for role in ("handler", "view") for step in route.steps if step.role == role):
         by_file[places[step].path].setdefault(places[step].line, _short(step.name))
     for each in endpoints.reached_by(route):
-        by_file[each.path].setdefault(each.line, _short(each.name) + "?" * (not each.is_certain))
+        by_file[each.path].setdefault(each.line, _short(each.name) + ("" if each.is_certain else "?"))
     for step, at in places.items():
         if at != step.code or step.code.kind.endswith("definition") or not by_file[at.path]:
             by_file[at.path].setdefault(at.line, _short(step.name))
@@ -93,7 +93,8 @@ def _described(endpoints: Endpoints, route: Route) -> tuple[list[str], list[str]
     for path, names in list(by_file.items())[:_MOST_FILES]:
         shown = [f"{name} ({line})" for line, name in names.items()][:_MOST_NAMES]
         lines.append(f"  {path}: {', '.join(shown)}{_more(len(names), _MOST_NAMES)}")
-    lines += [f"  {_more(len(by_file), _MOST_FILES).strip()}"] * (len(by_file) > _MOST_FILES)
+    if len(by_file) > _MOST_FILES:
+        lines.append(f" {_more(len(by_file), _MOST_FILES)}")
     return lines, list(by_file)
 
 
@@ -105,13 +106,15 @@ def _no_match(workspace: Workspace, endpoints: Endpoints, at_path: list[Route], 
         closest = _listed(nearest(endpoints.routes, path, method))
         return "\n".join([f"No route matches {request}. The nearest are:", *closest])
     is_unread = not reads_scripts() and any(map(is_script, workspace.files))
-    unread = " Scripts were not read, since the `typescript` extra is not installed." * is_unread
+    unread = " Scripts were not read, since the `typescript` extra is not installed." if is_unread else ""
     return f"No FastAPI, Flask, Django or Express route was found.{unread} Use search_code with a part of the path."
 
 
 def _listed(routes: list[Route]) -> list[str]:
     titles = list(dict.fromkeys(f"  {_title(route)}" for route in routes))
-    return titles[:_MOST_ROUTES] + [f" {_more(len(titles), _MOST_ROUTES)}"] * (len(titles) > _MOST_ROUTES)
+    if len(titles) > _MOST_ROUTES:
+        titles[_MOST_ROUTES:] = [f" {_more(len(titles), _MOST_ROUTES)}"]
+    return titles
 
 
 def _title(route: Route) -> str:
@@ -124,4 +127,4 @@ def _short(code: str) -> str:
 
 
 def _more(count: int, shown: int) -> str:
-    return f" [and {count - shown} more]" * (count > shown)
+    return f" [and {count - shown} more]" if count > shown else ""

@@ -20,7 +20,7 @@ _MEMBERS = ("method_definition", "public_field_definition", "pair", "property_si
 
 
 class TracedName(ScriptNames):
-    """It knows no types, beyond the classes that the call graph follows."""
+    """Traces one name. It knows no types, beyond the classes that the call graph follows."""
 
     def __init__(self, workspace: Workspace, name: str) -> None:
         self._workspace = workspace

@@ -49,7 +49,7 @@ class SearchByMeaning(BlockingTool):
 
 @cache
 def _embedder(name: str) -> Embedder | None:
-    """Only the user can mend the setting, so they are told once, and the search goes on by words."""
+    """Loads the model. If it fails, the user is warned once and searches go by words alone."""
     if not name:
         return None
     from bugs_buddy.buggy.fix.tools.meaning.embedding import Embedder

@@ -1,4 +1,4 @@
-"""Fixing with a model: it looks, edits files in memory and submits, and what it submits is checked."""
+"""Fixes a bug with a model, which reads, edits files in memory and submits. `session.py` holds the conversation."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Callable
 
 from bugs_buddy.buggy.fix.case import Case, Proposal
-from bugs_buddy.buggy.fix.with_model.screening import ScreenedProject
+from bugs_buddy.buggy.fix.with_model.restricted_project import RestrictedProject
 from bugs_buddy.buggy.fix.with_model.session import Session
 from bugs_buddy.buggy.project.prompts import read_prompts
 from bugs_buddy.llm.costs import Budget, CostReport
@@ -22,11 +22,11 @@ async def propose(
     max_steps: int | None = None,
     on_stop: Callable[[Proposal, CostReport], object] = lambda *_: None,
 ) -> tuple[Proposal, CostReport]:
-    """If it is cancelled, `on_stop` is given the edits so far, unchecked."""
+    """Returns the model's fix and its cost. If this is cancelled, `on_stop` is given the edits so far, unchecked."""
     settings = case.project.settings.model
     prompts = read_prompts(case.project.root, settings)
     budget = await asyncio.to_thread(Budget, model, settings.max_cost_usd or MOST_DOLLARS)
-    project = await asyncio.to_thread(ScreenedProject, case.project, case.workspace)
+    project = await asyncio.to_thread(RestrictedProject, case.project, case.workspace)
     session = Session(case, project, prompts, model, budget, max_steps or MOST_STEPS)
     try:
         return await session.run(), budget.report

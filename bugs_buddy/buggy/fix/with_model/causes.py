@@ -1,4 +1,4 @@
-"""The root cause, with its line counted in the file as it was."""
+"""Works out the root cause to report, with its line counted in the original file."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from bugs_buddy.core.workspace import Workspace
 
 
 def submitted_cause(tool: Submit, start: Workspace, seen: Workspace) -> RootCause:
-    """The model counts lines as it last saw the file, prints and all."""
+    """Maps the submitted line back, since the model counts lines as it last saw the file, with its own edits."""
     path = Workspace({**start.files, **seen.files}).find_file(tool.filename)
     lines = (seen if path in seen.files else start).lines(path)
     if tool.line > max(len(lines), len(start.lines(path)) if path in start.files else 0):
@@ -21,6 +21,6 @@ def submitted_cause(tool: Submit, start: Workspace, seen: Workspace) -> RootCaus
 
 
 def first_change(start: Workspace, fixed: Workspace, explanation: str) -> RootCause | None:
-    """For a model that named no line."""
+    """Returns the first changed line as the cause, for a model that named none."""
     first = first_changed_line(start, fixed)
     return RootCause(filename=first[0], line=first[1], explanation=explanation) if first else None

@@ -1,4 +1,4 @@
-"""Whether a fix that passes the reproduction only fits it."""
+"""Looks for signs that a fix only fits the reproduction, in its diff, the other tests and any proved bugs."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _EQUALITY = re.compile(r"[=!]=|\bin [(\[{]|\bcase\b|\.(includes|has)\(")
 _HTTP_STATUS = re.compile(
     r"(?i)(status|code)\w*['\"\])]* *([=!]==? *[1-5]\d\d\b|(not )?in [(\[{]([1-5]\d\d,? *)+[)\]}])"
 )
-_LEAVING = re.compile(
+_EXIT_OR_SKIP = re.compile(
     r"\b(_?exit|quit|SystemExit)\(\s*0?\s*\)|raise SystemExit$|pytest\.(skip|xfail|exit)|SkipTest", re.M
 )
 _PROGRAM = re.compile(r"__main__|\bargv\b|argparse|\bexit\(|\b(click|typer|commander|yargs)\b")
@@ -37,14 +37,14 @@ _MOST_VALUES = 2000
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Concern:
     reason: str
-    is_grave: bool
-    """Then the fix is not called verified, whatever the model answers."""
+    is_blocking: bool
+    """If so, the fix is not called verified, whatever the model answers."""
 
 
-def doubts_of_shape(before: Workspace, after: Workspace, reproduction: str) -> Iterator[Doubt]:
-    """`reproduction` is any text that holds the failing inputs: tests, commands and the report. It blocks."""
+def concerns_from_diff(before: Workspace, after: Workspace, reproduction: str) -> Iterator[Concern]:
+    """Looks for special cases and hidden errors. `reproduction` is any text with the failing inputs. This blocks."""
     values = _values_in(reproduction)[:_MOST_VALUES]
     source = "\n".join(before.text(path) for path in code_paths(before) if not before.layout.is_test(path))
     # A fix may well test for a word that the project already has, such as a status.
@@ -57,31 +57,33 @@ def doubts_of_shape(before: Workspace, after: Workspace, reproduction: str) -> I
             has_answer = ({*_values_in("\n".join(added))} & {*values}) - {*own_words, *_values_in(old), "0", "1"}
             if has_answer or language.shape_of(path, old, new, values, own_words).inputs_tested:
                 where = f"in {path}, {quoted(singles_out[0])} tests for a value from the reproduction"
-                # As `month == 12` may be right beside a `% 12`.
+                # A value that the file already had may be right, as `month == 12` is beside a `% 12`.
                 is_own = not has_answer and all(_values_tested(each) <= {*_values_in(old)} for each in singles_out)
-                yield Doubt(f"It looks overfitted: {where}, so other inputs may still fail.", is_grave=not is_own)
-        if len(_LEAVING.findall(new)) > len(_LEAVING.findall(old)):
+                yield Concern(f"It looks overfitted: {where}, so other inputs may still fail.", is_blocking=not is_own)
+        if len(_EXIT_OR_SKIP.findall(new)) > len(_EXIT_OR_SKIP.findall(old)):
             reason = f"In {path} it ends the process or skips the test, which passes without checking anything."
-            yield Doubt(reason, is_grave=not _PROGRAM.search(old))
+            yield Concern(reason, is_blocking=not _PROGRAM.search(old))
         if shape.handlers_added or shape.dead_ends:
             what = "catches an error" if shape.handlers_added else "switches code off"
-            yield Doubt(f"In {path} it {what}, which may hide the bug and leave its cause.", is_grave=False)
+            yield Concern(f"In {path} it {what}, which may hide the bug and leave its cause.", is_blocking=False)
 
 
-async def doubt_of_tests(project: OpenProject, before: Workspace, after: Workspace, alone: Workspace) -> Doubt | None:
-    """The test step may run only one of the project's tests. `alone` is `after` with the tests as they were."""
+async def concern_from_tests(
+    project: OpenProject, before: Workspace, after: Workspace, alone: Workspace
+) -> Concern | None:
+    """Runs all the tests, since the test step may run only one. `alone` is `after` with the original tests."""
     if not test_files(before):
         return None
     if broken := await _broken_tests(project, before, after):
-        return Doubt(f"It breaks {broken}.", is_grave=True)
+        return Concern(f"It breaks {broken}.", is_blocking=True)
     rewrites_tests = any(path in before.files for path in after.changed_since(alone))
     if rewrites_tests and (broken := await _broken_tests(project, before, alone)):
-        return Doubt(f"It rewrites or removes what it would break: {broken}.", is_grave=False)
+        return Concern(f"It rewrites or removes what it would break: {broken}.", is_blocking=False)
     return None
 
 
 async def _broken_tests(project: OpenProject, before: Workspace, after: Workspace) -> str | None:
-    """Those that the sandbox cannot run say nothing."""
+    """Describes the tests that pass before and fail after. Tests that the sandbox cannot run do not count."""
     runner = await project.runner("")
     now = (await run_suite(runner, after, limits=runner.suite_limits)).value
     failing = now.having("failed", "error") if now else set()
@@ -92,10 +94,10 @@ async def _broken_tests(project: OpenProject, before: Workspace, after: Workspac
     return f"{counted(len(broken), 'test')}, such as {shortened(broken[0], 120)}" if broken else None
 
 
-async def doubt_of_proofs(
+async def concern_from_proofs(
     project: OpenProject, before: Workspace, after: Workspace, proved: Mapping[Symbol, Specification]
-) -> Doubt | None:
-    """Classify's judgement, where the model proved a bug in a function that the fix reaches. It takes one file."""
+) -> Concern | None:
+    """Asks the patch classifier, if the model proved a bug in a function that a one-file fix reaches."""
     paths = after.changed_since(before)
     if not proved or len(paths) != 1 or paths != _edited_code(before, after):
         return None
@@ -113,8 +115,8 @@ async def doubt_of_proofs(
                     judgement = await classifier.judge(after)
                 if not judgement.approved:
                     # With no conditions, what fails may be a misuse that the fix was never meant to cure.
-                    is_grave = bool(stated.postconditions) and judgement.reason.startswith("Overfitted")
-                    return Doubt(f"Searching {function.name} again: {judgement.reason}", is_grave)
+                    is_blocking = bool(stated.postconditions) and judgement.reason.startswith("Overfitted")
+                    return Concern(f"Searching {function.name} again: {judgement.reason}", is_blocking)
     return None
 
 
@@ -130,13 +132,13 @@ def _added_lines(old: str, new: str) -> list[str]:
 
 
 def _values_tested(line: str) -> set[str]:
-    """A status such as 404 names a kind of case, and no one input."""
+    """Returns the literals that a line compares with. An HTTP status names a kind of case, so it is left out."""
     line = _HTTP_STATUS.sub("", line)
     return {*_values_in(line)} if _EQUALITY.search(line) else set()
 
 
 def _values_in(text: str) -> list[str]:
-    """As literals of either language. In a URL, a number is also a string."""
+    """Returns the numbers and strings in a text, as literals. A number in a URL also counts as a string."""
     strings: Iterable[str] = [*map("".join, _STRING.findall(text)), *_PART_OF_URL.findall(text)]
     return list(dict.fromkeys([*_NUMBER.findall(text), *(json.dumps(each, ensure_ascii=False) for each in strings)]))
 

@@ -1,4 +1,4 @@
-"""Finds the prints that a change adds, and takes them out."""
+"""Finds the debugging prints that a change adds, and removes them."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _PRINTS = re.compile(
 _BLOCKS = ("block", "statement_block", "module", "program", "switch_case", "switch_default")
 _WRAPPERS = ("if_statement", "for_statement", "for_in_statement", "else_clause")
 _IMPORT = re.compile(r"\s*(?:import (sys|pprint|i?pdb|traceback|json|logging)|from \w+ import (pprint|pp|ic))\s*(#.*)?")
-_IDLE_LINE = re.compile(r"\s*((import|from) .*|(const|let|var) .*= require\(.*|(#|//).*)?")
+_IMPORT_OR_COMMENT = re.compile(r"\s*((import|from) .*|(const|let|var) .*= require\(.*|(#|//).*)?")
 _FILLER = re.compile(r"\s*((#|//).*\b(debug|temp)\w*\b.*)?", re.I)
 
 
@@ -38,7 +38,7 @@ class Print:
 
 
 class AddedPrints:
-    """One that the change only moves or rewords is not among them."""
+    """The prints that a change adds. A print that it only moves or rewords does not count."""
 
     def __init__(self, before: Workspace, after: Workspace) -> None:
         self._before, self._after = before, after
@@ -53,20 +53,21 @@ class AddedPrints:
             else:
                 self.found.append(each)
         for gone in old:
-            rewordings = {each: _likeness(gone, each) for each in self.found if each.path == gone.path}
+            rewordings = {each: _similarity(gone, each) for each in self.found if each.path == gone.path}
             if unmatched[str(gone)] > 0 and rewordings:
                 unmatched[str(gone)] -= 1
                 self.found.remove(max(rewordings, key=rewordings.__getitem__))
 
     def keeping(self, kept: Collection[Print]) -> Workspace:
-        """The change without the others, and without what was added only to serve them."""
+        """Returns the changed files with only these added prints, and without code that served only the others."""
         workspace, unwanted = self._after, [each for each in self.found if each not in kept]
         for path in {each.path for each in unwanted}:
             text = self._without(path, {each.node for each in unwanted if each.path == path})
             original = self._before.files.get(path)
             text = _tidied(original.text or "", text) if original else text
-            if not original and all(map(_IDLE_LINE.fullmatch, text.split("\n"))):  # It was a script that only printed.
-                workspace = Workspace({p: f for p, f in workspace.files.items() if p != path}, workspace.layout)
+            # A new script that did nothing but print is removed.
+            if not original and all(map(_IMPORT_OR_COMMENT.fullmatch, text.split("\n"))):
+                workspace = workspace.with_files({path: None})
                 continue
             is_restored = original and original.text == text
             file = original if original and is_restored else self._after.files[path].rewritten(text)
@@ -89,7 +90,7 @@ class AddedPrints:
         data = self._after.text(path).encode()
         outermost = [a for a in nodes if not any(b != a and b.start_byte <= a.start_byte < b.end_byte for b in nodes)]
         for node in sorted(outermost, key=lambda each: -each.start_byte):
-            data = _cut(data, node, _stand_in(node, nodes))
+            data = _cut(data, node, _placeholder(node, nodes))
         return data.decode()
 
 
@@ -114,22 +115,22 @@ def _new_lines(before: Workspace, after: Workspace, path: str) -> set[int]:
     return {line + 1 for tag, _, _, start, end in changes if tag != "equal" for line in range(start, end)}
 
 
-def _likeness(one: Print, other: Print) -> float:
+def _similarity(one: Print, other: Print) -> float:
     return difflib.SequenceMatcher(None, str(one), str(other)).ratio()
 
 
-def _stand_in(node: Node, removed: set[Node]) -> bytes:
-    """Where the grammar needs a statement."""
+def _placeholder(node: Node, removed: set[Node]) -> bytes:
+    """Returns what must replace a removed node where the grammar needs a statement."""
     holder = node.parent
     if holder and holder.type == "block":
-        return b"pass" * (removed.issuperset(parts(holder)) and node == parts(holder)[0])
+        return b"pass" if removed.issuperset(parts(holder)) and node == parts(holder)[0] else b""
     return b"" if not holder or holder.type in _BLOCKS or node.type == "else_clause" else b"{}"
 
 
-def _cut(data: bytes, node: Node, stand_in: bytes) -> bytes:
+def _cut(data: bytes, node: Node, placeholder: bytes) -> bytes:
     before, after = data[: node.start_byte], data[node.end_byte :]
-    if stand_in:
-        return before + stand_in + after
+    if placeholder:
+        return before + placeholder + after
     margin, rest = before.rpartition(b"\n")[2], re.match(rb"[ \t;]*((#|//).*)?(\n|\Z)", after)
     if rest and not margin.strip():
         return before.removesuffix(margin) + after[rest.end() :]
@@ -140,7 +141,7 @@ def _cut(data: bytes, node: Node, stand_in: bytes) -> bytes:
 
 
 def _tidied(original: str, text: str) -> str:
-    """Without new blank lines and comments about debugging that stand alone, and new imports that nothing uses."""
+    """Removes added blank lines, lone comments about debugging, and added imports that nothing uses."""
 
     def is_unused(line: str) -> bool:
         name = (found[1] or found[2]) if (found := _IMPORT.fullmatch(line)) else ""
@@ -149,5 +150,6 @@ def _tidied(original: str, text: str) -> str:
     lines, kept = text.split("\n"), []
     for tag, _, _, start, end in line_changes(original.split("\n"), lines):
         hunk = [line for line in lines[start:end] if tag == "equal" or not is_unused(line)]
-        kept += [] if tag == "insert" and all(map(_FILLER.fullmatch, hunk)) else hunk
+        if tag != "insert" or not all(map(_FILLER.fullmatch, hunk)):
+            kept += hunk
     return "\n".join(kept)

@@ -1,4 +1,4 @@
-"""Takes secrets out of what commands print. The user's commands run with every file, and may quote any."""
+"""Removes secrets from what commands print. The user's commands can read every file, and may quote any."""
 
 from __future__ import annotations
 
@@ -23,24 +23,24 @@ _SECRET_SETTING = re.compile(  # In JSON, YAML, TOML, INI or code. With no quote
 )
 _PASSWORD_IN_URL = re.compile(r"://[^/:@\s]*:([^@\s]+)@")
 _MARGIN = re.compile(r"^[\sE>|]*?(?:\d+ *\|)?\s+|^>")  # What pytest and Jest put before a line of source.
-# These hold the same lines as a new run.
-_RECORD_OF_A_RUN = re.compile(r"(^|/)(logs?|\.debugger)/|\.(log|out|xml|html)$")
-# Shorter ones, such as `true` and `3000`, are in any output, and tell nothing.
+# Logs hold the same lines as a new run would print, so their lines are not treated as secret.
+_LOG_FILE = re.compile(r"(^|/)(logs?|\.debugger)/|\.(log|out|xml|html)$")
+# Shorter values, such as `true` and `3000`, occur in any output and reveal nothing.
 _SHORTEST_SECRET, _SHORTEST_VALUE, _SHORTEST_LINE = 4, 6, 12
 _LARGEST_SETTINGS_FILE = 1 << 20
 
 
 class Redactor:
     def __init__(self, root: Path, whole: Workspace, shown: Workspace) -> None:
-        """It blocks."""
+        """Collects the secret values, and the lines of the files in `whole` that are not `shown`. This blocks."""
         public = "\n".join([*shown.files, *(file.text or "" for file in shown.files.values())])
         variables = [(name, value) for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)]
         variables = [pair for pair in variables if len(pair[1]) >= _SHORTEST_VALUE]
         hidden = list(_withheld_texts(root, whole, shown))
         values: set[str] = set()
         for name, value in (*variables, *_variables_in_files(root, whole)):
-            is_named_so = _SECRET_VARIABLE.search(name) and len(value) >= _SHORTEST_SECRET
-            if is_named_so or (len(value) >= _SHORTEST_VALUE and value not in public):
+            has_secret_name = _SECRET_VARIABLE.search(name) and len(value) >= _SHORTEST_SECRET
+            if has_secret_name or (len(value) >= _SHORTEST_VALUE and value not in public):
                 values |= {value, *(line for line in value.splitlines() if len(line) >= _SHORTEST_LINE)}
             values |= {each for each in _PASSWORD_IN_URL.findall(value) if len(each) >= _SHORTEST_SECRET}
         for text in (each for each in hidden if len(each) < _LARGEST_SETTINGS_FILE):
@@ -72,12 +72,12 @@ def _withheld_texts(root: Path, whole: Workspace, shown: Workspace) -> Iterator[
             if file.is_file() and file.stat().st_size < _LARGEST_SETTINGS_FILE and path in withheld:
                 contents[path] = file.read_bytes()
     for path, data in contents.items():
-        if b"\0" not in data and not _RECORD_OF_A_RUN.search(path):
+        if b"\0" not in data and not _LOG_FILE.search(path):
             yield data.decode("utf-8-sig", "replace")
 
 
 def _variables_in_files(root: Path, whole: Workspace) -> Iterator[tuple[str, str]]:
-    """From disk, since a workspace leaves out hidden files at the top."""
+    """Reads `.env` files from disk, since a workspace leaves out hidden files at the top."""
     top = repository_of(root)
     folders = {root / folder for path in whole.files for folder in PurePosixPath(path).parents}
     for folder in folders | {each for each in (root, *root.parents) if each.is_relative_to(top)}:

@@ -1,4 +1,4 @@
-"""A model's reproduction: shown to fail and then pass in the sandbox, and made into a regression test."""
+"""Turns a model's reproduction script into a regression test, and runs that test in the sandbox."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import posixpath
 import re
 from dataclasses import dataclass
 
-from bugs_buddy.buggy.fix.with_model.screening import ScreenedProject
+from bugs_buddy.buggy.fix.with_model.restricted_project import RestrictedProject
 from bugs_buddy.buggy.project.privacy import Withheld
 from bugs_buddy.buggy.regression import import_line, path_setup, runner_of
 from bugs_buddy.core.errors import BadInputError
@@ -23,6 +23,7 @@ from bugs_buddy.languages.typescript.links import links_of
 from bugs_buddy.languages.typescript.resolving import resolver
 from bugs_buddy.languages.typescript.syntax import grammar_for, parts
 
+_Definition = ast.FunctionDef | ast.ClassDef
 _HEADER = "A regression test written by `buggy fix`."
 _AS_A_RUNNER = "let body; globalThis.test = (_, given) => {{ body = given; }}; await import({}); await body();"
 _USES_A_RUNNER = re.compile(
@@ -39,33 +40,34 @@ class Attempt:
 
 
 class Reproduction:
-    def __init__(self, project: ScreenedProject, witness: str, faulty: str, taken: Workspace) -> None:
-        """It is in the language of the `faulty` file, and its name is not among those `taken`."""
+    def __init__(self, project: RestrictedProject, witness: str, faulty: str, taken: Workspace) -> None:
+        """Writes the test in the language of the `faulty` file, under a name that no file in `taken` has."""
         if _READS_SOURCE.search(witness):
             raise BadInputError("The witness reads source code. It must call the code, and assert what that does.")
         self._project, self._is_script = project, is_script(faulty)
         folder = next((each for each in ("tests", "test") if any(p.startswith(f"{each}/") for p in taken.files)), "")
         stem = re.sub(r"\W+", "_", posixpath.basename(faulty).partition(".")[0]).strip("_")
         if self._is_script:
-            suffix, self._runners_line, text = _for_a_script(witness, folder, project.start, faulty)
-            names = (f"{stem}.regression{number}.test.{suffix}" for number in _numbers())
+            suffix, self._runner_import, text = _for_a_script(witness, folder, project.start, faulty)
+            names = (f"{stem}.regression{number}.test.{suffix}" for number in _name_suffixes())
         else:
             text = _for_python(witness, folder, project.start)
-            names = (f"test_{stem}_regression{number}.py" for number in _numbers())
+            names = (f"test_{stem}_regression{number}.py" for number in _name_suffixes())
         paths = (posixpath.join(folder, name) for name in names)
         self.path = next(path for path in paths if path not in taken.files and not (project.root / path).exists())
         self.file = File(text.encode())
         if self.path in Withheld(project.root):
             raise BadInputError(f"The regression test cannot be written, since git would ignore {self.path}.")
 
-    async def on(self, workspace: Workspace) -> Attempt:
-        """It runs the file that is offered. The sandbox has no runner for scripts, so it is given a plain `test`."""
+    async def run(self, workspace: Workspace) -> Attempt:
+        """Runs the very file that the user is offered. Scripts get a plain `test`, as the sandbox has no runner."""
         runner = await self._project.runner(self.path)
         if self._is_script:
-            file = File(self.file.data.replace(self._runners_line.encode(), b"\n", 1))
+            file = File(self.file.data.replace(self._runner_import.encode(), b"\n", 1))
             code = _AS_A_RUNNER.format(json.dumps(f"./{self.path}"))
             script = await runner.run(workspace.with_files({self.path: file}), RunSnippet(code))
-            return Attempt(bool(script.value), script.output + f"It {script.complaint}." * (script.value is None))
+            ending = f"It {script.complaint}." if script.value is None else ""
+            return Attempt(bool(script.value), script.output + ending)
         with_test = workspace.with_files({self.path: self.file})
         run = await run_suite(runner, with_test, [f"./{self.path}"], limits=runner.suite_limits)
         if run.value is None:
@@ -73,7 +75,7 @@ class Reproduction:
         return Attempt(not run.value.having("failed", "error") and bool(run.value.having("passed")), run.output)
 
 
-def _numbers() -> itertools.chain[str]:
+def _name_suffixes() -> itertools.chain[str]:
     return itertools.chain([""], (f"_{number}" for number in itertools.count(2)))
 
 
@@ -82,7 +84,7 @@ def _for_python(witness: str, folder: str, workspace: Workspace) -> str:
         raise BadInputError(f"The witness is not valid Python: {syntax_error(witness)}.")
     body = [inner for each in tree.body for inner in _run_as_main(each) or [each]]
     futures = [each for each in body if isinstance(each, ast.ImportFrom) and each.module == "__future__"]
-    defined = [each.name for each in body if isinstance(each, ast.FunctionDef | ast.ClassDef)]
+    defined = [each.name for each in body if isinstance(each, _Definition)]
     is_a_test = any(name.lower().startswith("test") for name in defined) or "TestCase" in witness
     if is_a_test:  # pytest does the calling.
         calls = (*(f"{name}()" for name in defined), "unittest.main()")
@@ -95,7 +97,7 @@ def _for_python(witness: str, folder: str, workspace: Workspace) -> str:
         test.body = body[len(imports) :] or test.body
         body = [*imports, test]
     roots = [posixpath.relpath(root, folder or ".") for root in workspace.layout.import_roots]
-    spaced = ("\n\n" * isinstance(each, ast.FunctionDef | ast.ClassDef) + ast.unparse(each) for each in body)
+    spaced = (("\n\n" if isinstance(each, _Definition) else "") + ast.unparse(each) for each in body)
     return "\n".join([f"# {_HEADER}", *map(ast.unparse, futures), path_setup(roots), "", *spaced, ""])
 
 
@@ -104,7 +106,7 @@ def _run_as_main(node: ast.stmt) -> list[ast.stmt]:
 
 
 def _for_a_script(witness: str, folder: str, workspace: Workspace, faulty: str) -> tuple[str, str, str]:
-    """The file's suffix, the line that imports its runner, and its text."""
+    """Returns the test file's suffix, the line that imports its test runner, and its text."""
     runner, is_typed = runner_of(workspace), "ts" in faulty.rpartition(".")[2]
 
     def moved(found: re.Match[str]) -> str:
@@ -129,5 +131,7 @@ def _for_a_script(witness: str, folder: str, workspace: Workspace, faulty: str) 
     body = ["  " + (each if "`" in each else each.replace("\n", "\n  ")) for each in rest]
     head = "" if runner == "jest" else import_line("test", runner, "test", is_esm=is_esm) + "\n"
     lines = [*imports, "", 'test("regression", async () => {', *body, "});", ""]
-    suffix = "ts" if is_typed else "js" if runner != "node:test" else "mjs" if is_esm else "cjs"
-    return suffix, head, f"// {_HEADER}\n{head}" + "\n".join(lines)
+    suffix = "js"
+    if runner == "node:test":
+        suffix = "mjs" if is_esm else "cjs"
+    return "ts" if is_typed else suffix, head, f"// {_HEADER}\n{head}" + "\n".join(lines)

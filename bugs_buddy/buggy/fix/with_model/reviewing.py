@@ -1,4 +1,4 @@
-"""What happens to a submitted fix: prints are taken out, it is run, and it is checked for overfitting."""
+"""Reviews a submitted fix: removes debugging prints, runs the reproduction, and checks for overfitting."""
 
 from __future__ import annotations
 
@@ -12,11 +12,16 @@ from dataclasses import dataclass, field
 from bugs_buddy.buggy.fix.case import Case, RootCause, Verdict
 from bugs_buddy.buggy.fix.changes import Change
 from bugs_buddy.buggy.fix.weakening import is_to_checks
-from bugs_buddy.buggy.fix.with_model import wording
-from bugs_buddy.buggy.fix.with_model.overfitting import Doubt, doubt_of_proofs, doubt_of_tests, doubts_of_shape
+from bugs_buddy.buggy.fix.with_model import prompts
+from bugs_buddy.buggy.fix.with_model.overfitting import (
+    Concern,
+    concern_from_proofs,
+    concern_from_tests,
+    concerns_from_diff,
+)
 from bugs_buddy.buggy.fix.with_model.prints import AddedPrints
 from bugs_buddy.buggy.fix.with_model.reproducing import Reproduction
-from bugs_buddy.buggy.fix.with_model.screening import ScreenedProject
+from bugs_buddy.buggy.fix.with_model.restricted_project import RestrictedProject
 from bugs_buddy.core.errors import BadInputError, BugsBuddyError, counted, quoted
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.tools.base import Tool, ToolResult
@@ -30,7 +35,7 @@ _MOST_PRINTS_TRIED = 8  # Each costs a run of the user's steps.
 _LACKS_A_NAME = re.compile(
     r"cannot import name '(\w+)'|has no attribute '(\w+)'|No module named '[\w.]*?(\w+)'|(\w+) is not a function"
 )
-Failure = Callable[[Workspace], Awaitable[str | None]]
+FailureCheck = Callable[[Workspace], Awaitable[str | None]]
 """Runs the reproduction on these files, and says how it failed."""
 
 
@@ -38,24 +43,24 @@ Failure = Callable[[Workspace], Awaitable[str | None]]
 class Review:
     workspace: Workspace
     complaint: str = ""
-    """For the model. Empty if the fix is accepted."""
+    """What the model is told to correct. It is empty if the fix is accepted."""
     objection: str | None = None
     reproduction_passes: bool = False
     notes: list[str] = field(default_factory=list)
 
 
 class Reviewer:
-    def __init__(self, case: Case, project: ScreenedProject) -> None:
+    def __init__(self, case: Case, project: RestrictedProject) -> None:
         self._case, self._project, self._start = case, project, project.start
         self._passed: set[str] = set()
         self._proved: dict[Symbol, Specification] = {}
 
-    def told_of(self, verdict: Verdict) -> str:
-        """Secrets go before the output is cut, which could leave half of one."""
+    def verdict_text(self, verdict: Verdict) -> str:
+        """Removes secrets before the output is cut, since a cut could leave half of one."""
         case = self._case
         texts = map(self._project.redacted, (verdict.summary, verdict.build_output, verdict.test_output))
         commands = (each and self._project.redacted(each) for each in (case.build_command, case.test_command))
-        return wording.told_of(Verdict(verdict.ending, *texts), *commands)
+        return prompts.verdict_text(Verdict(verdict.ending, *texts), *commands)
 
     async def verify(self, workspace: Workspace) -> Verdict:
         assert self._case.verify
@@ -63,8 +68,8 @@ class Reviewer:
             self._passed.add(workspace.digest)
         return verdict
 
-    def note(self, tool: Tool, result: ToolResult) -> None:
-        """A bug that the model proves is one that its fix must cure."""
+    def note_proof(self, tool: Tool, result: ToolResult) -> None:
+        """Remembers a bug that the model proved, since its fix must cure that too."""
         if isinstance(tool, Investigate) and isinstance(report := result.data, Report):
             function = Symbol(report.file, report.function)
             if report.proof or function in self._proved:  # Later conditions replace those that proved too much.
@@ -77,22 +82,24 @@ class Reviewer:
         review = Review(prints.keeping(()))
         try:
             self._check_syntax(edited)
-            if not self._fix_alone(edited).changed_since(self._start):
+            if not self._without_test_changes(edited).changed_since(self._start):
                 raise BadInputError(
                     "It changes only tests or how they are run, which is no fix. Mend the code that they test."
                     if edited.changed_since(self._start)
                     else "It changes nothing. Give the fix as `edits`, or make it with edit_file."
                 )
             reproduction = None if self._case.verify else await self._reproduction(edited, cause, witness)
-            await self._keep_needed_prints(review, prints, self._failure_of(reproduction))
+            await self._keep_needed_prints(review, prints, self._failure_check(reproduction))
         except BugsBuddyError as error:
             review.complaint = self._project.redacted(str(error))
             review.objection = review.complaint.partition("\n")[0]
             return review
-        doubts = await self._doubts(review.workspace, witness)
-        review.complaint = self._project.redacted(" ".join(each.reason for each in doubts))
-        review.objection = self._project.redacted(" ".join(each.reason for each in doubts if each.is_grave)) or None
-        review.notes += [f"Read it closely. {each.reason}" for each in doubts if not each.is_grave]
+        concerns = await self._concerns(review.workspace, witness)
+        review.complaint = self._project.redacted(" ".join(each.reason for each in concerns))
+        review.objection = (
+            self._project.redacted(" ".join(each.reason for each in concerns if each.is_blocking)) or None
+        )
+        review.notes += [f"Read it closely. {each.reason}" for each in concerns if not each.is_blocking]
         if reproduction:
             review.workspace = review.workspace.with_files({reproduction.path: reproduction.file})
             review.reproduction_passes = True
@@ -105,21 +112,17 @@ class Reviewer:
             if is_text and (error := first_syntax_error(edited, path)) and not first_syntax_error(self._start, path):
                 raise BadInputError(f"{path} would have a syntax error on line {error.line}: {error.message}.")
 
-    def _fix_alone(self, edited: Workspace) -> Workspace:
-        """With the tests, and how they are run, as they were."""
-        files, start = dict(edited.files), self._start
-        for path in edited.changed_since(start):
-            old = start.files.get(path)
-            if is_to_checks(Change(path, old, files.get(path)), start.layout, self._case.test_command or ""):
-                files.pop(path, None)
-                files |= {path: old} if old else {}
-        return Workspace(files, edited.layout)
+    def _without_test_changes(self, edited: Workspace) -> Workspace:
+        """Returns the edited files with the tests, and how they are run, put back as they were."""
+        start, command = self._start, self._case.test_command or ""
+        changes = (Change(path, start.files.get(path), edited.files.get(path)) for path in edited.changed_since(start))
+        return edited.with_files({e.path: e.before for e in changes if is_to_checks(e, start.layout, command)})
 
     async def _reproduction(self, edited: Workspace, cause: RootCause | None, witness: str | None) -> Reproduction:
         if not (cause and witness and witness.strip()):
             raise BadInputError("It has no `witness`: a script that fails before the fix and passes after it.")
         reproduction = Reproduction(self._project, witness, cause.filename, edited)
-        before = await reproduction.on(self._start)
+        before = await reproduction.run(self._start)
         if before.passed:
             raise BadInputError("The witness passes on the code as it was, so it does not show the bug.")
         known = "\n".join([self._case.description, *(file.text or "" for file in self._start.files.values()), ""])
@@ -133,22 +136,22 @@ class Reviewer:
         self._case.say("status", "The reproduction fails on the original code")
         return reproduction
 
-    def _failure_of(self, reproduction: Reproduction | None) -> Failure:
+    def _failure_check(self, reproduction: Reproduction | None) -> FailureCheck:
         async def failure(edited: Workspace) -> str | None:
-            alone = self._fix_alone(edited)
+            alone = self._without_test_changes(edited)
             if reproduction:
-                attempt = await reproduction.on(alone)
+                attempt = await reproduction.run(alone)
                 return None if attempt.passed else f"The witness still fails with the fix.\n{attempt.output}"
             for each in (edited, alone):
                 if each.digest not in self._passed and (verdict := await self.verify(each)).ending != "passed":
                     how = "The steps fail with the fix." if each is edited else "It passes only by changing the tests."
-                    return f"{how} {self.told_of(verdict)}"
+                    return f"{how} {self.verdict_text(verdict)}"
             return None
 
         return failure
 
-    async def _keep_needed_prints(self, review: Review, prints: AddedPrints, failure: Failure) -> None:
-        """A print stays only if the reproduction fails without it. Raises if that fails either way."""
+    async def _keep_needed_prints(self, review: Review, prints: AddedPrints, failure: FailureCheck) -> None:
+        """Keeps a print only if the reproduction fails without it. Raises BadInputError if it fails either way."""
         kept = []
         if complaint := await failure(review.workspace):
             kept = list(prints.found)
@@ -163,18 +166,18 @@ class Reviewer:
         if removed := [quoted(str(each)) for each in prints.found if each not in kept]:
             review.notes.append(f"Took out {counted(len(removed), 'debugging print')}: {', '.join(removed[:5])}.")
 
-    async def _doubts(self, edited: Workspace, witness: str | None) -> list[Doubt]:
+    async def _concerns(self, edited: Workspace, witness: str | None) -> list[Concern]:
         self._case.say("status", "Checking the fix for overfitting")
-        start, alone = self._start, self._fix_alone(edited)
-        doubts = await asyncio.to_thread(lambda: list(doubts_of_shape(start, alone, self._inputs(witness))))
+        start, alone = self._start, self._without_test_changes(edited)
+        concerns = await asyncio.to_thread(lambda: list(concerns_from_diff(start, alone, self._inputs(witness))))
         with suppress(BugsBuddyError):  # There is no sandbox here. The user's own steps have passed.
-            doubts += filter(None, [await doubt_of_proofs(self._project, start, alone, self._proved)])
-            if not any(each.is_grave for each in doubts):
-                doubts += filter(None, [await doubt_of_tests(self._project, start, edited, alone)])
-        return doubts
+            concerns += filter(None, [await concern_from_proofs(self._project, start, alone, self._proved)])
+            if not any(each.is_blocking for each in concerns):
+                concerns += filter(None, [await concern_from_tests(self._project, start, edited, alone)])
+        return concerns
 
     def _inputs(self, witness: str | None) -> str:
-        """The texts that hold the failing inputs: the files that the test step names, or else every test."""
+        """Returns text that holds the failing inputs, from the files that the test step names or else every test."""
         case, start = self._case, self._start
         said = f"{case.test_command} {case.reproduced.test_output}" if case.reproduced else ""
         emptied = {path: Change(path, file, None) for path, file in start.files.items() if file.text}

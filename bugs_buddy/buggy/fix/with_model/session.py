@@ -1,4 +1,4 @@
-"""One conversation about one bug."""
+"""Holds the conversation with a model about one bug: runs its tool calls, and has its submissions reviewed."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ from bugs_buddy.buggy.fix.tools import PROJECT_TOOLS
 from bugs_buddy.buggy.fix.tools.project import ProjectOnDisk
 from bugs_buddy.buggy.fix.tools.run_javascript import RunJavascript
 from bugs_buddy.buggy.fix.tools.session_tools import GoBack, Submit, Verify
-from bugs_buddy.buggy.fix.with_model import wording
+from bugs_buddy.buggy.fix.with_model import prompts as defaults
 from bugs_buddy.buggy.fix.with_model.causes import first_change, submitted_cause
-from bugs_buddy.buggy.fix.with_model.memory import Kind, Shown, without_stale_lines
 from bugs_buddy.buggy.fix.with_model.prints import AddedPrints
+from bugs_buddy.buggy.fix.with_model.restricted_project import RestrictedProject
 from bugs_buddy.buggy.fix.with_model.reviewing import Review, Reviewer
-from bugs_buddy.buggy.fix.with_model.screening import ScreenedProject
+from bugs_buddy.buggy.fix.with_model.stale_output import ResultKind, ShownResult, without_stale_lines
 from bugs_buddy.core.edits import apply_edits
 from bugs_buddy.core.errors import BadInputError, BugsBuddyError, ModelError, counted, shortened
 from bugs_buddy.core.layout import is_script
@@ -41,21 +41,21 @@ from bugs_buddy.llm.services import is_about_the_key
 
 log = logging.getLogger("bugs_buddy")
 _MOST_CHARS_SHOWN = 12_000
-_MOST_USELESS_REPLIES = 6  # In a row. A model that has lost the thread would only go on spending.
+_MOST_USELESS_REPLIES = 6  # In a row. A model that has lost its way would only go on spending.
 _LAST_STEPS = 3
 
 
 class Session:
     def __init__(
-        self, case: Case, project: ScreenedProject, prompts: Prompts, model: Model, budget: Budget, max_steps: int
+        self, case: Case, project: RestrictedProject, prompts: Prompts, model: Model, budget: Budget, max_steps: int
     ) -> None:
         self._case, self._project, self._prompts, self._budget = case, project, prompts, budget
         self._max_steps, self._workspace = max_steps, project.start
         self._tools = _useful_tools(case, project)
         schemas = openai_schemas(self._tools)
-        self._chat = Chat(model, prompts.text("agent", wording.AGENT), schemas, budget, every_call=True)
+        self._chat = Chat(model, prompts.text("agent", defaults.AGENT), schemas, budget, every_call=True)
         self._reviewer = Reviewer(case, project)
-        self._shown: list[Shown] = []
+        self._shown: list[ShownResult] = []
         self._useless = 0
         self._prose: list[str] = []
         """The replies that have made no call since the last one that did."""
@@ -68,7 +68,7 @@ class Session:
         self._notes: list[str] = []
 
     async def run(self) -> Proposal:
-        self._hear_feedback()
+        self._add_feedback()
         try:
             ending = await self._chat.run(self._opening(), self._act, self._max_steps)
             if ending == "turns":
@@ -91,18 +91,21 @@ class Session:
     def _proposal(self, review: Review) -> Proposal:
         notes = [self._project.redacted(each) for each in (*self._notes, *review.notes)]
         whole = self._project.whole(review.workspace)
-        notes += ["The model named a line, and gave no fix."] * bool(self._cause and whole is self._case.workspace)
+        if self._cause and whole is self._case.workspace:
+            notes.append("The model named a line, and gave no fix.")
         return Proposal(whole, self._cause, review.reproduction_passes, notes, review.objection)
 
     def _opening(self) -> str:
         case = self._case
         if case.reproduced:
-            output = without_stale_lines(self._reviewer.told_of(case.reproduced), self._project.start, self._workspace)
+            output = without_stale_lines(
+                self._reviewer.verdict_text(case.reproduced), self._project.start, self._workspace
+            )
             reproduction = f"The developer's steps reproduce it, and `verify` runs them again. {output}"
         else:
-            reproduction = self._prompts.text("agent_reproduce", wording.AGENT_REPRODUCE)
-        values = {"description": self._project.redacted(case.description), "files": wording.listed(self._workspace)}
-        return self._prompts.text("agent_task", wording.AGENT_TASK, reproduction=reproduction, **values)
+            reproduction = self._prompts.text("agent_reproduce", defaults.AGENT_REPRODUCE)
+        values = {"description": self._project.redacted(case.description), "files": defaults.file_list(self._workspace)}
+        return self._prompts.text("agent_task", defaults.AGENT_TASK, reproduction=reproduction, **values)
 
     async def _act(self, action: dict[str, Any], reply: Reply) -> str | None:
         if thought := reply.message["content"].strip():
@@ -124,7 +127,7 @@ class Session:
             result = ToolResult(f"The tool failed with {type(error).__name__}. Try another way.", success=False)
         self._useless = 0 if tool else self._useless + 1
         text = self._remember(tool, result)
-        if self._hear_feedback():
+        if self._add_feedback():
             self._is_over, self._useless, self._prose = False, 0, []
         if not self._is_over and self._useless >= _MOST_USELESS_REPLIES:
             self._notes.append(f"The model was stopped after {self._useless} replies in a row with no valid tool call.")
@@ -143,14 +146,14 @@ class Session:
         if isinstance(tool, GoBack):
             return self._go_back(tool)
         if isinstance(tool, Verify):
-            return ToolResult(self._reviewer.told_of(await self._reviewer.verify(self._workspace)))
+            return ToolResult(self._reviewer.verdict_text(await self._reviewer.verify(self._workspace)))
         project = self._project
         result = await tool.run(Context(self._workspace, project=ProjectOnDisk(project, project.start)))
-        self._reviewer.note(tool, result)
+        self._reviewer.note_proof(tool, result)
         return replace(result, text=project.redacted(result.text)) if tool.runs_code else result
 
     async def _answered_in_prose(self) -> ToolResult:
-        """Many models end that way. The first such reply may only be a thought, and the next is a submission."""
+        """Handles a reply with no call. The first may be only a thought, so only a second counts as submitting."""
         if len(self._prose) == 1:
             return ToolResult("That was no tool call. If you have finished, call submit_root_cause.")
         review = await self._review_unsubmitted(self._prose[0])
@@ -182,7 +185,7 @@ class Session:
         return ToolResult(f"You are back at step {tool.step}. That undid changes to {undone}.", workspace=earlier)
 
     async def _submit(self, tool: Submit) -> ToolResult:
-        """`edits` are not kept if it is sent back, so the next try starts from the files that the model has seen."""
+        """Reviews a submission. If it is sent back its `edits` are dropped, so the files stay as the model saw them."""
         seen, start = self._workspace, self._project.start
         edited = await asyncio.to_thread(apply_edits, seen, tool.edits)
         self._cause, self._witness = submitted_cause(tool, start, seen), tool.witness or self._witness
@@ -190,9 +193,9 @@ class Session:
         review = await self._review(edited)
         self._is_over = is_repeated or not review.complaint
         if self._is_over:
-            return ToolResult("It was submitted." + " Its `edits` are not in your files." * bool(tool.edits))
+            return ToolResult("It was submitted." + (" Its `edits` are not in your files." if tool.edits else ""))
         self._case.say("status", f"Sent back to the model. {review.complaint.partition(chr(10))[0]}")
-        unapplied = "Its `edits` were not kept. " * bool(tool.edits)
+        unapplied = "Its `edits` were not kept. " if tool.edits else ""
         return ToolResult(
             f"Not accepted. {unapplied}Mend it, or submit the very same again to stop there.\n{review.complaint}"
         )
@@ -203,23 +206,23 @@ class Session:
         text, transcript, number = fitted(result, _MOST_CHARS_SHOWN), self._chat.transcript, self._chat.turns
         if not self._is_over:
             self._case.say("output", text)
-        hurry = " Submit now." * (self._max_steps - number < _LAST_STEPS)
+        hurry = " Submit now." if self._max_steps - number < _LAST_STEPS else ""
         footer = f"\n\n[Step {number} of {self._max_steps}.{hurry}]"
         subject = _subject(tool, self._workspace)
-        self._shown.append(Shown(transcript.newest, text, footer, _kind(tool, result), self._workspace, subject))
+        self._shown.append(ShownResult(transcript.newest, text, footer, _kind(tool, result), self._workspace, subject))
         for shown in self._shown if result.workspace else self._shown[-1:]:
             shown.refresh(self._workspace)
         if result.workspace:
             transcript.opening.result = self._opening()
         return transcript.newest.result
 
-    def _hear_feedback(self) -> bool:
+    def _add_feedback(self) -> bool:
         remarks = [f"Feedback from the developer: {each}" for each in self._case.feedback() if each.strip()]
         self._chat.transcript.newest.remarks += remarks
         return bool(remarks)
 
 
-def _useful_tools(case: Case, project: ScreenedProject) -> Toolset:
+def _useful_tools(case: Case, project: RestrictedProject) -> Toolset:
     """Leaves out the tools that have nothing to work on here."""
     is_useful = {
         "run_tests": project.has_python,
@@ -230,7 +233,7 @@ def _useful_tools(case: Case, project: ScreenedProject) -> Toolset:
     return {name: tool for name, tool in PROJECT_TOOLS.items() if is_useful.get(name, True)}
 
 
-def _kind(tool: Tool | None, result: ToolResult) -> Kind:
+def _kind(tool: Tool | None, result: ToolResult) -> ResultKind:
     if result.workspace:
         return "edit"
     if tool is None or isinstance(tool, Verify | Submit | RunTests | RunPython | RunJavascript | Investigate):

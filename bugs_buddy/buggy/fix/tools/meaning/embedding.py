@@ -1,4 +1,4 @@
-"""A small sentence model in ONNX, which runs on this machine. No code leaves it."""
+"""Embeds text with a small ONNX sentence model. It runs on this machine, so no code is sent anywhere."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _MOST_CHARS = 2000
 
 
 class Embedder:
-    """Each method blocks."""
+    """Compares texts by their embeddings. Each method blocks."""
 
     def __init__(self, name: str) -> None:
         """`name` is a folder, or a model on the Hugging Face hub."""
@@ -32,9 +32,8 @@ class Embedder:
         try:
             model, vocabulary = _files(name)
             options = onnxruntime.SessionOptions()
-            options.add_session_config_entry(
-                "session.intra_op.allow_spinning", "0"
-            )  # The user's build needs the cores.
+            # Idle threads must not spin, since the user's build needs the cores.
+            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
             self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
             tokenizer = Tokenizer.from_file(vocabulary)
             tokenizer.padding, tokenizer.truncation = None, Truncation(_MOST_TOKENS)
@@ -47,8 +46,8 @@ class Embedder:
         with model.open("rb") as weights:
             self._identity = hashlib.file_digest(weights, "sha256").digest()
 
-    def likeness(self, query: str, texts: Sequence[str]) -> list[float]:
-        """The cosine of each with the query. A text's vector is kept, by its hash, in the user's cache folder."""
+    def similarity(self, query: str, texts: Sequence[str]) -> list[float]:
+        """Returns each text's cosine with the query. Vectors are cached by hash, in the user's cache folder."""
         wanted, found = self._vector(query), []
         with closing(_cache()) as cache:
             for text in texts:
@@ -61,7 +60,7 @@ class Embedder:
         return found
 
     def _vector(self, text: str) -> NDArray[np.float32]:
-        """The mean over its tokens, of length 1. On a CPU, batches are no quicker."""
+        """Returns the mean of the tokens' vectors, scaled to length 1. On a CPU, batches would be no quicker."""
         ids = np.array([self._tokenizer.encode(text).ids], np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         tokens = self._session.run(None, {each.name: given[each.name] for each in self._session.get_inputs()})[0][0]
@@ -79,7 +78,7 @@ def _files(name: str) -> tuple[Path, Path]:
 
 
 def _cache() -> sqlite3.Connection:
-    """Each vector is saved as it is made, so that a stopped run loses none. With no folder to use, none is kept."""
+    """Opens the cache, which saves each vector at once. If the folder cannot be used, it stays in memory."""
     with suppress(OSError, sqlite3.Error):
         return _opened(platformdirs.user_cache_path("bugs-buddy", ensure_exists=True) / "embeddings.sqlite")
     return _opened(":memory:")

@@ -1,4 +1,4 @@
-"""A project's code, cut into the stretches that a search ranks."""
+"""Cuts a project's code into the passages that a search ranks."""
 
 from __future__ import annotations
 
@@ -26,11 +26,11 @@ class Passage:
     last: int
     header: str
     code: str
-    """Without the definitions inside it."""
+    """Its text, without the definitions inside it."""
 
     @cached_property
     def words(self) -> tuple[str, str, str]:
-        """Those of its name, its path and its code."""
+        """The words of its name, of its path and of its code."""
         return words_in(self.name), words_in(self.path.rpartition(".")[0]), words_in(self.code)
 
 
@@ -62,11 +62,12 @@ def passages_in(workspace: Workspace, paths: Iterable[str]) -> Iterator[Passage]
 
 
 def _paragraphs(lines: list[str], rows: list[int]) -> Iterator[list[int]]:
-    """A new one starts at the margin after a gap."""
+    """Groups rows into paragraphs. A new one starts at an unindented line after a gap."""
     run: list[int] = []
     for row in (row for row in rows if lines[row].strip() and not _IMPORT.match(lines[row])):
         if run and ((row > run[-1] + 1 and not lines[row][0].isspace()) or row - run[0] >= _MOST_LOOSE_LINES):
             yield run
             run = []
         run.append(row)
-    yield from [run] * bool(run)
+    if run:
+        yield run

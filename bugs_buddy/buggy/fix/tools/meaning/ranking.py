@@ -13,16 +13,16 @@ if TYPE_CHECKING:
     from bugs_buddy.buggy.fix.tools.meaning.embedding import Embedder
 
 _WEIGHTS = "4.0, 1.0, 1.0"  # Of a word in the name, in the path and in the code.
-_FILLERS = frozenset(
+_STOP_WORDS = frozenset(
     """a an and are as at be by code do does for from function how in into is it its of on or that the their this to
     what when where whether which who with""".split()  # noqa: SIM905
 )
 
 
 def by_words(passages: Sequence[Passage], query: str) -> list[Passage]:
-    """By BM25 over stemmed words. Those that share none with the query are left out."""
+    """Ranks by BM25 over stemmed words. Passages that share no word with the query are left out."""
     words = words_in(query).split()
-    wanted = " OR ".join(f'"{word}"' for word in dict.fromkeys([w for w in words if w not in _FILLERS] or words))
+    wanted = " OR ".join(f'"{word}"' for word in dict.fromkeys([w for w in words if w not in _STOP_WORDS] or words))
     if not wanted:
         return []
     with closing(sqlite3.connect(":memory:")) as index:
@@ -35,5 +35,5 @@ def by_words(passages: Sequence[Passage], query: str) -> list[Passage]:
 
 def by_vectors(passages: Sequence[Passage], query: str, embedder: Embedder) -> list[Passage]:
     """The model was trained on prose, so it is given the code's words without its punctuation."""
-    likeness = embedder.likeness(query, [f"{each.words[0]}: {each.words[2]}" for each in passages])
-    return [passages[at] for at in sorted(range(len(passages)), key=lambda at: -likeness[at])]
+    similarity = embedder.similarity(query, [f"{each.words[0]}: {each.words[2]}" for each in passages])
+    return [passages[at] for at in sorted(range(len(passages)), key=lambda at: -similarity[at])]

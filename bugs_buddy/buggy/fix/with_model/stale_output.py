@@ -1,4 +1,4 @@
-"""What the model was shown at each step, kept true to the files as they are now."""
+"""Marks earlier tool results as out of date when the files change, so that the model does not rely on them."""
 
 from __future__ import annotations
 
@@ -9,16 +9,16 @@ from bugs_buddy.core.errors import shortened
 from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.llm.transcript import Step
 
-_SHORTEST_QUOTED_LINE = 8  # `else:` and `}` quote no line in particular.
-Kind = Literal["view", "edit", "run", "listing"]
+_SHORTEST_QUOTED_LINE = 8  # Shorter lines, such as `else:` and `}`, could come from anywhere.
+ResultKind = Literal["view", "edit", "run", "listing"]
 
 
 @dataclass
-class Shown:
+class ShownResult:
     step: Step
     text: str
     footer: str
-    kind: Kind
+    kind: ResultKind
     workspace: Workspace
     """The files after the step."""
     subject: str = ""
@@ -26,7 +26,7 @@ class Shown:
     _written: str | None = None
 
     def refresh(self, now: Workspace) -> None:
-        """A step is rewritten only when what it should say changes, so that one that was pruned stays so."""
+        """Rewrites the step only if its text should change, so that a step that was pruned stays pruned."""
         text = self._text(now) + self.footer
         if text != self._written:
             self._written = self.step.result = text
@@ -42,22 +42,22 @@ class Shown:
         if not stale:
             return self.text
         done = self.text.partition("\n")[0] + "\n" if self.kind == "edit" else ""
-        return f"{done}[Out of date, since {_named(stale)} changed. Look again if you need to.]"
+        return f"{done}[Out of date, since {_joined(stale)} changed. Look again if you need to.]"
 
 
 def without_stale_lines(output: str, then: Workspace, now: Workspace) -> str:
-    """What a run printed is still worth knowing, but a traceback quotes the source."""
+    """Keeps a run's output, but blanks the source lines that it quotes if they have changed since."""
     if not (changed := now.changed_since(then)):
         return output
     gone = {line for path in changed for line in _lines(then.files.get(path)) - _lines(now.files.get(path))}
     for line in sorted((each for each in gone if len(each) >= _SHORTEST_QUOTED_LINE), key=len, reverse=True):
         output = output.replace(line, "[a line that has since changed]")
-    return f"[From before {_named(changed)} changed.]\n{output}"
+    return f"[From before {_joined(changed)} changed.]\n{output}"
 
 
 def _lines(file: File | None) -> set[str]:
     return set(map(str.strip, (file.text or "").split("\n"))) if file else set()
 
 
-def _named(paths: list[str]) -> str:
+def _joined(paths: list[str]) -> str:
     return shortened(", ".join(paths), 200)

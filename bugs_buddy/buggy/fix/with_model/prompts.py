@@ -1,4 +1,4 @@
-"""The agent's default prompts. A project can replace each by its key."""
+"""Holds the default prompts of `buggy fix`, and formats what goes in them. A project can replace each prompt."""
 
 from __future__ import annotations
 
@@ -35,23 +35,18 @@ test runner, import or require as the faulty file does, and await at the top lev
 _MOST_CHARS_OF_PATHS, _MOST_CHARS_OF_A_STEP = 3000, 5000
 
 
-def listed(workspace: Workspace) -> str:
+def file_list(workspace: Workspace) -> str:
     if len(paths := ", ".join(workspace.files)) <= _MOST_CHARS_OF_PATHS:
         return paths
     top = dict.fromkeys("".join(path.partition("/")[:2]) for path in workspace.files)
     return f"{', '.join(top)[:_MOST_CHARS_OF_PATHS]} ({len(workspace.files)} in all: use list_files)"
 
 
-def told_of(verdict: Verdict, build: str | None, test: str | None) -> str:
-    """The end of each step's output is kept, since that is where a failure is."""
-    steps = [(build, verdict.build_output), (test, verdict.test_output)]
-    shown = (
-        f"$ {command}\n{fitted(ToolResult(output.strip(), see_more=_no_more, keep_end=True), _MOST_CHARS_OF_A_STEP)}"
-        for command, output in steps
-        if command
-    )
-    return "\n".join([verdict.summary, *shown])
-
-
-def _no_more(_: int) -> str:
-    return "Its end follows."
+def verdict_text(verdict: Verdict, build: str | None, test: str | None) -> str:
+    """Returns a verdict for the model. The end of each step's output is kept, since that is where a failure is."""
+    parts = [verdict.summary]
+    for command, output in ((build, verdict.build_output), (test, verdict.test_output)):
+        if command:
+            result = ToolResult(output.strip(), see_more=lambda _: "Its end follows.", keep_end=True)
+            parts += [f"$ {command}", fitted(result, _MOST_CHARS_OF_A_STEP)]
+    return "\n".join(parts)

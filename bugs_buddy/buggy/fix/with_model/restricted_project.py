@@ -1,4 +1,4 @@
-"""The project as a model may know it. Code that the model writes runs in a sandbox that can read no more."""
+"""Limits a project to what a model may see. Code that the model writes runs in a sandbox that can read no more."""
 
 from __future__ import annotations
 
@@ -23,9 +23,9 @@ from bugs_buddy.sandbox.interpreter import Interpreter
 _INSTALLED = re.compile(r"(^|/)(lib(64)?/python\d|(site|dist)-packages)")
 
 
-class ScreenedProject(OpenProject):
+class RestrictedProject(OpenProject):
     def __init__(self, project: OpenProject, whole: Workspace) -> None:
-        """It has the project's settings and plugs, and sandboxes of its own. It blocks."""
+        """Shares the project's settings and plugs, but starts sandboxes of its own. This blocks."""
         vars(self).update(vars(project), _sandbox=None, _scripts=None, _starting=asyncio.Lock())
         shown = visible(self.root, whole)
         self._whole = whole
@@ -45,7 +45,7 @@ class ScreenedProject(OpenProject):
         self.start = with_import_roots(Workspace(shown.files, layout))
 
     def whole(self, workspace: Workspace) -> Workspace:
-        """These files, with those that the model was not shown."""
+        """Returns these files together with the ones that the model was not shown."""
         if workspace.digest == self.start.digest:
             return self._whole
         hidden = {path: file for path, file in self._whole.files.items() if path not in self.start.files}
@@ -61,30 +61,30 @@ class ScreenedProject(OpenProject):
         if self._sandbox is None and self._interpreter:
             self._sandbox = self._new_sandbox(self._interpreter)
         found = await super()._for_python()
-        await _require_walls(self._sandbox)
+        await _require_landlock(self._sandbox)
         return found
 
     async def _for_scripts(self) -> tuple[Runner, str]:
         _, name = await super()._for_scripts()
         assert self._scripts
-        await _require_walls(self._scripts.sandbox)
-        runtime = _ScreenedRuntime(**vars(self._scripts.runtime), paths=tuple(self.start.files))
+        await _require_landlock(self._scripts.sandbox)
+        runtime = _RestrictedRuntime(**vars(self._scripts.runtime), paths=tuple(self.start.files))
         return replace(self._scripts, runtime=runtime), name
 
 
 @dataclass(frozen=True)
-class _ScreenedRuntime(Runtime):
+class _RestrictedRuntime(Runtime):
     paths: tuple[str, ...]
 
     def program(self, root: Path, memory_bytes: int, *, reaches_host: bool) -> Program:
-        """It can read these files and installed packages, and not the rest of the project's folder."""
+        """Lets the program read the visible files and installed packages, but not the rest of the project's folder."""
         above = {root / folder for path in self.paths for folder in PurePosixPath(path).parents} | {*root.parents}
         places = [self.guest, *(root / path for path in self.paths), *(each / "node_modules" for each in above)]
         program = super().program(root, memory_bytes, reaches_host=reaches_host)
         return replace(program, readable=[str(each) for each in places if each.exists()])
 
 
-async def _require_walls(sandbox: Sandbox | None) -> None:
+async def _require_landlock(sandbox: Sandbox | None) -> None:
     if sandbox and not os.getenv("BUGS_BUDDY_SANDBOX") and await sandbox.level() != "full":
         raise BadInputError(
             "A model's code is not run here: without Landlock, the sandbox cannot keep it from reading files such as "

@@ -1,9 +1,9 @@
-"""A small process that outlives Buggy, however that ends, to clean up after it. It is run as a script.
+"""Cleans up after Buggy, however Buggy ends. It runs as a script, in a process of its own.
 
-Its standard input is a pipe that only Buggy's side holds, so the input ends when Buggy lets go or dies.
+Its standard input is a pipe that only Buggy holds open, so the input ends when Buggy closes it or dies.
 
-    _keeper.py folder PATH            then removes the folder
-    _keeper.py run FD PROGRAM ARG...  runs a program, writes its status to FD, and then ends all that it started
+    _supervisor.py folder PATH            removes the folder once the input ends
+    _supervisor.py run FD PROGRAM ARG...  runs a program, writes its status to FD, and kills it all once the input ends
 """
 
 import ctypes
@@ -16,10 +16,10 @@ import time
 from contextlib import suppress
 
 _PR_SET_CHILD_SUBREAPER = 36
-_SECONDS_TO_LEAVE = 2  # A server that is asked to stop gets this long to close its files.
+_SECONDS_TO_EXIT = 2  # A server that is asked to stop gets this long to close its files.
 
 
-def keep_folder(path: str) -> None:
+def supervise_folder(path: str) -> None:
     os.read(0, 1)
     for parent, folders, _ in os.walk(path):  # A test may have left one read-only.
         for folder in (os.path.join(parent, name) for name in folders):
@@ -29,7 +29,7 @@ def keep_folder(path: str) -> None:
     shutil.rmtree(path, ignore_errors=True)
 
 
-def keep_program(status: int, arguments: list[str]) -> None:
+def supervise_program(status: int, arguments: list[str]) -> None:
     if sys.platform == "linux":  # A daemon that leaves its parent and its session becomes our child.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     os.set_inheritable(status, False)
@@ -44,8 +44,8 @@ def keep_program(status: int, arguments: list[str]) -> None:
     reaper.start()
     os.read(0, 1)
     _signal_all(leader, signal.SIGTERM)
-    reaper.join(_SECONDS_TO_LEAVE)
-    deadline = time.monotonic() + _SECONDS_TO_LEAVE  # What runs as another user can't be ended.
+    reaper.join(_SECONDS_TO_EXIT)
+    deadline = time.monotonic() + _SECONDS_TO_EXIT  # What runs as another user can't be ended.
     while reaper.is_alive() and time.monotonic() < deadline:
         _signal_all(leader, signal.SIGKILL)
         reaper.join(0.02)
@@ -79,9 +79,9 @@ def _descendants() -> list[int]:
 
 
 if __name__ == "__main__":
-    for _number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # A signal to all leaves us to finish.
+    for _number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # Survive a signal to the whole group.
         signal.signal(_number, signal.SIG_IGN)
     if sys.argv[1] == "folder":
-        keep_folder(sys.argv[2])
+        supervise_folder(sys.argv[2])
     else:
-        keep_program(int(sys.argv[2]), sys.argv[3:])
+        supervise_program(int(sys.argv[2]), sys.argv[3:])
