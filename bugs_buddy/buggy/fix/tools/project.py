@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from bugs_buddy.buggy.fix.tools.navigation import TracedName
+from bugs_buddy.buggy.fix.tools.script_names import TracedName
 from bugs_buddy.buggy.project.opened import OpenProject
 from bugs_buddy.buggy.project.privacy import Withheld, is_secret
 from bugs_buddy.buggy.project.settings import FILE_NAME
