@@ -53,7 +53,7 @@ async def tried(host: Host, entry: Entry, seed: int) -> Tried:
     graded = await env.step({"tool": "submit_root_cause", "args": answer_to(task)})
     suite = (await run_suite(host.sandbox, task.reference)).value
     passes = bool(suite and suite.having("passed") and not suite.having("failed", "error"))
-    depth = task.respelling.depth.name if isinstance(task, Variant) else "NOTHING"
+    depth = task.refactoring.depth.name if isinstance(task, Variant) else "NOTHING"
     return Tried(depth, share_changed(original, task), seconds, passes, graded.observation.grader_score)
 
 

@@ -59,7 +59,7 @@ class Variants:
     async def _checked(self, variant: Variant) -> Grader | None:
         """Its grader, if it does what its original does."""
         outcomes, behaviour = await asyncio.gather(self._outcomes(variant.original), self._behaviour(variant.original))
-        tests = {variant.respelling.in_text(test): outcome for test, outcome in outcomes.items()}
+        tests = {variant.with_served_names(test): outcome for test, outcome in outcomes.items()}
         passing = {test for test, outcome in tests.items() if outcome == "passed"}
         grader = Grader(self._sandbox, variant, self._cache, Baseline(passing, behaviour))
 

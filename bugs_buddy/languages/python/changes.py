@@ -1,4 +1,4 @@
-"""What differs between two versions of a codebase, statement by statement."""
+"""Finds what differs between two versions of a codebase, statement by statement."""
 
 from __future__ import annotations
 
@@ -21,18 +21,19 @@ class Change:
 
     path: str
     position: int
-    """Among the old file's statements: the one that goes, or the one that an addition comes before."""
+    """An index into the old file's statements: the one that is removed, or the one that an addition comes before."""
     old: Statement | None
     new: Statement | None
     lines: frozenset[int]
-    """In the old file: the statement's, or those beside the gap."""
+    """The statement's lines in the old file or, for an addition, the lines beside it."""
     scope: Scope
-    """In the old file."""
+    """The scope in the old file."""
     order: int
+    """Its index in `Difference.changes`."""
 
 
 class Difference:
-    """Layout, comments, docstrings and the names of local variables make no difference."""
+    """The changes between two workspaces. It ignores layout, comments, docstrings and the names of local variables."""
 
     def __init__(self, before: Workspace, after: Workspace) -> None:
         self.changes: list[Change] = []
@@ -51,17 +52,16 @@ class Difference:
             if tag == "equal":
                 continue
             for old_at, new_at in _paired(old_code[old_start:old_end], new_code[new_start:new_end]):
-                gone = old_code[old_start + old_at] if old_at >= 0 else None
-                come = new_code[new_start + new_at] if new_at is not None else None
-                at = old_start + (old_at if gone else ~old_at)
-                if gone:
-                    lines, scope = frozenset(range(gone.first, gone.last + 1)), gone.scope
+                removed = old_code[old_start + old_at] if old_at >= 0 else None
+                added = new_code[new_start + new_at] if new_at is not None else None
+                at = old_start + (old_at if removed else ~old_at)
+                if removed:
+                    lines, scope = frozenset(range(removed.first, removed.last + 1)), removed.scope
                 else:
-                    assert come
-                    lines, scope = _beside_gap(
-                        old_code[at - 1] if at else None, next(iter(old_code[at : at + 1]), None), come
-                    )
-                self.changes.append(Change(path, positions[at], gone, come, lines, scope, len(self.changes)))
+                    assert added
+                    above, below = old_code[at - 1] if at else None, old_code[at] if at < len(old_code) else None
+                    lines, scope = _beside_gap(above, below, added)
+                self.changes.append(Change(path, positions[at], removed, added, lines, scope, len(self.changes)))
 
 
 @functools.lru_cache(2)  # One function's tasks share a reference, and are built one after another.
@@ -71,31 +71,30 @@ def _read(text: str) -> tuple[ast.Module | None, list[Statement], dict[object, s
 
 
 def _paired(old: list[Statement], new: list[Statement]) -> Iterator[tuple[int, int | None]]:
-    """Match each old statement with the new one that is most like it, keeping their order.
+    """Matches each old statement with the new one that is most like it, keeping their order.
 
     An added statement comes with the complement (`~`) of the old position that it goes before.
     """
     next_new = 0
-    by_likeness = len(old) * len(new) <= _MOST_PAIRS
+    by_similarity = len(old) * len(new) <= _MOST_PAIRS
     for old_at, statement in enumerate(old):
-        spare = (len(new) - next_new) - (len(old) - old_at)
-        spare *= by_likeness
+        spare = (len(new) - next_new) - (len(old) - old_at) if by_similarity else 0
         if next_new == len(new) or (spare < 0 and not _fits_best(statement, old[old_at:][: 1 - spare], new[next_new])):
             yield old_at, None
             continue
         choices = range(next_new, next_new + max(spare, 0) + 1)
-        chosen = max(choices, key=lambda at: _likeness(statement, new[at]))
+        chosen = max(choices, key=lambda at: _similarity(statement, new[at]))
         yield from ((~old_at, at) for at in range(next_new, chosen))
         yield old_at, chosen
         next_new = chosen + 1
     yield from ((~len(old), at) for at in range(next_new, len(new)))
 
 
-def _fits_best(statement: Statement, rivals: list[Statement], other: Statement) -> bool:
-    return max(rivals, key=lambda rival: _likeness(rival, other)) is statement
+def _fits_best(statement: Statement, candidates: list[Statement], other: Statement) -> bool:
+    return max(candidates, key=lambda each: _similarity(each, other)) is statement
 
 
-def _likeness(one: Statement, other: Statement) -> float:
+def _similarity(one: Statement, other: Statement) -> float:
     pairs = [{text[at : at + 2] for at in range(len(text))} for text in (one.text[:300], other.text[:300])]
     return len(pairs[0] & pairs[1]) / len(pairs[0] | pairs[1])
 
@@ -115,26 +114,26 @@ def _beside_gap(above: Statement | None, below: Statement | None, added: Stateme
 
 
 def _local_renames(old: ast.Module, new: ast.Module, old_lines: list[str], new_lines: list[str]) -> _Renames:
-    """Where a function's locals were only renamed, their old names."""
+    """Maps the locals that were only renamed back to their old names, function by function."""
     old_functions, renames = dict(_functions(old)), _Renames()
     for name, function in _functions(new):
         if name not in old_functions or lines_of(function, new_lines) == lines_of(old_functions[name], old_lines):
             continue
         before, after = _locals(old_functions[name]), _locals(function)
         in_use = _names(function)
-        gone = [each for each in before if each not in in_use]
+        removed = [each for each in before if each not in in_use]
         were_in_use = _names(old_functions[name])
-        come = [each for each in after if each not in were_in_use]
+        added = [each for each in after if each not in were_in_use]
         renamed: dict[str, str] = {}
-        for each in come:  # First by what they are given, then by their order.
-            twins = [other for other in gone if before[other] == after[each] and other not in renamed.values()]
-            renamed |= {each: twins[0]} if twins else {}
-        gone, come = (
-            [each for each in gone if each not in renamed.values()],
-            [each for each in come if each not in renamed],
-        )
-        renamed |= dict(zip(come, gone, strict=True)) if len(gone) == len(come) else {}
-        renames |= {function.lineno: renamed} if renamed else {}
+        for each in added:  # Names are paired by how they are first assigned, and the rest by their order.
+            if matches := [other for other in removed if before[other] == after[each]]:
+                renamed[each] = matches[0]
+                removed.remove(matches[0])
+        added = [each for each in added if each not in renamed]
+        if len(removed) == len(added):
+            renamed.update(zip(added, removed, strict=True))
+        if renamed:
+            renames[function.lineno] = renamed
     return renames
 
 
@@ -161,7 +160,7 @@ def _names(function: ast.AST) -> set[str]:
 
 
 def _locals(function: ast.AST) -> dict[str, tuple[str, ...]]:
-    """Each, in the order that they appear, with the shape of the statement that first binds it."""
+    """Returns the function's variables in order, each with the shape of the statement that first binds it."""
     found: dict[str, tuple[str, ...]] = {}
     statements = [node for node in ast.walk(function) if isinstance(node, ast.stmt) and node is not function]
     for statement in sorted(statements, key=lambda node: (node.lineno, node.col_offset)):

@@ -1,4 +1,4 @@
-"""Taking lines out of a file so that no gap shows."""
+"""Finds the comments and blank lines that should go with deleted lines, so that no gap shows."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ def indent_of(line: str) -> str:
 
 
 def with_comments(lines: Sequence[str], first: int, last: int, floor: int = 0) -> tuple[int, int]:
-    """Widened by the comments right above, but below line `floor`, and by those indented beneath."""
+    """Widens a range of lines by the comments just above it, but not as far as `floor`, and those indented below it."""
     depth = len(indent_of(lines[first - 1]))
     while first - 1 > floor and is_comment(lines[first - 2]) and len(indent_of(lines[first - 2])) <= depth:
         first -= 1
@@ -27,7 +27,7 @@ def with_comments(lines: Sequence[str], first: int, last: int, floor: int = 0) -
 
 
 def with_blanks(lines: Sequence[str], first: int, last: int, *, opens: bool, closes: bool) -> tuple[int, int]:
-    """Widened by the blank lines on one side. `opens` and `closes` say whether they start or end their block."""
+    """Widens a range by the blank lines on one side. `opens` and `closes` say if it starts or ends its block."""
     above, below = first, last
     while above > 1 and not lines[above - 2].strip():
         above -= 1

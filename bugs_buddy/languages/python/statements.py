@@ -1,4 +1,4 @@
-"""A file as a flat list of statements, so that two versions can be compared by meaning."""
+"""Parses Python safely, and flattens a file into statements so that two versions can be compared by meaning."""
 
 from __future__ import annotations
 
@@ -21,10 +21,10 @@ FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 @dataclass(frozen=True)
 class Scope:
-    """A function, or for what is outside one, its class or its top-level statement."""
+    """The function around a statement. Outside any function, it is the class or the top-level statement."""
 
     name: str
-    """Dotted. Empty for a top-level statement."""
+    """Its dotted name, which is empty for a top-level statement."""
     first: int
     last: int
     is_function: bool
@@ -45,13 +45,13 @@ class Statement:
 
 @contextmanager
 def compiling() -> Iterator[None]:
-    """Hides the compiler's warnings. Neither that nor, before Python 3.11.8, `ast.parse` is safe across threads."""
+    """Hides the compiler's warnings, under a lock: neither that nor `ast.parse` before 3.11.8 is thread-safe."""
     with _COMPILER, warnings.catch_warnings(action="ignore"):
         yield
 
 
 def parse_python(text: str) -> ast.Module | None:
-    """None if Python can't parse it."""
+    """Returns None if Python cannot parse the text."""
     try:
         with compiling():
             return ast.parse(text)
@@ -84,7 +84,7 @@ def lines_of(node: ast.stmt, lines: Sequence[str]) -> str:
 
 
 def after_preamble(body: Sequence[ast.stmt]) -> int:
-    """Where a statement can be put at the start of a block: after its docstring and `__future__` imports."""
+    """Returns the position of a block's first statement after its docstring and `__future__` imports."""
     for position, node in enumerate(body):
         is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
         if not is_docstring and not (isinstance(node, ast.ImportFrom) and node.module == "__future__"):
@@ -93,7 +93,7 @@ def after_preamble(body: Sequence[ast.stmt]) -> int:
 
 
 def statements_of(tree: ast.Module, text: str, known: dict[object, str] | None = None) -> list[Statement]:
-    """Versions of a file can share `known`, so that what they have in common is written out once."""
+    """Versions of a file can share the cache `known`, so that the statements they have in common are unparsed once."""
     return list(_Flattener(split_lines(text), {} if known is None else known).block(tree.body, 0, None))
 
 
@@ -116,11 +116,11 @@ class _Flattener:
         if not blocks:
             is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
             key = getattr(node, "col_offset", 0), *self._lines[first - 1 : last]
-            text = self._known[key] = self._known.get(key) or self._written(node, first, last)
+            text = self._known[key] = self._known.get(key) or self._unparsed(node, first, last)
             yield Statement(depth, text, False, first, last, scope, is_docstring=is_text)
             return
         header_end = self._header_end(first, blocks[0][1][0])
-        header = self._written(without_blocks(node), first, header_end)
+        header = self._unparsed(without_blocks(node), first, header_end)
         yield Statement(depth, prefix + header.removeprefix(prefix), True, first, header_end, scope)
         for name, block in blocks:
             if name == "handlers":
@@ -134,13 +134,11 @@ class _Flattener:
                     yield Statement(depth, _KEYWORDS[name] + ":", True, line, line, scope)
                 yield from self.block(block, depth + 1, scope)
 
-    def _written(self, node: ast.AST, first: int, last: int) -> str:
+    def _unparsed(self, node: ast.AST, first: int, last: int) -> str:
         try:
             return ast.unparse(node).strip()
-        except (
-            ValueError,
-            RecursionError,
-        ):  # Some f-strings, huge numbers and deep expressions compile, yet fail here.
+        except (ValueError, RecursionError):
+            # Some f-strings, huge numbers and deep expressions compile, yet cannot be unparsed.
             return "\n".join(self._lines[first - 1 : last]).strip()
 
     def _header_end(self, first: int, child: ast.AST) -> int:
@@ -159,8 +157,9 @@ class _Flattener:
 
 
 def without_blocks(node: ast.AST) -> ast.AST:
-    hollow = copy.copy(node)
+    """Returns a copy of a compound statement that has only its header."""
+    header = copy.copy(node)
     for name in _BLOCKS:
-        if hasattr(hollow, name):
-            setattr(hollow, name, [])
-    return hollow
+        if hasattr(header, name):
+            setattr(header, name, [])
+    return header

@@ -1,1 +1,1 @@
-"""Respells Python code without changing what it does. `respelling.py` puts the parts together."""
+"""Makes variants of a task by refactoring its code at random. `refactoring.py` puts the parts together."""

@@ -1,4 +1,4 @@
-"""What in a codebase depends on its spelling. Whatever can't be shown to be harmless counts."""
+"""Finds code that could notice a refactoring, as reflection can. Whatever is not surely harmless counts."""
 
 from __future__ import annotations
 
@@ -10,13 +10,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from bugs_buddy.languages.python.source_text import SourceText
 from bugs_buddy.languages.python.statements import FUNCTIONS
 from bugs_buddy.packs.variants.local_names import SHOWS_ITS_SOURCE, last_name
-from bugs_buddy.packs.variants.splicing import Text
-from bugs_buddy.packs.variants.words import PRIVATE_WORD, WORD, Role
+from bugs_buddy.packs.variants.synonyms import PRIVATE_WORD, WORD, Role
 
 Hazard = Literal["source", "locals", "traceback", "names", "order", "ordering", "equality", "arithmetic", "builtins"]
-_SIGNS: dict[Hazard, str] = {
+"""Something that code may depend on, and that some refactoring would change."""
+# The words that suggest each hazard.
+_TRIGGERS: dict[Hazard, str] = {
     "source": "co_names co_code co_consts getsource getsourcelines findsource",
     "locals": "f_locals co_varnames co_freevars co_cellvars getargvalues getclosurevars getgeneratorlocals "
     "builtins.eval builtins.exec builtins.locals numexpr patsy statsmodels",
@@ -30,12 +32,12 @@ _SIGNS: dict[Hazard, str] = {
     "arithmetic": "__iadd__ __isub__ __add__ __sub__ numpy pandas sympy torch",
 }
 _HAZARDS_OF = {
-    word: {hazard for hazard, words in _SIGNS.items() if word in words.split()}
-    for word in " ".join(_SIGNS.values()).split()
+    word: {hazard for hazard, words in _TRIGGERS.items() if word in words.split()}
+    for word in " ".join(_TRIGGERS.values()).split()
 }
-OF_FRAMES: frozenset[Hazard] = frozenset({"source", "locals", "traceback"})
-_OF_THE_INTERPRETER = ("__", "f_", "co_")
-_BY_NAME = ("getattr", "setattr", "hasattr", "delattr")
+FRAME_HAZARDS: frozenset[Hazard] = frozenset({"source", "locals", "traceback"})
+_INTERPRETER_PREFIXES = ("__", "f_", "co_")
+_ACCESS_BY_NAME = ("getattr", "setattr", "hasattr", "delattr")
 _TRUSTED_BUILTINS = ("len", "range", "abs", "min", "max")
 _PLAIN_BASES = frozenset({*dir(builtins), "ABC", "Generic", "Protocol"}) - {"type"}
 _PLAIN_CALLS = frozenset(
@@ -44,36 +46,37 @@ _PLAIN_CALLS = frozenset(
 )
 _PLAIN_MODULES = ("abc", "contextlib", "dataclasses", "functools", "typing", "typing_extensions")
 _RENAMABLE = re.compile(r"(?!.*__)_[A-Za-z]\w*[A-Za-z0-9]", re.ASCII)  # Not `_box__value`, which may be mangled.
-_NAMED_TUPLES_OWN = ("_asdict", "_fields", "_field_defaults", "_make", "_replace")  # Others' code looks for them.
+_NAMED_TUPLE_API = ("_asdict", "_fields", "_field_defaults", "_make", "_replace")  # Others' code looks for them.
 _QUOTED_LINE = re.compile(r'File ".*", line .*\n +(?!File ")(\S.*)')
 
 
 def _first_name(node: ast.AST) -> str:
-    """`a`, for `a.b.c`, `a.b.c(d)` and `a[d]`."""
+    """Returns `a` for `a.b.c`, `a.b.c(d)` and `a[d]`."""
     while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
         node = node.func if isinstance(node, ast.Call) else node.value
     return last_name(node)
 
 
-class Class(NamedTuple):
+class ClassInfo(NamedTuple):
     name: str
     bases: set[str]
-    """With "?" if defining it, or a subclass, may run code: a metaclass, a decorator or `__init_subclass__`."""
+    """It includes "?" if defining it or a subclass may run code: a metaclass, a decorator or `__init_subclass__`."""
     packages: set[str]
-    """Those that its bases are imported from."""
+    """The packages that its bases are imported from."""
     members: set[str]
 
 
 @dataclass
-class Facts:
-    """About one file."""
+class FileAnalysis:
+    """What one file does that limits how it and the others can be refactored."""
 
     hazards: set[Hazard] = field(default_factory=set)
     defined: dict[str, Role] = field(default_factory=dict)
-    """Private names."""
+    """The private names that it defines."""
     pinned: set[str] = field(default_factory=set)
+    """The names that must not change."""
     passed_around: set[str] = field(default_factory=set)
-    """Private names that are used otherwise than by a call."""
+    """The private names that are used other than in a call."""
     strings: set[str] = field(default_factory=set)
     """The strings that are one word."""
     quoted: set[str] = field(default_factory=set)
@@ -82,7 +85,7 @@ class Facts:
     """The top packages that each name is imported from, in any scope. "" stands for any other way of binding it."""
     imported: set[tuple[str, str]] = field(default_factory=set)
     """Each name as its module has it, and the top package, which is empty for a relative import."""
-    classes: list[Class] = field(default_factory=list)
+    classes: list[ClassInfo] = field(default_factory=list)
 
     def is_plain(self, called: ast.AST) -> bool:
         """Whether it is one of the standard decorators, which keep no record of what they are given."""
@@ -90,21 +93,21 @@ class Facts:
         return last_name(called) in _PLAIN_CALLS and origins.issubset(_PLAIN_MODULES)
 
 
-def facts_of(tree: ast.Module, text: Text) -> Facts:
+def analyse_file(tree: ast.Module, text: SourceText) -> FileAnalysis:
     nodes = list(ast.walk(tree))
-    facts = Facts(pinned=_foreign_attributes(tree), origins=_origins(nodes))
-    if any(name in facts.origins for name in (*_TRUSTED_BUILTINS, "*")):
-        facts.hazards.add("builtins")
+    analysis = FileAnalysis(pinned=_foreign_attributes(tree), origins=_origins(nodes))
+    if any(name in analysis.origins for name in (*_TRUSTED_BUILTINS, "*")):
+        analysis.hazards.add("builtins")
     harmless: set[ast.AST] = set()  # A parent comes before its children, and can vouch for them.
     for node in nodes:
-        for word in _names_in(node, facts, harmless, text):
-            facts.hazards.update(_HAZARDS_OF.get(word, ()))
+        for word in _names_in(node, analysis, harmless, text):
+            analysis.hazards.update(_HAZARDS_OF.get(word, ()))
     for node in tree.body:
         for target in getattr(node, "targets", [getattr(node, "target", None)]):
             if isinstance(target, ast.Name):
-                facts.defined[target.id] = "state"
-    facts.defined = {name: role for name, role in facts.defined.items() if _RENAMABLE.fullmatch(name)}
-    return facts
+                analysis.defined[target.id] = "state"
+    analysis.defined = {name: role for name, role in analysis.defined.items() if _RENAMABLE.fullmatch(name)}
+    return analysis
 
 
 def _origins(nodes: list[ast.AST]) -> dict[str, set[str]]:
@@ -130,24 +133,24 @@ def _package_of(node: ast.ImportFrom) -> str:
     return "" if node.level else (node.module or "").partition(".")[0]
 
 
-def _names_in(node: ast.AST, facts: Facts, harmless: set[ast.AST], text: Text) -> Iterable[str]:
-    """Notes what the node does to private names, and gives the words in it that may be signs of a hazard."""
+def _names_in(node: ast.AST, analysis: FileAnalysis, harmless: set[ast.AST], text: SourceText) -> Iterable[str]:
+    """Notes what the node does to private names, and returns the words in it that may suggest a hazard."""
     match node:
         case ast.Name(name) | ast.Attribute(_, name):
             is_called = node in harmless
             if name.startswith("_") and not is_called:
-                facts.passed_around.add(name)
-            if name in _BY_NAME and not is_called:
-                facts.hazards.add("names")
+                analysis.passed_around.add(name)
+            if name in _ACCESS_BY_NAME and not is_called:
+                analysis.hazards.add("names")
             if isinstance(node, ast.Attribute):
                 dotted = f"{last_name(node.value)}.{name}"
-                is_vouched_for = name.startswith("co_") and node in harmless
-                return () if is_vouched_for else (dotted if dotted in _HAZARDS_OF else name,)
-            if is_called or (name != "dir" and name in facts.origins):
+                is_harmless = name.startswith("co_") and node in harmless
+                return () if is_harmless else (dotted if dotted in _HAZARDS_OF else name,)
+            if is_called or (name != "dir" and name in analysis.origins):
                 return (name,)
-            return () if name == "dir" else (name, f"builtins.{name}")  # Who knows what will call it.
+            return () if name == "dir" else (name, f"builtins.{name}")  # Anything may call it later.
         case ast.Call(function, arguments):
-            if last_name(function) not in _BY_NAME or (arguments[1:] and isinstance(arguments[1], ast.Constant)):
+            if last_name(function) not in _ACCESS_BY_NAME or (arguments[1:] and isinstance(arguments[1], ast.Constant)):
                 harmless.add(function)
             if last_name(function) == "CodeType":  # It only copies code.
                 harmless.update(each for each in arguments if last_name(each).startswith("co_"))
@@ -158,63 +161,63 @@ def _names_in(node: ast.AST, facts: Facts, harmless: set[ast.AST], text: Text) -
             harmless.add(docstring)
         case ast.Constant(str() | bytes() as value) if node not in harmless:
             written = value if isinstance(value, str) else value.decode("latin-1")
-            facts.pinned.update(PRIVATE_WORD.findall(written))
-            facts.quoted.update(map(str.strip, _QUOTED_LINE.findall(written)))
+            analysis.pinned.update(PRIVATE_WORD.findall(written))
+            analysis.quoted.update(map(str.strip, _QUOTED_LINE.findall(written)))
             if written.isidentifier():
-                facts.strings.add(written)
-            if ">>>" in written or written.startswith(_OF_THE_INTERPRETER):
+                analysis.strings.add(written)
+            if ">>>" in written or written.startswith(_INTERPRETER_PREFIXES):
                 return WORD.findall(written)
-        case ast.JoinedStr() if SHOWS_ITS_SOURCE.search(text.of(node)):
-            facts.pinned.update(PRIVATE_WORD.findall(text.of(node)))
+        case ast.JoinedStr() if SHOWS_ITS_SOURCE.search(text.text_of(node)):
+            analysis.pinned.update(PRIVATE_WORD.findall(text.text_of(node)))
         case ast.arg(name) | ast.keyword(str(name)):
-            facts.pinned.add(name)
+            analysis.pinned.add(name)
         case ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
-            facts.defined[name] = "function"
-            if not all(map(facts.is_plain, node.decorator_list)):
-                facts.pinned.add(name)
+            analysis.defined[name] = "function"
+            if not all(map(analysis.is_plain, node.decorator_list)):
+                analysis.pinned.add(name)
             return (name,) if name.startswith("__") else ()
         case ast.ClassDef():
-            _note_class(node, facts)
+            _note_class(node, analysis)
         case ast.Import(aliases):
-            facts.pinned.update(*(alias.name.split(".") for alias in aliases))
+            analysis.pinned.update(*(alias.name.split(".") for alias in aliases))
             return [alias.name.partition(".")[0] for alias in aliases]
         case ast.ImportFrom(module, aliases):
             package, names = _package_of(node), [alias.name for alias in aliases]
-            facts.pinned.update((module or "").split("."))
-            facts.imported.update((name, package) for name in names)
-            facts.imported.update((alias.asname, package) for alias in aliases if alias.asname)
+            analysis.pinned.update((module or "").split("."))
+            analysis.imported.update((name, package) for name in names)
+            analysis.imported.update((alias.asname, package) for alias in aliases if alias.asname)
             return [package, *names, *(f"{package}.{name}" for name in names)]
     return ()
 
 
-def _note_class(node: ast.ClassDef, facts: Facts) -> None:
+def _note_class(node: ast.ClassDef, analysis: FileAnalysis) -> None:
     members = {each.name for each in node.body if isinstance(each, FUNCTIONS)}
     bases = {"?" if isinstance(each, ast.Call) else last_name(each) for each in node.bases}
-    if node.keywords or "__init_subclass__" in members or not all(map(facts.is_plain, node.decorator_list)):
+    if node.keywords or "__init_subclass__" in members or not all(map(analysis.is_plain, node.decorator_list)):
         bases.add("?")
     packages = {
         package
         for each in node.bases
         if last_name(each) not in _PLAIN_BASES
-        for package in facts.origins.get(_first_name(each), ())
+        for package in analysis.origins.get(_first_name(each), ())
     }
-    facts.pinned.add(node.name)  # It shows in a repr and a traceback.
+    analysis.pinned.add(node.name)  # It shows in a repr and a traceback.
     for each in node.body:
         for target in getattr(each, "targets", [getattr(each, "target", None)]):
             if isinstance(target, ast.Name):
                 members.add(target.id)
                 if isinstance(each, ast.AnnAssign):  # It may be a field.
-                    facts.pinned.add(target.id)
+                    analysis.pinned.add(target.id)
     for inner in ast.walk(node):
         if isinstance(inner, ast.Attribute) and inner.attr.startswith("_"):
             members.add(inner.attr)
             if isinstance(inner.ctx, ast.Store):
-                facts.defined.setdefault(inner.attr, "state")
-    facts.classes.append(Class(node.name, bases, packages, members))
+                analysis.defined.setdefault(inner.attr, "state")
+    analysis.classes.append(ClassInfo(node.name, bases, packages, members))
 
 
 def _foreign_attributes(tree: ast.AST) -> set[str]:
-    """The private attributes of objects that may not be the codebase's own, such as a named tuple's `_replace`."""
+    """Returns the private attributes of objects that may not be the codebase's own, like a named tuple's `_replace`."""
     found = set()
     pending: list[tuple[ast.AST, tuple[str, ...]]] = [(tree, ())]
     while pending:
@@ -227,15 +230,15 @@ def _foreign_attributes(tree: ast.AST) -> set[str]:
     return found
 
 
-class Survey:
-    """The facts of all the files together."""
+class CodebaseAnalysis:
+    """Combines the analyses of all the files."""
 
-    def __init__(self, files: list[Facts], linked: list[Facts], packages: set[str]) -> None:
+    def __init__(self, files: list[FileAnalysis], linked: list[FileAnalysis], packages: set[str]) -> None:
         """`linked` are the library's files that may be handed another's frames or code."""
         own = {*packages, ""}
-        self.hazards = {hazard for each in files for hazard in each.hazards} - OF_FRAMES - {"builtins"}
-        """Those that reach beyond their own file."""
-        self.hazards.update(*(each.hazards & OF_FRAMES for each in linked))
+        self.hazards = {hazard for each in files for hazard in each.hazards} - FRAME_HAZARDS - {"builtins"}
+        """The hazards that reach beyond their own file."""
+        self.hazards.update(*(each.hazards & FRAME_HAZARDS for each in linked))
         self.kept = {each for file in files for line in file.quoted for each in (line, *WORD.findall(line))}
         """Names and stripped lines that stay as they are."""
         if "traceback" in self.hazards:  # It may look for a variable by name.
@@ -243,20 +246,20 @@ class Survey:
         classes = [each for file in files for each in file.classes]
         imported = {name for file in files for name, package in file.imported if package not in own}
         known = ({each.name for each in classes} - imported) | _PLAIN_BASES
-        self.entangled = {
+        self.exposed = {
             each.name
             for each in classes
             if not (each.bases <= known and each.packages <= own) or each.name in each.bases
         }
         """Classes that code from outside may look into, with their ancestors and descendants."""
         families = [{each.name, *each.bases} - _PLAIN_BASES for each in classes]
-        while more := [each for each in families if each & self.entangled and not each <= self.entangled]:
-            self.entangled.update(*more)
-        pinned = imported.union(_NAMED_TUPLES_OWN, *(file.pinned for file in files))
-        pinned.update(*(each.members for each in classes if each.name in self.entangled))
+        while more := [each for each in families if each & self.exposed and not each <= self.exposed]:
+            self.exposed.update(*more)
+        pinned = imported.union(_NAMED_TUPLE_API, *(file.pinned for file in files))
+        pinned.update(*(each.members for each in classes if each.name in self.exposed))
         defined = {name: role for file in files for name, role in file.defined.items()}
         # A function carries its name wherever it is passed.
         pinned.update(name for file in files for name in file.passed_around if defined.get(name) == "function")
-        is_safe = all(each.hazards.isdisjoint({"names", *OF_FRAMES}) for each in files)
+        is_safe = all(each.hazards.isdisjoint({"names", *FRAME_HAZARDS}) for each in files)
         self.private = {name: defined[name] for name in sorted(defined.keys() - pinned) if is_safe}
-        """Those that can take another name."""
+        """The private names that can be changed."""

@@ -1,4 +1,4 @@
-"""The local variables that can take another name, with every place where each is written."""
+"""Finds the local variables that can be renamed, and every place where each is written."""
 
 from __future__ import annotations
 
@@ -7,51 +7,49 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from bugs_buddy.languages.python.mutations.site import Function
+from bugs_buddy.languages.python.source_text import SourceText
 from bugs_buddy.languages.python.statements import FUNCTIONS
-from bugs_buddy.packs.variants.splicing import Text
-from bugs_buddy.packs.variants.words import WORD
+from bugs_buddy.packs.variants.synonyms import WORD
 
 SEES_LOCALS = re.compile(r"""\b(locals|f_locals|(?<!\.)(eval|exec))\b|\b(vars|dir)\(\s*\)|\.eval\(\s*["']""")
 _CALL_KEYS_BY_POSITION = ("sorted", "sort", "min", "max", "groupby", "nsmallest", "nlargest")
-SHOWS_ITS_SOURCE = re.compile(r"=\s*[}!:]")
-"""As `f"{total=}"` does."""
+SHOWS_ITS_SOURCE = re.compile(r"=\s*[}!:]")  # As `f"{total=}"` does.
 CODE_IN_PROSE = re.compile(r"(?<=[`*'\"])\w+(?=[`*'\"])|\w+_\w+|\w+(?=[\[(]|\.\w| =)")
 
 
 @dataclass
 class Locals:
-    """Of an outermost function and all that is nested in it. A name is changed throughout, or not at all."""
+    """The variables of an outermost function and of all that is nested in it. Each is renamed everywhere or nowhere."""
 
     first: int
     last: int
     words: frozenset[str]
     places: dict[str, list[int]] = field(default_factory=dict)
+    """The offsets at which each name is written."""
     pinned: set[str] = field(default_factory=set)
-    items: set[str] = field(default_factory=set)
-    """Those that a loop binds."""
+    """The names that must not change."""
+    loop_variables: set[str] = field(default_factory=set)
 
 
 def last_name(node: ast.AST) -> str:
-    """`c`, for `a.b.c`, `a.b.c(d)` and `c[d]`."""
+    """Returns `c` for `a.b.c`, `a.b.c(d)` and `c[d]`."""
     if isinstance(node, ast.Call | ast.Subscript):
         return last_name(node.func if isinstance(node, ast.Call) else node.value)
     return str(getattr(node, "id", getattr(node, "attr", "?")))
 
 
-def outermost_functions(
-    node: ast.AST, prefix: str = ""
-) -> Iterator[tuple[str, ast.FunctionDef | ast.AsyncFunctionDef]]:
+def outermost_functions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function]]:
     for child in ast.iter_child_nodes(node):
         if isinstance(child, FUNCTIONS):
             yield prefix + child.name, child
         elif not isinstance(child, ast.expr):
-            yield from outermost_functions(
-                child, f"{prefix}{child.name}." if isinstance(child, ast.ClassDef) else prefix
-            )
+            inner = f"{prefix}{child.name}." if isinstance(child, ast.ClassDef) else prefix
+            yield from outermost_functions(child, inner)
 
 
-def locals_of(function: ast.FunctionDef | ast.AsyncFunctionDef, text: Text) -> Locals:
-    code = text.of(function)
+def locals_of(function: Function, text: SourceText) -> Locals:
+    code = text.text_of(function)
     found = Locals(function.lineno, function.end_lineno or 0, frozenset(WORD.findall(code)))
     _Finder(found, text).visit(function, [])
     # A comment that speaks of a variable keeps it, since the word may also be plain English there.
@@ -70,7 +68,7 @@ class _Scope:
 
 
 class _Finder:
-    def __init__(self, found: Locals, text: Text) -> None:
+    def __init__(self, found: Locals, text: SourceText) -> None:
         self._found, self._text = found, text
         self._keys: set[ast.AST] = set()
 
@@ -87,14 +85,14 @@ class _Finder:
                 self.visit(outermost, scopes)
                 for child in ast.iter_child_nodes(node):
                     inside += ast.iter_child_nodes(child) if isinstance(child, ast.comprehension) else [child]
-                self._found.items.update(getattr(each.target, "id", "") for each in node.generators)
+                self._found.loop_variables.update(getattr(each.target, "id", "") for each in node.generators)
                 self._scope([each for each in inside if each is not outermost], scopes, _Scope(is_comprehension=True))
             case ast.NamedExpr(target, value):
                 self.visit(target, [each for each in scopes if not each.is_comprehension])
                 self.visit(value, scopes)
             case ast.ClassDef() | ast.Global() | ast.Nonlocal() | ast.Import() | ast.ImportFrom() | ast.pattern():
                 self._pin(node)
-            case ast.JoinedStr() if SHOWS_ITS_SOURCE.search(self._text.of(node)):
+            case ast.JoinedStr() if SHOWS_ITS_SOURCE.search(self._text.text_of(node)):
                 self._pin(node)
             case _:
                 if isinstance(node, ast.ExceptHandler) and node.name and node.type:
@@ -104,18 +102,13 @@ class _Finder:
                 elif isinstance(node, ast.Call) and last_name(node) in _CALL_KEYS_BY_POSITION:
                     self._keys.update(node.keywords)
                 elif isinstance(node, ast.For):
-                    self._found.items.add(getattr(node.target, "id", ""))
+                    self._found.loop_variables.add(getattr(node.target, "id", ""))
                 elif type(node).__name__ == "TypeAlias":
                     self._pin(node)
                 for child in ast.iter_child_nodes(node):
                     self.visit(child, scopes)
 
-    def _function(
-        self,
-        node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda,
-        scopes: list[_Scope],
-        is_called_by_position: bool = False,
-    ) -> None:
+    def _function(self, node: Function | ast.Lambda, scopes: list[_Scope], is_called_by_position: bool = False) -> None:
         """Callers can name a parameter, and `__name__` shows a function's name, so both stay."""
         body: list[ast.AST] = [node.body] if isinstance(node, ast.Lambda) else [*node.body]
         scope = _Scope()

@@ -1,4 +1,4 @@
-"""A task whose codebase is respelled, with all that refers to the code made to follow it."""
+"""Makes a variant of a task: its code is refactored, and its report and checks are updated to match."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from bugs_buddy.packs.format import Report
 from bugs_buddy.packs.task import Task
 from bugs_buddy.packs.variants.local_names import CODE_IN_PROSE
 from bugs_buddy.packs.variants.respelling import Depth, Respelling
-from bugs_buddy.packs.variants.words import PRIVATE_WORD, WORD
+from bugs_buddy.packs.variants.synonyms import PRIVATE_WORD, WORD
 
-_MOST_DRAWS = 4
+_MOST_ATTEMPTS = 4
 _SHORTEST_QUOTE = 10  # A shorter line, such as `else:`, points at no place.
 _CODE = re.compile(r"```(?![^`]*^Traceback).*?```|`[^`\n]+`", re.S | re.M)
 _FRAME = re.compile(r'(File "(?P<path>[^"\n]+)", line )(?P<line>\d+)(.*)(?:\n( +)(?!File ")(\S.*)(\n +[~^]+$)?)?', re.M)
@@ -30,25 +30,25 @@ _VARIABLE = re.compile(r"(?:(?<=variable ')|(?<=name '))\w+(?=')")
 
 
 class Variant(Task):
-    """Its record's `bug` and `certificate`, and its `codebase`, are still the original's."""
+    """A refactored task. Its `codebase`, and its record's `bug` and `certificate`, are still the original's."""
 
-    def __init__(self, original: Task, respelling: Respelling) -> None:
-        self.original, self.respelling = original, respelling
+    def __init__(self, original: Task, refactoring: Respelling) -> None:
+        self.original, self.refactoring = original, refactoring
         self.summary, self.codebase, self.checks = original.summary, original.codebase, original.checks
         paths = original.reference.changed_since(original.served)
-        self.served = respelling.of(original.served)
-        self.reference = self.served.with_files({path: respelling.file(original.reference, path) for path in paths})
+        self.served = refactoring.of(original.served)
+        self.reference = self.served.with_files({path: refactoring.file(original.reference, path) for path in paths})
         self.size = sum(len(self.served.files[path].data) for path in self.served.changed_since(original.served))
         """The bytes that it does not share with the original."""
-        moves = respelling.spliced(original.served, paths[0]).moves()
+        line_map = refactoring.rewritten(original.served, paths[0]).line_map()
         record = original.record
         self.record = record.model_copy(
             update={
-                "witness": respelling.in_text(record.witness),
-                "other_lines": sorted({line for old in record.other_lines for line in moves.get(old, ())}),
+                "witness": refactoring.in_text(record.witness),
+                "other_lines": sorted({line for old in record.other_lines for line in line_map.get(old, ())}),
             }
         )
-        title, description, trace = (each and self._followed(each) for _, each in record.report)
+        title, description, trace = (each and self._updated(each) for _, each in record.report)
         self.set_report(Report(title=title, description=description, stack_trace=trace))
 
     def set_report(self, report: Report) -> None:
@@ -61,16 +61,17 @@ class Variant(Task):
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
     def with_served_names(self, code: str) -> str:
-        return self.respelling.in_text(code)
+        return self.refactoring.in_text(code)
 
-    def _followed(self, text: str) -> str:
+    def _updated(self, text: str) -> str:
+        """Updates the line numbers, quoted code and names in a part of the report."""
         variables: dict[str, str] = {}
 
         def frame(found: re.Match[str]) -> str:
             if not (place := self._moved(found)):
                 return found[0]
             path, line = place
-            variables.update(self.respelling.locals_at(self.original.served, path, int(found["line"])))
+            variables.update(self.refactoring.locals_at(self.original.served, path, int(found["line"])))
             code = self.served.lines(path)[line - 1].strip()
             marks = (found[7] or "") if code == found[6] else ""
             return f"{found[1]}{line}{found[4]}" + (f"\n{found[5]}{code}{marks}" if found[6] else "")
@@ -82,35 +83,35 @@ class Variant(Task):
         text = _FRAME.sub(frame, text)
         for pattern in _PLACES:
             text = pattern.sub(mention, text)
-        return self.respelling.in_text(_VARIABLE.sub(lambda name: variables.get(name[0], name[0]), text))
+        return self.refactoring.in_text(_VARIABLE.sub(lambda name: variables.get(name[0], name[0]), text))
 
     def _moved(self, found: re.Match[str]) -> tuple[str, int] | None:
-        """A report may give a path from anywhere above the project, or only its end."""
+        """Returns the file and new line of a place in a report, whose path may have more folders or fewer."""
         served, given = self.original.served, "/" + found["path"].replace("\\", "/")
         tails = {path: "/" + path.removeprefix("src/") for path in served.files}
         paths = [path for path, tail in tails.items() if given.endswith(tail) or f"/{path}".endswith(given)]
         if not paths:
             return None
         path = max(paths, key=lambda path: (given.endswith(tails[path]), len(path)))
-        lines = self.respelling.spliced(served, path).moves().get(int(found["line"]))
+        lines = self.refactoring.rewritten(served, path).line_map().get(int(found["line"]))
         return (path, lines[0]) if lines else None
 
 
 def variant_of(task: Task, seed: int, depth: Depth = Depth.EVERYTHING) -> Variant | None:
-    """None if no draw leaves the fix as it was: the same number of statements changed, added and removed.
+    """Returns None if no attempt keeps the fix's shape: the number of statements changed, added and removed.
 
     The task's id is part of the seed, or one seed would make a codebase's tasks differ only in their bugs again.
     """
     paths = task.reference.changed_since(task.served)
     shape, kept = _shape_of(task), _kept(task)
-    for attempt in range(_MOST_DRAWS if paths else 0):
-        respelling = Respelling([task.reference, task.served], (task.summary.id, seed, attempt), depth, kept)
+    for attempt in range(_MOST_ATTEMPTS if paths else 0):
+        refactoring = Respelling([task.reference, task.served], (task.summary.id, seed, attempt), depth, kept)
         buggy, healthy = (
-            each.with_files({path: respelling.file(each, path) for path in paths})
+            each.with_files({path: refactoring.file(each, path) for path in paths})
             for each in (task.served, task.reference)
         )
-        if _shape(buggy, healthy) == respelling.in_text(shape):
-            return Variant(task, respelling)
+        if _shape(buggy, healthy) == refactoring.in_text(shape):
+            return Variant(task, refactoring)
     return None
 
 
@@ -125,10 +126,10 @@ def _shape(buggy: Workspace, healthy: Workspace) -> str:
 
 
 def _kept(task: Task) -> set[str]:
-    """What a written report quotes stays true. A planted bug's quotes only its own example."""
+    """Returns the names and lines that must stay, so that the tests' settings and a written report remain true."""
     layout, report = task.served.layout, task.record.report
     kept = set(PRIVATE_WORD.findall(" ".join((*layout.set_aside, *layout.pytest_args, *layout.test_paths))))
-    if task.summary.origin != "mutation":
+    if task.summary.origin != "mutation":  # A planted bug's report quotes only its own example.
         prose = f"{report.title}\n{report.description}"
         code = "\n".join(_CODE.findall(prose)).replace("`", "\n")
         kept |= {word for word in (*WORD.findall(code), *CODE_IN_PROSE.findall(prose)) if not word.startswith("_")}

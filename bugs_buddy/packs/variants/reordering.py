@@ -1,4 +1,4 @@
-"""The definitions that can change places."""
+"""Shuffles the functions and classes whose order does not matter."""
 
 from __future__ import annotations
 
@@ -7,38 +7,41 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from bugs_buddy.languages.python.source_text import SourceText, Span
 from bugs_buddy.languages.python.statements import FUNCTIONS, first_line
-from bugs_buddy.packs.variants.hazards import Facts
-from bugs_buddy.packs.variants.splicing import Rewrite, Span, Text, draw
+from bugs_buddy.packs.variants.hazards import FileAnalysis
+from bugs_buddy.packs.variants.rewriting import Rewrite, stable_hash
 
 _EFFECTS = (ast.NamedExpr, ast.AugAssign, ast.Import, ast.ImportFrom, ast.Global, ast.For, ast.With)
 
 
-class Movable(NamedTuple):
+class Definition(NamedTuple):
     name: str
     span: Span
-    """With the comments that touch it."""
+    """It includes the comments that touch the definition."""
     needs: frozenset[str]
     """The names that are looked up when it is defined."""
     classes: frozenset[str]
-    """Itself, if it is one, and those inside it."""
+    """The classes that it defines, itself included."""
 
 
-class Run(NamedTuple):
-    """Definitions with only blank lines between them."""
+class DefinitionGroup(NamedTuple):
+    """Definitions that have only blank lines between them."""
 
     owner: str
-    members: list[Movable]
+    """The class that they are in, or "" at the top level."""
+    members: list[Definition]
 
-    def shuffled(self, entangled: set[str], *key: object) -> Iterator[Rewrite]:
-        if self.owner in entangled:
+    def shuffled(self, exposed: set[str], *key: object) -> Iterator[Rewrite]:
+        """Puts them in a random order in which each still follows the definitions that it needs."""
+        if self.owner in exposed:
             return
         waiting, placed = list(self.members), []
-        ranks = {each.name: draw(*key, self.owner, each.name) for each in waiting}
+        ranks = {each.name: stable_hash(*key, self.owner, each.name) for each in waiting}
         while waiting:
-            free, names, needs = list[Movable](), set[str](), set[str]()
+            free, names, needs = list[Definition](), set[str](), set[str]()
             for each in waiting:
-                is_barrier = not entangled.isdisjoint(each.classes)  # Defining it runs code that we can't see.
+                is_barrier = not exposed.isdisjoint(each.classes)  # Defining it runs code that we can't see.
                 if each.name not in needs and names.isdisjoint(each.needs) and not (free and is_barrier):
                     free.append(each)
                 if is_barrier:
@@ -53,30 +56,30 @@ class Run(NamedTuple):
         yield Rewrite(self.members[0].span[0], self.members[-1].span[1], tuple(parts))
 
 
-def runs_in(owner: ast.Module | ast.ClassDef, text: Text, facts: Facts) -> Iterator[Run]:
+def groups_in(owner: ast.Module | ast.ClassDef, text: SourceText, analysis: FileAnalysis) -> Iterator[DefinitionGroup]:
     names = Counter(getattr(node, "name", "") for node in owner.body)
-    runs: list[list[Movable]] = [[]]
+    groups: list[list[Definition]] = [[]]
     for node in owner.body:
         if isinstance(node, ast.ClassDef):
-            yield from runs_in(node, text, facts)
-        movable = _movable(node, text, facts)
+            yield from groups_in(node, text, analysis)
+        movable = _movable(node, text, analysis)
         if movable is None or names[movable.name] > 1:
-            runs.append([])
-        elif runs[-1] and not text.text[runs[-1][-1].span[1] : movable.span[0]].isspace():
-            runs.append([movable])  # A comment on its own heads a section.
+            groups.append([])
+        elif groups[-1] and not text.text[groups[-1][-1].span[1] : movable.span[0]].isspace():
+            groups.append([movable])  # A comment on its own heads a section.
         else:
-            runs[-1].append(movable)
-    yield from (Run(getattr(owner, "name", ""), run) for run in runs if len(run) > 1)
+            groups[-1].append(movable)
+    yield from (DefinitionGroup(getattr(owner, "name", ""), group) for group in groups if len(group) > 1)
 
 
-def _movable(node: ast.stmt, text: Text, facts: Facts) -> Movable | None:
+def _movable(node: ast.stmt, text: SourceText, analysis: FileAnalysis) -> Definition | None:
     if not isinstance(node, (*FUNCTIONS, ast.ClassDef)) or node.name.startswith("__"):
         return None
     evaluated = list(_run_on_definition(node))
     called = [each for each in evaluated if isinstance(each, ast.Call)]
     called += [decorator for each in evaluated for decorator in getattr(each, "decorator_list", ())]
     first, last, indent = first_line(node), node.end_lineno or 0, text.lines[node.lineno - 1][: node.col_offset]
-    if not all(map(facts.is_plain, called)) or any(map(_has_effect, evaluated)):
+    if not all(map(analysis.is_plain, called)) or any(map(_has_effect, evaluated)):
         return None
     if not text.lines[first - 1].lstrip().startswith(("@", "def", "async", "class")):
         return None
@@ -88,7 +91,7 @@ def _movable(node: ast.stmt, text: Text, facts: Facts) -> Movable | None:
         return None
     needs = frozenset(each.id for each in evaluated if isinstance(each, ast.Name))
     classes = frozenset(each.name for each in evaluated if isinstance(each, ast.ClassDef))
-    return Movable(node.name, text.whole_lines(first, last), needs, classes)
+    return Definition(node.name, text.lines_span(first, last), needs, classes)
 
 
 def _has_effect(node: ast.AST) -> bool:

@@ -1,4 +1,4 @@
-"""Other names that a person might have chosen. Each line of `synonyms.txt` is a word and what can stand for it."""
+"""Picks other names that a person might have chosen. Each line of `synonyms.txt` is a word and its synonyms."""
 
 from __future__ import annotations
 
@@ -10,9 +10,10 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from bugs_buddy.packs.variants.splicing import draw
+from bugs_buddy.packs.variants.rewriting import stable_hash
 
 Role = Literal["item", "value", "function", "state"]
+"""What a name stands for: a loop's variable, another local, a function, or an attribute or global."""
 WORD = re.compile(r"\w+")
 PRIVATE_WORD = re.compile(r"(?<!\w)_\w+")
 _RESERVED = frozenset({*keyword.kwlist, *keyword.softkwlist, *dir(builtins), "self", "cls"})
@@ -22,7 +23,7 @@ _QUALIFIED: dict[Role, tuple[str, ...]] = {
     "function": ("{}_impl", "{}_helper"),
     "state": ("own_{}",),
 }
-_ONE_KEPT_IN = 6  # So that a name which has to stay says nothing.
+_ONE_KEPT_IN = 6  # Some names stay by chance, so that one which has to stay gives nothing away.
 _NOUN = re.compile(r"(?!this|cur)[a-z]{3,12}(?<!ed)")
 
 
@@ -44,7 +45,7 @@ def _plural(word: str) -> str:
 
 
 def _alternatives(name: str, role: Role) -> Iterator[list[str]]:
-    """The more natural first."""
+    """Yields groups of other names, the most natural group first."""
     words = name.lower().split("_")
     yield [
         "_".join([*words[:at], other, *words[at + 1 :]])
@@ -58,13 +59,13 @@ def _alternatives(name: str, role: Role) -> Iterator[list[str]]:
 
 
 def another_name(name: str, role: Role, is_taken: Callable[[str], bool], *key: object) -> str:
-    """It has the same leading underscores and case, and may be `name` itself."""
+    """Returns a free name with the same leading underscores and case, or `name` itself. `key` seeds the choice."""
     bare = name.lstrip("_")
-    if not (bare.islower() or bare.isupper()) or draw(*key, name) % _ONE_KEPT_IN == 0:
+    if not (bare.islower() or bare.isupper()) or stable_hash(*key, name) % _ONE_KEPT_IN == 0:
         return name
     for rank, choices in enumerate(_alternatives(bare, role)):
         spelled = [name.removesuffix(bare) + (each.upper() if bare.isupper() else each) for each in choices]
         free = [each for each in spelled if each not in _RESERVED and not is_taken(each)]
-        if free and (rank == 0 or draw(*key, name, "qualified") % 2):
-            return min(free, key=lambda each: draw(*key, name, each))
+        if free and (rank == 0 or stable_hash(*key, name, "qualified") % 2):
+            return min(free, key=lambda each: stable_hash(*key, name, each))
     return name

@@ -1,4 +1,4 @@
-"""Other ways to write a statement, which evaluate the same things in the same order."""
+"""Finds other ways to write a statement, which evaluate the same things in the same order."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from bugs_buddy.languages.python.source_text import SourceText, Span
 from bugs_buddy.packs.variants.hazards import Hazard
-from bugs_buddy.packs.variants.splicing import Parts, Rewrite, Span, Text
-from bugs_buddy.packs.variants.words import WORD
+from bugs_buddy.packs.variants.rewriting import Parts, Rewrite
+from bugs_buddy.packs.variants.synonyms import WORD
 
-_SIGNS: dict[type, tuple[str, str, str]] = {  # Itself, its mirror image and its opposite.
+_COMPARISONS: dict[type, tuple[str, str, str]] = {  # Each one's symbol, mirror image and opposite.
     ast.Lt: ("<", ">", ">="),
     ast.LtE: ("<=", ">=", ">"),
     ast.Gt: (">", "<", "<="),
@@ -34,10 +35,14 @@ TEMPORARY = "\0"
 
 
 class Form(NamedTuple):
+    """One way to rewrite a piece of code."""
+
     rule: str
+    """It seeds the choice of forms, so changing it changes every variant."""
     line: int
     rewrite: Rewrite
     unless: tuple[Hazard, ...] = ()
+    """The hazards that make it unsafe."""
     is_structural: bool = False
     """Whether it adds, removes or moves statements."""
 
@@ -47,8 +52,8 @@ class _Opposite(NamedTuple):
     unless: tuple[Hazard, ...] = ()
 
 
-def forms_in(function: ast.AST, text: Text) -> Iterator[Form]:
-    rules, pending = _Rules(text, text.of(function)), list(getattr(function, "body", ()))
+def forms_in(function: ast.AST, text: SourceText) -> Iterator[Form]:
+    rules, pending = _Rules(text, text.text_of(function)), list(getattr(function, "body", ()))
     while pending:
         node = pending.pop()
         if isinstance(node, ast.JoinedStr | ast.ClassDef | ast.arguments):
@@ -71,7 +76,7 @@ def _is_whole_number(node: ast.expr) -> bool:
     return False
 
 
-def _is_fixed(node: ast.expr) -> bool:
+def _is_constant(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant | ast.UnaryOp) or (isinstance(node, ast.Name) and node.id.isupper())
 
 
@@ -87,12 +92,12 @@ def _only_reads(node: ast.expr) -> bool:
 
 @functools.lru_cache(1)
 def _declared(file: str) -> set[str]:
-    """The variables that a call may change."""
+    """Returns the variables that are declared `global` or `nonlocal`, which a call may change."""
     return set(WORD.findall(" ".join(_DECLARATION.findall(file))))
 
 
 class _Rules:
-    def __init__(self, text: Text, function: str) -> None:
+    def __init__(self, text: SourceText, function: str) -> None:
         self._text, self._span, self._function = text, text.span, function
 
     def of_expression(self, node: ast.expr) -> Iterator[Form]:
@@ -104,11 +109,11 @@ class _Rules:
             return
         match node:
             case ast.Compare(left, [operator], [right]) if self._is_bare(node, left, right):
-                mirrored, sides = _SIGNS[type(operator)][1], (left, right)
+                mirrored, sides = _COMPARISONS[type(operator)][1], (left, right)
                 has_a_name = any(
                     isinstance(each, ast.Name) and each.id not in _declared(self._text.text) for each in sides
                 )
-                if mirrored and has_a_name and not _is_fixed(right) and all(map(_only_reads, sides)):
+                if mirrored and has_a_name and not _is_constant(right) and all(map(_only_reads, sides)):
                     hazard: Hazard = "equality" if mirrored in ("==", "!=") else "ordering"
                     yield form("mirror", (self._span(right), f" {mirrored} ", self._span(left)), hazard, "builtins")
             case ast.IfExp(test, one, other) if self._is_bare(node, one, test, other):
@@ -116,7 +121,7 @@ class _Rules:
                     parts = self._span(other), " if ", *opposite.parts, " else ", self._span(one)
                     yield form("turn", parts, *opposite.unless)
             case ast.Call(ast.Name("range"), [stop], []) if not isinstance(stop, ast.Starred | ast.GeneratorExp):
-                if self._text.of(node) == f"range({self._text.of(stop)})":
+                if self._text.text_of(node) == f"range({self._text.text_of(stop)})":
                     yield form("from zero", ("range(0, ", self._span(stop), ")"), "builtins")
 
     def of_statement(self, node: ast.stmt) -> Iterator[Form]:
@@ -125,7 +130,7 @@ class _Rules:
 
         if isinstance(node, ast.If):
             yield from self._of_branches(node)
-        if not self._has_its_line(node):
+        if not self._fills_its_line(node):
             return
         below, span = "\n" + self._indent(node), self._span
         match node:
@@ -145,14 +150,12 @@ class _Rules:
                     yield form("name the result", (TEMPORARY, " = ", span(value), below + "return ", TEMPORARY))
 
     def of_ending(self, block: list[ast.stmt]) -> Iterator[Form]:
-        """A block that ends by returning one of two things."""
+        """Yields the forms of a block that ends by returning one of two things."""
         match block:
-            case [
-                *_,
-                ast.If(test, [ast.Return(ast.expr() as one) as early], []) as guard,
-                ast.Return(ast.expr() as other) as late,
-            ]:
-                if not (self._has_its_line(early) and self._has_its_line(late) and self._is_plain(guard)):
+            case [*_, ast.If(test, [ast.Return(one) as early], []) as guard, ast.Return(other) as late]:
+                if not (one and other):
+                    return
+                if not (self._fills_its_line(early) and self._fills_its_line(late) and self._has_simple_header(guard)):
                     return
                 start, end, span = self._span(guard)[0], self._span(late)[1], self._span
                 if (late.lineno, early.lineno) != (guard.lineno + 2, guard.lineno + 1):
@@ -161,17 +164,12 @@ class _Rules:
                 if isinstance(one, _NEED_BRACKETS) or isinstance(other, _NEED_BRACKETS):
                     return
                 if opposite := self._opposite(test):
-                    parts: Parts = (
-                        "if ",
-                        *opposite.parts,
-                        ":",
-                        inside + "return ",
-                        span(other),
-                        below + "return ",
-                        span(one),
-                    )
+                    returns = inside + "return ", span(other), below + "return ", span(one)
+                    parts: Parts = ("if ", *opposite.parts, ":", *returns)
                     yield Form("turn", guard.lineno, Rewrite(start, end, parts), opposite.unless, True)
-                width = sum(len(self._text.of(each)) for each in (test, one, other)) + len(below + "return  if  else")
+                width = sum(len(self._text.text_of(each)) for each in (test, one, other)) + len(
+                    below + "return  if  else"
+                )
                 if width <= _LONGEST_LINE and not any(isinstance(each, _LOOSE) for each in (test, one, other)):
                     parts = "return ", span(one), " if ", span(test), " else ", span(other)
                     yield Form("fold", guard.lineno, Rewrite(start, end, parts), (), True)
@@ -179,14 +177,14 @@ class _Rules:
                 yield Form("add else", guard.lineno, Rewrite(start, end, parts), (), True)
 
     def _of_branches(self, node: ast.If) -> Iterator[Form]:
-        if not self._is_plain(node):
+        if not self._has_simple_header(node):
             return
         test, span = node.test, self._span
         match test:
             case ast.Compare(low, [first, second], [ast.Name() as middle, high]) if self._is_bare(
                 test, low, middle, high
             ):
-                one, other = (f" {_SIGNS[type(each)][0]} " for each in (first, second))
+                one, other = (f" {_COMPARISONS[type(each)][0]} " for each in (first, second))
                 if _only_reads(test):
                     parts: Parts = span(low), one, span(middle), " and ", span(middle), other, span(high)
                     yield Form("unchain", node.lineno, Rewrite(*span(test), parts))
@@ -195,16 +193,14 @@ class _Rules:
             node.orelse
             and self._text.lines[last] == self._indent(node) + "else:"
             and (opposite := self._opposite(test))
-            and not _DECLARATION.search(self._text.of(node))
+            and not _DECLARATION.search(self._text.text_of(node))
         ):
             end = node.end_lineno or 0
             if not "".join(self._text.lines[end : end + 1]).lstrip().startswith("#"):
-                above, below = self._text.whole_lines(node.lineno + 1, last), self._text.whole_lines(last + 2, end)
+                above, below = self._text.lines_span(node.lineno + 1, last), self._text.lines_span(last + 2, end)
                 parts = "if ", *opposite.parts, ":\n", below, (above[1], below[0]), above
-                unless: tuple[Hazard, ...] = (
-                    *opposite.unless,
-                    "locals",
-                )  # Variables are listed in the order that they are written.
+                # A frame lists its variables in the order in which they are written.
+                unless: tuple[Hazard, ...] = (*opposite.unless, "locals")
                 yield Form("swap", node.lineno, Rewrite(span(node)[0], below[1], parts), unless, True)
 
     def _opposite(self, test: ast.expr) -> _Opposite | None:
@@ -215,7 +211,7 @@ class _Rules:
             case ast.Name() | ast.Attribute() | ast.Call() | ast.Subscript():
                 return _Opposite(("not ", self._span(test)))
             case ast.Compare(left, [operator], [right]) if self._is_bare(test, left, right):
-                parts = self._span(left), f" {_SIGNS[type(operator)][2]} ", self._span(right)
+                parts = self._span(left), f" {_COMPARISONS[type(operator)][2]} ", self._span(right)
                 if isinstance(operator, ast.Is | ast.IsNot | ast.In | ast.NotIn):
                     return _Opposite(parts)
                 if _is_whole_number(left) and _is_whole_number(right):
@@ -233,13 +229,13 @@ class _Rules:
     def _is_a_counter(self, target: ast.expr) -> bool:
         """Whether it is set to a whole number. `+=` would change a caller's array in place."""
         scope = self._function if isinstance(target, ast.Name) else self._text.text
-        return bool(re.search(rf"\s{re.escape(self._text.of(target))}(: int)? = -?\d", scope))
+        return bool(re.search(rf"\s{re.escape(self._text.text_of(target))}(: int)? = -?\d", scope))
 
     def _indent(self, node: ast.stmt) -> str:
         return self._text.lines[node.lineno - 1][: node.col_offset]
 
-    def _has_its_line(self, node: ast.stmt) -> bool:
-        return self._text.lines[node.lineno - 1].strip() == self._text.of(node)
+    def _fills_its_line(self, node: ast.stmt) -> bool:
+        return self._text.lines[node.lineno - 1].strip() == self._text.text_of(node)
 
-    def _is_plain(self, node: ast.If) -> bool:
-        return self._text.lines[node.lineno - 1].strip() == f"if {self._text.of(node.test)}:"
+    def _has_simple_header(self, node: ast.If) -> bool:
+        return self._text.lines[node.lineno - 1].strip() == f"if {self._text.text_of(node.test)}:"
