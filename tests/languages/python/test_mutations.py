@@ -7,7 +7,7 @@ from dataclasses import astuple, replace
 from pathlib import Path
 
 from bugs_buddy.languages.python.mutations import Hints, Module, mutations_at, operators
-from bugs_buddy.languages.python.mutations.registry import OPERATOR_FILES, OPERATORS
+from bugs_buddy.languages.python.mutations.registry import OPERATOR_FILES, all_operators
 from bugs_buddy.languages.python.statements import syntax_error
 
 CODE = Path(__file__).with_name("queue_sample.txt").read_text("utf-8")
@@ -40,7 +40,7 @@ def test_a_replacement_gets_parentheses_only_where_it_needs_them():
 def test_the_registry_lists_every_file_of_operators_and_each_operator_once():
     files = {each.name for each in pkgutil.iter_modules(operators.__path__)} - {"base"}
     assert sorted(OPERATOR_FILES) == sorted(files)
-    assert len({each.edits.__name__ for each in OPERATORS}) == len(OPERATORS)
+    assert len({each.edits.__name__ for each in all_operators()}) == len(all_operators())
 
 
 def test_repair_mutations_keep_their_content_and_order():

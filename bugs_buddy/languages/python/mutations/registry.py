@@ -16,16 +16,17 @@ OPERATOR_FILES = (
     *("arithmetic", "conditions", "constants", "patterns", "names", "calls", "containers", "missing_expressions"),
     *("assignments", "control_flow", "exceptions", "defaults", "deletions", "moves", "missing_statements", "guards"),
 )
-OPERATORS = [
-    each
-    for name in OPERATOR_FILES
-    for each in vars(import_module(f"{__package__}.operators.{name}")).values()
-    if isinstance(each, Operator)
-]
+
+
+@cache
+def all_operators() -> list[Operator]:
+    """Imports them on first use, since most importers of this package only parse a file."""
+    files = (import_module(f"{__package__}.operators.{name}") for name in OPERATOR_FILES)
+    return [each for file in files for each in vars(file).values() if isinstance(each, Operator)]
 
 
 def kinds_for(purpose: Purpose) -> frozenset[str]:
-    return frozenset(kind for each in OPERATORS if each.purpose is purpose for kind in each.kinds)
+    return frozenset(kind for each in all_operators() if each.purpose is purpose for kind in each.kinds)
 
 
 def mutations_for(
@@ -44,4 +45,4 @@ def mutations_for(
 
 @cache
 def _operators_for(purpose: Purpose, node_type: type) -> list[Operator]:
-    return [each for each in OPERATORS if each.purpose is purpose and issubclass(node_type, each.node_type)]
+    return [each for each in all_operators() if each.purpose is purpose and issubclass(node_type, each.node_type)]
