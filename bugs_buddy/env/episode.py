@@ -24,7 +24,7 @@ from bugs_buddy.env.listing import listed_files
 from bugs_buddy.env.reward import Reward, Step
 from bugs_buddy.env.submit import SubmitRootCause
 from bugs_buddy.env.toolbox import TOOLS, enabled_tools
-from bugs_buddy.env.tools.base import Tool, ToolResult, fitted
+from bugs_buddy.env.tools.base import Tool, ToolResult, truncated_text
 from bugs_buddy.env.tools.toolset import names_sentence, parse_call
 
 _ACTION_FORMAT = 'An action is {"tool": NAME, "args": {...}}.'
@@ -147,7 +147,7 @@ class Episode:
 
     def _observe(self, result: ToolResult, reward: float | None, grade: Grade | None) -> StepResult:
         observation = BugsBuddyObservation(
-            tool_output=fitted(result, self._options.max_output_chars),
+            tool_output=truncated_text(result, self._options.max_output_chars),
             tool_success=result.success,
             bug_report=self.task.bug_report,
             available_files=self._listed,

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bugs_buddy.core.errors import BadInputError, ModelError
-from bugs_buddy.env.tools.base import fitted
+from bugs_buddy.env.tools.base import truncated_text
 from bugs_buddy.env.tools.context import Context
 from bugs_buddy.env.tools.list_files import ListFiles
 from bugs_buddy.env.tools.read_file import ReadFile
@@ -88,7 +88,7 @@ class Consultant:
         arguments = action["args"] if isinstance(action["args"], dict) else {}
         try:
             tool = parse_call(_TOOLS, action["tool"].lower(), arguments)
-            return fitted(await tool.run(self.context), _LONGEST_OUTPUT)
+            return truncated_text(await tool.run(self.context), _LONGEST_OUTPUT)
         except BadInputError as error:
             return error_text(error, "glob")
 

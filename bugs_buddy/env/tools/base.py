@@ -112,7 +112,7 @@ def _as_list(value: Any) -> Any:
 ONE_OR_MANY = BeforeValidator(_as_list)
 
 
-def fitted(result: ToolResult, limit: int) -> str:
+def truncated_text(result: ToolResult, limit: int) -> str:
     """Returns the result's text in at most `limit` characters, with a note where it was cut."""
     text = result.text.encode(errors="backslashreplace").decode()
     if len(text) <= limit:

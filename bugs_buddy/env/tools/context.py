@@ -18,8 +18,8 @@ from bugs_buddy.sandbox import Runner
 class ScriptNames(Protocol):
     """Follows one name through a workspace's TypeScript and JavaScript. Each method blocks."""
 
-    def occurrences(self, path: str) -> list[Location]:
-        """Returns where this file's code has the name."""
+    def occurrences(self) -> list[Location]:
+        """Returns where the starting file's code has the name."""
 
     def definitions(self, at: Location) -> tuple[list[Location], list[Location]]:
         """Returns where this occurrence is certainly defined, and where it may be, going by the name alone."""
@@ -34,8 +34,8 @@ class Project(Protocol):
     async def runner(self, path: str) -> InvestigationRunner:
         """Returns a runner for this file's language, with the project's own interpreter, limits and oracles."""
 
-    def script_names(self, workspace: Workspace, name: str) -> ScriptNames:
-        """Returns what follows this name in scripts, which have no language server."""
+    def script_names(self, workspace: Workspace, path: str, name: str) -> ScriptNames:
+        """Returns what follows a name that is used in this script. Scripts have no language server."""
 
     def check_changeable(self, path: str) -> None:
         """Raises BadInputError if only the user may change this path."""

@@ -44,8 +44,8 @@ class Navigation(BlockingTool):
         """There is no data."""
         workspace, path = context.importable, context.workspace.find_file(self.filename)
         if context.project and is_script(path):
-            names = context.project.script_names(workspace, self._name)
-            occurrences = names.occurrences(path)
+            names = context.project.script_names(workspace, path, self._name)
+            occurrences = names.occurrences()
             if not (at := next((each for each in occurrences if each.place[0] + 1 == self.line), None)):
                 raise self._not_on_line(workspace, path, {each.place[0] + 1 for each in occurrences})
             lines = self._in_script(workspace, names, at)

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from bugs_buddy.env.toolbox import TOOLS
-from bugs_buddy.env.tools.base import ToolResult, fitted
+from bugs_buddy.env.tools.base import ToolResult, truncated_text
 from bugs_buddy.env.tools.context import Context
 from bugs_buddy.env.tools.run_tests import RunTests
 from bugs_buddy.env.tools.search_code import SearchCode
@@ -142,7 +142,7 @@ async def test_investigate_takes_one_condition_in_place_of_a_list_and_costs_thre
 @pytest.mark.parametrize("text", ["x" * 1000, "line\n" * 500 + "end", "\ud800" * 1000])
 @pytest.mark.parametrize("keep_end", [False, True])
 def test_output_never_exceeds_its_limit_and_says_that_it_was_cut(limit, text, keep_end):
-    shown = fitted(ToolResult(text, keep_end=keep_end), limit)
+    shown = truncated_text(ToolResult(text, keep_end=keep_end), limit)
     assert len(shown) <= limit and b"cut" in shown.encode()
 
 

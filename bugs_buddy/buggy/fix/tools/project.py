@@ -27,8 +27,8 @@ class ProjectOnDisk(Project):
     async def runner(self, path: str) -> InvestigationRunner:
         return await self.opened.runner(path)
 
-    def script_names(self, workspace: Workspace, name: str) -> TracedName:
-        return TracedName(workspace, name)
+    def script_names(self, workspace: Workspace, path: str, name: str) -> TracedName:
+        return TracedName(workspace, path, name)
 
     def check_changeable(self, path: str) -> None:
         if is_secret(path) or not _RESERVED.isdisjoint(part.casefold().rstrip(". ") for part in path.split("/")):

@@ -22,15 +22,15 @@ _MEMBERS = ("method_definition", "public_field_definition", "pair", "property_si
 class TracedName(ScriptNames):
     """Traces one name. It knows no types, beyond the classes that the call graph follows."""
 
-    def __init__(self, workspace: Workspace, name: str) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Workspace, start: str, name: str) -> None:
+        self._workspace, self._start = workspace, start
         self._tracer = ScriptTracer(workspace, list(filter(is_script, code_paths(workspace))))
-        paths = (path for path in self._tracer.paths if name in workspace.text(path))
+        paths = (path for path in sorted({start, *self._tracer.paths}) if name in workspace.text(path))
         uses = (each for path in paths for each in self._tracer.nodes(path, *_NAMES) if each.code == name)
         self._uses = {Location(each.path, place_of(each.node)): each for each in uses}
 
-    def occurrences(self, path: str) -> list[Location]:
-        return [each for each in self._uses if each.path == path]
+    def occurrences(self) -> list[Location]:
+        return [each for each in self._uses if each.path == self._start]
 
     def definitions(self, at: Location) -> tuple[list[Location], list[Location]]:
         if found := self._definition(self._uses[at]):

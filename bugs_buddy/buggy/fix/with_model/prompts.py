@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bugs_buddy.buggy.fix.case import Verdict
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.env.tools.base import ToolResult, fitted
+from bugs_buddy.env.tools.base import ToolResult, truncated_text
 
 AGENT = """\
 You are debugging a developer's project. Use the tools, one call a turn, to find the root cause of the bug and fix it.
@@ -48,5 +48,5 @@ def verdict_text(verdict: Verdict, build: str | None, test: str | None) -> str:
     for command, output in ((build, verdict.build_output), (test, verdict.test_output)):
         if command:
             result = ToolResult(output.strip(), see_more=lambda _: "Its end follows.", keep_end=True)
-            parts += [f"$ {command}", fitted(result, _MOST_CHARS_OF_A_STEP)]
+            parts += [f"$ {command}", truncated_text(result, _MOST_CHARS_OF_A_STEP)]
     return "\n".join(parts)

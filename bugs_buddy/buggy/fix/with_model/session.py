@@ -24,7 +24,7 @@ from bugs_buddy.core.edits import apply_edits
 from bugs_buddy.core.errors import BadInputError, BugsBuddyError, ModelError, counted, shortened
 from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.env.tools.base import Tool, ToolResult, fitted
+from bugs_buddy.env.tools.base import Tool, ToolResult, truncated_text
 from bugs_buddy.env.tools.context import Context
 from bugs_buddy.env.tools.investigate import Investigate
 from bugs_buddy.env.tools.list_files import ListFiles
@@ -203,7 +203,7 @@ class Session:
     def _remember(self, tool: Tool | None, result: ToolResult) -> str:
         if result.workspace and self._workspace.changed_since(result.workspace):
             self._workspace, self._submitted = result.workspace, None
-        text, transcript, number = fitted(result, _MOST_CHARS_SHOWN), self._chat.transcript, self._chat.turns
+        text, transcript, number = truncated_text(result, _MOST_CHARS_SHOWN), self._chat.transcript, self._chat.turns
         if not self._is_over:
             self._case.say("output", text)
         hurry = " Submit now." if self._max_steps - number < _LAST_STEPS else ""
