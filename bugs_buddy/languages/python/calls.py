@@ -83,7 +83,7 @@ class PythonCalls:
                 return Symbol(scope.path, f"{each.name}.{name}")
             elif kind := symbols.types.get((each.name, name)):
                 return self._class_named(each, kind, hops)
-            elif targets := self._resolver.targets(scope.path, name, each.name):
+            elif name in symbols.imports and (targets := self._resolver.targets(scope.path, name, each.name)):
                 return self._first_defined(self._resolver.lookup_dotted(scope.path, *targets), hops + 1)
         return self._member(Symbol(scope.path, ""), name, hops + 1)
 

@@ -33,7 +33,7 @@ class PythonResolver:
 
     def file(self, importer: str, module: str) -> str | None:
         """Returns the file of a module, as `importer` names it, or None if it is not in the project."""
-        return self._module_file(posixpath.dirname(importer), module)
+        return self._module_file(importer.rpartition("/")[0], module)
 
     def lookup(self, path: str, name: str) -> Iterator[Symbol]:
         """Yields the candidates for a module's attribute: its own definition, what it imports, and a submodule."""
@@ -76,23 +76,25 @@ class PythonResolver:
             path, name = symbol.path, symbol.name
             if not name:
                 continue
-            if submodule := self._submodule(path, name):
+            if path.rpartition("/")[2] == "__init__.py" and (submodule := self._submodule(path, name)):
                 pending.append(Symbol(submodule, ""))
-            pending += reversed([each for target in self.targets(path, name) for each in self._locate(path, target)])
+            for target in reversed(self.targets(path, name)):
+                pending += self._locate(path, target)
 
-    def _locate(self, importer: str, dotted: str) -> Iterator[Symbol]:
-        """A dotted name is either something in a module, or a module itself."""
+    def _locate(self, importer: str, dotted: str) -> list[Symbol]:
+        """Returns where the search for a dotted name starts: as a name in its parent module, or as a module itself."""
         name = dotted.rpartition(".")[2]
         module = dotted.removesuffix(name)
-        if parent := self.file(importer, module[:-1] if module.strip(".") else module):
-            yield Symbol(parent, name)
-        if whole := self.file(importer, dotted):
-            yield Symbol(whole, "")
+        parent = self.file(importer, module[:-1] if module.strip(".") else module)
+        if parent and parent in self._workspace.files:
+            return [Symbol(parent, name)]
+        whole = self.file(importer, dotted) if parent or not module else None
+        return [Symbol(whole, "")] if whole else []
 
     def _submodule(self, package: str, name: str) -> str | None:
         if package not in self._workspace.files:  # A namespace package can span several roots.
             return self.file(package, f".{name}") or self.file(package, f"{PurePosixPath(package).parent.name}.{name}")
-        return self.file(package, f".{name}") if posixpath.basename(package) == "__init__.py" else None
+        return self.file(package, f".{name}")
 
     def _read_symbols(self, path: str) -> Symbols:
         return symbols_of(self._workspace.files[path]) if path in self._workspace.files else Symbols()
