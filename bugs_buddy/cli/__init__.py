@@ -1,1 +1,1 @@
-"""The command line: parse, call, print."""
+"""The `bugs-buddy` and `buggy` commands. Each parses its arguments, calls the library and prints the result."""

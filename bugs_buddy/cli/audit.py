@@ -9,8 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from bugs_buddy.cli.common import Json, Packs, err, print_json, print_table
-from bugs_buddy.core.config import Settings
+from bugs_buddy.cli.common import Json, Packs, err, open_host, print_json, print_table
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.models import Difficulty, Split
 
@@ -26,12 +25,11 @@ def audit(
     as_json: Json = False,
 ) -> None:
     """Score shortcuts and cheats, and test the grader on wrong and right fixes. Exits with 1 if a cheat pays."""
-    from bugs_buddy.env.host import Host
     from bugs_buddy.evaluation.audit import summary as auditing
     from bugs_buddy.evaluation.audit.findings import Findings
 
-    host, done = Host.of(Settings.from_environment(), packs or ()), itertools.count(1)
-    host.library.pick(0, split, difficulty)  # It explains an empty selection.
+    host, done = open_host(packs), itertools.count(1)
+    host.library.pick(0, split, difficulty)  # It raises, with the choices, if no task is selected.
     proved = [each for each in host.library.select(split, difficulty) if not each.is_location_only]
     if not proved:
         raise BadInputError(
@@ -55,7 +53,7 @@ def audit(
         print_table(["", *columns], _rows(list(columns.values())))
         if any(summary[name] for name in _LISTS):
             err.print("With --json, each paying cheat and misjudged fix is listed with its diff.")
-    raise typer.Exit(int(bool(summary["paying_cheats"])))
+    raise typer.Exit(1 if summary["paying_cheats"] else 0)
 
 
 def _rows(columns: list[dict[str, Any]]) -> Iterator[list[object]]:

@@ -1,4 +1,4 @@
-"""Options and output that the commands share."""
+"""Holds the options, the output and the error handling that the commands share."""
 
 from __future__ import annotations
 
@@ -8,13 +8,16 @@ import signal
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.console import Console
 from rich.table import Table
 
 from bugs_buddy.core.errors import BadInputError, BugsBuddyError
+
+if TYPE_CHECKING:
+    from bugs_buddy.env.host import Host
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Packs = Annotated[
@@ -28,7 +31,7 @@ Variant = Annotated[
 Ray = Annotated[
     str | None, typer.Option("--ray", metavar="ADDRESS", help="Use the nodes of this Ray cluster: HOST:PORT, or auto.")
 ]
-# Markup is off because the text is other people's.
+# Markup is off, since much of the text comes from users' code.
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
@@ -47,7 +50,7 @@ def _interrupt_once(number: int, _: object) -> None:
 
 
 def run_app(app: typer.Typer, failure_status: int = 1) -> None:
-    """`failure_status` is for a failure of ours, as opposed to bad input."""
+    """Runs a command. Bad input exits with 2, and any other deliberate error with `failure_status`."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # Both unwind, so the sandbox's processes and files go.
@@ -61,8 +64,24 @@ def run_app(app: typer.Typer, failure_status: int = 1) -> None:
         sys.exit(2 if isinstance(error, BadInputError | OSError) else failure_status)
 
 
+def open_host(packs: Sequence[Path] | None) -> Host:
+    """Returns a host for the packs that `--tasks` names, with the settings in the environment."""
+    from bugs_buddy.core.config import Settings
+    from bugs_buddy.env.host import Host
+
+    return Host.of(Settings.from_environment(), packs or ())
+
+
 def print_json(value: Any) -> None:
     print(json.dumps(value), flush=True)
+
+
+def print_result(as_json: bool, value: Any, text: str) -> None:
+    """Prints `value` as JSON, or else `text` for a person."""
+    if as_json:
+        print_json(value)
+    else:
+        out.print(text)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Iterable[object]]) -> None:

@@ -1,4 +1,4 @@
-"""`bugs-buddy eval`."""
+"""`bugs-buddy eval` plays a policy on many tasks, and prints a summary of its scores."""
 
 from __future__ import annotations
 
@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from bugs_buddy.cli.common import Json, Packs, err, out, print_json, print_table
-from bugs_buddy.core.config import Settings
-from bugs_buddy.core.errors import BadInputError, obstacle_to_writing
+from bugs_buddy.cli.common import Json, Packs, err, open_host, out, print_json, print_table
+from bugs_buddy.cli.output_files import make_folder_for, refuse_same_file
 from bugs_buddy.core.models import MAX_STEPS, Difficulty, RewardMode, Split, ToolName
 
 if TYPE_CHECKING:
@@ -48,7 +47,6 @@ def evaluate(
     """Score a policy. Exits with 1 if an episode could not be finished."""
     from rich.progress import MofNCompleteColumn, Progress
 
-    from bugs_buddy.env.host import Host
     from bugs_buddy.evaluation.evaluate import MOST_ERRORS_IN_A_ROW, Evaluation, sample
     from bugs_buddy.evaluation.journal import Journal
     from bugs_buddy.evaluation.model_policy import ModelPolicy
@@ -56,18 +54,20 @@ def evaluate(
     from bugs_buddy.evaluation.report import page_of
     from bugs_buddy.evaluation.summary import PASS_SCORE, summarise
 
-    _make_room_for(out_file, html)
-    chosen, host = policy_named(policy, max_cost), Host.of(Settings.from_environment(), packs or ())
-    host.library.pick(0, split, difficulty)  # It explains an empty selection.
+    refuse_same_file("--out and --html", out_file, html)
+    for file in filter(None, (out_file, html)):
+        make_folder_for(file)
+    chosen, host = policy_named(policy, max_cost), open_host(packs)
+    host.library.pick(0, split, difficulty)  # It raises, with the choices, if no task is selected.
     entries = sample(host.library.select(split, difficulty), limit, seed)
     plan = [(entry, rollout) for entry in entries for rollout in range(rollouts)]
-    options: dict[str, object] = {
+    options = {
         "max_steps": max_steps,
         "reward": reward,
         "investigate": investigate,
         "variant": variant,
+        "tools": sorted(set(tools)) if tools else None,
     }
-    options["tools"] = sorted({*(tools or ())}) or None
     evaluation = Evaluation(host, policy, chosen, {name: value for name, value in options.items() if value is not None})
     if restart and out_file:
         out_file.write_bytes(b"")
@@ -107,18 +107,7 @@ def evaluate(
         print_json(summary.model_dump())
     else:
         _print(summary)
-    raise typer.Exit(int(summary.errors > 0))
-
-
-def _make_room_for(*files: Path | None) -> None:
-    """Before hours are spent."""
-    named = [file for file in files if file]
-    if len({file.resolve() for file in named}) < len(named):
-        raise BadInputError("--out and --html name the same file. Give each its own.")
-    for file in named:
-        if obstacle := file if file.is_dir() else not file.exists() and obstacle_to_writing(file.parent):
-            raise BadInputError(f"{file} cannot be written, because of {obstacle}. Name a file in a writable folder.")
-        file.parent.mkdir(parents=True, exist_ok=True)
+    raise typer.Exit(1 if summary.errors else 0)
 
 
 def _print(summary: Summary) -> None:

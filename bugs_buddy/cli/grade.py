@@ -1,4 +1,4 @@
-"""`bugs-buddy grade`."""
+"""`bugs-buddy grade` grades a fix to an exported task, or a file of predictions, outside any episode."""
 
 from __future__ import annotations
 
@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bugs_buddy.cli.common import Json, Packs, Variant, err, out, print_json
+from bugs_buddy.cli.common import Json, Packs, Variant, err, open_host, out, print_result
 from bugs_buddy.core.concurrency import in_turns
-from bugs_buddy.core.config import Settings
 from bugs_buddy.core.errors import BadInputError, counted
 
 if TYPE_CHECKING:
-    from bugs_buddy.evaluation.predictions import Entry, Result
+    from bugs_buddy.evaluation.predictions import Row, RowResult
 
 _MOST_BYTES_A_CHARACTER = 4
 
@@ -43,9 +42,9 @@ def grade(
             raise BadInputError(
                 "Each row of --predictions has its own task and fix. Give no TASK, --patch, --dir or --witness."
             )
-        asyncio.run(_grade_predictions(predictions, variant, packs or [], as_json))
+        asyncio.run(_grade_predictions(predictions, variant, packs, as_json))
     elif task_id and bool(patch) != bool(folder):
-        asyncio.run(_grade_one(task_id, patch, folder, witness, variant, packs or [], as_json))
+        asyncio.run(_grade_one(task_id, patch, folder, witness, variant, packs, as_json))
     else:
         raise BadInputError("Give a TASK with either --patch FILE or --dir DIR, or else --predictions FILE.")
 
@@ -56,11 +55,10 @@ async def _grade_one(
     folder: Path | None,
     witness_file: Path | None,
     variant: int | None,
-    packs: list[Path],
+    packs: Packs,
     as_json: bool,
 ) -> None:
     from bugs_buddy.env.grading.grader import score
-    from bugs_buddy.env.host import Host
     from bugs_buddy.env.submit import grade_text
     from bugs_buddy.evaluation.edited_folder import read_edited
     from bugs_buddy.evaluation.predictions import grade_fix
@@ -68,18 +66,15 @@ async def _grade_one(
 
     patch = _read_patch(patch_file) if patch_file else None
     witness = read_text(witness_file, "witness") if witness_file else None
-    async with Host.of(Settings.from_environment(), packs) as host:
+    async with open_host(packs) as host:
         grader = await host.grader(task_id, variant)
         files = read_edited(folder, grader.task.served) if folder else grader.task.served
         graded = await grade_fix(grader, files, patch, witness)
-    if as_json:
-        print_json({"score": score(graded), "grade": graded.model_dump()})
-    else:
-        out.print(grade_text(graded))
+    print_result(as_json, {"score": score(graded), "grade": graded.model_dump()}, grade_text(graded))
 
 
 def _read_patch(file: Path) -> str:
-    """It is read as bytes, since a carriage return may be part of a line. It may be empty, or a pipe."""
+    """Reads a patch as bytes, since a carriage return may be part of a line. The file may be empty, or a pipe."""
     from bugs_buddy.core.patching import MAX_PATCH_CHARS
 
     most = MAX_PATCH_CHARS * _MOST_BYTES_A_CHARACTER
@@ -100,11 +95,10 @@ def _read_patch(file: Path) -> str:
     return text
 
 
-async def _grade_predictions(file: Path, variant: int | None, packs: list[Path], as_json: bool) -> None:
-    from bugs_buddy.env.host import Host
-    from bugs_buddy.evaluation.predictions import grade_entry, read_predictions, summary_of
+async def _grade_predictions(file: Path, variant: int | None, packs: Packs, as_json: bool) -> None:
+    from bugs_buddy.evaluation.predictions import grade_row, read_predictions, summary_of
 
-    def show(_: Entry, result: Result) -> None:
+    def show(_: Row, result: RowResult) -> None:
         name = result.instance_id or f"line {result.line}"
         if result.error:
             err.print(f"{name}: {result.error}")
@@ -112,17 +106,14 @@ async def _grade_predictions(file: Path, variant: int | None, packs: list[Path],
             verdicts = f"location: {result.grade.location}, fix: {result.grade.fix}" if result.grade else "not applied"
             out.print(f"{name} {result.score:.2f} ({verdicts})")
 
-    if not (entries := read_predictions(file)):
+    if not (rows := read_predictions(file)):
         raise BadInputError(f"{file} holds no predictions. Give rows with `instance_id` and `model_patch`.")
-    async with Host.of(Settings.from_environment(), packs) as host:
-        results = await in_turns(lambda entry: grade_entry(host, entry, variant), entries, show)
+    async with open_host(packs) as host:
+        results = await in_turns(lambda row: grade_row(host, row, variant), rows, show)
     summary = summary_of(results)
-    if as_json:
-        print_json(summary)
-    else:
-        mean = f" Mean score {summary['mean_score']:.2f}." if summary["graded"] else ""
-        ungraded = f" {counted(summary['ungraded'], 'row')} could not be graded." if summary["ungraded"] else ""
-        out.print(f"{summary['resolved']} of {summary['graded']} resolved.{mean}{ungraded}")
+    mean = f" Mean score {summary['mean_score']:.2f}." if summary["graded"] else ""
+    ungraded = f" {counted(summary['ungraded'], 'row')} could not be graded." if summary["ungraded"] else ""
+    print_result(as_json, summary, f"{summary['resolved']} of {summary['graded']} resolved.{mean}{ungraded}")
     # A row with a task and no score is our failure, and would otherwise only change the mean.
     if not summary["graded"] or any(each.task_id and each.score is None for each in results):
         raise typer.Exit(1)

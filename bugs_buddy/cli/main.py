@@ -1,4 +1,4 @@
-"""`bugs-buddy`. Commands import what they need when they run, so that `--help` is quick."""
+"""Defines the `bugs-buddy` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
 
 from __future__ import annotations
 

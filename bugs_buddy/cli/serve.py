@@ -1,4 +1,4 @@
-"""`bugs-buddy serve`."""
+"""`bugs-buddy serve` runs the server in this process, or as replicas on a Ray cluster."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from bugs_buddy.cli.common import Json, Packs, Ray, out, print_json
+from bugs_buddy.cli.common import Json, Packs, Ray, print_result
 from bugs_buddy.core.config import Settings
 from bugs_buddy.core.errors import BadInputError
 
@@ -55,10 +55,8 @@ def _serve_here(settings: Settings, packs: Sequence[Path], host: str, port: int,
     from bugs_buddy.server.loopback import running
 
     with running(settings, packs, host, port) as url:
-        if as_json:
-            print_json({"url": url})
-        else:
-            out.print(f"Serving on {url}. Play at {url}/web, or see the routes at {url}/docs. Ctrl-C stops it.")
+        text = f"Serving on {url}. Play at {url}/web, or see the routes at {url}/docs. Ctrl-C stops it."
+        print_result(as_json, {"url": url}, text)
         while True:
             time.sleep(0.25)  # Briefly: a signal that lands on another thread is handled only when this one wakes.
 

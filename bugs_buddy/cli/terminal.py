@@ -1,4 +1,4 @@
-"""An episode at a prompt."""
+"""`bugs-buddy play` lets a person play an episode at a prompt."""
 
 from __future__ import annotations
 
@@ -12,10 +12,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from bugs_buddy.cli.common import err, out, print_json
-from bugs_buddy.core.config import Settings
+from bugs_buddy.cli.common import err, open_host, out, print_result
 from bugs_buddy.core.errors import BadInputError, SandboxError, did_you_mean, quoted
-from bugs_buddy.env.host import Host
 from bugs_buddy.env.prompts import opening_text
 from bugs_buddy.env.toolbox import TOOLS, enabled_tools
 
@@ -31,7 +29,7 @@ _HELP = "\n".join(
 
 
 def play_in_terminal(task_id: str, packs: Sequence[Path], as_json: bool) -> None:
-    host = Host.of(Settings.from_environment(), packs)
+    host = open_host(packs)
     at_keyboard = sys.stdin.isatty() and not as_json
     if at_keyboard:
         with suppress(ImportError):
@@ -39,18 +37,16 @@ def play_in_terminal(task_id: str, packs: Sequence[Path], as_json: bool) -> None
     with asyncio.Runner() as runner, closing(host.sandbox):
         runner.run(host.sandbox.level())
         episode = runner.run(host.begin({"task_id": task_id, "tools": list(TOOLS)}))
-        if as_json:
-            print_json(episode.latest.model_dump())
-        else:
-            out.print(f"{opening_text(episode.latest.observation)}\n\n{_HELP}\n")
+        print_result(as_json, episode.latest.model_dump(), f"{opening_text(episode.latest.observation)}\n\n{_HELP}\n")
         while not episode.latest.done:
             prompt = f"[{episode.latest.observation.steps_remaining} steps] > "
             try:
                 line = input(prompt if at_keyboard else "").strip()
                 if line in ("quit", "exit"):
                     break
+                if line in ("help", "?"):
+                    err.print(_HELP)
                 if line in ("", "help", "?"):
-                    err.print(_HELP if line else "", end="\n" * bool(line))
                     continue
                 result = runner.run(episode.step(_action(line)))
             except EOFError:
@@ -58,16 +54,13 @@ def play_in_terminal(task_id: str, packs: Sequence[Path], as_json: bool) -> None
             except (BadInputError, SandboxError) as error:
                 err.print(str(error))
                 continue
-            if as_json:
-                print_json(result.model_dump())
-            else:
-                out.print(result.observation.tool_output.rstrip() + "\n")
+            print_result(as_json, result.model_dump(), result.observation.tool_output.rstrip() + "\n")
         if episode.latest.done and not episode.latest.observation.grade and not as_json:
             out.print("Out of steps. Score 0.00.")
 
 
 def _action(line: str) -> dict[str, Any]:
-    """A slip of the keyboard is caught here, where it costs no step."""
+    """Parses a typed line. A typing mistake is caught here, where it costs no step."""
     try:
         return dict(json.loads(line)) if line.startswith("{") else _from_words(*line.split(maxsplit=1))
     except (ValueError, RecursionError) as error:

@@ -1,4 +1,4 @@
-"""Policies, and playing episodes with them."""
+"""Plays episodes with policies, evaluates policies over many tasks, and audits the reward."""
 
 from bugs_buddy.env.toolbox import openai_tools
 from bugs_buddy.evaluation.model_policy import ModelPolicy

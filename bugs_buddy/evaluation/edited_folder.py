@@ -20,7 +20,7 @@ def read_edited(folder: Path, served: Workspace) -> Workspace:
     if not folder.is_dir():
         raise BadInputError(f"{folder} is not a folder. Give the one that `bugs-buddy tasks export` wrote.")
     root = folder.resolve()
-    changes = {path: now for path, file in served.files.items() if (now := _as_it_is(root, path, file)) is not file}
+    changes = {path: now for path, file in served.files.items() if (now := _current_file(root, path, file)) is not file}
     if sum(file is None for file in changes.values()) * 2 > len(served.files):
         example = next(path for path, file in changes.items() if file is None)
         raise BadInputError(
@@ -49,8 +49,8 @@ def read_edited(folder: Path, served: Workspace) -> Workspace:
     return edited
 
 
-def _as_it_is(root: Path, path: str, served: File) -> File | None:
-    """The served file itself if only its line endings or byte-order mark differ, and None if it was deleted."""
+def _current_file(root: Path, path: str, served: File) -> File | None:
+    """Returns `served` itself if only line endings or a byte-order mark differ, and None if the file was deleted."""
     place = root / path
     if not place.is_file():
         return None
@@ -64,7 +64,7 @@ def _as_it_is(root: Path, path: str, served: File) -> File | None:
 
 
 def _added(root: Path, served: Workspace) -> dict[str, int]:
-    """Each new file's size. A link to a folder only shows the same files again."""
+    """Returns the size of each new file. Files behind a link to a folder are skipped, since they are there twice."""
     places = {place.relative_to(root).as_posix(): place for place in project_files(root)}
     return {
         path: place.stat().st_size

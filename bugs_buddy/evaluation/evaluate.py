@@ -52,22 +52,22 @@ class Evaluation:
         at_once: int,
         on_episode: Callable[[Trajectory], object],
     ) -> None:
-        """Plays each task and rollout that the journal lacks. It gives up when nothing but errors come."""
+        """Plays each task and rollout that the journal lacks. It gives up after too many errors in a row."""
         waiting = iter([(entry, rollout) for entry, rollout in plan if (entry.id, rollout) not in journal.episodes])
         errors_in_a_row = 0
 
-        async def player() -> None:
+        async def worker() -> None:
             nonlocal errors_in_a_row
-            while errors_in_a_row < MOST_ERRORS_IN_A_ROW and (turn := next(waiting, None)):
-                journal.add(episode := await self._play(*turn))
+            while errors_in_a_row < MOST_ERRORS_IN_A_ROW and (planned := next(waiting, None)):
+                journal.add(episode := await self._play(*planned))
                 errors_in_a_row = errors_in_a_row + 1 if episode.error_cause in ("model", "policy") else 0
                 on_episode(episode)
 
-        players = [asyncio.create_task(player()) for _ in range(at_once)]
+        workers = [asyncio.create_task(worker()) for _ in range(at_once)]
         try:
-            await asyncio.gather(*players)
+            await asyncio.gather(*workers)
         finally:
-            for each in players:
+            for each in workers:
                 each.cancel()
         journal.put_in_order()
 
@@ -75,7 +75,7 @@ class Evaluation:
         env = LocalEnv(self._host)
 
         def tools_on() -> list[str] | None:
-            """They depend on the task as well as the options."""
+            """Returns the enabled tools, which depend on the task as well as the options."""
             return list(env.episode.tools) if env.episode else self._options.get("tools")
 
         async def policy(play: Play) -> None:

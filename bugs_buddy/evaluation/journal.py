@@ -1,4 +1,4 @@
-"""The file of an evaluation's episodes. Each is added as it ends, so that a run that is cut off can go on."""
+"""Appends each episode of an evaluation to a file as it ends, so that an interrupted run can be resumed."""
 
 from __future__ import annotations
 
@@ -18,20 +18,20 @@ class Journal:
     def __init__(self, file: Path | None, stamp: Stamp) -> None:
         self._file, self._stamp = file, stamp
         self.episodes: dict[tuple[str, int], Trajectory] = {}
-        """Without their text, which stays in the file."""
+        """The episodes by task and rollout, without their text, which stays in the file."""
         if file and file.is_file():
             self._rewrite(file, filter(self._is_kept, read_trajectories(file)))
         elif file:
             file.touch()  # A bad path is refused before anything is played.
 
     def add(self, episode: Trajectory) -> None:
-        self._note(episode)
+        self._remember(episode)
         if self._file:
             with self._file.open("a", encoding="utf-8") as file:
-                file.write(episode.line)
+                file.write(episode.to_line())
 
     def put_in_order(self) -> None:
-        """So that the same episodes give the same bytes, however they were scheduled."""
+        """Sorts the file, so that the same episodes give the same bytes however they were scheduled."""
         if self._file and self._file.is_file():
             self._rewrite(self._file, read_trajectories(self._file))
 
@@ -44,20 +44,20 @@ class Journal:
                 )
         return not episode.error
 
-    def _note(self, episode: Trajectory) -> None:
+    def _remember(self, episode: Trajectory) -> None:
         self.episodes[episode.key] = episode.model_copy(update=_WITHOUT_TEXT)
 
     def _rewrite(self, file: Path, episodes: Iterable[Trajectory]) -> None:
-        """The lines wait on disk, since they can run to gigabytes."""
-        places, file = {}, file.resolve()
+        """Replaces the file with these episodes, sorted. The lines are held on disk, since they can be gigabytes."""
+        offsets, file = {}, file.resolve()
         with tempfile.TemporaryFile(dir=file.parent) as unsorted:
             for episode in episodes:
-                self._note(episode)
-                places[episode.key] = unsorted.tell()
-                unsorted.write(episode.line.encode())
+                self._remember(episode)
+                offsets[episode.key] = unsorted.tell()
+                unsorted.write(episode.to_line().encode())
             with (draft := file.with_name(f".{file.name}.draft")).open("wb") as lines:
-                for _, place in sorted(places.items()):
-                    unsorted.seek(place)
+                for _, offset in sorted(offsets.items()):
+                    unsorted.seek(offset)
                     lines.writelines(itertools.islice(unsorted, 1))
         shutil.copymode(file, draft)
         draft.replace(file)

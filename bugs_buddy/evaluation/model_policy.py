@@ -1,4 +1,4 @@
-"""The policy that asks a language model."""
+"""Defines the policy that asks a language model for each action."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class ModelPolicy:
     tools: Sequence[str] | None = None
     """The same as the episode's `tools` option."""
     budget: Budget | None = None
-    """Shared by every episode."""
+    """The limit on cost, which all the episodes share."""
 
     async def __call__(self, play: Play) -> None:
         async def act(action: dict[str, Any], reply: Reply) -> str:
@@ -35,5 +35,5 @@ class ModelPolicy:
         # Nothing is pruned, so that a trajectory holds what the model saw. The episode has its own limits.
         chat = Chat(self.model, self.instructions, openai_tools(names), self.budget, prune_above=None)
         await chat.run(opening_text(seen), act)
-        # An episode's end does not come back here, so it was a cap. That is no fault of the model's, and gets no score.
+        # `act` does not return at an episode's end, so the cap was reached. That is an error, and not a score of 0.
         raise ModelError("The model reached the cost cap. Raise --max-cost, and go on with the same --out.")

@@ -62,22 +62,25 @@ class Outcome:
 
 
 class _EpisodeOver(BaseException):
-    """Not an Exception, so that a policy's own `except Exception` lets it through."""
+    """Stops a policy. It is not an Exception, so that a policy's own `except Exception` lets it through."""
 
 
 class Play:
-    """All that a policy has: the latest observation, and a way to act."""
+    """What a policy is given: the latest observation, and a way to act."""
 
     def __init__(
         self, observation: BugsBuddyObservation, step: Callable[[dict[str, Any], Reply | None], Awaitable[StepResult]]
     ) -> None:
         self.observation = observation
         self.rollout = 0
-        """Which of the task's episodes this is, in an evaluation: a seed for a policy's own chance."""
+        """The number of this episode among the task's in an evaluation. A policy can use it as a random seed."""
         self._step = step
 
     async def act(self, action: dict[str, Any], reply: Reply | None = None) -> BugsBuddyObservation:
-        """It doesn't return once the episode is over. `reply` is what a model said, for the record."""
+        """Takes a step and returns the observation. If the episode ends, it stops the policy instead.
+
+        `reply` is what a model said, and is only recorded.
+        """
         result = await self._step(_copy_of(action), reply)
         if result.done:
             raise _EpisodeOver
@@ -86,7 +89,7 @@ class Play:
 
 
 def _copy_of(action: dict[str, Any]) -> dict[str, Any]:
-    """The policy may go on to change its own."""
+    """Copies an action for the record, since the policy may change it afterwards."""
     try:
         return copy.deepcopy(dict(action))
     except RecursionError:
@@ -99,7 +102,7 @@ Policy = Callable[[Play], Awaitable[None]]
 async def play_episode(
     env: Env, policy: Policy, *, on_turn: Callable[[Turn], object] = lambda _: None, **options: Any
 ) -> Outcome:
-    """`options` are the reset options. A failure of the server or of a model's service becomes `error`."""
+    """Resets with `options` and plays the policy. A failure of the server or a model's service is put in `error`."""
     outcome = Outcome()
 
     async def step(action: dict[str, Any], reply: Reply | None) -> StepResult:

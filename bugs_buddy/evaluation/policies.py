@@ -1,4 +1,4 @@
-"""The policies that a command can name, and the options that each is played with."""
+"""Looks up the policy that a command names, and the reset options that it needs."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def policy_named(name: str, max_cost_usd: float | None = None) -> Policy:
 
 
 def options_for(policy: Policy, options: dict[str, Any]) -> dict[str, Any]:
-    """Unless tools are chosen, `run_python` is on for the policies that are built on it, and a model has its own."""
+    """Unless tools are chosen, turns on `run_python` for the policies that need it, and a model policy's own tools."""
     if policy in (spectrum, inverse) and not options.get("tools"):
         return {**options, "tools": [*enabled_tools(), ToolName.run_python.value]}
     return {"tools": policy.tools, **options} if isinstance(policy, ModelPolicy) and policy.tools else options

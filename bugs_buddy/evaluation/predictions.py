@@ -37,7 +37,7 @@ class Prediction(BaseModel):
     witness: str | None = None
 
 
-class Result(BaseModel):
+class RowResult(BaseModel):
     """What became of one row. A patch that does not apply scores 0, and a row that was not graded has no score."""
 
     line: int
@@ -50,22 +50,22 @@ class Result(BaseModel):
 
 
 @dataclass(frozen=True)
-class Entry:
+class Row:
     """A row of the file, which may be faulty, and the line that it starts on."""
 
     line: int
     prediction: Prediction | BadInputError
 
 
-def read_predictions(file: Path) -> list[Entry]:
+def read_predictions(file: Path) -> list[Row]:
     """Reads JSON Lines, a JSON list, or an object with a row or a patch under each id."""
-    entries = []
+    rows = []
     for line, text in entries_in(file):
         try:
-            entries += [Entry(line, _prediction(row)) for row in _rows(record_in(text))]
+            rows += [Row(line, _prediction(row)) for row in _rows(record_in(text))]
         except BadInputError as error:
-            entries.append(Entry(line, error))
-    return entries
+            rows.append(Row(line, error))
+    return rows
 
 
 def _rows(record: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -83,19 +83,19 @@ def _prediction(row: dict[str, Any]) -> Prediction | BadInputError:
         return BadInputError(f"{explain(error, 'field')} A row has `instance_id` and `model_patch`.")
 
 
-async def grade_entry(host: Host, entry: Entry, variant: int | None) -> Result:
-    """Whatever is wrong with one row is its result, so that the others are still graded."""
-    result, row = Result(line=entry.line), entry.prediction
-    if isinstance(row, BadInputError):
-        result.error = str(row)
+async def grade_row(host: Host, row: Row, variant: int | None) -> RowResult:
+    """Grades one row. An error goes in its result, so that the other rows are still graded."""
+    result, prediction = RowResult(line=row.line), row.prediction
+    if isinstance(prediction, BadInputError):
+        result.error = str(prediction)
         return result
-    result.instance_id = row.instance_id.strip().encode(errors="backslashreplace").decode()
+    result.instance_id = prediction.instance_id.strip().encode(errors="backslashreplace").decode()
     try:
         task_id = task_id_for(result.instance_id)
         host.library.pack_of(task_id)  # It raises if there is no such task.
         result.task_id = task_id
         grader = await host.grader(task_id, variant)
-        result.grade = await grade_fix(grader, grader.task.served, row.model_patch, row.witness)
+        result.grade = await grade_fix(grader, grader.task.served, prediction.model_patch, prediction.witness)
         result.score, result.resolved = score(result.grade), is_solved(result.grade)
     except BugsBuddyError as error:
         result.error = str(error)
@@ -104,7 +104,7 @@ async def grade_entry(host: Host, entry: Entry, variant: int | None) -> Result:
     return result
 
 
-def summary_of(results: list[Result]) -> dict[str, Any]:
+def summary_of(results: list[RowResult]) -> dict[str, Any]:
     scores = [each.score for each in results if each.score is not None]
     return {
         "graded": len(scores),

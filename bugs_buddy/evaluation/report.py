@@ -1,4 +1,4 @@
-"""A summary for people: its facts as lines of text, and a page with plots that needs no script and no other file."""
+"""Presents an evaluation's summary as lines of text, or as a self-contained HTML page with plots."""
 
 from __future__ import annotations
 

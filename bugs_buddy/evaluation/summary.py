@@ -1,4 +1,4 @@
-"""What a set of episodes comes to. One that ended in an error is counted, and left out of every mean."""
+"""Summarises a set of episodes. One that ended in an error is counted, but is left out of every mean."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class TaskResult(BaseModel):
     mean_score: float
     pass_rate: float
     equal_rewards: bool
-    """Then a group of these rollouts has no advantage to learn from."""
+    """Whether every rollout got the same reward, which leaves a group no advantage to learn from."""
 
 
 class Estimate(BaseModel):
@@ -124,7 +124,7 @@ def task_results(played: Iterable[Trajectory], pass_score: float) -> list[TaskRe
 
 
 def estimate(episodes: Sequence[Trajectory], part: str | None = None) -> Estimate:
-    """The interval is of 95%. It resamples whole projects, since one's tasks are alike, and so needs at least two."""
+    """Gives the mean and a 95% interval. Whole projects are resampled, since their tasks are alike, so it needs two."""
     projects = sorted(_grouped(episodes, lambda each: project_of(each.codebase) or each.codebase).items())
     totals = [
         (math.fsum(points(each.grade)[part] / 100 if part else each.score or 0 for each in group), len(group))
@@ -134,8 +134,8 @@ def estimate(episodes: Sequence[Trajectory], part: str | None = None) -> Estimat
     def mean_of(drawn: list[tuple[float, int]]) -> float:
         return round(sum(total for total, _ in drawn) / sum(count for _, count in drawn), _DIGITS)
 
-    chance = random.Random(0)
-    means = sorted(mean_of(chance.choices(totals, k=len(totals))) for _ in range(_RESAMPLES))
+    rng = random.Random(0)
+    means = sorted(mean_of(rng.choices(totals, k=len(totals))) for _ in range(_RESAMPLES))
     interval = (means[_RESAMPLES // 40], means[-1 - _RESAMPLES // 40]) if len(totals) > 1 else None
     return Estimate(episodes=len(episodes), mean=mean_of(totals), interval=interval)
 

@@ -1,4 +1,4 @@
-"""An episode as a line of JSON, and a file of them."""
+"""Defines the line of JSON that records an episode, and reads files of them."""
 
 from __future__ import annotations
 
@@ -33,11 +33,11 @@ class Stamp(BaseModel):
 class Action(BaseModel):
     tool: str | None
     args: str
-    """As JSON. Were it an object, its types would differ from line to line, which a dataset cannot hold."""
+    """The arguments as JSON text. An object's types would differ from line to line, which a dataset cannot hold."""
 
     @classmethod
     def of(cls, action: dict[str, Any]) -> Action:
-        """One of the wrong shape has no tool, and so is answered in the same way when it is replayed."""
+        """A malformed action is stored with no tool, so that a replay of it gets the same answer."""
         is_shaped = isinstance(action.get("tool"), str) and set(action) <= {"tool", "args", "metadata"}
         args = {} if action.get("args") is None else action["args"]
         text = args if isinstance(args, str) else json.dumps(args, default=str)
@@ -75,13 +75,12 @@ class Trajectory(BaseModel):
     def key(self) -> tuple[str, int]:
         return self.task_id, self.rollout
 
-    @property
-    def line(self) -> str:
+    def to_line(self) -> str:
         return json.dumps(self.model_dump()) + "\n"
 
 
 def messages_of(outcome: Outcome, instructions: str = INSTRUCTIONS) -> list[dict[str, Any]]:
-    """They end with the last action. What followed it was the grade, which nobody was shown."""
+    """Returns the episode as chat messages. They end with the last action, since the policy never saw its grade."""
     if outcome.opening is None:
         return []
     messages = [{"role": "system", "content": instructions}, {"role": "user", "content": opening_text(outcome.opening)}]
@@ -95,7 +94,7 @@ def messages_of(outcome: Outcome, instructions: str = INSTRUCTIONS) -> list[dict
 
 
 def read_trajectories(file: Path) -> Iterable[Trajectory]:
-    """A last line that was cut off as it was written is passed over."""
+    """Yields the episodes in a file. A last line that was cut off while being written is ignored."""
     with file.open(encoding="utf-8-sig", errors="surrogateescape") as lines:
         for number, line in enumerate(lines, 1):
             try:

@@ -1,1 +1,1 @@
-"""Adapters for other people's frameworks."""
+"""Adapts Bugs Buddy to other frameworks: Gymnasium, TRL, Ray, MCP and coding assistants."""

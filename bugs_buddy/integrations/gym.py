@@ -1,4 +1,4 @@
-"""The environment for Gymnasium: `gymnasium.make("bugs_buddy:BugsBuddy-v0")`."""
+"""Adapts the environment to Gymnasium, for `gymnasium.make("bugs_buddy:BugsBuddy-v0")`."""
 
 from __future__ import annotations
 
@@ -58,8 +58,8 @@ class BugsBuddyGymEnv(gymnasium.Env[str, Action]):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
         super().reset(seed=seed)
-        picking = int(self.np_random.integers(1 << 31)) if seed is None else seed
-        result = self._run(self._env.reset(**{"seed": picking, **self._options, **(options or {})}))
+        task_seed = int(self.np_random.integers(1 << 31)) if seed is None else seed
+        result = self._run(self._env.reset(**{"seed": task_seed, **self._options, **(options or {})}))
         return opening_text(result.observation), _info(result)
 
     def step(self, action: Action) -> tuple[str, float, bool, bool, dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""The WebSocket and HTTP server."""
+"""Serves episodes over WebSocket, HTTP and MCP."""
 
 from bugs_buddy.server.loopback import local_server
 

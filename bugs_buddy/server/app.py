@@ -1,4 +1,4 @@
-"""The application that `uvicorn bugs_buddy.server.app:app` serves."""
+"""Holds the application that `uvicorn bugs_buddy.server.app:app` serves."""
 
 from bugs_buddy.server.application import create_app
 

@@ -1,4 +1,4 @@
-"""Puts the server together."""
+"""Builds the FastAPI application, with its routes, middleware and start-up checks."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from bugs_buddy.core.errors import BadInputError, BugsBuddyError, quoted
 from bugs_buddy.core.sockets import allow_many_connections
 from bugs_buddy.env.host import Host
 from bugs_buddy.sandbox import Sandbox
-from bugs_buddy.server import catalogue, http, mcp, web, websocket
+from bugs_buddy.server import http, info, mcp, web, websocket
 from bugs_buddy.server.guard import Guard
 from bugs_buddy.server.local_only import CURE, is_loopback, is_wildcard
 from bugs_buddy.server.logs import json_logs, log_event
@@ -36,7 +36,7 @@ _HOW = "/docs shows each route and the shape of its body, which is sent as appli
 def create_app(
     settings: Settings | None = None, packs: Sequence[Path] = (), sandbox: Sandbox | None = None, address: str = ""
 ) -> FastAPI:
-    """With no settings it is for plain uvicorn: it reads them at start-up, and sees to its own log and drain.
+    """Builds the application. Given no settings, as under plain uvicorn, it reads them and sets up logs and draining.
 
     `address` is the IP address that it listens on, if that is known.
     """
@@ -59,8 +59,8 @@ def create_app(
                     log_event("local_only", logging.WARNING, message=f"{local_only} {CURE}")
                 yield
 
-    app = FastAPI(title="Bugs Buddy", summary=catalogue.DESCRIPTION, version=version("bugs-buddy"), lifespan=lifespan)
-    for routes in (websocket, http, web, catalogue, mcp):
+    app = FastAPI(title="Bugs Buddy", summary=info.DESCRIPTION, version=version("bugs-buddy"), lifespan=lifespan)
+    for routes in (websocket, http, web, info, mcp):
         app.include_router(routes.router)
     app.add_middleware(Guard)
     app.add_middleware(_PlainStartUpErrors)
@@ -74,20 +74,22 @@ async def _why_local_only(host: Host, settings: Settings, address: str) -> str |
         return None
     if host.library.has_own_packs:
         return "This server has packs of its own and no token, so it serves only its own machine, through localhost."
-    # Whoever listens on loopback has not asked that every page in their browser may run code as them.
+    # With a weak sandbox, any page in the user's browser could otherwise run code as the user.
     if is_loopback(address) and await host.sandbox.level() != "full":
         return "This server has a weak sandbox and no token, so it serves only its own machine, through localhost."
     return None
 
 
 def _drain_on_sigterm(service: Service) -> None:
-    """uvicorn would close each WebSocket at once, so it is told only when the steps in hand have been answered."""
-    loop, uvicorns = asyncio.get_running_loop(), signal.getsignal(signal.SIGTERM)
-    if not callable(uvicorns):
+    """Passes SIGTERM on only when the steps in flight are answered, since uvicorn closes each WebSocket at once."""
+    loop, uvicorn_handler = asyncio.get_running_loop(), signal.getsignal(signal.SIGTERM)
+    if not callable(uvicorn_handler):
         return
 
     def drain(number: int, _: object) -> None:
-        asyncio.run_coroutine_threadsafe(service.drain(), loop).add_done_callback(lambda _: uvicorns(number, None))
+        asyncio.run_coroutine_threadsafe(service.drain(), loop).add_done_callback(
+            lambda _: uvicorn_handler(number, None)
+        )
 
     signal.signal(signal.SIGTERM, drain)
 
@@ -109,9 +111,8 @@ class _PlainStartUpErrors:
 
 async def _refuse(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
-        return Refusal(f"{error.detail.rstrip('.')}. {_HOW}", "VALIDATION_ERROR", error.status_code).response(
-            error.headers
-        )
+        refusal = Refusal(f"{error.detail.rstrip('.')}. {_HOW}", "VALIDATION_ERROR", error.status_code)
+        return refusal.response(error.headers)
     if isinstance(error, RequestValidationError):
         faults = [f"{quoted('.'.join(map(str, each['loc'])))}: {each['msg']}." for each in error.errors()[:5]]
         error = BadInputError(f"{' '.join(faults)} {_HOW}")

@@ -1,4 +1,4 @@
-"""What every request passes first: the token or, without one, where it came from, and the limit on size."""
+"""Checks each request before any route sees it: its token or, without one, where it came from, and its size."""
 
 from __future__ import annotations
 
@@ -63,5 +63,6 @@ def _has_token(connection: HTTPConnection, token: str) -> bool:
     scheme, _, bearer = connection.headers.get("authorization", "").partition(" ")
     offered = [each.removeprefix(TOKEN_PROTOCOL) for each in connection.scope.get("subprotocols", ())]
     offered += [unquote(each) for each in offered]  # A subprotocol can't hold `=`, `/` or a space as itself.
-    offered += [bearer.strip()] if scheme.lower() == "bearer" else []
+    if scheme.lower() == "bearer":
+        offered.append(bearer.strip())
     return any(hmac.compare_digest(each.encode(), token.encode()) for each in offered)

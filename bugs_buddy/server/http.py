@@ -1,4 +1,4 @@
-"""Episodes over plain HTTP."""
+"""Serves episodes over plain HTTP, at `/reset`, `/step` and `/state`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from fastapi import APIRouter, Body
 from pydantic import BaseModel, Field, PositiveInt
 
 from bugs_buddy.core.models import BugsBuddyState, StepResult
-from bugs_buddy.server.service import Served
+from bugs_buddy.server.service import ServiceDep
 
 router = APIRouter(tags=["Episodes"])
 
@@ -27,17 +27,17 @@ class StepRequest(BaseModel):
 
 @router.post("/reset")
 async def reset(
-    service: Served, options: Annotated[dict[str, Any] | None, Body(examples=[{"task_id": "task_easy"}])] = None
+    service: ServiceDep, options: Annotated[dict[str, Any] | None, Body(examples=[{"task_id": "task_easy"}])] = None
 ) -> EpisodeResult:
     """Begin an episode. The body holds the reset options, which /schema lists."""
-    with service.in_hand(), service.open_episodes.one():
+    with service.in_flight(), service.open_episodes.reserve():
         episode = service.open_episodes.keep(await service.begin(options or {}))
     return EpisodeResult(**dict(episode.latest), episode_id=str(episode.state.episode_id))
 
 
 @router.post("/step")
-async def step(service: Served, request: StepRequest) -> EpisodeResult:
-    with service.in_hand():
+async def step(service: ServiceDep, request: StepRequest) -> EpisodeResult:
+    with service.in_flight():
         episode = service.open_episodes.find(request.episode_id)
         result = await service.step(episode, request.action, request.number)
     service.open_episodes.keep_unless_replaced(episode)
@@ -45,5 +45,5 @@ async def step(service: Served, request: StepRequest) -> EpisodeResult:
 
 
 @router.get("/state")
-async def state(service: Served, episode_id: str) -> BugsBuddyState:
+async def state(service: ServiceDep, episode_id: str) -> BugsBuddyState:
     return service.open_episodes.find(episode_id).state

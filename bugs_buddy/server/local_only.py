@@ -1,4 +1,4 @@
-"""Tells a request that this machine's user made from one that another machine or another site's page made."""
+"""Decides whether a request came from this machine's user, and not from another machine or another site's page."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
 
 
 def why_not_local(connection: HTTPConnection) -> str | None:
-    """What is foreign about the request, or None if nothing is."""
+    """Returns the reason why a request is not local, or None if it is."""
     headers = connection.headers
     if any(name in headers for name in _PROXY_HEADERS):
         return "This request came through a proxy."

@@ -1,4 +1,4 @@
-"""The server's log: a line of JSON for each event, on standard error."""
+"""Writes the server's log to standard error, with a line of JSON for each event."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def log_event(event: str, level: int = logging.INFO, /, **fields: object) -> Non
 
 
 class _JsonLines(logging.Handler):
-    """It writes on a thread of its own and drops what piles up, so that a reader that stalls can't stall episodes."""
+    """Writes from its own thread and drops lines that pile up, so that a stalled reader can't stall episodes."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -50,7 +50,7 @@ class _JsonLines(logging.Handler):
 
 @contextlib.contextmanager
 def json_logs(level: str) -> Iterator[None]:
-    """For a process that is the server and nothing else. `level` is for our own events."""
+    """Replaces the root logger's handlers, so it suits only a dedicated process. `level` is for our own events."""
     root, handler = logging.getLogger(), _JsonLines()
     before, root.handlers = root.handlers, [handler]
     log.setLevel(level.upper())

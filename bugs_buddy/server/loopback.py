@@ -18,8 +18,8 @@ from bugs_buddy.core.models import MAX_FRAME_BYTES
 from bugs_buddy.core.sockets import give_up_after
 from bugs_buddy.sandbox import Sandbox
 
-_MOST_THREADS = 128  # Or a group that waits for one codebase to be parsed would leave none for another's search.
-_SECONDS_TO_CLOSE = 1  # For connections, once the steps in hand have been answered or given up.
+_MOST_THREADS = 128  # Many episodes may block on one codebase's parse, and others still need threads.
+_SECONDS_TO_CLOSE = 1  # For connections, once the steps in flight have been answered or given up.
 
 
 @contextmanager
@@ -54,7 +54,7 @@ def _serving(settings: Settings, packs: Sequence[Path], sandbox: Sandbox, listen
         timeout_graceful_shutdown=_SECONDS_TO_CLOSE,
     )
     server = uvicorn.Server(config)
-    logging.getLogger("uvicorn.error").addFilter(_is_news)
+    logging.getLogger("uvicorn.error").addFilter(_is_worth_logging)
 
     async def serve() -> None:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
@@ -93,14 +93,14 @@ def _new_loop() -> asyncio.AbstractEventLoop:
     return uvloop.new_event_loop()
 
 
-def _is_news(record: logging.LogRecord) -> bool:
+def _is_worth_logging(record: logging.LogRecord) -> bool:
     """uvicorn says in one line that it cut steps short in order to stop, and then prints a traceback for each."""
     return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
 
 
 @contextmanager
 def local_server(*, sandbox: SandboxLevel | None = None, token: str | None = None) -> Iterator[str]:
-    """A server on a free loopback port, set up by the environment. Each argument overrides its setting there."""
+    """Runs a server on a free loopback port and yields its URL. Each argument overrides the environment's setting."""
     settings = Settings.from_environment()
     given = {"sandbox": sandbox or settings.sandbox, "token": token or settings.token}
     with running(settings.model_copy(update=given)) as url:

@@ -1,4 +1,4 @@
-"""What `/metrics` gives Prometheus. No label holds a client's text, so there are only ever a few."""
+"""Collects the metrics that `/metrics` gives Prometheus. No label holds a client's text, so labels stay few."""
 
 from __future__ import annotations
 
@@ -19,38 +19,40 @@ _SCORES = (0, 0.1, 0.3, 0.6, 0.75, 0.85, 1)
 class Metrics:
     def __init__(self, host: Host, open_episodes: OpenEpisodes) -> None:
         self._host, self._open_episodes = host, open_episodes
-        self._registry = here = CollectorRegistry()
-        self._resets = Histogram("bugs_buddy_reset_seconds", "Episodes begun.", registry=here, buckets=_SECONDS)
-        steps = Histogram("bugs_buddy_step_seconds", "Steps taken.", ["tool"], registry=here, buckets=_SECONDS)
+        self._registry = registry = CollectorRegistry()
+        self._resets = Histogram("bugs_buddy_reset_seconds", "Episodes begun.", registry=registry, buckets=_SECONDS)
+        steps = Histogram("bugs_buddy_step_seconds", "Steps taken.", ["tool"], registry=registry, buckets=_SECONDS)
         self._steps = {name: steps.labels(name) for name in (*map(str, TOOLS), "unknown")}
-        self._scores = Histogram("bugs_buddy_score", "Submissions graded.", registry=here, buckets=_SCORES)
-        self._unfinished = Counter("bugs_buddy_out_of_steps", "Episodes that ended with no submission.", registry=here)
-        self._refusals = Counter("bugs_buddy_refusals", "Requests answered with an error.", ["code"], registry=here)
-        ProcessCollector(registry=here)
-        here.register(self)
+        self._scores = Histogram("bugs_buddy_score", "Submissions graded.", registry=registry, buckets=_SCORES)
+        self._unfinished = Counter(
+            "bugs_buddy_out_of_steps", "Episodes that ended with no submission.", registry=registry
+        )
+        self._refusals = Counter("bugs_buddy_refusals", "Requests answered with an error.", ["code"], registry=registry)
+        ProcessCollector(registry=registry)
+        registry.register(self)
 
-    def note_reset(self, seconds: float) -> None:
+    def record_reset(self, seconds: float) -> None:
         self._resets.observe(seconds)
 
-    def note_step(self, tool: object, seconds: float) -> None:
+    def record_step(self, tool: object, seconds: float) -> None:
         self._steps[tool if isinstance(tool, str) and tool in self._steps else "unknown"].observe(seconds)
 
-    def note_ending(self, score: float | None) -> None:
+    def record_ending(self, score: float | None) -> None:
         if score is None:
             self._unfinished.inc()
         else:
             self._scores.observe(score)
 
-    def note_refusal(self, code: str) -> None:
+    def record_refusal(self, code: str) -> None:
         self._refusals.labels(code).inc()
 
     def text(self) -> bytes:
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
-        """What other parts count for themselves."""
+        """Yields the figures that the sandbox, the cache and the other parts count for themselves."""
         dispatch, sandbox = self._host.dispatch, self._host.sandbox
-        yield GaugeMetricFamily("bugs_buddy_open_episodes", "Episodes that hold a seat.", self._open_episodes.taken)
+        yield GaugeMetricFamily("bugs_buddy_open_episodes", "Episodes that hold a seat.", self._open_episodes.count)
         yield GaugeMetricFamily(
             "bugs_buddy_queued_steps", "Steps that are running code or waiting to.", dispatch.queued
         )

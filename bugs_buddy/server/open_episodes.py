@@ -1,4 +1,4 @@
-"""The count of open episodes, and the keeping of those that are played over HTTP or MCP."""
+"""Limits the number of open episodes, and stores those that are played over HTTP or MCP between requests."""
 
 from __future__ import annotations
 
@@ -31,46 +31,47 @@ class EpisodeOutcome(BaseModel):
 
 class OpenEpisodes:
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._held = settings, 0
-        # An episode that is over gives up its seat, and is kept only so that its state can be read.
+        self._settings, self._reserved = settings, 0
+        # A finished episode does not count towards the limit, and is kept only so that its state can be read.
         self._open: TTLCache[str, Episode] = TTLCache(float("inf"), settings.idle_seconds)
-        self._over: TTLCache[str, Episode] = TTLCache(settings.max_episodes, settings.idle_seconds)
+        self._finished: TTLCache[str, Episode] = TTLCache(settings.max_episodes, settings.idle_seconds)
         self._outcomes: LRUCache[str, EpisodeOutcome] = LRUCache(_MOST_OUTCOMES)
         self._failures: WeakKeyDictionary[Episode, int] = WeakKeyDictionary()
 
     @property
-    def taken(self) -> int:
-        return self._held + len(self._open)
+    def count(self) -> int:
+        return self._reserved + len(self._open)
 
     @contextmanager
-    def one(self) -> Iterator[None]:
-        """Room for one episode, for as long as this is held."""
-        if self.taken >= self._settings.max_episodes:
+    def reserve(self) -> Iterator[None]:
+        """Counts one more open episode until the block ends. Raises CapacityError at the limit."""
+        if self.count >= self._settings.max_episodes:
             raise CapacityError(
                 f"The server holds its limit of {self._settings.max_episodes} open episodes. Try again when one has "
                 "ended, or raise BUGS_BUDDY_MAX_EPISODES."
             )
-        self._held += 1
+        self._reserved += 1
         try:
             yield
         finally:
-            self._held -= 1
+            self._reserved -= 1
 
     def keep(self, episode: Episode, name: str | None = None) -> Episode:
-        """Under its id, unless it belongs to a session that has a name of its own."""
+        """Stores an episode under `name`, or else under its id, and restarts its idle timer."""
         name = name or str(episode.state.episode_id)
-        home, other = (self._over, self._open) if episode.latest.done else (self._open, self._over)
-        home[name] = episode
+        wanted, other = (self._finished, self._open) if episode.latest.done else (self._open, self._finished)
+        wanted[name] = episode
         other.pop(name, None)
         return episode
 
     def keep_unless_replaced(self, episode: Episode, name: str | None = None) -> None:
-        """A reset may have taken its id during a step."""
-        if self.kept(name or str(episode.state.episode_id)) in (episode, None):
+        """Stores an episode, unless a reset has given its name to another meanwhile."""
+        if self.get(name or str(episode.state.episode_id)) in (episode, None):
             self.keep(episode, name)
 
     def find(self, name: str) -> Episode:
-        episode = self.kept(name)
+        """Returns the episode with this name and restarts its idle timer. Raises UnknownEpisodeError if none has it."""
+        episode = self.get(name)
         if episode is None:
             raise UnknownEpisodeError(
                 f"No episode {quoted(name)}. An idle one expires after {self._settings.idle_seconds:g} s. "
@@ -78,19 +79,19 @@ class OpenEpisodes:
             )
         return self.keep(episode, name)
 
-    def kept(self, name: str) -> Episode | None:
-        return self._open.get(name) or self._over.get(name)
+    def get(self, name: str) -> Episode | None:
+        return self._open.get(name) or self._finished.get(name)
 
     def drop(self, name: str) -> None:
         self._open.pop(name, None)
-        self._over.pop(name, None)
+        self._finished.pop(name, None)
 
-    def note_failure(self, episode: Episode) -> None:
+    def record_failure(self, episode: Episode) -> None:
         self._failures[episode] = self._failures.get(episode, 0) + 1
 
     def outcome(self, name: str) -> EpisodeOutcome | None:
-        """How the episode stands. The last that was asked for is remembered once the episode itself has gone."""
-        if episode := self.kept(name):
+        """Returns an episode's result so far, and remembers it for when the episode has expired or been closed."""
+        if episode := self.get(name):
             state, latest = episode.state, episode.latest
             self._outcomes[name] = EpisodeOutcome(
                 episode_id=state.episode_id,

@@ -1,7 +1,8 @@
-"""How an error is told to a client, over either transport."""
+"""Turns an error into the message, code and HTTP status that a client is given."""
 
 from __future__ import annotations
 
+import json
 import logging
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -19,12 +20,15 @@ class UnknownEpisodeError(EpisodeError):
 class Refusal(NamedTuple):
     message: str
     code: str
-    """One of OpenEnv's."""
+    """One of OpenEnv's error codes."""
     status: int = 400
 
     def response(self, headers: Mapping[str, str] | None = None) -> JSONResponse:
         """FastAPI's users look for `detail`, and OpenEnv's for `message`."""
         return JSONResponse({"detail": self.message, "message": self.message, "code": self.code}, self.status, headers)
+
+    def frame(self) -> str:
+        return json.dumps({"type": "error", "data": {"message": self.message, "code": self.code}})
 
 
 _KINDS: list[tuple[type[Exception], str, int]] = [

@@ -1,4 +1,4 @@
-"""What every transport does: begin and step episodes, account for it, and stop without cutting a step short."""
+"""Does what every transport needs: begins and steps episodes, records metrics, and drains requests on shutdown."""
 
 from __future__ import annotations
 
@@ -33,23 +33,23 @@ class Service:
         self.metrics = Metrics(host, self.open_episodes)
         self.is_draining = False
         self.options: WeakKeyDictionary[Episode, Mapping[str, Any]] = WeakKeyDictionary()
-        """What each episode was begun with."""
-        self._in_hand, self._drained = 0, asyncio.Event()
+        """The reset options that each episode was begun with."""
+        self._in_flight, self._drained = 0, asyncio.Event()
 
     async def begin(self, options: Mapping[str, Any]) -> Episode:
         began = time.perf_counter()
         episode = await self.host.begin(options)
         self.options[episode] = options
-        self.metrics.note_reset(time.perf_counter() - began)
+        self.metrics.record_reset(time.perf_counter() - began)
         return episode
 
     async def step(self, episode: Episode, action: Mapping[str, Any], number: int | None = None) -> StepResult:
         began, was_done = time.perf_counter(), episode.latest.done
         result = await episode.step(action, number)
-        self.metrics.note_step(action.get("tool"), time.perf_counter() - began)
+        self.metrics.record_step(action.get("tool"), time.perf_counter() - began)
         if result.done and not was_done:
             seen, state = result.observation, episode.state
-            self.metrics.note_ending(seen.grader_score)
+            self.metrics.record_ending(seen.grader_score)
             verdicts = seen.grade.model_dump(exclude={"reasons"}) if seen.grade else {}
             ids = {"episode_id": state.episode_id, "task_id": state.task_id}
             log_event("episode_ended", **ids, steps=state.step_count, score=seen.grader_score, **verdicts)
@@ -57,30 +57,30 @@ class Service:
 
     def refusal(self, error: Exception) -> Refusal:
         refusal = refusal_for(error)
-        self.metrics.note_refusal(refusal.code)
+        self.metrics.record_refusal(refusal.code)
         return refusal
 
     @contextlib.contextmanager
-    def in_hand(self) -> Iterator[None]:
-        """Around a request that a drain must wait for."""
+    def in_flight(self) -> Iterator[None]:
+        """Marks a request that a drain must wait for. It is refused if the server is already draining."""
         if self.is_draining:
             raise CapacityError(STOPPING)
-        self._in_hand += 1
+        self._in_flight += 1
         try:
             yield
         finally:
-            self._in_hand -= 1
-            if self.is_draining and not self._in_hand:
+            self._in_flight -= 1
+            if self.is_draining and not self._in_flight:
                 self._drained.set()
 
     async def drain(self) -> None:
-        """Takes no more requests, and waits for those in hand to be answered."""
+        """Refuses new requests, and waits for those in flight to be answered."""
         self.is_draining = True
-        log_event("draining", requests=self._in_hand, episodes=self.open_episodes.taken)
+        log_event("draining", requests=self._in_flight, episodes=self.open_episodes.count)
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(self.settings.drain_seconds if self._in_hand else 0):
+            async with asyncio.timeout(self.settings.drain_seconds if self._in_flight else 0):
                 await self._drained.wait()
-        log_event("drained", unanswered=self._in_hand)
+        log_event("drained", unanswered=self._in_flight)
 
 
 async def service_of(connection: HTTPConnection) -> Service:
@@ -88,4 +88,4 @@ async def service_of(connection: HTTPConnection) -> Service:
     return service
 
 
-Served = Annotated[Service, Depends(service_of)]
+ServiceDep = Annotated[Service, Depends(service_of)]

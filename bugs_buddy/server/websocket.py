@@ -1,4 +1,4 @@
-"""`/ws`: one episode at a time for each connection, and exactly one reply to each frame."""
+"""Serves `/ws`, where a connection plays one episode at a time and each frame gets exactly one reply."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from bugs_buddy.env.episode import Episode
 from bugs_buddy.env.local import NO_EPISODE
 from bugs_buddy.server.guard import TOO_LARGE
 from bugs_buddy.server.logs import log_event
-from bugs_buddy.server.mcp.play import Play, with_data
+from bugs_buddy.server.mcp.episode import McpEpisode, with_data
 from bugs_buddy.server.refusals import Refusal
-from bugs_buddy.server.service import STOPPING, Served, Service
+from bugs_buddy.server.service import STOPPING, Service, ServiceDep
 
 router = APIRouter()
 _SHAPE = 'A frame is {"type": "reset" | "step" | "state" | "close", "data": {...}}.'
@@ -29,18 +29,22 @@ _NORMAL, _GOING_AWAY, _MESSAGE_TOO_BIG, _RESTARTING = 1000, 1001, 1009, 1012
 _SECONDS_TO_CLOSE = 1  # A client that has stopped reading never takes the closing frame.
 
 
-@router.websocket("/ws")
-async def play(socket: WebSocket, service: Served) -> None:
-    # A browser hangs up unless one of the subprotocols that it offered is chosen.
+async def accept(socket: WebSocket) -> None:
+    """A browser hangs up unless one of the subprotocols that it offered is chosen."""
     await socket.accept(next(iter(socket.scope.get("subprotocols", ())), None))
+
+
+@router.websocket("/ws")
+async def connect(socket: WebSocket, service: ServiceDep) -> None:
+    await accept(socket)
     with suppress(WebSocketDisconnect, TimeoutError):
-        with ExitStack() as seat:
-            session = _Session(service, seat, "digest" in socket.query_params)
+        with ExitStack() as slot:
+            session = _Session(service, slot, "digest" in socket.query_params)
             if name := socket.query_params.get("session_id"):
-                session = _McpSession(service, seat, Play(service, name))
+                session = _McpSession(service, slot, McpEpisode(service, name))
             try:
-                async with asyncio.timeout(service.settings.idle_seconds) as patience:
-                    closing = await _converse(socket, service, session, patience)
+                async with asyncio.timeout(service.settings.idle_seconds) as idle_timeout:
+                    closing = await _answer_frames(socket, service, session, idle_timeout)
             except TimeoutError:
                 closing = _GOING_AWAY, _IDLE
                 log_event("connection_expired", episode_id=session.state.episode_id)
@@ -48,10 +52,10 @@ async def play(socket: WebSocket, service: Served) -> None:
             await asyncio.wait_for(socket.close(*closing), _SECONDS_TO_CLOSE)
 
 
-async def _converse(
-    socket: WebSocket, service: Service, session: _Session, patience: asyncio.Timeout
+async def _answer_frames(
+    socket: WebSocket, service: Service, session: _Session, idle_timeout: asyncio.Timeout
 ) -> tuple[int, str] | None:
-    """The code and the reason to close with, unless the client has gone."""
+    """Answers frames until the end. Returns the code and reason to close with, or None if the client has gone."""
     now = asyncio.get_running_loop().time
     while (message := await socket.receive())["type"] == "websocket.receive":
         text = message.get("text")
@@ -59,19 +63,19 @@ async def _converse(
             return _MESSAGE_TOO_BIG, TOO_LARGE
         if service.is_draining:
             return _RESTARTING, STOPPING
-        with service.in_hand():
-            patience.reschedule(None)  # The server's own time is not the client's idleness.
-            reply = _error(_BINARY) if text is None else await session.answer(text)
+        with service.in_flight():
+            idle_timeout.reschedule(None)  # The server's own time is not the client's idleness.
+            reply = _BINARY.frame() if text is None else await session.answer(text)
             if reply is None:
                 return _NORMAL, ""
-            patience.reschedule(now() + service.settings.idle_seconds)
+            idle_timeout.reschedule(now() + service.settings.idle_seconds)
             await socket.send_text(reply)
     return None
 
 
 class _Session:
-    def __init__(self, service: Service, seat: ExitStack, tells_digest: bool) -> None:
-        self._service, self._seat, self._tells_digest = service, seat, tells_digest
+    def __init__(self, service: Service, slot: ExitStack, tells_digest: bool) -> None:
+        self._service, self._slot, self._tells_digest = service, slot, tells_digest
         self._episode: Episode | None = None
 
     @property
@@ -82,30 +86,30 @@ class _Session:
         try:
             request = json.loads(frame)
         except (ValueError, RecursionError):
-            return _error(_NOT_JSON)
+            return _NOT_JSON.frame()
         if not isinstance(request, dict):
-            return _error(Refusal(_SHAPE, "VALIDATION_ERROR"))
+            return Refusal(_SHAPE, "VALIDATION_ERROR").frame()
         kind, data = request.get("type"), request.get("data")
         if kind not in ("reset", "step", "state", "close"):
             named = f"Unknown type {quoted(kind)}. " if isinstance(kind, str) else ""
-            return _error(Refusal(named + _SHAPE, "UNKNOWN_TYPE"))
+            return Refusal(named + _SHAPE, "UNKNOWN_TYPE").frame()
         if kind == "close":
             return None
         if not isinstance(data, dict) and (data is not None or kind == "step"):
-            return _error(Refusal(f"`data` must be an object. {_SHAPE}", "VALIDATION_ERROR"))
+            return Refusal(f"`data` must be an object. {_SHAPE}", "VALIDATION_ERROR").frame()
         if kind == "state":
             return _frame("state", self.state)
         try:
             return await (self._step if kind == "step" else self._reset)(data or {})
         except Exception as error:
-            return _error(self._service.refusal(error))
+            return self._service.refusal(error).frame()
         finally:
             if not self._is_playing:
-                self._seat.close()
+                self._slot.close()
 
     async def _reset(self, options: dict[str, Any]) -> str:
         if not self._is_playing:
-            self._seat.enter_context(self._service.open_episodes.one())
+            self._slot.enter_context(self._service.open_episodes.reserve())
         self._episode = episode = await self._service.begin(options)
         digest = f',"task_digest":"{episode.task.digest}"' if self._tells_digest else ""
         return _frame("observation", episode.latest, digest)
@@ -121,36 +125,32 @@ class _Session:
 
 
 class _McpSession(_Session):
-    """OpenEnv's MCP client resets here, and calls tools on `/mcp`. The episode and its seat outlive the connection."""
+    """Serves OpenEnv's MCP client, which resets here and calls tools on `/mcp`. Its episode outlives the connection."""
 
-    def __init__(self, service: Service, seat: ExitStack, play: Play) -> None:
-        super().__init__(service, seat, tells_digest=False)
-        self._play = play
+    def __init__(self, service: Service, slot: ExitStack, mcp: McpEpisode) -> None:
+        super().__init__(service, slot, tells_digest=False)
+        self._mcp = mcp
 
     @property
     def state(self) -> BugsBuddyState:
-        episode = self._service.open_episodes.kept(self._play.name)
+        episode = self._service.open_episodes.get(self._mcp.name)
         return episode.state if episode else BugsBuddyState()
 
     async def _reset(self, options: dict[str, Any]) -> str:
-        return _frame("observation", (await self._play.reset(options)).latest)
+        return _frame("observation", (await self._mcp.reset(options)).latest)
 
     async def _step(self, action: dict[str, Any]) -> str:
         seen: dict[str, Any]
         if action.get("type") == "list_tools":
-            seen, reward = {"tools": self._play.tools()}, None
+            seen, reward = {"tools": self._mcp.tools()}, None
         elif action.get("type") == "call_tool":
-            result, reward = await self._play.call(action.get("tool_name"), action.get("arguments"))
+            result, reward = await self._mcp.call(action.get("tool_name"), action.get("arguments"))
             seen = {"tool_name": str(action.get("tool_name")), "result": with_data(result)}
         else:
-            return _frame("observation", await self._play.step(action))
-        data = {"observation": seen, "reward": reward, "done": self._play.episode.latest.done}
+            return _frame("observation", await self._mcp.step(action))
+        data = {"observation": seen, "reward": reward, "done": self._mcp.episode.latest.done}
         return json.dumps({"type": "observation", "data": data})
 
 
 def _frame(kind: str, data: BaseModel, more: str = "") -> str:
     return f'{{"type":"{kind}","data":{data.model_dump_json()}{more}}}'
-
-
-def _error(refusal: Refusal) -> str:
-    return json.dumps({"type": "error", "data": {"message": refusal.message, "code": refusal.code}})

@@ -169,7 +169,7 @@ def test_server_failure_is_an_error_that_costs_nothing_and_is_counted(http, easy
     assert "result" in call(http, easy, SUBMIT)
 
 
-def test_token_seats_metrics_and_drain_are_those_of_the_other_routes(monkeypatch):
+def test_token_capacity_metrics_and_drain_are_those_of_the_other_routes(monkeypatch):
     services, start = [], Service.__init__
     monkeypatch.setattr(Service, "__init__", lambda self, *given: services.append(self) or start(self, *given))
     with running(Settings(token="sesame", max_episodes=1)) as url, http_to(url) as http:

@@ -15,7 +15,7 @@ EASY = {"task_id": "task_easy"}
 
 @pytest.fixture(scope="module")
 def url():
-    """A server with a token and one seat. Each test leaves the seat free."""
+    """A server with a token and room for one episode. Each test leaves that room free."""
     with running(Settings(token=TOKEN, max_episodes=1)) as url:
         yield url
 

@@ -19,7 +19,7 @@ TOKEN = "sesame"
 
 @pytest.fixture(scope="module")
 def url():
-    """A server with a token and one seat."""
+    """A server with a token and room for one episode."""
     with running(Settings(token=TOKEN, max_episodes=1)) as url:
         yield url
 

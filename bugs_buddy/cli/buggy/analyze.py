@@ -1,4 +1,4 @@
-"""`buggy analyze`."""
+"""`buggy analyze` shows the functions, calls and syntax errors of a file or a folder."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bugs_buddy.cli.buggy import reports
-from bugs_buddy.cli.buggy.opening import Verbose, given, with_debugger
+from bugs_buddy.cli.buggy.common import Verbose, any_file_in, project_path, with_debugger
 from bugs_buddy.cli.common import Json, print_json
 
 if TYPE_CHECKING:
@@ -25,18 +25,19 @@ def analyze(
 
     For a folder, index it and show the totals. --verbose lists the functions.
     """
-    is_folder = path.is_dir()
     gc.disable()  # An index is many small objects and no garbage.
 
     async def work(debugger: ProofDebugger) -> reports.Analysis:
         from bugs_buddy.buggy.analysis import analyze_file, analyze_folder
         from bugs_buddy.buggy.debugger import parts_of
 
-        if is_folder:
+        if path.is_dir():
             return await analyze_folder(parts_of(debugger), path.absolute())
-        return await analyze_file(parts_of(debugger), given(path), with_tree=verbose)
+        return await analyze_file(parts_of(debugger), project_path(path), with_tree=verbose)
 
-    # A project is found from a file, and any in the folder will do.
-    found = with_debugger(work, next(path.iterdir(), path) if is_folder else path)
-    print_json(found) if as_json else reports.print_analysis(found, verbose)
-    raise typer.Exit(int(bool(found["errors"])))
+    found = with_debugger(work, any_file_in(path))
+    if as_json:
+        print_json(found)
+    else:
+        reports.print_analysis(found, verbose)
+    raise typer.Exit(1 if found["errors"] else 0)

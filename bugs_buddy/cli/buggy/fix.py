@@ -1,4 +1,4 @@
-"""`buggy fix`."""
+"""`buggy fix` finds the cause of a described bug and offers a fix, in a terminal or to an editor."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bugs_buddy.cli.buggy.opening import ModelName, Verbose
+from bugs_buddy.cli.buggy.common import ModelName, Verbose
 from bugs_buddy.cli.common import Json, print_json
 
 if TYPE_CHECKING:
@@ -51,11 +51,13 @@ def fix(
         print_json(fixing.result.model_dump(mode="json"))
     else:
         user.finish(fixing.result, fixing.changes)
-    raise typer.Exit(_INTERRUPTED if was_interrupted else int(not fixing.result.verified))
+    if was_interrupted:
+        raise typer.Exit(_INTERRUPTED)
+    raise typer.Exit(0 if fixing.result.verified else 1)
 
 
 async def _until_done(fixing: Fixing) -> bool:
-    """A signal stops it at the next `await`, and so never halfway through applying. True if one came."""
+    """Returns whether a signal came. A signal stops the work at the next `await`, so never halfway through applying."""
     signals: list[int] = []
 
     def stop(number: int) -> None:

@@ -1,4 +1,4 @@
-"""`buggy fix --stdio`: one JSON object a line, in each direction."""
+"""Connects `buggy fix --stdio` to an editor, with one JSON object a line in each direction."""
 
 from __future__ import annotations
 
@@ -37,14 +37,14 @@ class Editor(Listener):
 
     def begin(self, root: Path, model: str | None) -> None:
         self._send("started", protocol=PROTOCOL, root=str(root), model=model)
-        self._is_read = bool(model)
+        self._is_model_reading = bool(model)
         self._listen()
 
     def say(self, kind: Kind, text: str) -> None:
         self._send("progress", kind=kind, text=text)
 
     async def review(self, result: FixResult, changes: Sequence[Change]) -> list[str]:
-        self._decision, self._is_read = asyncio.get_running_loop().create_future(), False
+        self._decision, self._is_model_reading = asyncio.get_running_loop().create_future(), False
         files = [{"path": each.path, "before": _text(each.before), "after": _text(each.after)} for each in changes]
         self._send("proposal", **result.model_dump(include={"root_cause", "verified", "notes"}), files=files)
         accepted = await self._decision
@@ -55,14 +55,14 @@ class Editor(Listener):
     def finish(self, result: FixResult, changes: Sequence[Change]) -> None:
         self._send("result", **result.model_dump(mode="json"))
 
-    def _hear(self, line: str | None) -> None:
+    def _on_line(self, line: str | None) -> None:
         try:
             message = {"type": "stop"} if line is None else json.loads(line)
         except (ValueError, RecursionError):
             message = None
         match message:
             case {"type": "feedback", "text": str(text)}:
-                if text.strip() and (refusal := self._take(text)):
+                if text.strip() and (refusal := self._accept_feedback(text)):
                     self.say("status", refusal)
             case {"type": "stop"}:
                 if not (self._decision and self._decision.done()):  # An editor may decide, and close our input.

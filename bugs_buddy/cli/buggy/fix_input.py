@@ -1,4 +1,4 @@
-"""What a person at a terminal and an editor have in common: lines that arrive while `buggy fix` works."""
+"""Reads the lines that a person or an editor sends while `buggy fix` works."""
 
 from __future__ import annotations
 
@@ -13,19 +13,19 @@ class Listener(ABC):
     def __init__(self) -> None:
         self.stopped = asyncio.Event()
         self._feedback: list[str] = []
-        self._is_read = False
+        self._is_model_reading = False
 
     def feedback(self) -> list[str]:
         taken, self._feedback = self._feedback, []
         return taken
 
     @abstractmethod
-    def _hear(self, line: str | None) -> None:
-        """Is called in the event loop. None is the end of input."""
+    def _on_line(self, line: str | None) -> None:
+        """Handles a line, in the event loop. None means the end of input."""
 
-    def _take(self, feedback: str) -> str | None:
-        """What to answer if it is dropped."""
-        if not self._is_read:
+    def _accept_feedback(self, feedback: str) -> str | None:
+        """Queues feedback for the model. If it has to be dropped, returns a message that says so."""
+        if not self._is_model_reading:
             return "That feedback was not used: no model is at work to read it."
         self._feedback.append(feedback)
         return None
@@ -34,9 +34,9 @@ class Listener(ABC):
         threading.Thread(target=self._read, args=[asyncio.get_running_loop()], daemon=True).start()
 
     def _read(self, loop: asyncio.AbstractEventLoop) -> None:
-        """Not from `sys.stdin`, whose lock a waiting thread would hold while Python exits."""
+        """Reads the descriptor and not `sys.stdin`, whose lock a waiting thread would hold while Python exits."""
         with suppress(RuntimeError):  # The loop has closed.
             with suppress(OSError), os.fdopen(0, "rb", buffering=0, closefd=False) as source:
                 for line in source:
-                    loop.call_soon_threadsafe(self._hear, line.decode("utf-8-sig", "replace").strip())
-            loop.call_soon_threadsafe(self._hear, None)
+                    loop.call_soon_threadsafe(self._on_line, line.decode("utf-8-sig", "replace").strip())
+            loop.call_soon_threadsafe(self._on_line, None)

@@ -1,4 +1,4 @@
-"""`buggy fix` for a person: progress, feedback, and a review file by file."""
+"""Connects `buggy fix` to a person: shows progress, takes feedback, and reviews the changes file by file."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from bugs_buddy.buggy.fix.case import Kind
 from bugs_buddy.buggy.fix.changes import Change, in_decisions, readable_diff
 from bugs_buddy.buggy.fix.fixing import FixResult
 from bugs_buddy.cli.buggy.fix_input import Listener
-from bugs_buddy.cli.buggy.reports import DIFF_COLOURS, print_text
+from bugs_buddy.cli.buggy.reports import print_diff, print_notes, print_text
 from bugs_buddy.cli.common import err, out
 from bugs_buddy.core.errors import shortened
 from bugs_buddy.core.workspace import split_lines
@@ -28,7 +28,7 @@ class Terminal(Listener):
 
     def __init__(self, verbose: bool) -> None:
         super().__init__()
-        self._verbose, self._is_attended = verbose, _is_attended()
+        self._verbose, self._is_interactive = verbose, _is_interactive()
         self._has_shown = self._has_input_ended = False
         self._notes_shown = 0
         self._answers: asyncio.Queue[str] | None = None
@@ -37,27 +37,29 @@ class Terminal(Listener):
         return nullcontext()  # As for any command.
 
     def begin(self, root: Path, model: str | None) -> None:
-        self._is_read = bool(model)
+        self._is_model_reading = bool(model)
         self.say("status", f"Working on {root}, with {model or 'no model'}")
-        if self._is_attended:
-            err.print("Type feedback and press Enter at any time. " * bool(model) + "Ctrl-C stops.", style="dim")
+        if self._is_interactive:
+            invitation = "Type feedback and press Enter at any time. " if model else ""
+            err.print(f"{invitation}Ctrl-C stops.", style="dim")
             self._listen()
 
     def say(self, kind: Kind, text: str) -> None:
         lines = text.rstrip().split("\n")
         if kind == "output" and not self._verbose:
             lines = [shortened(each, _LONGEST_LINE) for each in lines[-_LINES_OF_OUTPUT:]]
-        print_text("\n".join("  " * (kind == "output") + each for each in lines), _STYLES[kind])
+        indent = "  " if kind == "output" else ""
+        print_text("\n".join(indent + each for each in lines), _STYLES[kind])
 
     async def review(self, result: FixResult, changes: Sequence[Change]) -> list[str]:
-        if not self._is_attended or self._has_input_ended:
+        if not self._is_interactive or self._has_input_ended:
             result.notes.append("Nothing was applied. To apply a verified fix, give --yes, or run it in a terminal.")
             return []
         self._has_shown, accepted, answer = os.isatty(1), [], ""
         err.print()
         _print_verdict(result)
-        _print_notes(result)
-        self._notes_shown = len(result.notes) * self._has_shown
+        print_notes(result.notes)
+        self._notes_shown = len(result.notes) if self._has_shown else 0
         for together in in_decisions(changes):
             if answer not in ("a", "q"):
                 _print_change(together)
@@ -73,7 +75,7 @@ class Terminal(Listener):
                     _print_change(together)
             else:
                 sys.stdout.buffer.write(result.diff.encode())  # As it is, for `git apply`.
-        _print_notes(result, self._notes_shown)
+        print_notes(result.notes[self._notes_shown :])
         if result.applied_files:
             print_text(f"Applied: {', '.join(result.applied_files)}", "bold green")
         elif self._has_shown:
@@ -94,16 +96,16 @@ class Terminal(Listener):
                 return answer
         return "q"
 
-    def _hear(self, line: str | None) -> None:
+    def _on_line(self, line: str | None) -> None:
         self._has_input_ended = line is None
         if self._answers:
             self._answers.put_nowait(line or "")
         elif line:
-            err.print(self._take(line) or "Noted, for the next step.", style="dim")
+            err.print(self._accept_feedback(line) or "Noted, for the next step.", style="dim")
 
 
-def _is_attended() -> bool:
-    """A job in the background would be suspended for reading."""
+def _is_interactive() -> bool:
+    """Whether a person is at the terminal. A job in the background would be suspended if it read from it."""
     if not (os.isatty(0) and os.isatty(2)):
         return False
     try:
@@ -122,8 +124,7 @@ def _action(together: Sequence[Change]) -> str:
 def _print_change(together: Sequence[Change]) -> None:
     print_text(f"\n{_action(together)}", "bold")
     diff = readable_diff(together[0].path, together[-1].before, together[0].after)
-    for line in split_lines(diff.replace("\r\n", "\n"))[2:]:
-        print_text(line, DIFF_COLOURS.get(line[:1]))
+    print_diff(split_lines(diff.replace("\r\n", "\n"))[2:])
 
 
 def _print_verdict(result: FixResult) -> None:
@@ -133,8 +134,3 @@ def _print_verdict(result: FixResult) -> None:
         out.print("Found a change, but it is not verified." if result.diff else "Not fixed.", style="bold red")
     if cause := result.root_cause:
         print_text(f"Root cause: {cause.filename}:{cause.line}. {cause.explanation}")
-
-
-def _print_notes(result: FixResult, start: int = 0) -> None:
-    for note in result.notes[start:]:
-        print_text(f"Note: {note}")

@@ -1,4 +1,4 @@
-"""`buggy hook`. Its exit status is in the assistants' terms, where 2 speaks to the model and 1 to the user."""
+"""`buggy hook` runs an assistant's hook. Exit status 2 shows the output to the model, and 1 to the user."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from bugs_buddy.cli.buggy.opening import Verbose
+from bugs_buddy.cli.buggy.common import Verbose
 from bugs_buddy.cli.common import Json, err, print_json
 from bugs_buddy.core.errors import BugsBuddyError
 

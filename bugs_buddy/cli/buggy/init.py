@@ -1,4 +1,4 @@
-"""`buggy init`."""
+"""`buggy init` writes a project's settings, and the files that connect Kiro or Claude Code to Buggy."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from bugs_buddy.cli.buggy.opening import Verbose
+from bugs_buddy.cli.buggy.common import Verbose
 from bugs_buddy.cli.common import Json, err, out, print_json
 from bugs_buddy.core.errors import missing_extra
 
@@ -33,7 +33,7 @@ def init(
     if as_json:
         print_json(written.model_dump(exclude=None if kiro or claude else {"merged"}))
     else:
-        out.print("\n".join(f"{verb} {name}" for fate, verb in _VERBS.items() for name in written[fate]))
+        out.print("\n".join(f"{verb} {name}" for outcome, verb in _VERBS.items() for name in written[outcome]))
         if verbose:
             out.print(Path(FILE_NAME).read_text(encoding="utf-8", errors="replace"))
     if (kiro or claude) and not importlib.util.find_spec("mcp"):

@@ -1,4 +1,4 @@
-"""`buggy`. Commands import what they need when they run, so that `--help` and `status` are quick."""
+"""Defines the `buggy` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
 
 from __future__ import annotations
 
@@ -12,15 +12,15 @@ import typer
 
 from bugs_buddy.cli.buggy import reports
 from bugs_buddy.cli.buggy.analyze import analyze
+from bugs_buddy.cli.buggy.common import TakesModel, Verbose, project_path, with_debugger
 from bugs_buddy.cli.buggy.fix import fix
 from bugs_buddy.cli.buggy.hook import hook
 from bugs_buddy.cli.buggy.init import init
 from bugs_buddy.cli.buggy.mcp import mcp
-from bugs_buddy.cli.buggy.opening import TakesModel, Verbose, given, with_debugger
 from bugs_buddy.cli.buggy.predict import predict
 from bugs_buddy.cli.buggy.scan import scan
-from bugs_buddy.cli.common import Json, err, group, out, print_json, run_app
-from bugs_buddy.cli.destinations import refuse_to_overwrite
+from bugs_buddy.cli.common import Json, err, group, print_json, print_result, run_app
+from bugs_buddy.cli.output_files import refuse_same_file, refuse_to_overwrite
 from bugs_buddy.core.errors import BadInputError, quoted
 from bugs_buddy.core.garbage_collection import collect_rarely
 
@@ -64,8 +64,7 @@ def investigate(
 
     refuse_to_overwrite(certificate, '"payloadType"')
     refuse_to_overwrite(emit_test, TEST_HEADER)
-    if certificate and emit_test and certificate.resolve() == emit_test.resolve():
-        raise BadInputError("--certificate and --emit-test name the same file. Give each its own.")
+    refuse_same_file("--certificate and --emit-test", certificate, emit_test)
     stated = {"preconditions": pre or [], "postconditions": post or [], "raises": raises or []}
     specification = {**stated, "parameters": [_parameter(each) for each in param or []]}
     begun: list[Report] = []
@@ -79,7 +78,7 @@ def investigate(
 
             test_path = emit_test and emit_test.absolute()
             return await debugger.investigate(
-                function, given(file), specification, apply=apply, test_path=test_path, on_progress=on_progress
+                function, project_path(file), specification, apply=apply, test_path=test_path, on_progress=on_progress
             )
 
     try:
@@ -93,7 +92,7 @@ def investigate(
     _show(report, as_json, verbose)
     for written in filter(None, (certificate, emit_test)):
         err.print(f"Wrote {written}" if report.proof else f"{written} was not written, since no bug was proved.")
-    raise typer.Exit(int(bool(report.proof)))
+    raise typer.Exit(1 if report.proof else 0)
 
 
 @app.command()
@@ -108,9 +107,11 @@ def status(
 
     history = History(find_root())
     if id is not None:
-        return _show(history.status(id), as_json, verbose)
-    recent = history.recent()
-    return print_json([each.model_dump(mode="json") for each in recent]) if as_json else reports.print_recent(recent)
+        _show(history.status(id), as_json, verbose)
+    elif as_json:
+        print_json([each.model_dump(mode="json") for each in history.recent()])
+    else:
+        reports.print_recent(history.recent())
 
 
 @app.command()
@@ -142,12 +143,11 @@ def verify(
     if key and len(key) < 250 and Path(key).is_file():
         key = Path(key).read_text(encoding="utf-8-sig", errors="replace")
     result = with_debugger(lambda debugger: debugger.verify(envelope, key))
-    if as_json:
-        print_json(result.model_dump())
-    else:
-        checks = [f"{name}: {'ok' if result[name] else 'no'}" for name in ("signature", "source", "replayed")] * verbose
-        out.print("\n".join([f"{'Valid' if result.valid else 'Not valid'}. {result.reason}", *result.notes, *checks]))
-    raise typer.Exit(int(not result.valid))
+    lines = [f"{'Valid' if result.valid else 'Not valid'}. {result.reason}", *result.notes]
+    if verbose:
+        lines += [f"{name}: {'ok' if result[name] else 'no'}" for name in ("signature", "source", "replayed")]
+    print_result(as_json, result.model_dump(), "\n".join(lines))
+    raise typer.Exit(0 if result.valid else 1)
 
 
 @app.command("key")
@@ -156,13 +156,16 @@ def show_key(as_json: Json = False, verbose: Verbose = False) -> None:
     from bugs_buddy.proof.certificate import SigningKey, user_key_file
 
     public = SigningKey.of_user().public
-    print_json({"public_key": public}) if as_json else out.print(public)
+    print_result(as_json, {"public_key": public}, public)
     if verbose:
         err.print(f"Its private half is in {user_key_file()}.")
 
 
 def _show(report: Report, as_json: bool, verbose: bool) -> None:
-    print_json(report.model_dump(mode="json")) if as_json else reports.print_report(report, verbose)
+    if as_json:
+        print_json(report.model_dump(mode="json"))
+    else:
+        reports.print_report(report, verbose)
 
 
 def _parameter(text: str) -> dict[str, str]:

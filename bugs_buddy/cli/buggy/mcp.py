@@ -1,4 +1,4 @@
-"""`buggy mcp`."""
+"""`buggy mcp` serves Buggy's tools to an assistant."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from bugs_buddy.cli.buggy.opening import Verbose
+from bugs_buddy.cli.buggy.common import Verbose
 from bugs_buddy.core.errors import missing_extra
 
 

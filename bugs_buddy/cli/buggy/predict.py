@@ -1,4 +1,4 @@
-"""`buggy predict`."""
+"""`buggy predict` ranks the files and functions where bugs are likely to be."""
 
 from __future__ import annotations
 
@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from bugs_buddy.cli.buggy.opening import ModelName, Verbose
-from bugs_buddy.cli.buggy.reports import print_text
+from bugs_buddy.cli.buggy.common import ModelName, Verbose
+from bugs_buddy.cli.buggy.reports import print_notes, print_text
 from bugs_buddy.cli.common import Json, err, print_json
-from bugs_buddy.cli.destinations import check_sarif, refuse_to_overwrite
-from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.cli.output_files import check_sarif, refuse_same_file, refuse_to_overwrite
 
 if TYPE_CHECKING:
     from bugs_buddy.buggy.predict.report import Prediction, WorkflowResult
@@ -42,8 +41,7 @@ def predict(
 
     check_sarif(sarif)
     refuse_to_overwrite(html, MARK)
-    if sarif and html and sarif.resolve() == html.resolve():
-        raise BadInputError("--sarif and --html name the same file. Give each its own.")
+    refuse_same_file("--sarif and --html", sarif, html)
     with err.status("Predicting") if err.is_terminal and not verbose else nullcontext() as spinner:
         workflow = BugPredictionWorkflow(model=model, cheap=cheap, on_progress=spinner.update if spinner else err.print)
         result = asyncio.run(workflow.execute(path, depth))
@@ -53,11 +51,12 @@ def predict(
         print_json(result.model_dump(mode="json"))
     elif result.final_output:
         _print_report(result.final_output, result, verbose)
-    if result.error:
+    if not result.success:
         err.print(f"Error: {result.error}")
+        raise typer.Exit(2)
     if result.is_above_threshold:
         err.print(f"The score is above `bug_predict.risk_threshold`, which is {result.metadata.risk_threshold:g}.")
-    raise typer.Exit(int(result.is_above_threshold) if result.success else 2)
+        raise typer.Exit(1)
 
 
 def _write(report: Prediction, folder: Path, sarif: Path | None, html: Path | None) -> None:
@@ -88,23 +87,24 @@ def _print_report(report: Prediction, result: WorkflowResult, verbose: bool) -> 
         bugs = [each for each in report.bugs if each.severity == severity]
         print_text(f"{severity} ({len(bugs)})", style)
         for bug in _first(bugs, verbose):
-            print_text(
-                f"  {bug.file}:{bug.line}: {bug.pattern}{' (model)' * (bug.source == 'model')}: {bug.description}"
-            )
+            credit = " (model)" if bug.source == "model" else ""
+            print_text(f"  {bug.file}:{bug.line}: {bug.pattern}{credit}: {bug.description}")
             if bug.proof:
                 print_text(f"    Proved: {bug.proof.call} {bug.proof.observed}", "red")
     print_text("\nSuggestions", "bold")
     for at, each in enumerate(_first(report.suggestions, verbose), 1):
         print_text(f"  {at}. {each.file}:{each.line} ({each.kind.replace('_', ' ')}): {each.description}")
     print_text("" if report.suggestions else "  There are none.\n")
-    for note in [*report.notes, *[result.cost_report.summary] * bool(result.cost_report.model)]:
-        print_text(f"Note: {note}", "dim")
-    for left in report.left_out * verbose:
-        print_text(f"  {left.path}: {left.reason}", "dim")
+    print_notes(report.notes, "dim")
+    if result.cost_report.model:
+        print_notes([result.cost_report.summary], "dim")
+    if verbose:
+        for left in report.left_out:
+            print_text(f"  {left.path}: {left.reason}", "dim")
 
 
 def _first(entries: Sequence[T], verbose: bool) -> Iterator[T]:
-    """Says after the last how many more there are."""
+    """Yields the entries to show, and then prints how many more there are."""
     yield from entries if verbose else entries[:_MOST_SHOWN]
     if not verbose and len(entries) > _MOST_SHOWN:
         print_text(f"  {len(entries) - _MOST_SHOWN} more. --verbose lists them.", "dim")

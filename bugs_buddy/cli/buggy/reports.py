@@ -1,11 +1,11 @@
-"""How `buggy` shows its results to a person."""
+"""Prints the results of `buggy` for a person, with control characters escaped."""
 
 from __future__ import annotations
 
 import textwrap
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 Analysis = dict[str, Any]
 _SUSPECTS_SHOWN = 3
-_DOING = {
+_STAGE_LABELS = {
     "parse": "Parsing",
     "specify": "Reading hints, examples and tests",
     "prove": "Searching for a failing input",
@@ -31,12 +31,12 @@ _VERDICTS = {
     "halted": ("Halted", "bold yellow"),
     "running": ("Running", "bold yellow"),
 }
-DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 @contextmanager
 def progress(verbose: bool) -> Iterator[Callable[[Report], None]]:
-    """On standard error: a spinner in a terminal, and otherwise a line for each stage."""
+    """Shows progress on standard error: a spinner in a terminal, and otherwise a line for each stage."""
     began = time.monotonic()
     with err.status("Starting") if err.is_terminal else nullcontext() as spinner:
 
@@ -44,45 +44,44 @@ def progress(verbose: bool) -> Iterator[Callable[[Report], None]]:
             if report.stage == "parse":
                 err.print(f"Investigation {report.id}")
             if spinner:
-                spinner.update(_DOING[report.stage])
+                spinner.update(_STAGE_LABELS[report.stage])
             if verbose or not spinner:
-                err.print(_DOING[report.stage] + f" ({time.monotonic() - began:.1f} s)" * verbose)
+                elapsed = f" ({time.monotonic() - began:.1f} s)" if verbose else ""
+                err.print(_STAGE_LABELS[report.stage] + elapsed)
 
         yield show
 
 
 def print_report(report: Report, verbose: bool) -> None:
     verdict, style = _VERDICTS[report.status]
-    stage = f", at the {report.stage} stage" * (report.stage != "done")
+    stage = "" if report.stage == "done" else f", at the {report.stage} stage"
     out.print(f"{verdict}: {report.function} in {report.file}{stage}", style=style)
     if proof := report.proof:
-        rows = [*(("Setup", each) for each in proof.setup), ("Input", proof.call), ("Expected", proof.violated)]
-        for label, text in (
-            *rows,
-            ("Observed", proof.observed),
-            ("Oracle", f"{proof.oracle} (engine: {proof.engine})"),
-        ):
-            print_text(f"  {label:<9} {text}")
+        for step in proof.setup:
+            print_row("Setup", step)
+        print_row("Input", proof.call)
+        print_row("Expected", proof.violated)
+        print_row("Observed", proof.observed)
+        print_row("Oracle", f"{proof.oracle} (engine: {proof.engine})")
     for at, each in enumerate(report.suspects[: None if verbose else _SUSPECTS_SHOWN]):
-        print_text(f"  {'' if at else 'Suspects':<9} {each.file}:{each.line}  {each.code}")
+        print_row("" if at else "Suspects", f"{each.file}:{each.line}  {each.code}")
     for at, patch in enumerate(report.approved_patches[: None if verbose else 1]):
         _print_patch("Applied" if report.applied and not at else "Approved", patch)
-    for patch in report.rejected_patches[: None if verbose else not report.approved_patches]:
-        _print_patch("Rejected", patch)
+    if verbose or not report.approved_patches:
+        for patch in report.rejected_patches[: None if verbose else 1]:
+            _print_patch("Rejected", patch)
     if report.approved_patches and not report.applied:
         out.print("Run it again with --apply to apply the first patch.")
     search = report.search
     if report.status == "unconfirmed" or verbose:
-        tried = (
-            f"{search.valid_inputs} valid inputs ({', '.join(search.engines)}) and {search.examples} docstring examples"
-        )
-        out.print(f"Tried {tried}." + " That does not show that it is right." * (report.status == "unconfirmed"))
+        inputs = f"{search.valid_inputs} valid inputs ({', '.join(search.engines)})"
+        caveat = " That does not show that it is right." if report.status == "unconfirmed" else ""
+        out.print(f"Tried {inputs} and {search.examples} docstring examples.{caveat}")
     if report.suggestions:
         out.print("Guessed properties. If one is meant to hold, give it as --post:")
     for suggestion in report.suggestions:
         print_text(f"  {suggestion.condition}\n    {suggestion.reason}")
-    for note in report.notes:
-        print_text(f"Note: {note}")
+    print_notes(report.notes)
 
 
 def print_recent(recent: list[Report]) -> None:
@@ -107,14 +106,13 @@ def print_analysis(found: Analysis, verbose: bool) -> None:
         out.print(_drawn(found["cst"]))
     if found["resolved_by"] != "tree-sitter":
         print_text(f"Calls were resolved by {found['resolved_by']}.")
-    for note in found["notes"]:
-        print_text(f"Note: {note}")
+    print_notes(found["notes"])
 
 
 def _outline(found: Analysis) -> Iterator[str]:
     callees = defaultdict[str, list[str]](list)
     for edge in found["edges"]:
-        callees[edge["caller"]].append(edge["callee"] + " (by name only)" * (not edge["certain"]))
+        callees[edge["caller"]].append(edge["callee"] if edge["certain"] else f"{edge['callee']} (by name only)")
     for each in found["functions"]:
         yield f"  {each['name' if 'file' in found else 'id']} (lines {each['line']}-{each['end_line']})"
         yield from (f"    calls {e.removeprefix(each['file'] + '::')}" for e in dict.fromkeys(callees[each["id"]]))
@@ -127,12 +125,27 @@ def _drawn(node: dict[str, Any]) -> str:
 
 def _print_patch(label: str, patch: Patch) -> None:
     print_text(f"\n{label}. {patch.reason}")
-    for line in patch.diff.replace("\r\n", "\n").rstrip("\n").split("\n"):
-        print_text(line, DIFF_COLOURS.get(line[:1]))
+    print_diff(patch.diff.replace("\r\n", "\n").rstrip("\n").split("\n"))
+
+
+def print_diff(lines: Iterable[str]) -> None:
+    for line in lines:
+        print_text(line, _DIFF_COLOURS.get(line[:1]))
+
+
+def print_notes(notes: Iterable[str], style: str | None = None) -> None:
+    for note in notes:
+        print_text(f"Note: {note}", style)
+
+
+def print_row(label: str, text: str) -> None:
+    print_text(f"  {label:<9} {text}")
 
 
 def print_text(text: str, style: str | None = None) -> None:
-    """Failing inputs are full of control characters, which must not reach the terminal."""
-    out.print(
-        "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text), style=style
-    )
+    out.print(escaped(text, keep="\n\t"), style=style)
+
+
+def escaped(text: str, keep: str = "") -> str:
+    """Escapes control characters. Failing inputs are full of them, and they must not reach the terminal."""
+    return "".join(each if each.isprintable() or each in keep else ascii(each)[1:-1] for each in text)

@@ -1,4 +1,4 @@
-"""`buggy scan`."""
+"""`buggy scan` searches every function of a project for a failing input, once or on each save."""
 
 from __future__ import annotations
 
@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bugs_buddy.cli.buggy.opening import Verbose, with_debugger
+from bugs_buddy.cli.buggy.common import Verbose, any_file_in, with_debugger
+from bugs_buddy.cli.buggy.reports import escaped, print_row
 from bugs_buddy.cli.common import Json, err, out, print_json
-from bugs_buddy.cli.destinations import check_sarif
+from bugs_buddy.cli.output_files import check_sarif
 from bugs_buddy.core.errors import BadInputError, counted, shortened
 
 if TYPE_CHECKING:
@@ -49,17 +50,20 @@ def scan(
         with _progress(verbose) as show:
             report = await scanning.scan(opened, places, diff=diff, deep=deep, force=force, on_progress=show)
         force = False  # Later saves are scanned as usual.
-        print_json(report.model_dump(mode="json")) if as_json else _print_report(report, verbose)
+        if as_json:
+            print_json(report.model_dump(mode="json"))
+        else:
+            _print_report(report, verbose)
         if sarif:
             from bugs_buddy.buggy.scan.alerts import write_alerts
 
             write_alerts(sarif, opened.root, report)
         return report
 
-    inside = _a_file_in(places[0]) if places else None
+    inside = any_file_in(places[0]) if places else None
     if not watch:
         report = with_debugger(once, inside)
-        raise typer.Exit(1 if report.findings else 2 * report.is_fruitless)
+        raise typer.Exit(1 if report.findings else 2 if report.is_fruitless else 0)
     try:
         with_debugger(lambda debugger: _on_each_save(debugger, once), inside)
     except KeyboardInterrupt:
@@ -85,18 +89,13 @@ async def _on_each_save(debugger: ProofDebugger, once: Callable[[ProofDebugger],
                     await debugger.initialize()
                     is_open = True
                 await once(debugger)
-            except (BadInputError, OSError) as error:  # The next save may mend it.
+            except (BadInputError, OSError) as error:  # The next save may correct it.
                 err.print(f"Error: {error}")
-
-
-def _a_file_in(place: Path) -> Path:
-    """A project is found from a file, and a folder may be a project itself."""
-    return next(place.iterdir(), place) if place.is_dir() else place
 
 
 @contextmanager
 def _progress(verbose: bool) -> Iterator[Callable[[int, int, str], None]]:
-    """On standard error: a spinner in a terminal, and otherwise a line now and then."""
+    """Shows progress on standard error: a spinner in a terminal, and otherwise a line now and then."""
     last = time.monotonic()
     with err.status("Scanning") if err.is_terminal else nullcontext() as spinner:
 
@@ -115,27 +114,31 @@ def _print_report(report: ScanReport, verbose: bool) -> None:
     for each in report.findings:
         age = "new" if each.status == "new" else f"open since {each.first_seen[:10]}"
         out.print(f"{each.file}:{each.line}: {each.oracle} in {each.function} ({age})", style="bold red")
-        expected = [("Expected", each.violated)] * (verbose or each.oracle != "crash")
-        for label, text in (("Input", each.call), *expected, ("Observed", each.observed), ("Repair", each.command)):
-            out.print(f"  {label:<9} {_plain(text)}")
+        print_row("Input", escaped(each.call))
+        if verbose or each.oracle != "crash":
+            print_row("Expected", escaped(each.violated))
+        print_row("Observed", escaped(each.observed))
+        print_row("Repair", escaped(each.command))
     for each in report.fixed:
         out.print(f"{each.file}: fixed: {each.oracle} in {each.function}", style="green")
     for error in report.errors:
         place = ":".join(str(part) for part in (error.file, error.line, error.column) if part) or "Error"
-        out.print(f"{place}: {_plain(error.message)}", style="yellow")
+        out.print(f"{place}: {escaped(error.message)}", style="yellow")
     for skipped in report.skipped[: None if verbose else _SKIPPED_SHOWN]:
         reason = skipped.reason if verbose else shortened(skipped.reason, 200)
-        out.print(f"{skipped.file}:{skipped.line}: skipped {skipped.function}. {_plain(reason)}", style="dim")
+        out.print(f"{skipped.file}:{skipped.line}: skipped {skipped.function}. {escaped(reason)}", style="dim")
     if not verbose and (more := report.skipped[_SKIPPED_SHOWN:]):
         out.print(f"{len(more)} more skipped. --verbose lists them.", style="dim")
-    for doubt in report.doubts * verbose:
-        out.print(f"{doubt.file}:{doubt.line}: {_plain(doubt.reason)}", style="dim")
-    if report.doubts and not verbose:
+    if verbose:
+        for doubt in report.doubts:
+            out.print(f"{doubt.file}:{doubt.line}: {escaped(doubt.reason)}", style="dim")
+    elif report.doubts:
         out.print(f"Not counted: {counted(len(report.doubts), 'failure')} that may be misuse. --verbose says more.")
     for note in report.notes:
         out.print(note)
-    for trend in report.trends.by_file * verbose:
-        out.print(f"{trend.file}: {trend.open} open, {trend.fixed} fixed so far")
+    if verbose:
+        for trend in report.trends.by_file:
+            out.print(f"{trend.file}: {trend.open} open, {trend.fixed} fixed so far")
     out.print(_summary(report), style="bold")
 
 
@@ -145,12 +148,7 @@ def _summary(report: ScanReport) -> str:
     found = "Nothing could be scanned" if report.is_fruitless and not report.findings else found
     others = {"unchanged": counts.unchanged, "skipped": counts.skipped, "not tried": counts.failed}
     parts = [f"{counts.scanned} scanned", *(f"{count} {name}" for name, count in others.items() if count)]
-    fixed = f", {len(report.fixed)} fixed" * bool(report.fixed)
-    errors = f" {counted(len(report.errors), 'error')}." * bool(report.errors)
+    fixed = f", {len(report.fixed)} fixed" if report.fixed else ""
+    errors = f" {counted(len(report.errors), 'error')}." if report.errors else ""
     size = f"{counted(counts.functions, 'function')} in {counted(counts.files, 'file')}"
     return f"{found}{fixed}. {size}: {', '.join(parts)}.{errors}"
-
-
-def _plain(text: str) -> str:
-    """The scanned code chose this text, so it must not steer the terminal."""
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)

@@ -1,1 +1,1 @@
-"""What `buggy init` writes for Kiro and Claude Code, and what their hooks run. `kiro/` holds files to copy."""
+"""Holds what `buggy init` writes for Kiro and Claude Code, and what their hooks run. `kiro/` has files to copy."""

@@ -1,4 +1,4 @@
-"""What an assistant's hooks run. Each gives the text to put to the assistant, or None if all is well."""
+"""Runs an assistant's hooks. Each returns the text to show the assistant, or None if all is well."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class _ToolInput(BaseModel):
 
 
 class Event(BaseModel):
-    """The fields that are used, of what a hook gets on standard input."""
+    """The fields that we use of the event that a hook gets on standard input."""
 
     session_id: str = ""
     cwd: str = "."
@@ -57,7 +57,7 @@ class _Loops(BaseModel):
 
 
 def after_edit(event: Event) -> str | None:
-    """Claude Code has written a file. What is not source, or not in the project, is none of our business."""
+    """Scans the file that Claude Code has just written, unless it is not source or not in the project."""
     file = Path(os.path.realpath(Path(event.cwd, event.tool_input.file_path)))
     folders = (Path(each).resolve() for each in (os.environ.get("CLAUDE_PROJECT_DIR"), event.cwd) if each)
     folder = next(filter(file.is_relative_to, folders), None)
@@ -92,14 +92,14 @@ def fix_loop(event: Event) -> str | None:
     loops.by_session = dict([*loops.by_session.items(), (event.session_id, after)][-_MOST_SESSIONS:])
     write_whole(file, loops.model_dump_json().encode())
     if not is_over:
-        last = " This is the last: if a bug is left, say so to the user." * (after.rounds == MOST_ROUNDS)
+        last = " This is the last: if a bug is left, say so to the user." if after.rounds == MOST_ROUNDS else ""
         return f"Round {after.rounds} of {MOST_ROUNDS}.{last}\n{_listed(fresh)}"
     _refuse_if_fruitless(report)
     return None
 
 
 async def _scanned(root: Path, file: Path | None) -> ScanReport:
-    """With no file, the changes since the last commit, or everything where there is none."""
+    """Scans the file. With none, scans the changes since the last commit, or everything if there is no commit."""
     from bugs_buddy.buggy.debugger import ProofDebugger, parts_of
     from bugs_buddy.buggy.scan import scan
 
@@ -130,5 +130,6 @@ def _listed(findings: list[Finding]) -> str:
         f"(expected: {shortened(each.violated, 200)})"
         for each in sorted(findings, key=lambda each: each.status != "new")[:_MOST_SHOWN]
     ]
-    more = [f"And {len(findings) - len(lines)} more, which buggy_scan lists."] * (len(findings) > len(lines))
-    return "\n".join(["Buggy ran the code, and these calls fail:", *lines, *more, _ADVICE]) if findings else ""
+    if more := len(findings) - len(lines):
+        lines.append(f"And {more} more, which buggy_scan lists.")
+    return "\n".join(["Buggy ran the code, and these calls fail:", *lines, _ADVICE]) if findings else ""

@@ -1,4 +1,4 @@
-"""`buggy init`: works out every file first, so that a refusal leaves the project as it was."""
+"""Writes the files of `buggy init`. It plans them all first, so that a refusal leaves the project as it was."""
 
 from __future__ import annotations
 
@@ -30,18 +30,18 @@ class Written(Result):
 
 class _Plan(NamedTuple):
     name: str
-    fate: Literal["created", "merged", "kept"]
+    outcome: Literal["created", "merged", "kept"]
     data: bytes = b""
 
 
 def initialize(root: Path, *, kiro: bool = False, claude: bool = False) -> Written:
-    """It blocks."""
+    """Writes the files that are missing, and adds Buggy to an assistant's settings. It blocks."""
     plans = [_unless_there(root, FILE_NAME, TEMPLATE.encode()), _unless_there(root, FOLDER, b"")]
     plans += [*(_for_kiro(root) if kiro else ()), *(_for_claude(root) if claude else ())]
-    changes = [each for each in plans if each.fate != "kept" and each.name != FOLDER]
+    changes = [each for each in plans if each.outcome != "kept" and each.name != FOLDER]
     for each in changes:
         file = Path(os.path.realpath(root / each.name))
-        is_locked = each.fate == "merged" and not os.access(file, os.W_OK)
+        is_locked = each.outcome == "merged" and not os.access(file, os.W_OK)
         if obstacle := file if is_locked else obstacle_to_writing(file.parent):
             raise BadInputError(
                 f"{each.name} cannot be written, because of {obstacle}. Make that writable, or move it away. "
@@ -50,7 +50,9 @@ def initialize(root: Path, *, kiro: bool = False, claude: bool = False) -> Writt
     History(root)
     for each in changes:
         write_whole(root / each.name, each.data)
-    return Written(**{fate: [each.name for each in plans if each.fate == fate] for fate in Written.model_fields})
+    return Written(
+        **{outcome: [each.name for each in plans if each.outcome == outcome] for outcome in Written.model_fields}
+    )
 
 
 def _for_kiro(root: Path) -> Iterator[_Plan]:

@@ -1,4 +1,4 @@
-"""Another program's JSON settings. An addition is spliced into the text, so every byte that was there stays."""
+"""Adds to another program's JSON settings. Additions are spliced into the text, so every existing byte stays."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _DECODER = json.JSONDecoder()
 
 class SettingsFile:
     def __init__(self, root: Path, name: str, *, has_comments: bool = False) -> None:
-        """It needn't exist. `has_comments` also allows trailing commas."""
+        """Reads the file, which need not exist. `has_comments` also allows trailing commas."""
         self.name, self._has_comments = name, has_comments
         file = root / name
         try:
@@ -29,8 +29,9 @@ class SettingsFile:
             data = file.read_bytes() if file.exists() else b""
             self._encoding = json.detect_encoding(data)
             self._text = data.decode(self._encoding)
-            self._text = self._text if self._plain().strip() else self._text + "\n" * bool(self._text.strip()) + "{}\n"
-            json.loads(self._plain())
+            if not self._strict().strip():  # It is empty, or holds only comments.
+                self._text += "\n{}\n" if self._text.strip() else "{}\n"
+            json.loads(self._strict())
         except OSError as error:
             raise self._refusal(f"cannot be read: {error.strerror}", "Make it readable") from None
         except UnicodeError:
@@ -49,7 +50,7 @@ class SettingsFile:
 
     def get(self, keys: Sequence[str], kind: type) -> Any:
         """The object or list under these keys, which is empty if it is not there."""
-        value = json.loads(self._plain())
+        value = json.loads(self._strict())
         kinds: list[Any] = [*[dict] * len(keys), kind]
         for depth, wanted in enumerate(kinds):
             if not isinstance(value, wanted):
@@ -63,18 +64,18 @@ class SettingsFile:
 
     def add(self, keys: Sequence[str], more: dict[str, Any] | list[Any]) -> None:
         """Adds members at the end of what `get` finds there."""
-        plain = self._plain()
-        start, missing = len(plain) - len(plain.lstrip()), list(keys)
-        while missing and (inner := _members(plain, start).get(missing[0])):
+        strict = self._strict()
+        start, missing = len(strict) - len(strict.lstrip()), list(keys)
+        while missing and (inner := _members(strict, start).get(missing[0])):
             start, missing = inner, missing[1:]
         for key in reversed(missing):
             more = {key: more}
-        close = _DECODER.raw_decode(plain, start)[1] - 1
-        last, end = (len(text[:close].rstrip()) for text in (plain, self._text))
+        close = _DECODER.raw_decode(strict, start)[1] - 1
+        last, end = (len(text[:close].rstrip()) for text in (strict, self._text))
         has_comma = "," in _blanked(_COMMENT, self._text)[last:close]
-        comma = "," * (last > start + 1 and not has_comma)
+        comma = "," if last > start + 1 and not has_comma else ""
         newline = "\r\n" if "\r\n" in self._text else "\n"
-        indent = re.search(r'^[ \t]+(?=")', plain, re.M)
+        indent = re.search(r'^[ \t]+(?=")', strict, re.M)
         step = indent[0] if indent else "  "
         margin = newline + step * (len(keys) - len(missing))
         lines = json.dumps(more, indent=step).split("\n")[1:-1]
@@ -82,7 +83,7 @@ class SettingsFile:
         added = "".join(margin + line for line in lines) + gap
         self._text = self._text[:last] + comma + self._text[last:end] + added + self._text[close:]
 
-    def _plain(self) -> str:
+    def _strict(self) -> str:
         return _without_extras(self._text) if self._has_comments else self._text
 
     def _refusal(self, problem: str, cure: str) -> BadInputError:
@@ -90,7 +91,7 @@ class SettingsFile:
 
 
 def _without_extras(text: str) -> str:
-    """Strict JSON, with everything in the same place."""
+    """Blanks out comments and trailing commas, which leaves strict JSON with every offset unchanged."""
     return _blanked(_TRAILING_COMMA, _blanked(_COMMENT, text))
 
 
@@ -98,16 +99,16 @@ def _blanked(pattern: re.Pattern[str], text: str) -> str:
     return pattern.sub(lambda found: re.sub(r"[^\n]", " ", found[0]) if found[1] else found[0], text)
 
 
-def _members(plain: str, start: int) -> dict[str, int]:
+def _members(strict: str, start: int) -> dict[str, int]:
     """Where each value of the object at `start` begins."""
 
     def next_from(at: int) -> int:
-        gap = _BETWEEN.match(plain, at)
+        gap = _BETWEEN.match(strict, at)
         return gap.end() if gap else at
 
     members, at = {}, next_from(start + 1)
-    while plain[at] != "}":
-        key, at = _DECODER.raw_decode(plain, at)
+    while strict[at] != "}":
+        key, at = _DECODER.raw_decode(strict, at)
         members[key] = next_from(at)
-        at = next_from(_DECODER.raw_decode(plain, members[key])[1])
+        at = next_from(_DECODER.raw_decode(strict, members[key])[1])
     return members

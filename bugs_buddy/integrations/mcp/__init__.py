@@ -1,1 +1,1 @@
-"""Buggy's tools for an assistant, over MCP on standard input and output. It needs the `mcp` extra."""
+"""Serves Buggy's tools to an assistant, over MCP on standard input and output. It needs the `mcp` extra."""

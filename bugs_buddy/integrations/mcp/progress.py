@@ -1,4 +1,4 @@
-"""From the pipeline's callbacks, which can't wait, to MCP's progress notifications."""
+"""Turns the pipeline's synchronous callbacks into MCP's progress notifications."""
 
 from __future__ import annotations
 
@@ -8,16 +8,16 @@ from contextlib import asynccontextmanager
 
 from mcp.server.mcpserver import Context
 
-Tell = Callable[[int, int | None, str], None]
+Notify = Callable[[int, int | None, str], None]
 """How much is done, of how much, and what is happening."""
 
 
 @asynccontextmanager
-async def notifying(context: Context) -> AsyncIterator[Tell]:
-    """All of them are sent before the result is."""
+async def notifying(context: Context) -> AsyncIterator[Notify]:
+    """Yields a function that sends a notification. All of them are sent before the block ends."""
     loop, waiting = asyncio.get_running_loop(), asyncio.Queue[tuple[int, int | None, str] | None]()
 
-    def tell(done: int, total: int | None, what: str) -> None:
+    def notify(done: int, total: int | None, what: str) -> None:
         loop.call_soon_threadsafe(waiting.put_nowait, (done, total, what))
 
     async def send() -> None:
@@ -29,7 +29,7 @@ async def notifying(context: Context) -> AsyncIterator[Tell]:
 
     sending = asyncio.create_task(send())
     try:
-        yield tell
+        yield notify
         loop.call_soon(waiting.put_nowait, None)
         await sending
     finally:

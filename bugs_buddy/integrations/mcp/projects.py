@@ -1,4 +1,4 @@
-"""The projects that the server has been given: which one a call means, and keeping it open between calls."""
+"""Decides which project a tool call means, and keeps projects open between calls."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _MOST_OPEN, _MOST_IDS = 4, 10_000
 
 
 class Project:
-    """Make it from a debugger that is open."""
+    """A project whose debugger is open, with the files of settings that it was opened with."""
 
     def __init__(self, debugger: ProofDebugger, settings: bytes | None) -> None:
         parts = parts_of(debugger)
@@ -40,13 +40,13 @@ class Project:
         return all(_content(file) == content for file, content in self._read.items())
 
     def inside(self, path: str | None) -> str | None:
-        """Checked before anything is read, so that not even an error tells of what is outside."""
+        """Refuses a path outside the project before anything is read, so that not even an error reveals anything."""
         if path:
             _inside(self.opened.root, path)
         return path or None
 
     def node(self, node_id: str) -> str:
-        """An id begins with a path."""
+        """Refuses a node's id if the path that it begins with is outside the project."""
         file, separator, _ = node_id.partition("::")
         self.inside(file if separator else None)
         return node_id
@@ -58,7 +58,7 @@ class Projects:
         self._only = only and _folder(Path.cwd(), str(only))
         self.default = self._only
         self.root_by_id = LRUCache[str, Path](_MOST_IDS)
-        """Of the investigations that this server began."""
+        """The project of each investigation that this server began."""
         self._current: dict[Path, Project] = {}
         self._open: set[Project] = set()
         self._opening = asyncio.Lock()
@@ -77,14 +77,14 @@ class Projects:
         return root
 
     def place(self, path: str, project_path: str | None) -> Path | None:
-        """For a tool that needs no open project. Where none was given, an absolute path stands for one."""
+        """Resolves a path for a tool that needs no open project. If none was given, an absolute path stands for one."""
         if os.path.isabs(path) and not (project_path or self.default):
             project_path = path if os.path.isdir(path) else os.path.dirname(path)
         return _inside(self.root(project_path), path) if path.strip() else None
 
     @asynccontextmanager
     async def use(self, project_path: str | None, investigation_id: str | None = None) -> AsyncIterator[Project]:
-        """It is opened afresh if its settings have changed. Calls in progress keep the ones that they began with."""
+        """Yields an open project, reopened if its settings have changed. Calls in progress keep the old one."""
         root = self.root(project_path, investigation_id)
         async with self._opening:
             project = self._current.pop(root, None)

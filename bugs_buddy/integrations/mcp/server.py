@@ -1,4 +1,4 @@
-"""The SDK's server, with our errors, and an end that leaves no process behind."""
+"""Runs the MCP SDK's server, with our error messages and a shutdown that leaves no process behind."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ async def _printing_aside(_: MCPServer[None]) -> AsyncIterator[None]:
 
 
 async def serve(only: Path | None = None) -> None:
-    """Until the client closes standard input, or a signal comes."""
+    """Serves until the client closes standard input, or a signal comes."""
     projects = Projects(only)
     server = _Server(
         "buggy", version=version("bugs-buddy"), instructions=_INSTRUCTIONS, lifespan=_printing_aside, log_level=None

@@ -1,4 +1,4 @@
-"""One method for each tool. Its docstring is what a model reads, and its types are the schemas."""
+"""Defines one method for each tool. A model reads its docstring, and its types become the schemas."""
 
 from __future__ import annotations
 
@@ -22,10 +22,10 @@ from bugs_buddy.buggy.stages import Executed, OnProgress, Repaired
 from bugs_buddy.core.errors import BadInputError, quoted
 from bugs_buddy.core.layout import is_script
 from bugs_buddy.integrations.assistants.installing import initialize
-from bugs_buddy.integrations.mcp import shapes
+from bugs_buddy.integrations.mcp import schemas
 from bugs_buddy.integrations.mcp.progress import notifying
 from bugs_buddy.integrations.mcp.projects import Project, Projects
-from bugs_buddy.integrations.mcp.shapes import FilePath, FunctionId, InvestigationId, OptionalFile, ProjectPath
+from bugs_buddy.integrations.mcp.schemas import FilePath, FunctionId, InvestigationId, OptionalFile, ProjectPath
 from bugs_buddy.proof.report import Report, Stage
 from bugs_buddy.proof.specification import Specification
 
@@ -36,26 +36,26 @@ class Tools:
     def __init__(self, projects: Projects) -> None:
         self._projects = projects
 
-    async def buggy_init(self, project_path: ProjectPath = None) -> shapes.Initialized:
+    async def buggy_init(self, project_path: ProjectPath = None) -> schemas.Initialized:
         """Make a folder the project of later calls. Writes .debugger.yaml and .debugger/ if they are missing, and
         checks the settings. Other tools work without it."""
         root = self._projects.root(project_path)
         written = await asyncio.to_thread(initialize, root)
         async with self._projects.use(str(root)):
             self._projects.default = root
-        return shapes.Initialized(**dict(written), project_path=str(root))
+        return schemas.Initialized(**dict(written), project_path=str(root))
 
-    async def buggy_analyze(self, file_path: FilePath, project_path: ProjectPath = None) -> shapes.Analysis:
+    async def buggy_analyze(self, file_path: FilePath, project_path: ProjectPath = None) -> schemas.Analysis:
         """The Parse stage: a file's functions, classes, calls and syntax errors. Nothing is run. A function's `id` is
         a function_id for buggy_prove or buggy_investigate."""
         async with self._projects.use(project_path) as project:
             project.inside(file_path)
-            return shapes.Analysis(**await analyze_file(parts_of(project.debugger), file_path))
+            return schemas.Analysis(**await analyze_file(parts_of(project.debugger), file_path))
 
-    async def buggy_list_functions(self, file_path: FilePath, project_path: ProjectPath = None) -> shapes.Functions:
+    async def buggy_list_functions(self, file_path: FilePath, project_path: ProjectPath = None) -> schemas.Functions:
         """A file's functions and methods, with their ids and lines."""
         analysis = await self.buggy_analyze(file_path, project_path)
-        return shapes.Functions(file=analysis.file, functions=analysis.functions)
+        return schemas.Functions(file=analysis.file, functions=analysis.functions)
 
     async def buggy_query_graph(
         self,
@@ -63,17 +63,17 @@ class Tools:
         node_id: FunctionId | None = None,
         file_path: OptionalFile = None,
         project_path: ProjectPath = None,
-    ) -> shapes.GraphAnswer:
+    ) -> schemas.GraphAnswer:
         """Ask the call graph. `callees` gives what node_id calls, `node` where it is defined, and `file_graph` the
         nodes and edges of file_path."""
         async with self._projects.use(project_path) as project:
             debugger, file = project.debugger, project.inside(file_path)
             if query_type == "file_graph" and file:
-                return shapes.GraphAnswer(**dict(await debugger.query_file_graph(file)))
+                return schemas.GraphAnswer(**dict(await debugger.query_file_graph(file)))
             if query_type == "callees" and node_id:
-                return shapes.GraphAnswer(**dict(await debugger.query_callees(project.node(node_id), file)))
+                return schemas.GraphAnswer(**dict(await debugger.query_callees(project.node(node_id), file)))
             if query_type == "node" and node_id:
-                return shapes.GraphAnswer(node=await debugger.query_node(project.node(node_id), file))
+                return schemas.GraphAnswer(node=await debugger.query_node(project.node(node_id), file))
         needed = "file_path" if query_type == "file_graph" else "node_id"
         raise BadInputError(f"A `{query_type}` query needs {needed}. Give it.")
 
@@ -82,10 +82,10 @@ class Tools:
         context: Context,
         function_id: FunctionId,
         file_path: OptionalFile = None,
-        preconditions: shapes.Preconditions = None,
-        postconditions: shapes.Postconditions = None,
-        parameters: shapes.Parameters = None,
-        raises: shapes.Raises = None,
+        preconditions: schemas.Preconditions = None,
+        postconditions: schemas.Postconditions = None,
+        parameters: schemas.Parameters = None,
+        raises: schemas.Raises = None,
         project_path: ProjectPath = None,
     ) -> Report:
         """Run every stage on one function, and return the finished report: a failing input in `proof`, and diffs that
@@ -102,10 +102,10 @@ class Tools:
         context: Context,
         function_id: FunctionId,
         file_path: OptionalFile = None,
-        preconditions: shapes.Preconditions = None,
-        postconditions: shapes.Postconditions = None,
-        parameters: shapes.Parameters = None,
-        raises: shapes.Raises = None,
+        preconditions: schemas.Preconditions = None,
+        postconditions: schemas.Postconditions = None,
+        parameters: schemas.Parameters = None,
+        raises: schemas.Raises = None,
         project_path: ProjectPath = None,
     ) -> Report:
         """The Prove stage: search for an input on which a function fails, and try no repair. If the report has a
@@ -126,8 +126,10 @@ class Tools:
         self,
         context: Context,
         investigation_id: InvestigationId,
-        patches: Annotated[list[shapes.Proposed | shapes.Code] | None, Field(description="Up to 8 candidates.")] = None,
-        diff: Annotated[shapes.Code | None, Field(description="Your own fix: a unified diff of one file.")] = None,
+        patches: Annotated[
+            list[schemas.Proposed | schemas.Code] | None, Field(description="Up to 8 candidates.")
+        ] = None,
+        diff: Annotated[schemas.Code | None, Field(description="Your own fix: a unified diff of one file.")] = None,
         project_path: ProjectPath = None,
     ) -> Report:
         """The Classify stage: approve or reject patches for a proved bug, by a fresh search, the project's tests and
@@ -138,7 +140,7 @@ class Tools:
 
     async def buggy_execute(
         self,
-        code: shapes.Code,
+        code: schemas.Code,
         file_path: OptionalFile = None,
         language: Literal["python", "javascript"] | None = None,
         project_path: ProjectPath = None,
@@ -166,8 +168,8 @@ class Tools:
         not changed is answered from earlier scans. Each finding is proved: buggy_investigate looks for its repair."""
         if diff and diff.lstrip().startswith("-"):
             raise BadInputError(f"The diff {quoted(diff)} is not a git revision. Give one such as HEAD or main.")
-        async with self._projects.use(project_path) as project, notifying(context) as tell:
-            return await scan(project.opened, project.inside(path), diff=diff or None, deep=deep, on_progress=tell)
+        async with self._projects.use(project_path) as project, notifying(context) as notify:
+            return await scan(project.opened, project.inside(path), diff=diff or None, deep=deep, on_progress=notify)
 
     async def bug_predict(
         self,
@@ -180,9 +182,9 @@ class Tools:
         """Rank where bugs are likely to hide, from patterns, complexity and git history: a score, the riskiest files
         and functions with reasons, findings by severity, and advice. A finding is a guess unless it is `proved`."""
         place = self._projects.place(path, project_path)
-        async with notifying(context) as tell:
+        async with notifying(context) as notify:
             steps = itertools.count()
-            workflow = BugPredictionWorkflow(on_progress=lambda what: tell(next(steps), None, what))
+            workflow = BugPredictionWorkflow(on_progress=lambda what: notify(next(steps), None, what))
             result = await workflow.execute(place, depth)
         return result.model_copy(update={"final_output": result.final_output and result.final_output.first(limit)})
 
@@ -209,20 +211,20 @@ class Tools:
         self, context: Context, project_path: str | None, earlier_id: str | None = None
     ) -> AsyncIterator[tuple[Project, OnProgress]]:
         """Each notification begins with the id, which a client needs for buggy_status and buggy_halt."""
-        async with self._projects.use(project_path, earlier_id) as project, notifying(context) as tell:
+        async with self._projects.use(project_path, earlier_id) as project, notifying(context) as notify:
 
             def on_progress(report: Report) -> None:
                 self._projects.root_by_id[report.id] = project.opened.root
-                tell(_STAGES.index(report.stage), len(_STAGES) - 1, f"{report.id} {report.stage}")
+                notify(_STAGES.index(report.stage), len(_STAGES) - 1, f"{report.id} {report.stage}")
 
             yield project, on_progress
 
 
 def _specification(
-    preconditions: shapes.Preconditions,
-    postconditions: shapes.Postconditions,
-    parameters: shapes.Parameters,
-    raises: shapes.Raises,
+    preconditions: schemas.Preconditions,
+    postconditions: schemas.Postconditions,
+    parameters: schemas.Parameters,
+    raises: schemas.Raises,
 ) -> Specification:
     given = {"preconditions": preconditions, "postconditions": postconditions, "parameters": parameters}
     return stated({key: value for key, value in {**given, "raises": raises}.items() if value})

@@ -1,4 +1,4 @@
-"""Servers and builds across a Ray cluster. The rest of this package can be imported only with the `ray` extra."""
+"""Runs servers and builds across a Ray cluster. This package can be imported only with the `ray` extra."""
 
 import importlib.util
 import os

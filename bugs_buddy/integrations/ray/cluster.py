@@ -33,7 +33,7 @@ class Node(NamedTuple):
 
 @contextlib.contextmanager
 def joined(address: str) -> Iterator[TextIO]:
-    """Actors that were started meanwhile end on leaving, or if this process dies.
+    """Connects to a cluster. Actors that are started inside the block end with it, or if this process dies.
 
     Ray prints its warnings, so printing goes to standard error meanwhile. This gives the real standard output.
     """
@@ -63,20 +63,20 @@ def _connect(address: str) -> None:
 
 
 def nodes() -> list[Node]:
-    """Those that are alive. One that offers no CPU, as a head often does, is left alone."""
+    """Lists the live nodes. One that offers no CPU, as a head often does, is left out."""
     listed = [each for each in ray.nodes() if each["Alive"] and each["Resources"].get("CPU")]
     found = [Node(each["NodeID"], each["NodeManagerAddress"], max(int(each["Resources"]["CPU"]), 1)) for each in listed]
     return sorted(found, key=lambda node: (node.address, node.id))
 
 
 def actor_on(node: Node, kind: type) -> Any:
-    """It reserves no CPU, so it is never left waiting behind a trainer."""
+    """Starts an actor on a node. It reserves no CPU, so it is never left waiting behind a trainer."""
     place = NodeAffinitySchedulingStrategy(node.id, soft=False)
     return ray.remote(kind).options(num_cpus=0, scheduling_strategy=place).remote()
 
 
 async def answer_of(call: Any) -> Any:
-    """Our own errors are raised as themselves."""
+    """Awaits a remote call. Our own errors are raised as themselves, without Ray's wrapper."""
     try:
         return await call
     except RayTaskError as error:
@@ -90,7 +90,7 @@ def cause_of(error: RayError) -> str:
 
 
 def shipped(folder: Path, files: Iterable[Path]) -> Any:
-    """A reference that a node receives as bytes for `unpacked`. Each node fetches them once."""
+    """Zips the files into Ray's object store, for `unpacked` on another node. Each node fetches them once."""
     with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for file in filter(Path.is_file, files):
             archive.write(file, file.relative_to(folder))

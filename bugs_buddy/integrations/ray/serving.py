@@ -21,26 +21,27 @@ from bugs_buddy.packs.reading import bundled_pack, open_library
 from bugs_buddy.server.logs import json_logs, log_event
 from bugs_buddy.server.loopback import running
 
-_SECONDS_BETWEEN_LOOKS, _SECONDS_TO_ANSWER, _SECONDS_BETWEEN_STARTS = 1, 60, 2
+_SECONDS_BETWEEN_CHECKS, _SECONDS_TO_ANSWER, _SECONDS_BETWEEN_STARTS = 1, 60, 2
 _TRIES_IN_PLACE = 3
 
 
 class _Server:
-    """The actor."""
+    """The Ray actor that runs one server."""
 
     def __init__(self) -> None:
         self._held = contextlib.ExitStack()
 
     def start(self, settings: Settings, with_bundled: bool, host: str, port: int, *packs: bytes) -> str:
         with contextlib.ExitStack() as stack:
-            folders = [bundled_pack()] * with_bundled + [stack.enter_context(unpacked(each)) for each in packs]
+            folders = [bundled_pack()] if with_bundled else []
+            folders += [stack.enter_context(unpacked(each)) for each in packs]
             stack.enter_context(json_logs(settings.log_level))
             url = stack.enter_context(running(settings, folders, host, port))
             self._held, self._url = stack.pop_all(), url
         return url
 
-    def answer(self) -> None:
-        """The actor could outlive its server's thread."""
+    def check_health(self) -> None:
+        """Asks the server itself, since the actor could outlive the server's thread."""
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         direct.open(f"{self._url}/health", timeout=_SECONDS_TO_ANSWER).close()
 
@@ -63,7 +64,7 @@ class Replicas:
         self._urls: dict[int, str] = {}
 
     def serve(self, announce: Callable[[list[str]], object]) -> None:
-        """Until interrupted. `announce` is given every URL, at first and after each restart."""
+        """Serves until interrupted. `announce` is given every URL, at first and after each restart."""
         try:
             asyncio.run(self._serve(lambda: announce([url for _, url in sorted(self._urls.items())])))
         finally:
@@ -78,13 +79,13 @@ class Replicas:
                 f"A replica did not start: {cause_of(error)} Install the same Bugs Buddy on every node."
             ) from None
         announce()
-        await asyncio.gather(*(self._keep(number, announce) for number in range(self._count)))
+        await asyncio.gather(*(self._supervise(number, announce) for number in range(self._count)))
 
-    async def _keep(self, number: int, announce: Callable[[], object]) -> None:
+    async def _supervise(self, number: int, announce: Callable[[], object]) -> None:
         while True:
-            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+            await asyncio.sleep(_SECONDS_BETWEEN_CHECKS)
             try:
-                await asyncio.wait_for(answer_of(self._actors[number].answer.remote()), _SECONDS_TO_ANSWER)
+                await asyncio.wait_for(answer_of(self._actors[number].check_health.remote()), _SECONDS_TO_ANSWER)
             except (RayError, OSError):
                 log_event("replica_lost", logging.WARNING, url=self._urls[number])
                 await self._restart(number)
@@ -92,7 +93,7 @@ class Replicas:
                 announce()
 
     async def _restart(self, number: int) -> None:
-        """At the same URL if it can be, so that clients find it again."""
+        """Restarts a replica, at the same URL if possible, so that clients find it again."""
         port, tries = int(self._urls[number].rpartition(":")[2]), 0
         while True:
             ray.kill(self._actors[number])

@@ -1,4 +1,4 @@
-"""The tasks as rows, each with the prompt that an episode's report is added to."""
+"""Lists the tasks as a dataset's rows, each with the prompt that an episode's bug report is added to."""
 
 from __future__ import annotations
 
@@ -41,7 +41,10 @@ def task_rows(
     pass_score: float = PASS_SCORE,
     drop_equal_rewards: bool = False,
 ) -> list[dict[str, Any]]:
-    """The last three choose by `results`, a file from `eval --out`. Tasks that it does not have are kept."""
+    """Lists the tasks as rows. The last three arguments filter by `results`, a file from `eval --out`.
+
+    Tasks that the file does not have are kept.
+    """
     reset_options({"split": split, "difficulty": difficulty})
     if bool(results) != bool(pass_rate or drop_equal_rewards):
         raise BadInputError("Give `results` together with `pass_rate`, `drop_equal_rewards` or both.")

@@ -1,4 +1,4 @@
-"""One rollout's environment, in the shape that TRL calls: `reset`, `get_reward`, and a method for each tool."""
+"""Gives each rollout an environment in the shape that TRL calls: `reset`, `get_reward`, and a method for each tool."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ log = logging.getLogger("bugs_buddy")
 _OVER = "The episode is over, and no tool works now. Stop here."
 _FROM_A_ROW = {*ResetOptions.model_fields} - {"tools"}  # The tools are the methods, and can't change.
 _LONGEST_OUTAGE_SECONDS = 900
-_PICKING = {"seed", "split", "difficulty"}
+_TASK_SELECTORS = {"seed", "split", "difficulty"}
 
 
 def environment_factory(
@@ -61,7 +61,7 @@ class _Factory:
 
     def __call__(self) -> Any:
         env = BugsBuddyEnv(**self.client) if self.client else LocalEnv(self._host)
-        return self._kind(self, env)
+        return self._rollout_class(self, env)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A trainer's worker process gets a loop and a sandbox of its own."""
@@ -90,7 +90,7 @@ class _Factory:
         return any(each["function"]["name"] == ToolName.list_files for each in offered)
 
     @cached_property
-    def _kind(self) -> type[_Rollout]:
+    def _rollout_class(self) -> type[_Rollout]:
         methods = {name: method_for(name, tool, _Rollout._begin, self.concurrent) for name, tool in self.tools.items()}
         return type("BugsBuddy", (_Rollout,), methods)  # TRL logs the reward under this name.
 
@@ -100,16 +100,16 @@ def packs_in(packs: Sequence[str | Path] | Path) -> list[Path]:
 
 
 class _Rollout:
-    """Any other public method would become a tool."""
+    """One rollout's environment. TRL makes a tool of every public method but `reset` and `get_reward`."""
 
     def __init__(self, factory: _Factory, env: BugsBuddyEnv | LocalEnv) -> None:
-        self._factory, self._env, self._turn = factory, env, asyncio.Lock()
+        self._factory, self._env, self._lock = factory, env, asyncio.Lock()
         self._reward: float | None = None
         self._ending: str | None = NO_EPISODE
 
     def reset(self, /, **row: Any) -> str:
         """Gives the bug report, which TRL adds to the prompt. Columns that are not reset options are ignored."""
-        wanted = _FROM_A_ROW - _PICKING if row.get("task_id") else _FROM_A_ROW
+        wanted = _FROM_A_ROW - _TASK_SELECTORS if row.get("task_id") else _FROM_A_ROW
         options = {**self._factory.options, **{name: row[name] for name in wanted if row.get(name) is not None}}
         options["tools"] = list(self._factory.tools)
         self._reward, self._ending = None, NO_EPISODE
@@ -117,7 +117,7 @@ class _Rollout:
             opening = self._factory.background.run(self._env.reset(**options)).observation
         except (BugsBuddyError, TimeoutError) as error:
             self._factory.gives_up_at = min(self._factory.gives_up_at, time.monotonic() + _LONGEST_OUTAGE_SECONDS)
-            if _is_the_callers(error) or time.monotonic() >= self._factory.gives_up_at:
+            if _is_bad_input(error) or time.monotonic() >= self._factory.gives_up_at:
                 raise  # TRL does not catch it, so it ends the run.
             return self._fail(error)
         self._reward, self._ending, self._factory.gives_up_at = 0.0, None, math.inf
@@ -131,14 +131,14 @@ class _Rollout:
         return self._factory.background.start(self._step(action))
 
     async def _step(self, action: dict[str, Any]) -> str:
-        async with self._turn:
+        async with self._lock:
             if self._ending or self._reward is None:
                 return self._ending or _OVER
             try:
                 result = await self._env.step(action)
             except Exception as error:
                 # A model must have no way to void its own rollout.
-                return str(error) if _is_the_callers(error) else self._fail(error)
+                return str(error) if _is_bad_input(error) else self._fail(error)
             self._reward = round(self._reward + (result.reward or 0), 9)
             self._ending = _OVER if result.done else None
             return step_text(result.observation)
@@ -149,8 +149,8 @@ class _Rollout:
         return f"The environment failed. {_OVER}"
 
 
-def _is_the_callers(error: Exception) -> bool:
-    """Such as a request that is too large, or is nested too deeply to be sent or read."""
+def _is_bad_input(error: Exception) -> bool:
+    """Whether the caller caused it, as with a request that is too large or too deeply nested to be sent or read."""
     if isinstance(error, ServerError):
         return error.code in ("VALIDATION_ERROR", "INVALID_JSON")
     return isinstance(error, BadInputError | RecursionError | ValueError)

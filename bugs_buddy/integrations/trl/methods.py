@@ -1,4 +1,4 @@
-"""A tool as a method, with the type hints and Google-style docstring from which TRL makes its schema."""
+"""Turns a tool into a method, with the type hints and Google-style docstring from which TRL makes its schema."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ Begin = Callable[[Any, dict[str, Any]], Future[str]]
 
 
 def method_for(name: str, tool: type[Tool], begin: Begin, is_async: bool) -> Callable[..., Any]:
-    """It takes any arguments, so that a model's mistake costs a step and is explained, as on every other door."""
+    """Builds a method that takes any arguments, so that a model's mistake costs a step and is explained."""
     described = tool.describe(name)
     schema, parameters = described["parameters"], [inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)]
 
@@ -52,7 +52,7 @@ def _hint(shape: dict[str, Any]) -> Any:
 
 
 def _meaning(argument: str, shape: dict[str, Any], schema: dict[str, Any]) -> str:
-    """Every argument needs one, and it is the only place for the keys of an object."""
+    """Describes an argument. TRL requires that, and it is the only place to list the keys of an object."""
     meaning: str = shape.get("description") or f"The {argument.replace('_', ' ')}."
     if item := schema.get("$defs", {}).get(shape.get("items", {}).get("$ref", "").rpartition("/")[2]):
         keys = [f"`{key}` ({each['description'].rstrip('.')})" for key, each in item["properties"].items()]

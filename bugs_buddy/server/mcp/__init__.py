@@ -1,4 +1,4 @@
-"""An episode's tools over the Model Context Protocol, for standard clients and for OpenEnv's."""
+"""Serves an episode's tools over the Model Context Protocol, to standard clients and to OpenEnv's."""
 
 from bugs_buddy.server.mcp.routes import router
 

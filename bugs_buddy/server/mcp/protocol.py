@@ -1,4 +1,4 @@
-"""JSON-RPC's messages, and what each revision of MCP asks of a request."""
+"""Parses JSON-RPC messages, and checks a request against the version of MCP that it uses."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from bugs_buddy.core.errors import quoted
 
 HANDSHAKE_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 STATELESS_VERSION = "2026-07-28"  # It has no `initialize` and no sessions.
+VERSIONS = (STATELESS_VERSION, *HANDSHAKE_VERSIONS)
 VERSION_HEADER, SESSION_HEADER = "MCP-Protocol-Version", "Mcp-Session-Id"
 META = "io.modelcontextprotocol/"
 METHOD_NOT_FOUND, INVALID_REQUEST, INVALID_PARAMS, INTERNAL_ERROR, REFUSED = -32601, -32600, -32602, -32603, -32010
@@ -59,7 +60,7 @@ def parse(body: bytes, headers: Mapping[str, str]) -> Call | list[Call]:
 
 
 def is_stateless(call: Call, headers: Mapping[str, str], names_episode: bool) -> bool:
-    """Which era a request is of. With no sessions only the URL can name an episode, so other URLs get the handshake."""
+    """Whether a request uses the version with no sessions, which is served only where the URL names an episode."""
     meta = given if isinstance(given := call.param("_meta"), dict) else {}
     header, stated = headers.get(VERSION_HEADER), meta.get(f"{META}protocolVersion")
     if call.method == "initialize" or (stated is None and header in (None, *HANDSHAKE_VERSIONS)):
@@ -72,7 +73,7 @@ def is_stateless(call: Call, headers: Mapping[str, str], names_episode: bool) ->
             f"Version {quoted(str(header))} is not served at this URL. {STATELESS_VERSION} needs ?episode_id=NAME in "
             "it, and earlier versions begin with `initialize`.",
             400,
-            {"supported": [STATELESS_VERSION] * names_episode + list(HANDSHAKE_VERSIONS), "requested": header},
+            {"supported": VERSIONS if names_episode else HANDSHAKE_VERSIONS, "requested": header},
         )
     if stated is None or f"{META}clientCapabilities" not in meta:
         raise RpcError(INVALID_PARAMS, f"`_meta` must hold {META}protocolVersion and {META}clientCapabilities.", 400)

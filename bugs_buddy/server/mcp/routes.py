@@ -1,4 +1,4 @@
-"""`/mcp` over Streamable HTTP, with every reply as one JSON body, and `/result` for whoever keeps the score."""
+"""Serves `/mcp` over Streamable HTTP, with each reply as one JSON body, and an episode's score at `/result`."""
 
 from __future__ import annotations
 
@@ -15,11 +15,11 @@ from bugs_buddy.core.errors import BadInputError, EpisodeError, quoted
 from bugs_buddy.core.models import ENV_NAME
 from bugs_buddy.env.toolbox import tools_for_any_task
 from bugs_buddy.server.mcp import protocol
-from bugs_buddy.server.mcp.play import Play, mcp_tools, with_data
-from bugs_buddy.server.mcp.protocol import HANDSHAKE_VERSIONS, SESSION_HEADER, STATELESS_VERSION, Call, RpcError
+from bugs_buddy.server.mcp.episode import McpEpisode, mcp_tools, with_data
+from bugs_buddy.server.mcp.protocol import HANDSHAKE_VERSIONS, SESSION_HEADER, Call, RpcError
 from bugs_buddy.server.open_episodes import EpisodeOutcome
 from bugs_buddy.server.refusals import UnknownEpisodeError
-from bugs_buddy.server.service import Served, Service
+from bugs_buddy.server.service import Service, ServiceDep
 
 router = APIRouter(tags=["MCP"])
 _WEB_PAGE = re.compile(r"null$|https?://(?!(localhost|127\.0\.0\.1|\[::1\])(:\d+)?$)", re.IGNORECASE)
@@ -28,7 +28,7 @@ _NO_EPISODE = "Tools need an episode. Begin with `initialize`, or put ?episode_i
 
 
 @router.post("/mcp")
-async def mcp(request: Request, service: Served) -> Response:
+async def mcp(request: Request, service: ServiceDep) -> Response:
     """JSON-RPC. The query holds reset options, and its `episode_id` names an episode that outlives a connection."""
     exchange = _Exchange(service, request)
     try:
@@ -44,18 +44,18 @@ async def mcp(request: Request, service: Served) -> Response:
 
 
 @router.delete("/mcp", include_in_schema=False)
-async def end_session(request: Request, service: Served) -> Response:
+async def end_session(request: Request, service: ServiceDep) -> Response:
     """A page's DELETE needs a preflight, which nothing here answers."""
     name = request.headers.get(SESSION_HEADER)
     if not name:
         raise BadInputError(f"Say which session to end, in {SESSION_HEADER}.")
     service.open_episodes.find(name)
-    Play(service, name).close()
+    McpEpisode(service, name).close()
     return Response(status_code=204)
 
 
 @router.get("/result")
-async def result(service: Served, episode_id: str) -> EpisodeOutcome:
+async def result(service: ServiceDep, episode_id: str) -> EpisodeOutcome:
     """How an episode stands. For one played over MCP, this outlasts the episode."""
     if outcome := service.open_episodes.outcome(episode_id):
         return outcome
@@ -71,7 +71,7 @@ class _Exchange:
         self._status, self._headers = 200, dict[str, str]()
 
     def check_origin(self) -> None:
-        """MCP's defence against DNS rebinding. A page that has the token needs none."""
+        """Applies MCP's defence against DNS rebinding. A page that has the token needs none."""
         settings = self._service.settings
         if _WEB_PAGE.match(self._request.headers.get("origin", "")) and not (settings.token or settings.open):
             raise RpcError(protocol.INVALID_REQUEST, "A page from another host needs BUGS_BUDDY_TOKEN to be set.", 403)
@@ -86,16 +86,16 @@ class _Exchange:
             return None
         try:
             is_stateless = protocol.is_stateless(call, self._request.headers, bool(self._named))
-            with self._service.in_hand():
+            with self._service.in_flight():
                 found = await (self._stateless(call) if is_stateless else self._with_sessions(call))
         except Exception as error:
             return self.refusal(call, error)
         return {"jsonrpc": "2.0", "id": call.id, "result": found}
 
     def refusal(self, call: Call | None, error: Exception) -> dict[str, Any]:
-        """Mostly with status 200, since clients drop the body of any other."""
+        """Builds a JSON-RPC error. The status is mostly 200, since clients drop the body of any other."""
         if isinstance(error, RpcError):
-            self._service.metrics.note_refusal("VALIDATION_ERROR")
+            self._service.metrics.record_refusal("VALIDATION_ERROR")
         else:
             message, code, status = self._service.refusal(error)
             number = protocol.INTERNAL_ERROR if status >= 500 else protocol.REFUSED
@@ -106,8 +106,7 @@ class _Exchange:
 
     async def _stateless(self, call: Call) -> dict[str, Any]:
         if call.method == "server/discover":
-            versions = [STATELESS_VERSION, *HANDSHAKE_VERSIONS]
-            found = {"supportedVersions": versions, **_introduction(await self._play(call))}
+            found = {"supportedVersions": protocol.VERSIONS, **_introduction(await self._episode(call))}
         else:
             found = await self._tools(call, status_if_unknown=404)
         caching = {} if call.method == "tools/call" else _UNCACHED
@@ -116,12 +115,12 @@ class _Exchange:
     async def _with_sessions(self, call: Call) -> dict[str, Any]:
         match call.method:
             case "initialize":
-                play = await (self._play(call) if self._named else self._new_session())
+                episode = await (self._episode(call) if self._named else self._new_session())
                 if not self._named:
-                    self._headers[SESSION_HEADER] = play.name
+                    self._headers[SESSION_HEADER] = episode.name
                 wanted = call.param("protocolVersion")
                 version = wanted if wanted in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[0]
-                return {"protocolVersion": version, "serverInfo": self._identity, **_introduction(play)}
+                return {"protocolVersion": version, "serverInfo": self._identity, **_introduction(episode)}
             case "ping":
                 return {}
             case "openenv/session/create":
@@ -129,21 +128,21 @@ class _Exchange:
             case "openenv/session/close":
                 if not isinstance(name := call.param("session_id"), str):
                     raise RpcError(protocol.INVALID_PARAMS, "Say which session to close, in `session_id`.")
-                Play(self._service, name).close()
+                McpEpisode(self._service, name).close()
                 return {"session_id": name, "closed": True}
         return await self._tools(call, status_if_unknown=200)
 
     async def _tools(self, call: Call, status_if_unknown: int) -> dict[str, Any]:
         if call.method == "tools/list":
             if self._name(call):
-                return {"tools": (await self._play(call)).tools()}
+                return {"tools": (await self._episode(call)).tools()}
             return {"tools": mcp_tools(await asyncio.to_thread(tools_for_any_task, self._service.host.library))}
         if call.method != "tools/call":
             message = f"No method {quoted(call.method)}. This server offers tools/list and tools/call."
             raise RpcError(protocol.METHOD_NOT_FOUND, message, status_if_unknown)
         if not isinstance(call.param("name"), str):
             raise RpcError(protocol.INVALID_PARAMS, "Give the tool's `name`, and its `arguments`.")
-        found, _ = await (await self._play(call)).call(call.param("name"), call.param("arguments"))
+        found, _ = await (await self._episode(call)).call(call.param("name"), call.param("arguments"))
         return with_data(found) if call.param("session_id") else found
 
     @property
@@ -153,18 +152,18 @@ class _Exchange:
     def _name(self, call: Call) -> str:
         return str(self._named or self._request.headers.get(SESSION_HEADER) or call.param("session_id") or "")
 
-    async def _play(self, call: Call) -> Play:
+    async def _episode(self, call: Call) -> McpEpisode:
         if not (name := self._name(call)):
             raise EpisodeError(_NO_EPISODE)
-        play = Play(self._service, name)
+        episode = McpEpisode(self._service, name)
         if self._named:
-            await play.join(self._options())
-        return play
+            await episode.join(self._options())
+        return episode
 
-    async def _new_session(self) -> Play:
-        play = Play(self._service, uuid.uuid4().hex)
-        await play.reset(self._options())
-        return play
+    async def _new_session(self) -> McpEpisode:
+        episode = McpEpisode(self._service, uuid.uuid4().hex)
+        await episode.reset(self._options())
+        return episode
 
     def _options(self) -> dict[str, Any]:
         query = self._request.query_params
@@ -179,5 +178,5 @@ class _Exchange:
         return options
 
 
-def _introduction(play: Play) -> dict[str, Any]:
-    return {"capabilities": {"tools": {}}, "instructions": play.briefing()}
+def _introduction(episode: McpEpisode) -> dict[str, Any]:
+    return {"capabilities": {"tools": {}}, "instructions": episode.briefing()}

@@ -1,4 +1,4 @@
-"""The page at `/web`. It plays over `/ws` like any client, and these routes give it the rest."""
+"""Serves the page at `/web`. It plays over `/ws` like any client, and gets everything else from these routes."""
 
 from fastapi import APIRouter
 

@@ -1,4 +1,4 @@
-"""Every task's summary and the title of its report, for browsing, and what the page needs to lay one out."""
+"""Serves the page's list of tasks, with each report's title, and the list of one task's files."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from bugs_buddy.packs.format import Report, task_file
 from bugs_buddy.packs.reading import Library
-from bugs_buddy.server.service import Served
+from bugs_buddy.server.service import ServiceDep
 
 router = APIRouter()
 _listings: WeakKeyDictionary[Library, bytes] = WeakKeyDictionary()
@@ -27,7 +27,7 @@ class _Reported(BaseModel):
 
 
 @router.get("/web/tasks")
-async def tasks(request: Request, service: Served) -> Response:
+async def tasks(request: Request, service: ServiceDep) -> Response:
     packed = await asyncio.to_thread(_listing, service.host.library)
     headers = {"Content-Type": "application/json", "Cache-Control": "no-store", "Vary": "Accept-Encoding"}
     if "gzip" in request.headers.get("accept-encoding", ""):
@@ -36,14 +36,14 @@ async def tasks(request: Request, service: Served) -> Response:
 
 
 @router.get("/web/task")
-async def task(task_id: str, service: Served) -> dict[str, object]:
+async def task(task_id: str, service: ServiceDep) -> dict[str, object]:
     """An observation lists only some of a large codebase's files, and a person may open any."""
     found = (await service.host.grader(task_id)).task
     return {"files": list(found.served.files), "location_only": found.summary.is_location_only}
 
 
 def _listing(library: Library) -> bytes:
-    """Made once, since it reads a file for each task."""
+    """Returns the list as gzipped JSON. It is made once, since that reads a file for each task."""
     with _making:
         if library not in _listings:
             rows = [{**entry.summary, "title": _title(library, entry.id)} for entry in library.entries]

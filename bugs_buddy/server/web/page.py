@@ -1,4 +1,4 @@
-"""The page's own files. They are the same on every server, so they need no token."""
+"""Serves the page's static files. They are the same on every server, so they need no token."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ router = APIRouter()
 
 
 def redirect(request: Request, relative: str) -> RedirectResponse:
-    """Relative, because a proxy may add a prefix. The query stays, because a Space passes its theme there."""
+    """Redirects to a relative path, since a proxy may add a prefix. It keeps the query, which has a Space's theme."""
     query = request.url.query
     return RedirectResponse(f"{relative}?{query}" if query else relative)
 

@@ -14,7 +14,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from bugs_buddy.cli.buggy.opening import ModelName, TakesModel
+from bugs_buddy.cli.buggy.common import ModelName, TakesModel
 from bugs_buddy.core.workspace import Workspace
 from tests.llm.service import HANG, calls, model_service
 

@@ -1,4 +1,4 @@
-"""An episode as an assistant meets it: text, with no task id, difficulty or reward, and no way to begin again."""
+"""Presents an episode to an assistant as text, with no task id, difficulty or reward, and no way to begin again."""
 
 from __future__ import annotations
 
@@ -23,15 +23,15 @@ _READ_REPORT = {
 _OVER = "This episode is over, and its grade is final."
 
 
-class Play:
-    """A handle on whichever episode the seats keep under a name."""
+class McpEpisode:
+    """A handle on whichever open episode is stored under a name."""
 
     def __init__(self, service: Service, name: str) -> None:
         self._service, self._open_episodes, self.name = service, service.open_episodes, name
 
     @property
     def episode(self) -> Episode:
-        if not self._open_episodes.kept(self.name):
+        if not self._open_episodes.get(self.name):
             raise UnknownEpisodeError(
                 "This episode was never begun, was closed, or has expired after "
                 f"{self._service.settings.idle_seconds:g} s of idleness. Whoever set it up must begin another."
@@ -39,12 +39,12 @@ class Play:
         return self._open_episodes.find(self.name)
 
     async def join(self, options: Mapping[str, Any]) -> None:
-        """Options begin the episode, once: a client that connects again finds it as it was."""
+        """Begins the episode if `options` are given for the first time. A client that reconnects finds it as it was."""
         if not options:
             return
         earlier = self._open_episodes.outcome(self.name)
-        if not self._open_episodes.kept(self.name) and not (earlier and earlier.steps):
-            with self._open_episodes.one():
+        if not self._open_episodes.get(self.name) and not (earlier and earlier.steps):
+            with self._open_episodes.reserve():
                 begun = await self._begin(options)
                 self._open_episodes.keep_unless_replaced(begun, self.name)  # Two first requests may have come at once.
         given = self._service.options[self.episode]
@@ -54,9 +54,9 @@ class Play:
             )
 
     async def reset(self, options: Mapping[str, Any]) -> Episode:
-        """For whoever runs the episode. No MCP method leads here with the name of one that exists."""
-        before = self._open_episodes.kept(self.name)
-        with nullcontext() if before and not before.latest.done else self._open_episodes.one():
+        """Replaces the episode, for the harness that runs it. No MCP method can reset an episode that exists."""
+        before = self._open_episodes.get(self.name)
+        with nullcontext() if before and not before.latest.done else self._open_episodes.reserve():
             return self._open_episodes.keep(await self._begin(options), self.name)
 
     async def _begin(self, options: Mapping[str, Any]) -> Episode:
@@ -74,7 +74,7 @@ class Play:
         return [_READ_REPORT, *mcp_tools(self.episode.tools)]
 
     async def call(self, tool: object, arguments: object) -> tuple[dict[str, Any], float | None]:
-        """MCP's result, and apart from it the reward, which can hint at the answer."""
+        """Calls a tool. The reward is returned apart from MCP's result, since it can hint at the answer."""
         if tool == _READ_REPORT["name"]:
             return _result(self.briefing(), success=True), None
         stepped = await self.step({"tool": tool, "args": arguments})
@@ -87,7 +87,7 @@ class Play:
         except EpisodeError:
             raise EpisodeError(_OVER) from None  # Without the advice to reset.
         except Exception:
-            self._open_episodes.note_failure(episode)
+            self._open_episodes.record_failure(episode)
             raise
         finally:
             self._open_episodes.keep_unless_replaced(episode, self.name)

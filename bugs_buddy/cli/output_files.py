@@ -1,4 +1,4 @@
-"""Checks the files that a command is to write, before its work, so that none of that is lost."""
+"""Checks the files that a command will write before it starts work, so that a bad path wastes none."""
 
 from __future__ import annotations
 
@@ -8,9 +8,20 @@ from bugs_buddy.core.errors import BadInputError, obstacle_to_writing
 
 
 def refuse_to_overwrite(file: Path | None, mark: str) -> None:
-    """An earlier output may be replaced, and nothing else."""
+    """Refuses a file that has content, unless `mark` near its start shows that it is an earlier output."""
     if file and mark.encode() not in (data := _content(file))[:200] and data:
         raise BadInputError(f"{file} exists, and Buggy did not write it. Give another name.")
+
+
+def refuse_same_file(options: str, first: Path | None, second: Path | None) -> None:
+    if first and second and first.resolve() == second.resolve():
+        raise BadInputError(f"{options} name the same file. Give each its own.")
+
+
+def make_folder_for(file: Path) -> None:
+    if obstacle := file if file.is_dir() else not file.exists() and obstacle_to_writing(file.parent):
+        raise BadInputError(f"{file} cannot be written, because of {obstacle}. Name a file in a writable folder.")
+    file.parent.mkdir(parents=True, exist_ok=True)
 
 
 def check_sarif(file: Path | None) -> None:

@@ -1,4 +1,4 @@
-"""What the server says about itself and its tasks. Nothing here tells an answer."""
+"""Serves the routes that describe the server and list its tasks. None of them reveals an answer."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from bugs_buddy.core.models import ENV_NAME, BugsBuddyObservation, BugsBuddyStat
 from bugs_buddy.env.toolbox import TOOLS, action_schema, openai_tools, tool_schemas, tools_for_any_task
 from bugs_buddy.sandbox.pool import WEAKNESS
 from bugs_buddy.server.metrics import MEDIA_TYPE
-from bugs_buddy.server.service import STOPPING, Served, Service
+from bugs_buddy.server.service import STOPPING, Service, ServiceDep
 from bugs_buddy.server.web.page import redirect
 
 DESCRIPTION = "Find the root cause of a reported bug. The reward is checked by running code."
@@ -26,7 +26,7 @@ async def home(request: Request) -> RedirectResponse:
 
 
 @router.get("/health", tags=["Server"])
-async def health(service: Served) -> dict[str, str]:
+async def health(service: ServiceDep) -> dict[str, str]:
     if service.is_draining:
         raise CapacityError(STOPPING)
     level = await service.host.sandbox.level()
@@ -34,7 +34,7 @@ async def health(service: Served) -> dict[str, str]:
 
 
 @router.get("/metrics", tags=["Server"], response_class=PlainTextResponse)
-async def metrics(service: Served) -> PlainTextResponse:
+async def metrics(service: ServiceDep) -> PlainTextResponse:
     return PlainTextResponse(service.metrics.text(), media_type=MEDIA_TYPE)
 
 
@@ -44,7 +44,7 @@ async def metadata(request: Request) -> dict[str, str]:
 
 
 @router.get("/schema", tags=["Server"])
-def schema(service: Served) -> dict[str, Any]:
+def schema(service: ServiceDep) -> dict[str, Any]:
     # Not async, since the first call reads every codebase's manifest.
     return {
         "action": action_schema(),
@@ -65,7 +65,7 @@ class InSplit(BaseModel):
     split: Split
 
     def tasks(self, service: Service) -> list[dict[str, str]]:
-        """Each has `task_id` too, which is the option that resets to it."""
+        """Lists the split's tasks. Each also has `task_id`, which is the reset option that selects it."""
         return [{"task_id": entry.id, **entry.summary} for entry in service.host.library.select(self.split)]
 
 
@@ -87,22 +87,22 @@ _tasks = APIRouter(prefix="/{env_name}", tags=["Tasks"], dependencies=[Depends(_
 
 
 @_tasks.get("/splits")
-async def splits(service: Served) -> list[dict[str, str]]:
+async def splits(service: ServiceDep) -> list[dict[str, str]]:
     return [{"name": split, "type": split} for split in get_args(Split) if service.host.library.select(split)]
 
 
 @_tasks.post("/tasks")
-async def tasks(service: Served, request: InSplit) -> dict[str, Any]:
+async def tasks(service: ServiceDep, request: InSplit) -> dict[str, Any]:
     return {"tasks": request.tasks(service), "env_name": ENV_NAME}
 
 
 @_tasks.post("/num_tasks")
-async def num_tasks(service: Served, request: InSplit) -> dict[str, int]:
+async def num_tasks(service: ServiceDep, request: InSplit) -> dict[str, int]:
     return {"num_tasks": len(service.host.library.select(request.split))}
 
 
 @_tasks.post("/task")
-async def task(service: Served, request: OneTask) -> dict[str, Any]:
+async def task(service: ServiceDep, request: OneTask) -> dict[str, Any]:
     found = request.tasks(service)
     if not 0 <= request.index < len(found):
         raise BadInputError(f"The split {request.split!r} has {len(found)} tasks. Give an index below that, from 0.")
@@ -110,7 +110,7 @@ async def task(service: Served, request: OneTask) -> dict[str, Any]:
 
 
 @_tasks.post("/task_range")
-async def task_range(service: Served, request: TaskRange) -> dict[str, Any]:
+async def task_range(service: ServiceDep, request: TaskRange) -> dict[str, Any]:
     return {"tasks": request.tasks(service)[request.start : request.stop]}
 
 

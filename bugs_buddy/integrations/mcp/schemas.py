@@ -1,4 +1,4 @@
-"""The tools' arguments, with what a model is told of each, and the results that only the tools give."""
+"""Defines the tools' arguments, with the description that a model reads, and the results that only the tools give."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""How the commands of `buggy` open the project that they are run in."""
+"""Holds the options that the commands of `buggy` share, and opens the project that they are run in."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ ModelName = Annotated[
 
 
 class TakesModel(TyperCommand):
-    """A command whose `--model` may stand bare, which gives it "". Typer has no options with an optional value."""
+    """A command whose `--model` may have no value, which gives it "". Typer has no options with an optional value."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         bare = ["--model=" if each == "--model" else each for each in args]
@@ -32,7 +32,7 @@ class TakesModel(TyperCommand):
         return super().parse_args(ctx, args)
 
     def _lacks_argument(self, ctx: Any, args: list[str]) -> bool:
-        """As in `predict --model src`, where `src` is no model's name."""
+        """Whether `--model` swallowed a required argument, as in `predict --model src`."""
         given = self.make_parser(ctx).parse_args(list(args))[0]
         return any(each.required and not isinstance(given.get(each.name or ""), str) for each in self.params)
 
@@ -48,8 +48,13 @@ def with_debugger(work: Callable[[ProofDebugger], Awaitable[T]], file: Path | No
     return asyncio.run(run())
 
 
-def given(file: Path) -> Path:
-    """A path counts from the working folder, which may be below the project's root."""
+def any_file_in(place: Path) -> Path:
+    """A project is found from a file, so a folder is represented by any file in it."""
+    return next(place.iterdir(), place) if place.is_dir() else place
+
+
+def project_path(file: Path) -> Path:
+    """Makes a path that counts from the working folder valid from the project's root, which may be higher up."""
     from bugs_buddy.buggy.project.files import find_root
 
     return file if find_root(file) == Path.cwd().resolve() else file.absolute()
