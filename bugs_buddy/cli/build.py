@@ -1,8 +1,7 @@
-"""`bugs-buddy tasks build`."""
+"""The command `bugs-buddy tasks build`."""
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import time
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bugs_buddy.cli.common import Json, Ray, err, out, print_json
-from bugs_buddy.cli.tasks import OutPack, SplitOfProject, Tests
+from bugs_buddy.cli.tasks import OutPack, SplitOfProject, Tests, run_resumable
 from bugs_buddy.core.concurrency import cores
 from bugs_buddy.core.config import Settings
 from bugs_buddy.core.errors import BadInputError
@@ -21,7 +20,8 @@ from bugs_buddy.core.errors import BadInputError
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from bugs_buddy.factory.building.run import Report, Request, Tally
+    from bugs_buddy.factory.building.plans import BuildRequest
+    from bugs_buddy.factory.building.run import OnProgress, Tally
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -54,13 +54,13 @@ def build(
     as_json: Json = False,
 ) -> None:
     """Make proved tasks from a project with pytest tests. Run it again to go on after an interruption."""
-    from bugs_buddy.factory.building.run import Request
+    from bugs_buddy.factory.building.plans import BuildRequest
     from bugs_buddy.factory.projects.catalogue import catalogue as projects
 
     catalogue |= subset is not None
     if (from_history or split or tests) if catalogue else not sources:
         raise BadInputError("Give either a source, or --catalogue with none of --from-history, --split and --tests.")
-    common = Request("", None, split, seed, limit, per_function, effort, tests or (), from_history)
+    common = BuildRequest("", None, split, seed, limit, per_function, effort, tests or (), from_history)
     given = list(dict.fromkeys(sources or ()))
     if catalogue:
         listed = {each.source: each for each in projects([*map(Path, given)], subset)}.values()
@@ -68,35 +68,31 @@ def build(
         requests = [replace(common, **each.model_dump(include=fields), limit=limit or each.limit) for each in listed]
     else:
         requests = [replace(common, source=each) for each in given]
-    try:
-        tally, failed = asyncio.run(_build(requests, pack, jobs, ray))
-    except (KeyboardInterrupt, asyncio.CancelledError):
-        err.print("Interrupted. The tasks made so far are kept: run the same command to go on.")
-        raise typer.Exit(130) from None
+    tally, failed = run_resumable(_build(requests, pack, jobs, ray))
     rejected = dict(tally.rejected.most_common())
     if as_json:
         print_json({"tasks": tally.tasks, "rejected": rejected, **({"failed": failed} if requests[1:] else {})})
     else:
-        before = f" The same build had added {tally.held} before." * bool(tally.held)
+        before = f" The same build had added {tally.earlier} before." if tally.earlier else ""
         out.print(f"Added {tally.tasks} tasks to {pack}.{before}")
         if rejected:
             out.print("Rejected: " + ", ".join(f"{reason} {count}" for reason, count in rejected.items()) + ".")
-    raise typer.Exit(int(bool(failed)))
+    raise typer.Exit(1 if failed else 0)
 
 
 async def _build(
-    requests: list[Request], pack: Path, jobs: int | None, ray: str | None
+    requests: list[BuildRequest], pack: Path, jobs: int | None, ray: str | None
 ) -> tuple[Tally, dict[str, str]]:
     from rich.progress import Progress
 
-    from bugs_buddy.factory.building.hosts import build_at, this_machine
+    from bugs_buddy.factory.building.hosts import build_on, this_machine
 
     level, failed = Settings.from_environment().sandbox, {}
 
-    def watching(request: Request) -> contextlib.AbstractContextManager[Report]:
+    def watching(request: BuildRequest) -> contextlib.AbstractContextManager[OnProgress]:
         return _progress(bars, request.source if requests[1:] else "Building")
 
-    def on_failure(request: Request, error: BadInputError) -> None:
+    def on_failure(request: BuildRequest, error: BadInputError) -> None:
         if len(requests) == 1:
             raise error
         failed[request.source] = str(error)
@@ -104,25 +100,25 @@ async def _build(
 
     async with contextlib.AsyncExitStack() as stack:
         if ray is None:
-            sites = [stack.enter_context(this_machine(level, jobs or cores(), pack))]
+            hosts = [stack.enter_context(this_machine(level, jobs or cores(), pack))]
         else:
-            from bugs_buddy.integrations.ray.building import cluster_sites
+            from bugs_buddy.integrations.ray.building import cluster_hosts
             from bugs_buddy.integrations.ray.cluster import joined
 
             stack.enter_context(joined(ray))
-            sites = await stack.enter_async_context(cluster_sites(level, jobs, pack))
+            hosts = await stack.enter_async_context(cluster_hosts(level, jobs, pack))
         bars = stack.enter_context(Progress(console=err, disable=not err.is_terminal))
-        return await build_at(sites, requests, pack, watching, on_failure), failed
+        return await build_on(hosts, requests, pack, watching, on_failure), failed
 
 
 @contextlib.contextmanager
-def _progress(bars: Progress, name: str) -> Iterator[Report]:
-    """A bar on a terminal, and a line now and then in a log."""
+def _progress(bars: Progress, name: str) -> Iterator[OnProgress]:
+    """Shows a bar on a terminal, and otherwise prints a line now and then."""
     said_at, row = time.monotonic(), bars.add_task(f"{name}: preparing", total=None)
 
-    def report(done: int, total: int, tally: Tally) -> None:
+    def on_progress(done: int, total: int, tally: Tally) -> None:
         nonlocal said_at
-        text = f"{name}: {tally.held + tally.tasks} tasks" + ("" if total else ", built before")
+        text = f"{name}: {tally.earlier + tally.tasks} tasks" + ("" if total else ", built before")
         bars.update(row, description=text, completed=done, total=total)
         if not err.is_terminal and (done == total or time.monotonic() - said_at > _SECONDS_BETWEEN_LINES):
             err.print(f"{text}, {100 * done // total}% of the project" if total else text)
@@ -131,7 +127,7 @@ def _progress(bars: Progress, name: str) -> Iterator[Report]:
     if not err.is_terminal:
         err.print(f"{name}: preparing")
     try:
-        yield report
+        yield on_progress
     finally:
         if err.is_terminal and (last := next(each for each in bars.tasks if each.id == row)).total is not None:
             err.print(last.description)

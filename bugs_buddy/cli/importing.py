@@ -1,8 +1,7 @@
-"""`bugs-buddy tasks import`."""
+"""The command `bugs-buddy tasks import`."""
 
 from __future__ import annotations
 
-import asyncio
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,7 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from bugs_buddy.cli.common import Json, err, out, print_json
-from bugs_buddy.cli.tasks import OutPack, Tests
+from bugs_buddy.cli.tasks import OutPack, Tests, run_resumable
 from bugs_buddy.core.config import Settings
 from bugs_buddy.core.errors import counted
 from bugs_buddy.core.models import Split
@@ -36,11 +35,7 @@ def import_tasks(
     job = Import(
         ImportRequest(file, pack, Settings.from_environment().sandbox, patch_is, split, tests or ()), err.print
     )
-    try:
-        asyncio.run(job.run())
-    except (KeyboardInterrupt, asyncio.CancelledError):
-        err.print("Interrupted. The tasks made so far are kept: run the same command to go on.")
-        raise typer.Exit(130) from None
+    run_resumable(job.run())
     added, unproved = job.added.total(), job.added[UNPROVED]
     rejected = dict(Counter(each.reason for each in job.skipped.values()).most_common())
     if as_json:
@@ -50,4 +45,4 @@ def import_tasks(
         out.print(f"Added {counted(added, 'task')} to {pack}: {added - unproved} proved, {unproved} unproved.")
         if rejected:
             out.print("Skipped: " + ", ".join(f"{reason} {count}" for reason, count in rejected.items()) + ".")
-    raise typer.Exit(int(not added and "duplicate" not in rejected))
+    raise typer.Exit(0 if added or "duplicate" in rejected else 1)

@@ -1,11 +1,12 @@
-"""`bugs-buddy tasks`."""
+"""The commands of `bugs-buddy tasks` that list, show, export, add and verify tasks."""
 
 from __future__ import annotations
 
 import asyncio
 import json
+from collections.abc import Coroutine
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from bugs_buddy.packs.reading import Library
     from bugs_buddy.packs.task import Task
 
+T = TypeVar("T")
 app = group("List, inspect, make and verify tasks.")
 TaskId = Annotated[str, typer.Argument(metavar="ID")]
 OutPack = Annotated[Path, typer.Option("--out", metavar="PACK", help="The pack to add to, or to start.")]
@@ -27,6 +29,15 @@ SplitOfProject = Annotated[
     Split | None, typer.Option(help="By default, that of the project's other tasks, else train.")
 ]
 Tests = Annotated[list[str] | None, typer.Option(metavar="PATH", help="Use only these tests. Can be repeated.")]
+
+
+def run_resumable(work: Coroutine[None, None, T]) -> T:
+    """Runs a build or an import. If it is interrupted, this says how to go on."""
+    try:
+        return asyncio.run(work)
+    except (KeyboardInterrupt, asyncio.CancelledError):
+        err.print("Interrupted. The tasks made so far are kept: run the same command to go on.")
+        raise typer.Exit(130) from None
 
 
 def _library(packs: list[Path] | None) -> Library:
@@ -126,8 +137,8 @@ def add(
     draft = Draft(project, bug, report, witness, task_id, difficulty, split, tests or ())
 
     async def run() -> Task:
-        with open_bench(Settings.from_environment().sandbox) as bench:
-            return await add_task(bench, draft, pack, SigningKey.of_user(), lambda stage: err.print(f"{stage}..."))
+        with open_bench(Settings.from_environment().sandbox) as sandboxes:
+            return await add_task(sandboxes, draft, pack, SigningKey.of_user(), lambda stage: err.print(f"{stage}..."))
 
     task = asyncio.run(run())
     checks, set_aside = task.checks, task.served.layout.set_aside
@@ -165,6 +176,6 @@ def verify(packs: Packs = None, as_json: Json = False) -> None:
     if as_json:
         print_json({**counts, **({"unproved": unproved} if unproved else {}), "reasons": reasons})
     else:
-        caveat = f" Of those verified, {unproved} unproved: whole, but with no certificate to replay." * bool(unproved)
-        out.print(f"{len(whole)} verified, {len(reasons)} failed.{caveat}")
-    raise typer.Exit(int(bool(reasons)))
+        caveat = f" Of those verified, {unproved} unproved: whole, but with no certificate to replay."
+        out.print(f"{len(whole)} verified, {len(reasons)} failed.{caveat if unproved else ''}")
+    raise typer.Exit(1 if reasons else 0)

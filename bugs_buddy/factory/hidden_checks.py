@@ -1,4 +1,4 @@
-"""Orders the search for a part's hidden checks, and keeps those that depend on nothing but the code."""
+"""Runs the sandbox's search for a part's hidden checks, and keeps those that depend on nothing but the code."""
 
 from __future__ import annotations
 
@@ -22,7 +22,8 @@ from bugs_buddy.factory.guest.messages import CheckEffort, CheckSearch, Chosen, 
 from bugs_buddy.factory.guest.unchecked import REFUSAL
 from bugs_buddy.factory.parts import Part, module_of
 from bugs_buddy.factory.recording import sources_of
-from bugs_buddy.factory.validation import Bench
+from bugs_buddy.factory.rejection import Rejected
+from bugs_buddy.factory.validation import Sandboxes
 from bugs_buddy.languages.python.guest.swapping import Replacement
 from bugs_buddy.languages.python.mutations import Hints, Module, Mutation, mutations_at
 from bugs_buddy.languages.python.symbols import symbols_of
@@ -33,54 +34,55 @@ from bugs_buddy.proof.prove.specify import target_of
 from bugs_buddy.proof.specification import Specification
 from bugs_buddy.sandbox import Limits
 
-_SEARCHING = Limits(cpu_seconds=120, idle_seconds=30, output_bytes=16 << 20)
-_SETTLING = Limits(cpu_seconds=3, idle_seconds=1)  # A fifth of what a fix gets, so that a slower right one passes.
-_MOST_SETTLING_ROUNDS = 6
+_SEARCH_LIMITS = Limits(cpu_seconds=120, idle_seconds=30, output_bytes=16 << 20)
+_STABILITY_LIMITS = Limits(
+    cpu_seconds=3, idle_seconds=1
+)  # A fifth of what a fix gets, so that a slower right one passes.
+_MOST_ROUNDS = 6
+_UNCOMPARABLE = (
+    "The faulty code gives {}, which hidden checks cannot compare, so a wrong fix could pass. Put the bug in code "
+    "whose public callers give data: numbers, texts, collections or arrays of up to a million items, or objects that "
+    "have public attributes or can be pickled."
+)
 _CALLED_AS = {"property": "property", "cached_property": "property", "classmethod": "classmethod"}
 
 
-class UncomparableError(BadInputError):
-    """The faulty code gives something that hidden checks cannot compare."""
-
-    def __init__(self, what: str) -> None:
-        super().__init__(
-            f"The faulty code gives {what}, which hidden checks cannot compare, so a wrong fix could pass. Put the "
-            "bug in code whose public callers give data: numbers, texts, collections or arrays of up to a million "
-            "items, or objects that have public attributes or can be pickled."
-        )
-        self.reason = f"uncomparable ({what})"
-
-
 @dataclass(frozen=True)
-class Hardened:
+class CheckSet:
+    """The hidden checks of one part, with what the search learned about each bug."""
+
     checks: HiddenChecks
     found: Found
     strength: float
     """The share of the mutants that some check tells from the healthy code."""
     chosen: list[Chosen]
-    """The public ones, then the direct ones."""
+    """The public checks, then the direct ones. `expected` has the healthy code's behaviour in each."""
     expected: list[Behaviour]
 
-    def showing(self, bug: int) -> tuple[list[Script], list[Behaviour]]:
-        places = [at for at, each in enumerate(self.chosen) if bug in each.shows]
-        return [self.chosen[at].check.steps(self.found.scripts) for at in places], [self.expected[at] for at in places]
+    def exposing(self, bug: int) -> tuple[list[Script], list[Behaviour]]:
+        """Returns the scripts of the checks that expose a bug, and what the healthy code does in each."""
+        numbers = [at for at, each in enumerate(self.chosen) if bug in each.shows]
+        return [self.chosen[at].check.steps(self.found.scripts) for at in numbers], [
+            self.expected[at] for at in numbers
+        ]
 
 
 @dataclass(frozen=True)
 class CheckSpec:
-    """What to make checks for."""
+    """Says which code and which bugs to make checks for."""
 
     codebase: Codebase
     part: Part
     reaching: list[int]
-    """The codebase's scripts that get there."""
+    """The numbers of the codebase's scripts that reach the part."""
     bugs: list[Mutant]
     effort: CheckEffort
     examples: int = 0
+    """How many of the bugs to find an example for."""
     own: Sequence[Script] = ()
     """Scripts that the codebase lacks, such as a witness's."""
     served: Workspace | None = None
-    """If there is one bug: its signature is the one that an agent sees."""
+    """The buggy code, if there is only one bug. Direct calls follow its signature, which is the one an agent sees."""
     seed: int = 0
 
 
@@ -92,50 +94,53 @@ def mutant_of(module: Module, mutation: Mutation) -> Mutant:
     return Mutant([variant], sorted(next(here, ())))
 
 
-async def harden(bench: Bench, job: CheckSpec, seeded_runs: int) -> Hardened | None:
-    """None if the code takes the sandbox down, or its results vary. Raises if they cannot be compared."""
-    healthy, scripts, rng = job.codebase.healthy, job.codebase.scripts, Random(job.seed)
-    others = sorted(set(range(len(scripts))) - set(job.reaching))
-    recorded = job.reaching[: job.effort.recorded] + rng.sample(others, min(len(others), job.effort.elsewhere.checks))
-    function, target = await asyncio.to_thread(direct_calls, job.served or healthy, healthy, job.part)
-    order = CheckSearch(
-        scripts=[scripts[at] for at in recorded] + list(job.own),
-        direct=list(_constant_reads(healthy, job.part)),
+async def find_checks(sandboxes: Sandboxes, spec: CheckSpec, seeded_runs: int) -> CheckSet | None:
+    """Returns None if the code kills the sandbox or its results vary. Raises `Rejected` if they cannot be compared."""
+    healthy, scripts, rng = spec.codebase.healthy, spec.codebase.scripts, Random(spec.seed)
+    others = sorted(set(range(len(scripts))) - set(spec.reaching))
+    recorded = spec.reaching[: spec.effort.recorded] + rng.sample(
+        others, min(len(others), spec.effort.elsewhere.checks)
+    )
+    function, target = await asyncio.to_thread(direct_calls, spec.served or healthy, healthy, spec.part)
+    search = CheckSearch(
+        scripts=[scripts[at] for at in recorded] + list(spec.own),
+        direct=list(_constant_reads(healthy, spec.part)),
         sources=sources_of(healthy),
-        modules=sorted({healthy.layout.module_name(path) for path, _, _ in job.part.own + job.part.spans}),
-        spans=job.part.spans,
-        mutants=await asyncio.to_thread(_mutants, healthy, job, rng),
-        bugs=job.bugs,
-        examples=job.examples,
-        effort=job.effort,
-        seed=job.seed,
-        own=len(job.own),
+        modules=sorted({healthy.layout.module_name(path) for path, _, _ in spec.part.own + spec.part.spans}),
+        spans=spec.part.spans,
+        mutants=await asyncio.to_thread(_mutants, healthy, spec, rng),
+        bugs=spec.bugs,
+        examples=spec.examples,
+        effort=spec.effort,
+        seed=spec.seed,
+        own=len(spec.own),
         function=function,
         target=target,
     )
     run = await run_search(
-        bench.sandbox, healthy, lambda shunned: ChooseChecks(replace(order, shunned=shunned)), _SEARCHING
+        sandboxes.main, healthy, lambda shunned: ChooseChecks(replace(search, shunned=shunned)), _SEARCH_LIMITS
     )
     found = run.value
     if found and (reason := found.refused.get(0, "")).startswith(REFUSAL):
-        raise UncomparableError(reason.removeprefix(REFUSAL))
-    settled = found and await _settled(bench, healthy, found, seeded_runs, -1 if job.examples else 1)
-    if not found or not settled:
+        what = reason.removeprefix(REFUSAL)
+        raise Rejected(f"uncomparable ({what})", _UNCOMPARABLE.format(what))
+    stable = found and await _stable_checks(sandboxes, healthy, found, seeded_runs, -1 if spec.examples else 1)
+    if not found or not stable:
         return None
-    chosen, expected = settled
-    strength = 1 - len(found.survivors) / max(len(order.mutants) + len(order.bugs), 1)
-    return Hardened(_stored(chosen, found, recorded, len(scripts)), found, strength, chosen, expected)
+    chosen, expected = stable
+    strength = 1 - len(found.survivors) / max(len(search.mutants) + len(search.bugs), 1)
+    return CheckSet(_stored(chosen, found, recorded, len(scripts)), found, strength, chosen, expected)
 
 
-def _mutants(healthy: Workspace, job: CheckSpec, rng: Random) -> list[Mutant]:
-    """The wrong fixes that a person would most likely write."""
-    taken, found = {each.variants[0] for each in job.bugs}, []
-    for path, first, last in job.part.own:
+def _mutants(healthy: Workspace, spec: CheckSpec, rng: Random) -> list[Mutant]:
+    """Draws the wrong fixes that a person would most likely write. The checks should catch them too."""
+    taken, found = {each.variants[0] for each in spec.bugs}, []
+    for path, first, last in spec.part.own:
         module = module_of(healthy, path)
         found += [(module, each) for each in mutations_at(module, range(first, last + 1), Hints())]
     found.sort(key=lambda pair: rng.expovariate(1) * pair[1].oddity ** 2)
     mutants = (mutant_of(*pair) for pair in found)
-    return list(itertools.islice((each for each in mutants if each.variants[0] not in taken), job.effort.mutants))
+    return list(itertools.islice((each for each in mutants if each.variants[0] not in taken), spec.effort.mutants))
 
 
 def direct_calls(served: Workspace, healthy: Workspace, part: Part) -> tuple[Function | None, Target | None]:
@@ -159,7 +164,7 @@ def direct_calls(served: Workspace, healthy: Workspace, part: Part) -> tuple[Fun
 
 
 def _constant_reads(healthy: Workspace, part: Part) -> Iterator[Script]:
-    """A public number, or table of numbers, must itself be mended. Other values have many right spellings."""
+    """Yields checks that read a public number, or table of numbers. Other constants have many right spellings."""
     for path, first, _ in part.own:
         module = module_of(healthy, path)
         classes = [each for each in module.tree.body if isinstance(each, ast.ClassDef)]
@@ -178,29 +183,29 @@ def _constant_reads(healthy: Workspace, part: Part) -> Iterator[Script]:
                         yield [f"from {home} import {dotted.partition('.')[0]}", f"_0 = {read}"]
 
 
-async def _settled(
-    bench: Bench, healthy: Workspace, found: Found, seeded_runs: int, direction: int
+async def _stable_checks(
+    sandboxes: Sandboxes, healthy: Workspace, found: Found, seeded_runs: int, step: int
 ) -> tuple[list[Chosen], list[Behaviour]] | None:
-    """Drops checks until the rest are quick, and give the same results whatever the luck, run in that direction."""
+    """Drops checks until the rest are quick, and agree under other seeds. A `step` of -1 runs them in reverse."""
     chosen = sorted(found.checks, key=lambda each: each.is_direct)
-    for _ in range(_MOST_SETTLING_ROUNDS):
+    for _ in range(_MOST_ROUNDS):
         scripts = [each.check.steps(found.scripts) for each in chosen]
         if not scripts:
             return [], []
-        others = bench.seeded_runs(seeded_runs + 1)[1:]
+        others = sandboxes.seeded_runs(seeded_runs + 1)[1:]
         runs = await asyncio.gather(
             *(
-                replay(each, healthy, scripts[::direction], seed_and_clock.seed + 1, _SETTLING)
+                replay(each, healthy, scripts[::step], seed_and_clock.seed + 1, _STABILITY_LIMITS)
                 for each, seed_and_clock in others
             )
         )
         finished = all(run.value is not None for run in runs)
-        expected = await expected_behaviour(bench.sandbox, healthy, scripts) if finished else None
+        expected = await expected_behaviour(sandboxes.main, healthy, scripts) if finished else None
         if expected is None:
             median = statistics.median(each.cost for each in chosen)
             chosen = [each for each in chosen if each.cost < median]
             continue
-        unstable = {at for run in runs for at in disagreements(expected, (run.value or [])[::direction])}
+        unstable = {at for run in runs for at in disagreements(expected, (run.value or [])[::step])}
         if not unstable:
             return chosen, expected
         chosen = [each for at, each in enumerate(chosen) if at not in unstable]
@@ -208,12 +213,13 @@ async def _settled(
 
 
 def _stored(chosen: list[Chosen], found: Found, recorded: list[int], first_own: int) -> HiddenChecks:
+    """Puts the checks in the pack's form, where new scripts are numbered after the codebase's, from `first_own`."""
     lengths: dict[int, int] = {}
     for each in (each.check for each in chosen if each.check.script >= len(recorded)):
         lengths[each.script] = max(each.length, lengths.get(each.script, 0))
-    places = dict(enumerate(recorded)) | {script: first_own + at for at, script in enumerate(lengths)}
+    numbers = dict(enumerate(recorded)) | {script: first_own + at for at, script in enumerate(lengths)}
     public, direct = (
-        [each.check._replace(script=places[each.check.script]) for each in chosen if each.is_direct == kind]
+        [each.check._replace(script=numbers[each.check.script]) for each in chosen if each.is_direct == kind]
         for kind in (False, True)
     )
     own = [found.scripts[script][:length] for script, length in lengths.items()]

@@ -1,4 +1,4 @@
-"""Reads the three files that a task's author writes: the bug, the report and the witness."""
+"""Supplies a bug that an author wrote: it reads their diff, their report and their witness."""
 
 from __future__ import annotations
 
@@ -9,9 +9,11 @@ from pathlib import Path
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.patching import apply_diff
 from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.fault import Fault
 from bugs_buddy.env.tools.base import MAX_SNIPPET_CHARS
 from bugs_buddy.languages.python.statements import compile_error
 from bugs_buddy.packs.format import Report
+from bugs_buddy.packs.task import reference_for
 
 MAX_INPUT_BYTES = 200_000
 _FENCED_TRACEBACK = re.compile(r"^```[\w-]*\n(Traceback \(most recent call last\):\n.*?)\n```$\n*", re.M | re.S)
@@ -56,3 +58,15 @@ def parse_witness(text: str) -> str:
 
 def apply_bug(healthy: Workspace, diff: str) -> Workspace:
     return apply_diff(healthy, diff, "bug", _HOW_TO_DIFF)
+
+
+def fault_in(healthy: Workspace, diff: str) -> Fault:
+    """Applies the diff, and refuses one that does not compile or that changes no statement."""
+    served = apply_bug(healthy, diff)
+    fault = Fault(served, reference_for(served, healthy))
+    for path in fault.paths:
+        if error := compile_error(healthy, path) or compile_error(served, path):
+            raise BadInputError(f"The code must compile, with the bug and without it: {error}.")
+    if not fault.changes:
+        raise BadInputError("The bug changes no statement in the project's source. Tests and comments don't count.")
+    return fault

@@ -1,4 +1,4 @@
-"""Names for codebases and tasks. They come from content, so a build can tell what a pack already has."""
+"""Names codebases and tasks by their content, so that a build can tell what a pack already has."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ def tidy_name(name: str) -> str:
 
 
 def codebase_name(project: str, healthy: Workspace, *more: str) -> str:
-    return f"{project}-{_short_hash(8, healthy.digest, repr(healthy.layout), *more)}"
+    return f"{project}-{short_hash(8, healthy.digest, repr(healthy.layout), *more)}"
 
 
 def name_in(pack: Pack | None, codebase: str) -> str:
-    """The same files may have come to the pack under another project's name."""
+    """Returns the pack's name for the codebase, since the same files may have come under another project's name."""
     suffix = codebase.removeprefix(project_of(codebase))
     return next((each for each in (pack.index.codebases if pack else ()) if each.endswith(suffix)), codebase)
 
@@ -30,11 +30,12 @@ def project_of(codebase: str) -> str:
 
 
 def task_id_of(project: str, healthy: Workspace, buggy: Workspace) -> str:
-    """It says nothing of the bug's place or kind, and neither does the order of ids."""
-    return f"{project}-{_short_hash(10, healthy.digest, buggy.digest)}"
+    """Returns an id that says nothing of the bug's place or kind. Neither does the order of such ids."""
+    return f"{project}-{short_hash(10, healthy.digest, buggy.digest)}"
 
 
 def split_for(pack: Pack | None, project: str, asked: Split | None) -> Split:
+    """Returns the split for a project's new tasks. All of a project's tasks must be in one split."""
     splits = {each.split for each in pack.index.tasks if project_of(each.codebase) == project} if pack else set()
     if asked and splits - {asked}:
         raise BadInputError(
@@ -44,5 +45,5 @@ def split_for(pack: Pack | None, project: str, asked: Split | None) -> Split:
     return asked or min(splits, default="train")
 
 
-def _short_hash(length: int, *parts: str) -> str:
-    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:length]
+def short_hash(length: int, *parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:length]

@@ -1,4 +1,4 @@
-"""A codebase in the parts that tasks are made for: each function or constant has one set of hidden checks."""
+"""Splits a codebase into parts, each a function or a constant. The bugs in one part share their hidden checks."""
 
 from __future__ import annotations
 
@@ -21,9 +21,9 @@ from bugs_buddy.languages.python.statements import FUNCTIONS, first_line
 @dataclass(frozen=True)
 class Part:
     own: list[Span]
-    """Its text, in the healthy code."""
+    """The lines that define it, in the healthy code."""
     spans: list[Span]
-    """The functions in which it acts. For a constant, those that name it."""
+    """The functions that it can affect: itself, or for a constant, those that name it."""
     function: Symbol | None
     statements: int = 1
 
@@ -34,7 +34,7 @@ def module_of(workspace: Workspace, path: str) -> Module:
 
 
 def _outermost(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, ast.stmt]]:
-    """Functions and assignments that no function holds, with their dotted names."""
+    """Yields the functions and assignments that are not inside a function, with their dotted names."""
     for child in ast.iter_child_nodes(node):
         match child:
             case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):
@@ -48,7 +48,7 @@ def _outermost(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, ast.stmt]
 
 
 def parts_of(healthy: Workspace) -> list[Part]:
-    """Those of the library itself."""
+    """Returns the parts of the library's own files."""
     return _parts(healthy, list(filter(healthy.layout.is_library, healthy.files)))
 
 
@@ -77,7 +77,7 @@ def _count_statements(function: ast.stmt) -> int:
 
 
 def part_of(fault: Fault) -> Part:
-    """All that a given bug touches."""
+    """Returns one part that covers everything that a bug changes."""
     healthy, own, spans = fault.reference, list[Span](), list[Span]()
     sources = [path for path in healthy.files if healthy.layout.is_library(path) or path in fault.paths]
     parts = _parts(healthy, sources)

@@ -1,89 +1,76 @@
-"""Shows that a witness tells a bug from the healthy code, and that neither depends on luck."""
+"""The pair of sandboxes that tasks are made in, and a cache of their runs."""
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
+from bugs_buddy.checks.guest.jobs import Replay, RunWitness
 from bugs_buddy.core.config import SandboxLevel
-from bugs_buddy.core.errors import BadInputError, shortened
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.env.grading.fault import Fault
-from bugs_buddy.env.grading.twins import builds_of
-from bugs_buddy.env.grading.witness import passed, run_witness, witness_flaw
-from bugs_buddy.languages.python.suite import run_suite
-from bugs_buddy.sandbox import Runner, Sandbox, SeedAndClock
+from bugs_buddy.languages.python.guest.jobs import RunTests
+from bugs_buddy.sandbox import Job, Limits, Run, Runner, Sandbox, SeedAndClock
+from bugs_buddy.sandbox.cache import ResultCache
 
-_BUGGY_RUNS, _WITNESS_RUNS = 3, 10
+T = TypeVar("T")
 _CLOCK_STEP_NS = 1_234_567_891  # Odd in every unit, and small enough to stay on the same day.
-_MOST_TESTS_NAMED = 5
+_CACHE_MEGABYTES = 20
+_DEFAULT_LIMITS, _DEFAULT_SEED_AND_CLOCK = Limits(), SeedAndClock()
 
 
 @dataclass(frozen=True)
-class Bench:
-    """Two sandboxes, since a parent's string hashes are fixed when it starts."""
+class Sandboxes:
+    """A sandbox's hash seed is fixed when it starts, so it takes two to show that nothing depends on hash order."""
 
-    sandbox: Runner
+    main: Runner
     rehashed: Runner
 
     def seeded_runs(self, count: int) -> list[tuple[Runner, SeedAndClock]]:
-        """Ways to run that differ in randomness, clock and hash order. The first is an episode's."""
+        """Returns ways to run that differ in randomness, clock and hash order. The first is the way an episode runs."""
         epoch = SeedAndClock().epoch_ns or 0
-        sandboxes = self.sandbox, self.rehashed
+        sandboxes = self.main, self.rehashed
         return [(sandboxes[each % 2], SeedAndClock(each, epoch + each * _CLOCK_STEP_NS)) for each in range(count)]
+
+    def caching(self, healthy: Workspace) -> Sandboxes:
+        """Returns the same sandboxes, with a cache for the runs that one codebase's tasks repeat."""
+        return Sandboxes(CachingRunner(self.main, healthy), self.rehashed)
 
 
 @contextlib.contextmanager
-def open_bench(weakest: SandboxLevel) -> Iterator[Bench]:
+def open_bench(weakest: SandboxLevel) -> Iterator[Sandboxes]:
     with contextlib.closing(Sandbox(weakest)) as sandbox, contextlib.closing(Sandbox(weakest, hash_seed=1)) as rehashed:
-        yield Bench(sandbox, rehashed)
+        yield Sandboxes(sandbox, rehashed)
 
 
-async def prove_bug(bench: Bench, fault: Fault, witness: str) -> str:
-    """Returns how the witness fails on the buggy code."""
-    builds = await asyncio.to_thread(builds_of, fault)
-    outcomes = []
-    for sandbox, seed_and_clock in bench.seeded_runs(_WITNESS_RUNS):
-        each = (
-            run_witness(sandbox, builds.workspace, witness, build, seed_and_clock)
-            for build in (builds.buggy, builds.reference)
+class CachingRunner:
+    """Wraps a sandbox. All of a codebase's tasks have the same healthy code, so most runs on that are repeats."""
+
+    def __init__(self, sandbox: Runner, healthy: Workspace) -> None:
+        self._sandbox, self._healthy = sandbox, healthy
+        self._runs = ResultCache(_CACHE_MEGABYTES)
+        self._replays = ResultCache(_CACHE_MEGABYTES)  # Replays are large, and would crowd out the rest.
+
+    async def run(
+        self,
+        workspace: Workspace,
+        job: Job[T],
+        limits: Limits = _DEFAULT_LIMITS,
+        seed_and_clock: SeedAndClock = _DEFAULT_SEED_AND_CLOCK,
+    ) -> Run[T]:
+        if isinstance(job, Replay) and self._has_healthy_source(workspace):
+            workspace = self._healthy  # Scripts never import tests.
+        work = functools.partial(self._sandbox.run, workspace, job, limits, seed_and_clock)
+        is_repeated = isinstance(job, RunWitness) or (
+            isinstance(job, RunTests | Replay) and self._has_healthy_source(workspace)
         )
-        outcomes.append(await asyncio.gather(*each))
-        if any(run.value is None for run in outcomes[-1]):
-            break
-    buggy, healthy = outcomes[0]
-    if len({(passed(one), passed(other)) for one, other in outcomes}) > 1:
-        raise BadInputError("The witness's results vary between runs. Take randomness, time and hash order out of it.")
-    if healthy.value and healthy.value.error:
-        raise BadInputError(
-            f"The witness does not tell buggy from healthy: it fails on the healthy code, with {healthy.value.error}"
-        )
-    if flaw := await witness_flaw(bench.sandbox, builds, witness):
-        raise BadInputError(f"The witness does not tell buggy from healthy. {flaw}")
-    await same_outcomes(bench, fault.served, _BUGGY_RUNS, "the tests on the buggy code")
-    assert buggy.value and buggy.value.error
-    return buggy.value.error
+        if not is_repeated:
+            return await work()
+        # The grader runs the same tests under looser limits, and can use this result.
+        key = job, workspace.digest, seed_and_clock, None if isinstance(job, RunTests) else limits
+        return await (self._replays if isinstance(job, Replay) else self._runs).get(key, work)
 
-
-async def same_outcomes(bench: Bench, workspace: Workspace, count: int, subject: str) -> None:
-    runs = await asyncio.gather(
-        *(
-            run_suite(each, workspace, seed_and_clock=seed_and_clock)
-            for each, seed_and_clock in bench.seeded_runs(count)
-        )
-    )
-    results = [run.value.outcomes if run.value else {"the whole run": run.ending} for run in runs]
-    # An id may hold a random parameter, so only those that fail somewhere matter.
-    failed = {test for each in results for test, outcome in each.items() if outcome not in ("passed", "skipped")}
-    if varying := {test for test in failed if len({each.get(test) for each in results}) > 1}:
-        raise BadInputError(
-            f"The results of {subject} vary between runs: {named_tests(varying)}. Take randomness, time and hash order "
-            "out of them, or choose others with --tests."
-        )
-
-
-def named_tests(tests: set[str]) -> str:
-    more = f" and {len(tests) - _MOST_TESTS_NAMED} more" * (len(tests) > _MOST_TESTS_NAMED)
-    return ", ".join(shortened(test, 120) for test in sorted(tests)[:_MOST_TESTS_NAMED]) + more
+    def _has_healthy_source(self, workspace: Workspace) -> bool:
+        return not any(map(workspace.layout.is_source, workspace.changed_since(self._healthy)))

@@ -1,4 +1,4 @@
-"""Replays a stored task's certificate and answer."""
+"""Runs `tasks verify`, which checks a stored task's certificate and grades its own answer."""
 
 from __future__ import annotations
 
@@ -7,26 +7,14 @@ import hashlib
 
 from bugs_buddy.core.edits import Edit, apply_edits
 from bugs_buddy.core.errors import PackError
-from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.grader import Accusation, Grader, answer_to, score
 from bugs_buddy.env.host import Host
 from bugs_buddy.packs.task import Task
-from bugs_buddy.proof.certificate import Claim, verified_claim
-
-
-def claim_for(served: Workspace, witness: str, observed: str) -> Claim:
-    specification = {"witness": "passes on the healthy code"}
-    return Claim(
-        source_sha256=served.digest,
-        specification=specification,
-        inputs={"witness": witness},
-        oracle="witness",
-        observed=observed,
-    )
+from bugs_buddy.proof.certificate import verified_claim
 
 
 async def answer_flaw(grader: Grader) -> str | None:
-    """Grading the answer also replays the witness on both sides of the bug."""
+    """Says why the task's own answer does not score 1, if it does not. Grading also runs the witness on both sides."""
     answer = answer_to(grader.task, grader.fault)
     fixed = apply_edits(grader.task.served, [Edit(**edit) for edit in answer.get("edits", ())])
     grade = await grader.grade(Accusation(answer["filename"], answer["line"]), answer.get("witness"), fixed)
@@ -34,7 +22,7 @@ async def answer_flaw(grader: Grader) -> str | None:
 
 
 def _places_flaw(task: Task) -> str | None:
-    """An unproved task has nothing to replay, so it can only be shown to be whole."""
+    """An unproved task has nothing to run, so only its files and its answer's place are checked."""
     files, places = task.served.files, task.record.places
     if changed := [path for path, file in files.items() if hashlib.sha256(file.data).hexdigest() != file.digest]:
         return f"its file {changed[0]} has been changed."
@@ -44,6 +32,7 @@ def _places_flaw(task: Task) -> str | None:
 
 
 async def task_flaw(host: Host, task_id: str) -> str | None:
+    """Says what is wrong with a stored task, or returns None if it is sound."""
     try:
         task = (await host.grader(task_id)).task
         if task.summary.is_location_only:
@@ -53,6 +42,6 @@ async def task_flaw(host: Host, task_id: str) -> str | None:
             return "its certificate is not signed by any of the pack's keys."
         if claim.source_sha256 != task.served.digest or claim.inputs != {"witness": task.record.witness}:
             return "its certificate is for other code, or another witness."
-        return await answer_flaw(Grader(host.sandbox, task))  # With no cache, so that nothing is taken on trust.
+        return await answer_flaw(Grader(host.sandbox, task))  # A new grader has no cached results.
     except PackError as error:
         return str(error)

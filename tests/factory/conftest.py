@@ -1,7 +1,7 @@
 import pytest
 
 from bugs_buddy.factory.adding import add_task
-from bugs_buddy.factory.validation import Bench
+from bugs_buddy.factory.validation import Sandboxes
 from bugs_buddy.proof.certificate import SigningKey
 from bugs_buddy.sandbox import Sandbox
 
@@ -9,4 +9,4 @@ from bugs_buddy.sandbox import Sandbox
 @pytest.fixture(scope="session")
 async def add(sandbox):
     async with Sandbox(await sandbox.level(), hash_seed=1) as rehashed:
-        yield lambda draft, out: add_task(Bench(sandbox, rehashed), draft, out, SigningKey())
+        yield lambda draft, out: add_task(Sandboxes(sandbox, rehashed), draft, out, SigningKey())

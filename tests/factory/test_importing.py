@@ -10,7 +10,8 @@ from bugs_buddy.factory.bug_sources.comments import commented_like
 from bugs_buddy.factory.bug_sources.imported import fault_of
 from bugs_buddy.factory.importing.places import places_of
 from bugs_buddy.factory.importing.repositories import source_named
-from bugs_buddy.factory.importing.rows import Skipped, read_rows
+from bugs_buddy.factory.importing.rows import read_rows
+from bugs_buddy.factory.rejection import Rejected
 from tests.factory.rows import BUG, BUGGY, PRICES, commit, written
 from tests.factory.shop import SHOP
 from tests.support import diff_of, line_of, workspace
@@ -190,7 +191,7 @@ def test_a_swe_smith_candidate_is_fetched_from_its_mirror_unless_it_is_here(tmp_
 )
 def test_rows_are_found_however_the_json_is_laid_out(tmp_path, text, found):
     rows = read_rows(written(tmp_path / "rows", text), None)
-    assert [(line, row.reason if isinstance(row, Skipped) else row.id) for line, row in rows] == found
+    assert [(line, row.reason if isinstance(row, Rejected) else row.id) for line, row in rows] == found
 
 
 def test_a_file_that_is_not_utf8_is_refused_whole(tmp_path):

@@ -1,4 +1,4 @@
-"""A model that writes a bug often says so beside it. This gives the buggy code the healthy code's comments."""
+"""Gives buggy code the healthy code's comments, since a model that writes a bug often says so beside it."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ class _Line(NamedTuple):
     """The comments and blank lines before it."""
     code: str
     comment: str
-    """With the spaces before it."""
+    """The comment at its end, with the spaces before that."""
 
 
 def commented_like(healthy: str, buggy: str) -> str:
-    """Both must compile. Blank lines are put back too, since a lost one marks the place as well."""
+    """Both texts must compile. Blank lines are put back too, since a lost one would also mark the bug's place."""
     (old, ending), (new, _) = _lines(healthy), _lines(buggy)
     lines: list[_Line] = []
     for tag, start, end, new_start, new_end in line_changes([e.code for e in old], [e.code for e in new]):
@@ -32,16 +32,19 @@ def commented_like(healthy: str, buggy: str) -> str:
         known_above = {"", *(text.strip() for each in gone[1:] for text in each.above)}
         for at, (above, code, comment) in enumerate(new[new_start:new_end]):
             kept = gone[0].above if gone and not at else [each for each in above if each.strip() in known_above]
-            lines.append(_Line(kept, code, comment * any(comment == each.comment for each in gone)))
+            is_known = any(comment == each.comment for each in gone)
+            lines.append(_Line(kept, code, comment if is_known else ""))
     texts = [text for each in lines for text in (*each.above, each.code + each.comment)]
-    result = "\n".join([*texts, *ending]) + "\n" * healthy.endswith("\n")
+    result = "\n".join([*texts, *ending])
+    if healthy.endswith("\n"):
+        result += "\n"
     # A line that was code can now be inside a string, or after a backslash.
     ours, theirs = (tree and ast.dump(tree) for tree in map(parse_python, (result, buggy)))
     return result if ours == theirs else buggy
 
 
 def _lines(text: str) -> tuple[list[_Line], list[str]]:
-    """Those with code, and what follows the last."""
+    """Returns the lines that have code, and the comments and blank lines after the last of them."""
     with_code, comments = set[int](), dict[int, int]()
     for token in tokenize.generate_tokens(io.StringIO(text).readline):
         if token.type == tokenize.COMMENT:

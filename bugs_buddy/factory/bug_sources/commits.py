@@ -24,13 +24,15 @@ _OTHER_WORK = re.compile(
 
 @dataclass(frozen=True)
 class Commit:
+    """A fix, with the paths of the library files and the test files that it changes."""
+
     id: str
     library: list[str]
     tests: list[str]
 
 
 def small_fixes(folder: Path) -> list[Commit]:
-    """The newest first. Only their messages and sizes are looked at."""
+    """Returns the commits that look like small fixes, by their messages and sizes alone, with the newest first."""
     options = ("--no-merges", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-show-signature", "--relative")
     try:
         log = run_git(folder, "log", *options, f"-{_MOST_COMMITS}", "--format=%x01%H %P%x02%s", "--numstat", "-z")
@@ -47,11 +49,16 @@ def small_fixes(folder: Path) -> list[Commit]:
         is_fix = _FIXES.search(subject) or not _OTHER_WORK.match(subject)
         if is_small and is_fix and len(ids.split()) == 2 and any(path.endswith(".py") for path in tests):
             found.append(Commit(ids.split()[0], library, tests))
+    if not found:
+        raise BadInputError(
+            "The history has no small fix: no commit changes up to 30 lines in one or two files of the library, "
+            "together with a test. If the clone is shallow, fetch the rest."
+        )
     return found
 
 
 def files_at(folder: Path, revision: str, blobs: dict[str, File] | None = None) -> dict[str, File]:
-    """Plain files only, read with no checkout, which could run a filter. `blobs` carries them over to the next call."""
+    """Reads a revision's plain files with no checkout, which could run a filter. `blobs` is a cache between calls."""
     listing = run_git(folder, "ls-tree", "-rlz", revision).decode(errors="replace")
     rows = re.findall(r"(?:^|\0)100\d+ blob (\w+) +(\d+)\t([^\0]+)", listing)
     rows = [row for row in rows if int(row[1]) <= _LARGEST_FILE and _stays_inside(row[2])]

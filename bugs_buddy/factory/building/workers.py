@@ -1,4 +1,4 @@
-"""A process for each core, each with sandboxes of its own."""
+"""Runs a build's steps in a pool of processes, each with sandboxes of its own."""
 
 from __future__ import annotations
 
@@ -24,11 +24,11 @@ from bugs_buddy.core.errors import SandboxError
 from bugs_buddy.core.garbage_collection import collect_rarely
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.witness import run_witness
-from bugs_buddy.factory.validation import Bench, open_bench
+from bugs_buddy.factory.validation import Sandboxes, open_bench
 
 T = TypeVar("T")
-_bench: Bench
-_held, _closing = contextlib.ExitStack(), threading.Lock()
+_sandboxes: Sandboxes
+_resources, _closing = contextlib.ExitStack(), threading.Lock()
 
 
 class Workers:
@@ -38,9 +38,9 @@ class Workers:
         # Workers leave when this pipe closes, so none outlives a build that was killed.
         theirs, self._lifeline = context.Pipe(duplex=False)
         self._pool = ProcessPoolExecutor(count, context, _start, (weakest, theirs))
-        self.held = contextlib.ExitStack()
-        """For what must last as long as they do."""
-        self._home = self.held.enter_context(tempfile.TemporaryDirectory(prefix="bugs-buddy-build-"))
+        self.resources = contextlib.ExitStack()
+        """Holds whatever must last as long as the workers do."""
+        self._home = self.resources.enter_context(tempfile.TemporaryDirectory(prefix="bugs-buddy-build-"))
 
     def __enter__(self) -> Self:
         for _ in range(self.count):  # They start while the project is fetched.
@@ -50,16 +50,16 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         self._lifeline.close()
         self._pool.shutdown(cancel_futures=True)
-        self.held.close()
+        self.resources.close()
 
     def share(self, value: object) -> Path:
-        """For what many calls need. A worker gets it back with `shared`, and reads it once."""
+        """Stores a value that many calls need. A worker gets it back with `shared`, which reads it only once."""
         with tempfile.NamedTemporaryFile(dir=self._home, delete=False) as file:
             pickle.dump(value, file)
         return Path(file.name)
 
     async def run(self, work: Callable[..., Awaitable[T]], *arguments: object) -> T:
-        """Calls `work(bench, *arguments)` in a worker."""
+        """Calls `work(sandboxes, *arguments)` in a worker."""
         try:
             result: T = await asyncio.wrap_future(self._pool.submit(_work, work, *arguments))
         except BrokenProcessPool:
@@ -73,10 +73,10 @@ def shared(file: Path) -> Any:
 
 
 def _start(weakest: SandboxLevel, lifeline: Connection) -> None:
-    global _bench
+    global _sandboxes
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
-    _bench = _held.enter_context(open_bench(weakest))
+    _sandboxes = _resources.enter_context(open_bench(weakest))
     collect_rarely()
     atexit.register(_close)
     threading.Thread(target=_leave_with, args=[lifeline], daemon=True).start()
@@ -89,13 +89,13 @@ def _leave_with(lifeline: Connection) -> None:
 
 
 def _close() -> None:
-    with _closing:  # Or the process could end while the other thread is still removing files.
-        _held.close()
+    with _closing:  # Otherwise the process could end while the other thread is still removing files.
+        _resources.close()
 
 
-async def _warm(bench: Bench) -> None:
-    await asyncio.gather(*(run_witness(sandbox, Workspace({}), "") for sandbox, _ in bench.seeded_runs(2)))
+async def _warm(sandboxes: Sandboxes) -> None:
+    await asyncio.gather(*(run_witness(sandbox, Workspace({}), "") for sandbox, _ in sandboxes.seeded_runs(2)))
 
 
 def _work(work: Callable[..., Any], *arguments: object) -> Any:
-    return asyncio.run(work(_bench, *arguments))
+    return asyncio.run(work(_sandboxes, *arguments))

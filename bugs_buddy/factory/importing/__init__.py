@@ -1,1 +1,1 @@
-"""Makes tasks from JSON Lines in the shapes of SWE-bench and SWE-smith. run.py puts the steps in order."""
+"""Imports rows of JSON in the shapes of SWE-bench and SWE-smith. Start with run.py."""

@@ -19,7 +19,7 @@ _NO_CHECKS = HiddenChecks(scripts=[], public=[], direct=[])
 
 
 def located_task(repository: Repository, row: Row, split: Split) -> NewTask:
-    """This blocks. The patch itself is not kept."""
+    """Makes the task without the pipeline, since it has nothing to prove. The patch is not kept. It blocks."""
     commit = repository.commit(row.commit)
     files = repository.files(commit)
     roots = [root for root in ("src", "lib") if f"{root}/__init__.py" not in files]

@@ -6,13 +6,14 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from bugs_buddy.core.edits import line_changes
 from bugs_buddy.core.errors import BadInputError, did_you_mean
 from bugs_buddy.core.layout import PYTEST_CONFIGS, SIDE_FOLDERS, Layout
 from bugs_buddy.core.patching import changed_file, parse_diff
 from bugs_buddy.core.workspace import File, Workspace
-from bugs_buddy.factory.importing.rows import Skipped
+from bugs_buddy.factory.rejection import Rejected, rejected_as
 from bugs_buddy.languages.python.changes import Change, Difference
 from bugs_buddy.languages.python.statements import Scope, parse_python
 from bugs_buddy.languages.python.symbols import symbols_of
@@ -30,9 +31,19 @@ _IMPORT = re.compile(r"(import|from) |__all__\b|if (\w+\.)?TYPE_CHECKING:")
 _DEFINED = re.compile(r"^(?:async def|def|class) (\w+)|\A(\w+)(?:: .*)? = ", re.MULTILINE)
 
 
+class _Rank(NamedTuple):
+    """The lowest is the best."""
+
+    is_tooling: bool
+    only_supports: bool
+
+
 def places_of(served: Workspace, patch: str) -> list[Place]:
-    """Only the best rank counts in full: the code itself, else what supports it, else tooling and settings."""
-    ranked: list[tuple[int, Place]] = []
+    """Ranks the patch's changes: library code before tooling, and within each, logic before imports and new helpers.
+
+    The best rank's lines are the answer. Other files of the same kind count only at the level of the file.
+    """
+    ranked: list[tuple[_Rank, Place]] = []
     changes: list[Change] = []
     for path, after in _patched(served, patch).items():
         before = served.files[path]
@@ -44,34 +55,33 @@ def places_of(served: Workspace, patch: str) -> list[Place]:
             found = Difference(Workspace({"a.py": before}), Workspace({"a.py": File(after.data or b"\n")})).changes
             changes += [replace(each, path=path) for each in found]
         else:
-            ranked += [(2 * _is_tooling(path), each) for each in _by_lines(path, before, after)]
+            ranked += [(_Rank(_is_tooling(path), False), each) for each in _by_lines(path, before, after)]
     helpers = _helpers(changes)
     for change in changes:
         place = Place(path=change.path, lines=sorted(change.lines), scope=_scope(change, served.files[change.path]))
-        ranked.append((2 * _is_tooling(change.path) + _only_supports(change, helpers), place))
+        ranked.append((_Rank(_is_tooling(change.path), _only_supports(change, helpers)), place))
     if not ranked:
-        raise Skipped(
+        raise Rejected(
             "nothing_to_find",
             "The patch changes no code that the commit has: only tests, documents, comments, layout or new files.",
         )
     best = min(rank for rank, _ in ranked)
     places = [place for rank, place in ranked if rank == best]
-    supporting = {place.path for rank, place in ranked if rank // 2 == best // 2} - {each.path for each in places}
+    same_kind = {place.path for rank, place in ranked if rank.is_tooling == best.is_tooling}
+    supporting = same_kind - {each.path for each in places}
     distinct = {place.model_dump_json(): place for place in places}
     return [*distinct.values(), *(Place(path=path) for path in sorted(supporting))]
 
 
 def _patched(served: Workspace, patch: str) -> dict[str, File]:
-    """What becomes of each text file that is there before the patch, under the name that it had."""
-    try:
+    """Returns each existing text file as the patch leaves it, under its old name."""
+    with rejected_as("malformed"):
         parts = parse_diff(patch, "patch", _CURE)
-    except BadInputError as error:
-        raise Skipped("malformed", str(error)) from None
     patched: dict[str, File] = {}
     for part in (each for each in parts if each.hunks and each.action != "add"):
         name = part.old_name
         path = next((each for each in (name, name.partition("/")[2]) if each in served.files), None)
-        try:
+        with rejected_as("patch_does_not_apply"):
             if path is None and any(hunk.old for hunk in part.hunks):
                 hint = did_you_mean(name, served.files, _CURE)
                 raise BadInputError(
@@ -79,13 +89,11 @@ def _patched(served: Workspace, patch: str) -> dict[str, File]:
                 )
             if path and served.files[path].text is not None:
                 patched[path] = changed_file(patched.get(path, served.files[path]), path, part.hunks, "patch", _CURE)
-        except BadInputError as error:
-            raise Skipped("patch_does_not_apply", str(error)) from None
     return patched
 
 
 def _is_test(path: str) -> bool:
-    """`django/test/client.py` is the library."""
+    """A `test/` folder inside a package, as in `django/test/client.py`, counts as library code."""
     return path not in PYTEST_CONFIGS and (path.startswith("testing/") or Layout().is_test(path.replace("/test/", "/")))
 
 
@@ -95,7 +103,7 @@ def _is_tooling(path: str) -> bool:
 
 
 def _by_lines(path: str, before: File, after: File) -> Iterator[Place]:
-    """For other languages, and Python that this version cannot parse."""
+    """Compares line by line, for other languages and for Python that this version cannot parse."""
     old, new = ([line.rstrip() for line in Workspace({path: each}).lines(path)] for each in (before, after))
     definitions = symbols_of(before).definitions.values() if path.endswith((".py", ".pyi", ".pyx")) else ()
     for tag, start, end, _, _ in line_changes(old, new):
@@ -120,7 +128,7 @@ def _scope(change: Change, file: File) -> Scope:
 
 
 def _unit(around: list[Definition]) -> Scope | None:
-    """The outermost function, as published localisers count, or else the innermost class."""
+    """Returns the outermost function, as published localisation results count it, or else the innermost class."""
     around = sorted(around, key=lambda each: each.first)
     found = next(iter([each for each in around if each.kind == "function"] or around[-1:]), None)
     return Scope(found.name, found.first, found.last, found.kind == "function") if found else None
@@ -131,7 +139,7 @@ def _top_level(lines: Collection[int]) -> Scope:
 
 
 def _helpers(changes: list[Change]) -> set[tuple[str, int]]:
-    """The path and new line of each statement of an added function, class or constant that another change uses."""
+    """Returns the path and new lines of each added function, class or constant that another change uses."""
     news = [(each.path, each.new) for each in changes if each.new]
     found: set[tuple[str, int]] = set()
     for change in changes:

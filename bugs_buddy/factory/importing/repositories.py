@@ -11,27 +11,29 @@ from pathlib import Path
 
 from bugs_buddy.core.errors import BadInputError, quoted
 from bugs_buddy.core.git import GitError, run_git
-from bugs_buddy.core.workspace import File
+from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.factory.bug_sources.commits import files_at
-from bugs_buddy.factory.importing.rows import MIRROR, Skipped
-from bugs_buddy.factory.projects.fetching import Remote, is_url
+from bugs_buddy.factory.importing.rows import MIRROR, Row
+from bugs_buddy.factory.inputs import apply_bug
+from bugs_buddy.factory.projects.fetching import FetchedProject, Remote, is_url, parse_remote, project_name
+from bugs_buddy.factory.rejection import Rejected
 
 _ON_GITHUB = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*/[A-Za-z0-9_.-]+")
 
 
 def source_named(repo: str, beside: Path) -> str:
-    """A relative path counts from the working folder, or else from `beside`. A folder wins over `owner/name`."""
+    """Turns a row's `repo` into a URL or a folder. A relative path is tried in the working folder, then in `beside`."""
     if repo.startswith("pypi:") or is_url(repo):
         return repo
     for folder in (os.path.expanduser(repo), beside / repo):
         if os.path.isdir(folder):
             return os.path.realpath(folder)
-    repo = f"swesmith/{repo}" if re.fullmatch(MIRROR, repo) else repo  # Its candidates name no owner.
+    repo = f"swesmith/{repo}" if re.fullmatch(MIRROR, repo) else repo  # SWE-smith's raw rows name no owner.
     return f"https://github.com/{repo}" if _ON_GITHUB.fullmatch(repo) else repo
 
 
 class Repository:
-    """Its methods block."""
+    """A git repository to read commits from. Its methods block."""
 
     def __init__(self, folder: Path, remote: Remote | None) -> None:
         self._folder, self._remote = folder, remote
@@ -39,7 +41,7 @@ class Repository:
         self._has_all_branches = False
 
     def commit(self, name: str) -> str:
-        """Its full id. From a remote, it comes with its parent and no other history, if the server allows."""
+        """Returns the commit's full id. It fetches only that commit and its parent, if the server allows."""
         found = self._known(name)
         if not found and self._remote:
             with contextlib.suppress(BadInputError):
@@ -49,7 +51,7 @@ class Repository:
             self._remote.fetch_branches(self._folder)
             self._has_all_branches, found = True, self._known(name)
         if not found:
-            raise Skipped("missing_commit", f"The repository has no commit {quoted(name)}. Check it, or fetch it.")
+            raise Rejected("missing_commit", f"The repository has no commit {quoted(name)}. Check it, or fetch it.")
         return found
 
     def parent(self, commit: str) -> str | None:
@@ -59,7 +61,7 @@ class Repository:
         try:
             return files_at(self._folder, commit, self._blobs)
         except GitError as error:
-            raise Skipped("unreadable_commit", f"The commit {commit[:12]} cannot be read: {error}.") from None
+            raise Rejected("unreadable_commit", f"The commit {commit[:12]} cannot be read: {error}.") from None
 
     def _known(self, name: str) -> str | None:
         try:
@@ -70,9 +72,9 @@ class Repository:
 
 @contextlib.contextmanager
 def opened(source: str) -> Iterator[Repository]:
-    """What was downloaded is removed on leaving."""
+    """Opens a local clone or a URL. What was downloaded is removed on leaving."""
     if is_url(source):
-        remote = Remote.of(source)
+        remote = parse_remote(source)
         with tempfile.TemporaryDirectory(prefix="bugs-buddy-source-", ignore_cleanup_errors=True) as home:
             remote.start(Path(home))
             remote.fetch(Path(home), "HEAD", depth=1)  # So that a wrong URL is not taken for a missing commit.
@@ -86,3 +88,32 @@ def opened(source: str) -> Iterator[Repository]:
     except GitError as error:
         raise BadInputError(f"{source} cannot be read as a clone: {error}. {cure}") from None
     yield Repository(Path(source), None)
+
+
+def healthy_commit(repository: Repository, row: Row) -> str:
+    """Returns the row's commit, or its parent if the commit already has the bug, as in SWE-smith. It blocks."""
+    commit = repository.commit(row.commit)
+    if parent := repository.parent(commit):
+        with contextlib.suppress(BadInputError):
+            before, after = Workspace(repository.files(parent)), repository.files(commit)
+            buggy = apply_bug(before, row.patch)
+            changed = buggy.changed_since(before)
+            # Applying a diff trims the lines that it adds.
+            if changed and all(
+                path in after and _trimmed(buggy.text(path)) == _trimmed(after[path].text) for path in changed
+            ):
+                return parent
+    return commit
+
+
+def _trimmed(text: str | None) -> list[str]:
+    return [line.rstrip() for line in (text or "").rstrip().split("\n")]
+
+
+@contextlib.contextmanager
+def checked_out(repository: Repository, commit: str, otherwise: str) -> Iterator[FetchedProject]:
+    """Writes the commit's files to a temporary folder. `otherwise` names the project if its metadata does not."""
+    with tempfile.TemporaryDirectory(prefix="bugs-buddy-source-") as home:
+        Workspace(repository.files(commit)).write_to(Path(home))
+        name = project_name(Path(home), otherwise)
+        yield FetchedProject(Path(home), name, f"git:{name}@{commit}")

@@ -1,8 +1,7 @@
-"""Reads the rows of a file, and tells a patch that breaks a project from one that mends it."""
+"""Reads the rows of a file, and tells a patch that breaks a project from one that fixes it."""
 
 from __future__ import annotations
 
-import hashlib
 import itertools
 import json
 import re
@@ -16,8 +15,9 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError, field_vali
 from bugs_buddy.core.errors import BadInputError, explain
 from bugs_buddy.core.models import Difficulty
 from bugs_buddy.factory.inputs import MAX_INPUT_BYTES
-from bugs_buddy.factory.naming import tidy_name
+from bugs_buddy.factory.naming import short_hash, tidy_name
 from bugs_buddy.factory.projects.metadata import normalised
+from bugs_buddy.factory.rejection import Rejected
 from bugs_buddy.packs.format import NAME_PATTERN
 
 PatchKind = Literal["bug", "fix"]
@@ -32,23 +32,16 @@ _DIFFICULTIES: dict[str, Difficulty] = {
     "easy": "easy",
     "medium": "medium",
     "hard": "hard",
+    # SWE-bench Verified's labels.
     "<15 min fix": "easy",
     "15 min - 1 hour": "medium",
     "1-4 hours": "hard",
-    ">4 hours": "hard",  # Verified's
+    ">4 hours": "hard",
 }
 
 
-class Skipped(BadInputError):
-    """A row makes no task. `reason` is what it is counted under."""
-
-    def __init__(self, reason: str, message: str) -> None:
-        super().__init__(message)
-        self.reason = reason
-
-
 class _Fields(BaseModel):
-    """Any other, such as `test_patch` and `hints_text`, is dropped here."""
+    """The fields that are read. Any other, such as `test_patch` and `hints_text`, is dropped."""
 
     repo: str = Field(validation_alias=AliasChoices("repo", "project", "source"), max_length=2000)
     patch: str = Field(validation_alias=AliasChoices("bug", "patch", "diff"), max_length=_LONGEST_PATCH)
@@ -74,7 +67,7 @@ class Row:
     kind: PatchKind
     repo: str
     commit: str
-    """Empty for the project as it now is."""
+    """It is empty if the row means the project as it now is."""
     patch: str
     report: str
     witness: str
@@ -83,8 +76,8 @@ class Row:
 
     @property
     def fingerprint(self) -> str:
-        """It stays the same when a clone is moved."""
-        return _hash(self.kind, self.patch.strip())[:16]
+        """A hash of the patch, which stays the same when a clone is moved."""
+        return short_hash(16, self.kind, self.patch.strip())
 
     @property
     def project(self) -> str:
@@ -95,31 +88,27 @@ class Row:
     def id(self) -> str:
         if self.given_id:
             return task_id_for(self.given_id)
-        return f"{self.project}-{_hash(self.commit[:7], self.fingerprint)[:10]}"
+        return f"{self.project}-{short_hash(10, self.commit[:7], self.fingerprint)}"
 
 
 def task_id_for(instance_id: str) -> str:
-    """The id of the task that a row makes: the row's own, unless a task cannot have that."""
+    """Returns the id of the task that a row makes. It is the row's own, if that is a valid task id."""
     if re.fullmatch(NAME_PATTERN, instance_id):
         return instance_id
-    return f"{tidy_name(instance_id)}-{_hash(instance_id)[:10]}"
+    return f"{tidy_name(instance_id)}-{short_hash(10, instance_id)}"
 
 
-def _hash(*parts: str) -> str:
-    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()
-
-
-def read_rows(file: Path, kind: PatchKind | None) -> Iterator[tuple[int, Row | Skipped]]:
-    """Each with the line that it starts on."""
+def read_rows(file: Path, kind: PatchKind | None) -> Iterator[tuple[int, Row | Rejected]]:
+    """Yields each row, or the reason that it is invalid, with the line that it starts on."""
     for line, text in entries_in(file):
         try:
             yield line, _row(text, kind)
-        except Skipped as fault:
-            yield line, fault
+        except Rejected as problem:
+            yield line, problem
 
 
 def entries_in(file: Path) -> Iterator[tuple[int, str]]:
-    """The text of each object in a file of JSON or JSON Lines, with the line that it starts on."""
+    """Yields the text of each object in a file of JSON or JSON Lines, with the line that it starts on."""
     try:
         with file.open(encoding="utf-8-sig", errors="surrogateescape") as stream:
             lines = itertools.dropwhile(lambda each: each[1].isspace(), enumerate(stream, 1))
@@ -139,7 +128,7 @@ def entries_in(file: Path) -> Iterator[tuple[int, str]]:
 
 
 def _items(text: str, line: int) -> Iterator[tuple[int, str]]:
-    """The objects of an array, or of a series. One that is broken reaches to the next that is indented as it is."""
+    """Splits an array or a series of objects. A broken object ends where the next with the same indent begins."""
     decoder, counted, end = json.JSONDecoder(), 0, 0
     while item := _NOT_BETWEEN_ITEMS.search(text, end):
         start = item.start()
@@ -156,12 +145,12 @@ def record_in(text: str) -> dict[str, Any]:
     try:
         record = json.loads(text.encode())
     except UnicodeError:
-        raise Skipped("malformed", "It is not UTF-8. Save the file as UTF-8.") from None
+        raise Rejected("malformed", "It is not UTF-8. Save the file as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        fault = f"{error.msg}: column {error.colno}" if isinstance(error, json.JSONDecodeError) else "it is too large"
-        raise Skipped("malformed", f"It is not JSON ({fault}). Put one whole object on each line.") from None
+        problem = f"{error.msg}: column {error.colno}" if isinstance(error, json.JSONDecodeError) else "it is too large"
+        raise Rejected("malformed", f"It is not JSON ({problem}). Put one whole object on each line.") from None
     if not isinstance(record, dict):
-        raise Skipped("malformed", "It is not a JSON object. Put one on each line.")
+        raise Rejected("malformed", "It is not a JSON object. Put one on each line.")
     return record
 
 
@@ -172,13 +161,13 @@ def _row(text: str, kind: PatchKind | None) -> Row:
     try:
         fields = _Fields.model_validate(stated)
     except ValidationError as error:
-        raise Skipped("malformed", explain(error, "field")) from None
+        raise Rejected("malformed", explain(error, "field")) from None
     repo, commit, given_id = fields.repo.strip(), fields.base_commit.strip(), str(fields.instance_id).strip()
     is_mirror = repo.startswith("swesmith/")
     is_bug = is_mirror or re.match(rf"{MIRROR}\.", given_id) or _ONLY_WITH_A_BUG & stated.keys() or not commit
     kind = kind or ("bug" if is_bug and not _ONLY_WITH_A_FIX & stated.keys() else "fix")
     if kind == "fix" and (missing := [name for name in ("base_commit", "problem_statement") if name not in stated]):
-        raise Skipped(
+        raise Rejected(
             "malformed",
             f"Missing field {missing[0]!r}. If the patch puts a bug in, and is no fix, give --patch-is bug.",
         )

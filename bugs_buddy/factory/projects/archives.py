@@ -1,4 +1,4 @@
-"""Unpacks a stranger's archive."""
+"""Unpacks a source archive that is not trusted."""
 
 from __future__ import annotations
 
@@ -53,7 +53,8 @@ def _members(archive: Path) -> Iterator[_Member]:
     with tarfile.open(archive) as tar:
         links = []
         for member in tar:
-            links += [member] * (member.issym() or member.islnk())
+            if member.issym() or member.islnk():
+                links.append(member)
             yield member.name, member.size, partial(tar.extractfile, member) if member.isfile() else None
         for link in links:  # A link to a file in the archive, as a licence often is, becomes a copy.
             try:

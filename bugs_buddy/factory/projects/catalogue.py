@@ -1,4 +1,4 @@
-"""Lists of projects for `tasks build --catalogue`: ours, which holds only names, versions and hashes, or a user's."""
+"""Reads a list of projects for `tasks build --catalogue`: the bundled one, or a user's."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ class Project(BaseModel):
 
     source: str = Field(min_length=1)
     sha256: str | None = None
-    """Of a release's source archive."""
+    """The hash of a release's source archive."""
     licence: str = ""
     split: Split | None = None
     limit: int | None = Field(default=None, ge=1)
-    """Of its tasks, so that one large project does not fill the pack."""
+    """The most tasks to make from it, so that one large project does not fill the pack."""
     tests: list[str] = []
     subsets: list[str] = []
 

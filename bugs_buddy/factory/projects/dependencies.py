@@ -18,7 +18,8 @@ from packaging.requirements import Requirement
 
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import File, Workspace
-from bugs_buddy.factory.projects.metadata import Metadata, normalised, parsed
+from bugs_buddy.factory.projects.metadata import Metadata, normalised
+from bugs_buddy.languages.python.statements import parse_python
 from bugs_buddy.sandbox.guest.protocol import PYTEST_PACKAGES
 from bugs_buddy.sandbox.packages import UvError, cache_folder, named_index, uv_pip
 from bugs_buddy.sandbox.trees import library_modules
@@ -40,7 +41,7 @@ _ASKS_FOR_METADATA = re.compile(r"importlib[._]metadata|importlib import .*metad
 
 
 def with_dependencies(project: Workspace, name: str = "") -> Workspace:
-    """The project as if it were installed. This blocks, and uses the network only if there is something to pin."""
+    """Returns the project as if it were installed. It blocks, and uses the network only to pin packages."""
     metadata = Metadata(project)
     name = metadata.name or name
     project = project.with_files(dict(_made_by_a_build(project, metadata, name)))
@@ -74,7 +75,7 @@ def _made_by_a_build(project: Workspace, metadata: Metadata, name: str) -> Itera
 
 
 def _for_tests(project: Workspace, metadata: Metadata) -> list[str]:
-    """Those that are both declared and used. An import alone is not enough: anyone may own that name on an index."""
+    """Returns the optional packages that are both declared and used. Anyone may own an undeclared name on an index."""
     declared = [each for each in metadata.optional if not each.url]
     if not declared:
         return []
@@ -83,7 +84,8 @@ def _for_tests(project: Workspace, metadata: Metadata) -> list[str]:
         if layout.is_test(path) and (path.endswith(".py") or path == layout.pytest_config):
             tests += file.text or ""
         if path.endswith(".py") and (layout.is_test(path) or layout.is_library(path)):
-            imported.update(_imports(parsed(file.text or ""), deep=layout.is_test(path)))
+            tree = parse_python(file.text or "")
+            imported.update(_imports(tree, deep=layout.is_test(path)) if tree else ())
 
     def is_used(name: str) -> bool:
         if name in _PLUGINS:
@@ -92,11 +94,16 @@ def _for_tests(project: Workspace, metadata: Metadata) -> list[str]:
         return name not in _NEVER_FOR_TESTS and not modules.isdisjoint(imported - sys.stdlib_module_names)
 
     used = [each for each in declared if is_used(normalised(each.name))]
-    return sorted({normalised(each.name) + f"[{','.join(sorted(each.extras))}]" * bool(each.extras) for each in used})
+    return sorted(set(map(_with_extras, used)))
+
+
+def _with_extras(requirement: Requirement) -> str:
+    name = normalised(requirement.name)
+    return f"{name}[{','.join(sorted(requirement.extras))}]" if requirement.extras else name
 
 
 def _imports(node: ast.AST, deep: bool) -> Iterator[str]:
-    """What is imported unconditionally, named as a package would be. `deep` looks inside functions too."""
+    """Yields what is imported unconditionally, named as a package would be. `deep` looks inside functions too."""
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.Import | ast.ImportFrom):
             prefix = "" if isinstance(child, ast.Import) else f"{'.' * child.level}{child.module or ''}."
@@ -104,7 +111,9 @@ def _imports(node: ast.AST, deep: bool) -> Iterator[str]:
                 parts = (prefix + alias.name).split(".")
                 yield from (normalised("-".join(parts[:length])) for length in (1, 2) if parts[0])
         elif isinstance(child, ast.Try):
-            if all(isinstance(each.body[-1], ast.Raise) for each in child.handlers):  # Only to word the error.
+            if all(
+                isinstance(each.body[-1], ast.Raise) for each in child.handlers
+            ):  # The handlers only reword the error.
                 yield from _imports(child, deep)
         elif deep and isinstance(child, ast.stmt):
             yield from _imports(child, deep)
@@ -141,7 +150,7 @@ def _is_conflict(error: UvError) -> bool:
 def _resolved(requirements: Sequence[str], present: Sequence[str]) -> tuple[str, ...]:
     if not requirements:
         return ()
-    # Kept, so that a new release of a dependency does not change a project's tasks.
+    # The answer is cached, so that a new release of a dependency does not change a project's tasks.
     question = repr((requirements, present, named_index(), sysconfig.get_config_var("EXT_SUFFIX")))
     kept = cache_folder("pins") / hashlib.sha256(question.encode()).hexdigest()[:16]
     with contextlib.suppress(OSError, ValueError):

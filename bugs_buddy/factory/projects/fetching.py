@@ -24,17 +24,17 @@ _WHOLE_DEPTH = 2**31 - 1  # To git, this is all of it.
 
 
 @dataclass(frozen=True)
-class Source:
+class FetchedProject:
     folder: Path
     name: str
-    """Normalised, and with no version."""
+    """The project's name, normalised and with no version."""
     origin: str
-    """Fit to publish: it holds no local path and no credentials."""
+    """Where it came from. This can be published, since it holds no local path and no credentials."""
 
 
 @contextmanager
-def fetched(source: str, *, sha256: str | None = None, history: bool = False) -> Iterator[Source]:
-    """This blocks. What was downloaded is removed on leaving. `history` keeps a repository's earlier commits."""
+def fetched(source: str, *, sha256: str | None = None, history: bool = False) -> Iterator[FetchedProject]:
+    """Gives the project in a folder, and removes any download on leaving. `history` keeps all commits. It blocks."""
     is_release = source.startswith("pypi:")
     if sha256 and not is_release:
         raise BadInputError("Only a release has a hash to check. Leave it out, or give pypi:NAME==VERSION.")
@@ -43,7 +43,7 @@ def fetched(source: str, *, sha256: str | None = None, history: bool = False) ->
         if not source or not os.path.isdir(folder):
             raise BadInputError(f"There is no folder {quoted(source)}. {_FORMS}")
         name = project_name(folder, folder.resolve().name)
-        yield Source(folder.resolve(), name, f"folder:{name}")
+        yield FetchedProject(folder.resolve(), name, f"folder:{name}")
         return
     with tempfile.TemporaryDirectory(prefix="bugs-buddy-source-", ignore_cleanup_errors=True) as home:
         folder = Path(home).resolve() / "project"
@@ -60,7 +60,7 @@ def project_name(folder: Path, otherwise: str) -> str:
     return name[:60].strip("-") or "project"
 
 
-def _release(source: str, sha256: str | None, history: bool, folder: Path) -> Source:
+def _release(source: str, sha256: str | None, history: bool, folder: Path) -> FetchedProject:
     from bugs_buddy.factory.projects.archives import unpack
     from bugs_buddy.factory.projects.releases import source_release
 
@@ -69,11 +69,11 @@ def _release(source: str, sha256: str | None, history: bool, folder: Path) -> So
     if history:
         raise BadInputError("A release has no history. Give the URL of the project's git repository instead.")
     name, version = normalised(match[1]), match[2]
-    return Source(unpack(source_release(name, version, sha256), folder), name, f"pypi:{name}=={version}")
+    return FetchedProject(unpack(source_release(name, version, sha256), folder), name, f"pypi:{name}=={version}")
 
 
-def _repository(source: str, history: bool, folder: Path) -> Source:
-    remote = Remote.of(source)
+def _repository(source: str, history: bool, folder: Path) -> FetchedProject:
+    remote = parse_remote(source)
     url, ref = remote.url, remote.ref
     folder.mkdir()
     remote.start(folder)
@@ -88,7 +88,7 @@ def _repository(source: str, history: bool, folder: Path) -> Source:
     remote.git(folder, "checkout", "--quiet", "--detach", f"{commit}^{{commit}}", "--")
     name = project_name(folder, url.rstrip("/").removesuffix(".git").rstrip("/").rpartition("/")[2].rpartition(":")[2])
     place = name if url.startswith("file:") else remote.public
-    return Source(folder, name, f"git:{place}@{remote.git(folder, 'rev-parse', 'HEAD')}")
+    return FetchedProject(folder, name, f"git:{place}@{remote.git(folder, 'rev-parse', 'HEAD')}")
 
 
 @dataclass(frozen=True)
@@ -98,10 +98,6 @@ class Remote:
     public: str
     """The URL without credentials."""
 
-    @classmethod
-    def of(cls, source: str) -> Remote:
-        return cls(*_parts(source))
-
     def start(self, folder: Path) -> None:
         self.git(folder, "init", "--quiet", "--template=")
 
@@ -110,7 +106,7 @@ class Remote:
         self.git(folder, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", *limit, "--", self.url, ref)
 
     def fetch_branches(self, folder: Path) -> None:
-        """Whole, since few servers give a commit by its short name."""
+        """Fetches every branch with all its history, since few servers give a commit by its short name."""
         is_shallow = (folder / ".git" / "shallow").exists()
         self.fetch(folder, "+refs/heads/*:refs/remotes/origin/*", _WHOLE_DEPTH if is_shallow else None)
 
@@ -125,8 +121,8 @@ class Remote:
             ) from None
 
 
-def _parts(source: str) -> tuple[str, str, str]:
-    """The URL, the ref, and the URL without credentials."""
+def parse_remote(source: str) -> Remote:
+    """Reads a git URL, with an optional `@ref` at its end."""
     source = source.removeprefix("git+").partition("#")[0]
     if scp := _SCP_STYLE.match(source):
         start, rest = scp[0], source[scp.end() :]
@@ -143,4 +139,4 @@ def _parts(source: str) -> tuple[str, str, str]:
     path, at, ref = rest.partition("@")
     if at and not re.fullmatch(r"\w[\w./+@-]*", ref):
         raise BadInputError(f"{quoted(ref)} is not a branch, tag or commit. Put one after the @, or leave the @ out.")
-    return start + path, ref or "HEAD", public + path
+    return Remote(start + path, ref or "HEAD", public + path)

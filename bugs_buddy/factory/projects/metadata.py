@@ -1,4 +1,4 @@
-"""What a project declares about itself, read without running any of it."""
+"""Reads what a project declares about itself, without running any of its code."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import email
 import itertools
 import re
 import tomllib
-import warnings
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
@@ -16,6 +15,7 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 
 from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages.python.statements import parse_python
 
 FILES = ("PKG-INFO", "pyproject.toml", "setup.cfg", "setup.py")
 _REQUIREMENTS_FILE = re.compile(r"([^/]+/)?[^/]*requirements[^/]*\.(txt|in|pip)|requirements(\.d)?/[^/]+\.(txt|in)")
@@ -26,7 +26,7 @@ def normalised(name: str) -> str:
 
 
 class Metadata:
-    """A file that can't be parsed declares nothing."""
+    """A project's name, version and requirements. A file that cannot be parsed declares nothing."""
 
     def __init__(self, project: Workspace) -> None:
         self._files = project.files
@@ -49,7 +49,7 @@ class Metadata:
 
     @cached_property
     def runtime(self) -> list[Requirement]:
-        """What it needs on this machine. The first place that says so is believed."""
+        """The requirements that apply on this machine, from the first place that lists any."""
         files = self._table("tool.setuptools.dynamic.dependencies").get("file")
         places = (
             self._release.get_all("Requires-Dist"),
@@ -62,11 +62,11 @@ class Metadata:
             # A setup.py that works them out most often reads this. An application has nothing else.
             (not self.name or "install_requires" in self._setup) and self._text("requirements.txt"),
         )
-        return _applying(next(filter(None, (list(_parsed(place)) for place in places)), []))
+        return _applying(next(filter(None, (list(_requirements_in(place)) for place in places)), []))
 
     @cached_property
     def optional(self) -> list[Requirement]:
-        """All that it names in extras, groups and requirements files, whatever for."""
+        """Every requirement in its extras, groups and requirements files, whatever it is for."""
         environments = [*self._table("tool.hatch.envs").values(), self._table("tool.tox.env_run_base")]
         groups = [group.get("dependencies") for group in self._table("tool.poetry.group").values() if _is_table(group)]
         tox = [section.get("deps", "") for section in self._ini("tox.ini").values()]
@@ -88,7 +88,7 @@ class Metadata:
             self._texts(_REQUIREMENTS_FILE.pattern),
             [re.sub(r"(?m)^[\w{},!.-]+: +", "", deps) for deps in tox],
         ]
-        return _applying(_parsed(places))
+        return _applying(_requirements_in(places))
 
     def _field(self, key: str) -> str:
         places = (self._table("project"), self._table("tool.poetry"), self._ini("setup.cfg").get("metadata", {}))
@@ -129,7 +129,8 @@ class Metadata:
     @cached_property
     def _setup(self) -> dict[str, Any]:
         """The arguments to `setup()`. Those that aren't literals, or names for literals, are None."""
-        nodes = list(ast.walk(parsed(self._text("setup.py"))))
+        tree = parse_python(self._text("setup.py"))
+        nodes = list(ast.walk(tree)) if tree else []
         names = {ast.unparse(node.targets[0]): node.value for node in nodes if isinstance(node, ast.Assign)}
         calls = [
             node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("setup", "dict"))
@@ -143,15 +144,6 @@ class Metadata:
         return arguments
 
 
-def parsed(source: str) -> ast.Module:
-    """Empty if it isn't valid Python."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
-        return ast.Module([], [])
-
-
 def _is_table(value: object) -> bool:
     return isinstance(value, dict)
 
@@ -160,7 +152,7 @@ def _poetry(table: dict[str, Any]) -> list[str]:
     """Poetry's own way to give a range of versions is read as a lower bound."""
     lines = []
     for name, given in table.items():
-        for value in given if isinstance(given, list) else [given]:  # Each for other machines.
+        for value in given if isinstance(given, list) else [given]:  # A list has one for each kind of machine.
             options = value if _is_table(value) else {"version": value}
             if name != "python" and not options.get("optional") and "<" not in str(options.get("python", "")):
                 least = re.match(r"(?:\^|~|>=) ?(\d[\d.]*\d|\d)", str(options.get("version")))
@@ -178,7 +170,7 @@ def _strings(value: object) -> Iterator[str]:
             yield from _strings(each)
 
 
-def _parsed(value: object) -> Iterator[Requirement]:
+def _requirements_in(value: object) -> Iterator[Requirement]:
     for line in "\n".join(_strings(value)).splitlines():
         try:
             yield Requirement(re.sub(r"(^|\s)(#|--|\\$).*", "", line).strip())

@@ -9,13 +9,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.errors import BadInputError, shortened
 from bugs_buddy.core.project_folder import read_project
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.factory.projects.dependencies import with_dependencies
-from bugs_buddy.factory.projects.fetching import Source
+from bugs_buddy.factory.projects.fetching import FetchedProject
 from bugs_buddy.factory.projects.test_subsets import stands_alone
-from bugs_buddy.factory.validation import Bench, named_tests, same_outcomes
+from bugs_buddy.factory.validation import Sandboxes
 from bugs_buddy.languages.python.guest.suite_result import SuiteResult
 from bugs_buddy.languages.python.suite import run_suite, survey_suite
 from bugs_buddy.sandbox import Run, Runner, SeedAndClock
@@ -23,7 +23,7 @@ from bugs_buddy.sandbox import Run, Runner, SeedAndClock
 _HEALTHY_RUNS, _USABLE_RUNS, _MOST_ROUNDS = 6, 3, 4
 # About 1.5 s of CPU, where pytest's own work for a test takes as long as that many calls.
 _MOST_CALLS_A_SUITE, _CALLS_BY_PYTEST = 6_000_000, 4000
-_OUTPUT_SHOWN = 1500
+_OUTPUT_SHOWN, _MOST_TESTS_NAMED = 1500, 5
 _NO_TESTS_STATUS = 5
 _BINARIES = (".so", ".pyd", ".dll", ".dylib")
 _COMPILED = (*_BINARIES, ".c", ".cc", ".cpp", ".pyx", ".rs", ".f90")
@@ -32,9 +32,9 @@ _TEST = re.compile(r"^\s*(?:async )?def test", re.MULTILINE)
 
 
 async def usable_project(
-    bench: Bench, source: Source, tests: Sequence[str] = (), leave_out: Sequence[Path] = ()
+    sandboxes: Sandboxes, source: FetchedProject, tests: Sequence[str] = (), leave_out: Sequence[Path] = ()
 ) -> Workspace:
-    """The project, with every test set aside that fails, varies, is slow or needs what the sandbox denies."""
+    """Reads the project, and sets aside every test that fails, varies, is slow or needs what the sandbox denies."""
     read = await asyncio.to_thread(read_project, source.folder, leave_out, tests)
     compiled = _compiled_parts(read)
     library = {path: file.text for path, file in read.files.items() if read.layout.is_library(path)}
@@ -46,27 +46,30 @@ async def usable_project(
             if compiled
             else "The project has no library code to put bugs in. Give the folder that holds both it and its tests."
         )
-    # Only Python can be given bugs, so a speed-up must not stand in for it.
-    dropped = {path for path in read.files if path.endswith(_BINARIES)} | (_unchosen_tests(read) if tests else set())
+    # Only Python can be given bugs, so a compiled version must not run in its place.
+    dropped = {path for path in read.files if path.endswith(_BINARIES)}
+    if tests:
+        dropped |= _unchosen_tests(read)
     files = {path: file for path, file in read.files.items() if path not in dropped}
     project = await asyncio.to_thread(with_dependencies, Workspace(files, read.layout), source.name)
-    project, run = await _surveyed(bench.sandbox, project)
+    project, run = await _surveyed(sandboxes.main, project)
     result = _finished(run)
     _refuse_if_mostly_failing(project, run, compiled)
     set_aside = _failing(run) | set(result.unfit)
     set_aside |= _over_budget({test: cost for test, cost in result.costs.items() if test not in set_aside})
     set_aside = _as_whole_files(set_aside, result.having("passed", "skipped") - set_aside)
     # The survey ran on other clocks than an episode's, and one test may have needed another that is now gone.
-    return await _steadied(bench, _completed(project, result, set_aside))
+    return await _without_flaky_tests(sandboxes, _with_learned_layout(project, result, set_aside))
 
 
 def _unchosen_tests(project: Workspace) -> set[str]:
-    """An agent could still run these, and no edition would hold any back."""
+    """Returns the test files outside `--tests`. An agent could still run them, and no subset would hide any."""
     chosen = {path for name in project.layout.test_paths for path in project.find_files(name)}
     return {path for path in project.files.keys() - chosen if _tests_in(project, path) and stands_alone(project, path)}
 
 
 async def _surveyed(sandbox: Runner, project: Workspace) -> tuple[Workspace, Run[SuiteResult]]:
+    """Runs the tests and measures each. A test that kills the process is set aside, and the rest are run again."""
     run, layout = await survey_suite(sandbox, project), project.layout
     if run.value and run.value.status == _NO_TESTS_STATUS and not layout.test_paths:
         found = [path for path in project.files if layout.is_test(path) and _tests_in(project, path)]
@@ -86,7 +89,7 @@ async def _surveyed(sandbox: Runner, project: Workspace) -> tuple[Workspace, Run
 
 def _refuse_if_mostly_failing(project: Workspace, run: Run[SuiteResult], compiled: Sequence[str]) -> None:
     assert run.value
-    result, output = run.value, _last_words(run)
+    result, output = run.value, _end_of_output(run)
     failing = _failing(run) - {*result.denied, *result.unfit}
     count, passed = sum(_tests_in(project, test) or 1 for test in failing), len(result.having("passed"))
     if passed >= max(count, 1):
@@ -95,14 +98,14 @@ def _refuse_if_mostly_failing(project: Workspace, run: Run[SuiteResult], compile
         raise BadInputError(f"{_needs_compiling(compiled)}\n{output}")
     if failing:
         raise BadInputError(
-            f"The project fails most of its own tests ({count} of {count + passed}): {named_tests(failing)}. Mend "
+            f"The project fails most of its own tests ({count} of {count + passed}): {_named_tests(failing)}. Mend "
             f"them, declare the packages that they need, or choose others with --tests.\n{output}"
         )
     _refuse_if_nothing_passed(run)
 
 
 def _tests_in(project: Workspace, place: str) -> int:
-    """Counted by eye, in a file or folder that pytest did not collect."""
+    """Counts the tests in a file or folder that pytest did not collect, by searching its text."""
     if "::" in place:
         return 0
     paths = [path for path in project.files if path.endswith(".py") and f"{path}/".startswith(f"{place}/")]
@@ -110,7 +113,7 @@ def _tests_in(project: Workspace, place: str) -> int:
 
 
 def _over_budget(costs: dict[str, int]) -> set[str]:
-    """The dearest go first, and a case counts as dearer for each one before it of the same parametrized test."""
+    """Returns the slowest tests, until the rest fit the budget. Later cases of a parametrized test count as slower."""
     cases, ranks = Counter[str](), {}
     for test, cost in costs.items():
         cases[family := test.partition("[")[0]] += 1
@@ -124,60 +127,75 @@ def _over_budget(costs: dict[str, int]) -> set[str]:
 
 
 def _as_whole_files(set_aside: set[str], kept: set[str]) -> set[str]:
-    """A file with no test left is not even imported."""
+    """Sets aside a whole file if none of its tests is kept, so that it is not even imported."""
     files_kept = {test.partition("::")[0] for test in kept}
     return {test if (file := test.partition("::")[0]) in files_kept else file for test in set_aside}
 
 
-async def _steadied(bench: Bench, project: Workspace) -> Workspace:
+async def _without_flaky_tests(sandboxes: Sandboxes, project: Workspace) -> Workspace:
     for _ in range(_MOST_ROUNDS):
-        seeded_runs = bench.seeded_runs(_USABLE_RUNS)
-        runs = await asyncio.gather(
-            *(run_suite(each, project, seed_and_clock=seed_and_clock) for each, seed_and_clock in seeded_runs)
-        )
+        runs = await _seeded_suite_runs(sandboxes, project, _USABLE_RUNS)
         results = [_finished(run).outcomes for run in runs]
-        unsteady = {test for run in runs for test in _failing(run)}
-        # An id may hold a random parameter, so being absent from a run is no fault.
-        unsteady |= {test for test, was in results[0].items() if any(each.get(test, was) != was for each in results)}
-        if not unsteady:
+        flaky = {test for run in runs for test in _failing(run)}
+        # An id may hold a random parameter, so being absent from a run does not count.
+        flaky |= {test for test, was in results[0].items() if any(each.get(test, was) != was for each in results)}
+        if not flaky:
             _refuse_if_nothing_passed(runs[0])
             return project
-        project = _setting_aside(project, unsteady)
+        project = _setting_aside(project, flaky)
     raise BadInputError(
         f"The project's tests depend on each other: with those that fail set aside, others fail, such as "
-        f"{named_tests(unsteady)}. Choose tests that stand alone with --tests."
+        f"{_named_tests(flaky)}. Choose tests that stand alone with --tests."
     )
 
 
-async def healthy_project(bench: Bench, project: Workspace) -> Workspace:
-    """The project, whose tests must pass every time. Only those that the sandbox hinders are set aside."""
+async def healthy_project(sandboxes: Sandboxes, project: Workspace) -> Workspace:
+    """Refuses a project unless its tests pass every time. Only those that the sandbox hinders are set aside."""
     project = await asyncio.to_thread(with_dependencies, project)
-    run = await run_suite(bench.sandbox, project, diagnose=True)
+    run = await run_suite(sandboxes.main, project, diagnose=True)
     if _failing(run) and "--doctest-modules" in project.layout.pytest_args:
-        project, run = await _without_documents(bench.sandbox, project, run)
+        project, run = await _without_documents(sandboxes.main, project, run)
     result = _finished(run)
     failing = _failing(run)
     set_aside = failing & set(result.denied)
     if failing - set_aside:
-        unpinned = await run_suite(bench.sandbox, project, seed_and_clock=SeedAndClock(epoch_ns=None))
-        again = await run_suite(bench.sandbox, project, seed_and_clock=SeedAndClock(epoch_ns=None))
+        unpinned = await run_suite(sandboxes.main, project, seed_and_clock=SeedAndClock(epoch_ns=None))
+        again = await run_suite(sandboxes.main, project, seed_and_clock=SeedAndClock(epoch_ns=None))
         if unpinned.value and again.value:  # These compare the clock with something real, such as a file's age.
             set_aside |= failing & unpinned.value.having("passed") & again.value.having("passed")
     if failing - set_aside:
         raise BadInputError(
-            f"The project fails its own tests before the bug is applied: {named_tests(failing - set_aside)}. Mend "
-            f"them, or choose others with --tests.\n{_last_words(run)}"
+            f"The project fails its own tests before the bug is applied: {_named_tests(failing - set_aside)}. Mend "
+            f"them, or choose others with --tests.\n{_end_of_output(run)}"
         )
     _refuse_if_nothing_passed(run)
-    healthy = _completed(project, result, set_aside)
-    await same_outcomes(bench, healthy, _HEALTHY_RUNS, "the project's tests")
+    healthy = _with_learned_layout(project, result, set_aside)
+    await require_stable_tests(sandboxes, healthy, _HEALTHY_RUNS, "the project's tests")
     return healthy
+
+
+async def require_stable_tests(sandboxes: Sandboxes, project: Workspace, count: int, subject: str) -> None:
+    """Refuses a project if a test fails in only some of `count` runs. `subject` names the tests in the error."""
+    runs = await _seeded_suite_runs(sandboxes, project, count)
+    results = [run.value.outcomes if run.value else {"the whole run": run.ending} for run in runs]
+    # An id may hold a random parameter, so only those that fail somewhere matter.
+    failed = {test for each in results for test, outcome in each.items() if outcome not in ("passed", "skipped")}
+    if varying := {test for test in failed if len({each.get(test) for each in results}) > 1}:
+        raise BadInputError(
+            f"The results of {subject} vary between runs: {_named_tests(varying)}. Take randomness, time and hash "
+            "order out of them, or choose others with --tests."
+        )
+
+
+async def _seeded_suite_runs(sandboxes: Sandboxes, project: Workspace, count: int) -> list[Run[SuiteResult]]:
+    ways = sandboxes.seeded_runs(count)
+    return await asyncio.gather(*(run_suite(each, project, seed_and_clock=seeding) for each, seeding in ways))
 
 
 async def _without_documents(
     sandbox: Runner, project: Workspace, run: Run[SuiteResult]
 ) -> tuple[Workspace, Run[SuiteResult]]:
-    """Examples in `docs/` are often written for tools that only the project's authors have."""
+    """Leaves out `docs/` if only its examples fail. They often need tools that only the project's authors have."""
     if not all(
         test.startswith(("docs/", "doc/")) for test in _failing(run) - set(run.value.denied if run.value else ())
     ):
@@ -187,7 +205,8 @@ async def _without_documents(
     return project, await run_suite(sandbox, project, diagnose=True)
 
 
-def _completed(project: Workspace, result: SuiteResult, set_aside: set[str]) -> Workspace:
+def _with_learned_layout(project: Workspace, result: SuiteResult, set_aside: set[str]) -> Workspace:
+    """Adds to the layout what a run showed: the source files that hold tests, and the import roots."""
     layout = project.layout
     ids = (test.partition("[")[0].partition("::") for test in result.outcomes)
     # A doctest's id has its module's name after its file.
@@ -214,7 +233,7 @@ def _refuse_if_nothing_passed(run: Run[SuiteResult]) -> None:
         cause = "The project has no tests that pytest can run. Give a copy that holds them, or name them with --tests."
     else:
         cause = "pytest cannot start on the project. Mend its configuration, or declare the packages that it needs."
-    raise BadInputError(f"{cause}\n{_last_words(run)}".strip())
+    raise BadInputError(f"{cause}\n{_end_of_output(run)}".strip())
 
 
 def _compiled_parts(project: Workspace) -> list[str]:
@@ -228,7 +247,7 @@ def _needs_compiling(parts: Sequence[str]) -> str:
 def _finished(run: Run[SuiteResult]) -> SuiteResult:
     if run.value is None:
         raise BadInputError(
-            f"The project's tests {run.complaint}. Choose others with --tests.\n{_last_words(run)}".strip()
+            f"The project's tests {run.complaint}. Choose others with --tests.\n{_end_of_output(run)}".strip()
         )
     return run.value
 
@@ -237,5 +256,10 @@ def _failing(run: Run[SuiteResult]) -> set[str]:
     return run.value.having("failed", "error") if run.value else set()
 
 
-def _last_words(run: Run[SuiteResult]) -> str:
+def _end_of_output(run: Run[SuiteResult]) -> str:
     return run.output[-_OUTPUT_SHOWN:].strip()
+
+
+def _named_tests(tests: set[str]) -> str:
+    names = ", ".join(shortened(test, 120) for test in sorted(tests)[:_MOST_TESTS_NAMED])
+    return f"{names} and {len(tests) - _MOST_TESTS_NAMED} more" if len(tests) > _MOST_TESTS_NAMED else names

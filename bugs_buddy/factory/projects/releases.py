@@ -27,7 +27,7 @@ _TRIES, _MOST_SECONDS_SILENT = 3, 60
 
 
 def source_release(name: str, version: str, sha256: str | None) -> Path:
-    """The archive, in the user's cache folder. Its hash is `sha256`, or else the one that the index gives."""
+    """Returns the archive's path in the user's cache. It must have the hash `sha256`, or else the index's."""
     index, release = (named_index() or _PYPI).rstrip("/") + "/", f"{name}=={version}"
     sha256 = sha256 and sha256.lower()
     if sha256 and not re.fullmatch(r"[0-9a-f]{64}", sha256):
@@ -54,7 +54,9 @@ def source_release(name: str, version: str, sha256: str | None) -> Path:
 
 
 def _link(index: str, name: str, version: str, sha256: str | None) -> tuple[str, str | None]:
-    page = f"{_public(index)}{name}/" + "index.html" * index.startswith("file:")
+    page = f"{_public(index)}{name}/"
+    if index.startswith("file:"):
+        page += "index.html"
     page, html = _read(page, index, missing=f"The index has no project {name!r}. Check its name.")
     links = _Links()
     links.feed(html.decode(errors="replace"))
@@ -87,7 +89,7 @@ class _Links(HTMLParser):
 
 
 def _read(url: str, index: str, missing: str | None = None) -> tuple[str, bytes]:
-    """Where it led, and what was there."""
+    """Downloads a URL, and returns its address after any redirects, and its content."""
     home, place = urlsplit(index), urlsplit(_public(url))
     cure = "Check the network, or name another index in UV_DEFAULT_INDEX."
     if place.scheme not in ("https", "http") and not place.scheme == home.scheme == "file":

@@ -1,4 +1,4 @@
-"""Editions of a project's tests, each with about half taken out and no trace of them left.
+"""Makes subsets of a project's tests. Each has about half of them taken out, and no trace of those is left.
 
 Every task is served with one, so a missing test says nothing about the bug.
 """
@@ -22,7 +22,7 @@ from bugs_buddy.languages.python.cutting import is_comment, with_blanks, with_co
 from bugs_buddy.languages.python.statements import FUNCTIONS, first_line, parse_python
 from bugs_buddy.packs.format import Cut, Cuts
 
-# A bug's failing tests tend to be in a file or two, so a file's tests share their luck.
+# A bug's failing tests tend to be in a file or two, so one share is drawn for each whole file.
 _SHARES_REMOVED = (0.2, 0.35, 0.5, 0.6, 0.75, 0.9, 1)
 _LONGEST_IMPORT = 88
 _IMPORT = re.compile(r"^[ \t]*(?:from|import) (.*)", re.MULTILINE)
@@ -30,14 +30,16 @@ _IMPORT = re.compile(r"^[ \t]*(?:from|import) (.*)", re.MULTILINE)
 
 @dataclass(frozen=True)
 class SuiteSubset:
+    """The ids of the tests that are left out, and the cuts that take them out of their files."""
+
     hidden: frozenset[str]
     cuts: Cuts
 
 
-def editions_of(healthy: Workspace, tests: Sequence[str], count: int, seed: int) -> list[SuiteSubset]:
+def subsets_of(healthy: Workspace, tests: Sequence[str], count: int, seed: int) -> list[SuiteSubset]:
     paths = dict.fromkeys(test.partition("::")[0] for test in tests)
     files = [_TestFile(healthy, path) for path in paths if stands_alone(healthy, path)]
-    rng, editions = Random(seed), []
+    rng, subsets = Random(seed), []
     for _ in range(count):
         removed: dict[str, set[str]] = {}
         for file in files:
@@ -49,10 +51,10 @@ def editions_of(healthy: Workspace, tests: Sequence[str], count: int, seed: int)
             if file.path in needed and file.removable and len(removed[file.path]) == len(file.removable):
                 removed[file.path].remove(rng.choice(file.removable))
         hidden = frozenset(test for test in tests if _name(test) in removed.get(test.partition("::")[0], ()))
-        editions.append(
+        subsets.append(
             SuiteSubset(hidden, {each.path: each.cuts(names) for each in files if (names := removed[each.path])})
         )
-    return editions
+    return subsets
 
 
 def _name(test: str) -> str:
@@ -60,7 +62,7 @@ def _name(test: str) -> str:
 
 
 def stands_alone(healthy: Workspace, path: str) -> bool:
-    """Whether it is a file of tests that no other imports."""
+    """Says whether the path is a file of tests that no other imports."""
     if not (path in healthy.files and path.endswith(".py") and healthy.layout.is_test(path)):
         return False
     return _importers(healthy).get(PurePosixPath(path).stem, set()) <= {path}
@@ -68,7 +70,7 @@ def stands_alone(healthy: Workspace, path: str) -> bool:
 
 @cached(LRUCache(4), key=lambda healthy: healthy.digest, lock=threading.Lock())
 def _importers(healthy: Workspace) -> dict[str, set[str]]:
-    """The files in whose imports each word ends a dotted name."""
+    """Maps each imported name to the files that import it."""
     found: dict[str, set[str]] = {}
     for path, file in healthy.files.items():
         for line in _IMPORT.findall(file.text or "") if path.endswith(".py") else ():
@@ -78,7 +80,7 @@ def _importers(healthy: Workspace) -> dict[str, set[str]]:
 
 
 def _mentions(node: ast.AST) -> Counter[str]:
-    """A fixture is asked for by a parameter, or by a text."""
+    """Counts the names in a node. Parameters and strings count too, since they can ask for a fixture."""
     words = (getattr(each, field, None) for each in ast.walk(node) for field in ("id", "attr", "arg", "value"))
     return Counter(word for word in words if isinstance(word, str))
 
@@ -98,68 +100,70 @@ class _TestFile:
         self._used = _mentions(tree)
         self._tests = list(filter(_is_test, self._top + members))
         # A class that others need can't go, so it must not be left empty.
-        kept = {each.body[-1] for each in self._classes if not self._can_go(each)}
+        kept = {each.body[-1] for each in self._classes if not self._can_be_removed(each)}
         kept |= {test for test in self._tests if test.end_lineno == test.lineno and test.col_offset}
         pinned = {getattr(each, "name", "") for each in kept}
         names = dict.fromkeys(getattr(each, "name", "") for each in self._tests)
         self.removable = [name for name in names if name not in pinned and not self._used[name]]
 
-    def _can_go(self, node: ast.ClassDef) -> bool:
+    def _can_be_removed(self, node: ast.ClassDef) -> bool:
         is_plain = all(ast.unparse(base).endswith(("TestCase", "object")) for base in node.bases)
         return is_plain and not self._used[node.name]
 
     def cuts(self, names: set[str]) -> list[Cut]:
-        gone: set[ast.stmt] = {each for each in self._tests if getattr(each, "name", "") in names}
+        """Returns the cuts that remove the named tests, and everything that only they used."""
+        removed: set[ast.stmt] = {each for each in self._tests if getattr(each, "name", "") in names}
         for each in self._classes:
             tests = list(filter(_is_test, each.body))
-            if tests and gone.issuperset(tests) and self._can_go(each):
-                gone = gone - set(tests) | {each}
-        left = self._used - sum((self._mentions[each] for each in gone), Counter[str]())
-        while unused := [each for each in self._top if each not in gone and self._is_orphan(each, left)]:
-            gone.update(unused)
+            if tests and removed.issuperset(tests) and self._can_be_removed(each):
+                removed = removed - set(tests) | {each}
+        left = self._used - sum((self._mentions[each] for each in removed), Counter[str]())
+        while unused := [each for each in self._top if each not in removed and self._is_now_unused(each, left)]:
+            removed.update(unused)
             left -= sum((self._mentions[each] for each in unused), Counter[str]())
-        rest = [each for each in self._top if each not in gone]
+        rest = [each for each in self._top if each not in removed]
         if not any(_is_test(each) or isinstance(each, ast.ClassDef) for each in rest):
             return [(1, len(self._lines), "")]
-        blocks = [(self._top, 0), *((each.body, each.lineno) for each in self._classes if each not in gone)]
-        cuts = [cut for block, floor in blocks for cut in self._runs(block, floor, gone)]
-        cuts += [cut for each in rest for cut in self._narrowed(each, left)]
+        blocks = [(self._top, 0), *((each.body, each.lineno) for each in self._classes if each not in removed)]
+        cuts = [cut for block, floor in blocks for cut in self._cuts_in(block, floor, removed)]
+        cuts += [cut for each in rest for cut in self._narrowed_import(each, left)]
         return _merged(cuts)
 
-    def _is_orphan(self, node: ast.stmt, left: Counter[str]) -> bool:
-        """Whether only what has gone had a use for it."""
+    def _is_now_unused(self, node: ast.stmt, left: Counter[str]) -> bool:
+        """Says whether only the removed code used this import, helper or constant."""
         match node:
             case ast.Import(names) | ast.ImportFrom(names=names):
-                return all(self._has_lapsed(_bound(each), left) for each in names)
+                return all(self._became_unused(_bound(each), left) for each in names)
             case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
                 has_tests = any(map(_is_test, [node, *node.body])) or name.startswith("Test")
                 is_automatic = "autouse" in self._mentions[node]
-                return not has_tests and not is_automatic and self._has_lapsed(name, left, self._mentions[node][name])
+                return (
+                    not has_tests and not is_automatic and self._became_unused(name, left, self._mentions[node][name])
+                )
             case ast.Assign(targets=[ast.Name(name)]) | ast.AnnAssign(target=ast.Name(name)):
-                return self._has_lapsed(name, left, own=1)
+                return self._became_unused(name, left, own=1)
         return False
 
-    def _has_lapsed(self, name: str, left: Counter[str], own: int = 0) -> bool:
+    def _became_unused(self, name: str, left: Counter[str], own: int = 0) -> bool:
         return left[name] <= own < self._used[name]
 
-    def _runs(self, block: list[ast.stmt], floor: int, gone: set[ast.stmt]) -> Iterator[Cut]:
+    def _cuts_in(self, block: list[ast.stmt], floor: int, removed: set[ast.stmt]) -> Iterator[Cut]:
         lines = self._lines
-        for is_gone, places in itertools.groupby(range(len(block)), lambda at: block[at] in gone):
+        for is_removed, places in itertools.groupby(range(len(block)), lambda at: block[at] in removed):
             run = list(places)
             above, closes = block[run[0] - 1].end_lineno or 0 if run[0] else floor, run[-1] == len(block) - 1
-            if is_gone:
+            if is_removed:
                 first, last = first_line(block[run[0]]), block[run[-1]].end_lineno or 0
                 first, last = with_comments(lines, first, last, above) if above else (first, last)
-                if above and (
-                    closes or _opens_with_heading(lines[last:])
-                ):  # A heading with nothing left under it goes too.
+                # A heading with nothing left under it goes too.
+                if above and (closes or _opens_with_heading(lines[last:])):
                     first = next(at for at in range(above + 1, first + 1) if lines[at - 1].strip())
                 yield *with_blanks(lines, first, last, opens=first == floor + 1, closes=closes), ""
 
-    def _narrowed(self, node: ast.stmt, left: Counter[str]) -> Iterator[Cut]:
+    def _narrowed_import(self, node: ast.stmt, left: Counter[str]) -> Iterator[Cut]:
         if not isinstance(node, ast.ImportFrom):
             return
-        kept = [ast.unparse(each) for each in node.names if not self._has_lapsed(_bound(each), left)]
+        kept = [ast.unparse(each) for each in node.names if not self._became_unused(_bound(each), left)]
         if len(kept) < len(node.names):
             start = f"from {'.' * node.level}{node.module or ''} import "
             text = start + ", ".join(kept)
@@ -169,7 +173,7 @@ class _TestFile:
 
 
 def _opens_with_heading(lines: Sequence[str]) -> bool:
-    """A comment that stands apart from the code below it."""
+    """Says whether the lines begin with a comment that stands apart from the code below it."""
     paragraph = list(itertools.takewhile(str.strip, itertools.dropwhile(lambda line: not line.strip(), lines)))
     return all(map(is_comment, paragraph))
 
@@ -179,7 +183,7 @@ def _bound(alias: ast.alias) -> str:
 
 
 def _merged(cuts: list[Cut]) -> list[Cut]:
-    """Two may have claimed the same blank lines."""
+    """Joins cuts that overlap, since two may have claimed the same blank lines."""
     merged: list[Cut] = []
     for first, last, text in sorted(cuts):
         if merged and first <= merged[-1][1]:

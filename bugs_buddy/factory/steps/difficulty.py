@@ -1,106 +1,122 @@
-"""Chooses the edition of the tests that a bug is served with, and measures how hard that makes it."""
+"""The pipeline's second step: chooses the tests that a bug is served with, and measures how hard they make it."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from dataclasses import replace
 from itertools import accumulate
-from operator import or_
 from random import Random
 
 from bugs_buddy.core.models import Difficulty
 from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.factory.candidate import Candidate, PlantedBug
+from bugs_buddy.factory.guest.messages import Example
 from bugs_buddy.factory.guest.reach import EVERY_TEST
-from bugs_buddy.factory.steps.coverage import Coverage, Trail
-from bugs_buddy.factory.steps.proving import Rejected
+from bugs_buddy.factory.hidden_checks import mutant_of
+from bugs_buddy.factory.parts import module_of, part_of
+from bugs_buddy.factory.projects.targets import Suite
+from bugs_buddy.factory.recording import tests_reaching, with_only_tests
+from bugs_buddy.factory.rejection import Rejected
+from bugs_buddy.factory.steps.coverage import ExampleCoverage
 from bugs_buddy.languages.python.guest.jobs import RunTests
+from bugs_buddy.languages.python.mutations.bug_operators import can_be_undone
 from bugs_buddy.languages.python.suite import pytest_args, run_suite
 from bugs_buddy.packs.task import Codebase
 from bugs_buddy.sandbox import Limits, Runner
 
 _CLOSE = 1  # The test calls the faulty function, or something that does.
-_MOST_FAILURES = 16  # With more, some are sure to be in every edition.
+_MOST_FAILURES = 16  # With more, some are sure to be in every subset.
 _FAILURES_THAT_SUFFICE = 4  # With these found, the tests that are further away are not tried.
-_SHARE_HIDDEN = 0.15  # Of the bugs that are neither far nor lasting.
+_SHARE_HIDDEN = 0.15  # Of the planted bugs that are near their example and easy to undo.
+_SHARE_HIDDEN_FROM_COVERAGE = 0.7  # If it were all of them, the least tested line would be known to be innocent.
+_SHARE_WITH_EARLIER_TESTS = 0.65  # Of the real fixes.
 _LIMITS = Limits(cpu_seconds=6, idle_seconds=2)  # Several times what a whole suite is allowed to take.
 
 
-@dataclass(frozen=True)
-class Suite:
-    tests: list[str]
-    hidden: list[frozenset[str]]
-    """By edition."""
-    coverage: Coverage
-
-    @cached_property
-    def visible(self) -> list[int]:
-        """By edition, a bit for each of its tests."""
-        return [sum(1 << at for at, test in enumerate(self.tests) if test not in each) for each in self.hidden]
-
-    def running(self, path: str, lines: Iterable[int]) -> set[str]:
-        bits = reduce(or_, (self.coverage.get((path, line), 0) for line in lines), 0)
-        return {test for at, test in enumerate(self.tests) if bits >> at & 1}
-
-
-@dataclass(frozen=True)
-class Placement:
-    is_far: bool
-    """The report's example never touches the faulty file itself."""
-    is_lasting: bool
-    """No single change of Repair's undoes it."""
-    trail: Trail | None
-    """Of the example, if coverage must not point to the bug."""
+async def choose_tests(
+    sandbox: Runner, codebase: Codebase, candidate: Candidate, example: Example | None, rng: Random
+) -> tuple[int | None, Difficulty]:
+    """Returns the number of the test subset to serve, or None for all the tests, and the difficulty that results."""
+    if candidate.difficulty:
+        return None, candidate.difficulty
+    # A bug is far if the report's example never touches a faulty file directly.
+    is_far = example is not None and set(candidate.fault.paths).isdisjoint(example.files)
+    if candidate.planted and example:
+        return await _for_planted_bug(sandbox, codebase, candidate.planted, example, is_far, rng)
+    if candidate.fix_tests:
+        return await _for_real_fix(sandbox, codebase, candidate, is_far, rng)
+    run = await run_suite(sandbox, candidate.fault.served)
+    return None, "easy" if run.value and run.value.having("failed", "error") else "medium"
 
 
-def difficulty_of(failing: Collection[str], distances: dict[str, int], is_far: bool) -> Difficulty:
+async def failing_tests(sandbox: Runner, workspace: Workspace, *, must_import: bool = False) -> set[str]:
+    """Runs all the tests. With `must_import`, it rejects the workspace if a whole file of them fails to load."""
+    run = await run_suite(sandbox, workspace, limits=_LIMITS)
+    if run.value is None:
+        raise Rejected("hangs")
+    failing = run.value.having("failed", "error")
+    if must_import and not all("::" in test for test in failing):
+        raise Rejected("breaks_imports")
+    return failing
+
+
+def _difficulty_of(failing: Collection[str], distances: dict[str, int], is_far: bool) -> Difficulty:
     if failing:
         return "easy" if any(distances.get(test, _CLOSE + 1) <= _CLOSE for test in failing) else "medium"
     return "hard" if is_far else "medium"
 
 
-async def failing_tests(sandbox: Runner, workspace: Workspace) -> set[str]:
-    run = await run_suite(sandbox, workspace, limits=_LIMITS)
-    if run.value is None:
-        raise Rejected("hangs")
-    return run.value.having("failed", "error")
+async def _for_real_fix(
+    sandbox: Runner, codebase: Codebase, candidate: Candidate, is_far: bool, rng: Random
+) -> tuple[int | None, Difficulty]:
+    """Often serves the tests from before the fix, provided that the fixed code passes them."""
+    healthy, subset, failing = codebase.healthy, None, set(candidate.fix_tests)
+    if rng.random() < _SHARE_WITH_EARLIER_TESTS and not await failing_tests(sandbox, codebase.with_edition(healthy, 0)):
+        subset, failing = 0, await failing_tests(sandbox, codebase.with_edition(candidate.fault.served, 0))
+    distances = {}
+    if failing:
+        reach = await tests_reaching(sandbox, with_only_tests(healthy, candidate.fix_tests), [part_of(candidate.fault)])
+        distances = reach.distances[0]
+    return subset, _difficulty_of(failing, distances, is_far)
 
 
-async def place(
-    sandbox: Runner,
-    suite: Suite,
-    codebase: Codebase,
-    buggy: Workspace,
-    distances: dict[str, int],
-    wish: Placement,
-    rng: Random,
+async def _for_planted_bug(
+    sandbox: Runner, codebase: Codebase, bug: PlantedBug, example: Example, is_far: bool, rng: Random
 ) -> tuple[int, Difficulty]:
-    editions = rng.sample(range(len(suite.hidden)), len(suite.hidden))
-    # A bug that Repair undoes, or that coverage points to, is better as an easy task than as a poor hard one.
-    should_hide = wish.is_lasting or (not wish.is_far and rng.random() < _SHARE_HIDDEN)
+    """Decides whether the failing tests should be left out, and picks a subset that does as decided."""
+    healthy, mutation, suite, distances = codebase.healthy, bug.mutation, bug.target.suite, bug.target.distances
+    module, buggy, coverage = module_of(healthy, mutation.path), mutation.applied_to(healthy), None
+    if is_far and rng.random() < _SHARE_HIDDEN_FROM_COVERAGE:
+        coverage = await ExampleCoverage.of(sandbox, healthy, suite.coverage, bug.target.part, mutation, example.code)
+    if EVERY_TEST not in distances and (lines := mutant_of(module, mutation).lines):
+        running = suite.running(mutation.path, lines)  # No other test can fail.
+        distances = {test: distance for test, distance in distances.items() if test in running}
+    subsets = rng.sample(range(len(suite.hidden)), len(suite.hidden))
+    # A bug that one change undoes, or that coverage points to, is better as an easy task than as a poor hard one.
+    should_hide = not can_be_undone(module, mutation) or (not is_far and rng.random() < _SHARE_HIDDEN)
     most = _MOST_FAILURES if should_hide else _FAILURES_THAT_SUFFICE
     failing = await _some_failing(sandbox, suite, buggy, distances, most)
 
-    def flaws(edition: int) -> tuple[bool, bool]:
-        hides = failing <= suite.hidden[edition]
-        return bool(hides and wish.trail and wish.trail.stands_out(suite.visible[edition])), hides != should_hide
+    def flaws(subset: int) -> tuple[bool, bool]:
+        hides = failing <= suite.hidden[subset]
+        return bool(hides and coverage and coverage.stands_out(suite.visible[subset])), hides != should_hide
 
-    editions.sort(key=flaws)
-    for edition in editions:
-        if await failing_tests(sandbox, codebase.with_edition(codebase.healthy, edition)):
-            continue  # Its tests needed one that is gone.
-        visible = failing - suite.hidden[edition]
+    subsets.sort(key=flaws)
+    for subset in subsets:
+        if await failing_tests(sandbox, codebase.with_edition(codebase.healthy, subset)):
+            continue  # One of its tests needs a test that it leaves out.
+        visible = failing - suite.hidden[subset]
         # A cache can hide that a test reaches the bug from afar, which matters only to a task that would be hard.
-        if not visible and (wish.is_far or len(failing) >= _FAILURES_THAT_SUFFICE):
-            visible = await failing_tests(sandbox, codebase.with_edition(buggy, edition))
-        return edition, difficulty_of(visible, distances, wish.is_far)
+        if not visible and (is_far or len(failing) >= _FAILURES_THAT_SUFFICE):
+            visible = await failing_tests(sandbox, codebase.with_edition(buggy, subset))
+        return subset, _difficulty_of(visible, distances, is_far)
     raise Rejected("tests_depend_on_each_other")
 
 
 async def _some_failing(
     sandbox: Runner, suite: Suite, buggy: Workspace, distances: dict[str, int], most: int
 ) -> set[str]:
-    """Of the tests that reach the bug, the nearest first."""
+    """Finds some failures among the tests that reach the bug, and tries the nearest tests first."""
     reaching = suite.tests if EVERY_TEST in distances else list(distances)
     near = {test for test in reaching if distances.get(test, _CLOSE + 1) <= _CLOSE}
     failing: set[str] = set()
@@ -114,7 +130,7 @@ async def _failing_among(sandbox: Runner, suite: Suite, buggy: Workspace, tests:
     files = {test.partition("::")[0] for test in tests}
     needed = {group for test in tests for group in _groups_of(test)}
     others = (test for test in suite.tests if test not in tests and test.partition("::")[0] in files)
-    # Named by its widest group, a test is not even collected.
+    # A test that is set aside by its widest group is not even collected.
     unwanted = dict.fromkeys(next((each for each in _groups_of(test) if each not in needed), test) for test in others)
     layout = replace(buggy.layout, set_aside=(*buggy.layout.set_aside, *unwanted))
     args = [*pytest_args(layout, sorted(files)), "--tb=no", f"--maxfail={most}"]
@@ -128,5 +144,5 @@ async def _failing_among(sandbox: Runner, suite: Suite, buggy: Workspace, tests:
 
 
 def _groups_of(test: str) -> Iterable[str]:
-    """Its file, its classes and its function."""
+    """Yields the ids of the test's file, its classes and its function."""
     return accumulate(test.partition("[")[0].split("::"), "{}::{}".format)

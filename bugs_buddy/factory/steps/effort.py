@@ -1,4 +1,4 @@
-"""How hard to look for hidden checks, and how many to keep."""
+"""Sets how hard to search for hidden checks, and how many to keep."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import replace
 from bugs_buddy.factory.guest.messages import Allowance, CheckEffort
 
 # The allowances keep a grade within a few tenths of a second.
-FOR_A_DIFF = CheckEffort(
+FROM_A_WITNESS = CheckEffort(
     work=700_000,
     rounds=3,
     tries=400,
@@ -19,11 +19,11 @@ FOR_A_DIFF = CheckEffort(
     nearby=Allowance(200, 1600),
     elsewhere=Allowance(120, 900),
 )
-FOR_A_COMMIT = replace(FOR_A_DIFF, work=250_000, rounds=2, tries=40, recorded=50, exposing=Allowance(100, 1000))
+FROM_TESTS = replace(FROM_A_WITNESS, work=250_000, rounds=2, tries=40, recorded=50, exposing=Allowance(100, 1000))
 
 
 def for_planting(statements: int, times: int) -> CheckEffort:
-    """A function of ten statements takes a second or two, `times` over."""
+    """Scales the effort to a function's size. Ten statements take a second or two, multiplied by `times`."""
     size = min(statements, 24) ** 0.7 / 1.6
     return CheckEffort(
         work=int(70_000 * size * times),

@@ -1,9 +1,10 @@
-"""Words a bug report around an example, as one of many users might."""
+"""The pipeline's third step: writes a bug report around an example, in words that are drawn at random."""
 
 from __future__ import annotations
 
 from random import Random
 
+from bugs_buddy.core.errors import shortened
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.factory.guest.messages import Example
 from bugs_buddy.languages.python.guest.jobs import GetTraceback
@@ -74,7 +75,7 @@ _TITLES = {
 
 
 async def report_of(sandbox: Runner, buggy: Workspace, example: Example, rng: Random) -> Report:
-    """Nothing in it comes from the fault or its fix: only from running the example."""
+    """Writes the report from a run of the example alone, so that it says nothing of the fault or its fix."""
     crash = await sandbox.run(buggy, GetTraceback(example.code)) if example.crashes else None
     expected, observed = example.expected, example.observed
     wanted, seen = (
@@ -96,3 +97,9 @@ async def report_of(sandbox: Runner, buggy: Workspace, example: Example, rng: Ra
         description="\n\n".join(filter(None, paragraphs)),
         stack_trace=crash.value if crash else None,
     )
+
+
+def report_of_witness(witness: str, failure: str) -> Report:
+    """Quotes the whole witness, for when no shorter example could be made from it."""
+    description = f"```python\n{witness}```\n\nIt should go through, but it stops with `{shortened(failure, 300)}`."
+    return Report(title="This script fails", description=description)

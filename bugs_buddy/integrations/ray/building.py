@@ -1,4 +1,4 @@
-"""Each node of a cluster as a site that builds projects."""
+"""Makes each node of a Ray cluster a host that builds projects."""
 
 from __future__ import annotations
 
@@ -14,9 +14,8 @@ import ray
 from ray.exceptions import RayError
 
 from bugs_buddy.core.config import SandboxLevel
-from bugs_buddy.factory.bug_sources.planted import BuildResult
 from bugs_buddy.factory.building.hosts import BuildHost, HostLostError, this_machine
-from bugs_buddy.factory.building.run import Plan, Request
+from bugs_buddy.factory.building.plans import BuildRequest, BuildResult, Plan
 from bugs_buddy.integrations.ray.cluster import Node, actor_on, answer_of, cause_of, nodes, shipped, unpacked
 from bugs_buddy.packs import format as fmt
 from bugs_buddy.packs.writing import existing_pack
@@ -25,39 +24,39 @@ _SECONDS_TO_STOP = 30
 
 
 class _Builder:
-    """The actor."""
+    """The Ray actor that plans and runs builds on one node."""
 
     def __init__(self) -> None:
-        self._held = contextlib.ExitStack()
+        self._resources = contextlib.ExitStack()
         self._plans: dict[str, Plan] = {}
 
-    async def start(self, weakest: SandboxLevel, cores: int, outline: bytes) -> str:
-        pack = self._held.enter_context(unpacked(outline))
-        self._site = self._held.enter_context(this_machine(weakest, cores, pack))
-        return self._site.public_key
+    async def start(self, weakest: SandboxLevel, cores: int, pack_files: bytes) -> str:
+        pack = self._resources.enter_context(unpacked(pack_files))
+        self._host = self._resources.enter_context(this_machine(weakest, cores, pack))
+        return self._host.public_key
 
-    async def plan(self, request: Request) -> tuple[Plan, int]:
-        plan = await self._site.plan(request)
+    async def plan(self, request: BuildRequest) -> tuple[Plan, int]:
+        plan = await self._host.plan(request)
         self._plans[plan.key] = plan
         return replace(plan, steps=[]), len(plan.steps)
 
     async def step(self, key: str, index: int) -> BuildResult:
-        crop = await self._plans[key].steps[index]()
-        return crop if crop.tasks else replace(crop, codebase=None)
+        result = await self._plans[key].steps[index]()
+        return result if result.tasks else replace(result, codebase=None)
 
     async def stop(self) -> None:
-        self._held.close()
+        self._resources.close()
 
 
-class _NodeSite:
+class _NodeHost:
     def __init__(self, node: Node, cores: int | None) -> None:
         self.actor, self._address = actor_on(node, _Builder), node.address
         self.cores, self.public_key = cores or node.cores, ""
 
-    async def start(self, weakest: SandboxLevel, outline: Any) -> None:
-        self.public_key = await self._ask("start", weakest, self.cores, outline)
+    async def start(self, weakest: SandboxLevel, pack_files: Any) -> None:
+        self.public_key = await self._ask("start", weakest, self.cores, pack_files)
 
-    async def plan(self, request: Request) -> Plan:
+    async def plan(self, request: BuildRequest) -> Plan:
         if request.source and Path(request.source).is_dir():
             request = replace(request, source=str(Path(request.source).resolve()))
         answer: tuple[Plan, int] = await self._ask("plan", request)
@@ -76,16 +75,16 @@ class _NodeSite:
 
 
 @contextlib.asynccontextmanager
-async def cluster_sites(weakest: SandboxLevel, cores: int | None, pack: Path) -> AsyncIterator[list[BuildHost]]:
+async def cluster_hosts(weakest: SandboxLevel, cores: int | None, pack: Path) -> AsyncIterator[list[BuildHost]]:
     # Planning reads what codebases and builds the pack has, and none of its tasks.
-    names = held.index.codebases if (held := existing_pack(pack)) else {}
+    names = stored.index.codebases if (stored := existing_pack(pack)) else {}
     files = (
         file for name in names for file in [fmt.manifest_file(pack, name), *fmt.files_folder(pack, name).rglob("*")]
     )
-    outline = shipped(pack, [fmt.index_file(pack), *files])
-    sites = [_NodeSite(node, cores) for node in nodes()]
+    pack_files = shipped(pack, [fmt.index_file(pack), *files])
+    hosts = [_NodeHost(node, cores) for node in nodes()]
     try:
-        await asyncio.gather(*(site.start(weakest, outline) for site in sites))
-        yield list(sites)
+        await asyncio.gather(*(host.start(weakest, pack_files) for host in hosts))
+        yield list(hosts)
     finally:
-        ray.wait([site.actor.stop.remote() for site in sites], num_returns=len(sites), timeout=_SECONDS_TO_STOP)
+        ray.wait([host.actor.stop.remote() for host in hosts], num_returns=len(hosts), timeout=_SECONDS_TO_STOP)

@@ -7,7 +7,7 @@ from bugs_buddy.factory.projects.fetching import fetched
 from bugs_buddy.factory.projects.metadata import Metadata
 from bugs_buddy.factory.projects.preparing import healthy_project, usable_project
 from bugs_buddy.factory.recording import record
-from bugs_buddy.factory.validation import Bench
+from bugs_buddy.factory.validation import Sandboxes
 from bugs_buddy.languages.python.suite import run_suite, survey_suite
 from bugs_buddy.sandbox import Sandbox
 from tests.factory.index import serving, tarball
@@ -44,17 +44,17 @@ UNRULY = """
 
 
 @pytest.fixture(scope="module")
-async def bench(sandbox):
+async def sandboxes(sandbox):
     async with Sandbox(await sandbox.level(), hash_seed=1) as rehashed:
-        yield Bench(sandbox, rehashed)
+        yield Sandboxes(sandbox, rehashed)
 
 
 @pytest.fixture
-def usable(bench, tmp_path):
+def usable(sandboxes, tmp_path):
     async def usable(files):
         workspace(files).write_to(tmp_path / "shapes")
         with fetched(str(tmp_path / "shapes")) as source:
-            return await usable_project(bench, source)
+            return await usable_project(sandboxes, source)
 
     return usable
 
@@ -154,7 +154,7 @@ async def test_a_project_that_cannot_be_used_is_refused_with_the_cause(usable, f
         await usable(files)
 
 
-async def test_dependencies_are_pinned_once_and_only_those_that_are_declared_and_used(usable, bench, index):
+async def test_dependencies_are_pinned_once_and_only_those_that_are_declared_and_used(usable, sandboxes, index):
     index.add_wheel("units", "1.0", {"units.py": "from base import ONE"}, requires=["base"])
     index.add_wheel("base", "2.0", {"base.py": "ONE = 1"})
     index.add_wheel("checker", "3.0", {"checker.py": "NINE = 9"})
@@ -171,17 +171,17 @@ async def test_dependencies_are_pinned_once_and_only_those_that_are_declared_and
 
     index.add_wheel("base", "2.1", {"base.py": "ONE = 1"})
     del files["test_more.py"]
-    strict = await healthy_project(bench, workspace(files))
+    strict = await healthy_project(sandboxes, workspace(files))
     index.pages.clear()
-    assert (await healthy_project(bench, workspace(files))).layout == strict.layout
+    assert (await healthy_project(sandboxes, workspace(files))).layout == strict.layout
     assert "units==1.0" in strict.layout.requirements
 
 
-async def test_a_recording_holds_a_dependencys_objects(usable, bench, index):
+async def test_a_recording_holds_a_dependencys_objects(usable, sandboxes, index):
     index.add_wheel("units", "1.0", {"units.py": "class Metre:\n    size = 3"})
     test = "import shapes, units\ndef test(): assert shapes.side(units.Metre()) == 3\n"
     files = needing("units") | {"shapes.py": "def side(unit): return unit.size", "test_shapes.py": test}
-    (script,) = await record(bench.sandbox, await usable(files))
+    (script,) = await record(sandboxes.sandbox, await usable(files))
     assert "from units import Metre" in script and "side(" in script[-1]
 
 

@@ -2,7 +2,7 @@ import ast
 
 import pytest
 
-from bugs_buddy.factory.projects.test_subsets import editions_of
+from bugs_buddy.factory.projects.test_subsets import subsets_of
 from bugs_buddy.packs.task import Codebase
 from tests.support import workspace
 
@@ -56,12 +56,12 @@ IDS = [
 
 @pytest.fixture(scope="module")
 def served():
-    editions = editions_of(PROJECT, IDS, 150, 0)
-    codebase = Codebase("shapes", PROJECT, [], [each.cuts for each in editions])
-    return {each.hidden: codebase.with_edition(PROJECT, at) for at, each in enumerate(editions)}
+    subsets = subsets_of(PROJECT, IDS, 150, 0)
+    codebase = Codebase("shapes", PROJECT, [], [each.cuts for each in subsets])
+    return {each.hidden: codebase.with_edition(PROJECT, at) for at, each in enumerate(subsets)}
 
 
-def test_an_edition_lacks_just_the_tests_that_it_says(served):
+def test_a_subset_lacks_just_the_tests_that_it_says(served):
     assert len(served) > 20 and frozenset(IDS) not in served
     for hidden, files in served.items():
         text = "".join(file.text for file in files.files.values())
@@ -85,4 +85,4 @@ def test_nothing_is_left_that_only_a_missing_test_used(served):
 
 def test_a_file_that_another_imports_is_left_whole():
     project = PROJECT.with_text("test_b.py", "from test_a import side\ndef test_other():\n    assert 1\n")
-    assert not any("test_a.py" in each.cuts for each in editions_of(project, IDS, 20, 0))
+    assert not any("test_a.py" in each.cuts for each in subsets_of(project, IDS, 20, 0))

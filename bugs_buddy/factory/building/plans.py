@@ -1,0 +1,165 @@
+"""Plans the build of one project, as steps that workers can run in any order: one for each function, or each commit."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import functools
+import logging
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from random import Random
+
+from bugs_buddy.core.errors import BugsBuddyError
+from bugs_buddy.core.models import Split
+from bugs_buddy.factory.bug_sources.commits import Commit, small_fixes
+from bugs_buddy.factory.bug_sources.history import history_candidate
+from bugs_buddy.factory.bug_sources.planted import planted_candidates
+from bugs_buddy.factory.building.workers import Workers, shared
+from bugs_buddy.factory.naming import codebase_name, name_in, project_of, split_for
+from bugs_buddy.factory.pipeline import Pipeline
+from bugs_buddy.factory.projects.fetching import FetchedProject, fetched
+from bugs_buddy.factory.projects.preparing import usable_project
+from bugs_buddy.factory.projects.targets import MutationTarget, codebase_with_targets
+from bugs_buddy.factory.rejection import Rejected, rejected_as
+from bugs_buddy.factory.validation import Sandboxes
+from bugs_buddy.packs.format import HiddenChecks, Summary, TaskRecord
+from bugs_buddy.packs.task import Codebase
+from bugs_buddy.packs.writing import existing_pack
+from bugs_buddy.proof.certificate import SigningKey
+
+log = logging.getLogger("bugs_buddy")
+_FEWEST_PER_FUNCTION, _WANTED_FROM_A_SMALL_PROJECT = 10, 90
+_LARGE_FUNCTION = 12  # In statements.
+
+
+@dataclass(frozen=True)
+class BuildRequest:
+    """The options of `tasks build`, for one project."""
+
+    source: str
+    sha256: str | None = None
+    split: Split | None = None
+    seed: int = 0
+    limit: int | None = None
+    per_function: int | None = None
+    effort: int = 1
+    tests: Sequence[str] = ()
+    from_history: bool = False
+
+
+@dataclass
+class BuildResult:
+    """What one step made. The tasks share their codebase, so it crosses between processes at most once."""
+
+    tasks: list[tuple[Summary, TaskRecord, HiddenChecks]] = field(default_factory=list)
+    rejected: Counter[str] = field(default_factory=Counter)
+    codebase: Codebase | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    key: str
+    """The name under which the pack notes how far the build got."""
+    steps: Sequence[Callable[[], Awaitable[BuildResult]]]
+    limit: int | None
+    key_when_finished: str | None = None
+    """A source that is pinned by its hash is noted under this too, so that a later run need not fetch it."""
+    key_at_limit: str | None = None
+    """The same, for a build that stopped at its limit."""
+
+
+@dataclass(frozen=True)
+class _Planting:
+    """What every step of a build by mutation needs. Each worker loads it once."""
+
+    codebase: Codebase
+    targets: list[MutationTarget]
+    split: Split
+    per_function: int
+    request: BuildRequest
+
+
+async def plan_mutations(sandboxes: Sandboxes, workers: Workers, request: BuildRequest, out: Path) -> Plan:
+    pack = existing_pack(out)  # This refuses a wrong folder before the download.
+    finished = request.sha256 and f"{request.sha256} seed {request.seed}, {request.per_function or 'usual'} a function"
+    at_limit = finished and f"{finished}, up to {request.limit}"
+    if pack and (key := next((each for each in (finished, at_limit) if each in pack.index.builds), None)):
+        return Plan(key, [], request.limit)
+    with contextlib.ExitStack() as stack:
+        project = await asyncio.to_thread(stack.enter_context, fetched(request.source, sha256=request.sha256))
+        split_for(pack, project.name, request.split)  # This refuses a wrong split before the tests are run.
+        healthy = await usable_project(sandboxes, project, request.tests, [out])
+    name = name_in(pack, codebase_name(project.name, healthy, "built"))
+    split = split_for(pack, project_of(name), request.split)
+    stored = pack.codebase(name, f"The pack {out}") if pack and name in pack.index.codebases else None
+    origin = stored.source if stored else project.origin
+    codebase, targets = await codebase_with_targets(sandboxes.main, name, healthy, origin)
+    rng = Random(request.seed)  # Larger functions tend to come first: they hold more bugs, for less work each.
+    targets.sort(key=lambda target: rng.expovariate(1) / min(target.part.statements, _LARGE_FUNCTION) ** 2)
+    per_function = request.per_function or max(_FEWEST_PER_FUNCTION, _WANTED_FROM_A_SMALL_PROJECT // len(targets))
+    file = workers.share(_Planting(codebase, targets, split, per_function, request))
+
+    async def step(index: int) -> BuildResult:
+        return replace(await workers.run(_mutate_target, file, index), codebase=codebase)
+
+    steps = [functools.partial(step, index) for index in range(len(targets))]
+    return Plan(f"{name} seed {request.seed}, {per_function} a function", steps, request.limit, finished, at_limit)
+
+
+async def _mutate_target(sandboxes: Sandboxes, file: Path, index: int) -> BuildResult:
+    planting: _Planting = shared(file)
+    target, request, result = planting.targets[index], planting.request, BuildResult()
+    path, first, _ = target.part.own[0]
+    with _counting_failure(result, f"{path}:{first}"):
+        rng = Random(f"{request.seed} {path} {first}")
+        if candidates := await asyncio.to_thread(planted_candidates, planting.codebase, target, planting.split, rng):
+            tasks, result.rejected = await _pipeline_for(sandboxes, file).make_planted_tasks(
+                candidates, planting.per_function, request.effort, rng.getrandbits(32)
+            )
+            result.tasks = [(task.summary, task.record, task.checks) for task in tasks]
+    return result
+
+
+@functools.lru_cache(1)
+def _pipeline_for(sandboxes: Sandboxes, file: Path) -> Pipeline:
+    """A worker keeps it from step to step, so that they share its cache of runs."""
+    planting: _Planting = shared(file)
+    codebase = planting.codebase
+    return Pipeline(sandboxes.caching(codebase.healthy), codebase, planting.split, SigningKey.of_user())
+
+
+async def plan_history(_: Sandboxes, workers: Workers, request: BuildRequest, out: Path) -> Plan:
+    pack = existing_pack(out)
+    project = await asyncio.to_thread(workers.resources.enter_context, fetched(request.source, history=True))
+    split = split_for(pack, project.name, request.split)
+    commits = await asyncio.to_thread(small_fixes, project.folder)
+    steps = [functools.partial(workers.run, _undo_commit, project, commit, request, split) for commit in commits]
+    return Plan(f"{project.name} history from {commits[0].id[:12]}, seed {request.seed}", steps, request.limit)
+
+
+async def _undo_commit(
+    sandboxes: Sandboxes, project: FetchedProject, commit: Commit, request: BuildRequest, split: Split
+) -> BuildResult:
+    result = BuildResult()
+    with _counting_failure(result, f"commit {commit.id}"), rejected_as("does_not_run"):
+        codebase, candidate = await history_candidate(sandboxes, project, commit, request.tests, request.seed)
+        pipeline = Pipeline(sandboxes.caching(codebase.healthy), codebase, split, SigningKey.of_user())
+        task = await pipeline.make_task(candidate)
+        result.tasks, result.codebase = [(task.summary, task.record, task.checks)], codebase
+    return result
+
+
+@contextlib.contextmanager
+def _counting_failure(result: BuildResult, subject: str) -> Iterator[None]:
+    try:
+        yield
+    except Rejected as error:
+        result.rejected[error.reason] += 1
+    except (BugsBuddyError, OSError):
+        raise
+    except Exception:  # One odd function or commit must not end a build that takes hours.
+        log.exception("A fault in Bugs Buddy lost the tasks of %s.", subject)
+        result.rejected["internal_error"] += 1

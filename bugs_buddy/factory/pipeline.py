@@ -1,0 +1,118 @@
+"""Turns a candidate bug from any source into a task: hidden checks, difficulty, report, proof and certificate."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from random import Random
+
+from bugs_buddy.core.edits import edits_between
+from bugs_buddy.core.models import Difficulty, Split
+from bugs_buddy.env.grading.grader import Grader
+from bugs_buddy.factory.candidate import Candidate
+from bugs_buddy.factory.hidden_checks import CheckSet
+from bugs_buddy.factory.parts import module_of
+from bugs_buddy.factory.rejection import Rejected
+from bugs_buddy.factory.steps import checks, difficulty, proving, reports
+from bugs_buddy.factory.validation import Sandboxes
+from bugs_buddy.languages.python.mutations.bug_operators import places_for
+from bugs_buddy.packs.format import Report, Summary, TaskRecord
+from bugs_buddy.packs.task import Codebase, Task
+from bugs_buddy.proof.certificate import SigningKey
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """Makes the tasks of one codebase. It writes nothing: the caller adds them to a pack."""
+
+    sandboxes: Sandboxes
+    codebase: Codebase
+    split: Split
+    key: SigningKey
+    on_step: Callable[[str], object] = lambda _: None
+
+    async def make_task(self, candidate: Candidate, check_set: CheckSet | None = None, bug: int = 0) -> Task:
+        """Returns the signed task, or raises `BadInputError`, which is `Rejected` if it has a reason to count.
+
+        `check_set` is for checks that were found for several bugs at once, and `bug` is this one's number in it.
+        """
+        sandboxes, codebase, fault, rng = self.sandboxes, self.codebase, candidate.fault, Random(candidate.seed)
+
+        # The hidden checks. They are made from the source's witness, or else the search for them finds a witness.
+        failure = example = None
+        if witness := candidate.witness:
+            self.on_step("Proving the bug")
+            failure = await proving.prove_thoroughly(sandboxes, fault, witness)
+            self.on_step("Making hidden checks")
+            check_set = await checks.from_witness(sandboxes, codebase, fault, witness)
+        else:
+            check_set = check_set or await checks.from_tests(sandboxes, codebase, candidate)
+            await checks.require_strong(sandboxes.main, check_set, bug, fault.served)
+            example = check_set.found.examples[bug]
+            witness = example.witness
+
+        # The tests that the task is served with, which decide how hard it is.
+        subset, level = await difficulty.choose_tests(sandboxes.main, codebase, candidate, example, rng)
+
+        # The report.
+        report = candidate.report
+        if not report:
+            example = example or await checks.example_from_witness(sandboxes, codebase, fault, witness)
+            if example:
+                report = await reports.report_of(sandboxes.main, fault.served, example, rng)
+            else:
+                report = reports.report_of_witness(witness, failure or "")
+
+        # The proof and the certificate.
+        task = self._unsigned_task(candidate, check_set, witness, report, subset, level)
+        grader = Grader(sandboxes.main, task)
+        if candidate.is_generated:
+            failure = await proving.prove_quickly(sandboxes, grader)
+        failure = failure or await proving.prove_thoroughly(sandboxes, fault, witness)
+        self.on_step("Grading the answer")
+        return await proving.certified(grader, failure, self.key)
+
+    async def make_planted_tasks(
+        self, candidates: Sequence[Candidate], wanted: int, effort: int, seed: int
+    ) -> tuple[list[Task], Counter[str]]:
+        """Makes up to `wanted` tasks from mutations of one function, and counts the reasons for rejections.
+
+        One search finds the hidden checks for them all, and prefers the earlier candidates.
+        """
+        bugs = [each.planted for each in candidates if each.planted]
+        try:
+            check_set = await checks.for_planted(self.sandboxes, self.codebase, bugs, wanted, effort, seed)
+        except Rejected as error:
+            return [], Counter({error.reason: min(len(candidates), wanted)})
+        tasks, rejected = [], Counter(check_set.found.refused.values())
+        for bug in check_set.found.examples:
+            try:
+                tasks.append(await self.make_task(candidates[bug], check_set, bug))
+            except Rejected as error:
+                rejected[error.reason] += 1
+        return tasks, rejected
+
+    def _unsigned_task(
+        self,
+        candidate: Candidate,
+        check_set: CheckSet,
+        witness: str,
+        report: Report,
+        subset: int | None,
+        level: Difficulty,
+    ) -> Task:
+        codebase, mutation = self.codebase, candidate.planted.mutation if candidate.planted else None
+        summary = Summary(
+            id=candidate.id, difficulty=level, split=self.split, codebase=codebase.name, origin=candidate.origin
+        )
+        record = TaskRecord(
+            report=report,
+            bug=edits_between(codebase.healthy, candidate.fault.served),
+            kind=mutation.kind if mutation else None,
+            other_lines=places_for(module_of(codebase.healthy, mutation.path), mutation) if mutation else [],
+            edition=subset,
+            witness=witness,
+            certificate=proving.UNSIGNED,
+        )
+        return Task(summary, record, codebase, check_set.checks)
