@@ -29,7 +29,7 @@ _failed_at: dict[str, float] = {}
 
 
 class Unreachable(ServerError):
-    """The server may be back soon."""
+    """A server could not be reached, and may be back soon."""
 
 
 class Connection:
@@ -49,8 +49,10 @@ class Connection:
         await self._socket.close()
 
     async def _reply(self) -> bytes:
-        """A step may take any time, so a frozen server is told by its pings going unanswered. The silence is counted in
-        waits, so that code that blocks this loop for long uses up only one.
+        """Waits for a reply, and gives up on a frozen server.
+
+        A step may take any time, so only unanswered pings show that. The silence is counted in waits, not seconds, so
+        that code that blocks this loop for long uses up only one.
         """
         pong, silent_waits = None, 0
         while silent_waits < _MOST_SILENT_WAITS:
@@ -74,7 +76,7 @@ class Servers:
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     def in_order(self, first: str | None, *, move_on: bool = False) -> list[str]:
-        """From `first`, or the one after it, or with none from whichever is next in turn."""
+        """Lists the servers in the order to try them: from `first`, or with `move_on` from the one after it."""
         if len(self._urls) == 1:
             return self._urls
         start = (self._urls.index(first) + move_on if first else next(_turns)) % len(self._urls)
@@ -106,7 +108,7 @@ class Servers:
         return Connection(url, socket)
 
     def ask(self, route: str, body: object = None) -> Any:
-        """Of the first server that answers: a POST, or with no body a GET. This blocks."""
+        """Posts the body, or with none makes a GET, to the first server that answers. This blocks."""
         import urllib.error
         import urllib.request
 
@@ -132,7 +134,7 @@ class Servers:
 
 
 def _message_in(body: bytes | bytearray | None) -> str | None:
-    """The server's own words, if the body is one of its refusals."""
+    """Returns the server's message, if the body is one of its refusals."""
     try:
         return str(from_json(body or b"")["message"])
     except (ValueError, TypeError, KeyError):

@@ -17,7 +17,7 @@ _PORT, _TOKEN = "8000/tcp", "BUGS_BUDDY_TOKEN"
 
 
 class Container:
-    """Every method blocks."""
+    """Starts a container, and removes it again. Every method blocks."""
 
     def __init__(self, image: str, environment: Mapping[str, str], timeout: float) -> None:
         try:
@@ -62,7 +62,7 @@ class Container:
 
 
 def _variables_of(client: docker.DockerClient, image: str) -> dict[str, str]:
-    """The environment that the image sets. It is pulled if it is missing."""
+    """Returns the environment that the image sets. The image is pulled if it is missing."""
     try:
         found = client.images.get(image)
     except ImageNotFound:
@@ -72,8 +72,10 @@ def _variables_of(client: docker.DockerClient, image: str) -> dict[str, str]:
 
 
 def _with_token_if_needed(given: Mapping[str, str], of_image: Mapping[str, str]) -> dict[str, str]:
-    """A container sees its host as another machine, so it would refuse us the user's own packs. And under a weak
-    sandbox it would run the code of any page in the user's browser.
+    """Adds a random token if the server has the user's own packs or a weak sandbox.
+
+    A container sees its host as another machine, so without one it would refuse us those packs. Under a weak sandbox it
+    would also run the code of any page in the user's browser.
     """
     settings = {**of_image, **given}
     is_private = settings.get("BUGS_BUDDY_TASKS") or settings.get("BUGS_BUDDY_SANDBOX") in ("partial", "none")

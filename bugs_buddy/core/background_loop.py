@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 class Background:
-    """It keeps running between calls, so a connection's pings are answered while a model thinks."""
+    """Runs an event loop between calls too, so that a connection's pings are answered while a model thinks."""
 
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()

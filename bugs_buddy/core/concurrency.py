@@ -16,7 +16,7 @@ def cores() -> int:
 
 
 def abandon(futures: Iterable[asyncio.Future[Any]]) -> None:
-    """Cancels them. Nothing is logged of any that had failed."""
+    """Cancels the futures, without logging the errors of any that had failed."""
     for each in futures:
         if not each.cancel() and not each.cancelled():
             each.exception()
@@ -25,7 +25,7 @@ def abandon(futures: Iterable[asyncio.Future[Any]]) -> None:
 async def in_turns(
     work: Callable[[T], Awaitable[R]], items: Sequence[T], on_done: Callable[[T, R], object], at_once: int | None = None
 ) -> list[R]:
-    """By default, enough at once to keep every core busy."""
+    """Runs `work` on several items at once, by default one more than the cores, and calls `on_done` in order."""
     turns = asyncio.Semaphore(at_once or cores() + 1)
 
     async def one(item: T) -> R:

@@ -43,7 +43,7 @@ class LineChange(NamedTuple):
 
 
 def apply_edits(seen: Workspace, edits: Sequence[Edit]) -> Workspace:
-    """Apply edits in order. Their line numbers all count in `seen`, whatever the earlier ones moved."""
+    """Applies edits in order. Their line numbers all count in `seen`, whatever the earlier ones moved."""
     edited = seen
     splices: dict[str, list[_Splice]] = {}
     for edit in edits:
@@ -64,7 +64,7 @@ def apply_edits(seen: Workspace, edits: Sequence[Edit]) -> Workspace:
 
 
 def _follow(start: int, length: int, splices: Sequence[_Splice]) -> int | None:
-    """Where a stretch of text starts after the splices, or None if one of them touched it."""
+    """Returns where a stretch of text starts after the splices, or None if one of them touched it."""
     for splice in splices:
         if start >= splice.end:
             start += splice.added - (splice.end - splice.start)
@@ -89,7 +89,7 @@ def _locate(path: str, text: str, old: str, line: int | None) -> int:
 
 
 def _occurrences(text: str, old: str) -> Iterator[tuple[int, int]]:
-    """Each offset where `old` starts, with its line number."""
+    """Yields each offset where `old` starts, with its line number."""
     counted, number = 0, 1
     found = text.find(old)
     while found >= 0:
@@ -110,7 +110,7 @@ def _nearest(text: str, old: str, line: int | None) -> str:
 
 
 def original_line(before: Sequence[str], after: Sequence[str], line: int) -> int:
-    """The line of `before` that became `line` of `after`. An added line belongs to the one above it."""
+    """Finds the line of `before` that became `line` of `after`. An added line belongs to the one above it."""
     index = line - 1
     for tag, old_start, old_end, new_start, new_end in line_changes(before, after):
         if not new_start <= index < new_end:
@@ -130,7 +130,7 @@ def original_line(before: Sequence[str], after: Sequence[str], line: int) -> int
 
 
 def line_changes(before: Sequence[Hashable], after: Sequence[Hashable]) -> list[tuple[str, int, int, int, int]]:
-    """difflib's opcodes. The common ends are set aside first, since it is quadratic on repeated lines."""
+    """Returns difflib's opcodes. The common ends are set aside first, as difflib is quadratic on repeated lines."""
     most = min(len(before), len(after))
     head = next((at for at in range(most) if before[at] != after[at]), most)
     tail = next((at for at in range(most - head) if before[-1 - at] != after[-1 - at]), most - head)
@@ -145,7 +145,7 @@ def line_changes(before: Sequence[Hashable], after: Sequence[Hashable]) -> list[
 
 
 def spliced(lines: Sequence[str], changes: Iterable[LineChange]) -> list[str] | None:
-    """The lines after the changes, or None if two of those overlap. One that is given twice is made once."""
+    """Returns the lines after the changes, or None if two changes overlap. One that is given twice is made once."""
     result, done = list[str](), 0
     for start, end, added in sorted(dict.fromkeys(changes), key=lambda change: change[:2]):
         if start < done:
@@ -156,7 +156,7 @@ def spliced(lines: Sequence[str], changes: Iterable[LineChange]) -> list[str] | 
 
 
 def merged(seen: Workspace, edited: Workspace, patched: Workspace) -> Workspace:
-    """What a submission's edits and its patch do together, where both were made to `seen`."""
+    """Combines a submission's edits and its patch, both of which were made to `seen`."""
     files: dict[str, File | None] = {}
     for path in edited.changed_since(seen):
         if patched.files.get(path) is seen.files[path]:
@@ -177,7 +177,7 @@ def merged(seen: Workspace, edited: Workspace, patched: Workspace) -> Workspace:
 
 
 def first_changed_line(before: Workspace, after: Workspace) -> tuple[str, int] | None:
-    """The path and line in `before` that stand for a fix with no stated place. Code comes first, and tests never."""
+    """Picks the line of `before` to accuse, for a fix that names none. It prefers code, and is never in a test."""
     layout = before.layout
     paths = [path for path in after.changed_since(before) if path in before.files and not layout.is_test(path)]
     kept = [path for path in paths if path in after.files]
@@ -190,7 +190,7 @@ def first_changed_line(before: Workspace, after: Workspace) -> tuple[str, int] |
 
 
 def edits_between(before: Workspace, after: Workspace) -> list[Edit]:
-    """Whole-line edits that turn `before` into `after`."""
+    """Returns whole-line edits that turn `before` into `after`."""
     edits = []
     for path in after.changed_since(before):
         old, new = (re.findall(r"[^\n]*\n|[^\n]+", each.text(path)) for each in (before, after))
@@ -209,10 +209,10 @@ def edits_between(before: Workspace, after: Workspace) -> list[Edit]:
 
 
 def unified_diff(path: str, before: File, after: File) -> str:
-    """For `git apply`. It has the file's own line endings, and must be saved in the file's own encoding."""
+    """Writes a diff for `git apply`. It has the file's own line endings, and must be saved in its encoding."""
     encoding = before.encoding.removesuffix("-sig")  # To git, a byte-order mark is part of the first line.
     old, new = (re.findall(r"[^\n]*\n|[^\n]+", each.data.decode(encoding)) for each in (before, after))
-    end = "\t" * (" " in path)  # As git marks where such a name ends.
+    end = "\t" if " " in path else ""  # As git marks where such a name ends.
     for context in (3, 2, 1):
         lines = difflib.unified_diff(old, new, f"a/{path}{end}", f"b/{path}{end}", n=context)
         diff = "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)

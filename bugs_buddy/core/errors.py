@@ -22,7 +22,7 @@ class BugsBuddyError(Exception):
 
 
 class BadInputError(BugsBuddyError):
-    """The caller can mend this: a wrong name, argument, option, setting or file."""
+    """The caller gave a wrong name, argument, option, setting or file."""
 
 
 class PackError(BugsBuddyError):
@@ -54,7 +54,7 @@ class ModelError(BugsBuddyError):
 
 
 def other_format(subject: str, found: object, known: object) -> str:
-    """The refusal of something stored. It never advises changing the file, which a newer version can still read."""
+    """Words the refusal of a file in a newer format. It never advises changing the file."""
     return f"{subject} has format {found!r}, and this version of Bugs Buddy reads format {known!r}. Upgrade Bugs Buddy."
 
 
@@ -68,18 +68,19 @@ def shortened(text: str, limit: int = _LONGEST_QUOTE) -> str:
 
 
 def quoted(text: str) -> str:
-    """A caller's text, safe to put in a message however long or odd it is."""
+    """Quotes a caller's text so that it is safe to put in a message, however long or odd it is."""
     return repr(shortened(text))
 
 
 def first_few(choices: Sequence[str]) -> str:
     rest = len(choices) - _MOST_CHOICES_LISTED
-    return ", ".join(choices[:_MOST_CHOICES_LISTED]) + f", and {rest} more" * (rest > 0)
+    listed = ", ".join(choices[:_MOST_CHOICES_LISTED])
+    return f"{listed}, and {rest} more" if rest > 0 else listed
 
 
 def did_you_mean(name: str, known: Iterable[str], otherwise: str = "") -> str:
     name, names = shortened(name, 200), sorted(dict.fromkeys(known))
-    if len(names) > _MOST_NAMES_COMPARED:  # Comparing is slow, and a slip leaves the start or the end as it was.
+    if len(names) > _MOST_NAMES_COMPARED:  # Comparing is slow, and a typo leaves the start or the end as it was.
         same_end = _around(name[::-1], sorted(each[::-1] for each in names))
         names = [*_around(name, names), *(each[::-1] for each in same_end)]
     close = difflib.get_close_matches(name, names, n=1)
@@ -92,7 +93,7 @@ def _around(name: str, in_order: list[str]) -> list[str]:
 
 
 def explain(error: ValidationError, noun: str) -> str:
-    """Pydantic's complaints as sentences. `noun` says what a field is called here, such as "option"."""
+    """Words pydantic's errors as sentences. `noun` says what a field is called here, such as "option"."""
     sentences = []
     for fault in error.errors(include_url=False)[:_MOST_FAULTS_LISTED]:
         name = quoted(".".join(str(part) for part in fault["loc"]))
@@ -107,10 +108,10 @@ def explain(error: ValidationError, noun: str) -> str:
 
 
 def obstacle_to_writing(folder: Path) -> Path | None:
-    """What would keep files from being written in a folder, which need not exist yet."""
+    """Returns the path that would keep files from being written in a folder, which need not exist yet."""
     nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
     return None if nearest.is_dir() and os.access(nearest, os.W_OK) else nearest
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"

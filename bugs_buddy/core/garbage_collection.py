@@ -1,4 +1,4 @@
-"""How often a process of our own looks for garbage."""
+"""Tunes the garbage collector in our own commands."""
 
 import gc
 
@@ -6,5 +6,5 @@ _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 
 def collect_rarely() -> None:
-    """Modules and syntax trees are most of what is allocated, and collecting among them takes a third of the time."""
+    """Collects less often. Modules and syntax trees are seldom garbage, and scanning them took a third of the time."""
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)

@@ -15,7 +15,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def name_flaw(path: str) -> str | None:
-    """Why no file can have this relative path, if none can."""
+    """Says why no file can have this relative path, or returns None if one can."""
     if _CONTROL.search(path):
         return "it holds a control character"
     if len(path.encode()) > _LONGEST_PATH or any(len(part.encode()) > _LONGEST_NAME for part in path.split("/")):
@@ -39,7 +39,7 @@ class TakenPaths:
         self._folders.update(dict.fromkeys(_folders_of(_folded(path)), path))
 
     def obstacle(self, path: str) -> str | None:
-        """A file that has this path, lies under it, or is where one of its folders would be."""
+        """Finds a file that has this path, lies under it, or is where one of its folders would be."""
         folded = _folded(path)
         files = (self._files[each] for each in (folded, *_folders_of(folded)) if each in self._files)
         return next(files, None) or self._folders.get(folded)

@@ -54,7 +54,7 @@ def read_project(folder: Path, leave_out: Collection[Path] = (), tests: Sequence
 
 
 def read_working_copy(root: Path) -> Workspace:
-    """A developer's folder holds all sorts. The code is read first, and then the smallest of the rest that fit."""
+    """Reads a developer's folder: all of its code, and then the smallest of the other files that fit."""
     paths = list(itertools.islice(project_files(root), _MOST_FILES_SEEN + 1))
     sizes = {path: path.stat().st_size for path in paths}
     code = {path for path in paths if path.suffix in _CODE or path.name in _CONFIGS}
@@ -78,7 +78,7 @@ def is_clutter(path: str) -> bool:
 
 
 def project_files(root: Path, leave_out: Collection[Path] = ()) -> Iterator[Path]:
-    """The files under a resolved path that are the project's own, and not clutter, an environment or a build.
+    """Yields the files under a resolved path that are the project's own, and not clutter, an environment or a build.
 
     Only links are resolved, since doing so for every file takes most of the time.
     """

@@ -1,4 +1,4 @@
-"""What the client and the server both ask of the system for their connections."""
+"""Socket settings that the client and the server both need."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def give_up_after(connection: socket.socket, seconds: float) -> None:
 
 
 def allow_many_connections() -> None:
-    """Each takes a descriptor, and a process often starts with leave for only 1,024."""
+    """Raises the limit on open files. Each connection takes one, and a process often starts with only 1,024."""
     if sys.platform != "win32":
         import resource
 

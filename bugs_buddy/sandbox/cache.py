@@ -23,12 +23,12 @@ def doubt_result() -> None:
 
 
 class ResultCache:
-    """Use it from one event loop at a time. With no size, it neither keeps nor shares anything."""
+    """Keeps results by key, and shares work in flight. With no size it does neither. Use it from one event loop."""
 
     def __init__(
         self, megabytes: float = 0, turn: Callable[[], AbstractAsyncContextManager[None]] = nullcontext
     ) -> None:
-        """Work is done inside a `turn`. Waiting for another's, or finding it done, takes none."""
+        """Each piece of work is done inside `turn`, which can limit how many run at once. A cache hit takes no turn."""
         self._turn = turn
         self._kept: LRUCache[bytes, tuple[Any, int]] = LRUCache(int(megabytes * 1e6), lambda entry: entry[1])
         self._in_flight: dict[bytes, asyncio.Task[tuple[Any, bool]]] = {}
@@ -43,7 +43,10 @@ class ResultCache:
         return bool(self._kept.maxsize)
 
     async def get(self, key: object, work: Callable[[], Awaitable[T]]) -> T:
-        """The key's repr must hold all that the result depends on. Callers share the result, so none may change it."""
+        """Returns the kept result, or does the work.
+
+        The key's repr must hold all that the result depends on. Callers share the result, so none may change it.
+        """
         if not self.is_on:
             self.misses += 1
             async with self._turn():

@@ -1,4 +1,4 @@
-"""A project's own Python, and the overlay through which our tools reach it."""
+"""Finds a project's own Python, and the folders from which it can import pytest and the engines."""
 
 from __future__ import annotations
 
@@ -50,11 +50,11 @@ class Interpreter:
 
     @classmethod
     def bare(cls) -> Interpreter:
-        """Our own, with none of its packages."""
+        """Returns our own Python, with none of its packages."""
         return cls(sys.executable, f"CPython {sys.version.split()[0]}", sysconfig.get_config_var("EXT_SUFFIX"), ())
 
     def engine_folders(self) -> list[str]:
-        """The engines hold compiled code. For another version of Python they are installed once, in our cache."""
+        """Finds Hypothesis and CrossHair. They hold compiled code, so for another Python they are installed once."""
         if self.abi == sysconfig.get_config_var("EXT_SUFFIX"):
             return _folders_of(*_ENGINES)
         from importlib.metadata import version
@@ -67,7 +67,7 @@ class Interpreter:
 
 
 def compile_tools(*others: str) -> None:
-    """uv installs no bytecode and a confined run can write none, so each would compile its tools. Do that once."""
+    """Compiles the engines once. uv installs no bytecode and a confined run can write none, so each would do it."""
     modules = ["pytest", "hypothesis.strategies", "crosshair.core_and_libs", *others]
     specs = map(importlib.util.find_spec, ("crosshair", *others))
     lacking = [spec.origin for spec in specs if spec and spec.origin and not os.path.exists(spec.cached or "")]

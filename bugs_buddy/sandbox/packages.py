@@ -30,7 +30,7 @@ _SITE = f"lib/python3.{sys.version_info.minor}/site-packages"
 
 
 class UvError(SandboxError):
-    """The message is uv's own."""
+    """uv failed. The message is its own."""
 
 
 def cache_folder(name: str) -> Path:
@@ -44,7 +44,7 @@ def named_index() -> str | None:
 
 
 def _indexes_in_files() -> Iterator[str | None]:
-    """The user's files, then the system's. Never a project's, which may be a stranger's."""
+    """Reads the user's settings, then the system's. It never reads a project's, which may be a stranger's."""
     home = Path(os.environ.get("XDG_CONFIG_HOME") or os.environ.get("APPDATA") or os.path.expanduser("~/.config"))
     uv_files: list[str | Path] = [os.environ.get("UV_CONFIG_FILE", ""), home / "uv/uv.toml", "/etc/uv/uv.toml"]
     for file in () if os.environ.get("UV_NO_CONFIG") else uv_files:
@@ -85,7 +85,7 @@ def uv_pip(arguments: Sequence[str], folder: str, python: str = sys.executable) 
 def installed(
     pins: Sequence[str], python: str, abi: str, options: Sequence[str] = (), without: Sequence[str] = ()
 ) -> Path:
-    """A folder to import them from. It holds no copy of the modules that are named in `without`."""
+    """Installs the packages once, and returns their folder. It has no copy of the modules named in `without`."""
     home = cache_folder("packages") / hashlib.sha256(repr((abi, pins, options, without)).encode()).hexdigest()[:16]
     if home.exists():
         return home / _SITE
@@ -102,7 +102,7 @@ def installed(
 
 
 def dependency_folder(pins: Sequence[str], own_modules: Sequence[str]) -> Path:
-    """The pins come from a pack, so none may be an option, a URL or a file."""
+    """Installs a codebase's dependencies. The pins come from a pack, so none may be an option, a URL or a file."""
     for pin in pins:
         if not _PIN.fullmatch(pin) or pin.endswith((".whl", ".zip", ".gz", ".tgz", ".tar", ".bz2", ".xz", ".zst")):
             raise SandboxError(f"The requirement {quoted(pin)} is not of the form name==version. Build the pack again.")
@@ -117,7 +117,7 @@ def dependency_folder(pins: Sequence[str], own_modules: Sequence[str]) -> Path:
 
 
 def _remove_copies(site: Path, modules: Sequence[str]) -> None:
-    """A dependency may ship the library under test, at the top or vendored, and that copy would have no bug."""
+    """Deletes any copy of the library under test that a dependency ships, since that copy would have no bug."""
     vendors = [each for each in site.rglob("*") if each.name.strip("_") in {*VENDOR_FOLDERS, "packages"}]
     for folder in (site, *vendors):
         for module in modules:

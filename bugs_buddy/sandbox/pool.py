@@ -184,7 +184,7 @@ class Sandbox:
                 self._threads.submit(start_one)
 
     async def level(self) -> SandboxLevel:
-        """The confinement that the self-test found to work. Refuses one that is weaker than was asked for."""
+        """Returns the confinement that the self-test found to work, unless that is weaker than was asked for."""
         if self._level:
             return self._level
         return await asyncio.wrap_future(self._threads.submit(self._self_test))
@@ -299,7 +299,7 @@ class Sandbox:
             raise SandboxError(f"The sandbox failed: {error.strerror}. Check the space for temporary files.") from error
 
     def _with_imports(self, request: Request, workspace: Workspace, tree: Tree) -> Request:
-        """Not for compiling: its results are shared, so it must never import the codebase."""
+        """Adds what the codebase needs to be imported. Compiling never gets this, since its results are shared."""
         if self.interpreter:
             return request
         if pins := workspace.layout.requirements:

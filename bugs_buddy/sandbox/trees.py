@@ -29,7 +29,7 @@ _WRITTEN_AT, _READ_AT = 1_767_225_600, 4_102_444_800  # 2026 and 2100. Reading a
 
 @dataclass
 class Tree:
-    """Each is written whole under a random name. Shared files or a name from its hash would show where the bug is."""
+    """A workspace on disk, whole and under a random name. Shared files or a name from its hash would show the bug."""
 
     folder: Path
     provides: list[str]
@@ -49,7 +49,7 @@ Compiler = Callable[[Tree, dict[str, bool]], dict[str, str]]
 
 
 class Trees:
-    """Safe to use from several threads."""
+    """Writes trees, and keeps the recent ones. It is safe to use from several threads."""
 
     def __init__(self, home: Path, precompile: bool) -> None:
         self._home, self._precompile = home, precompile
@@ -114,7 +114,7 @@ class Trees:
 
 @per_origin
 def _worth_compiling(workspace: Workspace) -> dict[str, bool]:
-    """Whether each is a test. Most of a large codebase's tests never run, and pytest compiles one that is asked for."""
+    """Picks the files to compile ahead, and says whether each is a test. Most of a large codebase's never run."""
     layout = workspace.layout
     chosen, set_aside = tuple(f"{posixpath.normpath(each)}/" for each in layout.test_paths), set(layout.set_aside)
 
@@ -136,7 +136,7 @@ def _batches(workspace: Workspace, paths: list[str]) -> Iterable[list[str]]:
 
 @per_origin
 def library_modules(workspace: Workspace) -> list[str]:
-    """The outermost ones. A namespace package is shared with other projects, so what is in it is named instead."""
+    """Names the library's outermost modules. A namespace package is shared, so what is in it is named instead."""
     names = {workspace.layout.module_name(path) for path in workspace.files if workspace.layout.is_library(path)}
     return sorted(name for name in names if not any(name[:at] in names for at, dot in enumerate(name) if dot == "."))
 

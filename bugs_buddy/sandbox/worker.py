@@ -52,7 +52,7 @@ class KilledError(SandboxError):
 
 
 class Worker:
-    """Every method blocks."""
+    """Starts a worker process, and sends it one run at a time. Every method blocks."""
 
     def __init__(self, home: Path, hash_seed: int, can_fork: bool, interpreter: Interpreter | None) -> None:
         warm_folder = tempfile.mkdtemp(dir=home)
@@ -81,7 +81,7 @@ class Worker:
         return self._process.poll() is None
 
     def run(self, folder: Path, limits: Limits, on_slow: Callable[[], object]) -> tuple[Ending, bool]:
-        """How it ended, and whether the clock cut some part of it short."""
+        """Does one run. Returns how it ended, and whether the clock cut some part of it short."""
         assert self._process.stdin
         with contextlib.suppress(BrokenPipeError):  # Reading the reply will say that it died.
             os.write(self._process.stdin.fileno(), json.dumps({"folder": str(folder), "limits": vars(limits)}).encode())

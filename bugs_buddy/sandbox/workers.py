@@ -1,4 +1,4 @@
-"""Which warm worker takes the next run, and how many there are."""
+"""Decides which warm worker takes the next run, and how many there are."""
 
 from __future__ import annotations
 
@@ -15,12 +15,14 @@ _SECONDS_KEPT_SPARE = 30
 
 
 class WorkerPool:
-    """Only so many runs go at once. One that proves slow gives up its place, so that code that loops or sleeps holds
-    up nobody. Its worker stays busy, so another is started, and is ended once it has long been spare.
+    """Limits how many runs go at once.
+
+    One that proves slow gives up its place, so that code that loops or sleeps holds up nobody. Its worker stays busy,
+    so another is started, and is ended once it has long been spare.
     """
 
     def __init__(self, places: int, start: Callable[[bool], Worker]) -> None:
-        """`start` is told whether the worker must be bare."""
+        """`start` makes a worker. It is told whether that must be bare, without pytest imported."""
         self._count, self._places, self._start = places, threading.Semaphore(places), start
         self._lock = threading.Lock()
         self._idle: dict[bool, deque[tuple[Worker, float]]] = {False: deque(), True: deque()}
@@ -33,7 +35,7 @@ class WorkerPool:
 
     @contextmanager
     def one(self, bare: bool = False) -> Iterator[tuple[Worker, Callable[[], None]]]:
-        """A worker, and the function that gives up its place. This blocks."""
+        """Waits for a worker, and gives it with the function that gives up its place."""
         self._places.acquire()
         place = threading.Lock()
 

@@ -1,4 +1,4 @@
-"""Applies a diff to a workspace: a bug's, which only changes files, or a fix's, which may also add and delete them."""
+"""Applies a diff to a workspace. A bug's diff may only change files, and a fix's may also add and delete them."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def apply_diff(workspace: Workspace, diff: str, role: str, cure: str) -> Workspa
 
 
 def changed_file(file: File, path: str, hunks: list[Hunk], role: str, cure: str) -> File:
-    """Added lines are trimmed and the file's end is kept, since stray spaces would mark the faulty line of a bug."""
+    """Applies a bug's hunks to a file. It adds no stray white space, which would mark the faulty line."""
     tidy = [
         replace(hunk, lines=[Line(mark, text.rstrip()) for mark, text in hunk.lines], unended=set()) for hunk in hunks
     ]

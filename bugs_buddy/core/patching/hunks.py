@@ -66,7 +66,7 @@ class _File:
         self._drift = 0  # How far the last hunk was from its stated line.
 
     def place(self, hunk: Hunk, name: str) -> int:
-        """The index of the line where the hunk begins."""
+        """Returns the index of the line where the hunk begins."""
         self._last_place = self._place_by_text(hunk, name) if hunk.old else self._place_by_number(hunk, name)
         if hunk.old and hunk.start:
             self._drift = self._last_place - (hunk.start - 1)
@@ -126,7 +126,7 @@ class _File:
         )
 
     def _under(self, heading: str, matches: list[int]) -> list[int]:
-        """Those in the function or class that the `@@` line names."""
+        """Keeps the matches that are in the function or class that the `@@` line names."""
         if not heading.startswith(("def ", "async def ", "class ")) or self._joined.count(heading) != 1:
             return []
         first = self._joined.count("\n", 0, self._joined.find(heading)) - 1
@@ -152,7 +152,7 @@ class _File:
         return HunkError(problem, self._excerpt(at))
 
     def _likeliest_start(self, old: list[str], stated: int) -> int:
-        """Where most of the hunk's lines agree with the file's, or else where a line is most like its longest."""
+        """Finds where most of the hunk's lines agree with the file's, or else the line most like its longest."""
         places = defaultdict[str, list[int]](list)
         for at, line in enumerate(self._trimmed):
             places[line.strip()].append(at)

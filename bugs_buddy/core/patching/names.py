@@ -13,7 +13,7 @@ _MOST_FOLDERS_SKIPPED = 50
 
 
 def path_ending(file: FileDiff, paths: Container[str]) -> str | None:
-    """The longest end of either name that is one of the paths."""
+    """Returns the longest ending of either name that is one of the paths."""
     split = [name.split("/", _MOST_FOLDERS_SKIPPED) for name in (file.new_name, file.old_name)]
     endings = ["/".join(parts[skipped:]) for parts in split for skipped in range(len(parts))]
     return max((each for each in endings if each in paths), key=lambda each: each.count("/"), default=None)
@@ -36,7 +36,7 @@ class Names:
         self._new_root = _shared_root([(file.new_name, path) for file, path in known])
 
     def source(self, file: FileDiff, paths: Container[str]) -> str:
-        """The file that it reads. If that is not among the `paths`, this is where it would be."""
+        """Returns the path that the diff reads. If that file is missing, this is where it would be."""
         if file.action in ("rename", "copy") or file.old_name == file.new_name:
             path = _inside(file.old_name.removeprefix(self._old_root))
         else:
@@ -55,7 +55,7 @@ class Names:
         return path_ending(FileDiff(path, path), paths) or (longer[0] if len(longer) == 1 else path)
 
     def target(self, file: FileDiff) -> str:
-        """The file that it makes."""
+        """Returns the path that the diff writes."""
         if self._new_root and file.new_name.startswith(self._new_root):
             return _inside(file.new_name.removeprefix(self._new_root))
         if file.action in ("rename", "copy") or file.old_name == file.new_name:

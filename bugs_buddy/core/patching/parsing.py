@@ -70,7 +70,7 @@ class FileDiff:
 
 
 def parse_diff(diff: str, role: str, cure: str) -> list[FileDiff]:
-    """`role` is what the diff is called in an error, and `cure` how to make a good one."""
+    """Splits a diff by file. In an error, `role` is what the diff is called, and `cure` how to make a good one."""
     try:
         diff.encode()
     except UnicodeError:
@@ -82,7 +82,7 @@ def parse_diff(diff: str, role: str, cure: str) -> list[FileDiff]:
 
 
 def _lines_of(diff: str) -> list[str]:
-    """A diff of files with CRLF that is itself saved with CRLF has two carriage returns on a line."""
+    """Splits a diff into lines. One of files with CRLF, itself saved with CRLF, has two carriage returns a line."""
     lines = [line.rstrip("\r") for line in diff.removeprefix("\ufeff").split("\n" if "\n" in diff else "\r")]
     if (header := _FIRST_HEADER.search("\n".join(lines))) and header[1] and not _has_hunk_at_margin(lines):
         lines = [line.removeprefix(header[1]) for line in lines]
@@ -204,7 +204,7 @@ class _Parser:
         return hunk
 
     def _counted_end(self, hunk: Hunk) -> int | None:
-        """Where the counts say that it ends, if the lines bear that out."""
+        """Returns where the hunk's counts say that it ends, if its lines bear that out."""
         if hunk.old_count is None or hunk.new_count is None:
             return None
         at, old, new = self._at, hunk.old_count, hunk.new_count
@@ -221,7 +221,7 @@ class _Parser:
         return at if self._is_signature(at, is_expected=True) or self._apparent_end(at) == at else None
 
     def _apparent_end(self, start: int | None = None) -> int:
-        """After the last change before the next hunk, file or fence, and after the context that follows that change.
+        """Finds a hunk's end: after the last change before the next hunk, file or fence, and that change's context.
 
         A line with no mark therefore counts as context if a change comes after it, so that no change is ever dropped.
         A bullet in the prose after a diff is no change. `start` is where the hunk ends by its counts.
@@ -259,7 +259,7 @@ class _Parser:
 
 
 def _git_names(text: str) -> tuple[str, str]:
-    """Git does not quote a space. The two names are then the same, or else other lines give them."""
+    """Reads the two names in a `diff --git` line. With a space they are the same, or else later lines give them."""
     if found := re.fullmatch(rf"({_QUOTED}) (.*)", text):
         return _name(found[1]), _name(found[2])
     middle = len(text) // 2
@@ -270,7 +270,7 @@ def _git_names(text: str) -> tuple[str, str]:
 
 
 def _name(text: str) -> str:
-    """Git writes an unusual name as a C string of its bytes, and diff puts a time after a name."""
+    """Reads a file's name. Git writes an unusual one as a C string, and diff puts a time after it."""
 
     def unescaped(escape: re.Match[bytes]) -> bytes:
         return bytes([int(escape[1], 8) if len(escape[1]) == 3 else _ESCAPES.get(escape[1][0], escape[1][0])])

@@ -24,7 +24,7 @@ _DURATION = re.compile(r" in 0s$", re.MULTILINE)
 
 
 def pytest_args(layout: Layout, select: Sequence[str] = ()) -> list[str]:
-    """They leave out the tests that are set aside, whichever job they are for."""
+    """Returns the arguments that run a project's tests, less those that are set aside."""
     set_aside = [f"--deselect={test}" for test in layout.set_aside]
     # Always naming a configuration file stops pytest from searching the folders above the project.
     return ["-c", layout.pytest_config or os.devnull, *layout.pytest_args, *set_aside, *(select or layout.test_paths)]
@@ -40,7 +40,7 @@ async def run_suite(
     limits: Limits = LIMITS,
     budget: tuple[int, int] | None = None,
 ) -> Run[SuiteResult]:
-    """`budget` is the most tests to run, and the most files to take them from."""
+    """Runs the selected tests, or all. `budget` is the most tests to run, and the most files to take them from."""
     args = pytest_args(workspace.layout, select)
     limits = _LIMITS_FOR_A_NEW_PROJECT if diagnose else limits
     run = await sandbox.run(workspace, RunTests(args, diagnose, budget=budget), limits, seed_and_clock)
@@ -48,7 +48,7 @@ async def run_suite(
 
 
 async def survey_suite(sandbox: Runner, workspace: Workspace, *options: str) -> Run[SuiteResult]:
-    """A new project's first run. It goes on past files that can't be collected, and stops tests that are slow."""
+    """Runs a new project's tests to learn their cost. It passes over files that fail, and stops slow tests."""
     args = ["--continue-on-collection-errors", *options, *pytest_args(workspace.layout)]
     return await sandbox.run(
         workspace, RunTests(args, diagnose=True, survey=_MOST_CALLS_A_SURVEY), _LIMITS_FOR_A_SURVEY

@@ -1,4 +1,5 @@
-"""The code that runs inside the sandbox. It may import only the standard library, pytest and the search engines.
+"""What runs inside the sandbox: the worker, the confinement of its children, and the base class of jobs.
 
-A warm parent loads this package under another name, so imports between its modules are relative.
+Every `guest/` folder may import only the standard library, pytest, the engines and other `guest/` folders. A worker
+loads them under another name, so those imports are relative.
 """

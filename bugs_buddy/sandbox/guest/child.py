@@ -1,4 +1,4 @@
-"""One run: read the request, confine this process, do the job and write its result."""
+"""Does one run: reads the request, confines this process, does the job and writes its result."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _exit, _dumps = os._exit, json.dumps  # The job may leave these patched.
 
 
 def run(folder: str, on_confined: Callable[[], object]) -> NoReturn:
-    """Until `on_confined` is called, any failure is the sandbox's own."""
+    """Does the run in `folder`, and exits. Until `on_confined` is called, any failure is the sandbox's own."""
     status = 1
     try:
         _redirect(os.path.join(folder, OUTPUT_FILE))

@@ -49,7 +49,7 @@ def enter(request: Request, scratch_folder: str, compiled: dict[str, Marshalled]
 
 
 def forget(provides: list[str]) -> None:
-    """The sandbox has imported modules of its own, and none may stand in for the codebase's."""
+    """Drops the sandbox's own modules that have these names, so that none stands in for the codebase's."""
     shadowed = {name for name in provides if name in sys.modules and name not in sys.builtin_module_names}
     if not shadowed:  # As is usual. Merely reading each name would copy a hundred of the worker's pages.
         return
@@ -113,7 +113,7 @@ def stable(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Stable, and with no half of a surrogate pair, which could not be signed or sent."""
+    """Makes a text stable, and escapes any half of a surrogate pair, which could not be signed or sent."""
     return stable(text).encode(errors="backslashreplace").decode()
 
 
@@ -133,7 +133,7 @@ _get_code = importlib.machinery.SourceFileLoader.get_code
 
 
 def load_code_with(provide: Callable[[str], CodeType | None]) -> None:
-    """Have `provide(filename)` give each module's code, whether Python or pytest imports it."""
+    """Has `provide(filename)` give each module's code, whether Python or pytest imports it."""
     global provided_code
     provided_code = provide
 
@@ -158,12 +158,12 @@ def _loaded(data: Marshalled, filename: str) -> CodeType:
 
 
 def describe(error: BaseException) -> str:
-    """One line for an exception, such as `KeyError: 'id'`."""
+    """Describes an exception in one line, such as `KeyError: 'id'`."""
     return re.sub(r"\s+", " ", printable("".join(traceback.format_exception_only(error)))).strip()[:400]
 
 
 def format_traceback(error: BaseException) -> str:
-    """The traceback as Python prints it, less the frames of the sandbox and of the import system."""
+    """Formats a traceback as Python does, less the frames of the sandbox and of the import system."""
     report = traceback.TracebackException.from_exception(error, limit=-_MOST_FRAMES)
     each: traceback.TracebackException | None = report
     while each:

@@ -1,4 +1,4 @@
-"""A tree's compiled modules in one file, of which a run reads only those that it imports."""
+"""Compiles a codebase's modules and packs them in one file, from which a run reads only those that it imports."""
 
 from __future__ import annotations
 

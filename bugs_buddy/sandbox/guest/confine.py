@@ -45,7 +45,7 @@ def confine(request: Request, scratch: str) -> None:
 
 
 def prepare() -> None:
-    """In the worker, between runs: do ahead of time what is the same for every child."""
+    """Does ahead of time, in the worker, the part of confinement that is the same for every child."""
     if sys.platform != "linux":
         return
     with contextlib.suppress(OSError, KeyError):  # The child will meet the same error, if it needs that level.
@@ -78,11 +78,13 @@ def _program_rules(program: Program, scratch: str) -> landlock.Ruleset:
 
 
 def _further_calls(program: Program | None) -> str:
-    return seccomp.FOR_RUNTIMES + seccomp.FOR_SOCKETS * program.has_sockets if program else ""
+    if not program:
+        return ""
+    return seccomp.FOR_RUNTIMES + seccomp.FOR_SOCKETS if program.has_sockets else seccomp.FOR_RUNTIMES
 
 
 def _set_limits(limits: Limits, *, reserves_much: bool) -> None:
-    """A JavaScript engine reserves terabytes that it never uses, so its memory is left to the watch."""
+    """Sets the kernel's limits. A JavaScript engine reserves terabytes, so its memory is left to the watchdog."""
     if sys.platform == "win32":
         return
     import resource
@@ -103,7 +105,7 @@ def _set_limits(limits: Limits, *, reserves_much: bool) -> None:
 
 @functools.cache
 def _python_paths() -> tuple[list[str], list[str]]:
-    """The folders that imports list, and the files that Python itself reads. No installed package is among them."""
+    """Returns the folders that imports list, and the files that Python itself reads, without installed packages."""
     listable, readable = [], []
     for folder in filter(os.path.isdir, sys.path):
         names = set(os.listdir(folder))

@@ -61,7 +61,7 @@ def pin(seed_and_clock: SeedAndClock) -> None:
 
 
 def stop_clocks(*, ticking: bool = False) -> None:
-    """Make every clock the pinned one, and sleep take no time. Without ticks, it is the same however often read."""
+    """Pins every clock, and makes sleep take no time. Unless `ticking`, reading the clock does not move it."""
     _clock.tick_ns = _TICK_NS if ticking else 0
     for name in ("monotonic", "perf_counter", "process_time"):
         vars(time).update({name: _clock.read, f"{name}_ns": _clock.read_ns})
@@ -76,12 +76,12 @@ def restart(seed: int, later_ns: int = 0) -> None:
 
 
 def now() -> float:
-    """The pinned clock, without moving it."""
+    """Reads the pinned clock, without moving it."""
     return _clock.now_ns / 1e9
 
 
 def state() -> object:
-    """It changes when randomness or the clock is used."""
+    """Returns a value that changes whenever randomness or the clock is used."""
     return random.getstate(), _entropy.getstate(), _clock.now_ns
 
 
@@ -114,7 +114,7 @@ def _defaulting_to_now(convert: Any) -> Any:
 
 
 def _override(builtin: type, name: str, method: Any) -> None:
-    """These read the clock in C, and a subclass would show in `repr` and `type`."""
+    """Patches a built-in class that reads the clock in C. A subclass would show in `repr` and `type`."""
     method.__name__ = name
     gc.get_referents(builtin.__dict__)[0][name] = classmethod(method)
     ctypes.pythonapi.PyType_Modified(ctypes.py_object(builtin))

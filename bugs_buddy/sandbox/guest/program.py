@@ -1,4 +1,4 @@
-"""A run that is another language's runtime: this process is confined, and then becomes it."""
+"""Runs another language's runtime: this process is confined, and then becomes it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .protocol import REQUEST_FILE, RESULT_FILE, Request
 
 
 def become(request: Request, folder: str, scratch: str, on_confined: Callable[[], object]) -> NoReturn:
-    """It reads the job on its standard input, and writes the result on its standard output."""
+    """Starts the runtime, which reads the job on its standard input and writes the result on its standard output."""
     assert request.program
     job = Path(folder, REQUEST_FILE)
     job.write_text(request.program.input, encoding="ascii")

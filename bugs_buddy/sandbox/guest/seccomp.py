@@ -132,7 +132,7 @@ def program(writable: bool, traps_stat: bool, further: str) -> bytes:
 
 
 def restrict(*, writable: bool, traps_stat: bool, further: str = "") -> None:
-    """Apply the filter to this process. `writable` leaves file writes for Landlock to judge."""
+    """Applies the filter to this process. `writable` leaves file writes for Landlock to judge."""
     instructions = program(writable, traps_stat, further).replace(
         struct.pack("I", _OWN_PID), struct.pack("I", os.getpid())
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 def try_escapes(outside: str) -> list[str]:
-    """The names of the attempts that worked."""
+    """Returns the names of the attempts that worked."""
     attempts: dict[str, Callable[[], object]] = {
         "network": lambda: socket.socket().close(),
         "process": lambda: os.fork() or os._exit(0),

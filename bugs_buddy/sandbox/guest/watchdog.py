@@ -168,7 +168,7 @@ def _holds_more(folder: str, budget: int) -> bool:
 
 
 def discard(scratch: str) -> None:
-    """Remove a child's files. `shutil.rmtree` gives up on folders that are very deep or have no permissions."""
+    """Removes a child's files. `shutil.rmtree` gives up on folders that are very deep or have no permissions."""
     pending, spare_names = [scratch], (f"{scratch}-{number}" for number in itertools.count())
     while pending:
         folder = pending.pop()

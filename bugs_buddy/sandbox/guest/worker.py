@@ -21,7 +21,7 @@ _COMMON_MODULES = ("csv", "dataclasses", "decimal", "fractions", "statistics", "
 
 
 def main(package_folders: list[str], warm_folder: str, can_fork: bool, run_folder: str | None = None) -> None:
-    """With no `package_folders` it starts sooner, and a child that needs pytest imports it."""
+    """Serves runs until its input ends. With no `package_folders` it starts sooner, and leaves pytest to each child."""
     for name in (*PYTEST_PACKAGES, *_COMMON_MODULES) if package_folders else ():
         importlib.import_module(name)
     wanted = ("always", "for episodes") if package_folders else ("always",)
@@ -77,6 +77,6 @@ def _announce(pipe: int) -> None:
 
 
 def _spawn(watch: Watchdog) -> Report:
-    """Where there is no fork, each run pays for a new interpreter."""
+    """Starts a new interpreter for one run, where there is no fork."""
     with subprocess.Popen([*sys.orig_argv, watch.folder], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as run:
         return watch.spawned(run)

@@ -1,1 +1,1 @@
-"""Runs Python code inside the sandbox: snippets, pytest, the tracer, and swapping code in place."""
+"""Runs Python code inside the sandbox: snippets, pytest, and swapping changed code in place."""

@@ -11,7 +11,7 @@ DESELECT = "--deselect="
 
 
 class SetAside:
-    """pytest's own `--deselect` takes any prefix of an id, imports a file all the same, and reports a count."""
+    """Leaves tests out by id. pytest's `--deselect` takes any prefix, still imports the file, and prints a count."""
 
     def __init__(self, args: Iterable[str]) -> None:
         self._ids = frozenset(each.removeprefix(DESELECT) for each in args if each.startswith(DESELECT))
@@ -22,7 +22,7 @@ class SetAside:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makeitem(self, collector: pytest.Collector, name: str) -> list[pytest.Item] | None:
-        """Making a test's cases costs about as much as running them."""
+        """Skips a test before its cases are made, which costs about as much as running them."""
         return [] if f"{collector.nodeid}::{name}" in self._ids else None
 
     @pytest.hookimpl(tryfirst=True)

@@ -1,4 +1,4 @@
-"""A failed test as pytest's short style shows it. pytest's own parses every file in the traceback for each failure."""
+"""Shows a failed test in pytest's short style, without parsing every file in the traceback as pytest does."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class ShortFailure(TerminalRepr):
 
 
 def _frames(error: BaseException) -> list[str]:
-    """Those in the codebase: the first, which is the test, and the last few."""
+    """Shows the frames that are in the codebase: the first, which is the test, and the last few."""
     frames, entry = [], error.__traceback__
     while entry:
         if path := codebase.relative(entry.tb_frame.f_code.co_filename):
@@ -40,7 +40,8 @@ def _frames(error: BaseException) -> list[str]:
     lines = []
     for position, (path, entry) in enumerate(frames):
         if 0 < position <= len(frames) - _MOST_FRAMES:
-            lines += ["..."] * (position == 1)
+            if position == 1:
+                lines.append("...")
             continue
         (frame,) = traceback.extract_tb(entry, limit=1)
         first = frame.lineno or 1

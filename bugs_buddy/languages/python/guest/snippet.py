@@ -1,4 +1,4 @@
-"""The job that runs a piece of Python as a script beside the codebase."""
+"""Runs a piece of Python as a script beside the codebase."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _MOST_CPU_SECONDS = 2
 
 
 def execute(code: str, filename: str) -> dict[str, Any]:
-    """Run `code` as the main module, and return its globals."""
+    """Runs `code` as the main module, and returns its globals."""
     linecache.cache[filename] = (len(code), None, code.splitlines(keepends=True), filename)
     main = sys.modules["__main__"] = types.ModuleType("__main__")
     exec(compile(code, filename, "exec", dont_inherit=True), vars(main))
@@ -22,7 +22,7 @@ def execute(code: str, filename: str) -> dict[str, Any]:
 
 
 def run_snippet(code: str) -> bool:
-    """Whether it ran without an exception."""
+    """Runs the code, prints any traceback, and says whether it ended without an exception."""
     try:
         execute(code, "<snippet>")
     except MemoryError:
@@ -38,7 +38,7 @@ def run_snippet(code: str) -> bool:
 
 
 def traceback_of(code: str) -> str:
-    """It quotes the files on disk, so under a bug that is only swapped in it would quote the fix."""
+    """Returns the code's traceback. That quotes the files on disk, so a bug must be there and not only swapped in."""
     try:
         with backstop(_MOST_CPU_SECONDS):
             execute(code, "example.py")

@@ -1,4 +1,4 @@
-"""The job that runs the codebase's tests with pytest."""
+"""Runs the codebase's tests with pytest."""
 
 from __future__ import annotations
 
@@ -105,7 +105,8 @@ def run_suite(args: list[str], diagnose: bool, survey: int, budget: tuple[int, i
         sys.addaudithook(results.notice_denial)
     _scrub_before_cutting()
     _pytest.terminal.format_session_duration = lambda seconds: "0s"
-    status = run_pytest(args, [results, *[surveyed] * bool(survey), *filter(None, [limited])])
+    plugins = [results, surveyed if survey else None, limited]
+    status = run_pytest(args, [each for each in plugins if each])
     roots = [path for folder in sys.path if (path := codebase.relative(os.path.abspath(folder)))] if diagnose else []
     return SuiteResult(
         status=status,
@@ -138,7 +139,7 @@ def run_pytest(args: list[str], plugins: list[object]) -> int:
 
 
 def _stable_ids(self: Any) -> Iterable[Any]:
-    """An id made from a parameter may hold an address or a path, and a grade compares the ids of two runs."""
+    """Takes addresses and paths out of tests' ids, since a grade compares the ids of two runs."""
     return [codebase.stable(each) if isinstance(each, str) else each for each in _resolve_ids(self)]
 
 
@@ -148,7 +149,7 @@ def _test_code(file: Path, config: Any) -> tuple[Any, CodeType]:
 
 
 def warm_up(folder: str) -> None:
-    """Run a small suite so that pytest's lazy work is done, and leave a configuration for each child to use once."""
+    """Runs a small suite so that pytest's lazy work is done, and leaves a configuration for each child to use once."""
     path = list(sys.path)
     os.chdir(folder)
     Path("test_warm.py").write_text(_WARM_SUITE, encoding="utf-8")
@@ -165,7 +166,7 @@ def _repr_failure(original: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _index_builtin_fixtures() -> None:
-    """pytest searches every attribute of its own plugins for fixtures, which is a third of a small run."""
+    """Finds pytest's own fixtures once. It would search its plugins each time, which is a third of a small run."""
     manager, kind = _pytest.fixtures.FixtureManager, _pytest.fixtures.FixtureFunctionDefinition
     search = manager.pytest_plugin_registered
     holders = {}
@@ -186,7 +187,7 @@ def _index_builtin_fixtures() -> None:
 
 
 def _scrub_before_cutting() -> None:
-    """pytest cuts long values in the middle, after which an address or a path can no longer be recognised."""
+    """Takes addresses and paths out of long values before pytest cuts them, after which they can't be recognised."""
     ellipsize, repr_str = saferepr._ellipsize, saferepr.SafeRepr.repr_str
     saferepr._ellipsize = lambda s, maxsize: ellipsize(codebase.stable(s), maxsize)
     saferepr.SafeRepr.repr_str = lambda self, x, level: repr_str(self, codebase.stable(x), level)  # type: ignore[method-assign]

@@ -28,7 +28,7 @@ class SuiteResult:
         return {test for test, outcome in self.outcomes.items() if outcome in outcomes}
 
     def not_passing(self, tests: set[str]) -> list[str]:
-        """Of another run's tests, those that do not pass in this one, whatever their places."""
+        """Lists those of another run's tests that do not pass in this one, however their cases are numbered."""
         passed, absent = self.having("passed"), tests - self.outcomes.keys()
         lost = Counter(map(_unnumbered, absent)) - Counter(map(_unnumbered, passed - tests))
         return sorted(test for test in tests - passed if test not in absent or _unnumbered(test) in lost)

@@ -1,4 +1,4 @@
-"""Puts small variants of the codebase in place, one after another in the same process."""
+"""Swaps small changes to the codebase in and out, so that one process can try many of them."""
 
 from __future__ import annotations
 import __future__
@@ -25,7 +25,7 @@ _Codes = dict[tuple[str, int], CodeType]
 
 @dataclass(frozen=True)
 class Replacement:
-    """The codebase with one stretch of one file's text replaced."""
+    """New text for one stretch of one file."""
 
     path: str
     start: int
@@ -36,11 +36,11 @@ class Replacement:
 
 
 class Swapper:
-    """Swapping a function's code is quick. Importing afresh also forgets every cache and default."""
+    """Replaces a loaded function's code, which is quick, or imports afresh, which also forgets caches and defaults."""
 
     @contextlib.contextmanager
     def applied(self, variants: Sequence[Replacement], *, afresh: bool = False) -> Iterator[bool]:
-        """Whether the loaded modules serve. If not, they are out of the way until this ends. One variant a file."""
+        """Applies at most one change a file. Gives False if the loaded modules were put aside, to be imported again."""
         with contextlib.ExitStack() as stack:
             swapped = not afresh and len(variants) == 1 and variants[0].in_body and self._swap(variants[0], stack)
             if not swapped:
@@ -54,13 +54,13 @@ class Swapper:
 
     @contextlib.contextmanager
     def in_place(self, variant: Replacement) -> Iterator[bool]:
-        """For callers that hold on to the modules. Whether it could be done: in a body, or to a top-level name."""
+        """Changes a function's body or a top-level name in the loaded modules, and gives whether that could be done."""
         with contextlib.ExitStack() as stack:
             yield self._swap(variant, stack) if variant.in_body else _rebind(variant, stack)
 
     @contextlib.contextmanager
     def with_defaults(self, variant: Replacement) -> Iterator[bool]:
-        """As `in_place`, and also for a change to a function's defaults."""
+        """Works as `in_place` does, and can also change a function's defaults."""
         path, text = variant.path, _text(variant.path)
         around = next((each for each in _functions(path) if each[1] <= variant.start < each[2]), None)
         with contextlib.ExitStack() as stack:
@@ -77,7 +77,7 @@ class Swapper:
 
     @contextlib.contextmanager
     def rewritten(self, places: Sequence[tuple[str, int]], rewrite: Rewrite) -> Iterator[None]:
-        """The functions around these lines, as far as they are loaded."""
+        """Rewrites the loaded functions that hold these lines."""
         with contextlib.ExitStack() as stack:
             for path, line in places:
                 for head, start, end in [each for each in _functions(path) if each[0].count("\n") < line][-1:]:
@@ -179,7 +179,7 @@ def _text(path: str) -> str:
 
 @functools.cache
 def _functions(path: str) -> list[tuple[str, int, int]]:
-    """Each outermost function: the least text that must come before it to compile as it did, and its offsets."""
+    """Lists each outermost function, with the least text that must come before it to compile, and its offsets."""
     lines = _text(path).split("\n")
     starts, found = [0, *itertools.accumulate(len(line) + 1 for line in lines)], []
 
@@ -187,14 +187,12 @@ def _functions(path: str) -> list[tuple[str, int, int]]:
         for child in ast.iter_child_nodes(node):
             if isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef):
                 first = min([child.lineno, *(each.lineno for each in child.decorator_list)])
-                own = headers or ["if 1:"] * bool(child.col_offset)
+                own = ["if 1:"] if child.col_offset and not headers else headers
                 head = "\n".join([*own, *[""] * (first - len(own))])
                 found.append((head, starts[first - 1], starts[child.end_lineno or first]))
             elif isinstance(child, ast.ClassDef):
-                visit(
-                    child,
-                    [*headers, f"{lines[child.lineno - 1][: child.col_offset] * bool(headers)}class {child.name}:"],
-                )
+                indent = lines[child.lineno - 1][: child.col_offset] if headers else ""
+                visit(child, [*headers, f"{indent}class {child.name}:"])
             elif not isinstance(child, ast.expr):
                 visit(child, headers)
 
@@ -204,8 +202,8 @@ def _functions(path: str) -> list[tuple[str, int, int]]:
 
 @functools.lru_cache(256)
 def _codes(path: str, text: str, rewrite: Rewrite | None = None) -> _Codes:
-    """By name, and by which of that name it is."""
-    flags = __future__.annotations.compiler_flag * ("__future__ import annotations" in _text(path))
+    """Compiles the text, and keys its code objects by name and by their number among those of that name."""
+    flags = __future__.annotations.compiler_flag if "__future__ import annotations" in _text(path) else 0
     source = ast.fix_missing_locations(rewrite(ast.parse(text))) if rewrite else text
     pending = [compile(source, os.path.join(codebase.root, path), "exec", flags, dont_inherit=True)]
     codes, seen = {}, Counter[str]()
