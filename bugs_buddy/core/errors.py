@@ -25,6 +25,16 @@ class BadInputError(BugsBuddyError):
     """The caller gave a wrong name, argument, option, setting or file."""
 
 
+class UnknownPathError(BadInputError):
+    """No file has this path. The arguments are the start of the message, and the name of what lists the paths."""
+
+    def __str__(self) -> str:
+        return self.pointing_to(self.args[1])
+
+    def pointing_to(self, listing: str) -> str:
+        return f"{self.args[0]} from {listing}."
+
+
 class PackError(BugsBuddyError):
     """A task pack is missing, damaged or in a format that this version cannot read."""
 

@@ -17,7 +17,7 @@ from weakref import WeakKeyDictionary
 
 from cachetools import cached
 
-from bugs_buddy.core.errors import BadInputError, did_you_mean, first_few, quoted
+from bugs_buddy.core.errors import BadInputError, UnknownPathError, did_you_mean, first_few, quoted
 from bugs_buddy.core.layout import Layout
 
 T = TypeVar("T")
@@ -229,7 +229,10 @@ class Workspace:
             raise BadInputError(f"{quoted(name)} could be any of {first_few(endings)}. Give the whole path.")
         if inside := self.inside(path):
             raise BadInputError(f"{quoted(name)} is a folder. Name a file in it, such as {inside[0]!r}.")
-        raise BadInputError(f"No file {quoted(name)}. {self._suggestion(path)}")
+        if suggestion := self._suggestion(path):
+            raise BadInputError(f"No file {quoted(name)}. {suggestion}")
+        listing = "list_files" if self.is_large else "available_files"
+        raise UnknownPathError(f"No file {quoted(name)}. Use a path", listing)
 
     def ending_in(self, path: str) -> list[str]:
         """Returns the paths that end in this one, after one or more folders."""
@@ -261,8 +264,7 @@ class Workspace:
         by_name = _by_name(self)
         if namesakes := by_name.get(posixpath.basename(path)):
             return f"Did you mean {namesakes[-1]!r}?"
-        listing = "list_files" if self.is_large else "available_files"
-        return did_you_mean(path, self.files) or did_you_mean(path, by_name, f"Use a path from {listing}.")
+        return did_you_mean(path, self.files) or did_you_mean(path, by_name)
 
 
 def is_large(files: int) -> bool:
@@ -289,5 +291,5 @@ def _by_name(workspace: Workspace) -> dict[str, list[str]]:
 def _normalised(name: str) -> str:
     path = posixpath.normpath(name.strip().replace("\\", "/"))
     if path.startswith(("/", "../")) or path == "..":
-        raise BadInputError(f"{quoted(name)} is outside the codebase. Use a relative path from available_files.")
+        raise UnknownPathError(f"{quoted(name)} is outside the codebase. Use a relative path", "available_files")
     return path

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from bugs_buddy.core.errors import BadInputError, did_you_mean, quoted
+from bugs_buddy.core.errors import BadInputError, UnknownPathError, did_you_mean, quoted
 from bugs_buddy.env.tools.base import Tool
 
 
@@ -61,4 +61,4 @@ def parse_call(tools: Toolset, name: str, args: dict[str, Any]) -> Tool:
 
 def error_text(error: Exception, listing_tool: str) -> str:
     """Returns an error's message for a model that has no `available_files`, and finds paths with this tool."""
-    return str(error).replace("path from available_files.", f"path from {listing_tool}.")
+    return error.pointing_to(listing_tool) if isinstance(error, UnknownPathError) else str(error)
