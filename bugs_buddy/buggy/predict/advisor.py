@@ -1,4 +1,4 @@
-"""The prevention advisor: what to change first."""
+"""Turns the predicted bugs into suggestions, ranked by impact."""
 
 from __future__ import annotations
 
@@ -16,16 +16,16 @@ _OTHER_KINDS: Mapping[str, AdviceKind] = {"complex_function": "refactoring"}
 
 
 def advise(bugs: Sequence[Bug], files: Sequence[FileRisk]) -> list[Advice]:
-    """One suggestion for each pattern in a file, tied to the gravest such bug, and one for each proved bug."""
+    """Makes one suggestion for each pattern in a file, tied to its most severe bug, and one for each proved bug."""
     risks, groups = {each.path: each.risk for each in files}, defaultdict[object, list[Bug]](list)
     for bug in bugs:
         groups[bug.file, bug.pattern, bug.proved and bug.line].append(bug)
     advice = []
     for first, *others in groups.values():
-        lines = ", ".join(str(each.line) for each in others[:_MOST_LINES_NAMED]) + ", ..." * (
-            len(others) > _MOST_LINES_NAMED
-        )
-        also = f" The same pattern is on line{'s' * (len(others) > 1)} {lines}." * bool(others)
+        lines = [str(each.line) for each in others]
+        if len(lines) > _MOST_LINES_NAMED:
+            lines[_MOST_LINES_NAMED:] = ["..."]
+        also = f" The same pattern is on {'lines' if lines[1:] else 'line'} {', '.join(lines)}." if lines else ""
         kind = PATTERNS[first.pattern].kind if first.pattern in PATTERNS else _OTHER_KINDS.get(first.pattern, "test")
         advice.append(advice_on(first, kind, first.advice + also, risks[first.file]))
     return ranked(advice)

@@ -1,4 +1,4 @@
-"""A prediction as SARIF."""
+"""Writes a prediction as SARIF."""
 
 from __future__ import annotations
 

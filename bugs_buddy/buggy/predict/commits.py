@@ -1,4 +1,4 @@
-"""A repository's commits, with each file under the name that it has at the newest."""
+"""Reads a repository's commits, and follows each file through renames to its newest name."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _COSMETIC = re.compile(
     re.I,
 )
 PLAIN_LOG = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-show-signature", "--no-relative", "--no-notes")
-"""Whatever the user's settings for git."""
+"""These options give the same log whatever the user's settings for git."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,21 +28,21 @@ class Commit:
     id: str
     time: int
     is_fix: bool
-    """By the words of its message."""
+    """Whether its message reads like that of a bug fix."""
     paths: dict[str, str]
-    """The source files that it changed, from their name then to their newest. Both count from the repository's top."""
+    """Maps each changed source file's name at the time to its newest. Both count from the repository's top."""
 
 
 @dataclass(frozen=True)
 class Log:
     commits: list[Commit]
-    """Those that touch source, newest first, without merges. A file that was only moved has not changed."""
+    """The commits that touch source, newest first, without merges. A file that was only moved has not changed."""
     names: dict[str, str]
     """The newest name of each file that was moved."""
 
 
 def log_of(folder: Path, revisions: str = "HEAD", *, has_contents: bool = True, is_shallow: bool = False) -> Log:
-    """Raises GitError."""
+    """Reads the log of these revisions. Raises GitError if git fails."""
     renames = "--find-renames" if has_contents else "--find-renames=100%"
     first = "--min-parents=1" if is_shallow else "--root"  # Where a history is cut off, every file seems to be added.
     log = run_git(

@@ -1,16 +1,23 @@
-"""The risk correlator: findings, structure and history, as a risk for each file and function."""
+"""Combines findings, structure and git history into a risk for each file and function."""
 
 from __future__ import annotations
 
 import math
 import statistics
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from bugs_buddy.buggy.predict.past import Change, Past
+from bugs_buddy.buggy.predict.past import FileChange, Past
 from bugs_buddy.buggy.predict.patterns import Finding
-from bugs_buddy.buggy.predict.report import SEVERITIES, FileRisk, FunctionRisk
-from bugs_buddy.buggy.predict.signals import CODE_ALONE, WITH_HISTORY, as_risk, gravity, signals_of, weighed_fixes
+from bugs_buddy.buggy.predict.report import FileRisk, FunctionRisk, Severity, count_by_severity
+from bugs_buddy.buggy.predict.signals import (
+    CODE_ALONE,
+    WITH_HISTORY,
+    as_risk,
+    severity_weight,
+    signals_of,
+    weighted_fixes,
+)
 from bugs_buddy.buggy.predict.structure import Function, Structure
 from bugs_buddy.core.errors import counted
 
@@ -19,20 +26,20 @@ _COMPLEX, _VERY_COMPLEX, _OFTEN_FIXED, _RECENT_YEARS = 15, 30, 3, 2
 
 
 class Correlator:
-    """Its paths count from the project's root."""
+    """Ranks files and functions by risk. Its paths count from the project's root."""
 
-    def __init__(self, structures: Mapping[str, Structure], past: Past, findings: Sequence[Finding]) -> None:
-        self._structures, self._past = structures, past
-        self._weights = WITH_HISTORY if past.changes else CODE_ALONE
+    def __init__(self, structures: Mapping[str, Structure], history: Past, findings: Sequence[Finding]) -> None:
+        self._structures, self._history = structures, history
+        self._weights = WITH_HISTORY if history.changes else CODE_ALONE
         self._findings = defaultdict[str, list[Finding]](list)
         for each in findings:
             self._findings[each.file].append(each)
         self.signals = {
-            path: signals_of(structure, (each.severity for each in self._findings[path]), past.changes.get(path, ()))
+            path: signals_of(structure, (each.severity for each in self._findings[path]), history.changes.get(path, ()))
             for path, structure in structures.items()
         }
         self._expected = {
-            path: self._weights.expected_fixes(each) * bool(structures[path].lines)
+            path: self._weights.expected_fixes(each) if structures[path].lines else 0.0
             for path, each in self.signals.items()
         }
 
@@ -52,7 +59,7 @@ class Correlator:
         ]
 
     def functions(self) -> list[FunctionRisk]:
-        """A file's expected fixes are shared out among its functions."""
+        """Ranks the functions, by sharing out each file's expected fixes among them."""
         risks = []
         for path, structure in self._structures.items():
             found = defaultdict[str, list[Finding]](list)
@@ -75,7 +82,7 @@ class Correlator:
         return sorted(risks, key=lambda each: (-each.risk, each.file, each.line))
 
     def hot_spots(self, functions: Sequence[FunctionRisk]) -> Iterator[Finding]:
-        """Among the riskiest functions, those whose trouble is no one line."""
+        """Yields findings about whole functions: the riskiest ones that are complex or often fixed."""
         for each in functions[:_MOST_HOT_SPOTS]:
             if (fixes := len(_recent(self._fixes(each.file, each.name)))) >= _OFTEN_FIXED:
                 description = f"`{each.name}` was fixed {fixes} times in the last two years."
@@ -84,55 +91,54 @@ class Correlator:
             if each.complexity >= _COMPLEX:
                 description = f"`{each.name}` has {each.complexity} paths to test."
                 advice = f"Split `{each.name}` into functions of at most 10 paths, and test each."
-                is_grave = each.complexity >= _VERY_COMPLEX
-                yield Finding(
-                    each.file, each.line, "complex_function", "MEDIUM" if is_grave else "LOW", description, advice
-                )
+                severity: Severity = "MEDIUM" if each.complexity >= _VERY_COMPLEX else "LOW"
+                yield Finding(each.file, each.line, "complex_function", severity, description, advice)
 
-    def _fixes(self, path: str, name: str) -> list[Change]:
-        return self._past.function_fixes.get((path, name.rpartition(".")[2]), [])
+    def _fixes(self, path: str, name: str) -> list[FileChange]:
+        return self._history.function_fixes.get((path, name.rpartition(".")[2]), [])
 
     def _share(self, path: str, function: Function, findings: list[Finding]) -> float:
-        signs = gravity(each.severity for each in findings) + weighed_fixes(self._fixes(path, function.name))
+        signs = severity_weight(each.severity for each in findings) + weighted_fixes(self._fixes(path, function.name))
         return math.sqrt(function.lines * function.complexity) * (1 + signs) * (1 + math.log1p(function.callers) / 10)
 
     def _function_reasons(self, path: str, function: Function, findings: list[Finding]) -> list[str]:
         reasons = [
-            _told_findings(findings),
-            _told_fixes(self._fixes(path, function.name)),
+            _describe_findings(findings),
+            _describe_fixes(self._fixes(path, function.name)),
             f"complexity {function.complexity} in {counted(function.lines, 'line')}",
-            f"{counted(function.callers, 'caller')}" * bool(function.callers),
+            counted(function.callers, "caller") if function.callers else "",
         ]
         return list(filter(None, reasons))
 
     def _reasons(self, path: str, usual: Mapping[str, float]) -> list[str]:
-        """In the order of how far each lifts this file above the project's usual one."""
-        structure, changes = self._structures[path], self._past.changes.get(path, [])
+        """Lists the reasons for a file's risk, ordered by how far each lifts it above the project's median."""
+        structure, changes = self._structures[path], self._history.changes.get(path, [])
         recent = sum(each.years_ago <= 1 for each in changes)
-        told = {
+        coupling = f"calls {counted(structure.uses, 'file')}, called by {structure.used_by}"
+        descriptions = {
             "size": counted(structure.lines, "line"),
-            "branches": f"complexity {structure.branches + 1}" * bool(structure.branches),
-            "comments": f"{structure.comments} lines of comment" * (structure.comments > 20),
-            "findings": _told_findings(self._findings[path]),
-            "coupling": f"calls {counted(structure.uses, 'file')}, called by {structure.used_by}"
-            * bool(structure.uses + structure.used_by),
-            "fixes": _told_fixes([each for each in changes if each.is_fix]),
-            "changes": f"{counted(recent, 'change')} in the last year" * bool(recent),
-            "youth": "new in the last year" * all(each.years_ago <= 1 for each in changes),
+            "branches": f"complexity {structure.branches + 1}" if structure.branches else "",
+            "comments": f"{structure.comments} lines of comment" if structure.comments > 20 else "",
+            "findings": _describe_findings(self._findings[path]),
+            "coupling": coupling if structure.uses or structure.used_by else "",
+            "fixes": _describe_fixes([each for each in changes if each.is_fix]),
+            "changes": f"{counted(recent, 'change')} in the last year" if recent else "",
+            "youth": "new in the last year" if recent == len(changes) else "",
         }
         lift = {name: weight * (self.signals[path][name] - usual[name]) for name, weight in self._weights.each.items()}
-        return [told[name] for name in sorted(lift, key=lambda name: -lift[name]) if told[name]][:_MOST_REASONS]
+        return [descriptions[name] for name in sorted(lift, key=lambda name: -lift[name]) if descriptions[name]][
+            :_MOST_REASONS
+        ]
 
 
-def _recent(changes: Sequence[Change]) -> list[Change]:
+def _recent(changes: Sequence[FileChange]) -> list[FileChange]:
     return [each for each in changes if each.years_ago <= _RECENT_YEARS]
 
 
-def _told_fixes(fixes: Sequence[Change]) -> str:
-    return f"fixed {counted(len(fixes), 'time')}, {len(_recent(fixes))} in the last two years" * bool(fixes)
+def _describe_fixes(fixes: Sequence[FileChange]) -> str:
+    return f"fixed {counted(len(fixes), 'time')}, {len(_recent(fixes))} in the last two years" if fixes else ""
 
 
-def _told_findings(findings: Sequence[Finding]) -> str:
-    counts = Counter(each.severity for each in findings)
-    listed = ", ".join(f"{counts[each]} {each}" for each in SEVERITIES if counts[each])
-    return f"{counted(len(findings), 'finding')} ({listed})" * bool(findings)
+def _describe_findings(findings: Sequence[Finding]) -> str:
+    listed = count_by_severity(each.severity for each in findings)
+    return f"{counted(len(findings), 'finding')} ({listed})" if findings else ""

@@ -1,4 +1,4 @@
-"""A prediction as one page with a map of risk. It has no script, and needs no other file."""
+"""Renders a prediction as one self-contained HTML page, with a map of risk and no script."""
 
 from __future__ import annotations
 
@@ -42,11 +42,11 @@ def page_of(report: Prediction, name: str) -> str:
 <div class="map">{"".join(_map(report, ids))}</div>
 <p class="muted">A file's area is its length, and its colour its risk: {" ".join(map(_scale, range(0, 101, 25)))}</p>
 <h2>Bugs</h2>{"".join(_bugs(report)) or "<p>None were found.</p>"}
-<h2>Suggestions</h2><ol>{"".join(suggestions)}</ol>{"<p>There are none.</p>" * (not report.suggestions)}
+<h2>Suggestions</h2><ol>{"".join(suggestions)}</ol>{"" if report.suggestions else "<p>There are none.</p>"}
 <h2>Riskiest functions</h2>{_table("Function", functions)}
 <h2>Files</h2>{_table("File", ranking)}
 <h2>Notes</h2><ul>{"".join(f"<li>{escape(each)}</li>" for each in report.notes)}</ul>
-{f"<details><summary>All that was left out</summary><ul>{left_out}</ul></details>" * bool(left_out)}
+{f"<details><summary>All that was left out</summary><ul>{left_out}</ul></details>" if left_out else ""}
 </html>
 """
 
@@ -92,7 +92,7 @@ def _table(heading: str, rows: Iterable[str]) -> str:
 
 
 def _row(risk: float, name: str, reasons: list[str], id: str = "") -> str:
-    named = f' id="{id}"' * bool(id)
+    named = f' id="{id}"' if id else ""
     return f"<tr{named}><td>{_scale(risk)}</td><td>{escape(name)}</td><td>{escape('; '.join(reasons))}</td></tr>\n"
 
 

@@ -1,4 +1,4 @@
-"""How often each file and function has been changed and fixed. Ages count from the newest commit, not from today."""
+"""Reads from git how often each file and function was changed and fixed. Ages count from the newest commit."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _NAME_IN_HEADING = re.compile(r"\b(?:def|function\*?|const) +([\w$]+)|^(?!class 
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class FileChange:
     years_ago: float
     is_fix: bool
     files: int
@@ -39,15 +39,15 @@ class Change:
 
 @dataclass
 class Past:
-    changes: dict[str, list[Change]] = field(default_factory=dict)
+    changes: dict[str, list[FileChange]] = field(default_factory=dict)
     """By path in the project, newest first. Without a history there are none."""
-    function_fixes: dict[tuple[str, str], list[Change]] = field(default_factory=dict)
+    function_fixes: dict[tuple[str, str], list[FileChange]] = field(default_factory=dict)
     """By path, and the last part of the function's name."""
     notes: list[str] = field(default_factory=list)
 
 
 def past_of(root: Path, paths: Sequence[str], *, by_function: bool) -> Past:
-    """It blocks."""
+    """Reads the history of these files, and blocks. If there is none, the result's notes say why."""
     try:
         asked = run_git(root, "rev-parse", "--is-shallow-repository", "--show-prefix")
         is_shallow, prefix = asked.startswith(b"true"), asked.decode(errors="replace").split("\n")[1]
@@ -59,24 +59,24 @@ def past_of(root: Path, paths: Sequence[str], *, by_function: bool) -> Past:
         return Past(notes=[f"{cause}. {_WITHOUT}"])
     now = max((each.time for each in commits[:_NEWEST]), default=0)
     wanted = {prefix + path: path for path in paths}
-    changes = {each.id: Change(max(now - each.time, 0) / YEAR, each.is_fix, len(each.paths)) for each in commits}
-    by_path = defaultdict[str, list[Change]](list)
+    changes = {each.id: FileChange(max(now - each.time, 0) / YEAR, each.is_fix, len(each.paths)) for each in commits}
+    by_path = defaultdict[str, list[FileChange]](list)
     for commit in commits:
         for path in commit.paths.values():
             if path in wanted:
                 by_path[wanted[path]].append(changes[commit.id])
-    past = Past(notes=_notes(len(commits), is_shallow=is_shallow, has_contents=has_contents))
+    history = Past(notes=_notes(len(commits), is_shallow=is_shallow, has_contents=has_contents))
     if not any(len(each) > 1 for each in by_path.values()):
-        past.notes.append(f"No file has changed in the git history since it was added. {_WITHOUT}")
-        return past
-    past.changes = {path: by_path[path] for path in paths}
+        history.notes.append(f"No file has changed in the git history since it was added. {_WITHOUT}")
+        return history
+    history.changes = {path: by_path[path] for path in paths}
     if by_function and has_contents:
         fixes = [each for each in commits if each.is_fix and len(each.paths) <= _MOST_FILES_IN_A_FIX]
         fixes = [each for each in fixes if not wanted.keys().isdisjoint(each.paths.values())]
         for id, path, name in _functions_changed(root, fixes[:_MOST_FIXES_READ]):
             if path in wanted:
-                past.function_fixes.setdefault((wanted[path], name), []).append(changes[id])
-    return past
+                history.function_fixes.setdefault((wanted[path], name), []).append(changes[id])
+    return history
 
 
 def _notes(commits: int, *, is_shallow: bool, has_contents: bool) -> list[str]:
@@ -90,7 +90,7 @@ def _notes(commits: int, *, is_shallow: bool, has_contents: bool) -> list[str]:
 
 
 def _functions_changed(root: Path, commits: list[Commit]) -> list[tuple[str, str, str]]:
-    """Each commit's id, with a file's newest name and a function in it."""
+    """Lists each function that the commits changed: the commit's id, the file's newest name, and the function."""
     by_id, found = {each.id: each for each in commits}, dict[tuple[str, str, str], None]()
     commit, path = None, None
     for line in _patches(root, list(by_id)).decode(errors="replace").split("\n"):

@@ -1,4 +1,4 @@
-"""Puts the riskiest functions through the pipeline, and ties what it proves to what was predicted."""
+"""Searches the riskiest functions for failing inputs, and links each proof to the finding that predicted it."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from bugs_buddy.buggy.predict.patterns import Finding
-from bugs_buddy.buggy.predict.patterns.source import Source
+from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
 from bugs_buddy.buggy.predict.report import SEVERITIES
-from bugs_buddy.buggy.predict.symptoms import SYMPTOMS, bears_out
+from bugs_buddy.buggy.predict.symptoms import SYMPTOMS, confirms
 from bugs_buddy.buggy.predict.synthesis import Evidence
 from bugs_buddy.buggy.project.opened import OpenProject
 from bugs_buddy.buggy.scan.plan import Function, Planner
@@ -26,7 +26,7 @@ _MOST_FUNCTIONS, _MOST_SECONDS = 20, 300
 
 
 async def prove_riskiest(evidence: Evidence, say: Callable[[str], object]) -> None:
-    """Adds to the evidence. Whatever goes wrong is a note."""
+    """Adds the proofs to the evidence. Any failure becomes a note."""
     settings = evidence.sources.settings.model_dump(include={"sandbox", "oracles", "probe"}, exclude_unset=True)
     try:
         opened = await asyncio.to_thread(OpenProject, evidence.sources.root, None, None, settings)
@@ -44,7 +44,7 @@ class _Prover:
         self._evidence, self._opened = evidence, opened
         self._trier = Trier(opened, evidence.sources.as_saved, deep=True)
         self._outcomes: dict[Function, Proved | str | None] = {}
-        """A proof, why it could not be tried, or neither."""
+        """For each function: a proof, the reason why it could not be searched, or None if nothing was found."""
 
     async def run(self, say: Callable[[str], object]) -> None:
         functions, turns = await asyncio.to_thread(self._riskiest), asyncio.Semaphore(cores())
@@ -70,7 +70,7 @@ class _Prover:
         self._conclude({each: self._outcomes[each] for each in functions if each in self._outcomes})
 
     def _riskiest(self) -> list[Function]:
-        """Those with a finding that an input could show come first."""
+        """Chooses the functions to search. Those with a finding that an input could confirm come first."""
         workspace, chosen = self._evidence.sources.as_saved, dict[Function, None]()
         planner = Planner(self._opened, workspace)
         showable = [each for each in self._evidence.findings if each.pattern in SYMPTOMS or each.source == "model"]
@@ -94,7 +94,7 @@ class _Prover:
         if function.is_internal or not any(each.pattern in SYMPTOMS and each.source != "model" for each in findings):
             return None
         proved = await self._proved(function, Specification(preconditions=["1 > 0"]))
-        predicted = self._borne_out(function, proved) if proved else None
+        predicted = self._confirmed_finding(function, proved) if proved else None
         return proved if predicted and predicted.source != "model" else None
 
     async def _proved(self, function: Function, specification: Specification) -> Proved | None:
@@ -124,12 +124,13 @@ class _Prover:
         if any((each.file, each.line) == (path, line) for each in evidence.proofs):
             return  # It was reached through another function.
         test = f"Keep `{shortened(proof.call)}` as a regression test."
-        if predicted := self._borne_out(function, proved):
+        if predicted := self._confirmed_finding(function, proved):
             evidence.findings.remove(predicted)
             finding = replace(predicted, severity="HIGH", advice=f"{predicted.advice} {test}")
         else:
             description = f"`{function.name}` {shortened(proof.observed, 200).rstrip('.')}."
-            description += f" That breaks `{shortened(proof.violated, 200)}`." * (proof.oracle == "postcondition")
+            if proof.oracle == "postcondition":
+                description += f" That breaks `{shortened(proof.violated, 200)}`."
             advice = f"Mend `{function.name}`: `buggy investigate` looks for a repair. {test}"
             finding = Finding(path, line, proof.oracle, "HIGH", description, advice, "proof")
         evidence.findings.append(finding)
@@ -142,14 +143,14 @@ class _Prover:
         place = proved.outcome.failure.raised_at if proved.outcome.failure else None
         return (place[0], place[1]) if place and place[0] in self._evidence.structures else None
 
-    def _borne_out(self, function: Function, proved: Proved) -> Finding | None:
+    def _confirmed_finding(self, function: Function, proved: Proved) -> Finding | None:
         (path, line), symptom = self._place(function, proved), f"{proved.proof.oracle} {proved.proof.observed}"
-        source = Source(path, self._evidence.sources.workspace.text(path))
+        source = ParsedFile(path, self._evidence.sources.workspace.text(path))
         fitting = [
             each
             for each in self._findings_in(path, self._function_at(path, line))
             if each not in self._evidence.proofs
-            and bears_out(each, symptom, source, line if self._raised_at(proved) else None)
+            and confirms(each, symptom, source, line if self._raised_at(proved) else None)
         ]
         return min(fitting, key=lambda each: (abs(each.line - line), each.source == "model"), default=None)
 

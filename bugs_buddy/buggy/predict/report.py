@@ -1,7 +1,9 @@
-"""What a prediction gives back. All of it is public. Paths count from the folder that was scanned."""
+"""Defines the result of a prediction, all of which is public. Paths count from the folder that was scanned."""
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import Field
@@ -12,6 +14,12 @@ from bugs_buddy.proof.report import Proof, Result
 Severity = Literal["HIGH", "MEDIUM", "LOW"]
 SEVERITIES: tuple[Severity, ...] = ("HIGH", "MEDIUM", "LOW")
 AdviceKind = Literal["refactoring", "test", "annotations", "error_handling", "design"]
+
+
+def count_by_severity(severities: Iterable[Severity]) -> str:
+    """Returns text such as "1 HIGH, 3 LOW"."""
+    counts = Counter(severities)
+    return ", ".join(f"{counts[each]} {each}" for each in SEVERITIES if counts[each])
 
 
 class FileRisk(Result):
@@ -80,7 +88,7 @@ class Prediction(Result):
     """A model or the proofs were stopped early. The notes say why."""
 
     def first(self, count: int) -> Prediction:
-        """With each list cut to this length, and a note for each that was longer."""
+        """Returns a copy with each list cut to this length, and a note for each that was longer."""
         lists = {name: getattr(self, name) for name in ("files", "functions", "bugs", "left_out")}
         notes = [f"`{name}` holds the first {count} of {len(each)}." for name, each in lists.items() if each[count:]]
         cut = {name: each[:count] for name, each in lists.items()}

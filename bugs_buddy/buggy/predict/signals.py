@@ -1,4 +1,4 @@
-"""What says that a file will need fixing, and how much each sign weighs."""
+"""Defines the signals that predict a file's future fixes, and the weight of each."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from bugs_buddy.buggy.predict.past import Change
+from bugs_buddy.buggy.predict.past import FileChange
 from bugs_buddy.buggy.predict.report import Severity
 from bugs_buddy.buggy.predict.structure import Structure
 
 _FIX_HALF_LIFE, _CHANGE_HALF_LIFE, _YOUTH_HALF_LIFE = 2, 1, 1  # In years.
-_GRAVITY: Mapping[Severity, float] = {"HIGH": 3, "MEDIUM": 1, "LOW": 0.3}
+_SEVERITY_WEIGHTS: Mapping[Severity, float] = {"HIGH": 3, "MEDIUM": 1, "LOW": 0.3}
 
 
 @dataclass(frozen=True)
@@ -40,29 +40,29 @@ WITH_HISTORY = Weights(
 CODE_ALONE = Weights(-2.89, {"size": 0.47, "branches": 0.05, "comments": 0.18, "findings": 0.2, "coupling": 0.25})
 
 
-def signals_of(structure: Structure, severities: Iterable[Severity], changes: Sequence[Change]) -> dict[str, float]:
+def signals_of(structure: Structure, severities: Iterable[Severity], changes: Sequence[FileChange]) -> dict[str, float]:
     """Counts are taken by their logarithms, so that each doubling multiplies the expected fixes alike."""
     counts = {
         "size": structure.lines,
         "branches": structure.branches,
         "comments": structure.comments,
-        "findings": gravity(severities),
+        "findings": severity_weight(severities),
         "coupling": structure.uses + structure.used_by,
-        "fixes": weighed_fixes(changes),
+        "fixes": weighted_fixes(changes),
         "changes": 3 * sum(0.5 ** (each.years_ago / _CHANGE_HALF_LIFE) / each.files for each in changes),
     }
     youth = 0.5 ** (max((each.years_ago for each in changes), default=0) / _YOUTH_HALF_LIFE)
     return {name: math.log1p(count) for name, count in counts.items()} | {"youth": youth}
 
 
-def gravity(severities: Iterable[Severity]) -> float:
-    return sum(_GRAVITY[each] for each in severities)
+def severity_weight(severities: Iterable[Severity]) -> float:
+    return sum(_SEVERITY_WEIGHTS[each] for each in severities)
 
 
-def weighed_fixes(changes: Iterable[Change]) -> float:
+def weighted_fixes(changes: Iterable[FileChange]) -> float:
     return sum(0.5 ** (each.years_ago / _FIX_HALF_LIFE) / math.sqrt(each.files) for each in changes if each.is_fix)
 
 
 def as_risk(expected_fixes: float) -> float:
-    """The chance of at least one, from 0 to 100. Fixes come in runs, so their number is taken as geometric."""
+    """Returns the chance of at least one fix, from 0 to 100. Fixes come in runs, so their number is geometric."""
     return 100 * expected_fixes / (1 + expected_fixes)

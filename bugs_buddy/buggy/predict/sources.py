@@ -1,4 +1,4 @@
-"""Which files a prediction is about, and why the others are left out."""
+"""Chooses the files that a prediction covers, and records why the others are left out."""
 
 from __future__ import annotations
 
@@ -31,29 +31,29 @@ _CONTROL_BYTE = re.compile(rb"[\0-\x08\x0e-\x1a]")
 
 
 class Sources:
-    """Its paths count from the project's root."""
+    """The files to rank, with the project's settings. Its paths count from the project's root."""
 
     def __init__(self, root: Path, place: Path, home: Path, *, with_tests: bool = False) -> None:
-        """It blocks. `home` is where the settings are: `root`, or a folder above it."""
+        """Reads the files, and blocks. `home` is where the settings are: `root`, or a folder above it."""
         self.root, self.settings, self._with_tests = root, _settings_in(home), with_tests
         self._prefix = "".join(f"{name}/" for name in root.relative_to(home).parts)
         self.folder = place if place.is_dir() else place.parent
         name, is_named = place.relative_to(root).as_posix(), place.is_file()
         self.as_saved = read(root, name if is_named and File(place.read_bytes()).text is not None else None)
-        legible = {
+        recoded_files = {
             path: File(file.data.decode(errors="replace").encode())
             for path, file in self.as_saved.files.items()
             if is_code(path) and is_within(path, [name]) and file.text is None and not _CONTROL_BYTE.search(file.data)
         }
-        self.workspace = self.as_saved.with_files(legible)
-        """A stray byte in a comment should not hide a file."""
+        self.workspace = self.as_saved.with_files(recoded_files)
+        """The files with undecodable bytes replaced, so that a stray byte in a comment does not hide a file."""
         self._repository_of = cache(repository_of)
         self.lines = cache(self.workspace.lines)
         self._selection = Selection(root, self.workspace, self.settings.language)
         self._excluded = patterns_in([_as_pattern(each) for each in self.settings.bug_predict.exclude_files])
         reasons = {
             # Whoever names a file wants it read, even if it is a test.
-            path: self._obstacle(path) or (None if is_named else self._foreignness(path))
+            path: self._why_unreadable(path) or (None if is_named else self._why_not_own_source(path))
             for path in self.workspace.files
             if is_within(path, [name])
         }
@@ -63,8 +63,8 @@ class Sources:
             path = unread.relative_to(root).as_posix()
             if not any(is_within(each, [path]) for each in reasons):
                 self.left_out[path] = "it is a build or dependency folder"
-        self.notes = self._idle_patterns()
-        if recoded := [self.shown(path) for path in self.paths if path in legible]:
+        self.notes = self._unmatched_patterns()
+        if recoded := [self.shown(path) for path in self.paths if path in recoded_files]:
             self.notes.append(f"Bytes that are not UTF-8 were passed over in {shortened(', '.join(recoded), 300)}.")
 
     def shown(self, path: str) -> str:
@@ -74,8 +74,8 @@ class Sources:
     def is_excluded(self, path: str) -> bool:
         return self._excluded.match_file(self._prefix + path) or self._excluded.match_file(self.shown(path))
 
-    def _idle_patterns(self) -> list[str]:
-        """A mistyped pattern would pass in silence. Settings from above may be about files that were not read."""
+    def _unmatched_patterns(self) -> list[str]:
+        """Notes each exclusion that matches no file, unless the settings also cover files that were not read."""
         paths = [*self.workspace.files, *map(self.shown, self.left_out), *(f"{each}/_" for each in _UNREAD_FOLDERS)]
         return [
             f"{quoted(text)} in `bug_predict.exclude_files` matches no file. Each entry is one .gitignore pattern."
@@ -83,11 +83,12 @@ class Sources:
             if not (self._prefix or text.startswith("!") or any(patterns_in([_as_pattern(text)]).match_files(paths)))
         ]
 
-    def _obstacle(self, path: str) -> str | None:
+    def _why_unreadable(self, path: str) -> str | None:
         file = self.workspace.files[path]
         if not is_code(path):
-            is_binary = path.endswith(_BINARY)
-            return "it is binary" if is_binary else "it is in another language" * path.endswith(_OTHER_LANGUAGES)
+            if path.endswith(_BINARY):
+                return "it is binary"
+            return "it is in another language" if path.endswith(_OTHER_LANGUAGES) else None
         if self.is_excluded(path):
             return "`bug_predict.exclude_files` matches it"
         if file.text is None:
@@ -95,13 +96,14 @@ class Sources:
         if len(file.data) > _MOST_BYTES_A_FILE:
             return f"it is over {_MOST_BYTES_A_FILE >> 20} MB"
         try:
-            is_script(path) and grammar_for(path)
+            if is_script(path):
+                grammar_for(path)
         except BadInputError as error:
             return str(error)
         return None
 
-    def _foreignness(self, path: str) -> str | None:
-        """Why it is not source that the project's people write and mend."""
+    def _why_not_own_source(self, path: str) -> str | None:
+        """Says why a file is not source that the project's own developers maintain, or returns None if it is."""
         if not is_code(path):
             return None
         is_wanted_test = self._with_tests and self.workspace.layout.is_test(path)
@@ -124,7 +126,7 @@ class Sources:
 
 
 def sources_in(given: str) -> Sources:
-    """It blocks."""
+    """Finds the project that a file or folder is in, and reads its source files. It blocks."""
     place = _existing(given)
     root = project_above(place if place.is_dir() else place.parent)
     in_repository = (each for each in (root, *root.parents) if each.is_relative_to(repository_of(root)))
@@ -139,7 +141,7 @@ def sources_in(given: str) -> Sources:
 
 
 def _settings_in(home: Path) -> ProjectSettings:
-    """Its paths are made whole, since the folder that is read may be further in."""
+    """Reads the settings, with their paths made absolute, since the folder that is scanned may be further in."""
     settings = read_settings(home / FILE_NAME, {})
     named = {"sandbox": ("python", settings.sandbox.python), "model": ("prompts", settings.model.prompts)}
     whole = {part: {key: str(home / path)} for part, (key, path) in named.items() if path and (home / path).exists()}

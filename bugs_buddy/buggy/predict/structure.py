@@ -1,4 +1,4 @@
-"""The size and complexity of files and functions, and their place in the call graph."""
+"""Measures the size and complexity of files and functions, and their place in the call graph."""
 
 from __future__ import annotations
 
@@ -44,12 +44,12 @@ class Function:
 @dataclass
 class Structure:
     lines: int
-    """Those that are not blank."""
+    """The number of lines that are not blank."""
     comments: int
-    """Lines of them. Code that had to be explained is fixed more often."""
+    """The number of comment lines. Code that had to be explained is fixed more often."""
     branches: int = 0
     functions: list[Function] = field(default_factory=list)
-    """Each before those inside it."""
+    """In source order, so each comes before those inside it."""
     used_by: int = 0
     uses: int = 0
     """How many other files call into it, and how many it calls into."""
@@ -59,12 +59,12 @@ class Structure:
 
 
 def structures_of(workspace: Workspace, paths: Sequence[str]) -> dict[str, Structure]:
-    """It blocks."""
+    """Measures each file, and blocks."""
     graph = CallGraph(workspace)
     structures = {path: _counted([line.strip() for line in workspace.lines(path)]) for path in paths}
     callers, links = defaultdict[Symbol, set[Symbol]](set), set[tuple[str, str]]()
     for path, structure in structures.items():
-        with suppress(RecursionError):  # A file nested that deeply is ranked by its size and its past.
+        with suppress(RecursionError):  # A file nested that deeply is ranked by its size and its history.
             _measure(workspace, graph, path, structure)
             for edge in (each for each in graph.edges_from(path) if each.certain and each.caller != each.callee):
                 callers[edge.callee].add(edge.caller)

@@ -1,11 +1,11 @@
-"""Whether a proved failure is the one that a finding predicted."""
+"""Decides whether a proved failure is the one that a finding predicted."""
 
 from __future__ import annotations
 
 import re
 
 from bugs_buddy.buggy.predict.patterns import Finding
-from bugs_buddy.buggy.predict.patterns.source import Source
+from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
 
 SYMPTOMS = {
     "null_reference": r"NoneType|\b(undefined|null)\b",
@@ -14,14 +14,14 @@ SYMPTOMS = {
     "undefined_name": r"NameError|UnboundLocalError|ReferenceError",
     "mutable_default": r"^determinism",
 }
-"""How a failure reads if it bears the pattern out."""
+"""For each pattern, what the text of a failure that confirms it looks like."""
 _SHOWN_IN_THE_RESULT = ("off_by_one", "mutable_default")
 _HOLDS_STATEMENTS = re.compile("module|program|block|body|statement|clause|definition|declaration")
 _EMPTY_WORDS = frozenset({"error", "bug", "raised", "threw", "returned", "the", "and", "not", "for", "has", "out"})
 
 
-def bears_out(finding: Finding, symptom: str, source: Source, raised_on: int | None) -> bool:
-    """The failure is in the finding's function. One that raised nothing has no line."""
+def confirms(finding: Finding, symptom: str, source: ParsedFile, raised_on: int | None) -> bool:
+    """Whether a failure in the finding's function confirms it. `raised_on` is None if nothing was raised."""
     if finding.pattern in SYMPTOMS:
         is_alike = bool(re.search(SYMPTOMS[finding.pattern], symptom))
     else:
@@ -36,12 +36,12 @@ def bears_out(finding: Finding, symptom: str, source: Source, raised_on: int | N
 
 
 def share_a_word(one: str, other: str) -> bool:
-    """A model names and describes what it finds as it likes."""
+    """Whether two texts have a meaningful word in common. A model words its findings freely, so no more is asked."""
     first, second = ({word.lower() for word in re.findall(r"[A-Za-z][a-z]{2,}", each)} for each in (one, other))
     return bool(first & second - _EMPTY_WORDS)
 
 
-def _is_one_statement(source: Source, one: int, other: int) -> bool:
+def _is_one_statement(source: ParsedFile, one: int, other: int) -> bool:
     if one == other:
         return True
     between = source.root.descendant_for_point_range((min(one, other) - 1, len(source.text)), (max(one, other) - 1, 0))

@@ -1,4 +1,4 @@
-"""What the specialists know so far, and the report that it makes."""
+"""Holds the evidence that the stages gather, and builds the report from it."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from bugs_buddy.buggy.predict.advisor import advise
 from bugs_buddy.buggy.predict.correlator import Correlator
 from bugs_buddy.buggy.predict.past import Past
 from bugs_buddy.buggy.predict.patterns import Finding
-from bugs_buddy.buggy.predict.report import SEVERITIES, Bug, FileRisk, LeftOut, Prediction, Severity
+from bugs_buddy.buggy.predict.report import SEVERITIES, Bug, FileRisk, LeftOut, Prediction, Severity, count_by_severity
 from bugs_buddy.buggy.predict.sources import Sources
 from bugs_buddy.buggy.predict.structure import Structure
 from bugs_buddy.core.errors import counted, shortened
@@ -26,22 +26,22 @@ _BANDS = ((60, "high"), (30, "moderate"), (0, "low"))
 
 @dataclass
 class Evidence:
-    """Its paths count from the project's root."""
+    """All that is known about the files so far. Its paths count from the project's root."""
 
     sources: Sources
     structures: dict[str, Structure]
-    past: Past
+    history: Past
     findings: list[Finding]
     notes: list[str]
     proofs: dict[Finding, Proof] = field(default_factory=dict)
     is_partial: bool = False
 
     def correlator(self) -> Correlator:
-        return Correlator(self.structures, self.past, self.findings)
+        return Correlator(self.structures, self.history, self.findings)
 
 
 def synthesize(evidence: Evidence) -> Prediction:
-    """It blocks."""
+    """Builds the report, and blocks."""
     correlator, shown = evidence.correlator(), evidence.sources.shown
     files = [each.model_copy(update={"path": shown(each.path)}) for each in correlator.files()]
     functions = correlator.functions()[:_MOST_FUNCTIONS]
@@ -64,7 +64,7 @@ def synthesize(evidence: Evidence) -> Prediction:
 
 
 def summed_up(prediction: Prediction) -> Prediction:
-    """With the score and the summary that its files and bugs give."""
+    """Returns a copy with the score and the summary that its files and bugs give."""
     score = _score(prediction.files, prediction.bugs)
     return prediction.model_copy(update={"risk_score": score, "summary": _summary(score, prediction)})
 
@@ -97,9 +97,10 @@ def _summary(score: int, prediction: Prediction) -> str:
     if not files:
         return "No source file was left to rank, so the score of 0 says nothing. The notes say what was left out."
     size = f"{counted(len(files), 'file')} of {sum(each.lines for each in files):,} lines"
-    counts, proved = Counter(each.severity for each in bugs), sum(each.proved for each in bugs)
-    listed = ", ".join(f"{counts[each]} {each}" for each in SEVERITIES if counts[each])
-    found = f"{counted(len(bugs), 'finding')} ({listed}{f'; {proved} proved' * bool(proved)})" if bugs else "no finding"
+    listed = count_by_severity(each.severity for each in bugs)
+    if proved := sum(each.proved for each in bugs):
+        listed += f"; {proved} proved"
+    found = f"{counted(len(bugs), 'finding')} ({listed})" if bugs else "no finding"
     sentences = [
         f"The risk is {band_of(score)}, at {score} of 100, with {found} in {size}.",
         f"The riskiest file is {files[0].path}: {'; '.join(files[0].reasons[:2])}.",
@@ -112,6 +113,6 @@ def _omissions(left_out: dict[str, str]) -> list[str]:
     reasons = Counter(left_out.values())
     first = {reason: path for path, reason in reversed(left_out.items())}
     return [
-        f"Left out {first[reason]}{f' and {count - 1} more' * (count > 1)}: {reason.rstrip('.')}."
+        f"Left out {first[reason]}{f' and {count - 1} more' if count > 1 else ''}: {reason.rstrip('.')}."
         for reason, count in reasons.items()
     ]

@@ -17,7 +17,7 @@ class Box(NamedTuple):
 
 
 def tiles(files: Sequence[FileRisk], box: Box, depth: int = 0) -> Iterator[tuple[FileRisk, Box]]:
-    """No file may be empty."""
+    """Yields each file with its part of the box. No file may be empty."""
     if len(files) < 2:
         yield from ((each, box) for each in files)
         return

@@ -1,4 +1,4 @@
-"""`BugPredictionWorkflow`: the specialists, the proofs and the synthesis, in order."""
+"""Runs a prediction: gathers evidence, asks a model if there is one, searches for proofs, and builds the report."""
 
 from __future__ import annotations
 
@@ -94,7 +94,7 @@ class BugPredictionWorkflow:
                 await model.close()
 
     def _model(self, sources: Sources) -> tuple[Model | None, list[str]]:
-        """Or else why there is none. That is an error only if the caller asked for one."""
+        """Returns the model, or a note on why there is none. That is an error only if the caller asked for one."""
         settings, is_asked = sources.settings.model, self._cheap or self._model_name is not None
         try:
             model = choose_model(
@@ -122,7 +122,7 @@ class BugPredictionWorkflow:
 
 async def gather_evidence(sources: Sources, *, is_thorough: bool) -> Evidence:
     settings, root, paths = sources.settings, sources.root, sources.paths
-    structures, past, found = await asyncio.gather(
+    structures, history, found = await asyncio.gather(
         asyncio.to_thread(structures_of, sources.workspace, paths),
         asyncio.to_thread(past_of, root, paths, by_function=is_thorough),
         asyncio.to_thread(
@@ -133,7 +133,7 @@ async def gather_evidence(sources: Sources, *, is_thorough: bool) -> Evidence:
             check_types=is_thorough,
         ),
     )
-    return Evidence(sources, structures, past, list(found.findings), [*past.notes, *found.notes, *sources.notes])
+    return Evidence(sources, structures, history, list(found.findings), [*history.notes, *found.notes, *sources.notes])
 
 
 def _readable(sources: Sources) -> Workspace:

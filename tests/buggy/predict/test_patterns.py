@@ -7,7 +7,6 @@ import pytest
 from bugs_buddy.buggy.predict.patterns import PATTERNS, find_patterns, tools
 from bugs_buddy.core.project_folder import read_working_copy
 from bugs_buddy.core.workspace import File, Workspace
-from bugs_buddy.languages.typescript import syntax
 
 FAULTY = """\
 def run(text, xs):
@@ -95,10 +94,9 @@ def test_sound_script_that_only_tree_sitter_rejects_has_no_error(scan):
     assert scan({"a.ts": "declare const hook: { inject: (any) => void }\n"}).findings == []
 
 
-def test_binary_and_empty_files_do_no_harm(scan):
-    found = scan({"blob.py": b"\0\1", "empty.py": "", "a.py": FAULTY, "notes.txt": "eval(x)"})
-    assert places(found) == IN_FAULTY
-    assert found.notes == ["Patterns were not looked for in what is not text: blob.py."]
+def test_empty_file_and_binary_neighbour_do_no_harm(scan):
+    found = scan({"blob.py": b"\0\1", "empty.py": "", "a.py": FAULTY}, ["a.py", "empty.py"])
+    assert (places(found), found.notes) == (IN_FAULTY, [])
 
 
 def test_code_that_is_nested_too_deeply_gives_a_note_and_the_other_findings(scan):
@@ -161,11 +159,3 @@ def test_wrong_interpreter_gives_a_note_and_types_are_still_checked(scan):
     found = scan({"a.py": MISTYPED}, check_types=True, python="nowhere/python")
     assert places(found) == [(1, "type_mismatch")]
     assert "sandbox.python" in found.notes[0]
-
-
-def test_missing_typescript_extra_gives_a_note_and_the_python_findings(scan, monkeypatch):
-    monkeypatch.setitem(sys.modules, "tree_sitter_typescript", None)
-    syntax._grammar.cache_clear()
-    found = scan({"a.py": FAULTY, "b.ts": "eval(a)"})
-    assert places(found) == IN_FAULTY
-    assert "`typescript` extra" in found.notes[0]

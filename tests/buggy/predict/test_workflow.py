@@ -1,9 +1,12 @@
+import sys
+
 import pytest
 
 from bugs_buddy import BugPredictionWorkflow, ProofDebugger
 from bugs_buddy.buggy.predict.patterns import Finding
-from bugs_buddy.buggy.predict.patterns.source import Source
-from bugs_buddy.buggy.predict.symptoms import bears_out
+from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
+from bugs_buddy.buggy.predict.symptoms import confirms
+from bugs_buddy.languages.typescript import syntax
 from tests.buggy.predict.projects import CALM, RISKY, predicted, ranking, written
 from tests.support import files_in
 
@@ -32,6 +35,14 @@ async def test_a_bad_path_is_a_failed_result(tmp_path, monkeypatch, path, cause)
     result = await BugPredictionWorkflow().execute(path=path)
     assert (result.success, result.final_output, result.error_type) == (False, None, "bad_input")
     assert cause in result.error
+
+
+async def test_missing_typescript_extra_gives_a_note_and_the_python_findings(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tree_sitter_typescript", None)
+    syntax._grammar.cache_clear()
+    report = await predicted(written(tmp_path, {"a.py": RISKY, "b.ts": "eval(a)"}))
+    assert {each.file for each in report.bugs} == {"a.py"}
+    assert any("b.ts" in note and "`typescript` extra" in note for note in report.notes)
 
 
 async def test_what_is_not_the_projects_own_source_is_left_out_with_the_reason(tmp_path):
@@ -128,7 +139,7 @@ async def test_files_as_people_save_them_give_the_same_report(tmp_path):
 def test_a_failure_proves_only_the_finding_that_predicted_it(line, pattern, description, symptom, raised_on, expected):
     text = "def f(xs):\n  a = xs[0]\n  for i in r:\n    a += xs[i]\n  return g(  # Why.\n    a\n  ).b\n"
     finding = Finding("a.py", line, pattern, "LOW", description, "", "model")
-    assert bears_out(finding, symptom, Source("a.py", text), raised_on) is expected
+    assert confirms(finding, symptom, ParsedFile("a.py", text), raised_on) is expected
 
 
 @pytest.mark.slow

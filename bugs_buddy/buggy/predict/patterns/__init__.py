@@ -1,6 +1,6 @@
-"""The pattern scanner: Ruff and ty for what they find, and rules over tree-sitter's trees for the rest."""
+"""Finds patterns that suggest bugs, with Ruff and ty where they can, and with our own tree-sitter rules elsewhere."""
 
-from bugs_buddy.buggy.predict.patterns.findings import PATTERNS, Finding, Found, Pattern
+from bugs_buddy.buggy.predict.patterns.findings import PATTERNS, Finding, Pattern, ScanResult
 from bugs_buddy.buggy.predict.patterns.scanner import find_patterns
 
-__all__ = ["PATTERNS", "Finding", "Found", "Pattern", "find_patterns"]
+__all__ = ["PATTERNS", "Finding", "Pattern", "ScanResult", "find_patterns"]

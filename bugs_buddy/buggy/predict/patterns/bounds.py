@@ -1,4 +1,4 @@
-"""Indices and loops that run one past the end of a sequence, or stop one short of it."""
+"""Finds indices and loops that run one past the end of a sequence, or stop one short of it."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ from tree_sitter import Node
 
 from bugs_buddy.buggy.predict.patterns import syntax
 from bugs_buddy.buggy.predict.patterns.findings import Finding
-from bugs_buddy.buggy.predict.patterns.source import Source
+from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
 from bugs_buddy.buggy.predict.patterns.syntax import (
     COMPARISONS,
     SUBSCRIPTS,
     arguments,
     callee,
     code,
-    holds,
+    contains,
     index_of,
     owner,
 )
@@ -30,8 +30,8 @@ _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 @dataclass(frozen=True)
-class Reach:
-    """While `body` runs, `index` gets as high as the length of `sequence` plus `beyond`."""
+class IndexRange:
+    """Says that while `body` runs, `index` gets as high as the length of `sequence` plus `beyond`."""
 
     bound: Node
     body: Node
@@ -42,21 +42,21 @@ class Reach:
     """Where a loop that counts upwards starts."""
 
 
-def bounds(source: Source) -> Iterator[Finding]:
+def bounds(source: ParsedFile) -> Iterator[Finding]:
     measures = {text_of(syntax.target(each)) for each in source.nodes(syntax.BINDINGS) if b"len" in (each.text or b"")}
     for subscript in source.nodes(SUBSCRIPTS):
         yield from _at_the_length(source, subscript, measures)
     for loop in source.nodes(syntax.LOOPS):
-        for reach in _counted(source, loop):
-            yield from _overrun(source, reach)
-            yield from _missed_end(source, reach)
+        for indices in _counted(source, loop):
+            yield from _overrun(source, indices)
+            yield from _missed_end(source, indices)
     for branch in source.nodes(syntax.BRANCHES):
-        for reach in _checked(source, branch):
-            yield from _overrun(source, reach)
+        for indices in _checked(source, branch):
+            yield from _overrun(source, indices)
 
 
 def _offset(node: Node | None) -> tuple[Node | None, int]:
-    """`x` and -1 of `x - 1`."""
+    """Splits `x - 1` into `x` and -1."""
     node = unwrapped(node)
     if node is not None and node.type in ("binary_operator", "binary_expression"):
         sign, number = syntax.operator(node), text_of(field(node, "right"))
@@ -65,8 +65,8 @@ def _offset(node: Node | None) -> tuple[Node | None, int]:
     return node, 0
 
 
-def _length(source: Source, node: Node | None) -> tuple[str, int] | None:
-    """`xs` and 1 of `len(xs) + 1`, also through a variable."""
+def _length(source: ParsedFile, node: Node | None) -> tuple[str, int] | None:
+    """Splits `len(xs) + 1` into `xs` and 1, even if the length is held in a variable."""
     base, added = _offset(node)
     held, more = _offset(source.constant(base))
     if not (match := _LENGTH.fullmatch(text_of(held))):
@@ -77,7 +77,7 @@ def _length(source: Source, node: Node | None) -> tuple[str, int] | None:
     return None if is_stale else (sequence, added + more)
 
 
-def _is_resized(source: Source, sequence: str, within: Node, after: int = 0) -> bool:
+def _is_resized(source: ParsedFile, sequence: str, within: Node, after: int = 0) -> bool:
     return any(
         syntax.last_name(user := syntax.user_of(use)[1]) in ("append", "push", "extend", "insert", "unshift", "splice")
         or (user.type in syntax.WRITES and syntax.target(user) == use)
@@ -85,7 +85,7 @@ def _is_resized(source: Source, sequence: str, within: Node, after: int = 0) -> 
     )
 
 
-def _at_the_length(source: Source, subscript: Node, measures: set[str]) -> Iterator[Finding]:
+def _at_the_length(source: ParsedFile, subscript: Node, measures: set[str]) -> Iterator[Finding]:
     index, sequence = index_of(subscript), text_of(owner(subscript))
     if "len" not in text_of(index) and text_of(index) not in measures:
         return
@@ -103,61 +103,69 @@ def _at_the_length(source: Source, subscript: Node, measures: set[str]) -> Itera
         )
 
 
-def _may_have_grown(source: Source, sequence: str, measured: Node, access: Node) -> bool:
-    """Noting the length is how to find the item that a later call adds."""
+def _may_have_grown(source: ParsedFile, sequence: str, measured: Node, access: Node) -> bool:
+    """Whether a call may have added an item since the length was saved, which makes that length a valid index."""
     calls = source.nodes(syntax.CALLS, source.scope(measured))
     between = (call for call in calls if measured.end_byte <= call.start_byte and call.end_byte <= access.start_byte)
     return any(source.uses(sequence.partition(".")[0], call) for call in between)
 
 
-def _is_stored(source: Source, subscript: Node) -> bool:
-    """That is how a script appends, and how a dict numbers its entries."""
+def _is_stored(source: ParsedFile, subscript: Node) -> bool:
+    """Whether the subscript is assigned to, which is how a script appends and how a dict numbers its entries."""
     user = syntax.user_of(subscript)[1]
     is_list = source.is_script or not text_of(source.constant(owner(subscript))).startswith("[")
     return user.type in syntax.BINDINGS and syntax.target(user) == subscript and is_list
 
 
-def _counted(source: Source, loop: Node) -> Iterator[Reach]:
+def _counted(source: ParsedFile, loop: Node) -> Iterator[IndexRange]:
     body = field(loop, "body") or loop.parent
     if body is None:
         return
     if (over := field(loop, "right")) is not None:
         if text_of(callee(over)) == "enumerate" and len(arguments(over)) == 1:
-            counter = next(iter(parts(field(loop, "left"))), None)
-            yield Reach(over, body, text_of(counter), text_of(arguments(over)[0]), -1)
+            counter = syntax.first_part(field(loop, "left"))
+            yield IndexRange(over, body, text_of(counter), text_of(arguments(over)[0]), -1)
         given = arguments(over) if text_of(callee(over)) == "range" else []
         step = text_of(given[2]) if len(given) == 3 else "1"
-        if given and step in ("1", "-1") and (length := _length(source, given[len(given) > 1 and step == "1"])):
+        if (
+            given
+            and step in ("1", "-1")
+            and (length := _length(source, given[1 if len(given) > 1 and step == "1" else 0]))
+        ):
             first = "" if step == "-1" else text_of(given[0]) if len(given) > 1 else "0"
-            yield Reach(over, body, text_of(field(loop, "left")), length[0], length[1] - (step == "1"), first)
+            yield IndexRange(
+                over, body, text_of(field(loop, "left")), length[0], length[1] - 1 if step == "1" else length[1], first
+            )
         return
     test, step = syntax.condition(loop), text_of(field(loop, "increment")).replace(" ", "")
     if test is not None and test.type == "expression_statement":
-        test = next(iter(parts(test)), None)
+        test = syntax.first_part(test)
     starts = {text_of(syntax.target(each)): syntax.value(each) for each in parts(field(loop, "initializer"))}
     for comparison, index, relation, limit in _relations(test):
         is_by_ones = not step or "++" in step or step.endswith("+=1")
         if relation in ("<", "<=") and (length := _length(source, limit)):
             if is_by_ones or relation == "<=":
                 first = text_of(starts.get(index)) if is_by_ones and comparison == test else ""
-                yield Reach(comparison, body, index, length[0], length[1] - (relation == "<"), first)
+                yield IndexRange(
+                    comparison, body, index, length[0], length[1] - 1 if relation == "<" else length[1], first
+                )
         elif relation == "<=" and limit.type == "identifier" and loop.type == "while_statement":
             yield from _bisected(source, comparison, body, text_of(limit))
         elif relation in (">", ">=") and "--" in step and (length := _length(source, starts.get(index))):
-            yield Reach(field(loop, "initializer") or loop, body, index, *length)
+            yield IndexRange(field(loop, "initializer") or loop, body, index, *length)
 
 
-def _bisected(source: Source, test: Node, body: Node, high: str) -> Iterator[Reach]:
-    """A binary search whose upper end is both included and the length."""
+def _bisected(source: ParsedFile, test: Node, body: Node, high: str) -> Iterator[IndexRange]:
+    """Finds a binary search whose upper end is inclusive, yet starts at the length."""
     start = rf"\b{re.escape(high)} = (?:0, )?(?:{_LENGTH.pattern})(?=[;,\n]| *#)"
     if (match := re.search(start, source.before(test))) is not None:
         for write in source.nodes(syntax.BINDINGS, body):
             if source.uses(high, syntax.value(write)) and re.search(r"/ ?2|>> ?1", text_of(write)):
-                yield Reach(test, body, text_of(syntax.target(write)), match[1] or match[2], 0)
+                yield IndexRange(test, body, text_of(syntax.target(write)), match[1] or match[2], 0)
 
 
-def _checked(source: Source, branch: Node) -> Iterator[Reach]:
-    """A check of an index that lets the length itself through."""
+def _checked(source: ParsedFile, branch: Node) -> Iterator[IndexRange]:
+    """Finds a bounds check that lets an index equal to the length through."""
     test, body = syntax.condition(branch), field(branch, "consequence")
     if body is None or branch.parent is None or "len" not in text_of(test):
         return
@@ -166,13 +174,13 @@ def _checked(source: Source, branch: Node) -> Iterator[Reach]:
         if (length := _length(source, limit)) is None or length[1] != 0:
             continue
         if relation == "<=" and not syntax.negated(test):
-            yield Reach(comparison, body, index, *length)
+            yield IndexRange(comparison, body, index, *length)
         elif is_refusal and relation == ("<=" if syntax.negated(test) else ">"):
-            yield Reach(comparison, branch.parent, index, *length)
+            yield IndexRange(comparison, branch.parent, index, *length)
 
 
 def _relations(test: Node | None) -> Iterator[tuple[Node, str, str, Node]]:
-    """Each comparison in a condition, with a variable put on the left."""
+    """Yields each comparison in a condition, with a variable put on the left."""
     if (test := unwrapped(test)) is None:
         return
     if syntax.operator(test) in ("and", "or", "&&", "||"):
@@ -188,32 +196,32 @@ def _relations(test: Node | None) -> Iterator[tuple[Node, str, str, Node]]:
                     yield test, text_of(right), _MIRRORED[sign.type], left
 
 
-def _accesses(source: Source, reach: Reach) -> Iterator[tuple[Node, int]]:
-    for subscript in source.nodes(SUBSCRIPTS, reach.body):
+def _accesses(source: ParsedFile, indices: IndexRange) -> Iterator[tuple[Node, int]]:
+    for subscript in source.nodes(SUBSCRIPTS, indices.body):
         base, added = _offset(index_of(subscript))
-        if text_of(owner(subscript)) == reach.sequence and text_of(base) == reach.index:
+        if text_of(owner(subscript)) == indices.sequence and text_of(base) == indices.index:
             yield subscript, added
-    for call in source.nodes(syntax.CALLS, reach.body) if source.is_script else ():
-        if text_of(callee(call)) in (f"{reach.sequence}.charAt", f"{reach.sequence}.charCodeAt"):
+    for call in source.nodes(syntax.CALLS, indices.body) if source.is_script else ():
+        if text_of(callee(call)) in (f"{indices.sequence}.charAt", f"{indices.sequence}.charCodeAt"):
             base, added = _offset(next(iter(arguments(call)), None))
-            if text_of(base) == reach.index:
+            if text_of(base) == indices.index:
                 yield call, added
 
 
-def _overrun(source: Source, reach: Reach) -> Iterator[Finding]:
-    for access, added in _accesses(source, reach):
-        if reach.beyond + added < 0 or _is_guarded(source, reach, access):
+def _overrun(source: ParsedFile, indices: IndexRange) -> Iterator[Finding]:
+    for access, added in _accesses(source, indices):
+        if indices.beyond + added < 0 or _is_guarded(source, indices, access):
             continue
         # A script that looks ahead gets `undefined`, which it often expects.
-        is_lookahead = source.is_script and reach.beyond < 0
-        if is_lookahead and not (reach.first and _needs_a_value(access)):
+        is_lookahead = source.is_script and indices.beyond < 0
+        if is_lookahead and not (indices.first and _needs_a_value(access)):
             continue
         yield source.finding(
-            reach.bound,
+            indices.bound,
             "off_by_one",
-            "MEDIUM" if reach.beyond < 0 else "HIGH",  # Another test may keep a look ahead from the last item.
-            f"{code(reach.bound)} lets {code(access)} on line {first_line(access)} run past the end.",
-            f"Tighten the bound, so that the index stays below the length of `{reach.sequence}`.",
+            "MEDIUM" if indices.beyond < 0 else "HIGH",  # Another test may keep a look ahead from the last item.
+            f"{code(indices.bound)} lets {code(access)} on line {first_line(access)} run past the end.",
+            f"Tighten the bound, so that the index stays below the length of `{indices.sequence}`.",
         )
         return
 
@@ -224,38 +232,40 @@ def _needs_a_value(access: Node) -> bool:
     return is_dereferenced or syntax.operator(user) in ("+", "-", "*", "/", "+=", "-=", *_MIRRORED)
 
 
-def _is_guarded(source: Source, reach: Reach, access: Node) -> bool:
-    if syntax.is_caught(access, "IndexError", "KeyError") or _is_resized(source, reach.sequence, reach.body):
+def _is_guarded(source: ParsedFile, indices: IndexRange, access: Node) -> bool:
+    if syntax.is_caught(access, "IndexError", "KeyError") or _is_resized(source, indices.sequence, indices.body):
         return True
-    is_check = reach.bound.type in COMPARISONS and holds(reach.body, reach.bound)
-    if (is_check and access.start_byte < reach.bound.end_byte) or (source.is_script and _is_stored(source, access)):
+    is_check = indices.bound.type in COMPARISONS and contains(indices.body, indices.bound)
+    if (is_check and access.start_byte < indices.bound.end_byte) or (source.is_script and _is_stored(source, access)):
         return True
-    is_counter = reach.bound.type not in COMPARISONS or source.uses(reach.index, reach.bound)
-    if is_counter and any(write.end_byte <= access.start_byte for write in source.writes(reach.index, reach.body)):
+    is_counter = indices.bound.type not in COMPARISONS or source.uses(indices.index, indices.bound)
+    if is_counter and any(write.end_byte <= access.start_byte for write in source.writes(indices.index, indices.body)):
         return True
     choice = syntax.enclosing(access, syntax.CHOICES) or access  # Python writes its condition after its value.
-    for comparison in source.nodes(COMPARISONS, reach.body):
-        is_earlier = comparison.end_byte <= access.start_byte or holds(choice, comparison)
+    for comparison in source.nodes(COMPARISONS, indices.body):
+        is_earlier = comparison.end_byte <= access.start_byte or contains(choice, comparison)
         sides = [text_of(_offset(side)[0]) for side in parts(comparison)]
         is_relation = re.search("[<>=]", syntax.operator(comparison)) and "0" not in sides
-        if is_earlier and is_relation and reach.index in sides and not holds(comparison, reach.bound):
+        if is_earlier and is_relation and indices.index in sides and not contains(comparison, indices.bound):
             return True
     return False
 
 
-def _missed_end(source: Source, reach: Reach) -> Iterator[Finding]:
-    """Only where the index serves for nothing but `xs[i]`, and nothing else looks at the item that is left out."""
-    if (reach.first, reach.beyond) not in (("1", -1), ("0", -2)):
+def _missed_end(source: ParsedFile, indices: IndexRange) -> Iterator[Finding]:
+    """Reports a skipped first or last item, if the index is used only in `xs[i]` and nothing else reads that item."""
+    if (indices.first, indices.beyond) not in (("1", -1), ("0", -2)):
         return
-    accesses = [access for access, added in _accesses(source, reach) if not added]
-    scope, uses = source.scope(reach.bound), list(source.mentions(reach.index, reach.body))
-    others = [use for use in source.mentions(reach.sequence, scope) if not any(holds(each, use) for each in accesses)]
-    is_read_elsewhere = any(owner(syntax.user_of(use)[1]) == use and not holds(reach.bound, use) for use in others)
+    accesses = [access for access, added in _accesses(source, indices) if not added]
+    scope, uses = source.scope(indices.bound), list(source.mentions(indices.index, indices.body))
+    others = [
+        use for use in source.mentions(indices.sequence, scope) if not any(contains(each, use) for each in accesses)
+    ]
+    is_read_elsewhere = any(owner(syntax.user_of(use)[1]) == use and not contains(indices.bound, use) for use in others)
     is_summed = any(
-        re.search(_TAKES_EVERY_ITEM.format(re.escape(text_of(each))), text_of(reach.body)) for each in accesses
+        re.search(_TAKES_EVERY_ITEM.format(re.escape(text_of(each))), text_of(indices.body)) for each in accesses
     )
-    if is_summed and len(uses) == len(accesses) and not is_read_elsewhere and "arg" not in reach.sequence:
-        end = "first" if reach.first == "1" else "last"
-        description = f"The loop leaves out the {end} item of `{reach.sequence}`, and nothing else reads it."
-        advice = f"Loop over the whole of `{reach.sequence}`, unless its {end} item is meant to be skipped."
-        yield source.finding(reach.bound, "off_by_one", "LOW", description, advice)
+    if is_summed and len(uses) == len(accesses) and not is_read_elsewhere and "arg" not in indices.sequence:
+        end = "first" if indices.first == "1" else "last"
+        description = f"The loop leaves out the {end} item of `{indices.sequence}`, and nothing else reads it."
+        advice = f"Loop over the whole of `{indices.sequence}`, unless its {end} item is meant to be skipped."
+        yield source.finding(indices.bound, "off_by_one", "LOW", description, advice)

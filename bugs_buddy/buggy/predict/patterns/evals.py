@@ -1,4 +1,4 @@
-"""Text that is run as code."""
+"""Finds text that is run as code."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from bugs_buddy.buggy.predict.patterns.findings import Finding
-from bugs_buddy.buggy.predict.patterns.source import Source
+from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
 from bugs_buddy.buggy.predict.patterns.syntax import FUNCTIONS, arguments, callee, code, enclosing, parameters
 from bugs_buddy.languages.parsing import text_of
 from bugs_buddy.languages.typescript.syntax import walk
@@ -22,14 +22,14 @@ _FROM_OUTSIDE = re.compile(r"\b(input|prompt|argv|stdin|request|req|recv|environ
 _STRINGS = ("string", "template_string")
 
 
-def evals(source: Source) -> Iterator[Finding]:
+def evals(source: ParsedFile) -> Iterator[Finding]:
     runners = _IN_SCRIPTS if source.is_script else _IN_PYTHON
     for name, call in source.calls:
         if runners.fullmatch(name.strip("()")) and source.declaration(callee(call) or call) is None:
-            yield from judged_eval(source, call)
+            yield from judge_eval(source, call)
 
 
-def judged_eval(source: Source, call: Node) -> Iterator[Finding]:
+def judge_eval(source: ParsedFile, call: Node) -> Iterator[Finding]:
     runner, given = text_of(callee(call)), arguments(call)
     if not given:
         return

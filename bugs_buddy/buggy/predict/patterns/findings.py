@@ -1,4 +1,4 @@
-"""What the pattern scanner gives back."""
+"""Defines the patterns, and the findings that the scanner returns."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from bugs_buddy.buggy.predict.report import AdviceKind, Severity
 
-Meaning = tuple[str, Severity, str]
+Interpretation = tuple[str, Severity, str]
 """The pattern, severity and advice that a tool's diagnostic stands for."""
 
 
@@ -47,8 +47,8 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Found:
+class ScanResult:
     findings: list[Finding]
-    """By file, line and pattern, with at most one for each."""
+    """Sorted by file, line and pattern, with at most one finding for each."""
     notes: list[str]
     """What could not be checked, and why."""

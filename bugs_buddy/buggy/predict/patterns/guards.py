@@ -1,4 +1,4 @@
-"""Whether a value is looked into, and whether it was checked first."""
+"""Decides whether a value that may be null is dereferenced, and whether it was checked first."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ import re2
 from tree_sitter import Node
 
 from bugs_buddy.buggy.predict.patterns import syntax
-from bugs_buddy.buggy.predict.patterns.source import Source
-from bugs_buddy.buggy.predict.patterns.syntax import arguments, callee, holds, owner, user_of
+from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
+from bugs_buddy.buggy.predict.patterns.syntax import arguments, callee, contains, owner, user_of
 from bugs_buddy.languages.parsing import text_of
 from bugs_buddy.languages.typescript.syntax import field, has_keyword
 
@@ -26,7 +26,7 @@ _CHECKERS = re.compile(r"(?i)assert|^is|^has|check|valid|ensure|expect|require|i
 
 
 def dereference(value: Node) -> Node | None:
-    """The expression that fails if the value is missing."""
+    """Returns the expression that fails if the value is null, or None if this use of it is safe."""
     use, user = user_of(value)
     if use.type in ("non_null_expression", "as_expression") or "!" in text_of(use)[-2:]:
         return None  # The author has vouched for it.
@@ -52,8 +52,8 @@ def _is_worked_on(user: Node) -> bool:
     return user.type.startswith("binary_") and (is_sum or sign in ("-", "*", "/"))
 
 
-def toothless_check(source: Source, use: Node) -> Node | None:
-    """An `if` that tests just this value, and then carries on whatever it is."""
+def ineffective_check(source: ParsedFile, use: Node) -> Node | None:
+    """Returns the `if` that tests just this value, if the code then carries on whether or not it is null."""
     branch = next((each for each in syntax.surroundings(use) if each.type == "if_statement"), None)
     if branch is None or field(branch, "alternative") or source.nodes(syntax.RETURNS | syntax.RAISES, branch):
         return None
@@ -79,40 +79,40 @@ def is_check(use: Node) -> bool:
     return is_replaced or is_vouched or user.type in _TESTS or "pattern" in user.type
 
 
-def first_unchecked(source: Source, name: str, origin: Node, scope: Node) -> Node | None:
+def first_unchecked(source: ParsedFile, name: str, origin: Node, scope: Node) -> Node | None:
     """The first dereference of a variable after `origin`, if no check of it comes first."""
     passed = None
     for use in source.mentions(name, scope, origin.end_byte):
-        if holds(passed, use):
+        if contains(passed, use):
             continue
         if (failing := dereference(use)) is not None:
             is_safe = source.scope(use) != source.scope(origin) or is_expected(source, name, use)
             return None if is_safe or not syntax.leads_to(origin, use) else failing
-        if is_check(use) and not (passed := toothless_check(source, use)):
+        if is_check(use) and not (passed := ineffective_check(source, use)):
             return None
     return None
 
 
-def is_expected(source: Source, text: str, use: Node) -> bool:
-    """Python writes some conditions after what they guard, and may catch the failure instead."""
+def is_expected(source: ParsedFile, text: str, use: Node) -> bool:
+    """Whether a later condition guards the use, as in `x.y if x else z`, or a `try` catches its failure."""
     for each in syntax.surroundings(use):
         tests = [part for part in each.named_children if part.type == "if_clause"]
         if each.type == "conditional_expression":
             tests = each.named_children[1:2]
-        if any(text in text_of(test) and not holds(test, use) for test in tests):
+        if any(text in text_of(test) and not contains(test, use) for test in tests):
             return True
     return syntax.is_caught(use, "AttributeError", "TypeError")
 
 
-def may_be_tied_to_a_flag(source: Source, use: Node) -> bool:
+def may_be_tied_to_a_flag(source: ParsedFile, use: Node) -> bool:
     """Whether a variable is used under a condition of its own, which may hold only when it has been set."""
     writes = source.writes(text_of(use), source.scope(use))
     branches = [each for each in syntax.surroundings(use) if each.type == "if_statement"]
     has_default = getattr(source.declaration(use), "type", "") == "default_parameter"
-    return (len(writes) > 1 or has_default) and any(not (writes and holds(each, writes[0])) for each in branches)
+    return (len(writes) > 1 or has_default) and any(not (writes and contains(each, writes[0])) for each in branches)
 
 
-def is_known_present(source: Source, lookup: Node) -> bool:
+def is_known_present(source: ParsedFile, lookup: Node) -> bool:
     """Whether the function has already tested or stored the same key or tried the same lookup, or it can't fail."""
     before, given, function = source.before(lookup), arguments(lookup), source.scope(lookup)
     if source.scope(function) != source.root:  # A callback knows what the function round it had found out.
@@ -127,8 +127,8 @@ def is_known_present(source: Source, lookup: Node) -> bool:
     return is_repeated or any(re.search(sign, before) for sign in signs) or _always_matches(source, lookup)
 
 
-def _always_matches(source: Source, lookup: Node) -> bool:
-    """A regular expression that matches the empty string, and looks at nothing beyond, matches any."""
+def _always_matches(source: ParsedFile, lookup: Node) -> bool:
+    """Whether it is a regular expression that matches the empty string with no end anchor, and so any string."""
     if syntax.last_name(callee(lookup)) not in ("match", "search", "exec"):
         return False
     options = re2.Options()

@@ -1,4 +1,4 @@
-"""Handlers that catch everything, and the contexts in which the user accepts that."""
+"""Finds exception handlers that catch everything, except in the contexts where the user accepts that."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from tree_sitter import Node
 
 from bugs_buddy.buggy.predict.patterns import syntax
 from bugs_buddy.buggy.predict.patterns.findings import Finding
-from bugs_buddy.buggy.predict.patterns.source import Source
+from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
 from bugs_buddy.buggy.predict.patterns.syntax import CALLS, FUNCTIONS, HANDLERS, RAISES, arguments, callee, code, words
 from bugs_buddy.buggy.predict.report import Severity
 from bugs_buddy.languages.parsing import first_line, last_line, text_of
@@ -21,17 +21,17 @@ _PASSES_ON = r"( = |set_exception\(|\.throw\(){}\b(?![.(\[])"
 _NOTHING = re.compile(r"(pass|continue|\.\.\.|null|undefined|void 0)?;?")
 
 
-def handlers(source: Source, contexts: Sequence[str]) -> Iterator[Finding]:
+def handlers(source: ParsedFile, contexts: Sequence[str]) -> Iterator[Finding]:
     for clause in source.nodes(HANDLERS):
         if _EVERYTHING.search(text_of(field(clause, "value"))):
-            yield from judged_handler(source, clause, contexts)
+            yield from judge_handler(source, clause, contexts)
     for name, call in source.calls if source.is_script else ():
         for function in arguments(call)[:1] if name.endswith(".catch") else ():
             if function.type in FUNCTIONS:
-                yield from judged_handler(source, function, contexts)
+                yield from judge_handler(source, function, contexts)
 
 
-def judged_handler(source: Source, handler: Node, contexts: Sequence[str]) -> Iterator[Finding]:
+def judge_handler(source: ParsedFile, handler: Node, contexts: Sequence[str]) -> Iterator[Finding]:
     """`handler` is a clause, or the function that a promise's `catch` is given."""
     body = field(handler, "body") or next((each for each in parts(handler) if each.type == "block"), None)
     if body is None or source.own(RAISES, handler) or _is_accepted(source, handler, contexts):
@@ -61,7 +61,7 @@ def judged_handler(source: Source, handler: Node, contexts: Sequence[str]) -> It
     yield source.finding(handler, "broad_exception", severity, f"{subject}{place} {effect}.", advice)
 
 
-def _is_accepted(source: Source, handler: Node, contexts: Sequence[str]) -> bool:
+def _is_accepted(source: ParsedFile, handler: Node, contexts: Sequence[str]) -> bool:
     if not contexts:
         return False
     definitions = (each for each in syntax.ancestors(handler) if each.type in FUNCTIONS | syntax.CLASSES)

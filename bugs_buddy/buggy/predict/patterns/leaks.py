@@ -1,4 +1,4 @@
-"""Files, sockets and connections that are opened, and then neither closed nor handed on."""
+"""Finds files, sockets and connections that are opened, and then neither closed nor handed on."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from tree_sitter import Node
 
 from bugs_buddy.buggy.predict.patterns import syntax
 from bugs_buddy.buggy.predict.patterns.findings import Finding
-from bugs_buddy.buggy.predict.patterns.source import Source
+from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
 from bugs_buddy.buggy.predict.patterns.syntax import MEMBERS, callee, code, last_name, owner, target, user_of
 from bugs_buddy.buggy.predict.report import Severity
 from bugs_buddy.languages.parsing import first_line, text_of
@@ -38,17 +38,17 @@ _HARMLESS = re.compile(r"print|len|str|range|enumerate|console\.\w+|.*\.(append|
 _READS = ("for_statement", "for_in_statement", "for_in_clause", "if_statement", "interpolation", "not_operator")
 
 
-def leaks(source: Source) -> Iterator[Finding]:
+def leaks(source: ParsedFile) -> Iterator[Finding]:
     openers = _IN_SCRIPTS if source.is_script else _IN_PYTHON
     for name, call in source.calls:
         if not source.is_script and _FILES.fullmatch(name):
             if "noqa" not in "".join(source.comments(first_line(call), first_line(call))):
-                yield from judged_opening(source, call)
+                yield from judge_opening(source, call)
         elif openers.fullmatch(name):
-            yield from judged_opening(source, call)
+            yield from judge_opening(source, call)
 
 
-def judged_opening(source: Source, call: Node) -> Iterator[Finding]:
+def judge_opening(source: ParsedFile, call: Node) -> Iterator[Finding]:
     if "fileobj=" in text_of(call):  # The caller owns the file underneath.
         return
     opened, user = user_of(call)
@@ -64,12 +64,12 @@ def judged_opening(source: Source, call: Node) -> Iterator[Finding]:
         if user.type == "expression_statement" and source.scope(call) != source.root:
             description = f"The handle of {code(call)} is dropped, so the timer can never be stopped."
             yield source.finding(call, "resource_leak", "LOW", description, "Keep it, and pass it to clearInterval.")
-    elif not source.is_script and user.type != "expression_statement" and _fate(opened) == "used":
+    elif not source.is_script and user.type != "expression_statement" and _usage(opened) == "used":
         description = f"{code(call)} is used and dropped without being closed."
         yield source.finding(call, "resource_leak", "MEDIUM", description, _advice(source, call, "it"))
 
 
-def _held(source: Source, call: Node, name: Node) -> Iterator[Finding]:
+def _held(source: ParsedFile, call: Node, name: Node) -> Iterator[Finding]:
     scope, text = source.scope(call), text_of(name)
     declared = source.declaration(name)
     if declared is None or source.scope(declared) != scope:
@@ -82,9 +82,9 @@ def _held(source: Source, call: Node, name: Node) -> Iterator[Finding]:
         for use in source.mentions(text, scope)
         if use.start_byte > call.start_byte or source.scope(use) != scope or scope == source.root
     ]
-    uses = [(use, _fate(use)) for use in mentions]
-    closes = [use for use, fate in uses if fate == "closed"]
-    if any(fate == "handed on" for _, fate in uses):
+    uses = [(use, _usage(use)) for use in mentions]
+    closes = [use for use, usage in uses if usage == "closed"]
+    if any(usage == "handed on" for _, usage in uses):
         return
     severity: Severity
     if not closes:
@@ -93,9 +93,9 @@ def _held(source: Source, call: Node, name: Node) -> Iterator[Finding]:
         description = f"{code(name)} is opened by {code(call)} and never closed."
     elif scope == source.root or any(_is_sure_to_run(source, close, scope) for close in closes):
         return
-    elif way_out := _early_exit(source, scope, text, call, closes[0]):
+    elif exit_node := _early_exit(source, scope, text, call, closes[0]):
         severity = "MEDIUM"
-        description = f"{code(name)} is left open when line {first_line(way_out)} leaves before it is closed."
+        description = f"{code(name)} is left open when line {first_line(exit_node)} leaves before it is closed."
     elif risky := _call_between(source, scope, text, call, closes):
         severity = "LOW"
         description = f"{code(name)} is left open if {code(risky)} on line {first_line(risky)} fails."
@@ -104,7 +104,7 @@ def _held(source: Source, call: Node, name: Node) -> Iterator[Finding]:
     yield source.finding(call, "resource_leak", severity, description, _advice(source, call, code(name)))
 
 
-def _fate(use: Node) -> str:
+def _usage(use: Node) -> str:
     use, user = user_of(use)
     if user.type in MEMBERS:
         return "closed" if _CLOSES.fullmatch(last_name(user)) else "used"
@@ -119,23 +119,23 @@ def _fate(use: Node) -> str:
     return "used" if is_rebound or user.type in _READS or user.type in syntax.COMPARISONS else "handed on"
 
 
-def _is_sure_to_run(source: Source, close: Node, scope: Node) -> bool:
+def _is_sure_to_run(source: ParsedFile, close: Node, scope: Node) -> bool:
     return source.scope(close) != scope or any(each.type == "finally_clause" for each in syntax.surroundings(close))
 
 
-def _early_exit(source: Source, scope: Node, name: str, call: Node, close: Node) -> Node | None:
-    for way_out in source.own(syntax.RETURNS | syntax.RAISES, scope):
-        if call.end_byte < way_out.start_byte and way_out.end_byte < close.start_byte:
+def _early_exit(source: ParsedFile, scope: Node, name: str, call: Node, close: Node) -> Node | None:
+    for exit_node in source.own(syntax.RETURNS | syntax.RAISES, scope):
+        if call.end_byte < exit_node.start_byte and exit_node.end_byte < close.start_byte:
             # An exit because it failed to open has nothing to close.
-            around = [each for each in syntax.surroundings(way_out) if not syntax.holds(each, call)]
+            around = [each for each in syntax.surroundings(exit_node) if not syntax.contains(each, call)]
             tests = [syntax.negated(syntax.condition(each)) for each in around if each.type in syntax.BRANCHES]
             if name not in map(text_of, tests) and not any(each.type in syntax.HANDLERS for each in around):
-                return way_out
+                return exit_node
     return None
 
 
-def _call_between(source: Source, scope: Node, name: str, call: Node, closes: list[Node]) -> Node | None:
-    """Of something other than the resource itself, in a function that handles no errors."""
+def _call_between(source: ParsedFile, scope: Node, name: str, call: Node, closes: list[Node]) -> Node | None:
+    """Finds a call that could raise before the close, other than on the resource, in a function with no handler."""
     if source.nodes(syntax.HANDLERS, scope) or text_of(callee(call)) == "setInterval":
         return None
     between = (each for each in source.own(syntax.CALLS, scope) if call.end_byte < each.start_byte)
@@ -143,14 +143,14 @@ def _call_between(source: Source, scope: Node, name: str, call: Node, closes: li
     return next((each for each in others if not _HARMLESS.fullmatch(text_of(callee(each)))), None)
 
 
-def _is_closed_by_class(source: Source, name: Node) -> bool:
+def _is_closed_by_class(source: ParsedFile, name: Node) -> bool:
     definition = syntax.enclosing(name, syntax.CLASSES)
     if definition is None or field(definition, "superclasses") or " extends " in text_of(definition).partition("{")[0]:
         return True  # A base class may.
-    return any(_fate(use) != "used" for use in source.mentions(text_of(name), definition))
+    return any(_usage(use) != "used" for use in source.mentions(text_of(name), definition))
 
 
-def _advice(source: Source, call: Node, name: str) -> str:
+def _advice(source: ParsedFile, call: Node, name: str) -> str:
     if source.is_script:
         return f"Close {name} in a `finally` block that starts straight after {code(callee(call))}."
     return f"Put {code(call)} in a `with` statement (through contextlib.closing if need be), so that {name} is closed."

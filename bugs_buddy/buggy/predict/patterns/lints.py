@@ -1,4 +1,4 @@
-"""Which of Ruff's rules show bugs, and what each of its diagnostics means here."""
+"""Lists the Ruff rules that show bugs, and turns their diagnostics into findings."""
 
 from __future__ import annotations
 
@@ -7,18 +7,18 @@ from collections.abc import Iterator, Sequence
 from tree_sitter import Node
 
 from bugs_buddy.buggy.predict.patterns import syntax
-from bugs_buddy.buggy.predict.patterns.evals import judged_eval
-from bugs_buddy.buggy.predict.patterns.findings import Finding, Meaning
-from bugs_buddy.buggy.predict.patterns.handlers import judged_handler
-from bugs_buddy.buggy.predict.patterns.leaks import judged_opening
-from bugs_buddy.buggy.predict.patterns.source import Source
+from bugs_buddy.buggy.predict.patterns.evals import judge_eval
+from bugs_buddy.buggy.predict.patterns.findings import Finding, Interpretation
+from bugs_buddy.buggy.predict.patterns.handlers import judge_handler
+from bugs_buddy.buggy.predict.patterns.leaks import judge_opening
+from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
 from bugs_buddy.buggy.predict.patterns.syntax import CALLS, HANDLERS, code, enclosing, is_caught
 from bugs_buddy.buggy.predict.patterns.tools import Diagnostic
 from bugs_buddy.languages.parsing import text_of
 from bugs_buddy.languages.typescript.syntax import field
 
 INVALID_SYNTAX = "invalid-syntax"
-_PLAIN: dict[str, Meaning] = {
+_PLAIN: dict[str, Interpretation] = {
     "F821 F823": ("undefined_name", "HIGH", "Import or assign the name before this line, or mend its spelling."),
     "B006": ("mutable_default", "MEDIUM", "Default to None, and make the value inside the function."),
     "RUF024": ("mutable_default", "MEDIUM", "Use a dict comprehension, so that each key gets its own value."),
@@ -48,18 +48,18 @@ _CHANGERS = {"append", "extend", "insert", "add", "update", "setdefault", "pop",
 RULES = (*_MEANINGS, *_HANDLERS, *_EVALS, *_OPENS)
 
 
-def judged_lint(source: Source, lint: Diagnostic, contexts: Sequence[str]) -> Iterator[Finding]:
+def judge_lint(source: ParsedFile, lint: Diagnostic, contexts: Sequence[str]) -> Iterator[Finding]:
     node = source.spanning(lint.start, lint.end)
     if lint.rule in _HANDLERS:
         if handler := node if node.type in HANDLERS else enclosing(node, HANDLERS):
-            yield from judged_handler(source, handler, contexts)
+            yield from judge_handler(source, handler, contexts)
     elif lint.rule in _EVALS or lint.rule in _OPENS:
         if call := node if node.type in CALLS else enclosing(node, CALLS):
-            yield from (judged_eval if lint.rule in _EVALS else judged_opening)(source, call)
+            yield from (judge_eval if lint.rule in _EVALS else judge_opening)(source, call)
     elif lint.rule in _MEANINGS:
         pattern, severity, advice = _MEANINGS[lint.rule]
         if pattern == "undefined_name":
-            if text_of(node) in _SUPPLIED or is_caught(node, "NameError") or source.is_vouched_for(lint.line):
+            if text_of(node) in _SUPPLIED or is_caught(node, "NameError") or source.has_type_ignore(lint.line):
                 return
             # The module makes names as it runs, or the name is only in an annotation.
             if source.has(r"\b(globals|locals|vars)\(\)|\bexec\(") or enclosing(node, ("type",)):
@@ -74,8 +74,8 @@ def judged_lint(source: Source, lint: Diagnostic, contexts: Sequence[str]) -> It
         yield Finding(source.path, lint.line, pattern, severity, f"{place}{lint.message.rstrip('.')}.", advice)
 
 
-def _is_changed(source: Source, parameter: Node) -> bool:
-    """Or returned, or stored. A default that is only read does no harm."""
+def _is_changed(source: ParsedFile, parameter: Node) -> bool:
+    """Whether a default value is changed, returned or stored. One that is only read does no harm."""
     for mention in source.mentions(text_of(field(parameter, "name")), source.scope(parameter), parameter.end_byte):
         use, user = syntax.user_of(mention)
         is_stored_in = syntax.owner(user) == use and syntax.target(syntax.user_of(user)[1]) == user

@@ -1,4 +1,4 @@
-"""Type mismatches in scripts, where the types are certain from literals, annotations and the standard library."""
+"""Finds type mismatches in TypeScript and JavaScript, where literals, annotations or built-ins make types certain."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from tree_sitter import Node
 
 from bugs_buddy.buggy.predict.patterns import syntax
 from bugs_buddy.buggy.predict.patterns.findings import Finding
-from bugs_buddy.buggy.predict.patterns.source import Source
+from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
 from bugs_buddy.buggy.predict.patterns.syntax import FUNCTIONS, callee, code, last_name, operator, owner
 from bugs_buddy.languages.parsing import text_of
 from bugs_buddy.languages.typescript.syntax import field, parts, unquoted
@@ -30,10 +30,10 @@ _ONLY_ON = {
     **dict.fromkeys(("toFixed", "toPrecision"), "number"),
     **dict.fromkeys(("push", "pop", "map", "filter", "forEach", "join", "reduce", "reverse"), "array"),
 }
-_DEEPEST = 8
+_MAX_DEPTH = 8
 
 
-def mismatches(source: Source) -> Iterator[Finding]:
+def mismatches(source: ParsedFile) -> Iterator[Finding]:
     for each in source.nodes(syntax.COMPARISONS):
         yield from _operation(source, each)
     for write in source.nodes(syntax.WRITES):
@@ -55,12 +55,12 @@ def _annotated(declaration: Node | None, name: str = "type") -> str | None:
     return written if written in _PRIMITIVES else None
 
 
-def _type(source: Source, node: Node | None, depth: int = 0) -> str | None:
-    if node is None or depth > _DEEPEST:
+def _type(source: ParsedFile, node: Node | None, depth: int = 0) -> str | None:
+    if node is None or depth > _MAX_DEPTH:
         return None
     match node.type:
         case "parenthesized_expression":
-            return _type(source, next(iter(parts(node)), None), depth + 1)
+            return _type(source, syntax.first_part(node), depth + 1)
         case "identifier":
             declared, held = source.declaration(node), source.constant(node)
             if field(declared, "type") is not None:
@@ -80,7 +80,7 @@ def _type(source: Source, node: Node | None, depth: int = 0) -> str | None:
     return _LITERALS.get(node.type)
 
 
-def _operation(source: Source, node: Node) -> Iterator[Finding]:
+def _operation(source: ParsedFile, node: Node) -> Iterator[Finding]:
     sign, left, right = operator(node), field(node, "left"), field(node, "right")
     if left is None or right is None or sign not in (*_ARITHMETIC, *_STRICT, "==", "!=", "+"):
         return
@@ -112,11 +112,7 @@ def _operation(source: Source, node: Node) -> Iterator[Finding]:
     elif sign in _ARITHMETIC and "string" in types and not (is_input and text.type != "string"):
         description = f"{code(node)} does arithmetic on the string {code(text)}."
         yield source.finding(node, "type_mismatch", "MEDIUM", description, f"Convert {code(text)} with Number().")
-    elif (
-        sign == "+"
-        and types == {"string", "number"}
-        and operator(node.parent or node) != "+" * (node.parent is not None)
-    ):
+    elif sign == "+" and types == {"string", "number"} and operator(node.parent or node) != "+":
         # Joining a label to a number is how scripts make messages.
         is_sum = other == right and other.type == "number" and text.type in ("string", "identifier")
         if (is_input and text_of(text)[1:-1] != "0") or is_sum:
@@ -124,7 +120,7 @@ def _operation(source: Source, node: Node) -> Iterator[Finding]:
             yield source.finding(node, "type_mismatch", "MEDIUM", description, advice)
 
 
-def _assignment(source: Source, write: Node) -> Iterator[Finding]:
+def _assignment(source: ParsedFile, write: Node) -> Iterator[Finding]:
     name, given = syntax.target(write), syntax.value(write)
     if name is None or given is None or name.type not in ("identifier", "property_identifier"):
         return
@@ -141,7 +137,7 @@ def _assignment(source: Source, write: Node) -> Iterator[Finding]:
         yield from _misfit(source, given, wanted, f"{code(name)} must be")
 
 
-def _call(source: Source, call: Node, function: Node | None) -> Iterator[Finding]:
+def _call(source: ParsedFile, call: Node, function: Node | None) -> Iterator[Finding]:
     called = callee(call)
     is_typed = function is not None and ":" in text_of(field(function, "parameters"))
     if function and is_typed and called and source.declaration(called) in (None, function.parent):
@@ -155,7 +151,7 @@ def _call(source: Source, call: Node, function: Node | None) -> Iterator[Finding
         yield source.finding(call, "type_mismatch", "HIGH", description, advice)
 
 
-def _misfit(source: Source, given: Node, wanted: str | None, demand: str) -> Iterator[Finding]:
+def _misfit(source: ParsedFile, given: Node, wanted: str | None, demand: str) -> Iterator[Finding]:
     if wanted and (found := _type(source, given)) not in (None, wanted):
         description = f"{demand} a {wanted}, but {code(given)} is a {found}."
         advice = f"Convert {code(given)} to a {wanted}, or correct the annotation."

@@ -1,4 +1,4 @@
-"""Which expressions may give None, null or undefined."""
+"""Decides which library calls and annotations may give None, null or undefined."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import re
 from tree_sitter import Node
 
 from bugs_buddy.buggy.predict.patterns import syntax
-from bugs_buddy.buggy.predict.patterns.source import Source
+from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
 from bugs_buddy.buggy.predict.patterns.syntax import CALLS, FUNCTIONS, arguments, callee, last_name, owner
 from bugs_buddy.languages.parsing import text_of
 
@@ -35,8 +35,8 @@ _OF_A_MATCH = {"group", "groups", "groupdict", "span", "start", "end"}
 _ADMITS_NULL = re.compile(r"(^|\|)\s*(None|null|undefined)\s*(\||$)|^(\w+\.)?Optional\[")
 
 
-def why_absent(source: Source, call: Node, member: str) -> str | None:
-    """When a library's lookup gives nothing. `member` is what is asked of the result, which tells namesakes apart."""
+def why_absent(source: ParsedFile, call: Node, member: str) -> str | None:
+    """Says when a library's lookup gives null. `member` is what is used of the result, which tells APIs apart."""
     name, receiver, given = last_name(callee(call)), owner(callee(call)), arguments(call)
     if not source.is_script and receiver is None:
         has_default = len(given) == {"next": 2, "getattr": 3}.get(name) and text_of(given[-1]) == "None"
@@ -48,7 +48,7 @@ def why_absent(source: Source, call: Node, member: str) -> str | None:
     return why if why and receiver is not None and is_lookup(source, name, receiver, given, member) else None
 
 
-def _is_python_lookup(source: Source, name: str, receiver: Node, given: list[Node], member: str) -> bool:
+def _is_python_lookup(source: ParsedFile, name: str, receiver: Node, given: list[Node], member: str) -> bool:
     match name:
         case "get" | "getenv":
             has_no_default = [text_of(each) for each in given[1:]] in ([], ["None"])
@@ -66,7 +66,7 @@ def _is_python_lookup(source: Source, name: str, receiver: Node, given: list[Nod
     return True
 
 
-def _is_script_lookup(source: Source, name: str, receiver: Node, given: list[Node], member: str) -> bool:
+def _is_script_lookup(source: ParsedFile, name: str, receiver: Node, given: list[Node], member: str) -> bool:
     match name:
         case "find" | "findLast":
             return len(given) == 1 and (source.constant(given[0]) or given[0]).type in FUNCTIONS

@@ -1,4 +1,4 @@
-"""Values that may be missing, and are used unchecked."""
+"""Finds values that may be None, null or undefined, and are used without a check."""
 
 from __future__ import annotations
 
@@ -18,9 +18,18 @@ from bugs_buddy.buggy.predict.patterns.guards import (
     is_known_present,
 )
 from bugs_buddy.buggy.predict.patterns.nullable import LOOKUPS, admits_null, why_absent
-from bugs_buddy.buggy.predict.patterns.returns import Callees, Returns
-from bugs_buddy.buggy.predict.patterns.source import Source
-from bugs_buddy.buggy.predict.patterns.syntax import BINDINGS, CALLS, NULLS, SHAPES, callee, code, last_name, target
+from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
+from bugs_buddy.buggy.predict.patterns.returns import Callees, OptionalReturns
+from bugs_buddy.buggy.predict.patterns.syntax import (
+    BINDINGS,
+    CALLS,
+    NULLS,
+    TYPE_DECLARATIONS,
+    callee,
+    code,
+    last_name,
+    target,
+)
 from bugs_buddy.buggy.predict.report import Severity
 from bugs_buddy.languages.parsing import first_line, text_of
 from bugs_buddy.languages.typescript.syntax import field, has_keyword, parts, unwrapped
@@ -32,7 +41,7 @@ _PAGE_LOOKUPS = (".getElementById", ".querySelector")  # Most always find someth
 _JOINS = frozenset({"boolean_operator", "binary_expression"})
 
 
-def nulls(source: Source, returns: Returns) -> Iterator[Finding]:
+def nulls(source: ParsedFile, returns: OptionalReturns) -> Iterator[Finding]:
     callees = Callees(source, returns)
     on_the_page: list[Finding] = []
     for name, call in source.calls:
@@ -46,13 +55,13 @@ def nulls(source: Source, returns: Returns) -> Iterator[Finding]:
         yield from _declared(source)
 
 
-def unchecked(source: Source, failing: Node, subject: str, reason: str, severity: Severity) -> Finding:
+def unchecked(source: ParsedFile, failing: Node, subject: str, reason: str, severity: Severity) -> Finding:
     fallback = ", or use `?.`" if source.is_script else ""
     advice = f"Check {subject} for {source.null} first, and handle that case{fallback}."
     return source.finding(failing, "null_reference", severity, f"{code(failing)} fails {reason}.", advice)
 
 
-def _result(source: Source, call: Node, callees: Callees) -> Iterator[Finding]:
+def _result(source: ParsedFile, call: Node, callees: Callees) -> Iterator[Finding]:
     use, user = syntax.user_of(call)
     name, failing = target(user) if user.type in BINDINGS else None, dereference(call)
     if failing is not None:
@@ -64,17 +73,17 @@ def _result(source: Source, call: Node, callees: Callees) -> Iterator[Finding]:
         failing = first_unchecked(source, text_of(name), user, source.scope(call))
     if failing is None or call.type == "new_expression" or last_name(failing) in ("then", "catch", "finally"):
         return
-    is_partial = callees.is_partial(text_of(callee(call)))
-    when = "on some paths" if is_partial else why_absent(source, call, last_name(failing))
-    if when and not is_known_present(source, call) and not source.is_vouched_for(first_line(failing)):
+    may_return_null = callees.may_return_null(text_of(callee(call)))
+    when = "on some paths" if may_return_null else why_absent(source, call, last_name(failing))
+    if when and not is_known_present(source, call) and not source.has_type_ignore(first_line(failing)):
         where = "" if first_line(call) == first_line(failing) else f" on line {first_line(call)}"
         reason = f"if {code(call)}{where} gives {source.null}, as it does {when}"
         subject = code(name) if name is not None and name.type == "identifier" else "the result"
         yield unchecked(source, failing, subject, reason, "MEDIUM")
 
 
-def _inverted_checks(source: Source) -> Iterator[Finding]:
-    """A value is used just where a test has shown that it is missing."""
+def _inverted_checks(source: ParsedFile) -> Iterator[Finding]:
+    """Finds a value that is used exactly where a test has shown that it is null."""
     for branch in source.nodes(syntax.BRANCHES):
         yield from _used_when(source, _ABSENT, syntax.condition(branch), field(branch, "consequence"))
     for join in source.nodes(_JOINS):
@@ -82,7 +91,7 @@ def _inverted_checks(source: Source) -> Iterator[Finding]:
             yield from _used_when(source, wrong, unwrapped(field(join, "left")), field(join, "right"))
 
 
-def _used_when(source: Source, wrong: re.Pattern[str], test: Node | None, then: Node | None) -> Iterator[Finding]:
+def _used_when(source: ParsedFile, wrong: re.Pattern[str], test: Node | None, then: Node | None) -> Iterator[Finding]:
     if test is None or then is None or not (match := wrong.fullmatch(text_of(test))):
         return
     name = match[match.lastindex or 1]
@@ -95,10 +104,11 @@ def _used_when(source: Source, wrong: re.Pattern[str], test: Node | None, then: 
         yield unchecked(source, failing, f"`{name}`", f"here, since it is reached only when {code(test)}", "HIGH")
 
 
-def _declared(source: Source) -> Iterator[Finding]:
-    """Parameters and variables whose type or first value says that they may be missing."""
+def _declared(source: ParsedFile) -> Iterator[Finding]:
+    """Finds unchecked uses of parameters and variables whose type or first value allows null."""
     shapes = {
-        text_of(field(each, "name")): field(each, "body") or field(each, "value") for each in source.nodes(SHAPES)
+        text_of(field(each, "name")): field(each, "body") or field(each, "value")
+        for each in source.nodes(TYPE_DECLARATIONS)
     }
     for function in source.nodes(syntax.FUNCTIONS):
         for name, parameter in syntax.parameters(function).items():
@@ -126,13 +136,13 @@ def _declared(source: Source) -> Iterator[Finding]:
 
 
 def _optional_parts(name: str, parameter: Node, shapes: Mapping[str, Node | None]) -> Iterator[str]:
-    """The parameter itself, and its members, as far as the file declares them."""
+    """Yields the parameter and each of its members that the file declares as optional."""
     if text_of(field(parameter, "pattern")) != name:
         return
     default = text_of(field(parameter, "value"))
     if default in NULLS or (_is_optional(parameter) and not default):
         yield name
-    written = next(iter(parts(field(parameter, "type"))), None)
+    written = syntax.first_part(field(parameter, "type"))
     for member in parts(shapes.get(text_of(written), written)):
         if member.type == "property_signature" and _is_optional(member):
             yield f"{name}.{text_of(field(member, 'name'))}"
@@ -142,7 +152,7 @@ def _is_optional(declaration: Node) -> bool:
     return has_keyword(declaration, "?") or admits_null(field(declaration, "type"))
 
 
-def _still_unset(source: Source, declared: Node) -> Iterator[Finding]:
+def _still_unset(source: ParsedFile, declared: Node) -> Iterator[Finding]:
     name, scope = text_of(target(declared)), source.scope(declared)
     writes = [write for write in source.writes(name, scope) if write != declared]
     is_looped = any(text_of(field(loop, "left")) == name for loop in source.nodes(syntax.LOOPS, scope))
@@ -166,7 +176,7 @@ def _still_unset(source: Source, declared: Node) -> Iterator[Finding]:
 
 def _is_conditional(write: Node, declared: Node) -> bool:
     """Whether it is under an `if` that has no `else`."""
-    around = [each for each in syntax.surroundings(write) if not syntax.holds(each, declared)]
+    around = [each for each in syntax.surroundings(write) if not syntax.contains(each, declared)]
     branches = [each for each in around if each.type == "if_statement"]
-    is_inside = syntax.holds(syntax.block_of(declared), write)
+    is_inside = syntax.contains(syntax.block_of(declared), write)
     return is_inside and bool(branches) and all(len(parts(each)) == 2 for each in branches)

@@ -1,4 +1,4 @@
-"""State that can change between a read and the step that relies on it: across an `await`, or on disk."""
+"""Finds state that can change between a read and the step that relies on it, across an `await` or on disk."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from tree_sitter import Node
 
 from bugs_buddy.buggy.predict.patterns import syntax
 from bugs_buddy.buggy.predict.patterns.findings import Finding
-from bugs_buddy.buggy.predict.patterns.sharing import Change, changes, earlier_check, earlier_read, is_locked
-from bugs_buddy.buggy.predict.patterns.source import Source
+from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
+from bugs_buddy.buggy.predict.patterns.sharing import StateChange, changes, earlier_check, earlier_read, is_locked
 from bugs_buddy.buggy.predict.patterns.syntax import AWAITS, CALLS, arguments, callee, code, last_name
 from bugs_buddy.buggy.predict.report import Severity
 from bugs_buddy.languages.parsing import first_line, text_of
@@ -21,7 +21,7 @@ _CREATES = re.compile(r"makedirs|(mkdir|writeFile|symlink)(Sync)?|write_(text|by
 _NEEDS = re.compile(r"(open|unlink|rm|rmdir|rename|readFile)(Sync)?|remove|rmtree|read_(text|bytes)")
 
 
-def races(source: Source) -> Iterator[Finding]:
+def races(source: ParsedFile) -> Iterator[Finding]:
     if any(word in source.text for word in ("xists", "isfile", "isdir", "is_file", "is_dir", "access")):
         for branch in source.nodes(syntax.BRANCHES):
             yield from _on_disk(source, branch)
@@ -29,7 +29,7 @@ def races(source: Source) -> Iterator[Finding]:
         yield from _across_awaits(source, function)
 
 
-def _on_disk(source: Source, branch: Node) -> Iterator[Finding]:
+def _on_disk(source: ParsedFile, branch: Node) -> Iterator[Finding]:
     test, body = syntax.condition(branch), field(branch, "consequence")
     check = syntax.bare(syntax.negated(test) or test)
     if check is None or body is None or not _EXISTS.fullmatch(last_name(callee(check))):
@@ -58,7 +58,7 @@ def _path_of(call: Node) -> str:
     return text_of(arguments(call)[0]) if is_function and arguments(call) else receiver
 
 
-def _across_awaits(source: Source, function: Node) -> Iterator[Finding]:
+def _across_awaits(source: ParsedFile, function: Node) -> Iterator[Finding]:
     made = changes(source, function)
     for change in made:
         read, check = earlier_read(source, function, change), earlier_check(source, function, change)
@@ -75,7 +75,7 @@ def _across_awaits(source: Source, function: Node) -> Iterator[Finding]:
         yield source.finding(change.node, "race_condition", severity, description, advice)
 
 
-def _is_interrupted(source: Source, read: Node, change: Change, made: list[Change]) -> bool:
+def _is_interrupted(source: ParsedFile, read: Node, change: StateChange, made: list[StateChange]) -> bool:
     """Whether another call can run between the two."""
     if read == change.node and read.type not in syntax.UPDATES:
         read = next(source.mentions(change.state, syntax.value(read) or field(read, "arguments")), read)

@@ -1,4 +1,4 @@
-"""Puts the tools and the rules together."""
+"""Runs Ruff, ty and our own rules over the files, and merges their findings."""
 
 from __future__ import annotations
 
@@ -6,32 +6,30 @@ import io
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import astuple, replace
 from pathlib import Path
-from typing import get_args
 
 from bugs_buddy.buggy.predict.patterns import lints, typechecks
 from bugs_buddy.buggy.predict.patterns.bounds import bounds
 from bugs_buddy.buggy.predict.patterns.evals import evals
-from bugs_buddy.buggy.predict.patterns.findings import Finding, Found
+from bugs_buddy.buggy.predict.patterns.findings import Finding, ScanResult
 from bugs_buddy.buggy.predict.patterns.handlers import handlers
 from bugs_buddy.buggy.predict.patterns.leaks import leaks
 from bugs_buddy.buggy.predict.patterns.mismatches import mismatches
 from bugs_buddy.buggy.predict.patterns.nulls import nulls
+from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
 from bugs_buddy.buggy.predict.patterns.races import races
-from bugs_buddy.buggy.predict.patterns.returns import Returns
-from bugs_buddy.buggy.predict.patterns.source import Source
+from bugs_buddy.buggy.predict.patterns.returns import OptionalReturns
 from bugs_buddy.buggy.predict.patterns.threads import threads
-from bugs_buddy.buggy.predict.patterns.tools import Copy, Diagnostic, ToolError, script_fault
-from bugs_buddy.buggy.predict.report import Severity
-from bugs_buddy.core.errors import BadInputError, counted
+from bugs_buddy.buggy.predict.patterns.tools import Diagnostic, ProjectCopy, ToolError, script_fault
+from bugs_buddy.buggy.predict.report import SEVERITIES, Severity
+from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.layout import is_code, is_script
 from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.languages.parsing import syntax_faults
-from bugs_buddy.languages.typescript.syntax import grammar_for
 from bugs_buddy.sandbox.interpreter import Interpreter
 
 _SILENCER = re.compile(r"\bbuggy:\s*ignore\b", re.IGNORECASE)
@@ -45,50 +43,42 @@ def find_patterns(
     python: str | None,
     acceptable_contexts: Sequence[str],
     check_types: bool,
-) -> Found:
-    """Scans `paths`, and blocks. `python` is the setting `sandbox.python`, and counts from `root`."""
+) -> ScanResult:
+    """Scans `paths`, which must be readable source files, and blocks. `python` is the setting `sandbox.python`."""
     notes: list[str] = []
     texts = {path: _text(file) for path, file in workspace.files.items() if is_code(path) or path.endswith(".pyi")}
-    paths = _readable(sorted(filter(is_code, set(paths))), texts, notes)
     modules = [path for path in paths if not is_script(path)]
     findings: list[Finding] = []
     with tempfile.TemporaryDirectory(prefix="buggy-") as folder, ThreadPoolExecutor() as pool:
         linting = checking = None
         if modules:
-            copy = Copy(Path(folder), {path: text for path, text in texts.items() if not is_script(path)}, modules)
+            copy = ProjectCopy(
+                Path(folder), {path: text for path, text in texts.items() if not is_script(path)}, modules
+            )
             linting = pool.submit(copy.ruff, lints.RULES)
             if check_types:
                 interpreter, roots = _interpreter(root, python, notes), workspace.layout.import_roots
                 checking = pool.submit(copy.ty, typechecks.RULES, interpreter, roots)
-        returns = Returns(workspace, texts)
+        returns = OptionalReturns(workspace, texts)
         # Ruff takes a moment and ty far longer, so only what ty reports on is parsed a second time.
-        linted = _answer(linting, "Ruff {}, so only the commonest of its patterns were looked for.", notes)
+        linted = _diagnostics_by_file(linting, "Ruff {}, so only the commonest of its patterns were looked for.", notes)
         for path in paths:
-            source, said = Source(path, texts[path]), None if linted is None or is_script(path) else linted[path]
-            for found in (*_by_rules(source, returns), _by_lints(source, said, acceptable_contexts)):
+            source, diagnostics = (
+                ParsedFile(path, texts[path]),
+                None if linted is None or is_script(path) else linted[path],
+            )
+            for found in (*_by_rules(source, returns), _by_lints(source, diagnostics, acceptable_contexts)):
                 findings += _unsilenced(source, found, notes)
-        checked = _answer(checking, "ty {}, so Python's types were not checked.", notes) or {}
+        checked = _diagnostics_by_file(checking, "ty {}, so Python's types were not checked.", notes) or {}
     for path in set(modules) & set(checked):
-        source = Source(path, texts[path])
+        source = ParsedFile(path, texts[path])
         findings += _unsilenced(source, _by_types(source, checked[path]), notes)
-    return Found(_distinct(findings), sorted(set(notes)))
+    return ScanResult(_distinct(findings), sorted(set(notes)))
 
 
 def _text(file: File) -> str:
     """A stray byte in a comment should not hide a file's bugs."""
     return file.text or io.TextIOWrapper(io.BytesIO(file.data), "utf-8-sig", "replace").read()
-
-
-def _readable(paths: list[str], texts: Mapping[str, str], notes: list[str]) -> list[str]:
-    if binary := [path for path in paths if "\0" in texts[path]]:
-        notes.append(f"Patterns were not looked for in what is not text: {', '.join(binary)}.")
-    if scripts := list(filter(is_script, paths)):
-        try:
-            grammar_for(scripts[0])
-        except BadInputError as error:
-            notes.append(f"Patterns were not looked for in {counted(len(scripts), 'script')}. {error}")
-            paths = [path for path in paths if not is_script(path)]
-    return [path for path in paths if path not in binary]
 
 
 def _interpreter(root: Path, configured: str | None, notes: list[str]) -> str | None:
@@ -99,7 +89,9 @@ def _interpreter(root: Path, configured: str | None, notes: list[str]) -> str | 
         return None
 
 
-def _answer(run: Future[list[Diagnostic]] | None, failure: str, notes: list[str]) -> dict[str, list[Diagnostic]] | None:
+def _diagnostics_by_file(
+    run: Future[list[Diagnostic]] | None, failure: str, notes: list[str]
+) -> dict[str, list[Diagnostic]] | None:
     by_file = defaultdict(list)
     try:
         for diagnostic in run.result() if run else ():
@@ -110,36 +102,36 @@ def _answer(run: Future[list[Diagnostic]] | None, failure: str, notes: list[str]
     return by_file
 
 
-def _by_rules(source: Source, returns: Returns) -> list[Iterator[Finding]]:
+def _by_rules(source: ParsedFile, returns: OptionalReturns) -> list[Iterator[Finding]]:
     of_its_language = mismatches if source.is_script else threads
     return [leaks(source), bounds(source), races(source), nulls(source, returns), of_its_language(source)]
 
 
-def _by_lints(source: Source, said: list[Diagnostic] | None, contexts: Sequence[str]) -> Iterator[Finding]:
-    """`said` is None for a file that Ruff has not seen."""
-    fault = next((each for each in said or () if each.rule == lints.INVALID_SYNTAX), None)
+def _by_lints(source: ParsedFile, diagnostics: list[Diagnostic] | None, contexts: Sequence[str]) -> Iterator[Finding]:
+    """`diagnostics` is None for a file that Ruff has not checked."""
+    fault = next((each for each in diagnostics or () if each.rule == lints.INVALID_SYNTAX), None)
     if fault:
         yield from _credited(fault, [_syntax_error(source, fault.line, fault.message, "HIGH")])
-    elif said is None:
+    elif diagnostics is None:
         yield from _parser_fault(source)
-    if fault or said is None:  # Ruff checks nothing else in a broken file, so the rules for scripts stand in.
+    if fault or diagnostics is None:  # Ruff checks nothing else in a broken file, so the rules for scripts stand in.
         yield from evals(source)
         yield from handlers(source, contexts)
-    for lint in said or ():
-        yield from _credited(lint, lints.judged_lint(source, lint, contexts))
+    for lint in diagnostics or ():
+        yield from _credited(lint, lints.judge_lint(source, lint, contexts))
 
 
-def _by_types(source: Source, said: list[Diagnostic]) -> Iterator[Finding]:
-    for error in said:
-        yield from _credited(error, typechecks.judged_type_error(source, error))
+def _by_types(source: ParsedFile, diagnostics: list[Diagnostic]) -> Iterator[Finding]:
+    for error in diagnostics:
+        yield from _credited(error, typechecks.judge_type_error(source, error))
 
 
 def _credited(diagnostic: Diagnostic, findings: Iterable[Finding]) -> Iterator[Finding]:
     return (replace(each, source=f"{diagnostic.tool}:{diagnostic.rule}") for each in findings)
 
 
-def _parser_fault(source: Source) -> Iterator[Finding]:
-    """Only the first, since the rest often follow from it. It is not HIGH unless another parser agrees."""
+def _parser_fault(source: ParsedFile) -> Iterator[Finding]:
+    """Reports the first syntax error, since the rest often follow from it. It is HIGH only if Deno agrees."""
     if (fault := next(syntax_faults(source.root, source.text), None)) is None:
         return
     if source.is_script:
@@ -150,13 +142,13 @@ def _parser_fault(source: Source) -> Iterator[Finding]:
     yield _syntax_error(source, fault.line, fault.message, "MEDIUM")
 
 
-def _syntax_error(source: Source, line: int, message: str, severity: Severity) -> Finding:
+def _syntax_error(source: ParsedFile, line: int, message: str, severity: Severity) -> Finding:
     line = min(line, source.text.rstrip("\n").count("\n") + 1)
     description = f"The file does not parse: {message.rstrip('.')}."
     return Finding(source.path, line, "syntax_error", severity, description, f"Mend the syntax at line {line}.")
 
 
-def _unsilenced(source: Source, findings: Iterable[Finding], notes: list[str]) -> Iterator[Finding]:
+def _unsilenced(source: ParsedFile, findings: Iterable[Finding], notes: list[str]) -> Iterator[Finding]:
     with suppress(RecursionError):
         for finding in findings:
             if not any(map(_SILENCER.search, source.comments(finding.line, finding.line))):
@@ -166,7 +158,7 @@ def _unsilenced(source: Source, findings: Iterable[Finding], notes: list[str]) -
 
 
 def _distinct(findings: Iterable[Finding]) -> list[Finding]:
-    """The gravest for each line and pattern."""
+    """Keeps the most severe finding for each line and pattern."""
     best: dict[tuple[str, int, str], Finding] = {}
     for each in sorted(findings, key=_rank):
         best.setdefault((each.file, each.line, each.pattern), each)
@@ -175,4 +167,4 @@ def _distinct(findings: Iterable[Finding]) -> list[Finding]:
 
 def _rank(finding: Finding) -> tuple[object, ...]:
     """A tool's finding comes before ours, since it rests on more."""
-    return get_args(Severity).index(finding.severity), finding.source == "buggy", astuple(finding)
+    return SEVERITIES.index(finding.severity), finding.source == "buggy", astuple(finding)

@@ -1,4 +1,4 @@
-"""What a function shares with others, where it changes that, and whether it holds a lock."""
+"""Finds where a function changes state that it shares with others, and whether it holds a lock there."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from tree_sitter import Node
 
 from bugs_buddy.buggy.predict.patterns import syntax
-from bugs_buddy.buggy.predict.patterns.source import Source
+from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
 from bugs_buddy.buggy.predict.patterns.syntax import CALLS, SUBSCRIPTS, callee, last_name, owner
 from bugs_buddy.languages.parsing import text_of
 from bugs_buddy.languages.typescript.syntax import field, parts
@@ -22,7 +22,7 @@ _STORES = ("set", "add", "append", "push", "pop", "remove", "popleft")
 
 
 @dataclass(frozen=True)
-class Change:
+class StateChange:
     node: Node
     state: str
     """Such as `counter`, `self.total` or, for `cache[key] = value`, `cache`."""
@@ -30,8 +30,8 @@ class Change:
     """Whether it belongs to an argument, which the caller may well not share."""
 
 
-def changes(source: Source, function: Node) -> list[Change]:
-    """Of state that outlives the call, in the order of the text."""
+def changes(source: ParsedFile, function: Node) -> list[StateChange]:
+    """Lists the function's changes to state that outlives the call, in source order."""
     found, given = [], syntax.parameters(function).keys() - {"self", "cls"}
     for node in source.own(syntax.WRITES | CALLS, function):
         is_call = node.type in CALLS
@@ -41,7 +41,7 @@ def changes(source: Source, function: Node) -> list[Change]:
         while state is not None and state.type in SUBSCRIPTS:
             state = owner(state)
         if state is not None and _is_shared(source, function, state, is_rebound=not is_call and state == written):
-            found.append(Change(node, text_of(state), text_of(state).partition(".")[0] in given))
+            found.append(StateChange(node, text_of(state), text_of(state).partition(".")[0] in given))
     return found
 
 
@@ -50,7 +50,7 @@ def _is_store(call: Node) -> bool:
     return name in _STORES and (name != "set" or len(syntax.arguments(call)) == 2)  # An event's `set` takes none.
 
 
-def _is_shared(source: Source, function: Node, state: Node, *, is_rebound: bool) -> bool:
+def _is_shared(source: ParsedFile, function: Node, state: Node, *, is_rebound: bool) -> bool:
     base = state
     while (outer := owner(base)) is not None:
         base = outer
@@ -68,10 +68,10 @@ def _is_shared(source: Source, function: Node, state: Node, *, is_rebound: bool)
         return name[:1].isupper()  # A class's own attribute.
     if name in syntax.parameters(function):
         return not (base == state and is_rebound)
-    return not syntax.holds(function, declared)
+    return not syntax.contains(function, declared)
 
 
-def is_locked(source: Source, node: Node) -> bool:
+def is_locked(source: ParsedFile, node: Node) -> bool:
     for each in syntax.ancestors(node):
         if each.type == "with_statement":
             guard = text_of(parts(each)[0])
@@ -86,8 +86,8 @@ def is_locked(source: Source, node: Node) -> bool:
     return bool(re.search(r"\.(acquire|lock)\w*\(", source.before(node)))
 
 
-def earlier_read(source: Source, function: Node, change: Change) -> Node | None:
-    """The read of the state from which the new value is worked out: in the statement itself, or through a variable."""
+def earlier_read(source: ParsedFile, function: Node, change: StateChange) -> Node | None:
+    """Finds the read of the state that the new value is computed from, directly or through a variable."""
     if last_name(callee(change.node)) not in ("", "set"):  # Adding to a collection overwrites nothing.
         return None
     stored = field(change.node, "arguments") or syntax.value(change.node)
@@ -103,8 +103,8 @@ def earlier_read(source: Source, function: Node, change: Change) -> Node | None:
     return None
 
 
-def _is_worked_from(source: Source, read: Node, change: Change, stored: Node | None) -> bool:
-    """Not if the variable is given another value meanwhile, or only saves the state so as to put it back."""
+def _is_worked_from(source: ParsedFile, read: Node, change: StateChange, stored: Node | None) -> bool:
+    """Whether the stored value derives from the read, and is not a reassigned variable or a restored copy."""
     name = text_of(syntax.target(read))
     later = [each for each in source.writes(name, source.scope(read)) if each != read]
     if not later:
@@ -112,15 +112,15 @@ def _is_worked_from(source: Source, read: Node, change: Change, stored: Node | N
     return all(each.type in syntax.UPDATES or source.uses(name, syntax.value(each)) for each in later)
 
 
-def earlier_check(source: Source, function: Node, change: Change) -> Node | None:
-    """The last test of the state that decides whether the change is made."""
+def earlier_check(source: ParsedFile, function: Node, change: StateChange) -> Node | None:
+    """Finds the last test of the state that decides whether the change is made."""
     if text_of(syntax.value(change.node)) in _RESETS:
         return None
     for branch in reversed(source.own(syntax.BRANCHES, function)):
         test, body = syntax.condition(branch), field(branch, "consequence")
         if test is None or test.end_byte > change.node.start_byte:
             continue
-        is_gate = syntax.always_exits(body) and syntax.holds(branch.parent, change.node)
-        if (is_gate or syntax.holds(branch, change.node)) and source.uses(change.state, test):
+        is_gate = syntax.always_exits(body) and syntax.contains(branch.parent, change.node)
+        if (is_gate or syntax.contains(branch, change.node)) and source.uses(change.state, test):
             return test
     return None

@@ -1,4 +1,4 @@
-"""One vocabulary over the trees of Python and of scripts, so that each rule is written once."""
+"""Reads the trees of Python, TypeScript and JavaScript in the same terms, so that each rule is written once."""
 
 from __future__ import annotations
 
@@ -35,14 +35,14 @@ AWAITS = frozenset({"await", "await_expression"})
 BLOCKS = frozenset({"block", "statement_block"})
 DECLARED_OUTER = frozenset({"global_statement", "nonlocal_statement"})
 IMPORTS = frozenset({"import_statement", "import_from_statement"})
-SHAPES = frozenset({"interface_declaration", "type_alias_declaration"})
+TYPE_DECLARATIONS = frozenset({"interface_declaration", "type_alias_declaration"})
 NULLS = ("None", "null", "undefined")
 _LONGEST_CODE = 60
-_DEEPEST = 200  # tree-sitter finds each parent from the root, so deeper code could take hours.
+_MAX_DEPTH = 200  # tree-sitter finds each parent from the root, so deeper code could take hours.
 
 
 def ancestors(node: Node) -> Iterator[Node]:
-    for _ in range(_DEEPEST):
+    for _ in range(_MAX_DEPTH):
         if (parent := node.parent) is None:
             return
         yield (node := parent)
@@ -62,18 +62,22 @@ def surroundings(node: Node) -> Iterator[Node]:
 
 
 def block_of(declarator: Node) -> Node:
-    """Where a script's variable can be seen."""
+    """Returns the block in which a TypeScript or JavaScript variable is visible."""
     return next(each for each in ancestors(declarator) if not each.type.endswith(("_declaration", "export_statement")))
 
 
-def holds(outer: Node | None, inner: Node) -> bool:
+def contains(outer: Node | None, inner: Node) -> bool:
     return outer is not None and outer.start_byte <= inner.start_byte and inner.end_byte <= outer.end_byte
+
+
+def first_part(node: Node | None) -> Node | None:
+    return next(iter(parts(node)), None)
 
 
 def bare(node: Node | None) -> Node | None:
     """An expression without its brackets, casts and `await`."""
     while (node := unwrapped(node)) is not None and node.type in AWAITS:
-        node = next(iter(parts(node)), None)
+        node = first_part(node)
     return node
 
 
@@ -140,8 +144,8 @@ def always_exits(body: Node | None) -> bool:
 def leads_to(earlier: Node, later: Node) -> bool:
     """Whether control can go on from one to the other, without going round a loop."""
     for each in surroundings(earlier):
-        if holds(each, later):
-            return each.type != "if_statement" or holds(field(each, "condition"), earlier)
+        if contains(each, later):
+            return each.type != "if_statement" or contains(field(each, "condition"), earlier)
         if each.type in BLOCKS and always_exits(each):
             return False
     return True
@@ -175,7 +179,7 @@ def parameters(function: Node | None) -> dict[str, Node]:
 def is_caught(node: Node, *errors: str) -> bool:
     """Whether a `try` round it names one of these errors, which shows that the author expects it."""
     for each in surroundings(node):
-        if each.type == "try_statement" and holds(field(each, "body"), node):
+        if each.type == "try_statement" and contains(field(each, "body"), node):
             named = " ".join(text_of(field(clause, "value")) for clause in parts(each) if clause.type in HANDLERS)
             if any(error in named for error in errors):
                 return True
@@ -188,5 +192,5 @@ def words(name: str) -> list[str]:
 
 
 def code(node: Node | None) -> str:
-    """For a message."""
+    """Quotes a node's text for a message."""
     return f"`{shortened(' '.join(text_of(node).split()), _LONGEST_CODE)}`"

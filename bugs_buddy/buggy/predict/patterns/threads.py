@@ -1,4 +1,4 @@
-"""State that Python's threads share, and change with no lock held."""
+"""Finds state that Python threads share, and change without holding a lock."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from tree_sitter import Node
 
 from bugs_buddy.buggy.predict.patterns import syntax
 from bugs_buddy.buggy.predict.patterns.findings import Finding
+from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
 from bugs_buddy.buggy.predict.patterns.sharing import changes, earlier_check, earlier_read, is_locked
-from bugs_buddy.buggy.predict.patterns.source import Source
 from bugs_buddy.buggy.predict.patterns.syntax import CALLS, FUNCTIONS, callee, last_name
 from bugs_buddy.buggy.predict.report import Severity
 from bugs_buddy.languages.parsing import first_line, text_of
@@ -21,7 +21,7 @@ _OWN_LOCK = re.compile(r"(self\.\w+)(?:: [\w.]+)? = (?:threading\.)?R?Lock\(\)")
 _UNSHARED = ("__init__", "__del__", "__setstate__")
 
 
-def threads(source: Source) -> Iterator[Finding]:
+def threads(source: ParsedFile) -> Iterator[Finding]:
     if not any(sign in source.text for sign in ("threading", "ThreadPool", "_thread")):
         return
     started, reached = _run_on_threads(source)
@@ -60,8 +60,8 @@ def threads(source: Source) -> Iterator[Finding]:
             yield source.finding(change.node, "race_condition", severity, description, advice)
 
 
-def _run_on_threads(source: Source) -> tuple[dict[str, bool], set[str]]:
-    """The functions that threads start in, with whether several do, and those with the ones that they call."""
+def _run_on_threads(source: ParsedFile) -> tuple[dict[str, bool], set[str]]:
+    """Returns the functions that threads start in, each with whether several do, and then those plus their callees."""
     started = {"run": False} if source.has(r"class \w+\([\w.]*Thread\)") else {}
     for name, call in source.calls:
         if not _STARTERS.fullmatch(name) or (name.endswith((".submit", ".map")) and "ThreadPool" not in source.text):
@@ -78,10 +78,10 @@ def _run_on_threads(source: Source) -> tuple[dict[str, bool], set[str]]:
     return started, {*started, *called} - {""}
 
 
-def _called_by(source: Source, function: Node) -> list[str]:
+def _called_by(source: ParsedFile, function: Node) -> list[str]:
     return [last_name(callee(call)) for call in source.nodes(CALLS, function)]
 
 
-def _is_called_locked(source: Source, name: str) -> bool:
+def _is_called_locked(source: ParsedFile, name: str) -> bool:
     calls = [call for called, call in source.calls if called.rpartition(".")[2] == name]
     return "locked" in name or (bool(calls) and all(is_locked(source, call) for call in calls))

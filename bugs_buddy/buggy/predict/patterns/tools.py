@@ -41,8 +41,8 @@ class Diagnostic:
         return self.start[0]
 
 
-class Copy:
-    """The files in UTF-8, which is all that the tools read. `paths` are those to report on."""
+class ProjectCopy:
+    """A copy of the files in UTF-8, which is all that the tools read. `paths` are those to report on."""
 
     def __init__(self, folder: Path, texts: Mapping[str, str], paths: Sequence[str]) -> None:
         self._folder, self._project = folder.resolve(), folder.resolve() / "project"
@@ -64,7 +64,7 @@ class Copy:
 
     def _run(self, tool: str, options: Sequence[str]) -> list[Diagnostic]:
         listing = f"@{self._folder / 'paths'}"
-        done = _finished(tool, ["check", "--exit-zero", "--output-format=gitlab", *options, listing], self._project)
+        done = _run_tool(tool, ["check", "--exit-zero", "--output-format=gitlab", *options, listing], self._project)
         try:
             return sorted(_diagnostic(tool, each) for each in json.loads(done.stdout))
         except (ValueError, KeyError, TypeError):
@@ -74,7 +74,7 @@ class Copy:
 def script_fault(path: str, text: str) -> Diagnostic | None:
     """The first syntax error, by Deno's formatter, which runs nothing. tree-sitter also rejects some sound scripts."""
     kind = "tsx" if path.endswith(".tsx") else "ts" if path.endswith("ts") else "jsx"
-    done = _finished("deno", ["fmt", "--no-config", f"--ext={kind}", "-"], None, text)
+    done = _run_tool("deno", ["fmt", "--no-config", f"--ext={kind}", "-"], None, text)
     if done.returncode == 0:
         return None
     if not (said := re.search(r"SyntaxError: (.*)[\s\S]*?at file:.*:(\d+):(\d+)\s", done.stderr)):
@@ -83,7 +83,7 @@ def script_fault(path: str, text: str) -> Diagnostic | None:
     return Diagnostic(path, place, place, "deno", "syntax-error", said[1])
 
 
-def _finished(
+def _run_tool(
     tool: str, words: Sequence[str], folder: Path | None, given: str = ""
 ) -> subprocess.CompletedProcess[str]:
     if (program := _ruff() if tool == "ruff" else bundled(tool)) is None:

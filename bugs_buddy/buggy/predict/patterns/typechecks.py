@@ -1,4 +1,4 @@
-"""Which of ty's rules show bugs, and what each of its diagnostics means here."""
+"""Lists the ty rules that show bugs, and turns their diagnostics into findings."""
 
 from __future__ import annotations
 
@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from bugs_buddy.buggy.predict.patterns import syntax
-from bugs_buddy.buggy.predict.patterns.findings import Finding, Meaning
+from bugs_buddy.buggy.predict.patterns.findings import Finding, Interpretation
 from bugs_buddy.buggy.predict.patterns.guards import (
     dereference,
+    ineffective_check,
     is_check,
     is_known_present,
     may_be_tied_to_a_flag,
-    toothless_check,
 )
-from bugs_buddy.buggy.predict.patterns.source import Source
+from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
 from bugs_buddy.buggy.predict.patterns.syntax import WRITES, code
 from bugs_buddy.buggy.predict.patterns.tools import Diagnostic
 from bugs_buddy.buggy.predict.report import Severity
@@ -27,7 +27,7 @@ _USES = ("missing-attribute", "missing-union-attribute", "not-subscriptable", "n
 _OPERATOR, _ARGUMENT, _OVERLOAD = "unsupported-operator", "invalid-argument-type", "no-matching-overload"
 _DECLARED = ("invalid-assignment", "invalid-explicit-return")
 _CALLS = ("missing-argument", "too-many-positional-arguments", "unknown-argument", "parameter-already-assigned")
-_PLAIN: dict[str, Meaning] = {
+_PLAIN: dict[str, Interpretation] = {
     "index-out-of-bounds": ("off_by_one", "MEDIUM", "Use an index below the sequence's length."),
     "division-by-zero": ("logic_error", "MEDIUM", "Check the divisor before dividing."),
     "unused-coroutine": ("logic_error", "HIGH", "Put `await` before the call."),
@@ -42,14 +42,14 @@ _PIPES = ("stdin", "stdout", "stderr")  # Whoever starts a process knows which i
 _LONGEST_MESSAGE = 200
 
 
-def judged_type_error(source: Source, error: Diagnostic) -> Iterator[Finding]:
+def judge_type_error(source: ParsedFile, error: Diagnostic) -> Iterator[Finding]:
     if error.rule not in RULES:  # Such as a syntax error, which is always on.
         return
     if not (error.rule in (*_CALLS, *_PLAIN, _OVERLOAD) or _may_be_none(error) or _are_built_in(error)):
         return  # Most end here, which spares their file a second parse.
     node = source.spanning(error.start, error.end)
     if (
-        source.is_vouched_for(error.line)
+        source.has_type_ignore(error.line)
         or node.type.endswith(("splat", "string_content"))
         or syntax.is_caught(node, *_EXPECTED)
     ):
@@ -67,11 +67,11 @@ def judged_type_error(source: Source, error: Diagnostic) -> Iterator[Finding]:
 
 
 def _types(error: Diagnostic) -> list[str]:
-    """Those that the message says the values have."""
+    """Returns the types that the message says the values have."""
     return re.findall(r"(?:of type|on type|found|and|in union) `([^`]*)`", error.message)
 
 
-def _is_beyond_doubt(source: Source, error: Diagnostic, node: Node) -> bool:
+def _is_beyond_doubt(source: ParsedFile, error: Diagnostic, node: Node) -> bool:
     """ty takes a first value, such as 0 or "", to be possible on paths where it is not."""
     if error.rule != "division-by-zero":
         return 'Literal[""]' not in error.message
@@ -79,8 +79,8 @@ def _is_beyond_doubt(source: Source, error: Diagnostic, node: Node) -> bool:
     return text_of(source.constant(syntax.value(node))) == "0" and not is_on_purpose
 
 
-def _wrong_call(error: Diagnostic, node: Node) -> Meaning | None:
-    """Only where the call names the function. Through a variable, ty may have another one in mind."""
+def _wrong_call(error: Diagnostic, node: Node) -> Interpretation | None:
+    """Applies only where the call names the function. Through a variable, ty may have inferred the wrong one."""
     call = node if error.rule == "missing-argument" else syntax.enclosing(node, syntax.CALLS)
     name = syntax.last_name(call and syntax.callee(call))
     if (
@@ -98,7 +98,7 @@ def _may_be_none(error: Diagnostic) -> bool:
     return any("None" in re.sub(r"\[.*\]|\(.*\)", "", each).split(" | ") for each in _types(error) if "->" not in each)
 
 
-def _missing_value(source: Source, error: Diagnostic, node: Node) -> Meaning | None:
+def _missing_value(source: ParsedFile, error: Diagnostic, node: Node) -> Interpretation | None:
     if error.rule == _OPERATOR:
         suspects = [each for each in node.named_children if each.type in ("identifier", "attribute", "call")]
     elif error.rule == "not-iterable" or re.search(r"`(len|(int|float)\.__new__)`", error.message):
@@ -115,8 +115,8 @@ def _missing_value(source: Source, error: Diagnostic, node: Node) -> Meaning | N
     return severity and ("null_reference", severity, f"Check {code(subject)} for None first, and handle that case.")
 
 
-def _likelihood(source: Source, subject: Node, *, is_certain: bool, is_inferred: bool) -> Severity | None:
-    """ty can't follow a check that was made through a flag, or a field that another method has filled in."""
+def _likelihood(source: ParsedFile, subject: Node, *, is_certain: bool, is_inferred: bool) -> Severity | None:
+    """Rates a possible None. ty can't follow a check made through a flag, or a field that another method has set."""
     name, scope = text_of(subject), source.scope(subject)
     # What a lambda is given has often been filtered, and a module that is running has its `__spec__` and `__doc__`.
     if (scope.type == "lambda" and subject.type != "call") or name.endswith("__"):
@@ -142,10 +142,10 @@ def _likelihood(source: Source, subject: Node, *, is_certain: bool, is_inferred:
         return None
     for use in source.mentions(name, scope):
         user, loop = syntax.user_of(use)[1], syntax.enclosing(use, syntax.LOOPS) or scope
-        if user.type in WRITES or use.end_byte > subject.start_byte or not syntax.holds(loop, subject):
+        if user.type in WRITES or use.end_byte > subject.start_byte or not syntax.contains(loop, subject):
             continue
         # The author has thought of it, or it was reported there.
-        if (is_check(use) or dereference(use)) and not toothless_check(source, use):
+        if (is_check(use) or dereference(use)) and not ineffective_check(source, use):
             return None if _is_current(source, use, subject) else "MEDIUM"
     if text_of(syntax.owner(subject)) in ("self", "cls") and subject.type == "attribute":
         return "LOW" if _is_forgotten_field(source, subject) else None
@@ -158,19 +158,19 @@ def _likelihood(source: Source, subject: Node, *, is_certain: bool, is_inferred:
     return "LOW" if may_be_tied_to_a_flag(source, subject) else "MEDIUM"
 
 
-def _is_current(source: Source, earlier: Node, subject: Node) -> bool:
+def _is_current(source: ParsedFile, earlier: Node, subject: Node) -> bool:
     writes = source.writes(text_of(subject), source.scope(subject))
     is_reported = syntax.owner(earlier.parent) == earlier
     return not is_reported or not any(earlier.end_byte < each.end_byte < subject.start_byte for each in writes)
 
 
-def _is_fallback(source: Source, name: str) -> bool:
-    """Such as `yaml = None`, for when it can't be imported."""
+def _is_fallback(source: ParsedFile, name: str) -> bool:
+    """Whether a global is set to None conditionally, as in `yaml = None` when the import fails."""
     kinds = ("try_statement", "if_statement")
     return any(text_of(syntax.value(each)) == "None" and syntax.enclosing(each, kinds) for each in source.writes(name))
 
 
-def _is_forgotten_field(source: Source, field: Node) -> bool:
+def _is_forgotten_field(source: ParsedFile, field: Node) -> bool:
     """A field that starts as None and is never checked is reported at its first use."""
     definition, name = syntax.enclosing(field, syntax.CLASSES), text_of(field)
     at_start = [each for each in source.writes(name, definition) if syntax.name_of(source.scope(each)) == "__init__"]
@@ -186,18 +186,18 @@ def _are_built_in(error: Diagnostic) -> bool:
     return bool(types) and all(map(_BUILT_IN.fullmatch, types))
 
 
-def _is_converted_parameter(source: Source, node: Node) -> bool:
+def _is_converted_parameter(source: ParsedFile, node: Node) -> bool:
     """After `items = set(items)`, ty still holds a parameter to its annotation."""
     scope = source.scope(node)
     return any(
-        syntax.holds(write, node) or (write.end_byte <= node.start_byte and source.uses(name, node))
+        syntax.contains(write, node) or (write.end_byte <= node.start_byte and source.uses(name, node))
         for name in syntax.parameters(scope)
         for write in source.writes(name, scope)
         if write.type == "assignment"
     )
 
 
-def _wrong_type(source: Source, error: Diagnostic, node: Node) -> Meaning | None:
+def _wrong_type(source: ParsedFile, error: Diagnostic, node: Node) -> Interpretation | None:
     if error.rule != _OPERATOR and _is_converted_parameter(source, node):
         return None
     types = _types(error)

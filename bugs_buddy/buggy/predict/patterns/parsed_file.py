@@ -1,4 +1,4 @@
-"""A parsed file, indexed for the rules."""
+"""Parses a Python, TypeScript or JavaScript file, and indexes its nodes and variables for the rules."""
 
 from __future__ import annotations
 
@@ -21,13 +21,13 @@ from bugs_buddy.languages.typescript.syntax import bound_names, field, grammar_f
 _INDEXED = frozenset().union(
     *(FUNCTIONS, WRITES, syntax.CALLS, syntax.COMPARISONS, syntax.BRANCHES, syntax.LOOPS, syntax.HANDLERS),
     *(syntax.RAISES, syntax.RETURNS, syntax.AWAITS, syntax.SUBSCRIPTS, syntax.DECLARED_OUTER, syntax.IMPORTS),
-    syntax.SHAPES | {"comment", "boolean_operator"},
+    syntax.TYPE_DECLARATIONS | {"comment", "boolean_operator"},
 )
 _PYTHON = grammar_named("python")
 _NAMES = syntax.MEMBERS | {"identifier", "shorthand_property_identifier", "this"}
 
 
-class Source:
+class ParsedFile:
     def __init__(self, path: str, text: str) -> None:
         self.path, self.text, self.is_script = path, text, is_script(path)
         self.null = "null or undefined" if self.is_script else "None"
@@ -43,11 +43,11 @@ class Source:
 
     @cached_property
     def calls(self) -> list[tuple[str, Node]]:
-        """Each with the text of what it calls."""
+        """Every call, with the text of what it calls."""
         return [(text_of(syntax.callee(call)), call) for call in self.nodes(syntax.CALLS)]
 
     def nodes(self, kinds: frozenset[str], within: Node | None = None) -> list[Node]:
-        """In the order of the text. The kinds must be among those that are indexed."""
+        """Returns the nodes of these kinds in source order. The kinds must be among those in `_INDEXED`."""
         if kinds not in self._groups:
             group = sorted((node for kind in sorted(kinds) for node in self._by_kind[kind]), key=_start)
             self._groups[kinds] = group, list(map(_start, group))
@@ -58,14 +58,14 @@ class Source:
         return [node for node in inside if node.end_byte <= within.end_byte]
 
     def own(self, kinds: frozenset[str], function: Node) -> list[Node]:
-        """Those in a function, and not in a function inside it."""
+        """Returns the nodes of these kinds in a function, without those of the functions inside it."""
         if (key := (kinds, function.id)) not in self._owned:
             home = function if function.type in FUNCTIONS else self.scope(function)
             self._owned[key] = [node for node in self.nodes(kinds, function) if self.scope(node) == home]
         return self._owned[key]
 
     def mentions(self, name: str, within: Node | None, after: int = 0) -> Iterator[Node]:
-        """Each use of a variable, or of a dotted name. None is in a comment or a string."""
+        """Yields each use of a variable or a dotted name, outside comments and strings."""
         if within is None or not name:
             return
         wanted, end = name.encode(), max(after, within.start_byte)
@@ -81,7 +81,7 @@ class Source:
         return next(self.mentions(name, within), None) is not None
 
     def scope(self, node: Node) -> Node:
-        """The function that it is in, or else the file. This is far quicker than asking for each parent."""
+        """Returns the function that a node is in, or else the root. This is far quicker than asking for each parent."""
         functions = self.nodes(FUNCTIONS)
         at = bisect_right(self._groups[FUNCTIONS][1], node.start_byte) - 1
         while at >= 0 and (functions[at].end_byte < node.end_byte or functions[at] == node):
@@ -89,11 +89,11 @@ class Source:
         return functions[at] if at >= 0 else self.root
 
     def before(self, node: Node) -> str:
-        """The text of its function, up to it."""
+        """Returns the text from the start of a node's function up to the node."""
         return self._data[self.scope(node).start_byte : node.start_byte].decode()
 
     def writes(self, name: str, within: Node | None = None) -> list[Node]:
-        return [write for write in self._writes.get(name, ()) if within is None or syntax.holds(within, write)]
+        return [write for write in self._writes.get(name, ()) if within is None or syntax.contains(within, write)]
 
     def declaration(self, name: Node) -> Node | None:
         """The parameter, or the first binding, that a variable refers to. None for one that a loop binds."""
@@ -105,7 +105,7 @@ class Source:
                 elif not self.is_script:
                     found.append((self.scope(write), write))
             self._declarations[text] = sorted(found, key=lambda each: each[0].end_byte - each[0].start_byte)
-        return next((declared for reach, declared in self._declarations[text] if syntax.holds(reach, name)), None)
+        return next((declared for extent, declared in self._declarations[text] if syntax.contains(extent, name)), None)
 
     def constant(self, name: Node | None) -> Node | None:
         """What a variable that is assigned just once holds. Any other expression stands for itself."""
@@ -118,7 +118,7 @@ class Source:
         return (is_once and syntax.bare(syntax.value(declared))) or name
 
     def spanning(self, start: tuple[int, int], end: tuple[int, int]) -> Node:
-        """Each is a line and a column in characters, both from 1."""
+        """Returns the smallest node between two positions. Each is a line and a column in characters, both from 1."""
         first, last = (
             (line - 1, len("".join(self._lines[line - 1 : line])[: column - 1].encode()))
             for line, column in (start, end)
@@ -128,7 +128,7 @@ class Source:
     def comments(self, first: int, last: int) -> list[str]:
         return [text for line in range(first, last + 1) for text in self._comments.get(line, ())]
 
-    def is_vouched_for(self, line: int) -> bool:
+    def has_type_ignore(self, line: int) -> bool:
         """Whether a type checker has been told to ignore the line."""
         return any(re.search(r"(type|pyright|pyrefly): ?ignore", each) for each in self.comments(line, line))
 
@@ -149,7 +149,7 @@ class Source:
 
     @cached_property
     def _outer(self) -> list[int]:
-        """For each function, the place in the list of the one that it is in."""
+        """For each function, the index of the function that contains it, or -1."""
         functions, outer = self.nodes(FUNCTIONS), list[int]()
         for function in functions:
             at = len(outer) - 1
