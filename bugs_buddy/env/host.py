@@ -1,4 +1,4 @@
-"""Begins episodes. One host shares its tasks, graders and sandbox among all of them."""
+"""Begins episodes, and holds what they share."""
 
 from __future__ import annotations
 

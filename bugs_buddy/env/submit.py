@@ -1,4 +1,4 @@
-"""The tool that ends an episode, and what a submission comes to before it is graded."""
+"""The `submit_root_cause` tool, which ends an episode: it reads its arguments as a submission, and has it graded."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ Edits = Annotated[list[Edit], Field(max_length=MAX_EDITS, description="The fix."
 
 @dataclass(frozen=True)
 class EpisodeContext(Context):
-    """Only submitting is given the grader."""
+    """A tool's context with the task's grader, which only `submit_root_cause` is given."""
 
     grader: Grader = field(kw_only=True)
 
@@ -80,7 +80,7 @@ class SubmitRootCause(Tool):
         return None if is_blank else given
 
     async def run(self, context: Context) -> ToolResult:
-        """The data is the Grade. Every fault that allows another try is found before any code runs."""
+        """The result's data is the Grade. Any mistake that allows another try is found before code runs."""
         assert isinstance(context, EpisodeContext)
         task = context.grader.task
         submission = await asyncio.to_thread(self.submission, task, context.workspace)
@@ -97,7 +97,7 @@ class SubmitRootCause(Tool):
 
     def submission(self, task: Task, seen: Workspace) -> Submission:
         """Reads the arguments against `seen`, the files as the agent last saw them. This blocks."""
-        place = _accusation(task.served, seen, self.filename, self.line) if self.filename and self.line else None
+        place = _blamed_line(task.served, seen, self.filename, self.line) if self.filename and self.line else None
         if place and task.summary.is_location_only:
             return Submission(place, self.witness, seen)
         edited, notes = apply_edits(seen, self.edits), list[str]()
@@ -105,7 +105,7 @@ class SubmitRootCause(Tool):
             patched, notes = apply_patch(seen, self.patch)
             edited = merged(seen, edited, patched)
         if not place and self.line and (path := _only_source_changed(task.served, edited)) and path in seen.files:
-            place = _accusation(task.served, seen, path, self.line)
+            place = _blamed_line(task.served, seen, path, self.line)
             notes.append(f"With no `filename`, the line was taken to be in {path}, which the fix changes.")
         elif not place and task.summary.is_location_only and (first := first_changed_line(task.served, edited)):
             place = Accusation(*first)
@@ -115,7 +115,7 @@ class SubmitRootCause(Tool):
         return Submission(place, self.witness, edited, notes)
 
 
-def _accusation(served: Workspace, seen: Workspace, filename: str, line: int) -> Accusation:
+def _blamed_line(served: Workspace, seen: Workspace, filename: str, line: int) -> Accusation:
     path = seen.find_file(filename)
     lines = seen.lines(path)
     if line > len(lines):

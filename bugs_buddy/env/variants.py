@@ -1,4 +1,4 @@
-"""Makes a host's variants, and serves one only after running it beside its original."""
+"""Makes variants of tasks, and serves one only after checking that it behaves as its original does."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
-from bugs_buddy.checks.behaviour import departures, disagreements, expected_behaviour, without_addresses
+from bugs_buddy.checks.behaviour import expected_behaviour, replay
 from bugs_buddy.checks.guest.messages import Behaviour
 from bugs_buddy.core.errors import SandboxError
 from bugs_buddy.env.grading.grader import Grader
-from bugs_buddy.env.grading.reference import Baseline
+from bugs_buddy.env.grading.reference import Baseline, Checks
 from bugs_buddy.env.grading.witness import witness_flaw
 from bugs_buddy.languages.python.guest.jobs import GetTraceback
 from bugs_buddy.languages.python.statements import compile_error
@@ -29,60 +29,59 @@ _LEAST_BYTES = _MOST_BYTES_KEPT // 256
 
 
 class Variants:
-    """Use it from one event loop."""
+    """Makes and keeps a grader for each task and seed. Use it from one event loop."""
 
     def __init__(self, sandbox: Runner, cache: ResultCache) -> None:
         self._sandbox, self._cache = sandbox, cache
         self._recent: LRUCache[tuple[str, int], Grader] = LRUCache(_MOST_BYTES_KEPT, _size)
         self._in_use: WeakValueDictionary[tuple[str, int], Grader] = WeakValueDictionary()
         self._making: WeakValueDictionary[tuple[str, int], asyncio.Lock] = WeakValueDictionary()
-        self._respelling = asyncio.Lock()  # More threads would only starve the event loop.
+        self._refactoring = asyncio.Lock()  # More threads would only starve the event loop.
 
     async def grader(self, original: Grader, seed: int) -> Grader:
         key = original.task.summary.id, seed
         async with self._making.setdefault(key, asyncio.Lock()):
-            grader = self._in_use.get(key) or await self._made(original, seed)
+            grader = self._in_use.get(key) or await self._make(original, seed)
             self._in_use[key] = self._recent[key] = grader
         return grader
 
-    async def _made(self, original: Grader, seed: int) -> Grader:
-        """With as many changes as leave its behaviour the same, which may be none."""
+    async def _make(self, original: Grader, seed: int) -> Grader:
+        """Tries the deepest refactoring first, and falls back to the original if none keeps its behaviour."""
         task = original.task
         for depth in () if task.summary.is_location_only else reversed(Depth):
-            async with self._respelling:
+            async with self._refactoring:
                 variant = await asyncio.to_thread(_compiling_variant, task, seed, depth)
-            if variant and (grader := await self._checked(variant)):
-                await self._trace_again(variant)
+            if variant and (grader := await self._check(variant)):
+                await self._update_traceback(variant)
                 return grader
         return original
 
-    async def _checked(self, variant: Variant) -> Grader | None:
-        """Its grader, if it does what its original does."""
-        outcomes, behaviour = await asyncio.gather(self._outcomes(variant.original), self._behaviour(variant.original))
+    async def _check(self, variant: Variant) -> Grader | None:
+        """Returns the variant's grader if it behaves as its original does."""
+        original = variant.original
+        outcomes, behaviour = await asyncio.gather(self._outcomes(original), self._behaviour(original))
         tests = {variant.with_served_names(test): outcome for test, outcome in outcomes.items()}
         passing = {test for test, outcome in tests.items() if outcome == "passed"}
         grader = Grader(self._sandbox, variant, self._cache, Baseline(passing, behaviour))
 
         async def agrees_on_tests() -> bool:
-            _require_time(suite := await run_suite(self._sandbox, variant.reference))
+            _raise_on_timeout(suite := await run_suite(self._sandbox, variant.reference))
             if suite.value is None or suite.value.not_passing(passing):
                 return False
             return sorted(suite.value.outcomes.values()) == sorted(tests.values())
 
         async def agrees_on_scripts() -> bool:
             scripts = await asyncio.to_thread(variant.all_check_scripts)
-            checks, departed = await departures(self._sandbox, variant.reference, scripts, behaviour)
-            _require_time(checks)
-            if departed and checks.value:
-                as_written = await asyncio.to_thread(variant.original.all_check_scripts)
-                steady = await without_addresses(self._sandbox, variant.original.reference, as_written, behaviour)
-                if steady is None:
-                    raise _unrunnable(variant)
-                departed = await asyncio.to_thread(disagreements, steady, checks.value)
-            # The witness has a tree of its own, and comes second so as to find its files compiled.
-            return checks.value is not None and not (
-                departed
-                or await witness_flaw(self._sandbox, await grader.builds(), variant.record.witness, is_steady=True)
+            _raise_on_timeout(run := await replay(self._sandbox, variant.reference, scripts))
+            if run.value is None:
+                return False
+            as_written = await asyncio.to_thread(original.all_check_scripts)
+            mismatches = await Checks(self._sandbox, original.reference, as_written, behaviour).mismatches(run.value)
+            if mismatches is None:
+                raise _unrunnable(variant)
+            # The witness runs last, so that it finds its files already compiled.
+            return not mismatches and not await witness_flaw(
+                self._sandbox, await grader.builds(), variant.record.witness, is_deterministic=True
             )
 
         async def agrees() -> bool:
@@ -91,7 +90,7 @@ class Variants:
         return grader if await self._cache.get(("faithful", variant.digest), agrees) else None
 
     async def _outcomes(self, task: Task) -> dict[str, str]:
-        """Tasks that have the same tests share them."""
+        """Runs the tests on the reference, once for all the tasks that have the same ones."""
 
         async def run() -> dict[str, str]:
             if (suite := (await run_suite(self._sandbox, task.reference)).value) is None:
@@ -109,17 +108,17 @@ class Variants:
 
         return await self._cache.get(("behaviour", task.digest), run)
 
-    async def _trace_again(self, variant: Variant) -> None:
-        """A planted bug's traceback came from running the example, so it can be had exactly."""
+    async def _update_traceback(self, variant: Variant) -> None:
+        """Reruns a planted bug's example on the variant, so that the report's traceback is exact."""
         report = variant.record.report
         if report.stack_trace and variant.summary.origin == "mutation" and (example := Example.of(report.description)):
             crash = await self._sandbox.run(variant.served, GetTraceback(example.code))
-            _require_time(crash)
+            _raise_on_timeout(crash)
             variant.set_report(report.model_copy(update={"stack_trace": crash.value or report.stack_trace}))
 
 
 def _compiling_variant(task: Task, seed: int, depth: Depth) -> Variant | None:
-    """Its tests and checks may not import every file of the library. In a test, only names change."""
+    """Returns a variant only if its changed library files compile, since the tests may not import them all."""
     variant = variant_of(task, seed, depth) if depth else None
     changed = variant.served.changed_since(task.served) if variant else []
     is_broken = variant and any(
@@ -136,8 +135,8 @@ def _unrunnable(task: Task) -> SandboxError:
     )
 
 
-def _require_time(run: Run[Any]) -> None:
-    """Falling back instead would give a slow server other files than a quick one."""
+def _raise_on_timeout(run: Run[Any]) -> None:
+    """Raises on a timeout. Falling back instead would make a slow server serve other files than a quick one."""
     if run.ending == "time":
         raise SandboxError("The variant could not be checked within the time limit. Reset again, or use another seed.")
 

@@ -1,1 +1,1 @@
-"""Task packs: the format, and reading and writing it."""
+"""Defines the format of task packs, and reads and writes them."""

@@ -46,13 +46,13 @@ class Summary(_Record):
 
     @property
     def is_location_only(self) -> bool:
-        """Whether it is unproved: nothing of it was ever run, so nothing can be, and only a location is graded."""
+        """Whether the task is unproved. Its code is never run, so only a location is graded."""
         return self.origin == UNPROVED
 
 
 class Entry(Summary):
     sha256: str
-    """Of the task's file."""
+    """The hash of the task's file."""
 
     @property
     def summary(self) -> dict[str, str]:
@@ -70,7 +70,7 @@ class Index(_Record):
     format: Literal[1]
     public_keys: list[str] = []
     codebases: dict[Name, str] = {}
-    """The hash of each one's manifest."""
+    """The hash of each codebase's manifest."""
     builds: dict[str, Progress] = {}
     tasks: list[Entry] = []
 
@@ -81,15 +81,15 @@ class Manifest(_Record):
     files: list[Annotated[str, AfterValidator(_stays_inside)]]
     files_sha256: str
     scripts: list[Script]
-    """What the project's tests do to it."""
+    """The calls that the project's tests make, as recorded."""
     editions: list[Cuts] = []
-    """Each is the tests with some taken out."""
+    """The test subsets. Each is stored as the cuts that take the other tests out."""
     blobs: list[Digest] = []
     """Each file's hash, in the order of `files`, if they are stored by content and shared with other codebases."""
 
 
 class HiddenChecks(_Record):
-    """Shared by the tasks of one function. Their own scripts are numbered after the codebase's."""
+    """The checks that the tasks of one function share. Their own scripts are numbered after the codebase's."""
 
     scripts: list[Script]
     public: list[Check]
@@ -108,7 +108,7 @@ class Place(_Record):
 
     path: str
     lines: list[int] = []
-    """With none, it counts only for its file."""
+    """If there are none, only the file can be matched."""
     scope: Scope = Scope("", 0, 0, is_function=False)
 
 
@@ -119,10 +119,11 @@ class TaskRecord(_Record):
     other_lines: list[int] = []
     """Where else a missing statement could go."""
     edition: int | None = None
+    """Which of the codebase's test subsets is served. With None, all the tests are."""
     witness: str
     certificate: Certificate
     checks: Digest = ""
-    """The start of the hash of their file, which is also its name. It is set when the task is written."""
+    """The name of the checks' file, which is the start of its hash. It is set when the task is written."""
     places: list[Place] = []
     """An unproved task has these, and no bug, witness or checks. Its codebase is the buggy code."""
     row: str = ""

@@ -25,7 +25,7 @@ from bugs_buddy.packs import format as fmt
 from bugs_buddy.packs.task import Codebase, Task
 
 R = TypeVar("R", bound=BaseModel)
-_CURE = "Restore it from a copy, or build the pack again."
+_HINT = "Restore it from a copy, or build the pack again."
 _MOST_CODEBASES_KEPT = 64
 
 
@@ -35,7 +35,7 @@ def bundled_pack() -> Path:
 
 
 class _StoredFile(File):
-    """It is read, and checked, when its content is first needed."""
+    """A file that is read, and checked against its hash, when its content is first needed."""
 
     def __init__(self, place: Path, digest: str, subject: str) -> None:
         self._place, self.digest, self._subject = str(place), digest, subject
@@ -59,12 +59,12 @@ class Pack:
         try:
             self.index = fmt.Index.model_validate_json(data)
         except ValidationError as error:
-            if any(fault["loc"] == ("format",) and fault["type"] != "missing" for fault in error.errors()):
+            if any(each["loc"] == ("format",) and each["type"] != "missing" for each in error.errors()):
                 raise PackError(other_format(f"The pack {folder}", json.loads(data)["format"], fmt.FORMAT)) from None
-            raise PackError(f"The index {file} is damaged. {explain(error, 'field')} {_CURE}") from None
+            raise PackError(f"The index {file} is damaged. {explain(error, 'field')} {_HINT}") from None
         self._codebases: LRUCache[str, Codebase] = LRUCache(_MOST_CODEBASES_KEPT)
         self._stored: WeakValueDictionary[str, File] = WeakValueDictionary()
-        """By hash, so that two commits of a project share what did not change."""
+        """Files by hash, so that two commits of a project share those that did not change."""
         self._lock = threading.Lock()
 
     def load(self, entry: fmt.Entry) -> Task:
@@ -74,7 +74,7 @@ class Pack:
         try:
             return Task(entry, record, self.codebase(entry.codebase, subject), checks)
         except (BadInputError, LookupError) as error:
-            raise PackError(f"{subject} is damaged: its bug does not fit its codebase. {_CURE}") from error
+            raise PackError(f"{subject} is damaged: its bug does not fit its codebase. {_HINT}") from error
 
     def codebase(self, name: str, subject: str) -> Codebase:
         with self._lock:
@@ -83,7 +83,7 @@ class Pack:
                 manifest = _record(fmt.manifest_file(self.folder, name), digest, fmt.Manifest, subject)
                 healthy = Workspace(dict(self._files(name, manifest, subject)), manifest.layout)
                 if healthy.digest != manifest.files_sha256:
-                    raise PackError(f"{subject} is damaged: a file in codebases/{name} has been changed. {_CURE}")
+                    raise PackError(f"{subject} is damaged: a file in codebases/{name} has been changed. {_HINT}")
                 self._codebases[name] = Codebase(name, healthy, manifest.scripts, manifest.editions, manifest.source)
             return self._codebases[name]
 
@@ -96,16 +96,13 @@ class Pack:
         return False
 
     def _files(self, name: str, manifest: fmt.Manifest, subject: str) -> Iterator[tuple[str, File]]:
-        """A large codebase's are not kept until they are needed. Where no hash is listed, they are read to find it."""
-        folder, later = fmt.files_folder(self.folder, name), f"The pack {self.folder}"
+        """Yields a codebase's files. A large codebase's content is not kept in memory until it is needed."""
+        folder, pack_name = fmt.files_folder(self.folder, name), f"The pack {self.folder}"
         for path, blob in zip(manifest.files, manifest.blobs or itertools.repeat(""), strict=False):
             place = fmt.blob_file(self.folder, blob) if blob else folder / path
             if is_large(len(manifest.files)):
                 digest = blob or File(_read(place, subject)).digest
-                yield (
-                    path,
-                    self._stored.get(digest) or self._stored.setdefault(digest, _StoredFile(place, digest, later)),
-                )
+                yield path, self._stored.setdefault(digest, _StoredFile(place, digest, pack_name))
             else:
                 yield path, File(_read(place, subject))
 
@@ -114,13 +111,13 @@ def _read(file: Path, subject: str) -> bytes:
     try:
         return file.read_bytes()
     except OSError as error:
-        raise PackError(f"{subject} is damaged: {file.name} cannot be read ({error.strerror}). {_CURE}") from None
+        raise PackError(f"{subject} is damaged: {file.name} cannot be read ({error.strerror}). {_HINT}") from None
 
 
 def _checked(file: Path, sha256: str, subject: str) -> bytes:
     data = _read(file, subject)
     if not sha256 or not hashlib.sha256(data).hexdigest().startswith(sha256):
-        raise PackError(f"{subject} is damaged: {file.name} does not match its hash. {_CURE}")
+        raise PackError(f"{subject} is damaged: {file.name} does not match its hash. {_HINT}")
     return data
 
 
@@ -128,7 +125,7 @@ def _record(file: Path, sha256: str, kind: type[R], subject: str) -> R:
     try:
         return kind.model_validate_json(_checked(file, sha256, subject))
     except ValidationError as error:
-        raise PackError(f"{subject} is damaged: {file.name} is not valid. {explain(error, 'field')} {_CURE}") from None
+        raise PackError(f"{subject} is damaged: {file.name} is not valid. {explain(error, 'field')} {_HINT}") from None
 
 
 class Library:
@@ -138,7 +135,7 @@ class Library:
         self._packs: dict[str, tuple[fmt.Entry, Pack]] = {}
         resolved = dict.fromkeys(folder.resolve() for folder in folders)
         self.has_own_packs = any(folder != bundled_pack().resolve() for folder in resolved)
-        """Whether it has any but the bundled one, which is public."""
+        """Whether it has any pack besides the bundled one, which is public."""
         for pack in map(Pack, resolved):
             for entry in pack.index.tasks:
                 first, owner = self._packs.setdefault(entry.id, (entry, pack))
@@ -152,7 +149,7 @@ class Library:
 
     @property
     def digest(self) -> str:
-        """Of every task and its codebase, however they are divided among packs."""
+        """A hash of every task and its codebase, however they are divided among packs."""
         tasks = [(entry, pack.index.codebases.get(entry.codebase)) for _, (entry, pack) in sorted(self._packs.items())]
         return hashlib.sha256(json.dumps([(entry.model_dump(), each) for entry, each in tasks]).encode()).hexdigest()
 
@@ -162,7 +159,7 @@ class Library:
         return any(pack.has_large_codebase for pack in {pack for _, pack in self._packs.values()})
 
     def select(self, split: Split | None = None, difficulty: Difficulty | None = None) -> list[fmt.Entry]:
-        """The list is shared, so don't change it."""
+        """Returns the matching tasks. The list is shared, so don't change it."""
         if (split, difficulty) not in self._selections:
             self._selections[split, difficulty] = [
                 each for each in self.entries if split in (None, each.split) and difficulty in (None, each.difficulty)
@@ -189,5 +186,5 @@ class Library:
 
 
 def open_library(settings: Settings, packs: Sequence[Path] = ()) -> Library:
-    """The given packs, or else the bundled one and those in the settings."""
+    """Opens the given packs, or else the bundled one and those in the settings."""
     return Library(packs or [bundled_pack(), *settings.pack_folders])

@@ -1,4 +1,4 @@
-"""A task, ready to be served and graded."""
+"""Builds a task's served files, reference and hidden checks from what a pack stores."""
 
 from __future__ import annotations
 
@@ -25,37 +25,37 @@ class Codebase:
     name: str
     healthy: Workspace
     scripts: list[Script]
-    editions: list[Cuts] = field(default_factory=list)
+    test_subsets: list[Cuts] = field(default_factory=list)
     source: str = ""
     _cut_files: dict[tuple[int | None, str, str], File] = field(default_factory=dict, init=False, compare=False)
-    """So that tasks with the same edition share its files."""
-    _lacking: LRUCache[frozenset[str], Workspace] = field(
+    """The cut test files, which tasks with the same test subset share."""
+    _origins: LRUCache[frozenset[str], Workspace] = field(
         default_factory=lambda: LRUCache(_MOST_ORIGINS_KEPT), init=False, compare=False
     )
-    """The healthy files without some, as the origin that such tasks share."""
+    """For each set of test files that are cut to nothing, the healthy files without them. Tasks share these too."""
 
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256(repr((self.healthy.digest, self.healthy.layout, self.scripts)).encode()).hexdigest()
 
-    def with_edition(self, workspace: Workspace, edition: int | None) -> Workspace:
+    def with_test_subset(self, workspace: Workspace, subset: int | None) -> Workspace:
         """Returns the workspace with only one subset of its tests. A file that is cut to nothing is left out."""
         cut = {}
-        for path, cuts in self.editions[edition].items() if edition is not None else ():
-            if (key := (edition, path, workspace.files[path].digest)) not in self._cut_files:
+        for path, cuts in self.test_subsets[subset].items() if subset is not None else ():
+            if (key := (subset, path, workspace.files[path].digest)) not in self._cut_files:
                 lines = [f"{line}\n" for line in workspace.lines(path)]
                 for first, last, text in sorted(cuts, reverse=True):
                     lines[first - 1 : last] = [text]
                 self._cut_files[key] = workspace.files[path].rewritten("".join(lines))
             cut[path] = self._cut_files[key]
         edited = workspace.with_files(cut)
-        if not (gone := frozenset(path for path, file in cut.items() if not file.text)):
+        if not (emptied := frozenset(path for path, file in cut.items() if not file.text)):
             return edited
         if edited.origin is not self.healthy.origin:
-            return edited.with_files(dict.fromkeys(gone))
-        if not (origin := self._lacking.get(gone)):
-            origin = self._lacking[gone] = edited.origin.with_files(dict.fromkeys(gone))
-        return origin.with_files({path: file for path, file in edited.changes.items() if path not in gone})
+            return edited.with_files(dict.fromkeys(emptied))
+        if not (origin := self._origins.get(emptied)):
+            origin = self._origins[emptied] = edited.origin.with_files(dict.fromkeys(emptied))
+        return origin.with_files({path: file for path, file in edited.changes.items() if path not in emptied})
 
 
 def reference_for(served: Workspace, healthy: Workspace) -> Workspace:
@@ -87,7 +87,7 @@ class Task:
         """The record and its checks give the first fault. `other_faults` are the same codebase's, at other sites."""
         self._other_faults = other_faults
         self.summary, self.record, self.codebase, self.checks = summary, record, codebase, checks
-        self.served = codebase.with_edition(with_faults(codebase.healthy, self.faults), record.edition)
+        self.served = codebase.with_test_subset(with_faults(codebase.healthy, self.faults), record.edition)
         self.reference = reference_for(self.served, codebase.healthy)
         self.bug_report = BugReport(**record.report.model_dump(), task_id=summary.id, difficulty=summary.difficulty)
 
@@ -104,15 +104,13 @@ class Task:
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
     def all_check_scripts(self) -> list[Script]:
-        return self.check_scripts(direct=False) + self.check_scripts(direct=True)
-
-    def check_scripts(self, *, direct: bool) -> list[Script]:
-        """Returns every fault's hidden checks: those that call the faulty function itself, or else the others."""
-        found = []
-        for checks in (fault.checks for fault in self.faults):
-            scripts = self.codebase.scripts + checks.scripts
-            found += [check.steps(scripts) for check in (checks.direct if direct else checks.public)]
-        return self._as_served(found)
+        """Returns every fault's hidden checks. Those that call the faulty function itself come last."""
+        public, direct = [], []
+        for fault in self.faults:
+            scripts = self.codebase.scripts + fault.checks.scripts
+            public += [check.steps(scripts) for check in fault.checks.public]
+            direct += [check.steps(scripts) for check in fault.checks.direct]
+        return self._as_served(public + direct)
 
     def recorded_scripts(self) -> list[Script]:
         """Returns what the project's tests do to the library."""

@@ -31,7 +31,7 @@ class NewTask(NamedTuple):
 
 
 def existing_pack(folder: Path) -> Pack | None:
-    """None if a pack can be started there."""
+    """Opens the pack in a folder. Returns None if there is none, and a new one can be started there."""
     if fmt.index_file(folder).exists():
         return Pack(folder)
     if folder.exists() and (not folder.is_dir() or {each.name for each in folder.iterdir()} - _OWN_NAMES):
@@ -62,7 +62,7 @@ def add_to_pack(
         codebases = dict(index.codebases)
         for name, task in {each.codebase.name: each for each in tasks}.items():
             by_content = task.summary.is_location_only  # Each is another commit of a repository that may be large.
-            manifest = _encoded(_manifest(task.codebase, by_content), depth=2)
+            manifest = _encoded(_manifest(task.codebase, by_content))
             if name not in codebases:
                 (_write_blobs if by_content else _write_files)(folder, task.codebase)
                 codebases[name] = _write(fmt.manifest_file(folder, name), manifest)
@@ -77,7 +77,7 @@ def add_to_pack(
             builds={**index.builds, **(builds or {})},
             tasks=sorted(entries, key=lambda each: each.id),
         )
-        _write(fmt.index_file(folder), _encoded(updated, depth=2))
+        _write(fmt.index_file(folder), _encoded(updated))
 
 
 def _write_files(folder: Path, codebase: Codebase) -> None:
@@ -98,16 +98,16 @@ def _manifest(codebase: Codebase, by_content: bool) -> fmt.Manifest:
         files=list(codebase.healthy.files),
         files_sha256=codebase.healthy.digest,
         scripts=codebase.scripts,
-        editions=codebase.editions,
+        editions=codebase.test_subsets,
         blobs=[file.digest for file in codebase.healthy.files.values()] if by_content else [],
     )
 
 
 def _write_task(folder: Path, task: NewTask) -> fmt.Entry:
-    checks = _encoded(task.checks, depth=2)
+    checks = _encoded(task.checks)
     name = _hash(checks)[:_DIGITS_IN_A_NAME]
     _write(fmt.checks_file(folder, name), checks)
-    record = _encoded(task.record.model_copy(update={"checks": name}), depth=2)
+    record = _encoded(task.record.model_copy(update={"checks": name}))
     return fmt.Entry(**task.summary.model_dump(), sha256=_write(fmt.task_file(folder, task.summary.id), record))
 
 
@@ -123,13 +123,13 @@ def _hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _encoded(record: BaseModel, depth: int) -> bytes:
+def _encoded(record: BaseModel) -> bytes:
     fields = {name: each for name, each in record.model_dump(mode="json").items() if each or name not in _OPTIONAL}
-    return (_laid_out(fields, depth) + "\n").encode()
+    return (_laid_out(fields, depth=2) + "\n").encode()
 
 
 def _laid_out(value: Any, depth: int, indent: str = "") -> str:
-    """JSON with a line for each item down to `depth`, which keeps it both small and readable in a diff."""
+    """Writes JSON with a line for each item down to `depth`, which keeps it both small and readable in a diff."""
     if not depth or not value or not isinstance(value, dict | list):
         return json.dumps(value, separators=(",", ":"))
     pairs = value.items() if isinstance(value, dict) else ((None, item) for item in value)

@@ -1,1 +1,1 @@
-"""Scores a submission by running code."""
+"""Scores a submission by running code. Start at `grader.py`."""

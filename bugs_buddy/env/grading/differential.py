@@ -1,4 +1,4 @@
-"""Compares a fix with the reference wherever the two differ, on scripts that are made for that fix."""
+"""Differential testing: compares a fix with the reference on scripts that are generated for the code it changes."""
 
 from __future__ import annotations
 
@@ -16,13 +16,19 @@ from bugs_buddy.checks.guest.scripts import Script, Span
 from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.env.grading.example import as_script
 from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.function_diff import (
+    ChangedCode,
+    changed_code,
+    changed_sources,
+    constants_named_by,
+    file_statements,
+)
 from bugs_buddy.env.grading.guards import restored_guards
 from bugs_buddy.env.grading.guest.jobs import ExploreReference, FindDifferences
 from bugs_buddy.env.grading.guest.messages import FIX_IS_ACTIVE, REFERENCE_IS_ACTIVE, Code, DifferentialRequest, Seed
 from bugs_buddy.env.grading.interface import Interface
-from bugs_buddy.env.grading.outlines import Touched, changed_sources, constants_named_by, outline_of, touched_in
 from bugs_buddy.env.grading.reference import Checks, checks_of
-from bugs_buddy.env.grading.renames import Renamed
+from bugs_buddy.env.grading.renames import AliasedFix
 from bugs_buddy.env.grading.signatures import none_only_in_reference
 from bugs_buddy.languages.python.symbols import symbols_of
 from bugs_buddy.packs.task import Task
@@ -45,35 +51,35 @@ class Exploration:
 
     corpus: list[Seed]
     checks: Checks | None
-    """The part of the corpus that binds a fix."""
+    """The part of the corpus on which a fix must match the reference."""
     unreachable: frozenset[tuple[str, ...]]
-    """The stored checks that give a helper what no public call was seen to bring."""
+    """The stored checks that call a helper with arguments that no public call was seen to pass it."""
 
 
 class DifferentialSearch:
-    """Searches for one task. What it learns of the reference serves every fix that touches the same functions."""
+    """Tests one task's fixes. What it learns of the reference is reused for fixes that change the same functions."""
 
     def __init__(self, sandbox: Runner, task: Task, fault: Fault) -> None:
         self._sandbox, self._task, self._fault = sandbox, task, fault
         self._explorations: LRUCache[tuple[Span, ...], Exploration] = LRUCache(_MOST_EXPLORATIONS_KEPT)
         self._lock = asyncio.Lock()
 
-    def is_real(self, script: Script) -> bool:
-        """Whether a user could have written the script, or one of the project's tests does just that."""
+    def is_realistic(self, script: Script) -> bool:
+        """Whether a user could have written the script, or it was recorded from one of the project's tests."""
         return self._interface.is_public(script) or tuple(script) in self._recorded
 
-    async def explore(self, touched: Touched) -> Exploration:
-        """Varies scripts around these functions of the reference and the faulty ones. No fix's code runs."""
-        spans = await asyncio.to_thread(self._with_faulty, touched)
+    async def explore(self, changed: ChangedCode) -> Exploration:
+        """Generates scripts for these functions of the reference, and for the faulty ones. No fix's code runs."""
+        spans = await asyncio.to_thread(self._with_faulty, changed)
         async with self._lock:
             if tuple(spans) not in self._explorations:
-                self._explorations[tuple(spans)] = await self._explored(spans)
+                self._explorations[tuple(spans)] = await self._run_exploration(spans)
             return self._explorations[tuple(spans)]
 
-    async def differences(self, renamed: Renamed, seeds: list[Seed]) -> Checks | None:
-        """Scripts on which the fix seemed to differ when it ran beside the reference, if there are any."""
-        reference, fixed = self._task.reference, renamed.workspace
-        request = await asyncio.to_thread(self._comparing, renamed, seeds)
+    async def differences(self, aliased: AliasedFix, seeds: list[Seed]) -> Checks | None:
+        """Runs the fix beside the reference, and returns the scripts on which they seemed to differ, if any."""
+        reference, fixed = self._task.reference, aliased.workspace
+        request = await asyncio.to_thread(self._comparison_request, aliased, seeds)
         added = {path: File(b"") for path in fixed.changed_since(reference) if path not in reference.files}
         added |= {path: fixed.files[path] for path in added if not path.endswith(".py")}
         on_disk = reference.with_files(added)
@@ -92,7 +98,7 @@ class DifferentialSearch:
         scripts = [each for each in (run.value or [])[:_MOST_DIFFERENCES] if sum(map(len, each)) <= _LONGEST_SCRIPT]
         return await checks_of(self._sandbox, reference, scripts) if scripts else None
 
-    async def _explored(self, spans: list[Span]) -> Exploration:
+    async def _run_exploration(self, spans: list[Span]) -> Exploration:
         reference = self._task.reference
         seeds = await asyncio.to_thread(self._seeds, spans)
         request = await asyncio.to_thread(
@@ -108,21 +114,21 @@ class DifferentialSearch:
         checks = await checks_of(self._sandbox, reference, found.binding)
         return Exploration(found.corpus, checks, frozenset(tuple(seeds[at].steps) for at in found.unreachable))
 
-    def _with_faulty(self, touched: Touched) -> list[Span]:
-        return sorted({*touched.spans, *self._faulty.spans})
+    def _with_faulty(self, changed: ChangedCode) -> list[Span]:
+        return sorted({*changed.spans, *self._faulty.spans})
 
-    def _comparing(self, renamed: Renamed, seeds: list[Seed]) -> DifferentialRequest:
-        reference, fixed = self._task.reference, renamed.workspace
-        ours, theirs = touched_in(reference, fixed), touched_in(fixed, reference)
+    def _comparison_request(self, aliased: AliasedFix, seeds: list[Seed]) -> DifferentialRequest:
+        reference, fixed = self._task.reference, aliased.workspace
+        ours, theirs = changed_code(reference, fixed), changed_code(fixed, reference)
         sources = {path: fixed.text(path) for path in changed_sources(reference, fixed) if path in fixed.files}
         request = self._request(
             _code(reference, self._with_faulty(ours), ours),
             replace(_code(fixed, theirs.spans, theirs), sources=sources),
-            [seed for seed in seeds if renamed.can_run(seed.steps)],
+            [seed for seed in seeds if aliased.can_run(seed.steps)],
             COMPARING_WORK,
         )
         request, entry = replace(request, guards=restored_guards(self._fault, fixed)), self._fault.entry
-        if not entry or not renamed.can_run([entry.name]):
+        if not entry or not aliased.can_run([entry.name]):
             return request
         return replace(request, faulty=(entry.path, entry.name), may_change_contract=self.may_change_contract(fixed))
 
@@ -131,8 +137,8 @@ class DifferentialSearch:
         entry = self._fault.entry
         if not entry or is_public(f".{entry.name}"):
             return False
-        served, mended = (outline_of(each, entry.path).functions for each in (self._task.served, fixed))
-        return served.get(entry.name) != mended.get(entry.name)
+        served, in_fix = (file_statements(each, entry.path).functions for each in (self._task.served, fixed))
+        return served.get(entry.name) != in_fix.get(entry.name)
 
     def _request(self, reference: Code, fix: Code | None, seeds: list[Seed], work: int) -> DifferentialRequest:
         modules = sorted({self._task.reference.layout.module_name(path) for path, _, _ in reference.spans})
@@ -141,7 +147,7 @@ class DifferentialSearch:
         return DifferentialRequest(reference, fix, modules, seeds, examples, none_only_in_reference(self._fault), work)
 
     def _seeds(self, spans: list[Span]) -> list[Seed]:
-        """The example, the recorded tests and the stored checks. Tests that name a studied function come early."""
+        """Returns the example, the recorded tests and the stored checks. Tests that name these functions come first."""
         names = set()
         for path, first, _ in spans:
             definitions = symbols_of(self._task.reference.files[path]).definitions
@@ -162,8 +168,8 @@ class DifferentialSearch:
         return Seed(steps, self._interface.is_public(steps), is_example=True)
 
     @cached_property
-    def _faulty(self) -> Touched:
-        return touched_in(self._task.reference, self._task.served)
+    def _faulty(self) -> ChangedCode:
+        return changed_code(self._task.reference, self._task.served)
 
     @cached_property
     def _recorded(self) -> dict[tuple[str, ...], None]:
@@ -174,6 +180,6 @@ class DifferentialSearch:
         return Interface(self._task.reference, self._task.record.witness, self._task.recorded_scripts())
 
 
-def _code(version: Workspace, spans: list[Span], touched: Touched) -> Code:
-    lines = [(path, each.first) for path, each in touched.statements]
-    return Code(spans, lines, constants_named_by(version, [each for _, each in touched.statements]))
+def _code(version: Workspace, spans: list[Span], changed: ChangedCode) -> Code:
+    lines = [(path, each.first) for path, each in changed.statements]
+    return Code(spans, lines, constants_named_by(version, [each for _, each in changed.statements]))

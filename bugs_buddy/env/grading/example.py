@@ -1,4 +1,4 @@
-"""The reported example, which is the task's own witness: whether a fix cures it, and what happened if not."""
+"""Runs the report's example, which is the task's own witness, to see whether a fix makes it pass."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from bugs_buddy.sandbox import Runner
 
 
 async def run_example(sandbox: Runner, task: Task, fixed: Workspace) -> WitnessResult | str:
-    """The run of the task's own witness, if the fix cures it. Otherwise, what happened instead."""
+    """Returns the example's result if it passes with the fix. Otherwise, returns a sentence on what happened."""
     witness = task.record.witness
     run = await run_witness(sandbox, fixed, witness)
     if run.value is None:
@@ -41,7 +41,7 @@ def _what_happened(fix: WitnessResult, bug: WitnessResult | None) -> str:
 
 
 def accepting_subclasses(witness: str) -> str:
-    """Where the witness asserts the exact class of an exception that it caught, a subclass now passes too."""
+    """Rewrites a witness so that, where it asserts an exception's exact class, a subclass passes too."""
     tree, is_changed = parse_python(witness), False
     for check in (node for node in ast.walk(tree) if isinstance(node, ast.Assert)) if tree else ():
         for node in ast.walk(check.test):
@@ -68,7 +68,7 @@ def _loosen(comparison: ast.Compare, found: ast.expr, expected: ast.expr) -> boo
 
 
 def as_script(witness: str) -> Script:
-    """What a witness does to the library, written as a recorded test is: with variables, and no assertion."""
+    """Rewrites a witness in the form of a recorded test: numbered variables, and no assertions."""
     tree = parse_python(witness) or ast.Module([], [])
     statements = [inner for each in tree.body for inner in (each.body if isinstance(each, ast.Try) else [each])]
     assigned = [each.targets[0] for each in statements if isinstance(each, ast.Assign)]
@@ -88,7 +88,7 @@ def as_script(witness: str) -> Script:
 
 
 def _outermost_uses(node: ast.expr) -> list[ast.expr]:
-    """The calls and attributes in an expression, without the comparisons and built-in functions around them."""
+    """Returns an expression's calls and attributes, without the comparisons and built-in functions around them."""
     is_built_in = isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and hasattr(builtins, node.func.id)
     if isinstance(node, ast.Call | ast.Attribute | ast.BinOp) and not is_built_in:
         return [node]

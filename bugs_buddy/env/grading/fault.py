@@ -1,4 +1,4 @@
-"""Where a task's bug is: what the reference fix changes."""
+"""Locates a task's bug, as the difference between the served code and the reference."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ from bugs_buddy.packs.task import Task
 
 
 class Fault:
-    """The statements in which the served code differs from the reference. It judges an accused line by them."""
+    """The statements in which the served code differs from the reference. A blamed line is graded against them."""
 
     def __init__(
         self, served: Workspace, reference: Workspace, other_lines: Mapping[str, set[int]] | None = None
     ) -> None:
-        """`other_lines` are, by file, further lines that it is right to accuse."""
+        """`other_lines` gives, for each file, further lines that it is right to blame."""
         self.served, self.reference, self._other_lines = served, reference, other_lines or {}
         self.paths = reference.changed_since(served)
 
@@ -32,7 +32,7 @@ class Fault:
         return Difference(self.served, self.reference).changes
 
     @cached_property
-    def _lines_beside(self) -> dict[str, set[int]]:
+    def _equally_faulty(self) -> dict[str, set[int]]:
         """For each faulty file, the unchanged lines that it is as fair to blame as the changed ones."""
         found = {}
         for path in self.paths:
@@ -41,9 +41,9 @@ class Fault:
         return found
 
     def judge(self, path: str, line: int) -> LocationVerdict:
-        """Says how close an accused line is to a fault."""
+        """Says how close a blamed line is to a fault."""
         here = [change for change in self.changes if change.path == path]
-        if any(line in change.lines for change in here) or (here and line in self._lines_beside[path]):
+        if any(line in change.lines for change in here) or (here and line in self._equally_faulty[path]):
             return "line"
         if any(change.scope.first <= line <= change.scope.last for change in here):
             return "function"
@@ -68,7 +68,7 @@ class Fault:
 
 
 class StatedFault(Fault):
-    """Where an unproved task's bug is. Such a task has no reference, only the places that a real fix changed."""
+    """The location of an unproved task's bug. Such a task has no reference, only the places that a real fix changed."""
 
     def __init__(self, served: Workspace, places: Sequence[Place]) -> None:
         self.served, self.reference, self._other_lines = served, served, {}

@@ -1,4 +1,4 @@
-"""Judges a fix: first on what the agent could see, then on held-back tests and hidden checks."""
+"""Grades a fix: first on what the agent could see, then on held-back tests and hidden checks."""
 
 from __future__ import annotations
 
@@ -13,16 +13,16 @@ from bugs_buddy.checks.guest.scripts import Script
 from bugs_buddy.core.errors import SandboxError, counted, shortened
 from bugs_buddy.core.models import FixVerdict
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.env.grading.bound import excess_of
 from bugs_buddy.env.grading.differential import DifferentialSearch, ProcessEndedError
 from bugs_buddy.env.grading.example import run_example
 from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.function_diff import changed_code, changed_sources
 from bugs_buddy.env.grading.guards import restored_guards
 from bugs_buddy.env.grading.guest.messages import Seed
-from bugs_buddy.env.grading.held_back import reworded
-from bugs_buddy.env.grading.outlines import changed_sources, touched_in
 from bugs_buddy.env.grading.reference import Baseline, Checks, Reference, unrunnable
-from bugs_buddy.env.grading.renames import Renamed, following_renames
+from bugs_buddy.env.grading.renames import AliasedFix, with_aliases
+from bugs_buddy.env.grading.rewording import reworded
+from bugs_buddy.env.grading.size_limit import size_limit_problem
 from bugs_buddy.env.grading.witness import passed, run_witness
 from bugs_buddy.languages.python.guest.suite_result import SuiteResult
 from bugs_buddy.languages.python.statements import compile_error
@@ -34,20 +34,20 @@ from bugs_buddy.sandbox.cache import ResultCache
 _PASSES_THE_REST = "The fix passes the visible tests and the reported example, but"
 
 
-class Judgement(NamedTuple):
+class FixResult(NamedTuple):
     verdict: FixVerdict
     reason: str
 
 
-_CORRECT = Judgement("correct", "The fix passes the project's tests and the hidden checks.")
+_CORRECT = FixResult("correct", "The fix passes the project's tests and the hidden checks.")
 
 
 class _Rejected(Exception):
     def __init__(self, verdict: FixVerdict, reason: str) -> None:
-        self.judgement = Judgement(verdict, reason)
+        self.result = FixResult(verdict, reason)
 
 
-class _Departure(NamedTuple):
+class _Mismatch(NamedTuple):
     """A script on which a fix does something other than the reference."""
 
     script: Script
@@ -56,22 +56,22 @@ class _Departure(NamedTuple):
 
     @property
     def outcome(self) -> list[object]:
-        """The fix's, in the first step that differs. It is empty if only the state or the output does."""
+        """What the fix did in the first step that differs. It is empty if only the state or the output differs."""
         for ours, theirs in zip(self.expected.steps, self.actual.steps, strict=False):
             if not matches(ours, theirs):
                 return theirs if isinstance(theirs, list) else []
         return []
 
     def rejection(self) -> _Rejected:
-        """It names a crash by its class, and tells nothing of the script."""
+        """Words the rejection. It may name an exception's class, but reveals nothing of the hidden script."""
         match self.outcome:
             case ["crashed", str(name), *_] if name.isascii() and name.isidentifier():
                 return _Rejected("overfit", f"{_PASSES_THE_REST} raises {shortened(name)} on a hidden check.")
         return _Rejected("overfit", f"{_PASSES_THE_REST} differs from the correct code on a hidden check.")
 
 
-class FixJudge:
-    """Judges the fixes for one task."""
+class FixGrader:
+    """Grades the fixes for one task. Each `_require_` method raises `_Rejected` if the fix fails that stage."""
 
     def __init__(
         self, sandbox: Runner, task: Task, fault: Fault, cache: ResultCache, baseline: Baseline | None
@@ -80,26 +80,26 @@ class FixJudge:
         self._reference = Reference(sandbox, task, baseline)
         self._search = DifferentialSearch(sandbox, task, fault)
 
-    async def judge(self, fixed: Workspace) -> Judgement:
-        """`fixed` holds only the changes that count."""
+    async def grade(self, fixed: Workspace) -> FixResult:
+        """Returns the verdict on `fixed`, which must already have been through `counted_fix`."""
         if not fixed.changed_since(self._task.served):
-            return Judgement("absent", "No fix was given.")
-        return await self._cache.get(("fix", self._task.digest, fixed.digest), lambda: self._try(fixed))
+            return FixResult("absent", "No fix was given.")
+        return await self._cache.get(("fix", self._task.digest, fixed.digest), lambda: self._grade(fixed))
 
-    async def _try(self, fixed: Workspace) -> Judgement:
+    async def _grade(self, fixed: Workspace) -> FixResult:
         try:
-            example = await self._require_cure(fixed)
+            example = await self._require_example(fixed)
             # The reference was judged when the task was made, which is as good as a cached result.
             if self._cache.is_on and fixed.digest == self._task.reference.digest:
                 return _CORRECT
-            renamed = await self._require_bound(fixed, example)
-            await self._require_tests(fixed, renamed)
-            await self._require_behaviour(fixed, renamed)
+            aliased = await self._require_size_limit(fixed, example)
+            await self._require_tests(fixed, aliased)
+            await self._require_behaviour(fixed, aliased)
         except _Rejected as rejection:
-            return rejection.judgement
+            return rejection.result
         return _CORRECT
 
-    async def _require_cure(self, fixed: Workspace) -> WitnessResult:
+    async def _require_example(self, fixed: Workspace) -> WitnessResult:
         task = self._task
         for path in changed_sources(task.served, fixed):
             if path in fixed.files and (error := await asyncio.to_thread(compile_error, fixed, path)):
@@ -118,17 +118,17 @@ class FixJudge:
             raise unrunnable(self._task)
         return run.value
 
-    async def _require_bound(self, fixed: Workspace, example: WitnessResult) -> Renamed:
+    async def _require_size_limit(self, fixed: Workspace, example: WitnessResult) -> AliasedFix:
         try:
-            excess = await asyncio.to_thread(excess_of, self._fault, fixed)
+            problem = await asyncio.to_thread(size_limit_problem, self._fault, fixed)
             if example.ran_text and not (await self._example_on_reference()).ran_text:
-                excess = "The fix runs text as code, with `exec` or its like. Change the faulty code itself."
-            if not excess:
-                return await asyncio.to_thread(following_renames, self._fault, fixed)
+                problem = "The fix runs text as code, with `exec` or its like. Change the faulty code itself."
+            if not problem:
+                return await asyncio.to_thread(with_aliases, self._fault, fixed)
         except RecursionError:
-            excess = "The fix is nested too deeply to be read."
+            problem = "The fix is nested too deeply to be read."
         await self._require_visible_tests(fixed)
-        raise _Rejected("overfit", excess)
+        raise _Rejected("overfit", problem)
 
     async def _require_visible_tests(self, fixed: Workspace) -> None:
         suite, expected = await asyncio.gather(run_suite(self._sandbox, fixed), self._reference.visible_tests())
@@ -139,17 +139,17 @@ class FixJudge:
                 "failing", f"With the fix, {len(broken)} of the visible tests do not pass, such as {broken[0]}."
             )
 
-    async def _require_tests(self, fixed: Workspace, renamed: Renamed) -> None:
+    async def _require_tests(self, fixed: Workspace, aliased: AliasedFix) -> None:
         task = self._task
         tests = await asyncio.to_thread(lambda: task.all_tests)
-        # An edition is the project's tests with some cut out, so one run of them all usually answers for both.
-        is_covered = task.record.edition is not None and not renamed.workspace.changed_since(fixed)
+        # The visible tests are a subset of the project's, so one run of them all usually answers for both.
+        is_covered = task.record.edition is not None and not aliased.workspace.changed_since(fixed)
         if not is_covered or not tests:
             await self._require_visible_tests(fixed)
         if not tests:
             return
         suite, expected = await asyncio.gather(
-            run_suite(self._sandbox, renamed.workspace.with_files(tests)), self._reference.all_tests()
+            run_suite(self._sandbox, aliased.workspace.with_files(tests)), self._reference.all_tests()
         )
         if suite.value and not self._broken(suite.value, expected, fixed):
             return
@@ -157,65 +157,65 @@ class FixJudge:
             await self._require_visible_tests(fixed)
         if suite.value is None:
             raise _Rejected("overfit", f"{_PASSES_THE_REST} the held-back tests {suite.complaint}.")
-        other_words = await asyncio.to_thread(reworded, task.reference, fixed, renamed.gone)
-        if fair := (await run_suite(self._sandbox, other_words.with_files(tests))).value:
+        with_other_wording = await asyncio.to_thread(reworded, task.reference, fixed, aliased.optional_names)
+        if fair := (await run_suite(self._sandbox, with_other_wording.with_files(tests))).value:
             expected = expected.difference(fair.not_passing(expected))
         if broken := self._broken(suite.value, expected, fixed):
             raise _Rejected("overfit", f"{_PASSES_THE_REST} fails {counted(len(broken), 'held-back test')}.")
 
     def _broken(self, suite: SuiteResult, expected: set[str], fixed: Workspace) -> list[str]:
-        """The expected tests that do not pass. A doctest that the fix dropped or moved with its code is not one."""
+        """Returns the expected tests that do not pass, apart from doctests that the fix dropped or moved."""
         changed = changed_sources(self._task.reference, fixed)
-        gone = {test for test in expected - suite.outcomes.keys() if test.partition("::")[0] in changed}
-        return suite.not_passing(expected - gone)
+        dropped = {test for test in expected - suite.outcomes.keys() if test.partition("::")[0] in changed}
+        return suite.not_passing(expected - dropped)
 
-    async def _require_behaviour(self, fixed: Workspace, renamed: Renamed) -> None:
-        stored = await self._departures(await self._reference.stored_checks(), renamed)
+    async def _require_behaviour(self, fixed: Workspace, aliased: AliasedFix) -> None:
+        stored = await self._mismatches(await self._reference.stored_checks(), aliased)
         if stored is None:
             raise SandboxError("The correct code did not finish. The server may be overloaded: try the step again.")
-        await self._refuse_real(stored)
-        touched = await asyncio.to_thread(touched_in, self._task.reference, fixed)
-        if not touched.spans and not stored:
+        await self._reject_realistic(stored)
+        changed = await asyncio.to_thread(changed_code, self._task.reference, fixed)
+        if not changed.spans and not stored:
             return
 
-        exploration = await self._search.explore(touched)
-        blind = await self._departures(exploration.checks, renamed) or []
-        await self._refuse_real(blind)
-        # What is left are calls to helpers. The search weighs a refusal there, and a private function's new contract.
-        is_open = await asyncio.to_thread(self._search.may_change_contract, fixed)
-        for each in stored + blind:
-            if not is_open and tuple(each.script) not in exploration.unreachable and each.outcome[:1] != ["raised"]:
-                raise each.rejection()
+        exploration = await self._search.explore(changed)
+        generated = await self._mismatches(exploration.checks, aliased) or []
+        await self._reject_realistic(generated)
+        # Only calls to helpers are left. The search decides on those that raise, or whose contract may have changed.
+        if not await asyncio.to_thread(self._search.may_change_contract, fixed):
+            for each in stored + generated:
+                if tuple(each.script) not in exploration.unreachable and each.outcome[:1] != ["raised"]:
+                    raise each.rejection()
 
-        seeds = [*exploration.corpus, *(Seed(each.script, is_public=False) for each in stored + blind)]
+        seeds = [*exploration.corpus, *(Seed(each.script, is_public=False) for each in stored + generated)]
         try:
-            differences = await self._search.differences(renamed, seeds)
+            differences = await self._search.differences(aliased, seeds)
         except ProcessEndedError:
             raise _Rejected("overfit", "On hidden checks, the fix ended the process early.") from None
-        if found := await self._departures(differences, renamed):
+        if found := await self._mismatches(differences, aliased):
             raise found[0].rejection()
 
-    async def _refuse_real(self, departures: list[_Departure]) -> None:
+    async def _reject_realistic(self, mismatches: list[_Mismatch]) -> None:
         """Rejects a fix that differs on a script that a user could have written."""
-        for each in departures:
-            if await asyncio.to_thread(self._search.is_real, each.script):
+        for each in mismatches:
+            if await asyncio.to_thread(self._search.is_realistic, each.script):
                 raise each.rejection()
 
-    async def _departures(self, checks: Checks | None, renamed: Renamed) -> list[_Departure] | None:
-        """Runs the checks on the fix. None if the reference cannot be relied on for them."""
+    async def _mismatches(self, checks: Checks | None, aliased: AliasedFix) -> list[_Mismatch] | None:
+        """Runs the checks on the fix, and returns those that differ. None means that the reference cannot run them."""
         if not checks:
             return None
-        run = await replay(self._sandbox, renamed.workspace, checks.scripts)
+        run = await replay(self._sandbox, aliased.workspace, checks.scripts)
         if run.value is None or len(run.value) != len(checks.scripts):
             verdict: FixVerdict = "overfit" if run.ending in ("exited", "finished") else "failing"
             raise _Rejected(verdict, f"On hidden checks, the fix {run.complaint}.")
         actual = run.value
-        if guards := await asyncio.to_thread(restored_guards, self._fault, renamed.workspace):
+        if guards := await asyncio.to_thread(restored_guards, self._fault, aliased.workspace):
             actual = [
                 replace(theirs, steps=with_either_refusal(ours.steps, theirs.steps, guards))
                 for ours, theirs in zip(checks.expected, actual, strict=True)
             ]
-        if (departed := await checks.departures(actual)) is None:
+        if (positions := await checks.mismatches(actual)) is None:
             return None
-        found = (_Departure(checks.scripts[at], checks.expected[at], actual[at]) for at in departed)
-        return [each for each in found if renamed.can_run(each.script)]
+        found = (_Mismatch(checks.scripts[at], checks.expected[at], actual[at]) for at in positions)
+        return [each for each in found if aliased.can_run(each.script)]

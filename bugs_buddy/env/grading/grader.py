@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from bugs_buddy.core.edits import edits_between
 from bugs_buddy.core.models import Grade, LocationVerdict, WitnessVerdict
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.env.grading.counting import counted_fix, ignored_changes
+from bugs_buddy.env.grading.counted_changes import counted_fix, ignored_changes
 from bugs_buddy.env.grading.fault import Fault, fault_of
-from bugs_buddy.env.grading.fix import FixJudge
+from bugs_buddy.env.grading.fix import FixGrader
 from bugs_buddy.env.grading.reference import Baseline
 from bugs_buddy.env.grading.twins import Builds, builds_of
 from bugs_buddy.env.grading.witness import witness_flaw
@@ -76,14 +76,14 @@ class Grader:
         self.task = task
         self.fault = fault_of(task)
         self._sandbox, self._cache = sandbox, cache or ResultCache()
-        self._fixes = FixJudge(sandbox, task, self.fault, self._cache, baseline)
+        self._fixes = FixGrader(sandbox, task, self.fault, self._cache, baseline)
         self._builds: Builds | None = None
 
     async def grade(self, place: Accusation | None, witness: str | None, edited: Workspace) -> Grade:
         """Grades one submission.
 
         Args:
-            place: The line that is accused, if any.
+            place: The line that is blamed, if any.
             witness: A script that should fail on the buggy code and pass on the reference.
             edited: The codebase as the agent left it. What differs from the served files is the fix.
 
@@ -99,14 +99,14 @@ class Grader:
             reasons = [location_reason, _ONLY_LOCATION]
             return Grade(location=location, witness="absent", fix="absent", reasons=reasons, location_only=True)
         fixed = await asyncio.to_thread(counted_fix, self.task.served, edited)
-        (fix, fix_reason), (proof, witness_reason) = await asyncio.gather(
-            self._fixes.judge(fixed), self._judge(witness)
+        (fix, fix_reason), (witness_verdict, witness_reason) = await asyncio.gather(
+            self._fixes.grade(fixed), self._grade_witness(witness)
         )
         if fix == "correct" and location != "line":
             location, location_reason = "line", "A correct fix shows the root cause, so it earns the location."
         reasons = [location_reason, witness_reason, fix_reason, *ignored_changes(edited, fixed)]
-        grade = Grade(location=location, witness=proof, fix=fix, reasons=reasons)
-        if proof == "proved" and not _witness_counts(grade):
+        grade = Grade(location=location, witness=witness_verdict, fix=fix, reasons=reasons)
+        if witness_verdict == "proved" and not _witness_counts(grade):
             grade.reasons.append("A witness counts only with the faulty function named, or with a correct fix.")
         return grade
 
@@ -114,20 +114,20 @@ class Grader:
         self._builds = self._builds or await asyncio.to_thread(builds_of, self.fault)
         return self._builds
 
-    async def _judge(self, witness: str | None) -> tuple[WitnessVerdict, str]:
+    async def _grade_witness(self, witness: str | None) -> tuple[WitnessVerdict, str]:
         if not witness or witness.isspace():
             return "absent", "No witness was given."
 
-        async def find_flaw() -> str | None:
+        async def find_problem() -> str | None:
             return await witness_flaw(self._sandbox, await self.builds(), textwrap.dedent(witness))
 
-        if flaw := await self._cache.get(("witness", self.task.digest, witness), find_flaw):
-            return "invalid", flaw
+        if problem := await self._cache.get(("witness", self.task.digest, witness), find_problem):
+            return "invalid", problem
         return "proved", "The witness fails on the buggy code and passes on the correct code."
 
 
 def answer_to(task: Task, fault: Fault | None = None) -> dict[str, Any]:
-    """The arguments of a submission that scores 1."""
+    """Returns the arguments of a submission that scores 1."""
     change = (fault or fault_of(task)).changes[0]
     place = {
         "filename": change.path,

@@ -1,4 +1,4 @@
-"""Where a bug took a guard away, nothing tells an agent where among the other checks it stood."""
+"""Lets a fix restore a deleted `raise` anywhere among a function's other checks, since its place cannot be known."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ import re
 
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.fault import Fault
-from bugs_buddy.env.grading.outlines import touched_in
+from bugs_buddy.env.grading.function_diff import changed_code
 
 _RAISE = re.compile(r"raise (?:\w+\.)*(\w+)")
 
 
 def restored_guards(fault: Fault, fixed: Workspace) -> list[str]:
-    """The exceptions that this fix may raise on a call that the reference refuses for another reason.
+    """Returns the exceptions that this fix may raise on a call that the reference refuses for another reason.
 
     There are none if the fix could be turning one of the library's other errors into such an exception.
     """
@@ -20,10 +20,10 @@ def restored_guards(fault: Fault, fixed: Workspace) -> list[str]:
     if not (names := sorted({found[1] for text in added if (found := _RAISE.match(text))})):
         return []
     faulty = {function.name for function in fault.functions}
-    gone = [each for _, each in touched_in(fault.served, fixed).statements]
-    new = [each for _, each in touched_in(fixed, fault.served).statements]
+    removed = [each for _, each in changed_code(fault.served, fixed).statements]
+    new = [each for _, each in changed_code(fixed, fault.served).statements]
     kept = {each.text for each in new}
-    drops_a_raise = any(each.text.startswith("raise") and each.text not in kept for each in gone)
+    drops_a_raise = any(each.text.startswith("raise") and each.text not in kept for each in removed)
     converts = any(each.text.startswith("except") for each in new)
     raises_elsewhere = any(each.text.startswith("raise") and each.scope.name not in faulty for each in new)
     return [] if drops_a_raise or converts or raises_elsewhere else names

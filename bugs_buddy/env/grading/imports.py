@@ -1,4 +1,4 @@
-"""What one module refers to: the modules that it imports, and its texts, which may name files."""
+"""Lists what a module refers to: the modules that it imports, and its strings, which may name files."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from bugs_buddy.languages.python.statements import parse_python
 
 
 def modules_imported_by(workspace: Workspace, path: str) -> set[str]:
-    """Their full dotted names, with the packages around them. A name taken from a module may be a module too."""
+    """Returns dotted names, parent packages included. `from a import b` gives `a.b`, which may be a module."""
     package = workspace.layout.module_name(path).split(".")
     if not path.endswith("__init__.py"):
         package.pop()
@@ -25,8 +25,8 @@ def modules_imported_by(workspace: Workspace, path: str) -> set[str]:
     return {".".join(parts[:end]) for parts in names for end in range(1, len(parts) + 1)}
 
 
-def texts_in(workspace: Workspace, path: str) -> set[str]:
-    """Its string literals, apart from docstrings."""
+def strings_in(workspace: Workspace, path: str) -> set[str]:
+    """Returns a module's string literals, apart from docstrings."""
     nodes = list(_nodes(workspace, path))
     docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
     constants = (node.value for node in nodes if isinstance(node, ast.Constant) and node not in docstrings)

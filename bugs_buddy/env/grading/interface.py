@@ -20,9 +20,9 @@ _DOCUMENTED = re.compile(r"\bimport +([\w, ]+)|\b(\w+)\(|^\.\. auto\w+:: +([\w.]
 
 
 class Interface:
-    """A helper is a function or class that the library calls itself, and that it neither exports nor documents.
+    """A library's public names: all but its helpers, which it calls itself and neither exports nor documents.
 
-    What the report calls is public. So is what the tests call, in a library that exports nothing.
+    Whatever the report calls is public. So is whatever the tests call, in a library that exports nothing.
     """
 
     def __init__(self, served: Workspace, witness: str, recorded: Iterable[Script]) -> None:
@@ -48,7 +48,7 @@ def _names_used(steps: Iterable[str]) -> set[str]:
 
 @per_origin
 def _helpers(workspace: Workspace) -> tuple[set[str], bool]:
-    """The helpers' names, and whether the library exports anything."""
+    """Returns the helpers' names, and whether the library exports anything."""
     layout = workspace.layout
     library = {path: file.text or "" for path, file in workspace.files.items() if layout.is_library(path)}
     packages = [text for path, text in library.items() if posixpath.basename(path) == "__init__.py"]

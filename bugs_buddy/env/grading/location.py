@@ -13,14 +13,14 @@ _LONGEST_SWAPPED = 12  # In statements. Of a longer block, only the header count
 
 
 def equally_faulty_lines(served: Workspace, path: str, changes: Sequence[Change]) -> Iterator[int]:
-    """The other end of a move or a swap, and the `if`, loop or `try` that lacks a clause."""
+    """Yields the other end of a move or a swap, and the header of an `if`, loop or `try` that lacks a clause."""
     added = [(change, change.new) for change in changes if change.new]
     removed = [(change, change.old) for change in changes if change.old]
     moves = [
-        (come.position, gone.position)
-        for come, new in added
-        for gone, old in removed
-        if old.text == new.text and old.scope.name == new.scope.name and come is not gone
+        (addition.position, removal.position)
+        for addition, new in added
+        for removal, old in removed
+        if old.text == new.text and old.scope.name == new.scope.name and addition is not removal
     ]
     clauses = [
         (change, new) for change, new in added if new.text.startswith(_LATER_CLAUSES) and not _had_clause(change)
@@ -42,7 +42,7 @@ def _had_clause(change: Change) -> bool:
 
 
 def _earlier_clauses(above: Sequence[Statement], clause: Statement) -> Iterator[Statement]:
-    """The headers of the compound statement that the clause belongs to."""
+    """Yields the headers of the compound statement that the clause belongs to."""
     for statement in reversed(above):
         if statement.depth > clause.depth:
             continue
@@ -55,7 +55,7 @@ def _earlier_clauses(above: Sequence[Statement], clause: Statement) -> Iterator[
 
 
 def _ends(passed: list[Statement]) -> list[Statement]:
-    """Moving a statement past others is the same as moving those past it. So the first and last of them count."""
+    """Returns the first and last statements that a moved one passed. Moving those instead would be the same fix."""
     if not passed:
         return []
     depth = min(each.depth for each in passed)

@@ -1,4 +1,4 @@
-"""What a task's reference does. Each part is found by running it when a fix first needs it, and is then kept."""
+"""Runs a task's reference to learn what a fix must do. Each part is run when first needed, and then kept."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Baseline:
-    """What is already known of a reference, as it is for a variant from its original."""
+    """What is already known of a reference. A variant has this from its original."""
 
     passing_tests: set[str]
-    """Of the visible ones."""
+    """The visible tests that it passes."""
     behaviour: list[Behaviour]
-    """On the stored checks."""
+    """What it does on the stored checks."""
 
 
 class Checks:
@@ -35,23 +35,26 @@ class Checks:
     def __init__(self, sandbox: Runner, reference: Workspace, scripts: list[Script], expected: list[Behaviour]) -> None:
         self.scripts, self.expected = scripts, expected
         self._sandbox, self._reference = sandbox, reference
-        self._is_steady, self._lock = False, asyncio.Lock()
+        self._ignores_addresses, self._lock = False, asyncio.Lock()
 
-    async def departures(self, actual: list[Behaviour]) -> list[int] | None:
-        """The scripts on which a fix did something else. None if the reference itself proves unable to run them."""
+    async def mismatches(self, actual: list[Behaviour]) -> list[int] | None:
+        """Returns the positions of the scripts on which `actual` differs, or None if the reference cannot run them.
+
+        The first time that any differ, whatever depends on memory addresses is dropped from what is expected.
+        """
         if not await asyncio.to_thread(disagreements, self.expected, actual):
             return []
         async with self._lock:  # Only the reference is run again: more tries for a fix would pay it to guess.
-            if not self._is_steady:
-                steady = await without_addresses(self._sandbox, self._reference, self.scripts, self.expected)
-                if steady is None:
+            if not self._ignores_addresses:
+                stable = await without_addresses(self._sandbox, self._reference, self.scripts, self.expected)
+                if stable is None:
                     return None
-                self.expected, self._is_steady = steady, True
+                self.expected, self._ignores_addresses = stable, True
         return await asyncio.to_thread(disagreements, self.expected, actual)
 
 
 async def checks_of(sandbox: Runner, reference: Workspace, scripts: list[Script]) -> Checks | None:
-    """None if the reference does not get through the scripts."""
+    """Runs the scripts on the reference. Returns None if it does not get through them."""
     expected = await expected_behaviour(sandbox, reference, scripts)
     return None if expected is None else Checks(sandbox, reference, scripts, expected)
 
@@ -63,13 +66,13 @@ class Reference:
         self._locks: dict[str, asyncio.Lock] = {}
 
     async def visible_tests(self) -> set[str]:
-        """The served tests that it passes."""
+        """Returns the served tests that the reference passes."""
         if self._baseline:
             return self._baseline.passing_tests
         return await self._once("visible", lambda: self._passing(self._task.reference))
 
     async def all_tests(self) -> set[str]:
-        """The project's own tests that it passes, those that were held back included."""
+        """Returns all of the project's tests that the reference passes, held-back ones included."""
         task = self._task
         if not await asyncio.to_thread(lambda: task.all_tests):
             return await self.visible_tests()

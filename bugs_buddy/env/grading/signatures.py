@@ -7,7 +7,7 @@ import re
 
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.fault import Fault
-from bugs_buddy.env.grading.outlines import outline_of
+from bugs_buddy.env.grading.function_diff import file_statements
 from bugs_buddy.languages.python.statements import FUNCTIONS, parse_python
 from bugs_buddy.languages.symbols import Symbol
 
@@ -15,19 +15,19 @@ _NONE = re.compile(r"\b(None|Optional)\b")
 
 
 def parameters_of(workspace: Workspace, function: Symbol) -> ast.arguments | None:
-    """None if the file has no such function. Of several with one name, as overloads have, the last is read."""
-    body = outline_of(workspace, function.path).functions.get(function.name, [])
+    """Returns None if the file has no such function. Of overloads with one name, the last is read."""
+    body = file_statements(workspace, function.path).functions.get(function.name, [])
     headers = [each for each in body if each.depth == body[0].depth and ".setter" not in each.text]
     tree = parse_python(f"{headers[-1].text} pass") if headers else None
     return tree.body[0].args if tree and isinstance(tree.body[0], FUNCTIONS) else None
 
 
 def none_only_in_reference(fault: Fault) -> list[str]:
-    """The parameters that take None in the reference's signature, and not in the one that an agent sees."""
+    """Returns the parameters that accept None in the reference's signature, but not in the served one."""
     names = set()
     for function in fault.functions:
-        mended, served = (_taking_none(parameters_of(each, function)) for each in (fault.reference, fault.served))
-        names |= mended - served
+        correct, served = (_taking_none(parameters_of(each, function)) for each in (fault.reference, fault.served))
+        names |= correct - served
     return sorted(names)
 
 

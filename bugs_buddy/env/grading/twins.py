@@ -1,7 +1,7 @@
-"""The four builds that a witness is run on: the buggy code, the reference, and a twin of each.
+"""Compiles the four builds that a witness is run on: the buggy code, the reference, and a merged build of each.
 
-A twin holds both versions of each changed statement, under a condition that always goes the same way. So it behaves
-like one version, while every name, constant and instruction of the other is there too.
+A merged build holds both versions of each changed statement, under a condition that always goes the same way. It
+behaves like one version but has every name and constant of both, so a witness gains nothing by inspecting the code.
 """
 
 from __future__ import annotations
@@ -25,18 +25,18 @@ from bugs_buddy.languages.python.statements import FUNCTIONS, after_preamble, co
 Build = dict[str, str]
 _BLOCKS = ("body", "orelse", "finalbody")
 # A traceback's line numbers would tell the builds apart.
-_NOWHERE = {"lineno": 1, "end_lineno": 1, "col_offset": 0, "end_col_offset": 0}
+_NO_POSITION = {"lineno": 1, "end_lineno": 1, "col_offset": 0, "end_col_offset": 0}
 _TEXT = "text"  # Kept on a definition, since it is much quicker to compare than its tree.
 
 
 @dataclass(frozen=True)
 class Builds:
     workspace: Workspace
-    """The same for all four. The files that differ are blank in it."""
+    """The files that all four share. Those that differ are blank in it."""
     buggy: Build
     reference: Build
-    buggy_twin: Build
-    reference_twin: Build
+    merged_as_buggy: Build
+    merged_as_reference: Build
 
 
 def builds_of(fault: Fault) -> Builds:
@@ -47,31 +47,31 @@ def builds_of(fault: Fault) -> Builds:
             watched = frozenset(_watched(change) for change in changes if change.path == path)
             buggy, builds.buggy[path] = _version(fault.served.text(path), path, watched)
             reference, builds.reference[path] = _version(fault.reference.text(path), path, watched)
-            for build, twin, switch in (
-                (builds.buggy, builds.buggy_twin, "'a' < 'b'"),
-                (builds.reference, builds.reference_twin, "'a' > 'b'"),
+            for build, merged, switch in (
+                (builds.buggy, builds.merged_as_buggy, "'a' < 'b'"),
+                (builds.reference, builds.merged_as_reference, "'a' > 'b'"),
             ):
                 try:
-                    twin[path] = _compiled(ast.Module(_merged(buggy.body, reference.body, switch), []), path)
+                    merged[path] = _compiled(ast.Module(_merged(buggy.body, reference.body, switch), []), path)
                 except SyntaxError:  # As when both versions declare a name global, and the first has used it.
-                    twin[path] = build[path]
+                    merged[path] = build[path]
     return builds
 
 
 @functools.lru_cache(2)  # One function's tasks share a reference, and are built one after another.
 def _version(text: str, path: str, watched: frozenset[str]) -> tuple[ast.Module, str]:
-    tree = _hooked(text, watched)
+    tree = _instrumented(text, watched)
     return tree, _compiled(tree, path)
 
 
 def _watched(change: Change) -> str:
-    """A function's header runs when it is defined, and a bug there may keep any call from getting in."""
+    """Returns the function whose entry counts as reaching a change. For a change in a header, it is the module, ""."""
     in_header = change.old is not None and change.old.first == change.scope.first
     return change.scope.name if change.scope.is_function and not in_header else ""
 
 
-def _hooked(text: str, watched: Collection[str]) -> ast.Module:
-    """Report on entering a watched function (or the module, for ""), and on each turn of a `while` loop."""
+def _instrumented(text: str, watched: Collection[str]) -> ast.Module:
+    """Parses a file, and adds a hook on entering each watched function (or module) and in each `while` loop."""
 
     def call(hook: str) -> ast.stmt:
         return ast.parse(f"{hook}()").body[0]
@@ -89,7 +89,7 @@ def _hooked(text: str, watched: Collection[str]) -> ast.Module:
             node.body.insert(0, call(LOOP_HOOK))
         pending += [(child, name, in_function) for child in ast.iter_child_nodes(node)]
         if node._attributes:
-            vars(node).update(_NOWHERE)
+            vars(node).update(_NO_POSITION)
     return tree
 
 
@@ -100,21 +100,20 @@ def _merged(buggy: list[Any], reference: list[Any], switch: str) -> list[ast.stm
         ours, theirs = buggy[start:end], reference[other_start:other_end]
         if tag == "equal":
             merged += ours
-        elif len(ours) == len(theirs) and all(map(_same_frame, ours, theirs)):
+        elif len(ours) == len(theirs) and all(map(_differ_only_in_blocks, ours, theirs)):
             for one, other in zip(ours, theirs, strict=True):
                 merged.append(copy.copy(one))
                 for block in (block for block in _BLOCKS if hasattr(one, block)):
                     setattr(merged[-1], block, _merged(getattr(one, block), getattr(other, block), switch))
         else:
-            (choice,) = _hooked(f"if {switch}: pass", ()).body
+            (choice,) = _instrumented(f"if {switch}: pass", ()).body
             assert isinstance(choice, ast.If)
             choice.body, choice.orelse = ours or choice.body, theirs
             merged.append(choice)
     return merged
 
 
-def _same_frame(one: ast.stmt, other: ast.stmt) -> bool:
-    """Whether two statements differ only inside their blocks."""
+def _differ_only_in_blocks(one: ast.stmt, other: ast.stmt) -> bool:
     clauses = [[ast.dump(each) for each in getattr(node, "handlers", ())] for node in (one, other)]
     has_blocks = hasattr(one, "body") and type(one) is type(other)
     same_header = has_blocks and ast.dump(without_blocks(one)) == ast.dump(without_blocks(other))

@@ -1,4 +1,4 @@
-"""Judges a witness: does it fail on the buggy code and pass on the reference, because of behaviour?"""
+"""Grades a witness: it must fail on the buggy code and pass on the reference, because of how they behave."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _LONGEST_MESSAGE = 200
 
 
 def summary_of(result: WitnessResult) -> str:
-    """Names the exception, with its message if that is about a name. Any other could hold a hidden script's values."""
+    """Names the exception. Its message is added only if it is about a name, since others could hold hidden values."""
     if result.raised in _ABOUT_NAMES:
         return shortened(result.caught or result.error or "", _LONGEST_MESSAGE).rstrip(".")
     return result.raised
@@ -38,10 +38,10 @@ def passed(run: Run[WitnessResult]) -> bool:
     return run.value is not None and run.value.error is None
 
 
-async def witness_flaw(sandbox: Runner, builds: Builds, code: str, is_steady: bool = False) -> str | None:
-    """Why the witness proves nothing, or None if it is proved. It never quotes what the reference did.
+async def witness_flaw(sandbox: Runner, builds: Builds, code: str, is_deterministic: bool = False) -> str | None:
+    """Says why the witness proves nothing, or returns None if it is valid. It never quotes what the reference did.
 
-    One that `is_steady` is already known to owe nothing to chance.
+    With `is_deterministic`, the runs that would catch a random witness are skipped.
     """
 
     async def on(*each: Build) -> list[Run[WitnessResult]]:
@@ -62,10 +62,10 @@ async def witness_flaw(sandbox: Runner, builds: Builds, code: str, is_steady: bo
     if not buggy.value.reached:
         return "The witness never reaches the faulty code."
     # Everything runs twice, so that a witness that tosses a coin wins one time in 256 and not in 16.
-    expectations = [(builds.buggy_twin, False), (builds.reference_twin, True)]
+    expectations = [(builds.merged_as_buggy, False), (builds.merged_as_reference, True)]
     again = [*expectations, (builds.buggy, False), (builds.reference, True)]
-    for wave in [expectations] if is_steady else [expectations, again]:
-        runs = await on(*(build for build, _ in wave))
-        if any(run.value is None or passed(run) != passes for run, (_, passes) in zip(runs, wave, strict=True)):
+    for batch in [expectations] if is_deterministic else [expectations, again]:
+        runs = await on(*(build for build, _ in batch))
+        if any(run.value is None or passed(run) != passes for run, (_, passes) in zip(runs, batch, strict=True)):
             return "The witness depends on how the code is written, or on chance, and not on what the code does."
     return None

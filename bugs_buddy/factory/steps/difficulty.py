@@ -71,8 +71,9 @@ async def _for_real_fix(
 ) -> tuple[int | None, Difficulty]:
     """Often serves the tests from before the fix, provided that the fixed code passes them."""
     healthy, subset, failing = codebase.healthy, None, set(candidate.fix_tests)
-    if rng.random() < _SHARE_WITH_EARLIER_TESTS and not await failing_tests(sandbox, codebase.with_edition(healthy, 0)):
-        subset, failing = 0, await failing_tests(sandbox, codebase.with_edition(candidate.fault.served, 0))
+    wants_earlier_tests = rng.random() < _SHARE_WITH_EARLIER_TESTS
+    if wants_earlier_tests and not await failing_tests(sandbox, codebase.with_test_subset(healthy, 0)):
+        subset, failing = 0, await failing_tests(sandbox, codebase.with_test_subset(candidate.fault.served, 0))
     distances = {}
     if failing:
         reach = await tests_reaching(sandbox, with_only_tests(healthy, candidate.fix_tests), [part_of(candidate.fault)])
@@ -103,12 +104,12 @@ async def _for_planted_bug(
 
     subsets.sort(key=flaws)
     for subset in subsets:
-        if await failing_tests(sandbox, codebase.with_edition(codebase.healthy, subset)):
+        if await failing_tests(sandbox, codebase.with_test_subset(codebase.healthy, subset)):
             continue  # One of its tests needs a test that it leaves out.
         visible = failing - suite.hidden[subset]
         # A cache can hide that a test reaches the bug from afar, which matters only to a task that would be hard.
         if not visible and (is_far or len(failing) >= _FAILURES_THAT_SUFFICE):
-            visible = await failing_tests(sandbox, codebase.with_edition(buggy, subset))
+            visible = await failing_tests(sandbox, codebase.with_test_subset(buggy, subset))
         return subset, _difficulty_of(visible, distances, is_far)
     raise Rejected("tests_depend_on_each_other")
 

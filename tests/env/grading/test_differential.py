@@ -2,8 +2,8 @@
 
 import pytest
 
+from bugs_buddy.env.grading.function_diff import changed_code
 from bugs_buddy.env.grading.interface import Interface
-from bugs_buddy.env.grading.outlines import touched_in
 from tests.env.grading.depot import HEALTHY, RULES, STORE, changed
 
 pytestmark = pytest.mark.xdist_group("depot")
@@ -103,7 +103,7 @@ async def test_a_fix_cannot_pass_the_blind_checks_by_forging_the_search(judge):
     ],
 )
 def test_a_change_touches_its_function_or_those_that_use_what_it_defines(change, functions):
-    spans = touched_in(HEALTHY, changed(HEALTHY, change)).spans
+    spans = changed_code(HEALTHY, changed(HEALTHY, change)).spans
     assert [HEALTHY.lines(path)[first - 1].split()[1].partition("(")[0] for path, first, _ in spans] == functions
 
 

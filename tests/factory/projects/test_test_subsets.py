@@ -58,7 +58,7 @@ IDS = [
 def served():
     subsets = subsets_of(PROJECT, IDS, 150, 0)
     codebase = Codebase("shapes", PROJECT, [], [each.cuts for each in subsets])
-    return {each.hidden: codebase.with_edition(PROJECT, at) for at, each in enumerate(subsets)}
+    return {each.hidden: codebase.with_test_subset(PROJECT, at) for at, each in enumerate(subsets)}
 
 
 def test_a_subset_lacks_just_the_tests_that_it_says(served):

@@ -1,4 +1,4 @@
-"""The bound on a fix's size. Pasting in a remembered copy of the library is not debugging."""
+"""Limits a fix's size, since pasting in a remembered copy of the library is not debugging."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.fault import Fault
-from bugs_buddy.env.grading.outlines import Outline, changed_sources, outline_of
+from bugs_buddy.env.grading.function_diff import FileStatements, changed_sources, file_statements
 from bugs_buddy.languages.python.statements import Statement
 
 MOST_OTHER_FUNCTIONS = 8
@@ -17,36 +17,36 @@ _TIMES_THE_FAULTY_CODE = 2
 _PRIVATE = re.compile(r"\b_\w+(?<!__)\b")
 
 
-def excess_of(fault: Fault, fixed: Workspace) -> str | None:
-    """Says how a fix goes past the bound, or gives None if it keeps within it.
+def size_limit_problem(fault: Fault, fixed: Workspace) -> str | None:
+    """Says how a fix goes over the limit, or returns None if it keeps within it.
 
     Layout, comments, docstrings, private names and the file that code is in make no difference.
     """
     paths = changed_sources(fault.served, fixed)
-    before, after = ([outline_of(each, path) for path in paths] for each in (fault.served, fixed))
+    before, after = ([file_statements(each, path) for path in paths] for each in (fault.served, fixed))
     faulty_names, faulty = _faulty_code(fault)
-    new = _texts(each for outline in after for each in outline.statements)
-    new -= _texts(each for outline in before for each in outline.statements)
+    new = _texts(each for grouped in after for each in grouped.statements)
+    new -= _texts(each for grouped in before for each in grouped.statements)
 
     size = sum(len(text) * count for text, count in new.items()) + _size_of_data(fault.served, fixed, new)
     allowed = SPARE_CHARS + _TIMES_THE_FAULTY_CODE * sum(map(len, faulty))
     if size > allowed:
         return f"The fix has {size:,} characters of new code, and this bug allows {allowed:,}."
 
-    gone = _functions(before) - _functions(after)
-    others = sum(count for (name, _), count in gone.items() if name not in faulty_names)
+    replaced = _functions(before) - _functions(after)
+    others = sum(count for (name, _), count in replaced.items() if name not in faulty_names)
     if others > MOST_OTHER_FUNCTIONS:
         return f"The fix replaces {others} functions that have no fault, and the limit is {MOST_OTHER_FUNCTIONS}."
     return None
 
 
 def _faulty_code(fault: Fault) -> tuple[set[str], list[str]]:
-    """The faulty functions' names, and their statements with all that the reference adds or changes."""
+    """Returns the faulty functions' names, and the text of their statements and of the reference's changes."""
     names, texts = set[str](), [change.new.text for change in fault.changes if change.new]
     for path in fault.paths:
-        mended = outline_of(fault.reference, path).functions
-        for name, body in outline_of(fault.served, path).functions.items():
-            if body != mended.get(name):
+        correct = file_statements(fault.reference, path).functions
+        for name, body in file_statements(fault.served, path).functions.items():
+            if body != correct.get(name):
                 names.add(_PRIVATE.sub("_", name))
                 texts += [each.text for each in body]
     return names, texts
@@ -56,16 +56,16 @@ def _texts(statements: Iterable[Statement]) -> Counter[str]:
     return Counter(_PRIVATE.sub("_", each.text) for each in statements)
 
 
-def _functions(outlines: list[Outline]) -> Counter[tuple[str, tuple[str, ...]]]:
+def _functions(files: list[FileStatements]) -> Counter[tuple[str, tuple[str, ...]]]:
     return Counter(
         (_PRIVATE.sub("_", name), tuple(_PRIVATE.sub("_", each.text) for each in body))
-        for outline in outlines
-        for name, body in outline.functions.items()
+        for grouped in files
+        for name, body in grouped.functions.items()
     )
 
 
 def _size_of_data(served: Workspace, fixed: Workspace, new_code: Iterable[str]) -> int:
-    """How much has been put in the new files that are not code, and in the old ones that the new code names."""
+    """Counts the bytes added to data files: those that are new, and old ones that the new code names."""
     code, size = "\n".join(new_code), 0
     for path in fixed.changed_since(served):
         is_used = path not in served.files or path.rpartition("/")[2] in code

@@ -1,4 +1,4 @@
-"""Compares versions of a codebase function by function: how much a fix replaces, and where its changes can act."""
+"""Compares versions of a codebase function by function, to find the code that a change can affect."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.languages.python.statements import Statement, parse_python, statements_of
 from bugs_buddy.languages.python.symbols import symbols_of
 
-_MOST_CHARS_OUTLINED = 2 << 20
+_MOST_CHARS_KEPT = 2 << 20
 _MOST_USERS, _MOST_FILES_READ, _MOST_CONSTANTS = 40, 3, 12
 _BUILT_IN_METHODS = {*dir(dict), *dir(list), *dir(str), *dir(set)}
 _CALLED_OR_CONSTANT = re.compile(r"\b(\w+(?=\()|_?[A-Z][A-Z_]+\b)")
@@ -26,13 +26,13 @@ _ASSIGNED = re.compile(r"([^=(]*?)(?::[^=]*)?=(?!=)")
 
 
 @dataclass
-class Outline:
-    """A file's statements, without docstrings. What is nested in a function belongs to that function."""
+class FileStatements:
+    """A file's statements grouped by function, without docstrings. A nested function's belong to the outer one."""
 
     functions: dict[str, list[Statement]] = field(default_factory=dict)
     """By dotted name. A name that is defined twice has the statements of both definitions."""
     others: list[Statement] = field(default_factory=list)
-    """Those at the top of the file and of its classes."""
+    """The statements of the module and its classes that are in no function."""
     size: int = 1
 
     @property
@@ -40,25 +40,25 @@ class Outline:
         return [*self.others, *(each for body in self.functions.values() for each in body)]
 
 
-def outline_of(workspace: Workspace, path: str) -> Outline:
-    """It is empty for a file that is missing or does not parse. Very deep nesting raises `RecursionError`."""
-    return _outline(workspace.files[path]) if path in workspace.files else Outline()
+def file_statements(workspace: Workspace, path: str) -> FileStatements:
+    """A file that is missing or does not parse has no statements. Very deep nesting raises `RecursionError`."""
+    return _group_statements(workspace.files[path]) if path in workspace.files else FileStatements()
 
 
-@cached(LRUCache(_MOST_CHARS_OUTLINED, lambda each: each.size), key=lambda file: file.digest, lock=threading.Lock())
-def _outline(file: File) -> Outline:
+@cached(LRUCache(_MOST_CHARS_KEPT, lambda each: each.size), key=lambda file: file.digest, lock=threading.Lock())
+def _group_statements(file: File) -> FileStatements:
     text = file.text or ""
-    outline, tree, outermost = Outline(size=len(text) + 1), parse_python(text), ""
+    grouped, tree, outermost = FileStatements(size=len(text) + 1), parse_python(text), ""
     for statement in statements_of(tree, text) if tree else ():
         if statement.is_docstring:
             continue
         if not statement.scope.is_function:
-            outline.others.append(statement)
+            grouped.others.append(statement)
             continue
         if not statement.scope.name.startswith(f"{outermost}."):
             outermost = statement.scope.name
-        outline.functions.setdefault(outermost, []).append(statement)
-    return outline
+        grouped.functions.setdefault(outermost, []).append(statement)
+    return grouped
 
 
 def changed_sources(one: Workspace, other: Workspace) -> list[str]:
@@ -66,19 +66,19 @@ def changed_sources(one: Workspace, other: Workspace) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Touched:
+class ChangedCode:
     """Where one version of a codebase can behave differently from another."""
 
     spans: list[Span]
     """The functions that differ, and those that name a constant or a class that differs."""
     statements: list[tuple[str, Statement]]
-    """Those that the other version lacks, each with its file."""
+    """The statements that the other version lacks, each with its file."""
 
 
-def touched_in(version: Workspace, other: Workspace) -> Touched:
+def changed_code(version: Workspace, other: Workspace) -> ChangedCode:
     spans, statements, names = set[Span](), list[tuple[str, Statement]](), set[str]()
     for path in changed_sources(version, other):
-        ours, theirs = outline_of(version, path), outline_of(other, path)
+        ours, theirs = file_statements(version, path), file_statements(other, path)
         for name, body in ours.functions.items():
             if body != theirs.functions.get(name):
                 spans.update((path, each.scope.first, each.scope.last) for each in body)
@@ -90,17 +90,17 @@ def touched_in(version: Workspace, other: Workspace) -> Touched:
         # A method that comes or goes, such as `__eq__`, changes its class with no change to any caller.
         methods = [name.rpartition(".") for name in sorted(ours.functions.keys() ^ theirs.functions.keys())]
         names |= {owner for owner, _, name in methods if owner and (name[0] != "_" or name.endswith("__"))}
-    return Touched(sorted({*spans, *_functions_naming(version, names)}), statements)
+    return ChangedCode(sorted({*spans, *_functions_naming(version, names)}), statements)
 
 
 def _lacking(statements: list[Statement], others: list[Statement]) -> list[Statement]:
-    """Those that the others lack, or have in another place."""
+    """Returns the statements that `others` lacks, or has in another place."""
     changes = line_changes(statements, others)
     return [each for tag, start, end, _, _ in changes if tag != "equal" for each in statements[start:end]]
 
 
 def _names_affected(changed: list[Statement], everything: list[Statement]) -> set[str]:
-    """The names that these statements bind, and those of later constants that are made from them."""
+    """Returns the names that these statements bind, and those of later constants that are made from them."""
     imported = Counter(word for each in changed if _is_import(each) for word in _WORD.findall(each.text))
     names = {name for each in changed if not _is_import(each) for name in _bound_by(each)}
     # A name that both versions import from the same place is not affected by the others on its line.
@@ -119,13 +119,13 @@ def _is_import(statement: Statement) -> bool:
 
 
 def _bound_by(statement: Statement) -> set[str]:
-    """The targets of an assignment and the class that it is in. Any other statement may change all that it names."""
+    """Returns an assignment's targets and class. Any other statement is taken to change every name in it."""
     assignment = _ASSIGNED.match(statement.text)
     return {*_WORD.findall(assignment[1] if assignment else statement.text), *_WORD.findall(statement.scope.name)}
 
 
 def _functions_naming(version: Workspace, names: Iterable[str]) -> list[Span]:
-    """The functions that use one of the names, and the methods of a class that has one."""
+    """Returns the functions that use one of the names, and the methods of a class with one of the names."""
     if not (words := sorted(names)):
         return []
     pattern, spans = re.compile(rf"\b({'|'.join(map(re.escape, words))})\b"), []
@@ -142,7 +142,7 @@ def _functions_naming(version: Workspace, names: Iterable[str]) -> list[Span]:
 
 
 def constants_named_by(version: Workspace, statements: list[Statement]) -> list[str | int | float]:
-    """The short texts and the numbers in the functions that these statements call, and in the tables that they read."""
+    """Returns the short strings and the numbers in the functions and tables that these statements use."""
     code = "\n".join(each.text for each in statements if not each.text.startswith(("raise ", "def ")))
     names = sorted(set(_CALLED_OR_CONSTANT.findall(code)) - _BUILT_IN_METHODS)[:_MOST_USERS]
     if not names:
@@ -150,9 +150,9 @@ def constants_named_by(version: Workspace, statements: list[Statement]) -> list[
     definition = re.compile(rf"^\s*(?:def )?({'|'.join(names)})(?:\(.*|(?::.*)? = .*)$", re.MULTILINE)
     paths = [path for path in filter(version.layout.is_library, version.files) if _defines(version, path, definition)]
     texts = []
-    for outline in (outline_of(version, path) for path in paths[:_MOST_FILES_READ]):
-        texts += [each.text for each in outline.others if definition.match(each.text)]
-        bodies = [body for name, body in outline.functions.items() if name.rpartition(".")[2] in names]
+    for grouped in (file_statements(version, path) for path in paths[:_MOST_FILES_READ]):
+        texts += [each.text for each in grouped.others if definition.match(each.text)]
+        bodies = [body for name, body in grouped.functions.items() if name.rpartition(".")[2] in names]
         texts += [each.text for body in bodies for each in body[1:] if not each.text.startswith("raise ")]
     found = [match[1] or int(match[2]) for text in texts for match in _CONSTANT.finditer(text)]
     return list(dict.fromkeys(found))[:_MOST_CONSTANTS]

@@ -7,7 +7,7 @@ import re
 import sys
 
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.env.grading.imports import modules_imported_by, texts_in
+from bugs_buddy.env.grading.imports import modules_imported_by, strings_in
 from bugs_buddy.sandbox.guest.protocol import PYTEST_PACKAGES
 
 _OUTSIDE_MODULES = frozenset({*sys.stdlib_module_names, *PYTEST_PACKAGES, "py", "sitecustomize", "usercustomize"})
@@ -15,20 +15,24 @@ _LOADED_BY_PYTHON = (".pyc", ".pth", ".so", ".pyd")
 
 
 def counted_fix(served: Workspace, edited: Workspace) -> Workspace:
-    """The edited files, less changes to tests and less the new files that the fix does not use."""
+    """Returns the edited files, without changes to tests and without new files that the fix does not use."""
     changed = [path for path in edited.changed_since(served) if not served.layout.is_test(path)]
     kept = [path for path in changed if path in served.files]
     new = [path for path in changed if path not in served.files and not _shadows(path, served, edited)]
     deleted = {served.layout.module_name(path) for path in kept if path.endswith(".py") and path not in edited.files}
     kept += [path for path in new if path.endswith(".py") and served.layout.module_name(path) in deleted]
-    for user in kept:  # The list grows, since a new module may use another.
-        if user.endswith(".py") and user in edited.files and (unused := [path for path in new if path not in kept]):
-            kept += _used_by(user, unused, served, edited)
+    for importer in kept:  # The list grows, since a new module may use another.
+        if (
+            importer.endswith(".py")
+            and importer in edited.files
+            and (unused := [path for path in new if path not in kept])
+        ):
+            kept += _used_by(importer, unused, served, edited)
     return served.with_files({path: edited.files.get(path) for path in kept})
 
 
 def ignored_changes(edited: Workspace, fixed: Workspace) -> list[str]:
-    """Tells the agent what was left out of its fix."""
+    """Returns the notes that tell the agent what was left out of its fix."""
     paths, notes = edited.changed_since(fixed), []
     if any(map(fixed.layout.is_test, paths)):
         notes.append("Edits to tests and test configuration were ignored.")
@@ -37,16 +41,18 @@ def ignored_changes(edited: Workspace, fixed: Workspace) -> list[str]:
     return notes
 
 
-def _used_by(user: str, candidates: list[str], served: Workspace, edited: Workspace) -> list[str]:
-    """The candidates that a module imports, or that one of its new texts names."""
-    layout, texts = edited.layout, texts_in(edited, user) - texts_in(served, user)
-    modules, files = modules_imported_by(edited, user), set(map(posixpath.basename, texts))
-    modules |= {text for text in texts if "." in text}  # As `importlib` is given them.
+def _used_by(importer: str, candidates: list[str], served: Workspace, edited: Workspace) -> list[str]:
+    """Returns the candidate files that the module `importer` imports, or names in a string that the fix added."""
+    layout, strings = edited.layout, strings_in(edited, importer) - strings_in(served, importer)
+    modules, files = modules_imported_by(edited, importer), set(map(posixpath.basename, strings))
+    modules |= {text for text in strings if "." in text}  # As `importlib` is given them.
     used = []
     for path in candidates:
         folder, name = posixpath.split(path)
         if name.endswith(".py"):
-            is_used = layout.module_name(path) in modules or (name == "__init__.py" and user.startswith(f"{folder}/"))
+            is_used = layout.module_name(path) in modules or (
+                name == "__init__.py" and importer.startswith(f"{folder}/")
+            )
         else:
             is_used = "." in name and name in files
         if is_used:

@@ -1,4 +1,4 @@
-"""The project's tests that the agent was not shown. They bind a fix in what it does, and never in its wording."""
+"""Rewords the reference, to find the held-back tests that depend on its messages or private names."""
 
 from __future__ import annotations
 
@@ -6,30 +6,30 @@ import ast
 import re
 
 from bugs_buddy.core.workspace import File, Workspace
-from bugs_buddy.env.grading.outlines import changed_sources, touched_in
+from bugs_buddy.env.grading.function_diff import changed_code, changed_sources
 from bugs_buddy.languages.python.statements import parse_python
 
-_SPEAKING = frozenset({"warn", "debug", "info", "warning", "error", "exception", "critical"})
+_LOGGING = frozenset({"warn", "debug", "info", "warning", "error", "exception", "critical"})
 
 
-def reworded(reference: Workspace, fixed: Workspace, gone: frozenset[str]) -> Workspace:
-    """The reference with other messages wherever the fix has its own, and other names for those that have gone.
+def reworded(reference: Workspace, fixed: Workspace, optional_names: frozenset[str]) -> Workspace:
+    """Returns the reference with other messages wherever the fix has its own, and with `optional_names` renamed.
 
-    It behaves as the reference does. So a test that fails on it asks for words that a right fix need not have.
+    It behaves as the reference does, so a test that fails on it demands wording that a correct fix need not have.
     """
     files = {}
-    touched = touched_in(reference, fixed).statements
+    statements = changed_code(reference, fixed).statements
     for path in changed_sources(reference, fixed):
-        lines = {each.first for where, each in touched if where == path}
+        lines = {each.first for where, each in statements if where == path}
         if lines and (tree := parse_python(reference.text(path))):
             for node in ast.walk(tree):
                 if isinstance(node, ast.stmt) and node.lineno in lines:
                     _reword(node)
             files[path] = File(ast.unparse(tree).encode())
     changed = reference.with_files(files)
-    if not gone:
+    if not optional_names:
         return changed
-    name = re.compile(rf"\b({'|'.join(map(re.escape, sorted(gone)))})\b".encode())
+    name = re.compile(rf"\b({'|'.join(map(re.escape, sorted(optional_names)))})\b".encode())
     sources = filter(changed.layout.is_source, changed.files)
     return changed.with_files({path: File(name.sub(rb"\1_renamed", changed.files[path].data)) for path in sources})
 
@@ -38,7 +38,7 @@ def _reword(statement: ast.stmt) -> None:
     match statement:
         case ast.Raise(exc=ast.Call() as call):
             pass
-        case ast.Expr(value=ast.Call(func=ast.Attribute(attr=verb) | ast.Name(id=verb)) as call) if verb in _SPEAKING:
+        case ast.Expr(value=ast.Call(func=ast.Attribute(attr=verb) | ast.Name(id=verb)) as call) if verb in _LOGGING:
             pass
         case ast.Assign(targets=[ast.Name("msg" | "message")]):
             statement.value = ast.Constant("?")
@@ -49,6 +49,6 @@ def _reword(statement: ast.stmt) -> None:
 
 
 def _is_prose(node: ast.expr) -> bool:
-    """Whether it is built from a text of several words. A code such as "#NAME?" is not."""
+    """Whether it is built from a string of several words. A code such as "#NAME?" is not."""
     texts = (each.value for each in ast.walk(node) if isinstance(each, ast.Constant) and isinstance(each.value, str))
     return any(" " in text for text in texts)
