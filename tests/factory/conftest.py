@@ -7,6 +7,11 @@ from bugs_buddy.sandbox import Sandbox
 
 
 @pytest.fixture(scope="session")
-async def add(sandbox):
+async def sandboxes(sandbox):
     async with Sandbox(await sandbox.level(), hash_seed=1) as rehashed:
-        yield lambda draft, out: add_task(Sandboxes(sandbox, rehashed), draft, out, SigningKey())
+        yield Sandboxes(sandbox, rehashed)
+
+
+@pytest.fixture(scope="session")
+def add(sandboxes):
+    return lambda draft, out: add_task(sandboxes, draft, out, SigningKey())

@@ -7,9 +7,7 @@ from bugs_buddy.factory.projects.fetching import fetched
 from bugs_buddy.factory.projects.metadata import Metadata
 from bugs_buddy.factory.projects.preparing import healthy_project, usable_project
 from bugs_buddy.factory.recording import record
-from bugs_buddy.factory.validation import Sandboxes
 from bugs_buddy.languages.python.suite import run_suite, survey_suite
-from bugs_buddy.sandbox import Sandbox
 from tests.factory.index import serving, tarball
 from tests.support import workspace
 
@@ -41,12 +39,6 @@ UNRULY = """
     def test_sleeps(): time.sleep(60)
     def test_races(): threading.Thread(target=area, args=[1]).start()
 """
-
-
-@pytest.fixture(scope="module")
-async def sandboxes(sandbox):
-    async with Sandbox(await sandbox.level(), hash_seed=1) as rehashed:
-        yield Sandboxes(sandbox, rehashed)
 
 
 @pytest.fixture
