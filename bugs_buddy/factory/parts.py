@@ -11,6 +11,7 @@ from cachetools import LRUCache, cached
 from bugs_buddy.checks.guest.scripts import Span
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.outlines import touched_in
 from bugs_buddy.languages.callgraph import Symbol
 from bugs_buddy.languages.python.changes import Difference
 from bugs_buddy.languages.python.mutations import Module
@@ -47,17 +48,15 @@ def _outermost(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, ast.stmt]
                 yield from _outermost(child, prefix)
 
 
+def _definitions(healthy: Workspace, path: str) -> Iterator[tuple[str, ast.stmt, Span]]:
+    for name, node in _outermost(module_of(healthy, path).tree):
+        if isinstance(node, FUNCTIONS) or not name.endswith("__"):
+            yield name, node, (path, first_line(node), node.end_lineno or 0)
+
+
 def parts_of(healthy: Workspace) -> list[Part]:
-    """Returns the parts of the library's own files."""
-    return _parts(healthy, list(filter(healthy.layout.is_library, healthy.files)))
-
-
-def _parts(healthy: Workspace, paths: list[str]) -> list[Part]:
-    found = [
-        (name, node, (path, first_line(node), node.end_lineno or 0))
-        for path in paths
-        for name, node in _outermost(module_of(healthy, path).tree)
-    ]
+    """Returns the parts of the library's own files. A constant that no function names is left out."""
+    found = [each for path in filter(healthy.layout.is_library, healthy.files) for each in _definitions(healthy, path)]
     users: dict[object, list[Span]] = {}
     for _, node, span in found:
         if isinstance(node, FUNCTIONS):
@@ -67,7 +66,7 @@ def _parts(healthy: Workspace, paths: list[str]) -> list[Part]:
     for name, node, span in found:
         if isinstance(node, FUNCTIONS):
             parts.append(Part([span], [span], Symbol(span[0], name), _count_statements(node)))
-        elif not name.endswith("__") and (spans := users.get(name.rpartition(".")[2])):
+        elif spans := users.get(name.rpartition(".")[2]):
             parts.append(Part([span], spans, None))
     return parts
 
@@ -77,16 +76,16 @@ def _count_statements(function: ast.stmt) -> int:
 
 
 def part_of(fault: Fault) -> Part:
-    """Returns one part that covers everything that a bug changes."""
-    healthy, own, spans = fault.reference, list[Span](), list[Span]()
-    sources = [path for path in healthy.files if healthy.layout.is_library(path) or path in fault.paths]
-    parts = _parts(healthy, sources)
+    """Returns one part that covers everything that a bug changes. Where it can act is decided as the grader does."""
+    healthy, own = fault.reference, set[Span]()
     for change in Difference(healthy, fault.served).changes:
         line = change.old.first if change.old else change.scope.first
-        here = [part for part in parts if part.own[0][0] == change.path]
-        around = [part for part in here if part.own[0][1] <= line <= part.own[0][2]]
-        own += [part.own[0] for part in around]
-        # Anything else at the top of a file may act in any of its functions.
-        spans += [span for part in around or [each for each in here if each.function] for span in part.spans]
+        own.update(span for _, _, span in _definitions(healthy, change.path) if span[1] <= line <= span[2])
     whole = [(path, 1, len(healthy.lines(path))) for path in fault.paths]
-    return Part(sorted(set(own)), sorted(set(spans)) or whole, fault.entry)
+    spans = touched_in(healthy, fault.served).spans
+    outermost = [span for span in spans if not any(_is_inside(span, other) for other in spans)]
+    return Part(sorted(own), outermost or whole, fault.entry)
+
+
+def _is_inside(inner: Span, outer: Span) -> bool:
+    return inner[0] == outer[0] and outer[1] < inner[1] <= outer[2]

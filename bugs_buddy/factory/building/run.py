@@ -47,8 +47,9 @@ async def run_plan(plan: Plan, cores: int, out: Path, public_key: str, tally: Ta
 
     def write() -> None:
         if unwritten or tally.tasks or earlier:
-            ended = plan.key_when_finished if done == len(plan.steps) else plan.key_at_limit if room() <= 0 else None
-            keys = filter(None, [plan.key, ended])
+            keys = [plan.key]
+            if not has_work() and (ended := plan.key_when_finished if done == len(plan.steps) else plan.key_at_limit):
+                keys.append(ended)
             add_to_pack(out, unwritten, public_key, dict.fromkeys(keys, Progress(done, earlier + tally.tasks)))
             unwritten.clear()
 
