@@ -40,7 +40,7 @@ class Estimate(BaseModel):
 
 
 class Localisation(BaseModel):
-    """Of the episodes on unproved tasks, the share whose one answer was in a place that the real fix changed."""
+    """The share of episodes on unproved tasks that named a file, function or line which the real fix changed."""
 
     episodes: int
     file: float

@@ -15,7 +15,7 @@ from bugs_buddy.buggy.predict.synthesis import Evidence
 from bugs_buddy.buggy.project.opened import OpenProject
 from bugs_buddy.buggy.scan.plan import Function, Planner
 from bugs_buddy.buggy.scan.trying import Trier
-from bugs_buddy.core.concurrency import cores
+from bugs_buddy.core.concurrency import cores, in_turns
 from bugs_buddy.core.errors import BadInputError, BugsBuddyError, counted, shortened
 from bugs_buddy.languages.callgraph import Symbol
 from bugs_buddy.proof.pipeline import Investigation, Proved
@@ -47,23 +47,21 @@ class _Prover:
         """For each function: a proof, the reason why it could not be searched, or None if nothing was found."""
 
     async def run(self, say: Callable[[str], object]) -> None:
-        functions, turns = await asyncio.to_thread(self._riskiest), asyncio.Semaphore(cores())
+        functions = await asyncio.to_thread(self._riskiest)
 
         async def attempt(function: Function) -> None:
-            async with turns:
-                say(f"Searching {function.name} in {function.file}")
-                try:
-                    self._outcomes[function] = await self._search(function)
-                except BugsBuddyError as error:
-                    self._outcomes[function] = str(error)
-                except Exception as error:  # One odd function must not cost the whole report.
-                    log.info("The search of %s failed.", function.name, exc_info=True)
-                    self._outcomes[function] = f"Buggy itself failed: {error!r}."
+            say(f"Searching {function.name} in {function.file}")
+            try:
+                self._outcomes[function] = await self._search(function)
+            except BugsBuddyError as error:
+                self._outcomes[function] = str(error)
+            except Exception as error:  # One odd function must not cost the whole report.
+                log.info("The search of %s failed.", function.name, exc_info=True)
+                self._outcomes[function] = f"Buggy itself failed: {error!r}."
 
         try:
-            async with asyncio.timeout(_MOST_SECONDS), asyncio.TaskGroup() as group:
-                for each in functions:
-                    group.create_task(attempt(each))
+            async with asyncio.timeout(_MOST_SECONDS):
+                await in_turns(attempt, functions, lambda *_: None, at_once=cores())
         except TimeoutError:
             self._evidence.notes.append(f"The search for proofs was stopped after {_MOST_SECONDS} s.")
             self._evidence.is_partial = True

@@ -24,7 +24,7 @@ _ANSWERS = {"y": "y", "yes": "y", "n": "n", "no": "n", "a": "a", "all": "a", "q"
 
 
 class Terminal(Listener):
-    """Until `finish`, the command sends all that is printed to standard error."""
+    """The user of `buggy fix` at a terminal. Until `finish`, the command sends all output to standard error."""
 
     def __init__(self, verbose: bool) -> None:
         super().__init__()
@@ -84,7 +84,7 @@ class Terminal(Listener):
             print_text(result.cost_report.summary, "dim")
 
     async def _ask(self, question: str) -> str:
-        """Only what is typed after the question answers it."""
+        """Asks until it gets an answer. Anything typed before the question is discarded."""
         import termios
 
         with suppress(termios.error):

@@ -210,7 +210,7 @@ class Tools:
     async def _watched(
         self, context: Context, project_path: str | None, earlier_id: str | None = None
     ) -> AsyncIterator[tuple[Project, OnProgress]]:
-        """Each notification begins with the id, which a client needs for buggy_status and buggy_halt."""
+        """Yields the project and a progress callback. Each notification has the id that buggy_halt needs."""
         async with self._projects.use(project_path, earlier_id) as project, notifying(context) as notify:
 
             def on_progress(report: Report) -> None:

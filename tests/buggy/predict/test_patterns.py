@@ -77,6 +77,21 @@ def test_only_the_paths_asked_for_are_reported_but_the_rest_give_types(scan):
     assert scan(files, ["a.py"], check_types=False).findings == []
 
 
+@pytest.mark.parametrize(
+    ("statement", "function"),
+    [
+        ("from .users import find", "find"),
+        ("from app.users import find as look", "look"),
+        ("from . import users", "users.find"),
+        ("import app.users", "app.users.find"),
+    ],
+)
+def test_function_that_may_return_none_is_followed_through_an_import(scan, statement, function):
+    users = "def find(users):\n    for user in users:\n        return user\n"
+    files = {"app/__init__.py": "", "app/users.py": users, "app/a.py": f"{statement}\nprint({function}([]).name)\n"}
+    assert places(scan(files)) == [(2, "null_reference")]
+
+
 def test_broken_file_gets_a_located_error_and_is_still_scanned(scan):
     found = scan({"a.py": FAULTY + "\n\ndef broken(:\n    pass\n"})
     assert places(found) == [*IN_FAULTY, (9, "syntax_error")]

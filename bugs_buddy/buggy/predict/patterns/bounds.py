@@ -22,6 +22,7 @@ from bugs_buddy.buggy.predict.patterns.syntax import (
     owner,
 )
 from bugs_buddy.languages.parsing import first_line, text_of
+from bugs_buddy.languages.typescript.nodes import first_part
 from bugs_buddy.languages.typescript.syntax import field, parts, unwrapped
 
 _LENGTH = re.compile(r"len\(([\w.\[\]]+)\)|([\w$.#\[\]]+)\.length")
@@ -123,7 +124,7 @@ def _counted(source: ParsedFile, loop: Node) -> Iterator[IndexRange]:
         return
     if (over := field(loop, "right")) is not None:
         if text_of(callee(over)) == "enumerate" and len(arguments(over)) == 1:
-            counter = syntax.first_part(field(loop, "left"))
+            counter = first_part(field(loop, "left"))
             yield IndexRange(over, body, text_of(counter), text_of(arguments(over)[0]), -1)
         given = arguments(over) if text_of(callee(over)) == "range" else []
         step = text_of(given[2]) if len(given) == 3 else "1"
@@ -139,7 +140,7 @@ def _counted(source: ParsedFile, loop: Node) -> Iterator[IndexRange]:
         return
     test, step = syntax.condition(loop), text_of(field(loop, "increment")).replace(" ", "")
     if test is not None and test.type == "expression_statement":
-        test = syntax.first_part(test)
+        test = first_part(test)
     starts = {text_of(syntax.target(each)): syntax.value(each) for each in parts(field(loop, "initializer"))}
     for comparison, index, relation, limit in _relations(test):
         is_by_ones = not step or "++" in step or step.endswith("+=1")

@@ -12,6 +12,7 @@ from bugs_buddy.buggy.predict.patterns.findings import Finding
 from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
 from bugs_buddy.buggy.predict.patterns.syntax import FUNCTIONS, callee, code, last_name, operator, owner
 from bugs_buddy.languages.parsing import text_of
+from bugs_buddy.languages.typescript.nodes import first_part
 from bugs_buddy.languages.typescript.syntax import field, parts, unquoted
 
 _PRIMITIVES = ("string", "number", "boolean")
@@ -60,7 +61,7 @@ def _type(source: ParsedFile, node: Node | None, depth: int = 0) -> str | None:
         return None
     match node.type:
         case "parenthesized_expression":
-            return _type(source, syntax.first_part(node), depth + 1)
+            return _type(source, first_part(node), depth + 1)
         case "identifier":
             declared, held = source.declaration(node), source.constant(node)
             if field(declared, "type") is not None:

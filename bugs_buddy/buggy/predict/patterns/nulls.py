@@ -32,6 +32,7 @@ from bugs_buddy.buggy.predict.patterns.syntax import (
 )
 from bugs_buddy.buggy.predict.report import Severity
 from bugs_buddy.languages.parsing import first_line, text_of
+from bugs_buddy.languages.typescript.nodes import first_part
 from bugs_buddy.languages.typescript.syntax import field, has_keyword, parts, unwrapped
 
 _ABSENT = re.compile(r"([\w$.]+) ?(?:is|===?) ?(?:None|null|undefined)|!([\w$.]+)")
@@ -142,7 +143,7 @@ def _optional_parts(name: str, parameter: Node, shapes: Mapping[str, Node | None
     default = text_of(field(parameter, "value"))
     if default in NULLS or (_is_optional(parameter) and not default):
         yield name
-    written = syntax.first_part(field(parameter, "type"))
+    written = first_part(field(parameter, "type"))
     for member in parts(shapes.get(text_of(written), written)):
         if member.type == "property_signature" and _is_optional(member):
             yield f"{name}.{text_of(field(member, 'name'))}"

@@ -108,7 +108,7 @@ class ParsedFile:
         return next((declared for extent, declared in self._declarations[text] if syntax.contains(extent, name)), None)
 
     def constant(self, name: Node | None) -> Node | None:
-        """What a variable that is assigned just once holds. Any other expression stands for itself."""
+        """Returns the value of a variable that is assigned just once. Any other expression is returned as it is."""
         if name is None or name.type != "identifier":
             return name
         declared = self.declaration(name)

@@ -16,7 +16,10 @@ from bugs_buddy.buggy.predict.patterns.syntax import CALLS, FUNCTIONS, NULLS
 from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.parsing import text_of
+from bugs_buddy.languages.python.resolver import PythonResolver
+from bugs_buddy.languages.python.symbols import join_dotted
 from bugs_buddy.languages.typescript.links import WHOLE, required
+from bugs_buddy.languages.typescript.nodes import first_part
 from bugs_buddy.languages.typescript.resolving import Resolver
 from bugs_buddy.languages.typescript.syntax import field, parts, unquoted
 
@@ -27,13 +30,12 @@ class OptionalReturns:
     """Answers for imported functions by parsing the files that define them. It caches answers, but no trees."""
 
     def __init__(self, workspace: Workspace, texts: Mapping[str, str]) -> None:
-        self._texts, self._layout, self._resolver = texts, workspace.layout, Resolver(workspace)
-        self._modules = {self._layout.module_name(path): path for path in texts if path.endswith(".py")}
+        self._texts, self._python, self._scripts = texts, PythonResolver(workspace), Resolver(workspace)
         self._defined: dict[str, set[str]] = {}
         self._known: dict[str, set[str]] = {}
 
     def may_return_null(self, importer: str, origin: str, name: str) -> bool:
-        path = (self._resolver.file(importer, origin) if is_script(importer) else self._modules.get(origin)) or ""
+        path = (self._scripts if is_script(importer) else self._python).file(importer, origin) or ""
         if path not in self._defined:
             self._defined[path] = set(_DEFINES.findall("\n" + self._texts.get(path, "")))
         if name in self._defined[path] and path not in self._known:
@@ -44,15 +46,15 @@ class OptionalReturns:
         return name in self._known.get(path, ())
 
     def imports(self, source: ParsedFile) -> Iterator[tuple[str, str, str]]:
-        """Each local name, the module or specifier that it comes from, and its name there."""
+        """Yields each imported name, the module or specifier that it comes from, and its name there."""
         if not source.is_script:
             for statement in source.nodes(syntax.IMPORTS):
-                package = self._absolute(source.path, text_of(field(statement, "module_name")))
+                package = text_of(field(statement, "module_name"))
                 for each in statement.children_by_field_name("name"):
                     name, local = text_of(field(each, "name") or each), text_of(field(each, "alias") or each)
-                    if (module := f"{package}.{name}".lstrip(".")) in self._modules:
+                    if self._python.file(source.path, module := join_dotted(package, name)):
                         yield local, module, WHOLE
-                    elif package in self._modules:
+                    elif self._python.file(source.path, package):
                         yield local, package, name
             return
         for each in [*source.nodes(syntax.IMPORTS), *source.nodes(syntax.DECLARATORS)]:
@@ -60,12 +62,6 @@ class OptionalReturns:
                 listed = text_of(parts(each)[0])
                 for name, alias in re.findall(r"([\w$*]+)(?:(?:\s+as\s+|:\s*)([\w$]+))?", listed):
                     yield alias or name, specifier, name if "{" in listed else WHOLE
-
-    def _absolute(self, importer: str, module: str) -> str:
-        if not (levels := len(module) - len(module.lstrip("."))):
-            return module
-        package = self._layout.module_name(importer.replace("__init__.py", "_.py")).split(".")[:-levels]
-        return ".".join(filter(None, [*package, module[levels:]]))
 
 
 class Callees:
@@ -75,7 +71,7 @@ class Callees:
         self._source, self._returns = source, returns
         self.defined: dict[str, list[Node]] = defaultdict(list)
         for function in source.nodes(FUNCTIONS):
-            first = text_of(syntax.first_part(field(function, "parameters")))
+            first = text_of(first_part(field(function, "parameters")))
             is_method = function.type == "method_definition" or first == "self"
             name, receiver = syntax.name_of(function), "this" if source.is_script else "self"
             self.defined[f"{receiver}.{name}" if is_method else name].append(function)
@@ -84,7 +80,7 @@ class Callees:
         return name in self.defined or name in self._imported or name.rpartition(".")[0] in self._imported
 
     def may_return_null(self, name: str) -> bool:
-        """It must hold for every definition of the name, and never does for an overloaded function."""
+        """Whether every definition of the name may return null. An overloaded function never counts."""
         if name in self.defined:
             is_overloaded = self._source.is_script and self._source.has(rf"(?m)function {re.escape(name)}\b[^{{\n]*;$")
             return not is_overloaded and all(_may_return_null(self._source, each) for each in self.defined[name])
@@ -110,7 +106,7 @@ def _may_return_null(source: ParsedFile, function: Node) -> bool:
     if body is None or "yield" in text_of(body):
         return False
     exits = source.own(syntax.RETURNS, function)
-    results = [syntax.first_part(each) for each in exits] if body.type in syntax.BLOCKS else [body]
+    results = [first_part(each) for each in exits] if body.type in syntax.BLOCKS else [body]
     values = [each for each in results if each is not None and text_of(each) not in NULLS]
     if any(each.type in CALLS and why_absent(source, each, "") for each in values):
         return True

@@ -10,6 +10,7 @@ from tree_sitter import Node
 from bugs_buddy.core.errors import shortened
 from bugs_buddy.languages.parsing import text_of
 from bugs_buddy.languages.typescript import syntax as scripts
+from bugs_buddy.languages.typescript.nodes import first_part
 from bugs_buddy.languages.typescript.syntax import field, parts, unwrapped
 
 FUNCTIONS = scripts.FUNCTIONS | {"function_definition", "lambda"}
@@ -68,10 +69,6 @@ def block_of(declarator: Node) -> Node:
 
 def contains(outer: Node | None, inner: Node) -> bool:
     return outer is not None and outer.start_byte <= inner.start_byte and inner.end_byte <= outer.end_byte
-
-
-def first_part(node: Node | None) -> Node | None:
-    return next(iter(parts(node)), None)
 
 
 def bare(node: Node | None) -> Node | None:
