@@ -11,7 +11,7 @@ from cachetools import LRUCache, cached
 from bugs_buddy.checks.guest.scripts import Span
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.fault import Fault
-from bugs_buddy.env.grading.outlines import touched_in
+from bugs_buddy.env.grading.function_diff import changed_code
 from bugs_buddy.languages.callgraph import Symbol
 from bugs_buddy.languages.python.changes import Difference
 from bugs_buddy.languages.python.mutations import Module
@@ -82,7 +82,7 @@ def part_of(fault: Fault) -> Part:
         line = change.old.first if change.old else change.scope.first
         own.update(span for _, _, span in _definitions(healthy, change.path) if span[1] <= line <= span[2])
     whole = [(path, 1, len(healthy.lines(path))) for path in fault.paths]
-    spans = touched_in(healthy, fault.served).spans
+    spans = changed_code(healthy, fault.served).spans
     outermost = [span for span in spans if not any(_is_inside(span, other) for other in spans)]
     return Part(sorted(own), outermost or whole, fault.entry)
 
