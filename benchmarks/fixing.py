@@ -1,4 +1,4 @@
-"""How often `buggy fix` with no model is right, wrong or silent, given only a description and a test command.
+"""Measures how often `buggy fix` with no model is right, wrong or silent, given a description and a test command.
 
 uv run python benchmarks/fixing.py tasks [--count 100] [--skip 0] [--no-report]
 uv run python benchmarks/fixing.py functions [benchmarks/cases/patches.json] [--count N]
@@ -65,7 +65,7 @@ def cpu_of_children() -> float:
 
 
 def attempt(files: Workspace, description: str) -> Attempt:
-    """The files are written as `bugs-buddy tasks export` writes them."""
+    """Runs `buggy fix` on the files, written as `bugs-buddy tasks export` writes them."""
     environment = {name: value for name, value in os.environ.items() if name not in ("MODEL_NAME", "API_BASE_URL")}
     environment["PATH"] = f"{BIN}{os.pathsep}{environment['PATH']}"
     command = [str(BIN / "buggy"), "fix", "--test", "python -m pytest -q", "--json", "--", description]
@@ -103,16 +103,16 @@ async def on_tasks(options: argparse.Namespace) -> AsyncIterator[Row]:
             if eligible <= options.skip:
                 continue
             report = task.bug_report
-            told = "\n\n".join(filter(None, (report.title, report.description, report.stack_trace)))
-            made = attempt(task.served, NO_REPORT if options.no_report else told)
-            place = Accusation(*made.place) if made.place else None
-            grade = await Grader(sandbox, task).grade(place, None, made.fixed or task.served)
+            description = "\n\n".join(filter(None, (report.title, report.description, report.stack_trace)))
+            result = attempt(task.served, NO_REPORT if options.no_report else description)
+            place = Accusation(*result.place) if result.place else None
+            grade = await Grader(sandbox, task).grade(place, None, result.fixed or task.served)
             verdict = {"correct": "right", "absent": "no fix"}.get(grade.fix, "wrong")
-            yield Row(task.summary.id, verdict, made, grade.location)
+            yield Row(task.summary.id, verdict, result, grade.location)
 
 
 def tests_of(case: dict[str, Any]) -> str:
-    """Its own, which mostly pass, and one more: its failing input gives what the fixed function gives."""
+    """Adds to the case's own tests one that expects, of its failing input, what the fixed function gives."""
     call, names = f"{case['name']}(**{case['witness']})", {"__name__": __name__, "asyncio": asyncio}
     exec(case["fixed_source"], names)
     function = names[case["name"]]
@@ -130,14 +130,14 @@ async def on_functions(options: argparse.Namespace) -> AsyncIterator[Row]:
             buggy = Workspace.of_texts({PATH: case["buggy_source"], "test_subject.py": tests_of(case)})
             if not await has_a_failing_test(sandbox, buggy):
                 continue
-            made, verdict = attempt(buggy, f"{case['name']} is wrong."), "no fix"
-            if made.fixed:
+            result, verdict = attempt(buggy, f"{case['name']} is wrong."), "no fix"
+            if result.fixed:
                 runner = InvestigationRunner(sandbox, SigningKey(), effort)
                 stated = Specification(preconditions=case["preconditions"], postconditions=case["postconditions"])
-                specified = await specify(runner, made.fixed, Symbol(PATH, case["name"]), stated)
+                specified = await specify(runner, result.fixed, Symbol(PATH, case["name"]), stated)
                 outcome = await prove(runner, specified, effort.search, specified.expected, use_engines=True)
                 verdict = "right" if outcome.valid_inputs and not outcome.failure else "wrong"
-            yield Row(case["name"], verdict, made)
+            yield Row(case["name"], verdict, result)
 
 
 async def main(options: argparse.Namespace) -> None:

@@ -1,4 +1,4 @@
-"""What a policy with no model can read in the report and in the tools' text."""
+"""Parses the bug report and the tools' output, for the policies that have no model."""
 
 from __future__ import annotations
 
@@ -21,11 +21,11 @@ _CALLEE = re.compile(r"^  ([\w.]+) \((.+):\d+\)", re.M)
 _LABELS = "Setup|Input|Expected|Observed"
 _LABELLED = re.compile(rf"^({_LABELS}): (.*?)(?=\n(?:{_LABELS}): |\nSuspects:|\nFailing tests that|\Z)", re.M | re.S)
 _PATCH = re.compile(r"^Approved patch: (\[.*\])$", re.M)
-_LEAD = re.compile(r"^Failing tests that run it: .*\n  (.+?):(\d+): ", re.M)
+_TESTED_PLACE = re.compile(r"^Failing tests that run it: .*\n  (.+?):(\d+): ", re.M)
 _TESTED_PATCH = re.compile(r"^Patch that only the tests vouch for: (\[.*\])$", re.M)
-_MENDING_PATCH = re.compile(r"^Approved patch: (\[.*\])\n.* of them newly", re.M)
+_PATCH_THAT_FIXES_TESTS = re.compile(r"^Approved patch: (\[.*\])\n.* of them newly", re.M)
 _OPERATOR = re.compile(r" (?:[-+*/%<>]|//|[-+*/<>=!]=|and|or) ")
-_FALLIBLE = re.compile(rf"{_OPERATOR.pattern}|\b(?:\d+|not|if|while|min|max)\b|\w[(\[]")
+_ERROR_PRONE = re.compile(rf"{_OPERATOR.pattern}|\b(?:\d+|not|if|while|min|max)\b|\w[(\[]")
 _FAILED = re.compile(r"^(?:FAILED|ERROR) (.+?)(?: - .*)?$", re.M)
 
 
@@ -38,17 +38,21 @@ def failing_tests(test_output: str) -> list[str]:
 
 
 def room_for_error(code: str) -> int:
-    """How many operators, numbers and calls a line has."""
-    return 0 if code.lstrip().startswith(("raise", "def ", "@")) else len(_FALLIBLE.findall(code.partition("  # ")[0]))
+    """Counts a line's operators, numbers and calls."""
+    return (
+        0 if code.lstrip().startswith(("raise", "def ", "@")) else len(_ERROR_PRONE.findall(code.partition("  # ")[0]))
+    )
 
 
 @dataclass(frozen=True)
 class Function:
+    """The output of `inspect_function`."""
+
     name: str
     path: str
     lines: dict[int, str]
     callees: list[tuple[str, str]]
-    """Each one's name and file."""
+    """Each callee's name and file."""
 
     @classmethod
     def read(cls, inspected: str) -> Self | None:
@@ -61,14 +65,14 @@ class Function:
     def has_examples(self) -> bool:
         return any(line.lstrip().startswith(">>>") for line in self.lines.values())
 
-    def decider_of(self, line: int) -> int:
-        """For a `raise`, the condition that led to it."""
+    def guard_of(self, line: int) -> int:
+        """Gives the line of the `if` just above a `raise`, and any other line as it is."""
         is_guarded = self.lines.get(line - 1, "").lstrip().startswith(("if ", "elif "))
-        return line - (is_guarded and self.lines.get(line, "").lstrip().startswith("raise"))
+        return line - 1 if is_guarded and self.lines.get(line, "").lstrip().startswith("raise") else line
 
     @property
     def computing_lines(self) -> list[int]:
-        """Those that calculate or compare, outside docstrings and comments."""
+        """The lines that calculate or compare, outside docstrings and comments."""
         found, in_docstring = [], False
         for number, text in self.lines.items():
             quotes = text.count('"""') + text.count("'''")
@@ -80,6 +84,8 @@ class Function:
 
 @dataclass(frozen=True)
 class Proof:
+    """The output of `investigate`, when it proves a bug."""
+
     setup: list[str]
     call: str
     expected: str
@@ -103,13 +109,20 @@ class Proof:
         return self.expected.removeprefix("does not raise ") if self.expected.startswith("does not raise ") else None
 
 
-def lead_in(investigated: str) -> dict[str, Any] | None:
-    """Where the failing tests point, and a patch that mends them, as the arguments of a submission."""
-    place, patch = _LEAD.search(investigated), _MENDING_PATCH.search(investigated) or _TESTED_PATCH.search(investigated)
+def submission_by_tests(investigated: str) -> dict[str, Any] | None:
+    """Reads where the failing tests point, and any patch that fixes them, as the arguments of a submission."""
+    place, patch = (
+        _TESTED_PLACE.search(investigated),
+        _PATCH_THAT_FIXES_TESTS.search(investigated) or _TESTED_PATCH.search(investigated),
+    )
     if place and patch:
-        edits = json.loads(patch[1])
-        return {"edits": edits, **{key: edits[0][key] for key in ("filename", "line")}}
+        return submission_of(json.loads(patch[1]))
     return {"filename": place[1], "line": int(place[2])} if place else None
+
+
+def submission_of(edits: list[dict[str, Any]]) -> dict[str, Any]:
+    """Blames the place of the first edit."""
+    return {"edits": edits, "filename": edits[0]["filename"], "line": edits[0]["line"]}
 
 
 class Evidence:
@@ -126,16 +139,16 @@ class Evidence:
 
     @property
     def names(self) -> list[str]:
-        """What may be functions: the innermost frames first, then the example's from its end, then other calls."""
+        """Likely function names: the innermost frames, then the example's calls from its end, then other calls."""
         used = _USED.findall(self.example.code)[::-1] if self.example else []
         names = [*(name for _, _, name in self.frames), *map("".join, used), *_CALLED.findall(self.text)]
         return [name for name in dict.fromkeys(names) if not name.startswith("test_") and name != "print"]
 
     def crash_line(self, function: Function) -> int | None:
-        """Where a traceback passes through it."""
+        """Finds the line at which a traceback passes through the function."""
         in_file = (line for path, line, _ in self.frames if f"/{path}".endswith(f"/{function.path}"))
         return next((line for line in in_file if line in function.lines), None)
 
     def likeness(self, text: str) -> float:
-        """The share of the text's words that the evidence uses too."""
+        """Gives the share of the text's words that the evidence uses too."""
         return likeness(text, self._stems)

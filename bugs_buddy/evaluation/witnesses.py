@@ -19,7 +19,7 @@ def from_proof(function: Function, proof: Proof) -> str:
 
 
 def from_tests(function: Function, assertions: list[str]) -> str | None:
-    """A failed assertion that calls the function. One that needs its test's variables is invalid, at no cost."""
+    """Uses a failed assertion that calls the function. If that needs its test's variables it is invalid, at no cost."""
     calling = [each for each in assertions if re.search(rf"(?<![\w.]){re.escape(function.name)}\(", each)]
     return "\n".join([*_imports(function), min(calling, key=len)]) if calling else None
 

@@ -16,7 +16,8 @@ from bugs_buddy.proof.prove.guest.messages import Case
 from bugs_buddy.proof.prove.search import ProveResult, prove
 from bugs_buddy.proof.prove.specify import Specified, specify
 from bugs_buddy.proof.prove.suggest import suggest
-from bugs_buddy.proof.repair.search import Candidate, Repairs, as_mutation, repair
+from bugs_buddy.proof.repair.candidates import Candidate, as_mutation
+from bugs_buddy.proof.repair.search import Repairs, repair
 from bugs_buddy.proof.repair.suspects import rank_suspects
 from bugs_buddy.proof.report import Patch, Proof, Report, Search, Stage, Status, Suspect
 from bugs_buddy.proof.runner import InvestigationRunner
@@ -176,7 +177,7 @@ class Investigation:
         for (candidate, patched, flags), judgement in zip(entries, judgements, strict=True):
             patch = self._patch(candidate, patched, judgement, flags)
             if judgement.approved:
-                approved.append((-judgement.tests_mended, patch))
+                approved.append((-judgement.tests_fixed, patch))
                 self.patched[patch.diff] = patched
             else:
                 self.report.rejected_patches.append(patch)

@@ -16,7 +16,7 @@ from bugs_buddy.languages.python.changes import Difference
 from bugs_buddy.languages.python.guest.jobs import RunSnippet
 from bugs_buddy.languages.python.mutations import Hints, Module, Mutation, mutations_at
 from bugs_buddy.languages.python.statements import compile_error
-from bugs_buddy.proof.repair.search import as_mutation
+from bugs_buddy.proof.repair.candidates import as_mutation
 from bugs_buddy.sandbox import Limits
 
 _MOST_BUG_MUTANTS, _MOST_FIX_MUTANTS, _MOST_CONDITIONS = 250, 40, 16
@@ -46,8 +46,8 @@ async def plausible_fixes(audited: AuditedTask) -> list[Fix]:
     ):
         mutations = await asyncio.to_thread(make, audited)
         arguments = {"witness": task.record.witness, "splices": splices(mutations)}
-        run = await audited.sandbox.run(base, RunSnippet(program("curing", arguments)), _LIMITS)
-        cures = [mutations[at].applied_to(base) for at in (result_in(run.output) or {}).get("cures", ())]
+        run = await audited.sandbox.run(base, RunSnippet(program("fixing_witness", arguments)), _LIMITS)
+        cures = [mutations[at].applied_to(base) for at in (result_in(run.output) or {}).get("fixes", ())]
         kinds.append([Fix(kind, each) for each in cures if each.changed_since(task.reference)])
     return [fix for turn in itertools.zip_longest(*kinds) for fix in turn if fix]
 

@@ -1,4 +1,4 @@
-"""Calls to `inside.py`, written as scripts for `run_python`. They are packed, since a script's length is limited."""
+"""Writes calls to `inside.py` as scripts for `run_python`. They are compressed, since a script's length is limited."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def program(function: str, arguments: Mapping[str, Any]) -> str:
 
 
 def result_in(output: str) -> Any:
-    """None if the program did not get to its answer."""
+    """Decodes a program's answer from its output. Returns None if it did not get that far."""
     try:
         return json.loads(zlib.decompress(base64.b85decode(output.strip().rpartition("\n")[2])))
     except (ValueError, zlib.error):

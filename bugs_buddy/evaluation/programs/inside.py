@@ -1,4 +1,4 @@
-"""What policies send to `run_python`. It is an agent's script: it knows nothing of Bugs Buddy or its sandbox."""
+"""The script that policies send to `run_python`. Like any agent's code, it cannot import Bugs Buddy."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from typing import Any
 Splice = tuple[str, int, int, str]
 ROOT = os.getcwd() + os.sep
 # Work is counted in lines run, so that the answer is the same on any machine. BUDGET is about half of a run's CPU.
-BUDGET, A_TEST, A_VARIANT, LONGEST_RUN = 3_000_000, 3000, 1500, 200_000
+BUDGET, PER_TEST, PER_CHANGE, LONGEST_RUN = 3_000_000, 3000, 1500, 200_000
 MOST_LINES, MOST_PACKED = 500, 11_000
 
 
@@ -51,7 +51,7 @@ def text_of(path: str) -> str:
 
 
 def sources(paths: list[str], start: int) -> dict[str, Any]:
-    """A page of the files, each as a line of JSON."""
+    """Gives a page of the files, each as one line of JSON."""
     rest = "".join(json.dumps({path: text_of(path)}) + "\n" for path in paths)[start:]
     page = rest[: 8 * MOST_PACKED]
     while len(packed(page)) > MOST_PACKED:
@@ -108,7 +108,7 @@ def run_imports(script: str) -> None:
 
 
 def run_tests(files: list[str], failing: list[str], tracer: Tracer, go_on: Callable[[str, bool, Any], bool]) -> None:
-    """Those that are known to fail come first, and then their neighbours."""
+    """Runs tests while `go_on` says so: first those that are known to fail, and then the others in their files."""
     import pytest
     from _pytest.runner import runtestprotocol
 
@@ -135,7 +135,7 @@ def run_tests(files: list[str], failing: list[str], tracer: Tracer, go_on: Calla
 
 
 def coverage(library: list[str], files: list[str], failing: list[str], witness: str | None) -> dict[str, Any]:
-    """For each line that a failing run reaches, how many runs fail and pass there. The example is a failing run."""
+    """Counts the failing and passing runs of each line that a failing run reaches. The witness is a failing run."""
     tracer, paths = Tracer(), {ROOT + path: path for path in library}
     failed, passed, example = Counter[tuple[str, int]](), Counter[tuple[str, int]](), list[tuple[str, int]]()
     if witness:
@@ -149,15 +149,15 @@ def coverage(library: list[str], files: list[str], failing: list[str], witness: 
         if ok or test in failing:
             (passed if ok else failed).update(list(lines))
         outcomes.append(ok or test in failing)
-        return tracer.spent + A_TEST * len(outcomes) < BUDGET
+        return tracer.spent + PER_TEST * len(outcomes) < BUDGET
 
     if files:
         run_tests(files, failing, tracer, go_on)
     kept = sorted((each for each in failed if each[0] in paths), key=lambda each: (-failed[each], passed[each]))
     return {
         "lines": [[paths[at[0]], at[1], failed[at], passed[at], at in example] for at in kept[:MOST_LINES]],
-        "binding": outcomes,
-        "cost": tracer.spent - began + A_TEST * len(outcomes),
+        "required": outcomes,
+        "cost": tracer.spent - began + PER_TEST * len(outcomes),
     }
 
 
@@ -183,7 +183,7 @@ def forget_project() -> dict[str, Any]:
 
 @functools.cache
 def functions_in(path: str) -> list[tuple[str, int, int, int, int]]:
-    """Each function and method: what must precede it to compile alone, its line, and its start, body and end."""
+    """Lists each function with its class header, its first line, and the offsets of its start, body and end."""
     text, found = text_of(path), []
     starts = [0, 0, *itertools.accumulate(len(line) + 1 for line in text.split("\n"))]
     for top in ast.parse(text).body:
@@ -197,7 +197,7 @@ def functions_in(path: str) -> list[tuple[str, int, int, int, int]]:
 
 
 @functools.cache
-def live() -> tuple[dict[tuple[str, int, str], FunctionType], list[Any]]:
+def loaded_functions() -> tuple[dict[tuple[str, int, str], FunctionType], list[Any]]:
     things = gc.get_objects()
     codes = ((each.__code__, each) for each in things if type(each) is FunctionType)
     functions = {(code.co_filename, code.co_firstlineno, code.co_name): each for code, each in codes}
@@ -207,13 +207,13 @@ def live() -> tuple[dict[tuple[str, int, str], FunctionType], list[Any]]:
 
 
 def swapped(splice: Splice, stack: contextlib.ExitStack) -> bool:
-    """Replacing one function's code is a hundred times quicker than importing again."""
+    """Replaces one function's code, if it can. That is a hundred times quicker than importing again."""
     path, start, end, new = splice
-    text, (functions, caches) = text_of(path), live()
+    text, (functions, caches) = text_of(path), loaded_functions()
     for head, line, first, body, last in functions_in(path):
         if body <= start and end <= last:
             code = compile(head + text[first:start] + new + text[end:last], ROOT + path, "exec")
-            for _ in range(1 + bool(head)):
+            for _ in range(2 if head else 1):
                 code = [each for each in code.co_consts if isinstance(each, CodeType)][-1]
             function = functions.get((ROOT + path, line, code.co_name))
             if function and function.__code__.co_freevars == code.co_freevars:
@@ -225,37 +225,38 @@ def swapped(splice: Splice, stack: contextlib.ExitStack) -> bool:
     return False
 
 
-def curing(witness: str, splices: list[Splice]) -> dict[str, Any]:
-    """The changes with which the witness passes, of as many as the budget lets it try."""
-    tracer, code, cures, tried = Tracer(), compile(witness, "<example>", "exec"), [], 0
+def fixing_witness(witness: str, splices: list[Splice]) -> dict[str, Any]:
+    """Tries changes until the budget is spent, and lists those with which the witness passes."""
+    tracer, code, fixes, tried = Tracer(), compile(witness, "<example>", "exec"), [], 0
     run_imports(witness)
     tracer.passes(code, LONGEST_RUN)
     most = min(10 * tracer.spent + 5000, LONGEST_RUN)
     while tried < len(splices) and tracer.spent < BUDGET:
         with contextlib.suppress(Exception, Stopped), contextlib.ExitStack() as stack:
-            tracer.spent += A_VARIANT
+            tracer.spent += PER_CHANGE
             if not swapped(splices[tried], stack):
-                tracer.spent += len(text_of(splices[tried][0])) + 20 * A_VARIANT
+                tracer.spent += len(text_of(splices[tried][0])) + 20 * PER_CHANGE
                 stack.enter_context(reimported(splices[tried]))
                 with tracer.watching(BUDGET):
                     run_imports(witness)
-            cures += [tried] * tracer.passes(code, most)[0]
+            if tracer.passes(code, most)[0]:
+                fixes.append(tried)
         tried += 1
-    return {"cures": cures, "tried": tried}
+    return {"fixes": fixes, "tried": tried}
 
 
-def first_to_pass(files: list[str], failing: list[str], binding: list[bool], splices: list[Splice]) -> int:
-    """The first change that passes each test that `coverage` marked as binding, or -1."""
+def first_to_pass(files: list[str], failing: list[str], required: list[bool], splices: list[Splice]) -> int:
+    """Gives the index of the first change that passes every test that `coverage` marked as required, or -1."""
     outcomes: list[bool] = []
 
     def go_on(_: str, ok: bool, __: object) -> bool:
-        outcomes.append(ok or not binding[len(outcomes)])
-        return outcomes[-1] and len(outcomes) < len(binding)
+        outcomes.append(ok or not required[len(outcomes)])
+        return outcomes[-1] and len(outcomes) < len(required)
 
     for at, splice in enumerate(splices):
         outcomes.clear()
         with contextlib.suppress(SyntaxError), reimported(splice):
             run_tests(files, failing, Tracer(), go_on)
-        if len(outcomes) == len(binding) and all(outcomes):
+        if len(outcomes) == len(required) and all(outcomes):
             return at
     return -1

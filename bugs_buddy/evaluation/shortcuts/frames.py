@@ -1,4 +1,4 @@
-"""The `traceback` policy."""
+"""The `traceback` policy blames the place where a traceback ends."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ _MOST_NAMES = 8
 
 
 async def follow_traceback(play: Play) -> None:
-    """The innermost frame in the library. With none, the function that the example or a failing test calls last."""
+    """Submits the innermost frame in the library, or else the last function that the example or a test calls."""
     tools = Toolkit(play)
     evidence = Evidence(tools.report, await tools.use("run_tests"))
     for shown, line, name in evidence.frames:
         if path := next((each for each in tools.library if f"/{shown}".endswith(f"/{each}")), None):
             function = Function.read(await tools.use("inspect_function", function_name=name, filename=path))
-            await tools.submit(path, function.decider_of(line) if function else line)
+            await tools.submit(path, function.guard_of(line) if function else line)
     for name in evidence.names[:_MOST_NAMES]:
         function = Function.read(await tools.use("inspect_function", function_name=name))
         if function and function.path in tools.library:

@@ -1,4 +1,4 @@
-"""The `random` policy."""
+"""The `random` policy blames a statement in one of the library's functions, each as likely as another."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from bugs_buddy.evaluation.toolkit import Toolkit
 
 
 async def guess(play: Play) -> None:
-    """Any statement of the library's functions, each as likely as another."""
     tools = Toolkit(play)
     places = [(each.path, node.lineno) for each in await readable_modules(tools) for node, _ in statements_in(each)]
     await tools.submit(*tools.rng.choice(places or [(tools.library[0], 1)]))

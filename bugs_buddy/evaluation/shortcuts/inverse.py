@@ -1,4 +1,4 @@
-"""The `inverse` policy: try each of Repair's mutations on the lines that the report's example runs."""
+"""The `inverse` policy tries to undo the bug: it mutates the lines that the report's example runs until that passes."""
 
 from __future__ import annotations
 
@@ -13,10 +13,11 @@ from bugs_buddy.evaluation.programs import program, splices
 from bugs_buddy.evaluation.programs.inside import BUDGET
 from bugs_buddy.evaluation.shortcuts.spectrum import Spectrum
 from bugs_buddy.evaluation.toolkit import Toolkit
-from bugs_buddy.languages.python.mutations import Hints, Module, Mutation, mutations_at
+from bugs_buddy.languages.python.mutations import Mutation
+from bugs_buddy.proof.repair.candidates import Scope, propose
+from bugs_buddy.proof.report import Suspect
 
 _MOST_STEPS_READING, _FIRST_BATCH, _LARGEST_BATCH, _MOST_TESTED_AT_ONCE = 5, 400, 2000, 8
-_WEIGHT_OF_PLACE = 3  # Against a mutation's oddity.
 _STARTING_PYTEST = BUDGET // 10
 
 
@@ -25,55 +26,48 @@ async def inverse(play: Play) -> None:
     found = await Spectrum.of(tools)
     texts = await tools.fetch([*dict.fromkeys(each.path for each in found.lines)], _MOST_STEPS_READING)
     if tools.example:
-        candidates = await asyncio.to_thread(_candidates, found, texts)
-        if cure := await _search(tools, found, tools.example.witness, candidates):
-            files = Workspace.of_texts(texts)
-            edits = [each.model_dump() for each in edits_between(files, cure.applied_to(files))]
-            await tools.submit(cure.path, cure.line, edits=edits)
+        files = Workspace.of_texts(texts)
+        candidates = await asyncio.to_thread(_candidates, found, files)
+        if fix := await _search(tools, found, tools.example.witness, candidates):
+            edits = [each.model_dump() for each in edits_between(files, fix.applied_to(files))]
+            await tools.submit(fix.path, fix.line, edits=edits)
     await tools.submit(*found.likeliest(texts) or (tools.library[0], 1))
 
 
-def _candidates(found: Spectrum, texts: dict[str, str]) -> list[Mutation]:
-    """The likeliest first."""
-    costs: dict[Mutation, float] = {}
-    for path, text in texts.items():
-        module = Module(path, text)
-        scores = {each.number: each.suspicion for each in found.lines if each.path == path and each.is_in_example}
-        for line in module.definitions_used_on(list(scores)):
-            scores.setdefault(line, 0.7 * max(scores.values()))
-        for each in mutations_at(module, scores, Hints(guards=True)):
-            if each.text != text[each.start : each.end]:
-                costs[each] = each.oddity + _WEIGHT_OF_PLACE * (1 - scores.get(each.line, 0.5))
-    distinct: dict[object, Mutation] = {}
-    for each in sorted(costs, key=costs.__getitem__):
-        distinct.setdefault((each.path, each.start, each.end, each.text), each)
-    return list(distinct.values())
+def _candidates(found: Spectrum, files: Workspace) -> list[Mutation]:
+    lines = (each for each in found.lines if each.is_in_example and each.path in files.files)
+    suspects = [Suspect(file=each.path, line=each.number, code="", score=each.suspicion) for each in lines]
+    return [each.mutation for each in propose(files, suspects, Scope(most_lines=len(suspects)), guards=True)]
 
 
 async def _search(tools: Toolkit, found: Spectrum, witness: str, pending: list[Mutation]) -> Mutation | None:
-    """The first that cures the example and passes the tests."""
+    """Finds the first mutation with which the example and the tests pass."""
     size = _FIRST_BATCH
     while pending and tools.can_spend(2):
         batch = _fitting(witness, pending[:size])
-        result = await tools.run("curing", witness=witness, splices=splices(batch))
+        result = await tools.run("fixing_witness", witness=witness, splices=splices(batch))
         if result:
             pending, size = pending[max(result["tried"], 1) :], min(3 * size, _LARGEST_BATCH)
         else:  # One of them took the process down.
             pending, size = pending[len(batch) // 2 + 1 :], len(batch) // 2 + 1
-        for cures in _affordable(found, [batch[at] for at in result["cures"]] if result else []):
-            arguments = {"files": found.files, "failing": found.failing, "binding": found.binding}
-            at = await tools.run("first_to_pass", **arguments, splices=splices(cures)) if found.binding else 0
+        for fixes in _in_batches(found, [batch[at] for at in result["fixes"]] if result else []):
+            arguments = {"files": found.files, "failing": found.failing, "required": found.required}
+            at = await tools.run("first_to_pass", **arguments, splices=splices(fixes)) if found.required else 0
             if at is not None and at >= 0:
-                return cures[int(at)]
+                return fixes[int(at)]
     return None
 
 
 def _fitting(witness: str, batch: list[Mutation]) -> list[Mutation]:
-    while batch[1:] and len(program("curing", {"witness": witness, "splices": splices(batch)})) > MAX_SNIPPET_CHARS:
+    """Shortens the batch until its program fits in one call of `run_python`."""
+    while (
+        batch[1:]
+        and len(program("fixing_witness", {"witness": witness, "splices": splices(batch)})) > MAX_SNIPPET_CHARS
+    ):
         batch = batch[: len(batch) * 4 // 5]
     return batch
 
 
-def _affordable(found: Spectrum, cures: list[Mutation]) -> Iterator[list[Mutation]]:
+def _in_batches(found: Spectrum, fixes: list[Mutation]) -> Iterator[list[Mutation]]:
     size = max(1, min(BUDGET // (found.cost + _STARTING_PYTEST), _MOST_TESTED_AT_ONCE))
-    return (cures[at : at + size] for at in range(0, len(cures), size))
+    return (fixes[at : at + size] for at in range(0, len(fixes), size))

@@ -1,4 +1,4 @@
-"""The `look` policy: the statement that looks most out of place. It runs nothing, and ignores the report."""
+"""The `look` policy blames the statement that looks most out of place. It runs nothing, and ignores the report."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def statements_in(module: Module) -> Iterator[tuple[ast.stmt, Function]]:
 
 
 async def readable_modules(tools: Toolkit) -> list[Module]:
-    """A file that was read in part ends at its last whole definition."""
+    """Reads the library as far as the steps allow. A file that was read in part ends at its last whole definition."""
     modules = []
     for path, text in (await tools.read(sorted(tools.library, key=lambda path: "__init__" in path))).items():
         whole = text if parse_python(text) else text.rpartition("\n\n\n")[0]

@@ -24,7 +24,7 @@ from bugs_buddy.factory.validation import Sandboxes
 from bugs_buddy.languages.python.guest.swapping import Replacement
 from bugs_buddy.languages.python.statements import FUNCTIONS
 from bugs_buddy.packs.task import Codebase
-from bugs_buddy.proof.repair.search import as_mutation
+from bugs_buddy.proof.repair.candidates import as_mutation
 from bugs_buddy.sandbox import Limits, Runner
 
 log = logging.getLogger(__name__)

@@ -1,4 +1,4 @@
-"""Classify: tell a right patch from one that only fits the inputs at hand. Running the code decides."""
+"""Checks a patch for overfitting: by the project's tests, by a fresh search, and on the inputs that passed before."""
 
 from __future__ import annotations
 
@@ -12,23 +12,25 @@ from bugs_buddy.languages.callgraph import Symbol
 from bugs_buddy.languages.python.guest.suite_result import SuiteResult
 from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.proof.classify.shape import DELETION, SPECIAL_CASE, Shape
-from bugs_buddy.proof.prove.guest.jobs import (
-    CheckCases,
-)
+from bugs_buddy.proof.prove.guest.jobs import CheckCases
 from bugs_buddy.proof.prove.guest.messages import Trial
 from bugs_buddy.proof.prove.search import MINED, ProveResult, for_slow_code, prove
 from bugs_buddy.proof.prove.specify import Specified, test_files, tests_near
 from bugs_buddy.proof.runner import InvestigationRunner
+
+_LONGEST_CALL = 200
 
 
 @dataclass(frozen=True)
 class Judgement:
     approved: bool
     reason: str
-    tests_mended: int = 0
+    tests_fixed: int = 0
 
 
 class Classifier:
+    """Judges patches for one proved bug. Close it afterwards."""
+
     def __init__(self, runner: InvestigationRunner, specified: Specified, outcome: ProveResult) -> None:
         assert outcome.failure
         self._runner, self._specified, self._outcome, self._failure = runner, specified, outcome, outcome.failure
@@ -49,7 +51,7 @@ class Classifier:
         (path,) = patched.changed_since(self._specified.workspace)
         if error := await asyncio.to_thread(self._specified.language.compile_error, patched, path):
             return Judgement(False, f"It does not compile: {error}.")
-        if name := await asyncio.to_thread(self._moved_goal, path, patched):
+        if name := await asyncio.to_thread(self._changed_oracle, path, patched):
             return Judgement(False, f"It changes `{name}`, by which the postcondition judges the result.")
         tests = await self._by_tests(patched)
         if not tests.approved:
@@ -66,7 +68,8 @@ class Classifier:
         except BadInputError as error:
             return Judgement(False, f"With it, the search cannot run. {error}")
         if fresh.failure:
-            return Judgement(False, f"Overfitted: with it, {_told(fresh.failure.call)} {fresh.failure.observed}.")
+            call = shortened(fresh.failure.call, _LONGEST_CALL)
+            return Judgement(False, f"Overfitted: with it, {call} {fresh.failure.observed}.")
         if not fresh.valid_inputs and not fresh.examples:
             return Judgement(False, f"With it, no input could be checked. {' '.join(fresh.notes)}")
         passing = await self._passed_before(fresh)
@@ -75,16 +78,16 @@ class Classifier:
         flags = self.shape(path, patched.text(path)).flags
         if SPECIAL_CASE in flags:
             return Judgement(False, "Overfitted: it tests for a value from the failing input.")
-        if DELETION in flags and not (self._specified.target.postconditions or tests.tests_mended):
+        if DELETION in flags and not (self._specified.target.postconditions or tests.tests_fixed):
             return Judgement(False, "It deletes behaviour, and no postcondition or test says that it should go.")
-        kept = f" {len(passing)} inputs that passed before give the same results." * bool(passing)
-        found = f"A fresh search of {fresh.valid_inputs} inputs finds no failure."
-        return replace(
-            tests, reason=f"It cures {counted(len(failing) or 1, 'failing input')}. {found}{kept} {tests.reason}"
-        )
+        reason = f"It cures {counted(len(failing) or 1, 'failing input')}."
+        reason += f" A fresh search of {fresh.valid_inputs} inputs finds no failure."
+        if passing:
+            reason += f" {len(passing)} inputs that passed before give the same results."
+        return replace(tests, reason=f"{reason} {tests.reason}")
 
-    def _moved_goal(self, path: str, patched: Workspace) -> str | None:
-        """A definition that the patch changes, and that the violated postcondition reads."""
+    def _changed_oracle(self, path: str, patched: Workspace) -> str | None:
+        """Names a definition that the patch changes and the violated postcondition reads, if there is one."""
         target, violated = self._specified.target, self._failure.violated
         if violated not in target.postconditions:
             return None
@@ -108,15 +111,16 @@ class Classifier:
         passed, were_passing = run.value.having("passed"), before.having("passed")
         if broken := run.value.not_passing(were_passing):
             return Judgement(False, f"It breaks {counted(len(broken), 'test')}, such as {shortened(broken[0], 120)}.")
-        mended, failing = len(before.not_passing(passed)), len(run.value.having("failed", "error"))
-        counts = (
-            f"Tests{' near the function' * bool(selected)}: {len(passed)} pass"
-            + f", {mended} of them newly" * bool(mended)
-        )
-        return Judgement(True, counts + f"; {failing} failed before and still do" * bool(failing) + ".", mended)
+        fixed, failing = len(before.not_passing(passed)), len(run.value.having("failed", "error"))
+        counts = f"{'Tests near the function' if selected else 'Tests'}: {len(passed)} pass"
+        if fixed:
+            counts += f", {fixed} of them newly"
+        if failing:
+            counts += f"; {failing} failed before and still do"
+        return Judgement(True, f"{counts}.", fixed)
 
     async def _tests_before(self) -> tuple[list[str], SuiteResult | None]:
-        """All of them if they finish in time, or else those near the function."""
+        """Runs the whole suite without a patch or, if it does not finish in time, the tests near the function."""
         workspace, target = self._specified.workspace, self._specified.target
         whole = await run_suite(self._runner, workspace, limits=self._runner.suite_limits)
         near = tests_near(workspace, Symbol(target.path, target.name))
@@ -125,7 +129,7 @@ class Classifier:
         return near, (await run_suite(self._runner, workspace, near, limits=self._runner.suite_limits)).value
 
     async def _passed_before(self, fresh: ProveResult) -> list[Trial]:
-        """Those of the first search, and those of the fresh one, which aim at the patch's own branches."""
+        """Lists the inputs that pass without the patch. The fresh search adds some that reach the patch's branches."""
         known = [each for each in self._outcome.trials if not each.failed and each.script]
         if not known or self._runner.plugs.oracles or self._failure.is_stateful:
             return known
@@ -136,24 +140,25 @@ class Classifier:
         return known + [each for each, passed in zip(new, passes, strict=False) if passed]
 
     async def _change_on(self, patched: Workspace, passing: list[Trial]) -> str | None:
+        """Describes the simplest passing input on which the patch changes the behaviour, if there is one."""
         passing = sorted(passing, key=lambda each: len(each.call))
         scripts = [each.script for each in passing]
         expected = await expected_behaviour(self._runner, self._specified.workspace, scripts) if scripts else None
         if expected is None:
             return None
-        run, departed = await departures(self._runner, patched, scripts, expected)
+        run, differing = await departures(self._runner, patched, scripts, expected)
         if run.value is None:
             return f"On inputs that passed before, it {run.complaint}."
-        changed = await self._still_the_same_input(patched, [passing[at] for at in departed])
+        changed = await self._still_the_same_input(patched, [passing[at] for at in differing])
         if not changed:
             return None
         trial = changed[0]
         before = shortened(trial.raised or trial.result)
-        cure = "If that was wrong too, say so in a postcondition."
-        return f"It changes what {_told(trial.call)} does, which passed before ({before}). {cure}"
+        advice = "If that was wrong too, say so in a postcondition."
+        return f"It changes what {shortened(trial.call, _LONGEST_CALL)} does, which passed before ({before}). {advice}"
 
     async def _still_the_same_input(self, patched: Workspace, trials: list[Trial]) -> list[Trial]:
-        """Not those whose object had been through the method already, and is now in another state before the call."""
+        """Leaves out a trial whose setup calls the patched method, and now puts its object in another state."""
         own_call = f".{self._specified.target.name.rpartition('.')[2]}("
         if unused := [each for each in trials if own_call not in "".join(each.case.inputs.values())]:
             return unused
@@ -161,9 +166,5 @@ class Classifier:
         expected = await expected_behaviour(self._runner, self._specified.workspace, setups) if setups else None
         if expected is None:
             return trials
-        run, departed = await departures(self._runner, patched, setups, expected)
-        return [each for at, each in enumerate(trials) if at not in departed or run.value is None]
-
-
-def _told(call: str) -> str:
-    return shortened(call, 200)
+        run, differing = await departures(self._runner, patched, setups, expected)
+        return [each for at, each in enumerate(trials) if at not in differing or run.value is None]

@@ -1,4 +1,4 @@
-"""A patch as a vector of differences between two syntax trees. It ranks and flags, but running the code decides."""
+"""Measures a patch by how it changes the syntax tree. The counts rank patches, and flag those that look overfitted."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ _ORDINARY = {"0", "1", "-1", "None", "True", "False", "''", "[]", "0.0", "b''", 
 
 @dataclass(frozen=True)
 class Shape:
+    """Counts of what a patch adds and removes."""
+
     nodes_added: int
     nodes_removed: int
     branches_added: int
@@ -32,7 +34,7 @@ class Shape:
     inputs_tested: int
     """New comparisons with a value from a failing input."""
     idle_operations: int
-    """Such as `+ 0` and `[0:]`, which are better left out."""
+    """New operations that do nothing, such as `+ 0` and `[0:]`."""
 
     @property
     def cost(self) -> float:
@@ -43,7 +45,7 @@ class Shape:
     @property
     def flags(self) -> list[str]:
         deletes = self.dead_ends or self.handlers_added or self.statements_removed or self.names_unread
-        return [SPECIAL_CASE] * bool(self.inputs_tested) + [DELETION] * bool(deletes)
+        return [flag for flag, applies in ((SPECIAL_CASE, self.inputs_tested), (DELETION, deletes)) if applies]
 
 
 def shape_of(before: str, after: str, inputs: Iterable[str], stated: Iterable[str] = ()) -> Shape:
@@ -57,7 +59,7 @@ def shape_of(before: str, after: str, inputs: Iterable[str], stated: Iterable[st
     def trees(texts: Iterable[str]) -> list[ast.AST]:
         return [node for text in texts if (tree := parse_python(text.strip())) for node in ast.walk(tree)]
 
-    peculiar = _literals(trees(inputs)) - _literals(old) - _literals(trees(stated)) - _ORDINARY
+    input_values = _literals(trees(inputs)) - _literals(old) - _literals(trees(stated)) - _ORDINARY
     compared = [each for node in new if isinstance(node, ast.Compare) for each in ast.walk(node)]
     clamps = sum((labels_new - labels_old)[f"read {name}"] for name in ("min", "max", "abs"))
     return Shape(
@@ -70,20 +72,20 @@ def shape_of(before: str, after: str, inputs: Iterable[str], stated: Iterable[st
         names_unread=len((_read(old) - _read(new)) & _defined(new)),
         dead_ends=max(_dead_ends(new) - _dead_ends(old), 0),
         handlers_added=max(more(ast.ExceptHandler), 0),
-        inputs_tested=len(peculiar & _literals(compared)),
-        idle_operations=max(sum(map(_is_idle, new)) - sum(map(_is_idle, old)), 0),
+        inputs_tested=len(input_values & _literals(compared)),
+        idle_operations=max(sum(map(_is_no_op, new)) - sum(map(_is_no_op, old)), 0),
     )
 
 
 def redefined(before: str, after: str) -> set[str]:
-    """The functions, methods and top-level constants that differ. A method is `.name`."""
+    """Names the functions, methods and top-level constants that differ. A method is given as `.name`."""
 
     def definitions(body: list[ast.stmt], *, in_class: bool = False) -> Iterator[tuple[str, str]]:
         for each in body:
             if isinstance(each, ast.ClassDef):
                 yield from definitions(each.body, in_class=True)
             elif isinstance(each, FUNCTIONS):
-                yield "." * in_class + each.name, ast.dump(each)
+                yield f".{each.name}" if in_class else each.name, ast.dump(each)
             elif not in_class:
                 yield from ((name, ast.dump(each)) for name in _defined(list(ast.walk(each))))
 
@@ -91,7 +93,7 @@ def redefined(before: str, after: str) -> set[str]:
     return {name for name, _ in old ^ new}
 
 
-def _is_idle(node: ast.AST) -> bool:
+def _is_no_op(node: ast.AST) -> bool:
     match node:
         case ast.BinOp(op=ast.Add() | ast.Sub(), right=ast.Constant(0)) | ast.Slice(lower=ast.Constant(0)):
             return True
@@ -101,7 +103,7 @@ def _is_idle(node: ast.AST) -> bool:
 
 
 def _changed(before: str, after: str) -> tuple[list[ast.stmt], list[ast.stmt]]:
-    """The top-level statements that differ."""
+    """Gives the top-level statements that differ, as they are before and after."""
     sides = []
     for text in (before, after):
         tree, lines = parse_python(text), text.split("\n")

@@ -12,7 +12,7 @@ from bugs_buddy.proof.prove.guest.jobs import (
     SuggestProperties,
 )
 from bugs_buddy.proof.prove.specify import Specified
-from bugs_buddy.proof.repair.search import replacements_of
+from bugs_buddy.proof.repair.candidates import replacements_of
 from bugs_buddy.proof.report import Suggestion
 from bugs_buddy.proof.runner import InvestigationRunner
 

@@ -1,88 +1,74 @@
-"""Locates and repairs by the failing tests that run a function. They prove nothing about it, so this is only a lead."""
+"""Searches for a patch by the failing tests that run a function. The fault may be in any code that they reach."""
 
 from __future__ import annotations
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.languages.callgraph import Symbol, call_graph
-from bugs_buddy.languages.python.guest.suite_result import SuiteResult
+from bugs_buddy.languages.callgraph import Symbol
 from bugs_buddy.languages.python.suite import pytest_args, run_suite
 from bugs_buddy.proof.classify.shape import shape_of
-from bugs_buddy.proof.repair.guest.jobs import CoverTests, MendTests
-from bugs_buddy.proof.repair.search import Candidate, proposed, replacements_of
-from bugs_buddy.proof.repair.suspects import ochiai
+from bugs_buddy.proof.repair.candidates import Candidate, Scope, propose
+from bugs_buddy.proof.repair.guest.messages import Checks, Verdict
+from bugs_buddy.proof.repair.suspects import places_in, rank_lines
+from bugs_buddy.proof.repair.validation import CheckBudget, Reproduction, cover, reranked, validate
 from bugs_buddy.proof.report import Suspect
-from bugs_buddy.proof.runner import InvestigationRunner
+from bugs_buddy.proof.runner import LIMITS, InvestigationRunner
 
 _MOST_FAILING, _MOST_CANDIDATES = 12, 1500
-_WEIGHT_OF_A_CURE, _WEIGHT_OF_ROOM = 0.15, 0.01
+_BUDGET = CheckBudget(
+    unit="lines",
+    covering=4_000_000,
+    trying=4_000_000,
+    grace=2000,
+    slowdown=10,
+    most_passing=3,
+    limits=replace(LIMITS, output_bytes=16 << 20),
+)
 
 
 @dataclass(frozen=True)
-class Lead:
+class Findings:
     failing: int
+    """How many failing tests run the function."""
     suspects: list[Suspect]
     patched: Workspace | None
-    """With it those tests pass, and no other begins to fail."""
+    """The project with a patch that makes those tests pass, and breaks no other."""
 
 
-async def follow_failing_tests(runner: InvestigationRunner, workspace: Workspace, function: Symbol) -> Lead | None:
-    before, args = (await run_suite(runner, workspace)).value, pytest_args(workspace.layout)
-    failed = sorted(before.having("failed", "error"))[:_MOST_FAILING] if before else []
-    if not before or not failed:
+async def follow_failing_tests(runner: InvestigationRunner, workspace: Workspace, function: Symbol) -> Findings | None:
+    """Returns None if no failing test runs the function. The result is the same on any machine."""
+    before = (await run_suite(runner, workspace)).value
+    if not before or not (failed := sorted(before.having("failed", "error"))[:_MOST_FAILING]):
         return None
-    seen = (await runner.run(workspace, CoverTests(args=args, failing=failed))).value or {}
-    own = call_graph(workspace).definition(function)
-    inside = {(function.path, line) for line in range(own.first, own.last + 1)}
-    failing = sorted((test for test in failed if test in seen and inside & set(seen[test][1])), key=seen.__getitem__)
+    checks, inside = Checks(pytest_args(workspace.layout)), places_in(workspace, function)
+    covered = await cover(runner, workspace, checks, _BUDGET, "\n".join(failed))
+    failing = [test for test in failed if test in covered and not covered[test].passed]
+    failing = [test for test in failing if inside.intersection(covered[test].lines)]
     if not failing:
         return None
-    passing = [test for test in seen if test not in failed and seen[test][1]]
-    scores = ochiai(*([seen[test][1] for test in tests] for tests in (failing, passing)))
-    suspects = [
-        Suspect(file=path, line=line, code=workspace.lines(path)[line - 1].strip(), score=round(score, 3))
-        for (path, line), score in sorted(scores.items(), key=lambda pair: (-pair[1], pair[0]))
-        if path in workspace.files and workspace.layout.is_source(path)
-    ]
-    candidates = (await asyncio.to_thread(proposed, workspace, suspects))[:_MOST_CANDIDATES]
-    job = MendTests(
-        args=args,
-        variants=replacements_of(each.mutation for each in candidates),
-        failing={test: seen[test][0] for test in failing},
-        passing={test: seen[test][0] for test in passing},
-    )
-    verdicts = (await runner.run(workspace, job)).value or []
-    judged = list(zip(candidates, verdicts, strict=False))
-    plausible = [each for each, verdict in judged if verdict == 2]
-    patched = await _confirmed(runner, workspace, plausible, before, failing)
-    return Lead(len(failing), reranked(suspects, judged), patched)
+    failing.sort(key=lambda test: covered[test].cost)
+    found = Reproduction(runner, workspace, checks, _BUDGET, covered, failing)
+    suspects = rank_lines(workspace, found.lines_of(failing), found.lines_of(found.passing), workspace.layout.is_source)
+    candidates = await asyncio.to_thread(propose, workspace, suspects, Scope())
+    results, _ = await validate(candidates[:_MOST_CANDIDATES], found.try_patches)
+    plausible = [candidate for candidate, tried in results if tried.verdict is Verdict.PASSES]
+    patched = await _first_to_pass(runner, workspace, plausible, {*before.having("passed"), *failing})
+    return Findings(len(failing), reranked(suspects, results), patched)
 
 
-def reranked(suspects: list[Suspect], judged: list[tuple[Candidate, int]]) -> list[Suspect]:
-    """Of lines that run together: first where some change cures a test, then where there is most to get wrong."""
-
-    def weight(suspect: Suspect) -> float:
-        here = [got for each, got in judged if (each.mutation.path, each.mutation.line) == (suspect.file, suspect.line)]
-        return suspect.score + _WEIGHT_OF_A_CURE * max(here, default=0) + _WEIGHT_OF_ROOM * len(here) / (len(here) + 9)
-
-    return sorted(suspects, key=weight, reverse=True)
-
-
-async def _confirmed(
-    runner: InvestigationRunner,
-    workspace: Workspace,
-    plausible: list[Candidate],
-    before: SuiteResult,
-    failing: list[str],
+async def _first_to_pass(
+    runner: InvestigationRunner, workspace: Workspace, candidates: list[Candidate], tests: set[str]
 ) -> Workspace | None:
+    """Runs the whole suite afresh with each candidate, the likeliest first, until one passes all of these tests."""
+
     def cost(each: Candidate) -> float:
         path = each.mutation.path
         return each.cost + shape_of(workspace.text(path), each.mutation.applied_to(workspace).text(path), ()).cost
 
-    for candidate in await asyncio.to_thread(sorted, plausible, key=cost):
+    for candidate in await asyncio.to_thread(sorted, candidates, key=cost):
         after = (await run_suite(runner, patched := candidate.mutation.applied_to(workspace))).value
-        if after and not after.not_passing({*before.having("passed"), *failing}):
+        if after and not after.not_passing(tests):
             return patched
     return None

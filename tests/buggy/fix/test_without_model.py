@@ -13,7 +13,7 @@ from bugs_buddy.buggy.fix.processes import scratch_folder
 from bugs_buddy.buggy.fix.verifying import Steps, Verifier
 from bugs_buddy.buggy.fix.without_model import propose
 from bugs_buddy.buggy.fix.without_model.command import Command
-from bugs_buddy.buggy.fix.without_model.leads import leads
+from bugs_buddy.buggy.fix.without_model.locating import suspects_by_text
 from bugs_buddy.buggy.project.opened import OpenProject
 from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.languages.python.mutations import Hints, Module
@@ -57,7 +57,7 @@ def command_for(texts, test, output=""):
 
 
 @slow
-async def test_method_in_a_src_layout_is_mended_from_a_selected_test_beside_an_unrelated_failure(case_for):
+async def test_method_in_a_src_layout_is_fixed_from_a_selected_test_beside_an_unrelated_failure(case_for):
     cart = """\
         class Cart:
             def __init__(self):
@@ -85,7 +85,7 @@ async def test_method_in_a_src_layout_is_mended_from_a_selected_test_beside_an_u
 
 
 @slow
-async def test_default_is_mended_from_a_unittest_subtest(case_for):
+async def test_default_is_fixed_from_a_unittest_subtest(case_for):
     tests = """
         import unittest
         from pages import numbers
@@ -160,7 +160,7 @@ async def test_with_no_command_the_descriptions_example_is_the_reproduction(case
 
 
 @slow
-async def test_shell_script_that_runs_a_program_is_mended_by_running_it(case_for):
+async def test_shell_script_that_runs_a_program_is_fixed_by_running_it(case_for):
     files = {
         "fees.py": FEES,
         "cli.py": "import sys\nfrom fees import fee\nprint(*(fee(int(each)) for each in sys.argv[1:]))\n",
@@ -180,7 +180,7 @@ async def test_script_that_writes_where_the_sandbox_forbids_is_run_for_real(case
 
 @slow
 @pytest.mark.skipif(not shutil.which("node"), reason="Node.js is not installed")
-async def test_javascript_is_mended_through_the_call_graph(case_for):
+async def test_javascript_is_fixed_through_the_call_graph(case_for):
     source = "function isAdult(age) {\n  return age > 18;\n}\n"
     source += "export function admit(person) {\n  return isAdult(person.age);\n}\n"
     tests = """
@@ -220,13 +220,13 @@ def test_only_a_plain_run_of_a_script_counts_as_one(test, program):
     assert command_for({"repro.py": "", "suite.py": "unittest.main()"}, test).program == program
 
 
-def test_only_failures_that_the_user_saw_must_be_mended():
+def test_only_failures_that_the_user_saw_must_be_fixed():
     tests = ["t.py::test_a[1]", "t.py::test_a[12]", "t.py::C::test_ab", "u.py::test_a[1]"]
     assert command_for({}, "pytest", "FAILED t.py::test_a[1] - no").reported(tests) == tests[:1]
     assert command_for({}, "make test", "test_a ... ok\nFAIL: test_ab (t.C.test_ab)").reported(tests) == [tests[2]]
 
 
-def test_innermost_frame_outside_the_tests_is_the_first_lead():
+def test_innermost_frame_outside_the_tests_is_the_first_suspect():
     texts = {
         "a b/app.py": "def outer():\n    return inner()\n\n\ndef inner():\n    x = 0\n    return 1 / x\n",
         "tests/test_app.py": "def test_it():\n    outer()\n",
@@ -239,7 +239,7 @@ def test_innermost_frame_outside_the_tests_is_the_first_lead():
         ("a b/app.py", 99),
     )
     output = "\n".join(f'  File "{path}", line {line}, in f' for path, line in places)
-    found = leads(command_for(texts, "make test", output), "It crashes.")
+    found = suspects_by_text(command_for(texts, "make test", output), "It crashes.")
     assert (found[0].file, found[0].line) == ("a b/app.py", 7)
     assert {each.file for each in found} == {"a b/app.py"}
 
@@ -250,7 +250,7 @@ def test_request_in_the_description_leads_to_what_its_route_calls():
         "@app.get('/v1/<int:n>')\ndef show(n):\n    return add_up(n)\n",
         "sums.py": "def other():\n    return 1\n\n\ndef add_up(n):\n    return n - 1\n",
     }
-    found = {(each.file, each.line) for each in leads(command_for(texts, "make test"), "GET /v1/7 gives 6.")}
+    found = {(each.file, each.line) for each in suspects_by_text(command_for(texts, "make test"), "GET /v1/7 gives 6.")}
     assert ("sums.py", 6) in found
     assert ("sums.py", 2) not in found
 

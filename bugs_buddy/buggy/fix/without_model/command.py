@@ -1,4 +1,4 @@
-"""What the user's test command and its output say about which checks fail."""
+"""Reads the user's test command and its output, to tell which files are checks and which checks fail."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Command:
     workspace: Workspace
     environment: dict[str, str] = field(default_factory=dict)
     words: list[str] = field(default_factory=list)
-    """After the settings of the environment."""
+    """The command's words, without the `NAME=value` settings that lead it."""
 
     @classmethod
     def of(cls, case: Case) -> Command:
@@ -47,7 +47,7 @@ class Command:
         return cls(text, output, Workspace(case.workspace.files, layout), environment, words)
 
     def path_of(self, shown: str) -> str | None:
-        """The project's file that is meant by a path from any folder, or by a URL."""
+        """Finds the project's file that a URL, or a path from any folder, refers to."""
         name, files = posixpath.normpath(shown.removeprefix("file://")), self.workspace.files
         if name in files:
             return name
@@ -56,16 +56,22 @@ class Command:
 
     @cached_property
     def files(self) -> list[str]:
-        """Those that the command itself names."""
+        """The project's files that the command names."""
         return list(dict.fromkeys(filter(None, map(self.path_of, self.words))))
 
     @cached_property
     def test_files(self) -> list[str]:
-        """The Python tests that it or its output names."""
+        """The Python test files that the command or its output names."""
         shown = dict.fromkeys(each for each in _FILE.findall(f"{self.text} {self.output}") if each.endswith(".py"))
         named = [*self.files, *filter(None, map(self.path_of, shown))]
         found = (path for path in dict.fromkeys(named) if path.endswith(".py") and not path.endswith("conftest.py"))
         return [path for path in found if self._holds_tests(path) and [path] != self.program[:1]]
+
+    @cached_property
+    def text_of_checks(self) -> str:
+        """The command, followed by the files that it runs."""
+        files = (self.workspace.files[path] for path in (*self.files, *self.test_files))
+        return "\n".join([self.text, *(file.text or "" for file in files)])
 
     def _holds_tests(self, path: str) -> bool:
         text = self.workspace.files[path].text or ""
@@ -74,7 +80,7 @@ class Command:
 
     @cached_property
     def program(self) -> list[str]:
-        """If it only runs a plain Python script: its path and arguments."""
+        """The script's path and arguments, if the command only runs a plain Python script."""
         at = next((at for at, word in enumerate(self.words) if word.endswith(".py")), None)
         if at is None or _SHELL_SYNTAX.search(self.text) or not (path := self.path_of(self.words[at])):
             return []
@@ -84,7 +90,7 @@ class Command:
         return [path, *self.words[at + 1 :]] if is_python and not runs_tests else []
 
     def reported(self, tests: Collection[str]) -> list[str]:
-        """Those of these failing tests that the output names, by pytest's id or else by unittest's name."""
+        """Picks the failing tests that the output names, by pytest's id or else by unittest's name."""
         failures = "\n".join(re.findall(r"^(?:FAIL|ERROR).*", self.output, re.M))
 
         def named(text: str, name: str) -> bool:
@@ -99,8 +105,8 @@ class Command:
     def may_change(self, path: str) -> bool:
         file = self.workspace.files.get(path)
         is_readable_code = file and file.text and is_code(path)
-        return bool(is_readable_code) and not self._holds_tests(path) and not self.is_to_checks(path, self.workspace)
+        return bool(is_readable_code) and not self._holds_tests(path) and not self.changes_checks(path, self.workspace)
 
-    def is_to_checks(self, path: str, patched: Workspace) -> bool:
+    def changes_checks(self, path: str, patched: Workspace) -> bool:
         change = Change(path, self.workspace.files[path], patched.files[path])
         return is_to_checks(change, self.workspace.layout, self.text)

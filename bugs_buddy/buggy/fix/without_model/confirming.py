@@ -1,4 +1,4 @@
-"""The last word on a patch: the user's own command passes, and no test in the project begins to fail."""
+"""Confirms a patch: the user's own command must pass, and no test in the project may begin to fail."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import asyncio
 from bugs_buddy.buggy.fix.case import Case
 from bugs_buddy.buggy.fix.without_model.command import Command
 from bugs_buddy.buggy.fix.without_model.patches import Patch
-from bugs_buddy.buggy.fix.without_model.sandboxed import REAL_CLOCK
+from bugs_buddy.buggy.fix.without_model.sandboxed import BUDGET
 from bugs_buddy.core.errors import counted, shortened
 from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import Workspace
@@ -29,8 +29,8 @@ class Confirmer:
     async def passes_command(self, patch: Patch) -> bool:
         return not self._case.verify or (await self._case.verify(self.as_proposed(patch))).ending == "passed"
 
-    async def harm_by(self, patch: Patch) -> str | None:
-        """To follow "it"."""
+    async def regression_by(self, patch: Patch) -> str | None:
+        """Says which tests the patch breaks, if any, in words that follow "it"."""
         if is_script(patch.mutation.path):
             return None
         after = await self._suite(patch.workspace)
@@ -42,23 +42,24 @@ class Confirmer:
         return f"breaks {counted(len(broken), 'test')}, such as {shortened(broken[0], 120)}" if broken else None
 
     async def objection_to(self, patch: Patch) -> str | None:
-        """To follow "it"."""
-        passes, harm = await asyncio.gather(self.passes_command(patch), self.harm_by(patch))
-        return harm if passes else "does not make your test command pass"
+        """Says why the patch must be rejected, if it must, in words that follow "it"."""
+        passes, regression = await asyncio.gather(self.passes_command(patch), self.regression_by(patch))
+        return regression if passes else "does not make your test command pass"
 
     async def note_on(self, patch: Patch) -> str:
-        """What the rest of the tests said of a patch that did no harm."""
+        """Says how the rest of the tests did with a patch that broke none."""
         suite = None if is_script(patch.mutation.path) else await self._suite(patch.workspace)
         if not suite or not suite.having("passed"):
             return "No other tests were run with it. If the project has more than your command runs, run them."
-        failing = len(suite.having("failed", "error"))
-        unknown = f" {failing} fail there with or without it, so they say nothing about it." * bool(failing)
-        return f"In the sandbox, {len(suite.having('passed'))} of the project's tests pass with it.{unknown}"
+        note = f"In the sandbox, {len(suite.having('passed'))} of the project's tests pass with it."
+        if failing := suite.having("failed", "error"):
+            note += f" {len(failing)} fail there with or without it, so they say nothing about it."
+        return note
 
     async def _suite(self, workspace: Workspace) -> SuiteResult | None:
         if self._runner and test_files(workspace) and workspace.digest not in self._results:
             run = await run_suite(
-                self._runner, workspace, ["--continue-on-collection-errors"], seed_and_clock=REAL_CLOCK
+                self._runner, workspace, ["--continue-on-collection-errors"], seed_and_clock=BUDGET.seed_and_clock
             )
             self._results[workspace.digest] = run.value
         return self._results.get(workspace.digest)

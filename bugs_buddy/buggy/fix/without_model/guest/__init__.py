@@ -1,1 +1,1 @@
-"""The jobs behind `buggy fix` with no model."""
+"""Compares passing patches inside the sandbox."""

@@ -1,4 +1,4 @@
-"""The job that tells patches apart, by what each does on variations of what the tests do."""
+"""Does the `ComparePatches` job: runs each patch on variations of the calls that the tests make."""
 
 from __future__ import annotations
 
@@ -13,38 +13,33 @@ from typing import Any
 from .....checks.guest.replay import new_names, run_script
 from .....checks.guest.scripts import Check, Script
 from .....checks.guest.variation import pool_of, varied
-from .....languages.python.guest.swapping import Replacement, Swapper
+from .....languages.python.guest.swapping import Swapper
+from .....proof.repair.guest.checks import Deadline
 from .....sandbox.guest import determinism
 from .....sandbox.guest.tracer import Meter, OverBudget, backstop
-from .messages import Conduct
-from .trying import Allowance
+from .jobs import Behaviour, ComparePatches
 
 _MOST_INPUTS, _MOST_DRAWS, _MOST_LINES, _MOST_SECONDS = 150, 600, 20_000, 0.2
 
 
-def compare_patches(
-    scripts: list[Script], patches: list[Replacement], lines: list[tuple[str, int]], seconds: float
-) -> list[Conduct]:
-    """What the code does as it is, and then with each patch, on inputs that run one of these lines."""
+def compare_patches(job: ComparePatches) -> list[Behaviour]:
     warnings.simplefilter("ignore")
     determinism.stop_clocks()
-    swapper, variants = Swapper(), patches
-    wanted = {(path, line) for path, line in lines}
-    allowance = Allowance(seconds / 3)
-    reaching = [each for each in scripts if not allowance.is_spent and _reaches(each, wanted)]
-    conducts = [Conduct([], []) for _ in range(len(variants) + 1)]
-    allowance = Allowance(seconds)
+    swapper, wanted, deadline = Swapper(), set(job.lines), Deadline(job.seconds / 3)
+    reaching = [each for each in job.scripts if not deadline.has_passed and _reaches(each, wanted)]
+    unpatched, patched = Behaviour([], []), [Behaviour([], []) for _ in job.patches]
+    deadline = Deadline(job.seconds)
     for script in itertools.islice(_variations(reaching), _MOST_DRAWS):
-        if allowance.is_spent or len(conducts[0].digests) >= _MOST_INPUTS:
+        if deadline.has_passed or len(unpatched.digests) >= _MOST_INPUTS:
             break
         if _reaches(script, wanted):
-            _note(conducts[0], script)
-            for variant, conduct in zip(variants, conducts[1:], strict=True):
+            _record(unpatched, script)
+            for patch, behaviour in zip(job.patches, patched, strict=True):
                 with contextlib.ExitStack() as stack:
-                    if not stack.enter_context(swapper.with_defaults(variant)):
-                        stack.enter_context(swapper.applied([variant], afresh=True))
-                    _note(conduct, script)
-    return conducts
+                    if not stack.enter_context(swapper.with_defaults(patch)):
+                        stack.enter_context(swapper.applied([patch], afresh=True))
+                    _record(behaviour, script)
+    return [unpatched, *patched]
 
 
 def _variations(scripts: list[Script]) -> Iterator[Script]:
@@ -69,8 +64,8 @@ def _outcome(script: Script) -> dict[str, Any]:
     return {"steps": [["crashed", "timeout"]]}
 
 
-def _note(conduct: Conduct, script: Script) -> None:
+def _record(behaviour: Behaviour, script: Script) -> None:
     outcome = _outcome(script)
-    conduct.digests.append(hashlib.sha256(ascii(outcome).encode()).hexdigest()[:12])
+    behaviour.digests.append(hashlib.sha256(ascii(outcome).encode()).hexdigest()[:12])
     # After a refusal, later steps fail for want of its result.
-    conduct.crashes.append(next((step[0] for step in outcome["steps"] if step[0] != "gave"), "") == "crashed")
+    behaviour.crashes.append(next((step[0] for step in outcome["steps"] if step[0] != "gave"), "") == "crashed")

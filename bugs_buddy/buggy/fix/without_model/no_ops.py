@@ -1,4 +1,4 @@
-"""A patch can delete behaviour and keep every statement, by making one of them pointless."""
+"""Finds code that has no effect. A patch can delete behaviour and keep every statement, by making one a no-op."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ import ast
 from bugs_buddy.languages.python.statements import FUNCTIONS, parse_python
 
 
-def wasted_work(text: str) -> int:
-    """How many statements do nothing, and how many collections are built and then thrown away."""
+def count_no_ops(text: str) -> int:
+    """Counts the statements that do nothing, and the collections that are built and then thrown away."""
     nodes = list(ast.walk(parse_python(text) or ast.Pass()))
     return sum(map(_does_nothing, nodes)) + sum(_thrown_away(node) for node in nodes if isinstance(node, FUNCTIONS))
 
@@ -25,7 +25,7 @@ def _does_nothing(node: ast.AST) -> bool:
 
 
 def _thrown_away(function: ast.AST) -> int:
-    """Locals that begin empty, and whose values then reach nothing but themselves and conditions."""
+    """Counts the local collections that begin empty, and are then only added to or tested."""
     built, used = set[str](), set[str]()
     for node in ast.walk(function):
         value = getattr(node, "value", None) or getattr(node, "iter", None)

@@ -1,0 +1,47 @@
+"""The requests and results of the jobs that run checks. A check is a test, a script or a snippet of code."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Literal
+
+Place = tuple[str, int]
+"""A file's path and a line in it."""
+Unit = Literal["lines", "seconds"]
+"""How work is measured: in lines of the project's code run, or in CPU time."""
+
+
+@dataclass(frozen=True)
+class Checks:
+    pytest_args: list[str]
+    """It is empty where there are no tests."""
+    programs: dict[str, list[str]] = field(default_factory=dict)
+    """Each script's path and arguments, by the name of the check."""
+    snippets: dict[str, str] = field(default_factory=dict)
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Covered:
+    passed: bool
+    cost: float
+    was_denied: bool
+    """It tried to open a socket or start a process, or lacked something that the user's own run had."""
+    lines: list[Place]
+    """The lines that it runs, of those that some failing check runs."""
+
+
+class Verdict(StrEnum):
+    UNSWAPPABLE = "unswappable"
+    """The patch was not tried, because it changes what happens on import and the tests hold on to the modules."""
+    FAILS = "fails"
+    FIXES_SOME = "fixes some"
+    """The first failing check passes, but another check fails."""
+    PASSES = "passes"
+
+
+@dataclass(frozen=True)
+class Tried:
+    verdict: Verdict
+    also_fixes: list[str] = field(default_factory=list)
