@@ -60,7 +60,7 @@ async def without_addresses(
 
 
 def _common(first: list[Behaviour], second: list[Behaviour]) -> list[Behaviour]:
-    return [one.without_chance(other) for one, other in zip(first, second, strict=True)]
+    return [one.without_random_parts(other) for one, other in zip(first, second, strict=True)]
 
 
 def disagreements(expected: list[Behaviour], actual: list[Behaviour]) -> list[int]:
@@ -74,11 +74,11 @@ async def run_search(
 
     `job_without` makes the job, given the numbers of the runs to leave out.
     """
-    shunned: list[int] = []
+    skipped_runs: list[int] = []
     for _ in range(_MOST_SEARCHES):
-        run = await sandbox.run(workspace, job_without(shunned), limits)
+        run = await sandbox.run(workspace, job_without(skipped_runs), limits)
         last = re.search(r"^(\d{1,9}) \Z", run.output, re.MULTILINE)  # It counts its runs aloud.
         if run.value is not None or not last:
             break
-        shunned = [*shunned, int(last[1])]
+        skipped_runs = [*skipped_runs, int(last[1])]
     return run

@@ -118,7 +118,7 @@ async def find_checks(sandboxes: Sandboxes, spec: CheckSpec, seeded_runs: int) -
         target=target,
     )
     run = await run_search(
-        sandboxes.main, healthy, lambda shunned: ChooseChecks(replace(search, shunned=shunned)), _SEARCH_LIMITS
+        sandboxes.main, healthy, lambda runs: ChooseChecks(replace(search, skipped_runs=runs)), _SEARCH_LIMITS
     )
     found = run.value
     if found and (reason := found.refused.get(0, "")).startswith(REFUSAL):

@@ -154,4 +154,4 @@ def test_an_argument_of_an_outside_class_can_be_written_in_a_direct_call(value, 
     monkeypatch.setattr(codebase, "scratch", str(tmp_path / "scratch"))
     monkeypatch.setattr(codebase, "_dependency_folder", np.__path__[0])
     speller = Importing()
-    assert repr(eval(speller.spell(value), speller.names)) == repr(value)
+    assert repr(eval(speller.source_of(value), speller.names)) == repr(value)

@@ -13,13 +13,13 @@ from typing import Any
 from ...sandbox.guest import codebase
 from .messages import Function
 from .scripts import RESULT
-from .to_source import Library, Speller, Unspellable, bind
+from .to_source import Library, SourceWriter, Unspellable, bind
 
 _MOST_CALLS_A_SCRIPT = 6
 _RESUME, _AFTER_SUSPENSION = dis.opmap["RESUME"], 0b11
 
 
-class NameSpeller(Speller):
+class NameSpeller(SourceWriter):
     """Spells a value for evaluation among `names`, and adds to them what it needs."""
 
     def __init__(self, names: dict[str, Any]) -> None:
@@ -30,7 +30,7 @@ class NameSpeller(Speller):
         """Many of the standard library's values show how they are made."""
         kind, text = type(value), repr(value)
         if kind.__module__ in sys.stdlib_module_names - {"builtins"} and text.startswith(f"{kind.__name__}("):
-            return self.spell(kind) + text.removeprefix(kind.__name__)
+            return self.source_of(kind) + text.removeprefix(kind.__name__)
         return None
 
     def imported(self, module: str, name: str | None) -> str:
@@ -38,7 +38,7 @@ class NameSpeller(Speller):
         return bind(self._names, name or module.replace(".", "_"), value)
 
 
-class CallSpeller(Speller):
+class CallSpeller(SourceWriter):
     """Watches calls begin, so that an object can be spelled as it was built."""
 
     def __init__(self, sources: Collection[str], function: Function) -> None:
@@ -61,16 +61,13 @@ class CallSpeller(Speller):
         if id(value) in self._built and not hasattr(type(value), "__dataclass_fields__"):
             made = self._built.pop(id(value))
             try:
-                return f"{self.spell(type(value))}({self._arguments(*made[1:], skip=1)})"
+                return f"{self.source_of(type(value))}({self._arguments(*made[1:], skip=1)})"
             finally:
                 self._built[id(value)] = made
         return None
 
     def _is_wanted(self, code: CodeType) -> bool:
-        return (code.co_qualname, codebase.relative(code.co_filename)) == (
-            self._function.name,
-            self._function.path,
-        )
+        return code.co_qualname == self._function.name and codebase.relative(code.co_filename) == self._function.path
 
     def _arguments(self, code: CodeType, values: dict[str, Any], skip: int) -> str:
         names = code.co_varnames
@@ -88,7 +85,9 @@ class CallSpeller(Speller):
             args += values[next(rest)]
         if code.co_flags & inspect.CO_VARKEYWORDS:
             keywords |= values[next(rest)]
-        return self.arguments(map(self.spell, args), {name: self.spell(value) for name, value in keywords.items()})
+        return self.arguments(
+            map(self.source_of, args), {name: self.source_of(value) for name, value in keywords.items()}
+        )
 
 
 class DirectCalls(CallSpeller):
@@ -133,13 +132,13 @@ class DirectCalls(CallSpeller):
         if name == "__init__":
             call = f"{owner}({self._arguments(code, arguments, skip=1)})"
         elif kind == "property" and code.co_argcount == 1:
-            call = f"{self.spell(arguments[code.co_varnames[0]])}.{name}"
+            call = f"{self.source_of(arguments[code.co_varnames[0]])}.{name}"
         elif kind == "property":
             raise Unspellable
         else:
             callee = f"{owner}.{name}" if inner else owner
-            call = f"{callee}({self._arguments(code, arguments, skip=kind == 'classmethod')})"
-        waiting = "await " * bool(code.co_flags & inspect.CO_COROUTINE)
+            call = f"{callee}({self._arguments(code, arguments, skip=1 if kind == 'classmethod' else 0)})"
+        waiting = "await " if code.co_flags & inspect.CO_COROUTINE else ""
         steps = [*dict.fromkeys(self._imports), f"{RESULT} = {waiting}{call}"]
         entry = (self._names["__position__"] if self._uses_script else 0, steps)
         if entry not in self.found:
@@ -147,6 +146,5 @@ class DirectCalls(CallSpeller):
 
 
 def _is_import(value: Any) -> bool:
-    return (inspect.isclass(value) or inspect.isroutine(value)) and getattr(
-        value, "__module__", ""
-    ) != codebase.SCRIPT_MODULE
+    is_definition = inspect.isclass(value) or inspect.isroutine(value)
+    return is_definition and getattr(value, "__module__", "") != codebase.SCRIPT_MODULE

@@ -36,7 +36,7 @@ class Behaviour:
     def agrees_with(self, other: Behaviour) -> bool:
         return self is other or behaves_alike(vars(self), vars(other))
 
-    def without_chance(self, again: Behaviour) -> Behaviour:
+    def without_random_parts(self, again: Behaviour) -> Behaviour:
         return self if self == again else Behaviour(**common_part(vars(self), vars(again)))
 
 

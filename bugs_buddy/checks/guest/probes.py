@@ -12,7 +12,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-NUDGES = (2e-14, -2e-14)
+FLOAT_ERRORS = (2e-14, -2e-14)
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq)
 _OPERATIONS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Pow: "pow"}
 _MOST_READINGS = 200
@@ -21,7 +21,7 @@ Site = tuple[int, int]
 """A line and a column."""
 
 
-def hook(name: str, *arguments: object) -> ast.Call:
+def call_to(name: str, *arguments: object) -> ast.Call:
     nodes = [each if isinstance(each, ast.expr) else ast.Constant(each) for each in arguments]  # type: ignore[arg-type]
     return ast.Call(ast.Name(name, ast.Load()), nodes, [])
 
@@ -36,7 +36,7 @@ def _magnitude(value: Any) -> float | None:
     return float(value) if is_number and abs(value) < _LARGEST else None
 
 
-class Gauge:
+class ComparisonProbe:
     """Reads how far apart the two sides of each comparison are, so that a search can make them meet."""
 
     def __init__(self) -> None:
@@ -47,16 +47,16 @@ class Gauge:
     def rewrite(self, tree: ast.Module) -> ast.Module:
         for node in list(ast.walk(tree)):
             if isinstance(node, ast.Compare) and all(isinstance(each, _ORDERINGS) for each in node.ops):
-                node.left, *node.comparators = self._gauged(node, [node.left, *node.comparators])
+                node.left, *node.comparators = self._reported(node, [node.left, *node.comparators])
             elif isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("min", "max") and len(node.args) == 2:
-                node.args = self._gauged(node, node.args)
+                node.args = self._reported(node, node.args)
         return tree
 
-    def _gauged(self, node: ast.expr, sides: list[ast.expr]) -> list[ast.expr]:
+    def _reported(self, node: ast.expr, sides: list[ast.expr]) -> list[ast.expr]:
         if any(isinstance(each, ast.Starred) for each in sides):
             return sides
         site = node.lineno, node.col_offset
-        return [ast.copy_location(hook("__compared__", site, at, each), each) for at, each in enumerate(sides)]
+        return [ast.copy_location(call_to("__compared__", site, at, each), each) for at, each in enumerate(sides)]
 
     def _compared(self, site: Site, position: int, value: Any) -> Any:
         if len(self.readings) < _MOST_READINGS:
@@ -67,23 +67,25 @@ class Gauge:
         return value
 
 
-def nudging(error: float) -> Callable[[ast.Module], ast.Module]:
+def perturbing_floats(error: float) -> Callable[[ast.Module], ast.Module]:
     """Floats move as another right way of writing the function would move them.
 
     A check whose result then changes sits on a rounding cliff, where a right fix could land on either side.
     """
 
-    class Nudge(ast.NodeTransformer):
+    class Perturb(ast.NodeTransformer):
         def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
             self.generic_visit(node)
             name = _OPERATIONS.get(type(node.op))
-            return ast.copy_location(hook("__nudged__", name, error, node.left, node.right), node) if name else node
+            return (
+                ast.copy_location(call_to("__perturbed__", name, error, node.left, node.right), node) if name else node
+            )
 
-    vars(builtins)["__nudged__"] = _nudged
-    return lambda tree: Nudge().visit(tree)
+    vars(builtins)["__perturbed__"] = _perturbed
+    return lambda tree: Perturb().visit(tree)
 
 
-def _nudged(operation: str, error: float, left: Any, right: Any) -> Any:
+def _perturbed(operation: str, error: float, left: Any, right: Any) -> Any:
     result = getattr(operator, operation)(left, right)
     if type(result) is not float or result.is_integer():
         return result

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import builtins
-import functools
 import inspect
 import keyword
 import re
@@ -15,12 +14,11 @@ from collections.abc import Collection
 from typing import Any
 
 from ...sandbox.guest import codebase
-from .scripts import Script
+from .scripts import Script, is_import, names_in
 
 _TEMPORARY = re.compile(r"_\d+")
-_PRIVATE = re.compile(r"\._[A-Za-z]\w*(?<!__)\b|\bimport _[A-Za-z]")
 _LONGEST_NESTED = 90
-_PLAIN_NAMES: dict[type, str] = {
+_USUAL_NAMES: dict[type, str] = {
     list: "items",
     dict: "data",
     str: "text",
@@ -28,26 +26,6 @@ _PLAIN_NAMES: dict[type, str] = {
     tuple: "values",
     bytes: "data",
 }
-
-
-def is_import(step: str) -> bool:
-    return step.startswith(("from ", "import "))
-
-
-def is_public(step: str) -> bool:
-    return not _PRIVATE.search(
-        step.partition(" import")[1] + step.rpartition(" import")[2] if is_import(step) else step
-    )
-
-
-@functools.lru_cache(5000)
-def names_in(step: str) -> frozenset[str]:
-    """Those that it reads."""
-    try:
-        nodes = list(ast.walk(ast.parse(step)))
-    except SyntaxError:
-        return frozenset()
-    return frozenset(node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load))
 
 
 def last_call(steps: Script, values: dict[str, Any]) -> str:
@@ -75,21 +53,18 @@ def pasted(steps: Script, values: dict[str, Any], failing: Collection[int]) -> t
         if at in failing:
             statements = ast.parse(f"with suppress(Exception):\n{textwrap.indent(step, ' ')}").body
         body += statements
-    uses = Counter(node.id for each in body for node in ast.walk(each) if _is_read(node))  # type: ignore[attr-defined]
-    body = _nested(body, uses)
+    body = _nested(body)
     names = _natural_names(body, values)
     for statement in body:
         for node in ast.walk(statement):
             if isinstance(node, ast.Name):
                 node.id = names.get(node.id, node.id)
-    imports = [step for step in steps if is_import(step)] + ["from contextlib import suppress"] * bool(failing)
+    imports = [step for step in steps if is_import(step)]
+    if failing:
+        imports.append("from contextlib import suppress")
     imports = [_TEMPORARY.sub(lambda found: names.get(found[0], found[0]), each) for each in imports]
     *setup, last = map(ast.unparse, body)
     return [*_merged(imports), "", *setup], last
-
-
-def _is_read(node: ast.AST) -> bool:
-    return isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
 
 
 def _temporary(statement: ast.AST) -> tuple[str, ast.expr] | None:
@@ -99,8 +74,10 @@ def _temporary(statement: ast.AST) -> tuple[str, ast.expr] | None:
     return None
 
 
-def _nested(body: list[ast.stmt], uses: Counter[str]) -> list[ast.stmt]:
+def _nested(body: list[ast.stmt]) -> list[ast.stmt]:
     """A value that only the next statement uses moves into it. One that nothing uses loses its name."""
+    names = (node for each in body for node in ast.walk(each) if isinstance(node, ast.Name))
+    uses = Counter(node.id for node in names if isinstance(node.ctx, ast.Load))
 
     class Rewrite(ast.NodeTransformer):
         def visit_Name(self, node: ast.Name) -> ast.expr:
@@ -132,7 +109,7 @@ def _natural_names(body: list[ast.stmt], values: dict[str, Any]) -> dict[str, st
     for name in dict.fromkeys(filter(_TEMPORARY.fullmatch, used)):
         value = values.get(name)
         kind = "func" if inspect.isroutine(value) else "result" if value is None else type(value).__name__
-        word = _PLAIN_NAMES.get(type(value)) or re.sub(r"(?<=[a-z])(?=[A-Z])", "_", kind).lower().strip("_")
+        word = _USUAL_NAMES.get(type(value)) or re.sub(r"(?<=[a-z])(?=[A-Z])", "_", kind).lower().strip("_")
         choices = (
             word,
             f"other_{word}" if word in names.values() else f"my_{word}",

@@ -1,13 +1,24 @@
-"""A script is a list of steps that call the library, and a check is a script that a fix is compared on."""
+"""Defines scripts and checks, and reads what a step does.
+
+A script is a list of steps that call the library. A step is a piece of Python, which usually keeps its result in a
+numbered variable, as `_3 = _1.total()` does. A check is a script that a fix is compared on.
+"""
 
 from __future__ import annotations
 
+import ast
+import functools
+import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
-RESULT = "_9000"  # Beyond the names in any recorded script.
+RESULT = "_9000"  # This is beyond the variables of any recorded script.
 Script = list[str]
 Span = tuple[str, int, int]
 """A file, with a first and a last line."""
+_ASSIGNED = re.compile(r"(_\d+) = ")
+_OPERATION = re.compile(r"(?:_\d+ = )?((?:del )?_\d+(?:\[|\.[^\W_]\w*\().*)")
+_PRIVATE = re.compile(r"\._[A-Za-z]\w*(?<!__)\b|\bimport _[A-Za-z]")
 
 
 class Check(NamedTuple):
@@ -18,4 +29,52 @@ class Check(NamedTuple):
     changes: dict[int, str]
 
     def steps(self, scripts: list[Script]) -> Script:
-        return [self.changes.get(at, step) for at, step in enumerate(scripts[self.script][: self.length])]
+        return with_changes(scripts[self.script][: self.length], self.changes)
+
+
+def with_changes(script: Script, changes: Mapping[int, str]) -> Script:
+    """Returns a copy in which the steps at these positions are replaced."""
+    return [changes.get(at, step) for at, step in enumerate(script)]
+
+
+@functools.lru_cache(5000)
+def parsed(step: str) -> ast.Module:
+    """Returns the step's tree, or an empty one if it does not parse. The tree is shared, so don't change it."""
+    try:
+        return ast.parse(step)
+    except (SyntaxError, ValueError):
+        return ast.Module([], [])
+
+
+def last_line(step: str) -> str:
+    """Returns the line that does the step's work. Any lines before it prepare for that."""
+    return step.rpartition("\n")[2]
+
+
+def result_name(step: str) -> str | None:
+    """Returns the variable that gets the step's result, if it has one."""
+    found = _ASSIGNED.match(last_line(step))
+    return found[1] if found else None
+
+
+def is_import(step: str) -> bool:
+    return step.startswith(("from ", "import "))
+
+
+def is_public(step: str) -> bool:
+    """Says whether the step uses no private attribute and imports no private name."""
+    if is_import(step):
+        step = step.partition(" import")[1] + step.rpartition(" import")[2]
+    return not _PRIVATE.search(step)
+
+
+@functools.lru_cache(5000)
+def names_in(step: str) -> frozenset[str]:
+    """Returns the variables that the step reads."""
+    names = (node for node in ast.walk(parsed(step)) if isinstance(node, ast.Name))
+    return frozenset(node.id for node in names if isinstance(node.ctx, ast.Load))
+
+
+def operations_in(script: Script) -> dict[int, str]:
+    """Returns, by position, the method calls and subscripts on the script's objects, without their results."""
+    return {at: found[1] for at, step in enumerate(script) if (found := _OPERATION.fullmatch(last_line(step)))}

@@ -25,11 +25,11 @@ from ...sandbox.guest import codebase
 from ...sandbox.guest.folders import ALIAS
 from . import values
 
-_LONGEST_SPELLING = 4000
+_LONGEST_SOURCE = 4000
 _DEEPEST = 10
-_MOST_SPELLED_OUT = 8
+_MOST_WRITTEN_OUT = 8
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes})
-_SELF_SPELLING = frozenset({decimal.Decimal, fractions.Fraction, uuid.UUID})
+_BUILT_FROM_TEXT = frozenset({decimal.Decimal, fractions.Fraction, uuid.UUID})
 _ADDRESSES = (ipaddress.IPv4Address, ipaddress.IPv6Address, ipaddress.IPv4Network, ipaddress.IPv6Network)
 _DATES = frozenset({datetime.date, datetime.datetime, datetime.time, datetime.timedelta, datetime.timezone})
 CONTAINERS = frozenset({list, tuple, set, frozenset, dict})
@@ -40,14 +40,14 @@ class Unspellable(Exception):
     pass
 
 
-def is_plain(value: Any, depth: int = 0) -> bool:
+def is_builtin_data(value: Any, depth: int = 0) -> bool:
     """Whether it is made of built-in data alone."""
     kind = type(value)
     if kind is str:
         return codebase.scratch not in value
     if kind not in CONTAINERS or depth > _DEEPEST:
         return kind in _ATOMS
-    return all(is_plain(item, depth + 1) for item in (value.items() if kind is dict else value))
+    return all(is_builtin_data(item, depth + 1) for item in (value.items() if kind is dict else value))
 
 
 class Library:
@@ -96,7 +96,7 @@ def _names(module: str) -> list[str]:
     return [name for name in vars(sys.modules[module]) if name.isidentifier() and not name.startswith("__")]
 
 
-class Speller(ABC):
+class SourceWriter(ABC):
     def __init__(self, library: Library) -> None:
         self.library = library
 
@@ -108,11 +108,11 @@ class Speller(ABC):
     def imported(self, module: str, name: str | None) -> str:
         """Have the script import this, and return what it is called there."""
 
-    def spell(self, value: Any, depth: int = 0) -> str:
+    def source_of(self, value: Any, depth: int = 0) -> str:
         if depth > _DEEPEST:
             raise Unspellable
         text = self._atom(value) or self.known(value) or self._compound(value, depth + 1)
-        if len(text) > _LONGEST_SPELLING:
+        if len(text) > _LONGEST_SOURCE:
             raise Unspellable
         return text
 
@@ -122,11 +122,11 @@ class Speller(ABC):
 
     def _atom(self, value: Any) -> str | None:
         kind = type(value)
-        if kind is int and value.bit_length() > _LONGEST_SPELLING:
+        if kind is int and value.bit_length() > _LONGEST_SOURCE:
             raise Unspellable
         if kind is str and codebase.root in value:
             return repr(codebase.stable(value))
-        return values.source(value) if kind in _ATOMS and is_plain(value) else None
+        return values.source(value) if kind in _ATOMS and is_builtin_data(value) else None
 
     def _compound(self, value: Any, depth: int) -> str:
         kind = type(value)
@@ -134,28 +134,28 @@ class Speller(ABC):
             return self.imported(*place)
         if kind in CONTAINERS:
             return self._container(value, depth)
-        if kind in _SELF_SPELLING:
-            return f"{self.spell(kind)}({str(value)!r})"
+        if kind in _BUILT_FROM_TEXT:
+            return f"{self.source_of(kind)}({str(value)!r})"
         if kind in _DATES and type(getattr(value, "tzinfo", None)) in (type(None), datetime.timezone):
             return repr(value).replace("datetime.", self.imported("datetime", None) + ".")
         if kind in (range, bytearray, type(...), type(NotImplemented)):
             return repr(value)
         if kind is slice:
-            return f"slice{self.spell((value.start, value.stop, value.step), depth)}"
+            return f"slice{self.source_of((value.start, value.stop, value.step), depth)}"
         if kind is re.Pattern:
             return f"{self.imported('re', None)}.compile({value.pattern!r}, {value.flags})"
         if kind in (collections.OrderedDict, collections.Counter):
-            return f"{self.spell(kind)}({self._container(dict(value), depth)})"
+            return f"{self.source_of(kind)}({self._container(dict(value), depth)})"
         if issubclass(kind, pathlib.Path):
-            return f"{self.imported('pathlib', 'Path')}({self.spell(str(value))})"
+            return f"{self.imported('pathlib', 'Path')}({self.source_of(str(value))})"
         if issubclass(kind, enum.Enum) and str(value.name).isidentifier():
-            return f"{self.spell(kind, depth)}.{value.name}"
+            return f"{self.source_of(kind, depth)}.{value.name}"
         if issubclass(kind, tuple) and hasattr(kind, "_fields"):
-            return f"{self.spell(kind, depth)}({', '.join(self.spell(item, depth) for item in value)})"
+            return f"{self.source_of(kind, depth)}({', '.join(self.source_of(item, depth) for item in value)})"
         if dataclasses.is_dataclass(kind):
             fields = {each.name: getattr(value, each.name, None) for each in dataclasses.fields(kind) if each.init}
-            spelled = {name: self.spell(item, depth) for name, item in fields.items()}
-            return f"{self.spell(kind, depth)}({self.arguments([], spelled)})"
+            written = {name: self.source_of(item, depth) for name, item in fields.items()}
+            return f"{self.source_of(kind, depth)}({self.arguments([], written)})"
         return self.rebuilt(value, depth) or self._by_name(value, depth)
 
     def rebuilt(self, value: Any, depth: int) -> str | None:
@@ -173,13 +173,13 @@ class Speller(ABC):
             arguments = list(value), value.maxlen
         else:
             return None
-        return f"{self.spell(kind, depth)}({', '.join(self.spell(each, depth) for each in arguments)})"
+        return f"{self.source_of(kind, depth)}({', '.join(self.source_of(each, depth) for each in arguments)})"
 
     def _numpy(self, value: Any, depth: int) -> str:
         is_array = type(value).__name__ == "ndarray"
-        if value.size > _LONGEST_SPELLING or value.dtype.kind not in "biufcU" or (value.shape and not is_array):
+        if value.size > _LONGEST_SOURCE or value.dtype.kind not in "biufcU" or (value.shape and not is_array):
             raise Unspellable
-        numpy, items = self.imported(self._importable("numpy"), None), self.spell(value.tolist(), depth)
+        numpy, items = self.imported(self._importable("numpy"), None), self.source_of(value.tolist(), depth)
         element = f"{numpy}.{value.dtype.type.__name__}"
         if not is_array:
             return f"{element}({items})"
@@ -191,13 +191,13 @@ class Speller(ABC):
         return type(value) in (list, dict, set, object) or self.library.owns(value)
 
     def _container(self, value: Any, depth: int) -> str:
-        if len(value) > _LONGEST_SPELLING:
+        if len(value) > _LONGEST_SOURCE:
             raise Unspellable
         if type(value) is dict:
-            pairs = (f"{self.spell(key, depth)}: {self.spell(item, depth)}" for key, item in value.items())
+            pairs = (f"{self.source_of(key, depth)}: {self.source_of(item, depth)}" for key, item in value.items())
             return "{" + ", ".join(pairs) + "}"
-        items = [values.Code(self.spell(item, depth)) for item in value]
-        if type(value) is list and len(value) > _MOST_SPELLED_OUT:
+        items = [values.Code(self.source_of(item, depth)) for item in value]
+        if type(value) is list and len(value) > _MOST_WRITTEN_OUT:
             if len(set(items)) == 1 and type(value[0]) in _ATOMS:
                 return f"[{items[0].text}] * {len(value)}"
             if all(type(item) is int and item == value[0] + at for at, item in enumerate(value)):
@@ -214,11 +214,9 @@ class Speller(ABC):
             raise Unspellable
         owner = getattr(value, "__self__", getattr(value, "__objclass__", None))
         if owner is not None and not inspect.ismodule(owner) and not inspect.isclass(value):
-            return f"({self.spell(owner, depth)}).{value.__name__}"
-        module, path = (
-            self._importable(getattr(value, "__module__", None)),
-            getattr(value, "__qualname__", "").split("."),
-        )
+            return f"({self.source_of(owner, depth)}).{value.__name__}"
+        module = self._importable(getattr(value, "__module__", None))
+        path = getattr(value, "__qualname__", "").split(".")
         found: Any = sys.modules[module]
         for name in path:
             found = getattr(found, name, None)

@@ -13,7 +13,7 @@ from typing import Any
 
 _LARGEST_NUMBER = 10**7
 _LONGEST_SEQUENCE = 300
-_MOST_SPELLED_ITEMS = 6  # A longer list repeats these, which keeps its source short.
+_MOST_WRITTEN_ITEMS = 6  # A longer list repeats these, which keeps its source short.
 _ODD_CHARACTERS = " \t\n-_.,:/'\"0aZé"
 _DIGITS = re.compile(r"\d{1,9}")
 
@@ -55,16 +55,14 @@ class Pool:
     numbers: list[float] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)
 
-    def add(self, values: Iterable[object]) -> None:
+    def add(self, values: Iterable[Any]) -> None:
         for value in values:
             if isinstance(value, bytes):
                 value = value.decode("latin-1")
             if isinstance(value, str) and len(value) <= 80 and value not in self.texts:
                 self.texts.append(value)
-            elif type(value) in (int, float) and value not in self.numbers:
-                assert isinstance(value, int | float)
-                if abs(value) < 1e300:
-                    self.numbers.append(value)
+            elif type(value) in (int, float) and value not in self.numbers and abs(value) < 1e300:
+                self.numbers.append(value)
 
 
 def constants_in(tree: ast.AST) -> list[object]:
@@ -109,7 +107,7 @@ def source(value: Any) -> str:
         case list():
             return f"[{', '.join(map(source, value))}]"
         case tuple():
-            return f"({', '.join(map(source, value))}{',' * (len(value) == 1)})"
+            return f"({source(value[0])},)" if len(value) == 1 else f"({', '.join(map(source, value))})"
         case dict():
             return "{" + ", ".join(f"{source(key)}: {source(item)}" for key, item in value.items()) + "}"
         case float() if not math.isfinite(value):
@@ -163,11 +161,8 @@ def boundaries(value: Any) -> list[Any]:
             ends = ["", text[:1], f" {text} ", f"{text}\n{text}", (text * _LONGEST_SEQUENCE)[:_LONGEST_SEQUENCE]]
             return ends if isinstance(value, str) else [each.encode("latin-1") for each in ends]
         case list() if value:
-            return [
-                [],
-                value[:1],
-                *(Repeated(tuple(value[:_MOST_SPELLED_ITEMS]), size) for size in (65, _LONGEST_SEQUENCE)),
-            ]
+            items = tuple(value[:_MOST_WRITTEN_ITEMS])
+            return [[], value[:1], Repeated(items, 65), Repeated(items, _LONGEST_SEQUENCE)]
     return []
 
 
@@ -247,7 +242,7 @@ def _vary_list(value: list[Any], rng: Random, pool: Pool) -> Any:
             length = max(0, min(abs(_vary_int(len(value), rng, pool)) % 1000, _LONGEST_SEQUENCE))
             if type(value[at]) is int and abs(value[at]) < 1000 and rng.random() < 0.5:
                 return Call("list", (Call("range", (value[at], value[at] + length)),))
-            items = [*value[: _MOST_SPELLED_ITEMS - 1], vary(value[at], rng, pool)]
+            items = [*value[: _MOST_WRITTEN_ITEMS - 1], vary(value[at], rng, pool)]
             return Repeated(tuple(items), length) if length > len(items) else items[:length]
     return _with_part(value, at, vary(value[at], rng, pool))
 
@@ -284,11 +279,13 @@ def simpler(value: Any) -> Iterator[Any]:
     """Values that a person would find easier to read, the boldest first. Following them always ends."""
     match value:
         case bool():
-            yield from [False] * value
+            if value:
+                yield False
         case int():
             sign, size = (-1 if value < 0 else 1), abs(value)
             smaller = (0, 1, 2, 10, 100, size // 10, size // 2, size - size // 8, size - 1)
-            yield from [size] * (value < 0)
+            if value < 0:
+                yield size
             yield from (sign * each for each in dict.fromkeys(smaller) if 0 <= each < size)
         case Used(built, calls):
             yield built
@@ -308,7 +305,7 @@ def simpler(value: Any) -> Iterator[Any]:
         case dict():
             yield from ({key: item for key, item in value.items() if key != gone} for gone in value)
         case Repeated(items, length):
-            if length <= 2 * _MOST_SPELLED_ITEMS:
+            if length <= 2 * _MOST_WRITTEN_ITEMS:
                 yield [items[at % len(items)] for at in range(length)]
             yield from (Repeated(items, shorter) for shorter in simpler(length))
     for at, part in enumerate(_parts(value)):

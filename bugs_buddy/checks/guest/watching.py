@@ -20,12 +20,12 @@ from ...sandbox.guest import codebase, determinism
 from ...sandbox.guest.tracer import OverBudget, TraceFunction, Tracer, backstop
 from .comparison import behaves_alike
 from .direct_calls import DirectCalls
+from .input_classes import InputClass, input_classes_of
 from .messages import Behaviour, Function, Watched
-from .probes import Gauge, Site
+from .probes import ComparisonProbe, Site
 from .replay import new_names, run_script
 from .scripts import Script, Span
 from .snapshot import take
-from .traits import Trait, traits_of
 
 MOST_LINES = 30_000
 _QUICK_CPU_SECONDS, _MOST_CPU_SECONDS, _MOST_SECONDS = 0.012, 0.25, 2
@@ -45,9 +45,9 @@ class Trial:
     names: dict[str, Any] = field(default_factory=dict)
     cost: int = MOST_LINES
     arcs: set[tuple[int, int]] = field(default_factory=set)
-    marks: set[str] = field(default_factory=set)
+    signals: set[str] = field(default_factory=set)
     """Rough magnitudes, each after the line where it was seen: of variables, and of what comparisons met."""
-    traits: set[Trait] = field(default_factory=set)
+    input_classes: set[InputClass] = field(default_factory=set)
     gaps: dict[Site, float] = field(default_factory=dict)
     """How close each comparison came."""
     readings: list[tuple[Site, float, float]] = field(default_factory=list)
@@ -84,13 +84,13 @@ class Watcher:
         self,
         spans: Sequence[Span],
         modules: Sequence[str],
-        shunned: Collection[int] = (),
+        skipped_runs: Collection[int] = (),
         describe: Describe | None = None,
     ) -> None:
         warnings.simplefilter("ignore")
         determinism.stop_clocks()
-        self.gauge, self.work = Gauge(), 0
-        self._modules, self._shunned, self._runs = modules, shunned, 0
+        self.comparisons, self.work = ComparisonProbe(), 0
+        self._modules, self._skipped_runs, self._runs = modules, skipped_runs, 0
         self._describe = describe
         self.study(spans)
         self.load()
@@ -141,7 +141,7 @@ class Watcher:
         os.write(1, b"\n%d " % self._runs)
         if self._runs % _RUNS_BETWEEN_SWEEPS == 0:
             _empty_scratch()
-        return self._runs not in self._shunned
+        return self._runs not in self._skipped_runs
 
     def watch(
         self,
@@ -154,16 +154,16 @@ class Watcher:
         trial = Trial(names=new_names())
         calls = DirectCalls(sources, function, trial.names) if function else None
         tracer = _NotingTracer(budget, trial, self._spans, calls, self._describe)
-        self.gauge.readings.clear()
+        self.comparisons.readings.clear()
         self._run(script, trial, tracer)
         trial.calls = calls.found if calls else []
-        trial.marks.update(mark for frame in tracer.frames for mark in _sizes(frame, trial))
-        trial.readings = list(self.gauge.readings)
+        trial.signals.update(signal for frame in tracer.frames for signal in _sizes(frame, trial))
+        trial.readings = list(self.comparisons.readings)
         for site, left, right in trial.readings:
             gap = left - right
             trial.gaps[site] = min(gap, trial.gaps.get(site, gap), key=abs)
             size = int(abs(left)).bit_length() // 2 if gap == 0 else ""
-            trial.marks.add(f"{site[0]}:{site[1]} {max(-2, min(int(gap) or (gap > 0) - (gap < 0), 2))} {size}")
+            trial.signals.add(f"{site[0]}:{site[1]} {max(-2, min(int(gap) or (gap > 0) - (gap < 0), 2))} {size}")
         return trial
 
     def _run(self, script: Script, trial: Trial, tracer: Tracer, seed: int = 0, *, with_state: bool = True) -> Trial:
@@ -218,7 +218,9 @@ class _NotingTracer(Tracer):
             is_outermost = "<locals>" not in frame.f_code.co_qualname
             if is_outermost and frame not in frames and self._calls_measured < _MOST_CALLS_MEASURED:
                 self._calls_measured += 1
-                trial.traits = trial.traits & traits_of(frame) if frames else traits_of(frame)
+                trial.input_classes = (
+                    trial.input_classes & input_classes_of(frame) if frames else input_classes_of(frame)
+                )
                 trial.inputs.update(describe(frame) if describe else ())
             frames.append(frame)
         trial.depth = trial.depth or _library_depth(frame)
@@ -283,6 +285,6 @@ def _sizes(frame: FrameType, trial: Trial) -> Iterator[str]:
         size = len(value) if type(value) in (str, bytes, list, tuple, dict, set) else value
         trial.has_floats |= type(value) is float
         if type(size) in (int, float) and abs(size) < _LARGEST_MEASURED:
-            yield f"{frame.f_lineno} {name} {'-' * (size < 0)}{int(abs(size)).bit_length()}"
+            yield f"{frame.f_lineno} {name} {'-' if size < 0 else ''}{int(abs(size)).bit_length()}"
         elif value is None or type(value) is bool:
             yield f"{frame.f_lineno} {name} {value}"

@@ -11,8 +11,7 @@ from functools import cached_property
 from cachetools import LRUCache
 
 from bugs_buddy.checks.behaviour import run_search
-from bugs_buddy.checks.guest.readable_scripts import is_public
-from bugs_buddy.checks.guest.scripts import Script, Span
+from bugs_buddy.checks.guest.scripts import Script, Span, is_public
 from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.env.grading.example import as_script
 from bugs_buddy.env.grading.fault import Fault
@@ -84,7 +83,10 @@ class DifferentialSearch:
         added |= {path: fixed.files[path] for path in added if not path.endswith(".py")}
         on_disk = reference.with_files(added)
         run = await run_search(
-            self._sandbox, on_disk, lambda shunned: FindDifferences(replace(request, shunned=shunned)), _LIMITS
+            self._sandbox,
+            on_disk,
+            lambda skipped_runs: FindDifferences(replace(request, skipped_runs=skipped_runs)),
+            _LIMITS,
         )
         if run.value is None:
             since_fix = run.output.rpartition(FIX_IS_ACTIVE)
@@ -105,7 +107,10 @@ class DifferentialSearch:
             lambda: self._request(_code(reference, spans, self._faulty), None, seeds, EXPLORING_WORK)
         )
         run = await run_search(
-            self._sandbox, reference, lambda shunned: ExploreReference(replace(request, shunned=shunned)), _LIMITS
+            self._sandbox,
+            reference,
+            lambda skipped_runs: ExploreReference(replace(request, skipped_runs=skipped_runs)),
+            _LIMITS,
         )
         found = run.value
         if found is None:

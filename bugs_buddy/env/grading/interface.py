@@ -6,8 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-from bugs_buddy.checks.guest.readable_scripts import is_import, is_public
-from bugs_buddy.checks.guest.scripts import Script
+from bugs_buddy.checks.guest.scripts import Script, is_import, is_public
 from bugs_buddy.core.workspace import Workspace, per_origin
 
 _WORD = re.compile(r"\w+")

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import linecache
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ...checks.guest.comparison import common_part
+from ...checks.guest.input_classes import InputClass
 from ...checks.guest.scripts import Check, Script
-from ...checks.guest.traits import Trait
 from ...checks.guest.watching import MOST_LINES, Trial, Watcher
 from ...languages.python.guest.swapping import Rewrite, Swapper, forget_codebase
+from ...sandbox.guest import codebase
 from .messages import CheckSearch, Mutant
 
 RECORDER_FAULTS = ("NameError", "UnboundLocalError", "SyntaxError", "ImportError", "ModuleNotFoundError")
@@ -24,136 +26,149 @@ class Candidate:
     steps: Script
     healthy: Trial
     is_direct: bool
-    is_key: bool
-    """It is as recorded, or was varied by rule and not by chance."""
+    """It calls the studied function itself, and not through the library's public interface."""
+    is_systematic: bool
+    """It is as recorded, or was varied by a rule and not at random."""
     parent: Candidate | None
     route: int | None
     """Stands for the way that it takes through the studied code. None if it never gets there."""
     lines: set[int]
-    is_chancy: bool = False
+    is_random: bool = False
     is_novel: bool = False
+    """It did something that no earlier candidate did."""
     kills: bool = False
+    """It is the check that tells some mutant from the healthy code."""
     shows: set[int] = field(default_factory=set)
+    """The bugs that it exposes."""
 
 
 @dataclass(eq=False)
 class MutantState:
-    mutant: Mutant
+    spec: Mutant
     tried: set[Candidate] = field(default_factory=set)
     exposed_by: list[Candidate] = field(default_factory=list)
-    attempts: Counter[Trait] = field(default_factory=Counter)
+    attempts: Counter[InputClass] = field(default_factory=Counter)
     hangs: bool = False
     afresh: bool = False
-    """It leaves traces in the modules, so it needs its own."""
+    """It leaves state behind in the modules, so they are imported afresh for it."""
 
     def may_show_in(self, candidate: Candidate) -> bool:
-        return not self.mutant.lines or not candidate.lines.isdisjoint(self.mutant.lines)
+        return not self.spec.lines or not candidate.lines.isdisjoint(self.spec.lines)
 
 
 class CheckCorpus:
-    def __init__(self, order: CheckSearch) -> None:
-        self.order, self.scripts = order, list(order.scripts)
-        self.watcher, self._swapper = Watcher(order.spans, order.modules, order.shunned), Swapper()
+    def __init__(self, request: CheckSearch) -> None:
+        self.request, self.scripts = request, list(request.scripts)
+        self.watcher, self._swapper = Watcher(request.spans, request.modules, request.skipped_runs), Swapper()
+        lines = (linecache.getlines(f"{codebase.root}/{path}")[first - 1 : last] for path, first, last in request.spans)
+        self.studied_code = list(map("".join, lines))
         self.candidates: list[Candidate] = []
         self._as_recorded: dict[int, Trial] = {}
         self._seen: set[tuple[str, ...]] = set()
         self._features: set[object] = set()
 
     def rewritten(self, rewrite: Rewrite) -> contextlib.AbstractContextManager[None]:
-        return self._swapper.rewritten([(path, first) for path, first, _ in self.order.spans], rewrite)
+        return self._swapper.rewritten([(path, first) for path, first, _ in self.request.spans], rewrite)
 
-    def gauged(self) -> contextlib.AbstractContextManager[None]:
-        return self.rewritten(self.watcher.gauge.rewrite)
+    def measuring_gaps(self) -> contextlib.AbstractContextManager[None]:
+        return self.rewritten(self.watcher.comparisons.rewrite)
 
     @contextlib.contextmanager
-    def under(self, quarry: MutantState) -> Iterator[None]:
-        with self._swapper.applied(quarry.mutant.variants, afresh=quarry.afresh) as swapped:
+    def running(self, mutant: MutantState) -> Iterator[None]:
+        with self._swapper.applied(mutant.spec.variants, afresh=mutant.afresh) as swapped:
             if not swapped:
                 self.watcher.load()
             yield
 
     def add_script(self, script: Script) -> Candidate | None:
         self.scripts.append(script)
-        return self.add(Check(len(self.scripts) - 1, len(script), {}), None, is_key=True)
+        return self.add(Check(len(self.scripts) - 1, len(script), {}), None, is_systematic=True)
 
-    def vary(self, parent: Candidate, changes: dict[int, str], *, is_key: bool = False) -> Candidate | None:
-        return self.add(parent.check._replace(changes={**parent.check.changes, **changes}), parent, is_key=is_key)
+    def vary(self, parent: Candidate, changes: dict[int, str], *, is_systematic: bool = False) -> Candidate | None:
+        return self.add(
+            parent.check._replace(changes={**parent.check.changes, **changes}), parent, is_systematic=is_systematic
+        )
 
-    def add(self, check: Check, parent: Candidate | None, *, is_key: bool) -> Candidate | None:
+    def add(self, check: Check, parent: Candidate | None, *, is_systematic: bool) -> Candidate | None:
         """It is cut before the step where the healthy code stops behaving."""
-        is_direct = check.script >= len(self.order.scripts)
+        is_direct = check.script >= len(self.request.scripts)
         for _ in range(2):
             steps = check.steps(self.scripts)
             if tuple(steps) in self._seen:
                 return None
             self._seen.add(tuple(steps))
-            function = None if parent or is_direct else self.order.function
-            trial = self.watcher.watch(steps, self.order.sources, function)
+            function = None if parent or is_direct else self.request.function
+            trial = self.watcher.watch(steps, self.request.sources, function)
             if not parent:
                 self._as_recorded.setdefault(check.script, trial)
-            length = self._sound_length(trial, [] if is_direct else self._as_recorded[check.script].outcomes)
+            length = self._usable_length(trial, [] if is_direct else self._as_recorded[check.script].outcomes)
             if length == check.length:
-                return self._keep(check, steps, trial, is_direct, is_key, parent) if trial.arcs or not parent else None
+                return (
+                    self._keep(check, steps, trial, is_direct, is_systematic, parent)
+                    if trial.arcs or not parent
+                    else None
+                )
             check = Check(check.script, length, {at: new for at, new in check.changes.items() if at < length})
             if not length or (parent and not (check.changes and trial.arcs)):
                 break
         return None
 
     def _keep(
-        self, check: Check, steps: Script, trial: Trial, is_direct: bool, is_key: bool, parent: Candidate | None
+        self, check: Check, steps: Script, trial: Trial, is_direct: bool, is_systematic: bool, parent: Candidate | None
     ) -> Candidate:
         route, lines = hash(frozenset(trial.arcs)) if trial.arcs else None, {line for _, line in trial.arcs}
-        candidate = Candidate(check, steps, trial, is_direct, is_key, parent, route, lines)
-        if not self.order.examples and (not parent or parent.is_chancy):  # A given bug can't be swapped for another.
-            self._allow_for_chance(candidate)
-        features = {*trial.marks, *trial.traits, (route, is_direct)}
+        candidate = Candidate(check, steps, trial, is_direct, is_systematic, parent, route, lines)
+        if not self.request.examples and (not parent or parent.is_random):  # A given bug can't be swapped for another.
+            self._allow_for_randomness(candidate)
+        features = {*trial.signals, *trial.input_classes, (route, is_direct)}
         candidate.is_novel = not features <= self._features
         self._features |= features
         self.candidates.append(candidate)
         trial.names = {}
         return candidate
 
-    def _allow_for_chance(self, candidate: Candidate) -> None:
+    def _allow_for_randomness(self, candidate: Candidate) -> None:
         first, again = candidate.healthy, self.watcher.run(candidate.steps, seed=1)
         if again.behaviour and not first.agrees_with(again):
-            first.behaviour, candidate.is_chancy = common_part(first.behaviour, again.behaviour), True
+            first.behaviour, candidate.is_random = common_part(first.behaviour, again.behaviour), True
 
     @staticmethod
-    def _sound_length(trial: Trial, recorded: list[object]) -> int:
+    def _usable_length(trial: Trial, recorded: list[object]) -> int:
         """An accident on the healthy code binds no fix, unless a test provokes that very accident."""
         for at, outcome in enumerate(trial.outcomes):
             if outcome[0] == "crashed" and (outcome[1] in RECORDER_FAULTS or recorded[at : at + 1] != [outcome]):
                 return at
         return len(trial.outcomes)
 
-    def expose(self, quarry: MutantState, candidates: Iterable[Candidate], enough: int) -> list[Candidate]:
+    def expose(self, mutant: MutantState, candidates: Iterable[Candidate], enough: int) -> list[Candidate]:
         """Those on which it does something else, until there are enough."""
-        pending = [each for each in candidates if each not in quarry.tried]
+        pending = [each for each in candidates if each not in mutant.tried]
         if not pending:
             return []
         found = []
         try:
-            with self.under(quarry):
+            with self.running(mutant):
                 for each in pending:
-                    quarry.tried.add(each)
+                    mutant.tried.add(each)
                     trial = self.watcher.run(each.steps, min(_SLACK * (each.healthy.cost + 100), 2 * MOST_LINES))
-                    quarry.hangs |= trial.behaviour is None
-                    found += [] if each.healthy.agrees_with(trial) else [each]
-                    if len(found) >= enough or (trial.behaviour is None and self.order.examples):
+                    mutant.hangs |= trial.behaviour is None
+                    if not each.healthy.agrees_with(trial):
+                        found.append(each)
+                    if len(found) >= enough or (trial.behaviour is None and self.request.examples):
                         break
         except (SyntaxError, ValueError):  # It doesn't compile, and so any script shows it.
-            quarry.hangs, found = True, pending[:1]
-        found = [each for each in found[:2] if self._is_steady(each, quarry)] + found[2:]
-        quarry.exposed_by += found
+            mutant.hangs, found = True, pending[:1]
+        found = [each for each in found[:2] if self._is_steady(each, mutant)] + found[2:]
+        mutant.exposed_by += found
         return found
 
-    def _is_steady(self, candidate: Candidate, quarry: MutantState) -> bool:
+    def _is_steady(self, candidate: Candidate, mutant: MutantState) -> bool:
         """Whether the difference was the mutant's doing, and not luck's or an earlier script's."""
         if candidate.healthy.agrees_with(self.watcher.run(candidate.steps, seed=1)):
             return True
         self.start_again()
         if candidate.healthy.agrees_with(self.watcher.run(candidate.steps, seed=1)):
-            quarry.afresh = True
+            mutant.afresh = True
             return True
         self.candidates = [each for each in self.candidates if each is not candidate]
         return False

@@ -8,42 +8,42 @@ import re
 from collections.abc import Iterator
 
 from ...checks.guest.comparison import matches
-from ...checks.guest.readable_scripts import is_import, is_public, last_call, names_in, pasted
-from ...checks.guest.scripts import Script
+from ...checks.guest.readable_scripts import last_call, pasted
+from ...checks.guest.scripts import Script, is_import, is_public, last_line, names_in, result_name
 from ...checks.guest.watching import Trial
 from ...languages.python.guest.snippet import traceback_of
 from ...sandbox.guest import codebase
 from .corpus import RECORDER_FAULTS, Candidate, CheckCorpus, MutantState
 from .messages import Example, StepOutcome
-from .symptom import RESULT, assertion, path_to_difference, shown
+from .symptom import assertion, path_to_difference, shown
 
 _MOST_TRIED, _ENOUGH_SHOWING, _MOST_CUT = 30, 3, 4
+_DIFFERENCE = "_9999"  # The variable for the part of a result that differs.
 _MOST_STATEMENTS, _MOST_CHARACTERS = 15, 1200
-_ASSIGNED = re.compile(r"(_\d+) = ")
 
 
-def example_of(field: CheckCorpus, bug: MutantState) -> Example | str:
+def example_of(corpus: CheckCorpus, bug: MutantState) -> Example | str:
     """Or why there is none. The best is one that never touches the faulty file itself."""
-    paths = {variant.path for variant in bug.mutant.variants}
+    paths = {variant.path for variant in bug.spec.variants}
 
     def rank(each: Candidate) -> tuple[bool, int, bool, int]:
         added = sum(map(len, each.check.changes.values())) // 30
         is_near = not paths.isdisjoint(each.healthy.entered)
         return is_near, len(each.check.changes) + added, each.healthy.depth < 2, each.check.length
 
-    public = [each for each in field.candidates if not each.is_direct and each.route and bug.may_show_in(each)]
+    public = [each for each in corpus.candidates if not each.is_direct and each.route and bug.may_show_in(each)]
     public.sort(key=rank)
     # As recorded if possible, then whatever did something new.
     tries = [each for each in public if each.is_novel or not each.check.changes]
     if not bug.hangs:
-        field.expose(bug, [each for each in tries if not rank(each)[0]][:_MOST_TRIED], _ENOUGH_SHOWING)
+        corpus.expose(bug, [each for each in tries if not rank(each)[0]][:_MOST_TRIED], _ENOUGH_SHOWING)
     if not bug.hangs and all(each.is_direct for each in bug.exposed_by):
-        field.expose(bug, [each for each in tries if rank(each)[0]][:_MOST_TRIED], _ENOUGH_SHOWING)
+        corpus.expose(bug, [each for each in tries if rank(each)[0]][:_MOST_TRIED], _ENOUGH_SHOWING)
     if bug.hangs:
         return "hangs"
     showing = sorted((each for each in bug.exposed_by if not each.is_direct), key=rank)[:_MOST_CUT]
-    cutter = _Cutter(field, bug)
-    examples = (cutter.example(script) for each in showing for script in cutter.forms_of(each))
+    reducer = _Reducer(corpus, bug)
+    examples = (reducer.example(script) for each in showing for script in reducer.forms_of(each))
     best = None
     for example in filter(None, examples):
         if paths.isdisjoint(example.files):
@@ -54,13 +54,13 @@ def example_of(field: CheckCorpus, bug: MutantState) -> Example | str:
     return best or ("no_short_example" if showing else "not_seen_from_outside")
 
 
-class _Cutter:
-    def __init__(self, field: CheckCorpus, bug: MutantState) -> None:
-        self._field, self._bug = field, bug
+class _Reducer:
+    def __init__(self, corpus: CheckCorpus, bug: MutantState) -> None:
+        self._corpus, self._bug = corpus, bug
 
     def forms_of(self, candidate: Candidate) -> Iterator[Script]:
         yield candidate.steps
-        if self._bug.afresh or not self._bug.mutant.variants[0].in_body:  # It may need an earlier use to show.
+        if self._bug.afresh or not self._bug.spec.variants[0].in_body:  # It may need an earlier use to show.
             again = [step for step in candidate.steps if not is_import(step)]
             yield candidate.steps + [re.sub(r"\b_(\d+)\b", r"_1000\1", step) for step in again]
 
@@ -72,17 +72,16 @@ class _Cutter:
         steps = needed if needed != steps and self._shows(needed) else steps
         for step in steps[-2::-1]:
             rest = [each for each in steps if each is not step]
-            assigned = _ASSIGNED.match(step.rpartition("\n")[2])
-            is_used = assigned and any(assigned[1] in names_in(each) for each in rest)
+            is_used = any(result_name(step) in names_in(each) for each in rest)
             if not is_import(step) and not is_used and self._shows(rest):
                 steps = rest
         steps = _with_what_it_uses(steps, {at for at, step in enumerate(steps) if not is_import(step)})
         return self._described(steps) if all(map(is_public, steps)) and len(steps) <= 3 * _MOST_STATEMENTS else None
 
     def _both(self, steps: Script, *, with_state: bool = True) -> tuple[Trial, Trial]:
-        with self._field.under(self._bug):
-            buggy = self._field.watcher.run(steps, with_state=with_state)
-        return self._field.watcher.run(steps, with_state=with_state), buggy
+        with self._corpus.running(self._bug):
+            buggy = self._corpus.watcher.run(steps, with_state=with_state)
+        return self._corpus.watcher.run(steps, with_state=with_state), buggy
 
     def _shows(self, steps: Script) -> bool:
         """At its last step, and not before."""
@@ -99,39 +98,45 @@ class _Cutter:
             return None
         for at, (ours, theirs) in enumerate(zip(healthy.outcomes, buggy.outcomes, strict=True)):
             if not matches(ours, theirs):
-                assigned = _ASSIGNED.match(script[at].rpartition("\n")[2])
+                assigned = result_name(script[at])
                 # A linter would find a missing name, so none is planted. But a bug that was given may be one.
-                is_trivial = not self._field.order.own and theirs[0] != "gave" and theirs[1] in RECORDER_FAULTS
+                is_trivial = not self._corpus.request.own and theirs[0] != "gave" and theirs[1] in RECORDER_FAULTS
                 if is_import(script[at]) or ours[0] == "crashed" or is_trivial:
                     return None
                 if not assigned or ours[0] != "gave" or theirs[0] != "gave":
                     return script[: at + 1]
-                return self._reading(script[: at + 1], path_to_difference(assigned[1], ours[1], theirs[1]))
+                return self._reading(script[: at + 1], path_to_difference(assigned, ours[1], theirs[1]))
         for name, ours in reversed(healthy.behaviour["state"].items()):
             if not matches(ours, theirs := buggy.behaviour["state"].get(name)):
                 return self._reading(script, path_to_difference(name, ours, theirs))
         return None
 
     def _reading(self, script: Script, expression: str | None) -> Script | None:
-        steps = [*script, f"{RESULT} = {expression}"]
+        steps = [*script, f"{_DIFFERENCE} = {expression}"]
         return steps if expression and self._shows(steps) else None
 
     def _described(self, steps: Script) -> Example | None:
         healthy, buggy = self._both(steps)
         if not healthy.outcomes or not buggy.outcomes:
             return None
-        assigned = _ASSIGNED.match(steps[-1].rpartition("\n")[2])
-        name = assigned[1] if assigned else ""
+        name = result_name(steps[-1]) or ""
         expected, observed = (_outcome(each, name) for each in (healthy, buggy))
         failing = {at for at, outcome in enumerate(healthy.outcomes[:-1]) if outcome[0] != "gave"}
         setup, last = pasted(steps, healthy.names, failing)
         check = assertion(last, expected, healthy.names.get(name))
-        is_told = expected != observed and (observed.raised or expected.raised or (expected.shown and observed.shown))
+        can_be_described = expected != observed and (
+            observed.raised or expected.raised or (expected.shown and observed.shown)
+        )
         code = "\n".join([*setup, f"print({last})" if name and (expected.shown or observed.shown) else last]).strip()
-        if not is_told or len(code) > _MOST_CHARACTERS or code.count("\n") > _MOST_STATEMENTS or not _compiles(code):
+        if (
+            not can_be_described
+            or len(code) > _MOST_CHARACTERS
+            or code.count("\n") > _MOST_STATEMENTS
+            or not _compiles(code)
+        ):
             return None
-        with self._field.under(self._bug):
-            files = self._field.watcher.watch(steps).entered
+        with self._corpus.running(self._bug):
+            files = self._corpus.watcher.watch(steps).entered
             trace = traceback_of(code) if buggy.outcomes[-1][0] == "crashed" else None
         homes = (getattr(value, "__module__", None) for key, value in healthy.names.items() if not key.startswith("_"))
         files |= {*filter(None, map(codebase.file_of, homes)), *re.findall(r'File "(.*?)"', trace or "")}
@@ -141,15 +146,15 @@ class _Cutter:
 
 def _outcome(trial: Trial, name: str) -> StepOutcome:
     kind, detail = trial.outcomes[-1][:2]
-    return (
-        StepOutcome(raised=detail) if kind != "gave" else StepOutcome(shown=shown(trial.names[name]) if name else None)
-    )
+    if kind != "gave":
+        return StepOutcome(raised=detail)
+    return StepOutcome(shown=shown(trial.names[name]) if name else None)
 
 
 def _with_what_it_uses(steps: Script, kept: set[int]) -> Script:
     wanted: set[str] = set()
     for at in reversed(range(len(steps))):
-        step = steps[at].rpartition("\n")[2]
+        step = last_line(steps[at])
         if at in kept or (step.split()[-1] if is_import(step) else step.partition(" = ")[0]) in wanted:
             kept.add(at)
             wanted |= names_in(steps[at])

@@ -26,7 +26,7 @@ def generate_calls(target: Target, count: int) -> list[list[str]]:
             generator.guessed = False
             inputs = generator.arguments(subject.signature, subject.hints)
             call = subject.call_text({name: source(value) for name, value in inputs.items()})
-            waiting = "await " * inspect.iscoroutinefunction(subject.function)
+            waiting = "await " if inspect.iscoroutinefunction(subject.function) else ""
             if not generator.guessed:  # A right fix may treat a value of the wrong type differently.
                 scripts.append([*subject.imports_for(call), f"{RESULT} = {waiting}{call}"])
     return scripts

@@ -65,7 +65,7 @@ class CheckSearch:
     seed: int
     own: int = 0
     """How many of the last `scripts` are known to show the bug."""
-    shunned: list[int] = field(default_factory=list)
+    skipped_runs: list[int] = field(default_factory=list)
     """The runs that took the process down on earlier tries."""
 
 

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-from ...checks.guest.readable_scripts import is_import
 from ...checks.guest.replay import new_names, run_script
-from ...checks.guest.scripts import Script, Span
+from ...checks.guest.scripts import Script, Span, is_import
+from ...checks.guest.variation import interleaved
 from ...checks.guest.watching import MOST_LINES
 from ...languages.python.guest import suite
 from ...languages.python.guest.snippet import execute
@@ -66,19 +64,16 @@ def scripts_reaching(scripts: list[Script], parts: list[list[Span]], imports: Sc
             for part in owners.get((arc[0], arc[2]), ()):
                 arcs[part].add((arc, parts[part][0][0] in entered))
         for part, route in arcs.items():
-            (routes[part].setdefault(frozenset(route), []) if route <= seen else fresh[part]).append(index)
+            if route <= seen:
+                routes[part].setdefault(frozenset(route), []).append(index)
+            else:
+                fresh[part].append(index)
         seen.update(*arcs.values())
-    return [
-        [*first, *_in_turns(list(rest.values()))][:_MOST_SCRIPTS] for first, rest in zip(fresh, routes, strict=True)
-    ]
-
-
-def _in_turns(groups: list[list[int]]) -> Iterator[int]:
-    return (each for turn in itertools.zip_longest(*groups) for each in turn if each is not None)
+    return [[*first, *interleaved(rest.values())][:_MOST_SCRIPTS] for first, rest in zip(fresh, routes, strict=True)]
 
 
 def tests_reaching(args: list[str], parts: list[list[Span]], sources: list[str]) -> TestTraces:
-    plugin = _Reach(parts, sources)
+    plugin = _TestTracer(parts, sources)
     with plugin.tracer:
         suite.run_pytest([*args, "--tb=no"], [plugin])
     numbers = {test: at for at, test in enumerate([*plugin.tests, EVERY_TEST])}
@@ -97,7 +92,7 @@ def lines_run_by(code: str) -> list[tuple[str, int]]:
     return sorted(meter.lines)
 
 
-class _Reach:
+class _TestTracer:
     def __init__(self, parts: list[list[Span]], sources: list[str]) -> None:
         self.tracer = Tracer(on_call=self._note_call)
         self._owners = _parts_by_line(parts)

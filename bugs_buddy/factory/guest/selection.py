@@ -3,30 +3,30 @@
 from __future__ import annotations
 
 import ast
-import linecache
 from collections import Counter
 from collections.abc import Collection
 from random import Random
 
-from ...checks.guest.probes import NUDGES, nudging
-from ...sandbox.guest import codebase
+from ...checks.guest.probes import FLOAT_ERRORS, perturbing_floats
 from .corpus import Candidate, CheckCorpus
 from .messages import Allowance
 
-_MOST_FOR_TRAITS = 24
+_MOST_FOR_INPUT_CLASSES = 24
 _CHARACTERS_A_STEP = 40  # Changed steps are stored, so long ones count for more.
 
 
 def rarity(candidates: list[Candidate]) -> list[float]:
-    marks = Counter(mark for each in candidates for mark in each.healthy.marks)
-    places = Counter(mark.partition(" ")[0] for mark in marks)  # Or a way out that takes any size gets every turn.
-    weights = {mark: 1 / count / places[mark.partition(" ")[0]] ** 2 for mark, count in marks.items()}
-    return [max(map(weights.__getitem__, each.healthy.marks), default=1e-9) for each in candidates]
+    signals = Counter(signal for each in candidates for signal in each.healthy.signals)
+    places = Counter(
+        signal.partition(" ")[0] for signal in signals
+    )  # Or a way out that takes any size gets every turn.
+    weights = {signal: 1 / count / places[signal.partition(" ")[0]] ** 2 for signal, count in signals.items()}
+    return [max(map(weights.__getitem__, each.healthy.signals), default=1e-9) for each in candidates]
 
 
-def selected(field: CheckCorpus, bugs: Collection[int], rng: Random) -> list[Candidate]:
-    candidates, effort = rng.sample(field.candidates, len(field.candidates)), field.order.effort
-    candidates.sort(key=lambda each: not each.is_key)
+def selected(corpus: CheckCorpus, bugs: Collection[int], rng: Random) -> list[Candidate]:
+    candidates, effort = rng.sample(corpus.candidates, len(corpus.candidates)), corpus.request.effort
+    candidates.sort(key=lambda each: not each.is_systematic)
     chosen = dict.fromkeys(each for each in candidates if each.kills)
     for bug in bugs:
         showing = [each for each in candidates if bug in each.shows]
@@ -37,15 +37,22 @@ def selected(field: CheckCorpus, bugs: Collection[int], rng: Random) -> list[Can
     rest = [each for each in candidates if each not in chosen]
     chosen |= dict.fromkeys(_spread([each for each in rest if each.route is not None], effort.nearby))
     chosen |= dict.fromkeys(_spread([each for each in rest if each.route is None], effort.elsewhere))
-    return _off_cliffs(field, sorted(chosen, key=lambda each: (each.check.script, bool(each.check.changes))))
+    return _without_rounding_risks(
+        corpus, sorted(chosen, key=lambda each: (each.check.script, bool(each.check.changes)))
+    )
 
 
 def _covering(group: list[Candidate], chosen: Collection[Candidate]) -> list[Candidate]:
     """A few more, so that between them they have every trait that the group has."""
-    covered, more = {trait for each in group if each in chosen for trait in each.healthy.traits}, list[Candidate]()
-    while len(more) < _MOST_FOR_TRAITS and (group := [each for each in group if not each.healthy.traits <= covered]):
-        more.append(max(group, key=lambda each: len(each.healthy.traits - covered) / (10 + _price(each))))
-        covered |= more[-1].healthy.traits
+    covered, more = (
+        {input_class for each in group if each in chosen for input_class in each.healthy.input_classes},
+        list[Candidate](),
+    )
+    while len(more) < _MOST_FOR_INPUT_CLASSES and (
+        group := [each for each in group if not each.healthy.input_classes <= covered]
+    ):
+        more.append(max(group, key=lambda each: len(each.healthy.input_classes - covered) / (10 + _price(each))))
+        covered |= more[-1].healthy.input_classes
     return more
 
 
@@ -57,13 +64,13 @@ def _price(candidate: Candidate) -> int:
 def _spread(group: list[Candidate], allowance: Allowance) -> list[Candidate]:
     """Takes turns among the kinds of check, so that a common one can't crowd out a rare one. New sizes go first."""
     taken: Counter[object] = Counter()
-    turns, marks = [], set[str]()
+    turns, signals = [], set[str]()
     for each in group:
-        kind = each.route, each.is_direct, each.is_key, each.healthy.cost.bit_length() // 2
+        kind = each.route, each.is_direct, each.is_systematic, each.healthy.cost.bit_length() // 2
         taken[kind] += 1 + each.check.length // 10
-        share = 1 if not each.check.changes else 12 if each.is_key else 4
-        turns.append((each.healthy.marks <= marks, taken[kind] / share))
-        marks |= each.healthy.marks
+        share = 1 if not each.check.changes else 12 if each.is_systematic else 4
+        turns.append((each.healthy.signals <= signals, taken[kind] / share))
+        signals |= each.healthy.signals
     chosen, steps = [], allowance.steps
     for _, each in sorted(zip(turns, group, strict=True), key=lambda pair: pair[0])[: allowance.checks]:
         if (price := _price(each)) <= steps:
@@ -75,7 +82,7 @@ def _spread(group: list[Candidate], allowance: Allowance) -> list[Candidate]:
 def _makes_floats(function: str) -> bool:
     """Whether it has arithmetic, and something that brings a float into it."""
     is_indented = function.startswith((" ", "\t")) and not function.partition("\n")[0].partition("#")[0].isspace()
-    nodes = list(ast.walk(ast.parse("if 1:\n" * is_indented + function)))
+    nodes = list(ast.walk(ast.parse(f"if 1:\n{function}" if is_indented else function)))
     return any(isinstance(each, ast.BinOp) for each in nodes) and any(
         isinstance(each, ast.Div | ast.Pow)
         or type(getattr(each, "value", None)) is float
@@ -84,15 +91,14 @@ def _makes_floats(function: str) -> bool:
     )
 
 
-def _off_cliffs(field: CheckCorpus, chosen: list[Candidate]) -> list[Candidate]:
-    lines = (linecache.getlines(f"{codebase.root}/{path}")[first - 1 : last] for path, first, last in field.order.spans)
-    near, shaky = [each for each in chosen if each.route is not None], set()
-    if any(each.healthy.has_floats for each in near) or any(_makes_floats("".join(each)) for each in lines):
-        for error in NUDGES:
-            with field.rewritten(nudging(error)):
-                shaky |= {each for each in near if not each.healthy.agrees_with(field.watcher.run(each.steps))}
-    # If a bug shows only on cliffs, then it is about rounding, and they are the point.
+def _without_rounding_risks(corpus: CheckCorpus, chosen: list[Candidate]) -> list[Candidate]:
+    near, sensitive = [each for each in chosen if each.route is not None], set()
+    if any(each.healthy.has_floats for each in near) or any(map(_makes_floats, corpus.studied_code)):
+        for error in FLOAT_ERRORS:
+            with corpus.rewritten(perturbing_floats(error)):
+                sensitive |= {each for each in near if not each.healthy.agrees_with(corpus.watcher.run(each.steps))}
+    # If a bug shows mostly on such checks, then it is about rounding, and they are the point.
     showing = Counter(bug for each in chosen for bug in each.shows)
-    firm = Counter(bug for each in chosen if each not in shaky for bug in each.shows)
-    about_rounding = {bug for bug in showing if 4 * firm[bug] < showing[bug] and not field.order.examples}
-    return [each for each in chosen if each not in shaky or about_rounding]
+    steady = Counter(bug for each in chosen if each not in sensitive for bug in each.shows)
+    about_rounding = {bug for bug in showing if 4 * steady[bug] < showing[bug] and not corpus.request.examples}
+    return [each for each in chosen if each not in sensitive or about_rounding]

@@ -13,7 +13,6 @@ from ...checks.guest.comparison import matches
 from ...checks.guest.snapshot.leaves import SHOWN_AS_TEXT
 from .messages import StepOutcome
 
-RESULT = "_9999"
 _LONGEST_SHOWN, _LONGEST_WHOLE = 200, 70
 _SEQUENCES = ("list", "tuple")
 _NOT_LITERAL = object()
@@ -31,7 +30,7 @@ _VIEWS = {
 
 
 def path_to_difference(expression: str, ours: Any, theirs: Any) -> str | None:
-    """An expression for the part that differs, given the two as plain data."""
+    """An expression for the part that differs, given their snapshots."""
     if all(len(repr(value)) <= _LONGEST_WHOLE for value in map(_literal, (ours, theirs))) and _is_data(ours, theirs):
         return expression
     kinds = [each[0] if type(each) is list else None for each in (ours, theirs)]
@@ -108,14 +107,14 @@ def _has_no_set(tree: ast.AST) -> bool:
     return not any(isinstance(node, ast.Set) for node in ast.walk(tree))
 
 
-def _is_told_as_text(value: Any) -> bool:
+def _is_shown_as_text(value: Any) -> bool:
     return isinstance(value, (*SHOWN_AS_TEXT, decimal.Decimal, enum.Enum))
 
 
 def shown(value: Any) -> str | None:
     with contextlib.suppress(Exception):
         value = float(value) if isinstance(value, float) else value  # NumPy's has no literal.
-        text = str(value) if _is_told_as_text(value) else repr(value) if _is_literal(value) else ""
+        text = str(value) if _is_shown_as_text(value) else repr(value) if _is_literal(value) else ""
         return text if 0 < len(text) <= _LONGEST_SHOWN and "`" not in text else None
     return None
 
@@ -134,7 +133,7 @@ def assertion(code: str, expected: StepOutcome, value: Any) -> str:
         return f"assert {grouped} is {value}"
     if isinstance(value, float | decimal.Decimal) and math.isfinite(value):
         return f"assert abs(float({code}) - {float(value)!r}) <= {max(abs(float(value)), 1) * 1e-9:.0e}"
-    if _is_told_as_text(value):
+    if _is_shown_as_text(value):
         return f"assert str({code}) == {expected.shown!r}"
     if any(type(getattr(node, "value", None)) is float for node in ast.walk(ast.parse(expected.shown))):
         return _close_assertion(code, value)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from ...checks.guest.scripts import last_line
 from ...checks.guest.snapshot.data import TOO_LARGE, uncomparable_in
 from .corpus import Candidate
 
@@ -27,7 +28,7 @@ def _obstacles(candidate: Candidate) -> Iterator[str]:
     """Looks at the result of each step that ran the studied code, and at the attributes that were read from it."""
     trial, results = candidate.healthy, set()
     for at, (step, outcome) in enumerate(zip(candidate.steps, trial.outcomes, strict=False)):
-        assigned = _ASSIGNED.match(step.rpartition("\n")[2])
+        assigned = _ASSIGNED.match(last_line(step))
         if trial.behaviour and assigned and outcome[0] == "gave" and (at in trial.positions or assigned[2] in results):
             results.add(assigned[1])
             if what := uncomparable_in(outcome[1]) or uncomparable_in(trial.behaviour["state"].get(assigned[1])):

@@ -53,14 +53,14 @@ class Context:
 
     def __init__(self, recorder: StepRecorder, manager: Any) -> None:
         self._recorder, self._manager = recorder, manager
-        self._name = recorder.transcript.spell(manager)
+        self._name = recorder.transcript.source_of(manager)
 
     def __enter__(self) -> Any:
-        name = self._recorder.transcript.add(f"__result__ = {self._name}.__enter__()", essential=True)
-        with self._recorder.unheard():
+        name = self._recorder.transcript.add(f"__result__ = {self._name}.__enter__()", touches_library=True)
+        with self._recorder.paused():
             return self._recorder.follow(self._manager.__enter__(), name)
 
     def __exit__(self, *failure: Any) -> Any:
-        self._recorder.transcript.add(f"{self._name}.__exit__(None, None, None)", essential=True)
-        with self._recorder.unheard():
+        self._recorder.transcript.add(f"{self._name}.__exit__(None, None, None)", touches_library=True)
+        with self._recorder.paused():
             return self._manager.__exit__(*failure)

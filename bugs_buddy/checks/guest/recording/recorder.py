@@ -19,7 +19,7 @@ from typing import Any
 
 from ....languages.python.guest import suite
 from ....sandbox.guest import codebase
-from ..to_source import CONTAINERS, TEST_FRAMEWORK, Library, Unspellable, is_plain
+from ..to_source import CONTAINERS, TEST_FRAMEWORK, Library, Unspellable, is_builtin_data
 from ..witness import run_uncalled_tests
 from .instrument import RECORDER, Definition, Instrument
 from .proxies import Context, Proxy
@@ -58,7 +58,7 @@ def record(sources: list[str], args: list[str], witness: str | None) -> list[lis
     codebase.load_code_with(instrumented)
     if witness is None:
         scripts: list[list[str]] = []
-        suite.run_pytest(args, [_Cutter(recorder.transcript, scripts)])
+        suite.run_pytest(args, [_ScriptCollector(recorder.transcript, scripts)])
         return scripts
     names = {"__name__": "__main__"}
     with contextlib.suppress(Exception, SystemExit):
@@ -67,7 +67,7 @@ def record(sources: list[str], args: list[str], witness: str | None) -> list[lis
     return [recorder.transcript.cut()]
 
 
-class _Cutter:
+class _ScriptCollector:
     """A pytest plugin."""
 
     def __init__(self, transcript: Transcript, scripts: list[list[str]]) -> None:
@@ -77,7 +77,7 @@ class _Cutter:
         self.pytest_runtest_logfinish()
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        self._transcript.lasting = report.when == "teardown"
+        self._transcript.is_shared = report.when == "teardown"
 
     def pytest_runtest_logfinish(self) -> None:
         if script := self._transcript.cut():
@@ -98,7 +98,7 @@ class Recorder(StepRecorder):
         frame = sys._getframe(1)
 
         def register(value: Any) -> Any:
-            if self._listening:
+            if self._is_recording:
                 self.transcript.define(value, self._definitions[index], frame)
             return value
 
@@ -108,18 +108,18 @@ class Recorder(StepRecorder):
         return functools.partial(self.call, function)
 
     def on(self, subject: Any) -> Any:
-        return Proxy(self, subject) if self._listening and self._is_followed(subject) else subject
+        return Proxy(self, subject) if self._is_recording and self._is_followed(subject) else subject
 
     def call(self, function: Any, /, *args: Any, **keywords: Any) -> Any:
         def act() -> Any:
             return function(*args, **keywords)
 
         def write() -> str:
-            spelled = {key: self.transcript.operand(value) for key, value in keywords.items()}
-            arguments = self.transcript.arguments(map(self.transcript.operand, args), spelled)
-            return f"__result__ = {self.transcript.spell(function)}({arguments})"
+            written = {key: self.transcript.operand(value) for key, value in keywords.items()}
+            arguments = self.transcript.arguments(map(self.transcript.operand, args), written)
+            return f"__result__ = {self.transcript.source_of(function)}({arguments})"
 
-        if not self._listening or self._is_unrecorded(function):
+        if not self._is_recording or self._is_unrecorded(function):
             return act()
         if _module_of(function).startswith(TEST_FRAMEWORK):
             return function(*self._asserted(getattr(function, "__name__", ""), args), **keywords)
@@ -127,7 +127,7 @@ class Recorder(StepRecorder):
         if self.transcript.has_name(function) or any(map(self._is_interesting, operands)):
             return self.step(write, act, operands)
         result = act()
-        if not is_plain(result) and type(result) not in CONTAINERS and not self._can_spell(result):
+        if not is_builtin_data(result) and type(result) not in CONTAINERS and not self._has_source(result):
             self.step(write, lambda: result, operands)  # It may be handed to the library later.
         return result
 
@@ -136,31 +136,31 @@ class Recorder(StepRecorder):
             return _operation(template, len(operands))(*operands)
 
         aliasing = " is " in template and all(map(self.transcript.has_name, operands))
-        if not self._listening or not (aliasing or any(map(self._is_interesting, operands))):
+        if not self._is_recording or not (aliasing or any(map(self._is_interesting, operands))):
             return act()
         return self.step(lambda: "__result__ = " + template.format(*map(self._grouped, operands)), act, operands)
 
     def update(self, symbol: str, subject: Any, change: Any) -> Any:
-        if symbol in _UPDATES and self._listening and self._is_followed(subject):
+        if symbol in _UPDATES and self._is_recording and self._is_followed(subject):
             function, operands = getattr(operator, _UPDATES[symbol]), (subject, change)
-            spell = self.transcript.spell
+            source_of = self.transcript.source_of
             return self.step(
-                lambda: f"__result__ = {spell(function)}({spell(subject)}, {spell(change)})",
+                lambda: f"__result__ = {source_of(function)}({source_of(subject)}, {source_of(change)})",
                 lambda: function(*operands),
                 operands,
             )
         return _update(symbol)(subject, change)
 
     def iterate(self, iterable: Any) -> Any:
-        return self._items(iterable) if self._listening and self._is_interesting(iterable) else iterable
+        return self._items(iterable) if self._is_recording and self._is_interesting(iterable) else iterable
 
     def context(self, manager: Any) -> Any:
-        return Context(self, manager) if self._listening and self.transcript.has_name(manager) else manager
+        return Context(self, manager) if self._is_recording and self.transcript.has_name(manager) else manager
 
     async def awaited(self, awaitable: Awaitable[Any]) -> Any:
-        if not self._listening or not self.transcript.has_name(awaitable):
+        if not self._is_recording or not self.transcript.has_name(awaitable):
             return await awaitable
-        name = self.transcript.add(f"__result__ = await {self.transcript.spell(awaitable)}")
+        name = self.transcript.add(f"__result__ = await {self.transcript.source_of(awaitable)}")
         return self.follow(await awaitable, name)
 
     def _items(self, iterable: Any) -> Iterator[Any]:
@@ -189,16 +189,16 @@ class Recorder(StepRecorder):
             any(function is each for each in _UNRECORDED) or _module_of(function).split(".")[0] in _UNRECORDED_MODULES
         )
 
-    def _can_spell(self, value: Any) -> bool:
-        with contextlib.suppress(Unspellable, RecursionError), self.unheard():
-            return bool(self.transcript.spell(value))
+    def _has_source(self, value: Any) -> bool:
+        with contextlib.suppress(Unspellable, RecursionError), self.paused():
+            return bool(self.transcript.source_of(value))
         return False
 
     def _is_followed(self, value: Any) -> bool:
         return self.transcript.has_name(value) or self._library.owns(value) or is_temporary_folder(value)
 
     def _is_interesting(self, value: Any) -> bool:
-        return not is_plain(value) and holds(value, self._is_followed)
+        return not is_builtin_data(value) and holds(value, self._is_followed)
 
 
 def _module_of(function: Any) -> str:

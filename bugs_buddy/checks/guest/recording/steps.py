@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..to_source import CONTAINERS, Library, Unspellable, is_plain
+from ..to_source import CONTAINERS, Library, Unspellable, is_builtin_data
 from .transcript import Transcript
 
 
@@ -24,9 +24,9 @@ class StepRecorder:
 
     def step(self, write: Callable[[], str], act: Callable[[], Any], operands: tuple[Any, ...]) -> Any:
         """Do `act`, and keep the step that `write` gives unless one of its operands can't be spelled."""
-        with self.unheard():
+        with self.paused():
             try:
-                name = self.transcript.add(write(), essential=any(map(self._is_from_library, operands)))
+                name = self.transcript.add(write(), touches_library=any(map(self._is_from_library, operands)))
             except (Unspellable, RecursionError):
                 name = None
             if name:
@@ -43,18 +43,18 @@ class StepRecorder:
             return self.step(lambda: f"__result__ = {write()}", lambda: getattr(subject, name), (subject,))
         value = getattr(subject, name)
         if is_method and not inspect.ismodule(subject):
-            with contextlib.suppress(Unspellable), self.unheard():
+            with contextlib.suppress(Unspellable), self.paused():
                 self.transcript.name(value, write())
         return value
 
     def follow(self, result: Any, name: str) -> Any:
-        shared = inspect.isclass(result) or (is_plain(result) and type(result) not in (list, dict, set))
+        shared = inspect.isclass(result) or (is_builtin_data(result) and type(result) not in (list, dict, set))
         if not (shared or result is NotImplemented or (callable(result) and self._library.export_of(result))):
             self.transcript.name(result, name)
         return result
 
     @contextlib.contextmanager
-    def unheard(self) -> Iterator[None]:
+    def paused(self) -> Iterator[None]:
         """What a callback does during a step is part of that step."""
         before, self._inside_step = self._inside_step, True
         try:
@@ -63,7 +63,7 @@ class StepRecorder:
             self._inside_step = before
 
     @property
-    def _listening(self) -> bool:
+    def _is_recording(self) -> bool:
         return (
             not self._inside_step and threading.get_ident() == self._thread and len(self.transcript) < self._most_steps
         )

@@ -13,7 +13,7 @@ from types import FrameType
 from typing import Any
 
 from ....sandbox.guest import codebase
-from ..to_source import CONTAINERS, Library, Speller, Unspellable
+from ..to_source import CONTAINERS, Library, SourceWriter, Unspellable
 from .instrument import Definition
 
 _PLACEHOLDER = re.compile(r"__step(\d+)__")
@@ -26,17 +26,17 @@ _LONGEST_SCRIPT = 400
 class _Step:
     text: str
     needs: set[int]
-    essential: bool
+    touches_library: bool
     """It touches the library, or something that came from it."""
-    lasting: bool
+    is_shared: bool
     """It was made at import or by a fixture, so later tests may depend on it."""
     import_name: str | None = None
 
 
-class Transcript(Speller):
+class Transcript(SourceWriter):
     def __init__(self, library: Library) -> None:
         super().__init__(library)
-        self.lasting = True
+        self.is_shared = True
         self._steps: list[_Step] = []
         self._users: defaultdict[int, list[int]] = defaultdict(list)
         # Each value is kept alive beside its name, or its id could be reused.
@@ -50,13 +50,13 @@ class Transcript(Speller):
         """The steps since the last cut."""
         return len(self._steps) - self._start
 
-    def add(self, text: str, *, essential: bool = False, import_name: str | None = None) -> str:
+    def add(self, text: str, *, touches_library: bool = False, import_name: str | None = None) -> str:
         """Append a step, in which `__result__` stands for its own name. Returns that name."""
         number = len(self._steps)
         needs = {int(found) for found in _PLACEHOLDER.findall(text)}
-        essential |= any(self._steps[need].essential for need in needs)
+        touches_library |= any(self._steps[need].touches_library for need in needs)
         name = f"__step{number}__"
-        self._steps.append(_Step(text.replace("__result__", name), needs, essential, self.lasting, import_name))
+        self._steps.append(_Step(text.replace("__result__", name), needs, touches_library, self.is_shared, import_name))
         for need in needs:
             self._users[need].append(number)
         return name
@@ -74,8 +74,8 @@ class Transcript(Speller):
         return id(value) in self._defined
 
     def operand(self, value: Any) -> str:
-        """Like `spell`, but a mutable container gets a name, so that changes to it are seen."""
-        text = self.spell(value)
+        """Like `source_of`, but a mutable container gets a name, so that changes to it are seen."""
+        text = self.source_of(value)
         if type(value) in (list, dict, set, bytearray) and not _PLACEHOLDER.fullmatch(text):
             self.name(value, text := self.add(f"__result__ = {text}"))
         return text
@@ -127,7 +127,7 @@ class Transcript(Speller):
 
     def cut(self) -> list[str]:
         """The script of what has touched the library since the last cut, with the earlier steps that it needs."""
-        pending = [number for number in range(self._start, len(self._steps)) if self._steps[number].essential]
+        pending = [number for number in range(self._start, len(self._steps)) if self._steps[number].touches_library]
         kept = set(pending)
         while pending and len(kept) <= _LONGEST_SCRIPT:
             number = pending.pop()
@@ -144,7 +144,7 @@ class Transcript(Speller):
     def _changes(self, user: int, subject: int) -> bool:
         """Whether a step of an earlier set-up is a method call or assignment on `subject`."""
         step = self._steps[user]
-        return step.lasting and bool(re.match(rf"(__step\d+__ = )?\(?__step{subject}__\)?[.\[]", step.text))
+        return step.is_shared and bool(re.match(rf"(__step\d+__ = )?\(?__step{subject}__\)?[.\[]", step.text))
 
     def _written(self, numbers: list[int]) -> list[str]:
         text = "\n".join(self._steps[number].text for number in numbers)

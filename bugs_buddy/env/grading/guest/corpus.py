@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from random import Random
 
 from ....checks.guest.scripts import RESULT, Script
-from .moves import Parent
-from .observing import Observation, Promise
-from .repertoire import Repertoire
-from .rules import Rules
+from ....checks.guest.variation import interleaved
+from .api_usage import ApiUsage
+from .observing import Observation, Progress
+from .parents import Parent
+from .systematic_changes import SystematicChanges
 
-_SHARES = {Promise.NEARBY: 1, Promise.ON_TARGET: 6, Promise.INFECTED: 5}
+_SHARES = {Progress.NEARBY: 1, Progress.ON_TARGET: 6, Progress.INFECTED: 5}
 
 
 @dataclass(eq=False)
@@ -30,31 +30,30 @@ class Entry:
 class Corpus:
     """Scripts are grouped by their promise and then by their route, so that a common route cannot take every turn."""
 
-    def __init__(self, rng: Random, repertoire: Repertoire, rules: Rules) -> None:
-        self._rng, self._repertoire, self._rules = rng, repertoire, rules
-        self._routes: dict[Promise, dict[object, list[Entry]]] = {promise: {} for promise in Promise}
+    def __init__(self, rng: Random, usage: ApiUsage, rules: SystematicChanges) -> None:
+        self._rng, self._usage, self._rules = rng, usage, rules
+        self._routes: dict[Progress, dict[object, list[Entry]]] = {progress: {} for progress in Progress}
 
-    def has(self, promise: Promise | None = None) -> bool:
+    def has(self, progress: Progress | None = None) -> bool:
         """Whether it has a script of that promise, or with None any script."""
-        return any(self._routes.values()) if promise is None else bool(self._routes[promise])
+        return any(self._routes.values()) if progress is None else bool(self._routes[progress])
 
     def count_on_route_of(self, seen: Observation) -> int:
-        return len(self._routes[seen.promise].get(seen.route, ()))
+        return len(self._routes[seen.progress].get(seen.route, ()))
 
     def add(self, seen: Observation) -> None:
         steps, names = seen.seed.steps, seen.expected.names
-        signatures, operations = self._repertoire.signatures(steps, names), self._repertoire.operations(steps, names)
+        signatures, operations = self._usage.signatures(steps, names), self._usage.operations(steps, names)
         for trial in filter(None, (seen.expected, seen.actual)):
             trial.names = {}  # The script's objects are no longer needed, and can be large.
         parent = Parent(steps, seen.reaching, seen.texts, signatures, operations)
         entry = Entry(seen, parent, _weight_of(seen), self._rules.changes(parent))
-        self._routes[seen.promise].setdefault(seen.route, []).append(entry)
+        self._routes[seen.progress].setdefault(seen.route, []).append(entry)
 
     def best_first(self) -> list[Observation]:
         """The best script of each route, then the second best of each, and so on."""
-        groups = [group for promise in reversed(Promise) for group in self._routes[promise].values()]
-        turns = itertools.zip_longest(*(sorted(group, key=lambda each: -each.weight) for group in groups))
-        return [each.seen for turn in turns for each in turn if each]
+        groups = [group for progress in reversed(Progress) for group in self._routes[progress].values()]
+        return [each.seen for each in interleaved(sorted(group, key=lambda each: -each.weight) for group in groups)]
 
     def pick(self) -> Entry:
         groups = self._groups()
@@ -76,9 +75,9 @@ class Corpus:
 
     def _groups(self) -> list[list[Entry]]:
         """The routes of one promise. The higher ones get most turns."""
-        promises = [promise for promise in Promise if self._routes[promise]]
-        (promise,) = self._rng.choices(promises, [_SHARES[each] for each in promises])
-        return list(self._routes[promise].values())
+        levels = [progress for progress in Progress if self._routes[progress]]
+        (progress,) = self._rng.choices(levels, [_SHARES[each] for each in levels])
+        return list(self._routes[progress].values())
 
 
 def _weight_of(seen: Observation) -> float:

@@ -60,7 +60,7 @@ class DifferentialRequest:
     """That function is private and the fix rewrote it, so it may give its callers their answer in another form."""
     guards: list[str] = field(default_factory=list)
     """The exceptions that the fix may raise where the reference refuses a call for another reason."""
-    shunned: list[int] = field(default_factory=list)
+    skipped_runs: list[int] = field(default_factory=list)
     """The runs that took the process down on earlier tries."""
 
 

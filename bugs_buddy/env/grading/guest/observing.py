@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
 from ....checks.guest.comparison import matches, with_either_refusal
-from ....checks.guest.probes import NUDGES, Site, nudging
+from ....checks.guest.literals import PIECE
+from ....checks.guest.probes import FLOAT_ERRORS, Site, perturbing_floats
 from ....checks.guest.scripts import RESULT, Script
 from ....checks.guest.spying import SPY
+from ....checks.guest.values import Pool
 from ....checks.guest.watching import MOST_LINES, Trial, Watcher
 from .messages import Code, DifferentialRequest, Seed
-from .moves import pool_from
 from .probes import Probes
 from .reachability import Feature, features_of_call, features_of_run
-from .repertoire import calls_of
+from .steps import calls_of
 from .versions import Version, Versions
 
 _SLACK = 4  # A fix may cost this many times what the reference does, before it is looked at again for a hang.
-_LONGEST_SCRIPT, _MOST_TELLING = 60, 3
+_LONGEST_SCRIPT, _MOST_KEY_TEXTS = 60, 3
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029]")
 
 
-class Promise(IntEnum):
+class Progress(IntEnum):
     """How near a script has come to showing a difference."""
 
     NEARBY = 0
@@ -41,12 +45,12 @@ class Observation:
     """None if there is no fix."""
     features: set[Feature]
     """What it gave the studied functions."""
-    marks: set[object]
+    signals: set[object]
     """All that could make it worth keeping, if no earlier script did the same."""
     gaps: dict[tuple[int, Site], float]
     """How close the two sides of each comparison came, in the reference (0) and the fix (1)."""
     route: object
-    promise: Promise
+    progress: Progress
     reaching: list[int]
     """The steps that are on target, or else those that get to a studied function."""
     texts: list[str]
@@ -62,7 +66,7 @@ class _Notes:
     """The steps that ran a statement that the other version lacks."""
     at_targets: frozenset[object]
     """The ways that those statements went."""
-    marks: set[object]
+    signals: set[object]
     gaps: dict[Site, float]
     texts: list[str]
 
@@ -70,7 +74,7 @@ class _Notes:
 class Observer:
     def __init__(self, request: DifferentialRequest) -> None:
         self._request, self._probes = request, Probes()
-        self.watcher = Watcher([], request.modules, request.shunned, features_of_call)
+        self.watcher = Watcher([], request.modules, request.skipped_runs, features_of_call)
         self._versions = Versions(self.watcher)
         self._reference = self._with_probes(request.reference)
         self._fix = self._with_probes(request.fix) if request.fix else None
@@ -82,10 +86,10 @@ class Observer:
         self._unseen = {(version, line) for version in self._both for line in version.lines_in_bodies}
         known = "".join(each for each in self._reference.constants if isinstance(each, str))
         own = [each for version in self._both for each in version.own_constants]
-        self._telling = [each for each in dict.fromkeys(own) if isinstance(each, str) and each][:_MOST_TELLING]
+        self._key_texts = [each for each in dict.fromkeys(own) if isinstance(each, str) and each][:_MOST_KEY_TEXTS]
         own += [each for code in (request.reference, request.fix) if code for each in code.constants]
-        self.own_constants = pool_from(own, known)
-        self.all_constants = pool_from(own + [each for version in self._both for each in version.constants], known)
+        self.own_constants = _pool_from(own, known)
+        self.all_constants = _pool_from(own + [each for version in self._both for each in version.constants], known)
 
     def observe(self, seed: Seed, is_given: bool = False, lines: int = MOST_LINES) -> Observation | None:
         """None if the script was tried before, runs more than `lines`, or never gets to the studied functions."""
@@ -93,25 +97,22 @@ class Observer:
             return None
         steps, expected = sound
         seed = replace(seed, steps=steps)
-        features, notes, actual = (
-            features_of_run(expected),
-            [self._notes(self._reference, expected, seed.is_real)],
-            None,
-        )
+        features, actual = features_of_run(expected), None
+        notes = [self._notes(self._reference, expected, seed.is_real)]
         if self._fix:
             self._probes.clear()
-            actual = self._versions.watch(self._fix, steps, _budget_beside(expected))
-            self._excuse_order(expected, actual)
+            actual = self._versions.use(self._fix).watch(steps, budget=_budget_beside(expected))
+            self._allow_either_refusal(expected, actual)
             if actual.is_fatal:
                 self.fatal.append(steps)
             features |= {("fix", *arc) for arc in actual.arcs}
             notes.append(self._notes(self._fix, actual, seed.is_real))
         targets = sorted({step for each in notes for step in each.targets})
-        promise = Promise.ON_TARGET if targets else Promise.NEARBY
+        progress = Progress.ON_TARGET if targets else Progress.NEARBY
         if actual and seed.is_real and _returns_something_else(expected, actual):
-            promise = Promise.INFECTED
+            progress = Progress.INFECTED
         is_refused = any(outcome[0] != "gave" for outcome in expected.outcomes)
-        route = (seed.is_public, is_refused, promise, *(each.at_targets if targets else each.arcs for each in notes))
+        route = (seed.is_public, is_refused, progress, *(each.at_targets if targets else each.arcs for each in notes))
         reaching = targets or sorted({step for _, step in expected.steps_at})
         # A script that spells out one more argument is worth keeping, since that can then be varied.
         calls = [found for at in reaching if at < len(steps) for found in calls_of(steps[at])]
@@ -121,10 +122,15 @@ class Observer:
             expected=expected,
             actual=actual,
             features=features,
-            marks={route, *features, *given, *((side, mark) for side, each in enumerate(notes) for mark in each.marks)},
+            signals={
+                route,
+                *features,
+                *given,
+                *((side, signal) for side, each in enumerate(notes) for signal in each.signals),
+            },
             gaps={(side, site): gap for side, each in enumerate(notes) for site, gap in each.gaps.items()},
             route=route,
-            promise=promise,
+            progress=progress,
             reaching=reaching,
             texts=list(dict.fromkeys(text for each in notes for text in each.texts)),
         )
@@ -136,25 +142,25 @@ class Observer:
             (version, site, not went) not in self._ways for version, site, went in self._ways
         )
 
-    def sifted(self, scripts: list[Script]) -> list[Script]:
+    def differing(self, scripts: list[Script]) -> list[Script]:
         """Those on which the versions differ. It watches nothing, and so gets through many more than `observe`."""
         scripts = [each for each in scripts if tuple(each) not in self._tried and len(each) <= _LONGEST_SCRIPT]
-        sound = zip(scripts, self._versions.run_quickly(self._reference, scripts), strict=True)
-        differing = []
+        sound = zip(scripts, map(self._versions.use(self._reference).run_quickly, scripts), strict=True)
+        found = []
         for steps, expected in [(steps, trial) for steps, trial in sound if trial.behaviour]:
-            (actual,) = self._versions.run_quickly(self._both[-1], [steps])
+            actual = self._versions.use(self._both[-1]).run_quickly(steps)
             if actual.is_fatal:
                 self.fatal.append(steps)
                 return []
-            self._excuse_order(expected, actual)
+            self._allow_either_refusal(expected, actual)
             if not expected.agrees_with(actual):
-                differing.append(steps)
+                found.append(steps)
         # Whether a slow script finished depended on the clock, so the count has the last word, and at no charge.
         work = self.watcher.work
-        differing = [steps for steps in differing if self._versions.run(self._reference, steps).behaviour]
+        found = [steps for steps in found if self._versions.use(self._reference).run(steps).behaviour]
         self.watcher.work = work
-        self._tried.update(tuple(each) for each in scripts if each not in differing)
-        return differing
+        self._tried.update(tuple(each) for each in scripts if each not in found)
+        return found
 
     def is_on_target(self, side: int, site: Site) -> bool:
         """Whether a comparison is in a statement that only its own version has."""
@@ -168,7 +174,7 @@ class Observer:
         if not self._request.faulty:
             return None
         script = [f"spy = {SPY}{tuple(self._request.faulty)!r}", *steps]
-        spies = [self._versions.run(version, script, 2 * MOST_LINES).names.get("spy") for version in self._both]
+        spies = [self._versions.use(version).run(script, 2 * MOST_LINES).names.get("spy") for version in self._both]
         calls = zip(*(spy.calls if spy else [] for spy in spies), strict=False)
         for at, ((arguments, result), (other_arguments, other_result)) in enumerate(calls):
             if not matches(arguments, other_arguments):
@@ -177,23 +183,25 @@ class Observer:
                 return [*script, f"{RESULT} = spy.result_of({at})"]
         return None
 
-    def off_cliffs(self, observations: list[Observation]) -> list[Observation]:
+    def without_rounding_risks(self, observations: list[Observation]) -> list[Observation]:
         """Those whose results stay the same when floats move as another right way of computing them would."""
-        for version in self._nudged:
+        for version in self._perturbed:
             observations = [each for each in observations if self._repeats(version, each.seed.steps, each.expected)]
         return observations
 
     def is_steady(self, seen: Observation) -> bool:
         """Whether the reference's result owes nothing to luck or to rounding."""
-        return self._repeats(self._reference, seen.seed.steps, seen.expected, seed=1) and bool(self.off_cliffs([seen]))
+        return self._repeats(self._reference, seen.seed.steps, seen.expected, seed=1) and bool(
+            self.without_rounding_risks([seen])
+        )
 
     def differs_afresh(self, seen: Observation) -> bool:
         """Whether the versions still differ once they are rid of what earlier scripts left in their modules."""
         self._versions.forget(*self._both)
-        expected = self._versions.run(self._reference, seen.seed.steps, _budget_beside(seen.expected))
+        expected = self._versions.use(self._reference).run(seen.seed.steps, _budget_beside(seen.expected))
         return bool(self._fix and expected.behaviour and not self._repeats(self._fix, seen.seed.steps, expected))
 
-    def _excuse_order(self, expected: Trial, actual: Trial) -> None:
+    def _allow_either_refusal(self, expected: Trial, actual: Trial) -> None:
         if self._request.guards and actual.behaviour:
             actual.behaviour["steps"] = with_either_refusal(expected.outcomes, actual.outcomes, self._request.guards)
 
@@ -201,16 +209,16 @@ class Observer:
         lines = {line for _, line in code.lines}
         return Version(
             code,
-            lambda tree: self.watcher.gauge.rewrite(self._probes.rewrite(tree, lines)),
+            lambda tree: self.watcher.comparisons.rewrite(self._probes.rewrite(tree, lines)),
             is_fix=code is self._request.fix,
         )
 
     @cached_property
-    def _nudged(self) -> list[Version]:
-        return [Version(self._request.reference, nudging(error)) for error in NUDGES]
+    def _perturbed(self) -> list[Version]:
+        return [Version(self._request.reference, perturbing_floats(error)) for error in FLOAT_ERRORS]
 
     def _repeats(self, version: Version, steps: Script, expected: Trial, seed: int = 0) -> bool:
-        return expected.agrees_with(self._versions.run(version, steps, _budget_beside(expected), seed))
+        return expected.agrees_with(self._versions.use(version).run(steps, _budget_beside(expected), seed))
 
     def _on_reference(self, steps: Script, is_given: bool, lines: int) -> tuple[Script, Trial] | None:
         """Runs the script without the steps on which the reference fails by accident, since those bind no fix."""
@@ -219,7 +227,7 @@ class Observer:
                 return None
             self._tried.add(tuple(steps))
             self._probes.clear()
-            trial = self._versions.watch(self._reference, steps, lines)
+            trial = self._versions.use(self._reference).watch(steps, budget=lines)
             crashed = set() if is_given else {at for at, each in enumerate(trial.outcomes) if each[0] == "crashed"}
             if trial.behaviour is None or not {step for _, step in trial.steps_at} - crashed:
                 return None
@@ -236,12 +244,12 @@ class Observer:
         at_targets: set[object] = {arc for arc in trial.arcs if not lines.isdisjoint(arc)}
         at_targets |= {(site, left < right, left > right) for site, left, right in trial.readings if site[0] in lines}
         at_targets |= {(site, went) for site, went in probes.conditions if site[0] in lines}
-        at_targets |= {each for each in self._telling if any(each in text for text in texts)}
+        at_targets |= {each for each in self._key_texts if any(each in text for text in texts)}
         return _Notes(
             arcs=frozenset(trial.arcs),
             targets={step for line, step in trial.steps_at if line in lines},
             at_targets=frozenset(at_targets),
-            marks={*trial.marks, *probes.conditions, *probes.shapes(constants), frozenset(trial.arcs)},
+            signals={*trial.signals, *probes.conditions, *probes.shapes(constants), frozenset(trial.arcs)},
             gaps=trial.gaps,
             texts=texts,
         )
@@ -255,3 +263,14 @@ def _returns_something_else(expected: Trial, actual: Trial) -> bool:
     shared = {name for name, _ in expected.returned} & {name for name, _ in actual.returned}
     ours, theirs = ([each for each in trial.returned if each[0] in shared] for trial in (expected, actual))
     return any(one[0] == other[0] and not matches(one[1], other[1]) for one, other in zip(ours, theirs, strict=False))
+
+
+def _pool_from(constants: Sequence[object], known: str) -> Pool:
+    """The constants and their pieces. A control character is left out, unless it is among the `known` ones."""
+    pool = Pool()
+    texts = [each.decode("latin-1") if isinstance(each, bytes) else each for each in constants]
+    pieces = [piece for each in texts if isinstance(each, str) and len(each) < 200 for piece in PIECE.findall(each)]
+    for each in [*texts, *pieces]:
+        if not isinstance(each, str) or (each and set(_CONTROL.findall(each)) <= set(known)):
+            pool.add([each])
+    return pool

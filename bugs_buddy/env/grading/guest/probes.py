@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from ....checks.guest.probes import Site, hook
+from ....checks.guest.probes import Site, call_to
 
 _COLLECTIONS = frozenset({list, tuple, dict, set})
 _PLAINLY_TRUE_OR_FALSE = _COLLECTIONS | {type(None), bool, int, float, str, bytes}
@@ -90,4 +90,4 @@ def _report_operands(node: ast.AST) -> None:
 
 
 def _reported(name: str, node: ast.expr) -> ast.expr:
-    return ast.copy_location(hook(name, (node.lineno, node.col_offset), node), node)
+    return ast.copy_location(call_to(name, (node.lineno, node.col_offset), node), node)

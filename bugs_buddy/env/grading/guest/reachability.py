@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-from ....checks.guest.traits import inputs_of
+from ....checks.guest.input_classes import inputs_of
 from ....checks.guest.watching import Trial
 
 Feature = tuple[object, ...]

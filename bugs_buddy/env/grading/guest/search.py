@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from dataclasses import replace
 from random import Random
 
-from ....checks.guest.scripts import Script
-from ....checks.guest.variation import Number, numbers_in
+from ....checks.guest.gaps import Number, numbers_in, solutions
+from ....checks.guest.scripts import Script, with_changes
 from ....checks.guest.watching import MOST_LINES, WORK_A_STEP
+from .api_usage import ApiUsage
 from .corpus import Corpus
 from .findings import Findings
-from .grafting import Grafts
 from .messages import DifferentialRequest, Explored, Seed
-from .moves import Moves
-from .observing import Observation, Observer, Promise
+from .observing import Observation, Observer, Progress
+from .random_changes import RandomChanges
 from .reachability import Feature
-from .repertoire import Repertoire
-from .rules import Rules
-from .tidying import is_added, sliced, tidied
+from .splicing import Splicer
+from .steps import is_added, sliced, tidied
+from .systematic_changes import SystematicChanges
 
 _MOST_WORK_ON_TESTS, _MOST_WORK_IN_DOUBT = 4, 3  # Times the budget.
 _WORK_A_TURN = 150  # So that the search ends even where it can make nothing new.
@@ -43,15 +44,15 @@ def find_differences(request: DifferentialRequest) -> list[Script]:
 class _Search:
     def __init__(self, request: DifferentialRequest) -> None:
         self._request = request
-        self._rng = rng = Random(int(request.fix is not None))
+        self._rng = rng = Random(1 if request.fix else 0)
         self._observer = observer = Observer(request)
         examples = [replace(each, steps=tidied(each.steps)) for each in request.examples]
-        repertoire = Repertoire([each.steps for each in examples], request.withheld)
-        self._grafts = Grafts(rng, examples)
-        self._moves = Moves(rng, repertoire, observer.own_constants, observer.all_constants)
-        self._corpus = Corpus(rng, repertoire, Rules(rng, repertoire, observer.own_constants))
+        usage = ApiUsage([each.steps for each in examples], request.withheld)
+        self._splicer = Splicer(rng, examples)
+        self._random_changes = RandomChanges(rng, usage, observer.own_constants, observer.all_constants)
+        self._corpus = Corpus(rng, usage, SystematicChanges(rng, usage, observer.own_constants))
         self.findings = Findings(observer, request.may_change_contract)
-        self._marks: dict[bool, set[object]] = {True: set(), False: set()}
+        self._signals: dict[bool, set[object]] = {True: set(), False: set()}
         """All that the real scripts have done, and all that the others have."""
         self._features_of_seeds: dict[int, set[Feature]] = {}
         self._met: set[object] = set()
@@ -67,7 +68,7 @@ class _Search:
     def run(self) -> None:
         self._try_seeds()
         watcher, findings = self._observer.watcher, self.findings
-        shares = {self._by_rule: 32, self._burst: 36, self._at_random: 15, self._graft: 8, self._solve: 9}
+        shares = {self._by_rule: 32, self._burst: 36, self._at_random: 15, self._splice: 8, self._solve: 9}
         spent = dict.fromkeys(shares, 0)
         findings.settle_doubts()
         while self._corpus.has() and not findings.are_enough and self._has_work(sum(spent.values())):
@@ -95,7 +96,7 @@ class _Search:
         binding = [each for each in corpus if each.features <= reachable][:_MOST_BINDING]
         return Explored(
             corpus=[each.seed for each in corpus],
-            binding=[each.seed.steps for each in self._observer.off_cliffs(binding)],
+            binding=[each.seed.steps for each in self._observer.without_rounding_risks(binding)],
             unreachable=[at for at, features in self._features_of_seeds.items() if not features <= reachable],
         )
 
@@ -104,7 +105,7 @@ class _Search:
         budget = self._request.work
         if spent < budget or not self._request.fix or spent >= _MOST_WORK_IN_DOUBT * budget:
             return spent < budget
-        return bool(self.findings.doubtful) or self._corpus.has(Promise.INFECTED) or self._observer.has_untried_branch
+        return bool(self.findings.doubtful) or self._corpus.has(Progress.INFECTED) or self._observer.has_untried_branch
 
     def _try_seeds(self) -> None:
         for at, seed in enumerate(self._request.seeds):
@@ -113,7 +114,7 @@ class _Search:
                 continue
             if seen := self._try(replace(seed, steps=tidied(seed.steps)), is_given=True):
                 self._features_of_seeds[at] = seen.features
-                if seed.is_recorded and seen.promise and not self._request.fix:
+                if seed.is_recorded and seen.progress and not self._request.fix:
                     self._take_apart(seen)
 
     def _take_apart(self, seen: Observation) -> None:
@@ -122,7 +123,7 @@ class _Search:
         parts = [sliced(steps, at) for at in seen.reaching[:_MOST_SLICES] if at < len(steps)]
         for part in (each for each in parts if 2 * len(each) < len(steps)):
             alone = self._observe(Seed(part, seen.seed.is_public))
-            if alone and alone.promise and self._corpus.count_on_route_of(alone) < _MOST_ON_A_ROUTE_FOR_A_SLICE:
+            if alone and alone.progress and self._corpus.count_on_route_of(alone) < _MOST_ON_A_ROUTE_FOR_A_SLICE:
                 self._corpus.add(alone)
 
     def _by_rule(self) -> None:
@@ -133,12 +134,12 @@ class _Search:
 
     def _at_random(self) -> None:
         entry = self._corpus.pick()
-        self._try(Seed(tidied(self._moves.changed(entry.parent)), entry.seen.seed.is_public))
+        self._try(Seed(tidied(self._random_changes.changed(entry.parent)), entry.seen.seed.is_public))
 
-    def _graft(self) -> None:
+    def _splice(self) -> None:
         entry = self._corpus.pick()
-        if graft := self._grafts.grafted(entry.parent, entry.seen.seed.is_public):
-            self._try(graft)
+        if splice := self._splicer.spliced(entry.parent, entry.seen.seed.is_public):
+            self._try(splice)
         else:
             self._at_random()
 
@@ -150,11 +151,13 @@ class _Search:
             return
         scripts = []
         for _ in range(_SCRIPTS_A_BURST):
-            graft = self._grafts.grafted(entry.parent, is_public=True) if self._rng.random() < 0.15 else None
-            scripts.append(graft.steps if graft and graft.is_public else self._moves.changed(entry.parent, boldly=True))
+            splice = self._splicer.spliced(entry.parent, is_public=True) if self._rng.random() < 0.15 else None
+            scripts.append(
+                splice.steps if splice and splice.is_public else self._random_changes.changed(entry.parent, boldly=True)
+            )
         work = sum(entry.seen.expected.cost + WORK_A_STEP * len(each) for each in scripts)
         self._observer.watcher.work += 2 * work // _QUICK_RUNS_A_WATCHED_ONE
-        for steps in self._observer.sifted(list(map(tidied, scripts)))[:2]:
+        for steps in self._observer.differing(list(map(tidied, scripts)))[:2]:
             self._try(Seed(steps, is_public=True))
 
     def _solve(self) -> None:
@@ -166,9 +169,7 @@ class _Search:
         steps, lines = seen.seed.steps, min(max(MOST_LINES, 4 * seen.expected.cost), 4 * MOST_LINES)
 
         def moved(number: Number, by: int) -> Observation | None:
-            changes = number.moved(by)
-            seed = Seed([changes.get(at, step) for at, step in enumerate(steps)], seen.seed.is_public)
-            return self._try(seed, lines=lines)
+            return self._try(Seed(with_changes(steps, number.moved(by)), seen.seed.is_public), lines=lines)
 
         unmet = [site for site, gap in seen.gaps.items() if gap and (site, seen.route) not in self._met]
         numbers = numbers_in(steps[: max(seen.reaching) + 1]) if unmet else []
@@ -177,24 +178,23 @@ class _Search:
         unmet.sort(key=lambda site: (not self._observer.is_on_target(*site), -site[0]))
         # Those in the step that gets there most often steer a comparison.
         for number in dict.fromkeys([each for each in numbers if each.at in seen.reaching][:2] + numbers[:2]):
-            probe = moved(number, 1)
-            slopes = {site: probe.gaps.get(site, seen.gaps[site]) - seen.gaps[site] for site in unmet} if probe else {}
-            for site in [site for site, slope in slopes.items() if slope][:2]:
-                for side in (0, 1, -1):
-                    moved(number, round(-seen.gaps[site] / slopes[site]) + side)
+            if probe := moved(number, 1):
+                for _, _, distances in itertools.islice(solutions(unmet, seen.gaps, probe.gaps), 2):
+                    for distance in distances:
+                        moved(number, distance)
 
     def _try(self, seed: Seed, is_given: bool = False, lines: int = MOST_LINES) -> Observation | None:
         """Runs a script, and keeps it if it does something new."""
         if not (seen := self._observe(seed, is_given, lines)):
             return None
-        news = seen.marks - self._marks[seed.is_real]
-        self._marks[seed.is_real] |= news
+        news = seen.signals - self._signals[seed.is_real]
+        self._signals[seed.is_real] |= news
         if news or seed.is_recorded or (is_given and self._request.fix):
             kept = seen if is_given else self._trimmed(seen, news)
-            if kept.promise and seed.is_real and not self._corpus.count_on_route_of(kept):
+            if kept.progress and seed.is_real and not self._corpus.count_on_route_of(kept):
                 self._unsolved.append(kept)
             self._corpus.add(kept)
-            if seen.promise == Promise.INFECTED:
+            if seen.progress == Progress.INFECTED:
                 self.findings.look_inside(seen)
         if seed.is_real:
             self._follow_up(seen, is_given)
@@ -223,4 +223,4 @@ class _Search:
         steps = seen.seed.steps
         kept = [step for at, step in enumerate(steps) if not is_added(step) or at == max(seen.reaching)]
         shorter = self._observe(Seed(kept, seen.seed.is_public)) if len(kept) + 1 < len(steps) else None
-        return shorter if shorter and news <= shorter.marks else seen
+        return shorter if shorter and news <= shorter.signals else seen

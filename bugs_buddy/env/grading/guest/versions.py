@@ -10,9 +10,8 @@ import tokenize
 from collections.abc import Iterator
 from types import ModuleType
 
-from ....checks.guest.scripts import Script
 from ....checks.guest.values import constants_in
-from ....checks.guest.watching import MOST_LINES, Trial, Watcher
+from ....checks.guest.watching import Watcher
 from ....languages.python.guest.swapping import Rewrite, forget_codebase, loaded_modules
 from ....sandbox.guest import codebase
 from ....sandbox.guest.compiled import Marshalled
@@ -61,27 +60,16 @@ class Versions:
         self._replaced: dict[str, Marshalled] = {}
         self._module_count = 0
 
-    def watch(self, version: Version, script: Script, budget: int = MOST_LINES) -> Trial:
-        self._activate(version)
-        return self._watcher.watch(script, budget=budget)
-
-    def run(self, version: Version, script: Script, budget: int = MOST_LINES, seed: int = 0) -> Trial:
-        self._activate(version)
-        return self._watcher.run(script, budget, seed)
-
-    def run_quickly(self, version: Version, scripts: list[Script]) -> list[Trial]:
-        self._activate(version)
-        return list(map(self._watcher.run_quickly, scripts))
-
     def forget(self, *versions: Version) -> None:
         """Has them imported afresh, without whatever earlier scripts left in their modules."""
         self._deactivate()
         for version in versions:
             version.modules = {}
 
-    def _activate(self, version: Version) -> None:
+    def use(self, version: Version) -> Watcher:
+        """Puts this version's modules in place, and returns the watcher that then runs scripts on it."""
         if version is self._active:
-            return
+            return self._watcher
         self._deactivate()
         self._active = version
         os.write(1, f"\n{FIX_IS_ACTIVE if version.is_fix else REFERENCE_IS_ACTIVE}".encode())
@@ -91,6 +79,7 @@ class Versions:
         self._watcher.study(version.spans)
         if not version.modules:
             self._watcher.load()
+        return self._watcher
 
     def _deactivate(self) -> None:
         if not (version := self._active):

@@ -73,7 +73,7 @@ def solve(target: Target, budget: Budget) -> Proposal:
 
 def _judge_for_real(judge: Judge, values: dict[str, Any], budget: Budget, proposal: Proposal) -> None:
     subject = judge.subject
-    inputs = {name: NameSpeller(subject.names).spell(value) for name, value in values.items()}
+    inputs = {name: NameSpeller(subject.names).source_of(value) for name, value in values.items()}
     guessed = any(name not in subject.hints for name in inputs)
     case = Case(inputs, subject.imports_for(subject.call_text(inputs), only_foreign=True), guessed=guessed)
     verdict = judge.judge(inputs, budget.lines_an_input, guessed=guessed)

@@ -51,7 +51,7 @@ class _Drawing(Generator):
         if self.data is None:
             return super()._foreign(cls)
         try:
-            return Code(NameSpeller(self._names).spell(self.data.draw(strategies.from_type(cls))))
+            return Code(NameSpeller(self._names).source_of(self.data.draw(strategies.from_type(cls))))
         except (hypothesis.errors.InvalidArgument, Unspellable, TypeError):
             return super()._foreign(cls)
 

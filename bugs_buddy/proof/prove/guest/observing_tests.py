@@ -10,7 +10,9 @@ import dis
 import functools
 import inspect
 import sys
+import traceback
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import FrameType, FunctionType, TracebackType
 from typing import Any
@@ -26,7 +28,7 @@ from ....sandbox.guest.tracer import Tracer
 from .conditions import names_in
 from .messages import Case, Observations, Texts
 
-_MOST_CALLS, _MOST_CALLS_A_TEST, _MOST_SPELLED_A_TEST, _MOST_EXPECTATIONS = 60, 4, 30, 8
+_MOST_CALLS, _MOST_CALLS_A_TEST, _MOST_WRITTEN_A_TEST, _MOST_EXPECTATIONS = 60, 4, 30, 8
 _MOST_OBJECTS_A_TEST = 5000
 _RETURNS = {dis.opmap[name] for name in ("RETURN_VALUE", "RETURN_CONST", "YIELD_VALUE") if name in dis.opmap}
 _COMPARISONS = {
@@ -65,9 +67,10 @@ class _Observer(CallSpeller):
         value = getattr(sys.modules[module], name) if name else sys.modules[module]
         alias, own = name or module.replace(".", "_"), self._globals
         if own.get(alias, ...) is not value:
-            alias += "_" * (alias in own)
+            if alias in own:
+                alias += "_"
             statement = f"from {module} import {name}" if name else f"import {module}"
-            self.found.imports.append(statement + f" as {alias}" * (alias != (name or module)))
+            self.found.imports.append(statement if alias == (name or module) else f"{statement} as {alias}")
         return alias
 
     def known(self, value: Any) -> str | None:
@@ -97,24 +100,22 @@ class _Observer(CallSpeller):
 
     def _note_an_instance(self) -> None:
         owner = self._function.name.rpartition(".")[0]
-        for instance, *_ in list(self._built.values())[:_MOST_SPELLED_A_TEST]:
+        for instance, *_ in list(self._built.values())[:_MOST_WRITTEN_A_TEST]:
             for cls in type(instance).__mro__:
                 if (cls.__qualname__, codebase.file_of(cls.__module__)) == (owner, self._function.path):
                     self._globals = vars(sys.modules[cls.__module__])
-                    self.found.instances.append(self.spell(instance))
+                    self.found.instances.append(self.source_of(instance))
                     return
 
     def _enter(self, frame: FrameType, event: str, argument: Any) -> Any:
         name = frame.f_code.co_name
         if name != "__init__" and not self._function.name.endswith(name):
             return None
-        if self._entered > _MOST_SPELLED_A_TEST or len(self._built) > _MOST_OBJECTS_A_TEST:
+        if self._entered > _MOST_WRITTEN_A_TEST or len(self._built) > _MOST_OBJECTS_A_TEST:
             self._last = None, None
             self._tracer.stop()  # The rest of a long test adds little, and runs much faster unwatched.
             return None
-        if not self.notice(frame):
-            return None
-        if self._depth:  # Its own recursion says nothing of what callers pass.
+        if not self.notice(frame) or self._depth:  # Its own recursion says nothing of what callers pass.
             return None
         inputs, error, self._globals = None, "", frame.f_globals
         self._entered += 1
@@ -130,7 +131,8 @@ class _Observer(CallSpeller):
                 self._depth = 0
                 if frame.f_code.co_code[frame.f_lasti] in _RETURNS:
                     self._last = inputs, argument
-                    self._calls += [inputs] if inputs is not None and len(self._calls) < _MOST_CALLS_A_TEST else []
+                    if inputs is not None and len(self._calls) < _MOST_CALLS_A_TEST:
+                        self._calls.append(inputs)
                 else:
                     self._last = None, None
                     self._raised.append(error)
@@ -140,10 +142,11 @@ class _Observer(CallSpeller):
 
     def _inputs(self, frame: FrameType) -> Texts:
         names, spread, keywords, values = inspect.getargvalues(frame)
-        skipped = frame.f_code.co_name in ("__init__", "__new__") or names[:1] == ["cls"]
-        given = [*names[skipped:], *(name for name in (spread, keywords) if name and values[name])]
+        if frame.f_code.co_name in ("__init__", "__new__") or names[:1] == ["cls"]:
+            names = names[1:]
+        given = [*names, *(name for name in (spread, keywords) if name and values[name])]
         defaults = self._defaults()
-        return {name: self.spell(values[name]) for name in given if values[name] is not defaults.get(name, ...)}
+        return {name: self.source_of(values[name]) for name in given if values[name] is not defaults.get(name, ...)}
 
     def _defaults(self) -> dict[str, Any]:
         outermost, *inner = self._function.name.split(".")
@@ -157,14 +160,11 @@ class _Observer(CallSpeller):
 
     def _expect(self, test: str, entry: TracebackType | None) -> None:
         """Rewrites the failed assertion as a postcondition, if it is about the function's latest result alone."""
-        entries = []
-        while entry:
-            entries += [entry] if codebase.relative(entry.tb_frame.f_code.co_filename) else []
-            entry = entry.tb_next
+        entries = [each for each in traceback.walk_tb(entry) if codebase.relative(each[0].f_code.co_filename)]
         inputs, result = self._last
-        if inputs is None or not entries or self.library.has_module(entries[-1].tb_frame.f_globals.get("__name__")):
+        if inputs is None or not entries or self.library.has_module(entries[-1][0].f_globals.get("__name__")):
             return
-        frame, line = entries[-1].tb_frame, entries[-1].tb_lineno
+        frame, line = entries[-1]
         tree = _tree_of(frame.f_code.co_filename)
         statements = [node for node in ast.walk(tree) if isinstance(node, ast.Assert | ast.Expr)]
         claim = next((_claim(each) for each in statements if each.lineno <= line <= (each.end_lineno or 0)), None)
@@ -185,18 +185,16 @@ class _Observer(CallSpeller):
             )
 
 
+@dataclass
 class _Rewriter(ast.NodeTransformer):
-    def __init__(
-        self, speller: _Observer, scope: dict[str, Any], function: str, assigned: set[str], result: Any
-    ) -> None:
-        self._speller, self._scope, self._function, self._assigned, self._result = (
-            speller,
-            scope,
-            function,
-            assigned,
-            result,
-        )
-        self.results: set[str] = set()
+    """Puts `result` in an assertion in place of the function's result, and values in place of the test's variables."""
+
+    _writer: _Observer
+    _scope: dict[str, Any]
+    _function: str
+    _assigned: set[str]
+    _result: Any
+    results: set[str] = field(default_factory=set)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         if _is_call_to(node, self._function):
@@ -220,11 +218,10 @@ class _Rewriter(ast.NodeTransformer):
         if node.id in self._assigned and value is self._result:
             self.results.add(node.id)
             return ast.Name("result", ast.Load())
-        if callable(value) or inspect.ismodule(value):
-            is_ours = self._speller.library.owns(value) and not inspect.isclass(value)
-            if is_ours:  # The other function may be the one at fault.
-                raise Unspellable
-        return ast.parse(self._speller.spell(value), mode="eval").body
+        is_code = callable(value) or inspect.ismodule(value)
+        if is_code and self._writer.library.owns(value) and not inspect.isclass(value):
+            raise Unspellable  # The other function may be the one at fault.
+        return ast.parse(self._writer.source_of(value), mode="eval").body
 
 
 def _as_lambda(function: FunctionType) -> str:
@@ -232,7 +229,8 @@ def _as_lambda(function: FunctionType) -> str:
     for node in ast.walk(_tree_of(code.co_filename)):
         match node:
             case ast.Lambda(args, body) | ast.FunctionDef(args=args, body=[ast.Return(ast.expr() as body)]):
-                found += [ast.Lambda(args, body)] * (node.lineno == code.co_firstlineno)
+                if node.lineno == code.co_firstlineno:
+                    found.append(ast.Lambda(args, body))
     if len(found) != 1:
         raise Unspellable
     written = copy.deepcopy(found[0])

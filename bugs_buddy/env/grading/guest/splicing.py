@@ -6,14 +6,13 @@ from collections import defaultdict
 from random import Random
 
 from .messages import Seed
-from .moves import Parent, adapted
-from .repertoire import makers_in, method_in, operation_in, with_literals_inlined
-from .tidying import assigned
+from .parents import Parent
+from .steps import adapted, assigned, makers_in, method_in, operation_in, with_literals_inlined
 
 _LONGEST_HOST = 40
 
 
-class Grafts:
+class Splicer:
     def __init__(self, rng: Random, examples: list[Seed]) -> None:
         self._rng = rng
         self._hosts: dict[str, list[tuple[Seed, str]]] = defaultdict(list)
@@ -27,7 +26,7 @@ class Grafts:
                 for _, use in uses:
                     self._makers[method_in(use)][maker] = None
 
-    def grafted(self, parent: Parent, is_public: bool) -> Seed | None:
+    def spliced(self, parent: Parent, is_public: bool) -> Seed | None:
         """The tests take turns as the host. None if the parent calls no method on an object that a test has too."""
         rng, makers, steps = self._rng, makers_in(parent.steps), list(with_literals_inlined(parent.steps))
         operations = {at: found for at, step in enumerate(steps) if (found := operation_in(step))}
@@ -37,8 +36,8 @@ class Grafts:
         chosen = rng.choice(reaching)
         variable = operations[chosen][0]
         # Now and then the host has an object of another class with the same method, such as a subclass.
-        kin = [*self._makers[method_in(operations[chosen][1])]] if rng.random() < 0.3 else []
-        hosts = self._hosts[rng.choice(kin or [makers[variable]])]
+        other_makers = [*self._makers[method_in(operations[chosen][1])]] if rng.random() < 0.3 else []
+        hosts = self._hosts[rng.choice(other_makers or [makers[variable]])]
         hosts.append(hosts.pop(0))
         host, target = hosts[-1]
         # The call and what looks at its effects, or else all that the parent does to the object.

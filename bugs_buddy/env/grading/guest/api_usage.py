@@ -8,68 +8,23 @@ import functools
 import inspect
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-from ....checks.guest.readable_scripts import is_public
+from ....checks.guest.literals import literals_in
 from ....checks.guest.scripts import Script
 from ....checks.guest.values import source
-from ....checks.guest.variation import literals_in, parsed
 from ....languages.python.guest.swapping import loaded_modules
 from ....sandbox.guest import codebase
+from .parents import Parameter
+from .steps import VARIABLE, calls_of, makers_in, method_in, operation_in, with_literals_inlined
 
-_VARIABLE = re.compile(r"\b_\d+\b")
-_MADE = re.compile(r"(_\d+) = (?:[\w.]+\.)?(\w+)\(")
 _TEXT = re.compile(r"'[^']*'|\"[^\"]*\"")
-_RESULT = re.compile(r"(_\d+) = (.*)")
-_OPERATION = re.compile(r"(?:_\d+ = )?(_\d+)(\.[^\W_].*|\[.*)")
 _LONGEST_ARGUMENT, _MOST_KEPT = 300, 40
 _BY_HINT = {"bool": ["True", "False"], "int": ["0", "1", "2", "5"], "float": ["0.0", "0.5", "2.0"]}
 
 
-@dataclass(frozen=True)
-class Parameter:
-    name: str
-    position: int | None
-    """None if it can only be given by name."""
-    hint: str
-    default: str | None
-    """As source, if it is a simple value. It is empty for any other, and None if the parameter has no default."""
-
-
-def calls_in(tree: ast.AST) -> Iterator[tuple[str, ast.Call]]:
-    """Each call that a step makes itself, with the last part of the name that it calls."""
-    for statement in getattr(tree, "body", ()):
-        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            continue
-        for node in (each for each in ast.walk(statement) if isinstance(each, ast.Call)):
-            name = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
-            owner = getattr(getattr(node.func, "value", None), "id", "")
-            if owner[:1].isupper():  # A method that is called through its class has one more argument.
-                name = f"{owner}.{name}"
-            if name and not any(isinstance(each, ast.Starred) for each in node.args):
-                yield name, node
-
-
-@functools.lru_cache(5000)
-def calls_of(step: str) -> list[tuple[str, ast.Call]]:
-    """As `calls_in`. The nodes are shared, so don't change them."""
-    return list(calls_in(parsed(step)))
-
-
-def makers_in(script: Script) -> dict[str, str]:
-    """For each variable that a call gave, the name of what was called."""
-    return {found[1]: found[2] for step in script if (found := _MADE.match(step.rpartition("\n")[2]))}
-
-
-def operation_in(step: str) -> tuple[str, str] | None:
-    """If the step uses one object and needs no other, its variable and what follows that."""
-    found = _OPERATION.fullmatch(step)
-    return (found[1], found[2]) if found and not _VARIABLE.search(found[2]) and is_public(step) else None
-
-
-class Repertoire:
+class ApiUsage:
     def __init__(self, examples: list[Script], withheld: Collection[str]) -> None:
         self._withheld = withheld
         self._arguments: dict[tuple[str, int | str], dict[str, None]] = {}
@@ -119,8 +74,8 @@ class Repertoire:
         values = self._given(function, parameter)
         if not values and parameter.hint:
             for other, parameters in self._named.items():
-                twins = (each for each in parameters if (each.name, each.hint) == (parameter.name, parameter.hint))
-                values += [value for each in twins for value in self._given(other, each)]
+                namesakes = (each for each in parameters if (each.name, each.hint) == (parameter.name, parameter.hint))
+                values += [value for each in namesakes for value in self._given(other, each)]
         kinds = parameter.hint.removeprefix("Optional[").removesuffix("]").split(" | ")
         values += [value for kind in kinds for value in _BY_HINT.get(kind, ())]
         if parameter.default in ("True", "False"):
@@ -153,14 +108,14 @@ class Repertoire:
         for name, call in calls_of(step):
             for place, argument in _arguments_of(call):
                 text, kept = ast.unparse(argument), self._arguments.setdefault((name, place), {})
-                if len(text) <= _LONGEST_ARGUMENT and len(kept) < _MOST_KEPT and not _VARIABLE.search(text):
+                if len(text) <= _LONGEST_ARGUMENT and len(kept) < _MOST_KEPT and not VARIABLE.search(text):
                     kept[text] = None
         if (found := operation_in(step)) and found[1].startswith("."):
             kept = self._operations.setdefault(method_in(found[1]), {})
             if len(kept) < _MOST_KEPT:
                 kept[found[1]] = None
         for text in literals_in(step):
-            if text[0] in "[{" and len(text) <= _LONGEST_ARGUMENT and not _VARIABLE.search(text):
+            if text[0] in "[{" and len(text) <= _LONGEST_ARGUMENT and not VARIABLE.search(text):
                 self.collections[text] = None
 
     def _parameters(self, function: Any, skip: int) -> list[Parameter]:
@@ -178,13 +133,6 @@ class Repertoire:
         return self._methods[kind]
 
 
-def method_in(use: str) -> str:
-    """The attribute that a use of an object begins with. A subscript is told by whether it reads or writes."""
-    if use.startswith("["):
-        return "[]=" if "] = " in use else "[]"
-    return re.split(r"\W", use)[1]
-
-
 def _only_method(name: str) -> tuple[Any, int] | None:
     """The library's one method of that name, if it has just one. A proxy most likely passes the call on to it."""
     classes: list[type] = [
@@ -200,7 +148,7 @@ def _arguments_of(call: ast.Call) -> list[tuple[int | str, ast.expr]]:
 
 
 def _objects(names: dict[str, Any]) -> dict[str, type]:
-    kinds: dict[str, type] = {name: type(value) for name, value in names.items() if _VARIABLE.fullmatch(name)}
+    kinds: dict[str, type] = {name: type(value) for name, value in names.items() if VARIABLE.fullmatch(name)}
     return {name: kind for name, kind in kinds.items() if codebase.defines(kind)}
 
 
@@ -211,18 +159,6 @@ def _methods_of(kind: type) -> dict[str, FunctionType]:
     return {
         name: each for name, each in members.items() if type(each) is FunctionType and codebase.file_of(each.__module__)
     }
-
-
-def with_literals_inlined(script: Script) -> Iterator[str]:
-    """The recorder gives each list and dict a variable. A step that is to be borrowed must carry its own."""
-    literals: dict[str, str] = {}
-    for step in script:
-        if literals:
-            step = _VARIABLE.sub(lambda name: literals.get(name[0], name[0]), step)
-        found = _RESULT.fullmatch(step)
-        if found and found[2].startswith(("[", "{")) and not _VARIABLE.search(found[2]):
-            literals[found[1]] = f"({found[2]})"
-        yield step
 
 
 def _callee(callee: ast.expr, names: dict[str, Any]) -> tuple[Any, int] | None:

@@ -9,16 +9,16 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-Trait = tuple[str, object]
+InputClass = tuple[str, object]
 _SIZED = frozenset({str, bytes, list, tuple, dict, set, frozenset})
 _NUMBERS = frozenset({int, float, bool, decimal.Decimal, fractions.Fraction})
 _STEPS = (1, 2, 3, 5, 8, 12, 24, 60, 128, 256, 1024, 16_384, 1 << 20)
 _MOST_FIELDS = 8
 
 
-def traits_of(frame: FrameType) -> set[Trait]:
+def input_classes_of(frame: FrameType) -> set[InputClass]:
     """Of a call that is just beginning."""
-    return {(name, trait) for name, value in inputs_of(frame) for trait in _traits(value)}
+    return {(name, input_class) for name, value in inputs_of(frame) for input_class in _classes_of(value)}
 
 
 def inputs_of(frame: FrameType) -> Iterator[tuple[str, Any]]:
@@ -30,7 +30,7 @@ def inputs_of(frame: FrameType) -> Iterator[tuple[str, Any]]:
                 yield from ((f"{name}.{field}", each) for field, each in fields)
 
 
-def _traits(value: Any) -> list[object]:
+def _classes_of(value: Any) -> list[object]:
     kind = type(value)
     if kind not in _SIZED and kind not in _NUMBERS:
         return ["none" if value is None else "some"]

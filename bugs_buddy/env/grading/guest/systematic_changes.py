@@ -10,21 +10,23 @@ from collections.abc import Callable, Iterator
 from random import Random
 from typing import Any
 
-from ....checks.guest.scripts import Script
+from ....checks.guest.gaps import numbers_in
+from ....checks.guest.literals import NUMERAL, SCALARS, holding, is_like, is_moderate, literals_in, replaced, value_of
+from ....checks.guest.scripts import Script, with_changes
 from ....checks.guest.values import Pool, Repeated, boundaries, source
-from ....checks.guest.variation import is_moderate, literals_in, numbers_in, replaced
-from .moves import NUMERAL, SCALARS, Parent, holding, is_like, parameters_in, value_of, with_argument
-from .repertoire import Repertoire
+from ....checks.guest.variation import interleaved
+from .api_usage import ApiUsage
+from .parents import Parent, parameters_in, with_argument
 
 _MOST_TRIED, _LARGEST_SMALL, _LARGEST_TINY = 8, 4, 0.02
 _TIME = re.compile(r"\d\d:\d\d")
 _STORED = re.compile(r"(_\d+\[.*\] = ).*")
 
 
-class Rules:
-    def __init__(self, rng: Random, repertoire: Repertoire, own: Pool) -> None:
+class SystematicChanges:
+    def __init__(self, rng: Random, usage: ApiUsage, own: Pool) -> None:
         """`own` holds the constants in the statements that differ."""
-        self._rng, self._repertoire, self._own = rng, repertoire, own
+        self._rng, self._usage, self._own = rng, usage, own
 
     def changes(self, parent: Parent) -> Iterator[Script]:
         """Each small change to the last steps that reach the studied code."""
@@ -37,18 +39,15 @@ class Rules:
             self._emptied,
         )
         reaching = [at for at in parent.reaching[::-1][:2] if at < len(parent.steps)]
-        streams: list[Iterator[tuple[int, str]]] = [
-            zip(itertools.repeat(at), rule(parent.steps[at], parent)) for at in reaching for rule in rules
-        ]
+        streams = [_for_each([at], rule, parent) for at in reaching for rule in rules]
         earlier = [at for at in range(max(reaching, default=0)) if at not in reaching][::-1]
         for rule in (self._emptied, self._other_texts, self._more_options, self._next_numbers):
             streams.append(_for_each(earlier, rule, parent))
-        in_turns = filter(None, itertools.chain.from_iterable(itertools.zip_longest(*streams)))
         yield from self._told_apart(parent, earlier)
         first = [_for_each([*reaching, *earlier], rule, parent) for rule in (self._past_limits, self._within_tolerance)]
-        for at, step in itertools.chain(*first, in_turns):
+        for at, step in itertools.chain(*first, interleaved(streams)):
             if step != parent.steps[at] and is_moderate(step):
-                yield [*parent.steps[:at], step, *parent.steps[at + 1 :]]
+                yield with_changes(parent.steps, {at: step})
 
     def _told_apart(self, parent: Parent, earlier: list[int]) -> Iterator[Script]:
         """Things that were all made with a default each get a number of their own, so that a mix-up of two shows."""
@@ -89,7 +88,7 @@ class Rules:
     def _other_arguments(self, step: str, parent: Parent) -> Iterator[str]:
         parameters = parameters_in(step, parent)[::-1]
         for call, _, parameter in parameters:
-            yield from (with_argument(step, call, parameter, each) for each in self._repertoire.omissions(parameter))
+            yield from (with_argument(step, call, parameter, each) for each in self._usage.omissions(parameter))
         for call, _, parameter in parameters:
             if parameter.default and type(default := value_of(parameter.default)) is str:
                 yield with_argument(step, call, parameter, source(default.title()))
@@ -98,7 +97,7 @@ class Rules:
     def _more_options(self, step: str, parent: Parent) -> Iterator[str]:
         """Each optional parameter gets what other calls give it."""
         for call, name, parameter in parameters_in(step, parent)[::-1]:
-            values = self._repertoire.values_for(name, parameter) if parameter.default is not None else []
+            values = self._usage.values_for(name, parameter) if parameter.default is not None else []
             yield from (with_argument(step, call, parameter, each) for each in list(dict.fromkeys(values))[:2])
 
     def _equal_pairs(self, step: str, parent: Parent) -> Iterator[str]:

@@ -2,72 +2,41 @@
 
 from __future__ import annotations
 
-import ast
 import decimal
-import functools
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from random import Random
 from typing import Any
 
-from ....checks.guest.readable_scripts import is_import
-from ....checks.guest.scripts import Script
-from ....checks.guest.values import Pool, Repeated, from_source, source
-from ....checks.guest.variation import (
-    at_boundaries,
+from ....checks.guest.gaps import numbers_in
+from ....checks.guest.literals import (
+    NUMERAL,
+    PIECE,
+    SCALARS,
+    holding,
+    is_like,
     is_moderate,
     literals_in,
-    numbers_in,
-    operations_in,
-    parsed,
     replaced,
-    varied,
+    value_of,
 )
-from .repertoire import Parameter, Repertoire, calls_in, calls_of
-from .tidying import assigned
+from ....checks.guest.scripts import Script, is_import, operations_in, parsed
+from ....checks.guest.values import Pool, Repeated, source
+from ....checks.guest.variation import at_boundaries, varied
+from .api_usage import ApiUsage
+from .parents import Parent, parameters_in, with_argument
+from .steps import adapted, assigned
 
 _MOST_OBSERVERS = 5
-SCALARS = (int, float, str, bytes)
 _LONGEST_LIST = 1999
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029]")
-_PIECE = re.compile(r"[^\W\d]+|\d+|\s+|.", re.DOTALL)
-NUMERAL = re.compile(r"\d{1,15}(?:\.\d{1,15})?")
 _PADDING = (" ", "  ", "\t", "\n", "\r\n")
 
 
-@dataclass(frozen=True)
-class Parent:
-    """A script, with what was learnt from running it."""
-
-    steps: Script
-    reaching: Sequence[int]
-    """The steps that run the statements that differ, or else those that get to the studied functions."""
-    texts: Sequence[str]
-    """Those that the statements that differ worked on."""
-    signatures: dict[str, list[Parameter]]
-    operations: dict[str, list[list[str]]]
-    """For each variable that holds one of the library's objects, the ways to use each of its methods."""
-
-
-value_of = functools.lru_cache(20_000)(from_source)
-
-
-def pool_from(constants: Sequence[object], known: str) -> Pool:
-    """The constants and their pieces. A control character is left out, unless it is among the `known` ones."""
-    pool = Pool()
-    texts = [each.decode("latin-1") if isinstance(each, bytes) else each for each in constants]
-    pieces = [piece for each in texts if isinstance(each, str) and len(each) < 200 for piece in _PIECE.findall(each)]
-    for each in [*texts, *pieces]:
-        if not isinstance(each, str) or (each and set(_CONTROL.findall(each)) <= set(known)):
-            pool.add([each])
-    return pool
-
-
-class Moves:
-    def __init__(self, rng: Random, repertoire: Repertoire, own: Pool, around: Pool) -> None:
+class RandomChanges:
+    def __init__(self, rng: Random, usage: ApiUsage, own: Pool, around: Pool) -> None:
         """`own` holds the constants in the statements that differ, and `around` those in the functions as well."""
-        self._rng, self._repertoire, self._own, self._around = rng, repertoire, own, around
+        self._rng, self._usage, self._own, self._around = rng, usage, own, around
         self._collections: dict[object, tuple[list[str], list[int]]] = {}
         self._weights: dict[Callable[[Parent, Script], None], float] = {
             self._vary_anywhere: 3,
@@ -195,21 +164,21 @@ class Moves:
     def _cross_texts(self, parent: Parent, steps: Script) -> None:
         """Joins a part of a text to a part of one that a test passes in the same place, so that their features meet."""
 
-        def rivals(step: str) -> list[tuple[str, list[str]]]:
-            found = ((old, self._repertoire.texts_in_place_of(old, step)) for old in literals_in(step))
+        def alternatives(step: str) -> list[tuple[str, list[str]]]:
+            found = ((old, self._usage.texts_in_place_of(old, step)) for old in literals_in(step))
             return [(old, others) for old, others in found if others]
 
-        if (at := self._step(parent, steps, rivals)) is None:
+        if (at := self._step(parent, steps, alternatives)) is None:
             return
         rng = self._rng
-        old, others = rng.choice(rivals(steps[at]))
-        one, other = rng.sample([_PIECE.findall(value_of(each)) for each in (old, rng.choice(others))], 2)
+        old, others = rng.choice(alternatives(steps[at]))
+        one, other = rng.sample([PIECE.findall(value_of(each)) for each in (old, rng.choice(others))], 2)
         new = "".join(one[: rng.randint(1, len(one) or 1)] + other[rng.randrange(len(other) or 1) :])
         _set(steps, at, replaced(steps[at], old, source(new), rng))
 
     def _edited(self, value: str) -> str:
         """Repeats, drops, swaps, pads or recases a part of a text. A fix often handles only a first occurrence."""
-        rng, pieces = self._rng, _PIECE.findall(value) or [""]
+        rng, pieces = self._rng, PIECE.findall(value) or [""]
         start = rng.choice((0, len(pieces) - 1, *[rng.randrange(len(pieces))] * 3))
         end = min(start + rng.choice((1, 1, 2, 2, 3, 4, 6)), len(pieces))
         before, part, after = ("".join(each) for each in (pieces[:start], pieces[start:end], pieces[end:]))
@@ -218,19 +187,13 @@ class Moves:
             return _with_piece(value, rng.choice(pool.texts or ["0", "é"]), rng)
         if rng.random() < 0.25 and (numerals := list(NUMERAL.finditer(value))):
             found = rng.choice(numerals)
-            return value[: found.start()] + rng.choice(respellings(found[0])) + value[found.end() :]
+            return value[: found.start()] + rng.choice(_other_forms(found[0])) + value[found.end() :]
         pad, other = rng.choice(_PADDING), rng.choice(pieces)
         choices = (
             *(before + part + part + after, before + part * 3 + after, value + part, part + value),
             *(before + after, before + other + after, before + other + part + after, before + after + part),
             *(before + part.swapcase() + after, before + part.title() + after, value.upper(), value.lower()),
-            *(
-                pad + value,
-                value + pad,
-                before + pad + part + after,
-                before + "-" + part + after,
-                before + "é" + part + after,
-            ),
+            *(pad + value, value + pad, *(before + extra + part + after for extra in (pad, "-", "é"))),
         )
         return rng.choice(choices)
 
@@ -256,7 +219,7 @@ class Moves:
         """One from the tests with items of the same kinds, most often one that holds a text from the studied code."""
         kind = _kind_of(value)
         if kind not in self._collections:
-            found = [each for each in self._repertoire.collections if _kind_of(value_of(each)) == kind]
+            found = [each for each in self._usage.collections if _kind_of(value_of(each)) == kind]
             texts = [each.lower() for each in self._around.texts if len(each) > 2]
             weights = [1 + 20 * any(text in each.lower() for text in texts) for each in found]
             self._collections[kind] = found, weights
@@ -268,8 +231,8 @@ class Moves:
         if (at := self._step(parent, steps, lambda step: parameters_in(step, parent))) is None:
             return
         call, name, parameter = self._rng.choice(parameters_in(steps[at], parent))
-        values = self._repertoire.values_for(name, parameter)
-        choices = [*(self._rng.choice(values) for _ in range(3) if values), *self._repertoire.omissions(parameter)]
+        values = self._usage.values_for(name, parameter)
+        choices = [*(self._rng.choice(values) for _ in range(3) if values), *self._usage.omissions(parameter)]
         if choices:
             _set(steps, at, with_argument(steps[at], call, parameter, self._rng.choice(choices)))
 
@@ -317,47 +280,9 @@ class Moves:
                 steps[at : at + 2] = steps[at : at + 2][::-1]
 
 
-def holding(step: str, texts: Sequence[str]) -> list[tuple[str, str]]:
-    """Each of the step's literals that holds one of the texts, with that text."""
-    literals = [each for each in dict.fromkeys(literals_in(step)) if type(value_of(each)) is str]
-    return [(literal, text) for text in texts for literal in literals if text in value_of(literal)]
-
-
-def parameters_in(step: str, parent: Parent) -> list[tuple[int, str, Parameter]]:
-    """Each parameter of each call in a step, after the call's position and name."""
-    calls = enumerate(calls_of(step))
-    return [(at, name, each) for at, (name, _) in calls for each in parent.signatures.get(name, ())]
-
-
-def with_argument(step: str, call_at: int, parameter: Parameter, value: str | None) -> str:
-    """With no `value`, the argument is left out."""
-    tree = ast.parse(step)
-    _, call = list(calls_in(tree))[call_at]
-    call.keywords = [each for each in call.keywords if each.arg != parameter.name]
-    if parameter.position is not None and parameter.position < len(call.args):
-        if value is None:
-            del call.args[parameter.position :]
-        else:
-            call.args[parameter.position] = ast.Name(value)
-    elif value is not None:
-        call.keywords.append(ast.keyword(parameter.name, ast.Name(value)))
-    return ast.unparse(tree)
-
-
 def _set(steps: Script, at: int, step: str) -> None:
     if is_moderate(step):
         steps[at] = step
-
-
-def adapted(operation: str, steps: Script, rng: Random) -> str:
-    """A borrowed call, with its keys and dates often changed to those that the script uses."""
-    ours = [text for step in steps for text in literals_in(step)]
-    for old in literals_in(operation):
-        value = value_of(old)
-        if isinstance(value, str) and old not in ours and rng.random() < 0.6:
-            alike = [each for each in ours if is_like(value_of(each), value)]
-            operation = replaced(operation, old, rng.choice(alike or [old]), None)
-    return operation
 
 
 def _kind_of(collection: Any) -> object:
@@ -365,18 +290,6 @@ def _kind_of(collection: Any) -> object:
     if isinstance(collection, dict) and collection:
         return dict, *map(type, next(iter(collection.items())))
     return (list, type(collection[0])) if isinstance(collection, list) and collection else None
-
-
-def is_like(one: Any, other: Any) -> bool:
-    """Whether they differ, and could stand for the same kind of thing: two dates, say, but not a date and a name."""
-    if type(one) is not type(other) or one == other:
-        return False
-    return not isinstance(one, str) or _form(one) == _form(other)
-
-
-@functools.lru_cache(5000)
-def _form(text: str) -> str:
-    return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", text))[:6]
 
 
 def _near(constant: float, value: decimal.Decimal, rng: Random, is_whole: bool) -> decimal.Decimal:
@@ -389,14 +302,14 @@ def _near(constant: float, value: decimal.Decimal, rng: Random, is_whole: bool) 
     return number.to_integral_value() if is_whole else number
 
 
-def respellings(numeral: str) -> list[str]:
+def _other_forms(numeral: str) -> list[str]:
     """Other forms that a number inside a text can take."""
     return [f"0.{numeral}", f"{numeral}.5", f"-{numeral}", f"0{numeral}", numeral.lstrip("0"), "0" * len(numeral), ""]
 
 
 def _with_piece(text: str, piece: str, rng: Random) -> str:
     """The text with the piece put in once or twice, at an end or between two of its own pieces, or in place of one."""
-    pieces = _PIECE.findall(text)
+    pieces = PIECE.findall(text)
     for _ in range(rng.choice((1, 1, 2))):
         at = rng.choice((0, len(pieces), *[rng.randint(0, len(pieces))] * 3))
         pieces[at : at + rng.choice((0, 0, 1))] = [piece]

@@ -1,0 +1,89 @@
+"""Finds and replaces the literal values in a step. Both searches make new scripts by changing these."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from random import Random
+from typing import Any
+
+from .scripts import parsed
+from .values import from_source
+
+ENUM_MEMBER = re.compile(r"([A-Z]\w*)\.[A-Z][A-Z0-9_]*")
+NUMERAL = re.compile(r"\d{1,15}(?:\.\d{1,15})?")
+PIECE = re.compile(r"[^\W\d]+|\d+|\s+|.", re.DOTALL)
+"""Splits a text into words, numbers, spaces and single marks."""
+SCALARS = (int, float, str, bytes)
+_LONGEST_STEP = 1500
+_LONG_LIST = re.compile(r"(range\((-?\d+, )?|\] \* )-?([2-9]\d{3}|\d{5})")
+
+value_of = functools.lru_cache(20_000)(from_source)
+
+
+def literals_in(step: str) -> list[str]:
+    return [text for text, _, _ in _places(step)]
+
+
+def replaced(step: str, old: str, new: str, rng: Random | None) -> str:
+    """One occurrence, or with no `rng` all of them."""
+    found, data = [(start, end) for text, start, end in _places(step) if text == old], step.encode()
+    for start, end in [rng.choice(found)] if rng and found else sorted(set(found), reverse=True):
+        data = data[:start] + new.encode() + data[end:]
+    return data.decode()
+
+
+def is_moderate(step: str) -> bool:
+    """The number in `range(n)` or `[x] * n` is a length, and may not grow as other numbers do."""
+    return len(step) <= _LONGEST_STEP and not _LONG_LIST.search(step)
+
+
+def holding(step: str, texts: Sequence[str]) -> list[tuple[str, str]]:
+    """Each of the step's literals that holds one of the texts, with that text."""
+    literals = [each for each in dict.fromkeys(literals_in(step)) if type(value_of(each)) is str]
+    return [(literal, text) for text in texts for literal in literals if text in value_of(literal)]
+
+
+def is_like(one: Any, other: Any) -> bool:
+    """Whether they differ, and could stand for the same kind of thing: two dates, say, but not a date and a name."""
+    if type(one) is not type(other) or one == other:
+        return False
+    return not isinstance(one, str) or _form(one) == _form(other)
+
+
+@functools.lru_cache(5000)
+def _form(text: str) -> str:
+    return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", text))[:6]
+
+
+@functools.lru_cache(20_000)
+def _places(step: str) -> list[tuple[str, int, int]]:
+    """Each literal's text, and its offsets in bytes, as `ast` counts."""
+    data = step.encode()
+    starts = [0, 0, *itertools.accumulate(len(line) for line in data.splitlines(keepends=True))]
+    spans = [
+        (starts[node.lineno] + node.col_offset, starts[node.end_lineno or 0] + (node.end_col_offset or 0))
+        for node in _literals(parsed(step))
+    ]
+    # A callback's source may have one that is joined across lines.
+    return [(data[start:end].decode(), start, end) for start, end in spans if b"\n" not in data[start:end]]
+
+
+def _literals(node: ast.AST) -> Iterator[ast.expr]:
+    """Not those in a callback's source, nor a dict's keys, which are part of its type."""
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Lambda | ast.JoinedStr):
+        return
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub) and isinstance(node.operand, ast.Constant):
+        yield node
+        return
+    if (isinstance(node, ast.Constant) and node.value not in (None, ...)) or (
+        isinstance(node, ast.Attribute) and ENUM_MEMBER.fullmatch(f"{getattr(node.value, 'id', '')}.{node.attr}")
+    ):
+        yield node
+    elif (isinstance(node, ast.List) and node.elts) or (isinstance(node, ast.Dict) and node.keys):
+        yield from (node, node, node)  # It is picked more often, since its size matters as much as any one item.
+    for child in node.values if isinstance(node, ast.Dict) else ast.iter_child_nodes(node):
+        yield from _literals(child)
