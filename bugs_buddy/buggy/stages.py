@@ -124,7 +124,7 @@ class Stages:
         async def work(investigation: Investigation) -> None:
             found = self._progress.get(earlier_id)
             if found and found.proved.specified.workspace.digest == workspace.digest:
-                investigation.take_up(found.proved)
+                investigation.reuse_proof(found.proved)
             elif proved := await investigation.prove([_case_in(claim)]):
                 found = _Progress(proved)
             else:

@@ -1,4 +1,4 @@
-"""Certificates: a statement of a failure in a DSSE envelope, signed with Ed25519."""
+"""Signs and verifies certificates. Each states a failure, in a DSSE envelope that is signed with Ed25519."""
 
 from __future__ import annotations
 
@@ -62,20 +62,20 @@ def user_key_file() -> Path:
 
 class SigningKey:
     def __init__(self, key: Ed25519PrivateKey | None = None) -> None:
-        """With no key, a new one that lasts as long as this object."""
+        """With no key given, it makes a new one that lasts as long as this object."""
         self._key = key or Ed25519PrivateKey.generate()
 
     @classmethod
     def of_user(cls) -> SigningKey:
-        """Made on first use, in the user's configuration folder."""
+        """Loads the key from the user's configuration folder, creating it on first use."""
         file = user_key_file()
         try:
             if not file.exists():
                 _create_key(file)
             key = serialization.load_pem_private_key(file.read_bytes(), password=None)
         except (OSError, ValueError, TypeError) as error:
-            cure = "Make its folder writable, or move a damaged key away to get a new one."
-            raise BadInputError(f"The signing key {file} cannot be used. {cure}") from error
+            advice = "Make its folder writable, or move a damaged key away to get a new one."
+            raise BadInputError(f"The signing key {file} cannot be used. {advice}") from error
         if not isinstance(key, Ed25519PrivateKey):
             raise BadInputError(f"{file} is not an Ed25519 key. Move it away to get a new one.")
         return cls(key)
@@ -97,7 +97,7 @@ class SigningKey:
 
 
 def verified_claim(certificate: Certificate, trusted: Iterable[str]) -> Claim | None:
-    """The certificate's claim, if one of the trusted public keys signed it."""
+    """Returns the certificate's claim if one of the trusted public keys signed it."""
     for key in trusted if certificate.payloadType == PAYLOAD_TYPE else ():
         for signature in certificate.signatures:
             with suppress(InvalidSignature, ValueError):
@@ -109,7 +109,7 @@ def verified_claim(certificate: Certificate, trusted: Iterable[str]) -> Claim | 
 
 
 def public_key(text: str) -> str:
-    """In hexadecimal, from that or from PEM."""
+    """Reads a public key in hexadecimal or PEM, and returns it in hexadecimal."""
     try:
         if "-----BEGIN" not in text:
             return Ed25519PublicKey.from_public_bytes(bytes.fromhex(text)).public_bytes_raw().hex()
@@ -125,7 +125,7 @@ def _claim_in(payload: bytes) -> Claim:
     try:
         return Claim.model_validate_json(payload)
     except ValidationError as error:
-        if found := [fault["input"] for fault in error.errors() if fault["loc"] == ("format",)]:
+        if found := [each["input"] for each in error.errors() if each["loc"] == ("format",)]:
             raise BadInputError(other_format("The certificate", found[0], FORMAT)) from None
         raise BadInputError(f"The certificate is not valid. {explain(error, 'field')} Prove the bug again.") from None
 

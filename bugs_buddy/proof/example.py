@@ -1,4 +1,4 @@
-"""The example in a report, made into a witness."""
+"""Finds the example in a bug report, and turns it into a witness."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _EXCEPTION = re.compile(r"(\w+\.)*_?[A-Z]\w*")
 class Example:
     code: str
     witness: str
-    """It fails for as long as the example does not do what the report expects."""
+    """A script that fails for as long as the example does not do what the report expects."""
 
     @classmethod
     def of(cls, description: str) -> Self | None:
@@ -38,7 +38,7 @@ class Example:
 
 
 def _expectation(prose: str, names: set[str]) -> tuple[str, str | None]:
-    """The clause that says what should happen, and the value in it."""
+    """Returns the clause that says what should happen, and the value that it quotes."""
     quoted = [found[2].strip() for found in _QUOTED.finditer(prose)]
     numbers = iter(range(len(quoted)))
     for clause in _BETWEEN_CLAUSES.split(_QUOTED.sub(lambda _: f"\0{next(numbers)}\0", prose)):

@@ -1,4 +1,4 @@
-"""What the pipeline needs to know of a language. Its jobs are the rest, and a `Runner` for the language does those."""
+"""Defines what the pipeline asks of a language outside the sandbox. Inside, the language's `Runner` does the jobs."""
 
 from __future__ import annotations
 
@@ -14,43 +14,43 @@ from bugs_buddy.proof.specification import Specification
 
 
 class Mutator(Protocol):
-    """One file, ready to be changed."""
+    """Makes candidate changes to one parsed file."""
 
     def definitions_used_on(self, lines: Collection[int]) -> Iterable[int]:
-        """The lines of the constants and tables that these lines read."""
+        """Returns the lines of the constants and tables that these lines read."""
 
     def mutations_at(self, lines: Collection[int], conditions: Sequence[str], *, guards: bool) -> Iterator[Mutation]:
-        """`conditions` are the postconditions, as material."""
+        """Yields changes to these lines. They may borrow expressions from `conditions`, the postconditions."""
 
 
 class Language(Protocol):
-    """Each method blocks."""
+    """The analyses of source code that differ between languages. Every method blocks."""
 
     has_engines: bool
-    """Whether Hypothesis and CrossHair can follow the search."""
+    """Whether Hypothesis and CrossHair can be run after the search."""
     runs_tests: bool
     """Whether the project's own tests can run in the sandbox."""
 
     def compile_error(self, workspace: Workspace, path: str) -> str | None: ...
 
     def check(self, specification: Specification) -> None:
-        """Refuses a condition that would run, and mean something else than its writer thinks."""
+        """Refuses a condition that would run, but not mean what its writer thinks."""
 
     def is_internal(self, workspace: Workspace, function: Symbol) -> bool:
-        """It is private and the codebase calls it, so its callers may uphold conditions that nobody wrote down."""
+        """Whether it is private and the codebase calls it. Its callers may then uphold unwritten conditions."""
 
     def call_sites(self, workspace: Workspace, function: Symbol) -> list[str]:
-        """Calls for the search to take arguments from."""
+        """Returns the source of calls to the function, from which the search takes arguments."""
 
     def mutator(self, path: str, text: str) -> Mutator: ...
 
     def shape_of(self, path: str, before: str, after: str, inputs: Iterable[str], stated: Iterable[str]) -> Shape: ...
 
     def redefined(self, path: str, before: str, after: str) -> set[str]:
-        """The functions, methods and top-level constants that differ. A method is `.name`."""
+        """Returns the functions, methods and top-level constants that differ. A method is written `.name`."""
 
     def names_read(self, condition: str) -> set[str]:
-        """Its names, and each attribute as `.name`."""
+        """Returns the names in a condition. An attribute is written `.name`."""
 
 
 def language_of(path: str) -> Language:

@@ -1,4 +1,4 @@
-"""Parse, Prove, Repair, Classify. The report grows as the stages finish, so whatever stops it keeps what was found."""
+"""Runs the stages Parse, Prove, Repair and Classify. The report grows as they finish, so a halt loses nothing."""
 
 from __future__ import annotations
 
@@ -26,13 +26,13 @@ from bugs_buddy.proof.verification import claim_of
 
 _MOST_SUSPECTS, _MOST_SHAPED, _MOST_PARTIAL_SHOWN = 5, 12, 2
 _PATCHES_AT_ONCE = 2
-_Entry = tuple[Candidate, Workspace, list[str]]
+_PatchToCheck = tuple[Candidate, Workspace, list[str]]
 """A patch, the project with it, and the flags on its shape."""
 
 
 @dataclass(frozen=True)
 class Proved:
-    """What Prove hands to the later stages, which may be another investigation's."""
+    """What Prove hands to the later stages, which may belong to another investigation."""
 
     specified: Specified
     outcome: ProveResult
@@ -40,7 +40,7 @@ class Proved:
 
 
 class Investigation:
-    """`run` is the whole of it. A caller that takes the stages one by one ends with `finish`."""
+    """Investigates one function. `run` does every stage. A caller that runs them one by one ends with `finish`."""
 
     def __init__(
         self,
@@ -55,7 +55,7 @@ class Investigation:
         self._suspects: list[Suspect] = []
         self.report = Report(function=function.name, file=function.path, search=Search())
         self.patched: dict[str, Workspace] = {}
-        """By each approved patch's diff."""
+        """The project with each approved patch applied, by the patch's diff."""
 
     async def run(self, *, proof_only: bool = False) -> Report:
         proved = await self.prove()
@@ -64,7 +64,7 @@ class Investigation:
         return self.finish()
 
     async def prove(self, known: Sequence[Case] = ()) -> Proved | None:
-        """`known` inputs have failed before. They come last, since Classify needs the passing ones of a search."""
+        """`known` inputs have failed before. They are tried last, since Classify needs a search's passing inputs."""
         runner = self._runner
         self._enter("specify")
         specified = await specify(runner, self._workspace, self._function, self._specification)
@@ -73,28 +73,25 @@ class Investigation:
             runner, specified, runner.effort.search, specified.expected, use_engines=runner.effort.use_engines
         )
         if known and not outcome.failure:
-            passing, outcome = (
-                outcome.trials,
-                await prove(runner, specified, runner.effort.search, [*known], use_engines=False),
-            )
-            calls = {each.call for each in outcome.trials}
-            outcome.trials += [each for each in passing if each.call not in calls]
+            passing = outcome.trials
+            outcome = await prove(runner, specified, runner.effort.search, [*known], use_engines=False)
+            outcome.add_trials(passing)
         if failure := outcome.failure:
-            told = ("oracle", "violated", "observed", "setup", "call", "test")
+            copied = ("oracle", "violated", "observed", "setup", "call", "test")
             proof = Proof(
-                **{name: getattr(failure, name) for name in told},
+                **{name: getattr(failure, name) for name in copied},
                 inputs=failure.case.inputs,
                 engine=outcome.engine,
                 certificate=runner.key.certify(claim_of(specified, failure, runner.runtime)),
             )
-            return self.take_up(Proved(specified, outcome, proof))
+            return self.reuse_proof(Proved(specified, outcome, proof))
         self._record(outcome)
         if runner.effort.most_properties and outcome.trials and not self._specification.postconditions:
             self.report.suggestions = await suggest(runner, specified, outcome.trials)
         return None
 
-    def take_up(self, proved: Proved) -> Proved:
-        """Stands in for `prove`, where the same workspace has been through it."""
+    def reuse_proof(self, proved: Proved) -> Proved:
+        """Takes the place of `prove`, when the same workspace has already been through it."""
         self._record(proved.outcome)
         self.report.proof = proved.proof
         return proved
@@ -107,14 +104,14 @@ class Investigation:
         return repairs
 
     async def shortlist(self, proved: Proved, repairs: Repairs) -> list[Patch]:
-        """The patches that `classify` would try, in its order."""
+        """Returns the patches that `classify` would try, in its order."""
         unchecked = Judgement(False, "It cures the known failing inputs, and has not been checked for overfitting.")
         with closing(Classifier(self._runner, proved.specified, proved.outcome)) as classifier:
             ranked = await asyncio.to_thread(self._ranked, classifier, repairs.plausible)
         return [self._patch(candidate, patched, unchecked, flags) for candidate, patched, flags in ranked]
 
     async def classify(self, proved: Proved, repairs: Repairs) -> None:
-        """It stops once it has approved a patch."""
+        """Checks the best patches for overfitting, and stops once one is approved."""
         with self._classifying(proved) as classifier:
             pending = await asyncio.to_thread(self._ranked, classifier, repairs.plausible)
             while pending and not self.report.approved_patches:
@@ -125,10 +122,10 @@ class Investigation:
                 self.report.rejected_patches.append(self._patch(candidate, patched, Judgement(False, reason), []))
 
     async def classify_given(self, proved: Proved, patches: Mapping[Workspace, str | None]) -> None:
-        """Judges all of a caller's own. Each changes one file, and comes with any reason to reject it untried."""
+        """Checks all of a caller's own patches. Each changes one file, and maps to any reason to reject it untried."""
         self.report.search.candidate_patches = len(patches)
         with self._classifying(proved) as classifier:
-            entries: list[_Entry] = []
+            entries: list[_PatchToCheck] = []
             for patched, objection in patches.items():
                 (path,) = patched.changed_since(self._workspace)
                 candidate = Candidate(as_mutation(path, self._workspace.text(path), patched.text(path)), 0)
@@ -157,11 +154,12 @@ class Investigation:
         self.report.notes += outcome.notes
 
     def _locate(self, proved: Proved) -> None:
-        """Lines that an approved patch changes come first."""
+        """Ranks the suspect lines, with those that an approved patch changes first."""
         assert proved.outcome.failure
         suspects = self._suspects or rank_suspects(proved.specified, proved.outcome.failure, proved.outcome.trials)
-        mended = [(each.file, each.line) for each in self.report.approved_patches]
-        self._suspects = sorted(suspects, key=lambda e: [*mended, (e.file, e.line)].index((e.file, e.line)))
+        patched_lines = dict.fromkeys((each.file, each.line) for each in self.report.approved_patches)
+        ranks = {line: rank for rank, line in enumerate(patched_lines)}
+        self._suspects = sorted(suspects, key=lambda each: ranks.get((each.file, each.line), len(ranks)))
         self.report.suspects = self._suspects[:_MOST_SUSPECTS]
 
     @contextmanager
@@ -171,7 +169,7 @@ class Investigation:
             yield classifier
         self._locate(proved)
 
-    async def _judge(self, classifier: Classifier, entries: list[_Entry]) -> None:
+    async def _judge(self, classifier: Classifier, entries: list[_PatchToCheck]) -> None:
         approved: list[tuple[int, Patch]] = []
         judgements = await asyncio.gather(*(classifier.judge(patched) for _, patched, _ in entries))
         for (candidate, patched, flags), judgement in zip(entries, judgements, strict=True):
@@ -183,10 +181,10 @@ class Investigation:
                 self.report.rejected_patches.append(patch)
         self.report.approved_patches += [patch for _, patch in sorted(approved, key=lambda pair: pair[0])]
 
-    def _ranked(self, classifier: Classifier, plausible: list[Candidate]) -> list[_Entry]:
-        """Those that leave passing inputs alone come first."""
+    def _ranked(self, classifier: Classifier, plausible: list[Candidate]) -> list[_PatchToCheck]:
+        """Returns the patches most worth testing. Those that leave passing inputs unchanged come first."""
         likeliest = sorted(plausible, key=lambda each: bool(each.screened.changed))[:_MOST_SHAPED]
-        ranked: dict[str, tuple[tuple[bool, float], _Entry]] = {}
+        ranked: dict[str, tuple[tuple[bool, float], _PatchToCheck]] = {}
         for candidate, patched in self._applied(likeliest):
             shape = classifier.shape(path := candidate.mutation.path, patched.text(path))
             key = bool(candidate.screened.changed), candidate.cost + shape.cost
@@ -201,7 +199,8 @@ class Investigation:
                 patched = candidate.mutation.applied_to(self._workspace)
             except BadInputError:  # The file's encoding cannot hold it.
                 continue
-            applied += [(candidate, patched)] * bool(patched.changed_since(self._workspace))
+            if patched.changed_since(self._workspace):
+                applied.append((candidate, patched))
         return applied
 
     def _patch(self, candidate: Candidate, patched: Workspace, judgement: Judgement, flags: list[str]) -> Patch:

@@ -1,4 +1,4 @@
-"""The four places where a project can put code of its own. Plugs run in this process, outside the sandbox."""
+"""Defines and calls plugs, the four places for a project's own code. They run in this process, outside the sandbox."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ import importlib.util
 import inspect
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -55,19 +56,19 @@ class SandboxResult:
 @runtime_checkable
 class ParsingPlug(Protocol):
     def parse(self, source: str, default: Callable[[str], ParseResult]) -> ParseResult:
-        """A file's tree and its errors."""
+        """Returns a file's tree and its errors."""
 
 
 @runtime_checkable
 class OraclePlug(Protocol):
     def detect(self, execution: Execution) -> str | None:
-        """The rule that this call broke, if it broke one."""
+        """Returns the rule that this call broke, if it broke one."""
 
 
 @runtime_checkable
 class RepairPlug(Protocol):
     def generate_patches(self, request: RepairRequest) -> Iterable[tuple[str, str]]:
-        """Candidates, the likeliest first. Each is a file's path and its whole new text."""
+        """Yields candidates, the likeliest first. Each is a file's path and its whole new text."""
 
 
 @runtime_checkable
@@ -75,7 +76,7 @@ class SandboxPlug(Protocol):
     async def execute(
         self, job: SandboxJob, default: Callable[[SandboxJob], Awaitable[SandboxResult]]
     ) -> SandboxResult:
-        """Run one job. `default` runs one in the built-in sandbox."""
+        """Runs one job. `default` runs one in the built-in sandbox."""
 
 
 @dataclass(frozen=True)
@@ -86,14 +87,14 @@ class Plugs:
     sandbox: SandboxPlug | None = None
 
     def parse(self, source: str, default: Callable[[str], ParseResult]) -> ParseResult:
-        with _blamed("parsing"):
+        with _calling_plug("parsing"):
             return ParseResult.model_validate(self.parsing.parse(source, default)) if self.parsing else default(source)
 
     def detect(self, function: str, trial: Trial) -> tuple[str, str] | None:
-        """The first oracle that fails the call, and why."""
+        """Returns the name of the first oracle that fails the call, and its reason."""
         for name, oracle in self.oracles.items():
             inputs = {key: _literal(text) for key, text in trial.case.inputs.items()}
-            with _blamed(name):
+            with _calling_plug(name):
                 if broken := oracle.detect(
                     Execution(function, inputs, _literal(trial.result or "None"), trial.raised or None)
                 ):
@@ -102,11 +103,8 @@ class Plugs:
 
     def patches(self, request: RepairRequest, most: int) -> list[tuple[str, str]]:
         assert self.repair
-        with _blamed("repair"):
-            found = [
-                (path, text)
-                for _, (path, text) in zip(range(most), self.repair.generate_patches(request), strict=False)
-            ]
+        with _calling_plug("repair"):
+            found = [(path, text) for path, text in islice(self.repair.generate_patches(request), most)]
             if not all(path in request.sources and isinstance(text, str) for path, text in found):
                 raise TypeError("each patch must be a path from request.sources, and that file's new text")
         return found
@@ -115,12 +113,12 @@ class Plugs:
         self, job: SandboxJob, default: Callable[[SandboxJob], Awaitable[SandboxResult]]
     ) -> SandboxResult:
         assert self.sandbox
-        with _blamed("sandbox_executor", quiet=False):
+        with _calling_plug("sandbox_executor", quiet=False):
             return SandboxResult(**vars(await self.sandbox.execute(job, default)))
 
 
 def load_plug(file: Path, method: str) -> Any:
-    """The module's `plug`, or the module itself, or its one class: whichever has the method."""
+    """Returns the module's `plug`, the module itself, or an instance of its class: whichever has the method."""
     spec = importlib.util.spec_from_file_location(f"_buggy_plug_{file.stem}", file)
     if spec is None:
         raise ImportError("it is not a .py file")
@@ -135,19 +133,16 @@ def load_plug(file: Path, method: str) -> Any:
 
 
 @contextmanager
-def _blamed(name: str, *, quiet: bool = True) -> Iterator[None]:
-    """What a plug prints must not get into `--json`. That can't be arranged across an `await`."""
+def _calling_plug(name: str, *, quiet: bool = True) -> Iterator[None]:
+    """Reports an error as the plug's. `quiet` keeps its prints out of `--json`, and is unsafe across an `await`."""
     try:
-        if quiet:
-            with redirect_stdout(sys.stderr):
-                yield
-        else:
+        with redirect_stdout(sys.stderr) if quiet else nullcontext():
             yield
     except BugsBuddyError:
         raise
     except Exception as error:
-        cure = "Mend it, or take it out of .debugger.yaml."
-        raise BadInputError(f"The plug {name!r} failed with {type(error).__name__}: {error}. {cure}") from error
+        advice = "Mend it, or take it out of .debugger.yaml."
+        raise BadInputError(f"The plug {name!r} failed with {type(error).__name__}: {error}. {advice}") from error
 
 
 def _literal(text: str) -> Any:

@@ -1,4 +1,4 @@
-"""Python, as a `Language`."""
+"""Implements `Language` for Python."""
 
 from __future__ import annotations
 
@@ -35,10 +35,18 @@ class Python:
     compile_error = staticmethod(compile_error)
 
     def check(self, specification: Specification) -> None:
-        """A condition that is not Python fails when it is read."""
+        """Does nothing, since a condition that is not Python fails when the sandbox reads it."""
 
     def is_internal(self, workspace: Workspace, function: Symbol) -> bool:
-        return _is_internal(workspace, function)
+        *owners, name = function.name.split(".")
+        if any(map(_is_private, owners)):
+            return True
+        if not _is_private(name) and not _is_hidden_by_module(workspace, function):
+            return False
+        own, lines = call_graph(workspace).definition(function), workspace.lines(function.path)
+        others = (path for path in filter(workspace.layout.is_source, workspace.files) if path != function.path)
+        elsewhere = [*lines[: own.first - 1], *lines[own.last :], *(workspace.files[p].text or "" for p in others)]
+        return bool(owners) or any(map(re.compile(rf"\b{re.escape(name)}\b").search, elsewhere))
 
     def call_sites(self, workspace: Workspace, function: Symbol) -> list[str]:
         graph, owner = call_graph(workspace), function.name.rpartition(".")[0]
@@ -60,29 +68,20 @@ class Python:
         return attributes | {node.id for node in nodes if isinstance(node, ast.Name)}
 
 
-def _is_internal(workspace: Workspace, function: Symbol) -> bool:
-    *owners, name = (part.startswith("_") and not part.endswith("__") for part in function.name.split("."))
+def _is_private(name: str) -> bool:
+    return name.startswith("_") and not name.endswith("__")
+
+
+def _is_hidden_by_module(workspace: Workspace, function: Symbol) -> bool:
+    """Whether it is in a private module, and the top package does not import it from there."""
     package, *inner = workspace.layout.module_name(function.path).split(".")
-    if any(part.startswith("_") for part in inner):  # A private module's names are public if its package has them.
-        front = next(
-            (p for p in workspace.files if p.endswith("__init__.py") and workspace.layout.module_name(p) == package),
-            None,
-        )
-        symbols = call_graph(workspace).symbols(front) if front else Symbols()
-        is_starred = any(each.endswith(inner[-1]) for each in symbols.star_imports)
-        name |= not is_starred and function.name.partition(".")[0] not in symbols.imports
-    own, mention = (
-        call_graph(workspace).definition(function),
-        re.compile(rf"\b{re.escape(function.name.rpartition('.')[2])}\b"),
-    )
-    elsewhere = [
-        file.text or ""
-        for path, file in workspace.files.items()
-        if name and workspace.layout.is_source(path) and path != function.path
-    ]
-    lines = workspace.lines(function.path)
-    is_used = any(map(mention.search, [*lines[: own.first - 1], *lines[own.last :], *elsewhere]))
-    return any(owners) or (name and (is_used or bool(owners)))
+    if not any(part.startswith("_") for part in inner):
+        return False
+    inits = (path for path in workspace.files if path.endswith("__init__.py"))
+    top = next((path for path in inits if workspace.layout.module_name(path) == package), None)
+    symbols = call_graph(workspace).symbols(top) if top else Symbols()
+    is_starred = any(each.endswith(inner[-1]) for each in symbols.star_imports)
+    return not is_starred and function.name.partition(".")[0] not in symbols.imports
 
 
 def _texts(edges: list[Edge]) -> list[str]:

@@ -1,4 +1,4 @@
-"""What the pipeline gives back. All of it is public, and investigations are stored in this form."""
+"""Defines the pipeline's report. All of it is public, and investigations are stored in this form."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ Stage = Literal["parse", "specify", "prove", "repair", "classify", "done"]
 
 class Result(BaseModel, defer_build=True):
     def __getitem__(self, key: str) -> Any:
-        """As in the JSON."""
+        """Returns a field as it appears in the JSON."""
         return self.model_dump(mode="json", include={key})[key]
 
     def __contains__(self, key: object) -> bool:

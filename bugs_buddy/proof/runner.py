@@ -1,4 +1,4 @@
-"""Where an investigation runs its jobs, and how hard it tries."""
+"""Runs an investigation's jobs in the sandbox, and sets how hard it tries."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _MEMORY_FOR_TOOLS, _MEMORY_FOR_ENGINES = 64 << 20, 512 << 20  # So that the user
 
 @dataclass(frozen=True)
 class Effort:
-    """The defaults are an episode's: every budget is a count, so the result is the same on any machine."""
+    """An investigation's budgets. The defaults, an episode's, are all counts, so every machine gives one result."""
 
     search: Budget = field(default=Budget(inputs=1000, lines=600_000, patience=400))
     recheck: Budget = field(default=Budget(inputs=600, lines=300_000, patience=300, seed=1, gather=False))
@@ -33,21 +33,21 @@ class Effort:
     most_properties: int = 0
     most_refinements: int = 0
     oracles: dict[str, Any] = field(default_factory=dict)
-    """Fields of `Target`."""
+    """Values for the fields of `Target` that turn oracles on and off."""
     ceiling: Limits | None = None
     """A user's limits on every run."""
 
 
 @dataclass(frozen=True)
 class InvestigationRunner:
-    """One for each investigation. It stands in for the sandbox, under the user's limits and plug."""
+    """Wraps the sandbox for one investigation, and applies the user's limits and sandbox plug."""
 
     sandbox: Runner
     key: SigningKey
     effort: Effort = field(default_factory=Effort)
     plugs: Plugs = field(default_factory=Plugs)
     runtime: str = field(default_factory=own_runtime)
-    _places: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MOST_RUNS_AT_ONCE))
+    _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MOST_RUNS_AT_ONCE))
 
     @property
     def suite_limits(self) -> Limits:
@@ -67,7 +67,7 @@ class InvestigationRunner:
                 idle_seconds=min(limits.idle_seconds, ceiling.idle_seconds),
                 memory_bytes=ceiling.memory_bytes + (_MEMORY_FOR_ENGINES if job.uses_engines else _MEMORY_FOR_TOOLS),
             )
-        async with self._places:
+        async with self._slots:
             if not self.plugs.sandbox:
                 return await self.sandbox.run(workspace, job, limits, seed_and_clock)
             adapter = result_adapter(type(job))

@@ -1,4 +1,4 @@
-"""What a user says a function should do."""
+"""Defines a specification, in which a user says what a function should do."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The Parse stage's public results: a file's tree and errors, and the graph of what calls what."""
+"""Defines the Parse stage's public results: a file's tree and errors, and the graph of what calls what."""
 
 from __future__ import annotations
 
@@ -90,7 +90,7 @@ def errors_in(source: str, faults: Iterable[SyntaxFault], *, is_python: bool) ->
 
 
 def _first_error(source: str) -> SyntaxError | None:
-    """Compiling a huge file whole takes hundreds of megabytes. An error that the next piece mends was only a cut."""
+    """Compiles a file in pieces, to save memory. An error that goes away with the next piece came from the cut."""
     pending, lines_before, error = "", 0, None
     for piece in re.findall(rf".{{1,{_PIECE}}}.*?(?:\n\n(?=def |class )|\Z)", source, re.S):
         pending += piece

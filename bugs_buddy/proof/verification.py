@@ -1,4 +1,4 @@
-"""What a proof's certificate claims, and how that is checked."""
+"""Writes the claim in a proof's certificate, and checks one by replaying its failure."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.proof.certificate import Certificate, Claim, verified_claim
 from bugs_buddy.proof.prove.guest.messages import Case, Failure, Target
-from bugs_buddy.proof.prove.replaying import replayed
+from bugs_buddy.proof.prove.replaying import replay_failure
 from bugs_buddy.proof.prove.specify import Specified
 from bugs_buddy.proof.report import Result
 from bugs_buddy.proof.runner import InvestigationRunner
@@ -51,23 +51,28 @@ def trusted_claim(certificate: Certificate, keys: Sequence[str]) -> Claim | None
 
 
 async def verify(runner: InvestigationRunner, workspace: Workspace, claim: Claim) -> Verification:
-    """The claim's signature has been checked: replaying it runs what it says."""
+    """Replays a claim. Its signature must already have been checked, since this runs the code in it."""
     target = TypeAdapter(Target).validate_python(claim.specification)
     case = TypeAdapter(Case).validate_python({**(claim.replay or {}), "inputs": claim.inputs})
-    notes = [f"It was issued on {claim.runtime}, and this is {runner.runtime}."] * (runner.runtime != claim.runtime)
-    result = Verification(valid=False, signature=True, reason="", notes=notes)
-    for path, digest in {target.path: claim.source_sha256, **(claim.sources or {})}.items():
-        if path not in workspace.files:
-            return result.model_copy(
-                update={"reason": f"There is no {path} here. Run this in the project that it is for."}
-            )
-        if workspace.files[path].digest != digest:
-            return result.model_copy(update={"reason": f"{path} has changed since the certificate was issued."})
+    result = Verification(valid=False, signature=True, reason=_source_problem(workspace, target.path, claim))
+    if runner.runtime != claim.runtime:
+        result.notes = [f"It was issued on {claim.runtime}, and this is {runner.runtime}."]
+    if result.reason:
+        return result
     result.source = True
     target = replace(target, module=workspace.layout.module_name(target.path))
-    failure = await replayed(runner, Specified(workspace, target, []), case)
+    failure = await replay_failure(runner, Specified(workspace, target, []), case)
+    now = f"{failure.call} {failure.observed}" if failure else "the input does not fail"
     if failure is None or (failure.oracle, failure.violated) != (claim.oracle, claim.violated):
-        now = f"{failure.call} {failure.observed}" if failure else "the input does not fail"
         return result.model_copy(update={"reason": f"The failure did not happen again: {now}."})
-    reason = f"The signature and the source match, and again {failure.call} {failure.observed}."
+    reason = f"The signature and the source match, and again {now}."
     return result.model_copy(update={"valid": True, "replayed": True, "reason": reason})
+
+
+def _source_problem(workspace: Workspace, target_path: str, claim: Claim) -> str:
+    for path, digest in {target_path: claim.source_sha256, **(claim.sources or {})}.items():
+        if path not in workspace.files:
+            return f"There is no {path} here. Run this in the project that it is for."
+        if workspace.files[path].digest != digest:
+            return f"{path} has changed since the certificate was issued."
+    return ""

@@ -13,6 +13,6 @@ def stems_of(text: str) -> set[str]:
 
 
 def likeness(text: str, stems: set[str]) -> float:
-    """The share of the text's words that are among these."""
+    """Returns the share of the text's words whose stems are among these."""
     own = stems_of(text)
     return len(own & stems) / max(len(own), 1)

@@ -22,11 +22,8 @@ def counted_fix(served: Workspace, edited: Workspace) -> Workspace:
     deleted = {served.layout.module_name(path) for path in kept if path.endswith(".py") and path not in edited.files}
     kept += [path for path in new if path.endswith(".py") and served.layout.module_name(path) in deleted]
     for importer in kept:  # The list grows, since a new module may use another.
-        if (
-            importer.endswith(".py")
-            and importer in edited.files
-            and (unused := [path for path in new if path not in kept])
-        ):
+        unused = [path for path in new if path not in kept]
+        if unused and importer.endswith(".py") and importer in edited.files:
             kept += _used_by(importer, unused, served, edited)
     return served.with_files({path: edited.files.get(path) for path in kept})
 
@@ -50,9 +47,8 @@ def _used_by(importer: str, candidates: list[str], served: Workspace, edited: Wo
     for path in candidates:
         folder, name = posixpath.split(path)
         if name.endswith(".py"):
-            is_used = layout.module_name(path) in modules or (
-                name == "__init__.py" and importer.startswith(f"{folder}/")
-            )
+            is_own_package = name == "__init__.py" and importer.startswith(f"{folder}/")
+            is_used = is_own_package or layout.module_name(path) in modules
         else:
             is_used = "." in name and name in files
         if is_used:

@@ -1,4 +1,4 @@
-"""A failure counts only once it has happened again, alone, in fresh sandboxes."""
+"""Replays a failure. It counts only once it has happened again, alone, in fresh sandboxes."""
 
 from __future__ import annotations
 
@@ -6,9 +6,7 @@ import asyncio
 from dataclasses import replace
 
 from bugs_buddy.core.errors import BadInputError
-from bugs_buddy.proof.prove.guest.jobs import (
-    RetryCase,
-)
+from bugs_buddy.proof.prove.guest.jobs import RetryCase
 from bugs_buddy.proof.prove.guest.messages import Case, Failure, Texts
 from bugs_buddy.proof.prove.specify import Specified
 from bugs_buddy.proof.runner import InvestigationRunner
@@ -19,7 +17,7 @@ _SECONDS_TO_START = 15
 _MOST_EARLIER_CALLS = 3
 
 
-async def replayed(runner: InvestigationRunner, specified: Specified, case: Case) -> Failure | None:
+async def replay_failure(runner: InvestigationRunner, specified: Specified, case: Case) -> Failure | None:
     first, *others = await asyncio.gather(*(_replay(runner, specified, case) for _ in range(REPLAYS)))
     agree = first and all(each and (each.oracle, each.violated) == (first.oracle, first.violated) for each in others)
     return first if agree else None
@@ -28,7 +26,7 @@ async def replayed(runner: InvestigationRunner, specified: Specified, case: Case
 async def with_earlier_call(
     runner: InvestigationRunner, specified: Specified, case: Case, history: list[Texts]
 ) -> Failure | None:
-    """Finds the few earlier calls whose leftovers, such as a stale cache, make this one fail."""
+    """Finds the few earlier calls that leave the state, such as a stale cache, in which this one fails."""
 
     async def fails_after(calls: list[Texts]) -> bool:
         return bool(await _replay(runner, specified, replace(case, earlier=calls)))
@@ -42,7 +40,7 @@ async def with_earlier_call(
             middle = (too_few + enough) // 2
             too_few, enough = (too_few, middle) if await fails_after(history[:middle] + needed) else (middle, enough)
         needed, history = history[too_few:enough] + needed, history[:too_few]
-        if failure := await replayed(runner, specified, replace(case, earlier=needed)):
+        if failure := await replay_failure(runner, specified, replace(case, earlier=needed)):
             return failure
     return None
 
@@ -55,11 +53,9 @@ async def _replay(runner: InvestigationRunner, specified: Specified, case: Case)
         dry = (await runner.run(workspace, RetryCase(target, case, dry=True))).value
         oracle, violated = ("timeout", "it finishes") if run.ending == "time" else ("crash", "it returns")
         is_wanted = run.ending == "time" or (run.ending == "exited" and target.detect_crashes)
-        return (
-            replace(dry.failure, oracle=oracle, violated=violated, observed=run.complaint)
-            if is_wanted and dry and dry.failure
-            else None
-        )
+        if not (is_wanted and dry and dry.failure):
+            return None
+        return replace(dry.failure, oracle=oracle, violated=violated, observed=run.complaint)
     found = run.value
     if found.error:
         raise BadInputError(found.error)

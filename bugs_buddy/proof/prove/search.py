@@ -1,4 +1,4 @@
-"""Prove: search for an input that breaks the specification, and see it fail again in fresh sandboxes."""
+"""Searches for an input that breaks the specification, and confirms it in fresh sandboxes."""
 
 from __future__ import annotations
 
@@ -8,29 +8,25 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from bugs_buddy.core.errors import BadInputError, SandboxError, shortened
-from bugs_buddy.proof.prove.guest.jobs import (
-    AskCrossHair,
-    AskHypothesis,
-    SearchInputs,
-)
+from bugs_buddy.proof.prove.guest.jobs import AskCrossHair, AskHypothesis, SearchInputs
 from bugs_buddy.proof.prove.guest.messages import Budget, Case, Failure, Findings, Proposal, Trial
-from bugs_buddy.proof.prove.replaying import replayed, with_earlier_call
+from bugs_buddy.proof.prove.replaying import replay_failure, with_earlier_call
 from bugs_buddy.proof.prove.specify import Specified
 from bugs_buddy.proof.runner import LIMITS, InvestigationRunner
 from bugs_buddy.sandbox import Limits
 
 MINED = "mined"
-_LARGEST_WHEN_BARE, _LARGEST_WHEN_CAUTIOUS = 10**7, 100
+_LARGEST_WHEN_UNSPECIFIED, _LARGEST_WHEN_CAUTIOUS = 10**7, 100
 _GRACE_SECONDS = 6  # For imports, and for the input that is running when the time is up.
 _LINES_FOR_SLOW_CODE = 5_000_000
 _ENGINE_BUDGETS = {"hypothesis": (100, 0.4), "crosshair": (40, 0.4)}  # Inputs and seconds.
-_HARDER = 6  # How much more an engine gets when some line has never run.
+_SCALE_UP = 6  # The factor on an engine's budget when some line has never run.
 _FEW_ARCS = 12  # More inputs of the same kind tell little about code as simple as this.
 
 
 @dataclass
 class ProveResult:
-    """No failure means that none was found, never that the function is right."""
+    """What the search found. With no failure, the function may still be wrong."""
 
     failure: Failure | None = None
     engine: str = MINED
@@ -40,21 +36,26 @@ class ProveResult:
     engines: list[str] = field(default_factory=lambda: [MINED])
     notes: list[str] = field(default_factory=list)
     is_slow: bool = False
-    """It takes many lines on small inputs, and yet finishes."""
+    """Whether the function runs many lines on small inputs, and yet finishes."""
+
+    def add_trials(self, others: list[Trial]) -> None:
+        """Adds those whose calls it does not have yet."""
+        calls = {each.call for each in self.trials}
+        self.trials = self.trials + [each for each in others if each.call not in calls]
 
 
 async def prove(
     runner: InvestigationRunner, specified: Specified, budget: Budget, start: list[Case], *, use_engines: bool
 ) -> ProveResult:
     use_engines &= specified.language.has_engines
-    if specified.target.is_bare:
-        budget = replace(budget, largest=min(budget.largest, _LARGEST_WHEN_BARE))
+    if specified.target.is_unspecified:
+        budget = replace(budget, largest=min(budget.largest, _LARGEST_WHEN_UNSPECIFIED))
     first = replace(budget, seconds=budget.seconds / 4) if use_engines else budget
-    found, used = await _confirmed(runner, specified, first, start)
+    found, used = await _confirm(runner, specified, first, start)
     outcome = ProveResult(found.failure, MINED, found.trials, found.valid_inputs, found.examples, notes=found.notes)
     outcome.is_slow = not used.report_hangs
     if use_engines and not found.failure:
-        await _look_further(runner, specified, replace(used, seconds=budget.seconds), found, outcome)
+        await _ask_engines(runner, specified, replace(used, seconds=budget.seconds), found, outcome)
     return outcome
 
 
@@ -62,18 +63,18 @@ def for_slow_code(budget: Budget) -> Budget:
     return replace(budget, report_hangs=False, lines_an_input=_LINES_FOR_SLOW_CODE, lines=4 * _LINES_FOR_SLOW_CODE)
 
 
-async def _confirmed(
+async def _confirm(
     runner: InvestigationRunner, specified: Specified, budget: Budget, start: list[Case]
 ) -> tuple[Findings, Budget]:
-    """Its failure, if it has one, has happened again in fresh sandboxes. Slow code needs another budget."""
-    found = await _searched(runner, specified, budget, start)
+    """Searches, and keeps a failure only if it replays. Also returns the budget used, which slow code raises."""
+    found = await _search(runner, specified, budget, start)
     if not found.failure and runner.plugs.oracles:
-        return await _by_plugs(runner, specified, found), budget
+        return await _ask_plugs(runner, specified, found), budget
     if not (first := found.failure) or (first.oracle == "timeout" and not budget.gather):
         return found, budget  # To reject a patch, the count of lines is enough.
-    found.failure = await replayed(runner, specified, first.case)
+    found.failure = await replay_failure(runner, specified, first.case)
     if not found.failure and first.oracle == "timeout" and budget.report_hangs:
-        return await _confirmed(runner, specified, for_slow_code(budget), start)
+        return await _confirm(runner, specified, for_slow_code(budget), start)
     if not found.failure and (failure := await with_earlier_call(runner, specified, first.case, found.history)):
         failing = replace(next(each for each in found.trials if each.failed), case=failure.case)
         return replace(found, failure=failure, trials=[failing]), budget  # What the others did depended on order.
@@ -82,7 +83,7 @@ async def _confirmed(
     return found, budget
 
 
-async def _searched(runner: InvestigationRunner, specified: Specified, budget: Budget, start: list[Case]) -> Findings:
+async def _search(runner: InvestigationRunner, specified: Specified, budget: Budget, start: list[Case]) -> Findings:
     job = SearchInputs(target=specified.target, budget=budget, start=start)
     run = await runner.run(specified.workspace, job, _limits(budget))
     if run.value and run.value.error:
@@ -90,45 +91,47 @@ async def _searched(runner: InvestigationRunner, specified: Specified, budget: B
     if run.value:
         return run.value
     if not budget.announce:  # One input took the whole process down, most likely by its size.
-        return await _searched(runner, specified, replace(budget, largest=_LARGEST_WHEN_CAUTIOUS, announce=True), start)
+        return await _search(runner, specified, replace(budget, largest=_LARGEST_WHEN_CAUTIOUS, announce=True), start)
     with suppress(ValueError, IndexError, TypeError):
         case = Case(**json.loads([line for line in run.output.splitlines() if line.startswith('{"inputs"')][-1]))
-        if failure := await replayed(runner, specified, case):
+        if failure := await replay_failure(runner, specified, case):
             return Findings(failure=failure, trials=[Trial(failure.case, True, {})], valid_inputs=1)
     if '"imported"' not in run.output:
-        last_words = shortened(run.output.strip().rpartition("\n")[2], 200)
-        raise BadInputError(f"{specified.target.path} cannot be imported: it {run.complaint}. {last_words}".strip())
-    return Findings(notes=[f"The search {run.complaint}. Narrow the inputs with preconditions."], can_generate=False)
+        last_line = shortened(run.output.strip().rpartition("\n")[2], 200)
+        raise BadInputError(f"{specified.target.path} cannot be imported: it {run.complaint}. {last_line}".strip())
+    return Findings(notes=[f"The search {run.complaint}. Narrow the inputs with preconditions."])
 
 
-async def _by_plugs(runner: InvestigationRunner, specified: Specified, found: Findings) -> Findings:
+async def _ask_plugs(runner: InvestigationRunner, specified: Specified, found: Findings) -> Findings:
     trials = [
         replace(each, failed=bool(each.script and runner.plugs.detect(specified.target.name, each)))
         for each in found.trials
     ]
     trials.sort(key=lambda each: (not each.failed, len(each.call), each.call))
-    failure = await replayed(runner, specified, trials[0].case) if trials and trials[0].failed else None
+    failure = await replay_failure(runner, specified, trials[0].case) if trials and trials[0].failed else None
     return replace(found, failure=failure, trials=trials)
 
 
-async def _look_further(
+async def _ask_engines(
     runner: InvestigationRunner, specified: Specified, budget: Budget, found: Findings, outcome: ProveResult
 ) -> None:
-    """The engines only propose inputs. The search judges those, and gathers what a repair needs."""
+    """Asks Hypothesis and CrossHair for inputs. The search then runs those, and gathers what a repair needs."""
     is_unexplored = found.missed_lines or not found.valid_inputs
-    harder, lanes = _HARDER if is_unexplored else 1, asyncio.Semaphore(2)
+    scale, slots = _SCALE_UP if is_unexplored else 1, asyncio.Semaphore(2)
 
     async def ask(engine: str) -> tuple[str, Findings]:
-        async with lanes:
+        async with slots:
             if engine == MINED:
-                deeper = replace(budget, seed=budget.seed + 2, patience_an_arc=_HARDER * budget.patience_an_arc)
-                return engine, (await _confirmed(runner, specified, deeper, []))[0]
-            proposal = await _proposal(runner, specified, engine, budget, harder, outcome.notes)
-            outcome.engines += [engine] * proposal.used
+                deeper = replace(budget, seed=budget.seed + 2, patience_an_arc=_SCALE_UP * budget.patience_an_arc)
+                return engine, (await _confirm(runner, specified, deeper, []))[0]
+            proposal = await _proposal(runner, specified, engine, budget, scale, outcome.notes)
+            if proposal.used:
+                outcome.engines.append(engine)
             outcome.valid_inputs += proposal.valid_inputs
             start = [proposal.case] if proposal.case else proposal.slow
-            judged = _confirmed(runner, specified, replace(budget, inputs=len(start)), start) if start else None
-            return engine, (await judged)[0] if judged else Findings()
+            if not start:
+                return engine, Findings()
+            return engine, (await _confirm(runner, specified, replace(budget, inputs=len(start)), start))[0]
 
     wanted = {MINED: found.arcs > _FEW_ARCS, "hypothesis": True, "crosshair": is_unexplored or found.has_numbers}
     asking = [asyncio.create_task(ask(engine)) for engine in wanted if wanted[engine]]
@@ -138,10 +141,10 @@ async def _look_further(
             outcome.valid_inputs += again.valid_inputs
             if again.failure:
                 outcome.failure, outcome.engine, outcome.notes = again.failure, engine, again.notes
-                calls = {each.call for each in again.trials}
-                outcome.trials = again.trials + [each for each in found.trials if each.call not in calls]
+                outcome.trials = again.trials
+                outcome.add_trials(found.trials)
                 break
-            outcome.notes = outcome.notes or again.notes * (engine == MINED)
+            outcome.notes = outcome.notes or (again.notes if engine == MINED else [])
     finally:
         for task in asking:
             task.cancel()
@@ -151,17 +154,18 @@ async def _look_further(
 
 
 async def _proposal(
-    runner: InvestigationRunner, specified: Specified, engine: str, budget: Budget, harder: int, notes: list[str]
+    runner: InvestigationRunner, specified: Specified, engine: str, budget: Budget, scale: int, notes: list[str]
 ) -> Proposal:
     inputs, seconds = _ENGINE_BUDGETS[engine]
-    budget = replace(budget, inputs=inputs * harder, seconds=min(seconds * harder, budget.seconds))
+    budget = replace(budget, inputs=inputs * scale, seconds=min(seconds * scale, budget.seconds))
     job = (AskHypothesis if engine == "hypothesis" else AskCrossHair)(specified.target, budget)
     try:
         run = await runner.run(specified.workspace, job, _limits(budget))
     except SandboxError as error:
         notes.append(f"The engine {engine} was not used. {error}")
         return Proposal()
-    notes += [f"The engine {engine} {run.complaint}."] * (run.value is None)
+    if run.value is None:
+        notes.append(f"The engine {engine} {run.complaint}.")
     return run.value or Proposal()
 
 

@@ -1,4 +1,4 @@
-"""Parse and Specify: everything that is known about a function before the search begins."""
+"""The Parse and Specify stages: gathers what is known about a function before the search begins."""
 
 from __future__ import annotations
 
@@ -11,10 +11,7 @@ from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import Symbol, call_graph
 from bugs_buddy.languages.python.suite import pytest_args
 from bugs_buddy.proof.language import Language, language_of
-from bugs_buddy.proof.prove.guest.jobs import (
-    CheckCases,
-    ObserveTests,
-)
+from bugs_buddy.proof.prove.guest.jobs import CheckCases, ObserveTests
 from bugs_buddy.proof.prove.guest.messages import Case, Observations, Target
 from bugs_buddy.proof.runner import InvestigationRunner
 from bugs_buddy.proof.specification import Specification
@@ -59,7 +56,7 @@ async def specify(
 async def is_well_formed(
     runner: InvestigationRunner, workspace: Workspace, function: Symbol, specification: Specification
 ) -> bool:
-    """Whether a search would get as far as evaluating the conditions. This evaluates none, so none can sway it."""
+    """Whether a search would get as far as evaluating the conditions. None is run, so none can affect the answer."""
     target = await asyncio.to_thread(target_of, workspace, function, specification)
     job = CheckCases(target=target, cases=[], budget=runner.effort.search)
     return (await runner.run(workspace, job)).value is not None
@@ -94,13 +91,14 @@ def test_files(workspace: Workspace) -> list[str]:
 
 
 def tests_near(workspace: Workspace, function: Symbol) -> list[str]:
-    """The test files that name the function or its class, and failing both, its callers or its module."""
+    """Returns the test files that name the function or its class. Failing both, its callers or its module will do."""
     texts = {path: workspace.files[path].text or "" for path in test_files(workspace) if path != function.path}
     *owners, name = function.name.split(".")
     callers = [edge.caller.name.rpartition(".")[2] for edge in call_graph(workspace).callers(function)] if texts else []
     found: list[str] = []
     module = workspace.layout.module_name(function.path).split(".")
-    for names in ([name] * (not name.startswith("__")), owners, callers, module):
+    own_name = [] if name.startswith("__") else [name]
+    for names in (own_name, owners, callers, module):
         if not found or names is owners:
             pattern = re.compile(rf"\b({'|'.join(map(re.escape, filter(None, names)))})\b")
             counts = {path: len(pattern.findall(text)) for path, text in texts.items() if any(names)}

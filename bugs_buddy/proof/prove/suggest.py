@@ -8,21 +8,19 @@ from dataclasses import replace
 from bugs_buddy.languages.callgraph import Symbol, call_graph
 from bugs_buddy.languages.python.mutations import Mutation
 from bugs_buddy.proof.prove.guest import messages
-from bugs_buddy.proof.prove.guest.jobs import (
-    SuggestProperties,
-)
+from bugs_buddy.proof.prove.guest.jobs import SuggestProperties
 from bugs_buddy.proof.prove.specify import Specified
 from bugs_buddy.proof.repair.candidates import replacements_of
 from bugs_buddy.proof.report import Suggestion
 from bugs_buddy.proof.runner import InvestigationRunner
 
-_MOST_VARIANTS, _MOST_SECONDS = 40, 1
+_MOST_MUTANTS, _MOST_SECONDS = 40, 1
 
 
 async def suggest(runner: InvestigationRunner, specified: Specified, trials: list[messages.Trial]) -> list[Suggestion]:
     job = SuggestProperties(
         target=specified.target,
-        variants=replacements_of(await asyncio.to_thread(_wrong_variants, specified)),
+        variants=replacements_of(await asyncio.to_thread(_mutants, specified)),
         passing=[each.case for each in trials if not each.failed],
         budget=replace(runner.effort.recheck, seconds=_MOST_SECONDS),
         most_properties=runner.effort.most_properties,
@@ -33,9 +31,9 @@ async def suggest(runner: InvestigationRunner, specified: Specified, trials: lis
     return [Suggestion(condition=each.condition, reason=reason.format(each)) for each in found]
 
 
-def _wrong_variants(specified: Specified) -> list[Mutation]:
+def _mutants(specified: Specified) -> list[Mutation]:
     workspace, target = specified.workspace, specified.target
     function = call_graph(workspace).definition(Symbol(target.path, target.name))
     mutator = specified.language.mutator(target.path, workspace.text(target.path))
     mutations = mutator.mutations_at(range(function.first, function.last + 1), (), guards=False)
-    return sorted((each for each in mutations if each.in_body), key=lambda each: each.oddity)[:_MOST_VARIANTS]
+    return sorted((each for each in mutations if each.in_body), key=lambda each: each.oddity)[:_MOST_MUTANTS]

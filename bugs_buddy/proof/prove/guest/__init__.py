@@ -1,1 +1,1 @@
-"""The half of the proof pipeline that runs beside the code: making inputs, calling the function and judging it."""
+"""The part of the Prove stage that runs in the sandbox: it makes inputs, calls the function and checks the result."""

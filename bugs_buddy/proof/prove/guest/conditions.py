@@ -1,4 +1,4 @@
-"""Conditions, checked and compiled."""
+"""Validates and compiles a specification's preconditions and postconditions."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ class Condition:
         return is_true
 
     def _without_message(self, error: BaseException) -> Exception:
-        """An error of the same common kind, with no words but those of the condition itself."""
+        """Returns an error of the same built-in kind, which quotes nothing but the condition itself."""
         if isinstance(error, AttributeError):
             for node in ast.walk(self.tree):
                 if isinstance(node, ast.Attribute) and node.attr == error.name:
@@ -61,7 +61,7 @@ def code_of(tree: ast.expr) -> CodeType:
 
 
 def names_in(tree: ast.AST) -> set[str]:
-    """Those that it doesn't bind itself."""
+    """Returns the names that an expression reads and does not bind itself."""
     names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
     bound = {node.id for node in names if isinstance(node.ctx, ast.Store)}
     return {node.id for node in names} - bound - {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
@@ -72,15 +72,15 @@ def postconditions_of(subject: Subject) -> list[Condition]:
 
 
 def preconditions_of(subject: Subject) -> list[Condition]:
-    """The user's, or else the `assert`s that the function opens with. Each side of an `and` stands alone."""
+    """Returns the user's preconditions, or else the function's opening `assert`s, split at each `and`."""
     trees = [_checked(subject, text, []).tree for text in subject.target.preconditions] or _opening_asserts(subject)
     hides_errors = subject.target.hides_condition_errors
     return [Condition.of(part, hides_errors=hides_errors) for tree in trees for part in _conjuncts(tree)]
 
 
 def allowed_exceptions(subject: Subject) -> set[str]:
-    """Their names. A class may be known only to a callee's module."""
-    known, pending = set(), [BaseException] * bool(subject.target.raises)
+    """Returns the names of the classes in `raises`. A class may be known only to a callee's module."""
+    known, pending = set(), [BaseException] if subject.target.raises else []
     while pending:
         known.add(pending[-1].__name__)
         pending += type.__subclasses__(pending.pop())
@@ -117,8 +117,8 @@ def _checked(subject: Subject, text: str, extra: list[str]) -> Condition:
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         problem = getattr(error, "msg", error)
         raise UsersError(f"The condition `{text}` is not a Python expression: {problem}.") from None
-    if cure := _ALWAYS_TRUE.get(type(condition.tree)):
-        raise UsersError(f"The condition `{text}` would always be true. {cure}")
+    if advice := _ALWAYS_TRUE.get(type(condition.tree)):
+        raise UsersError(f"The condition `{text}` would always be true. {advice}")
     offered, used = [*subject.signature.parameters, *extra], names_in(condition.tree)
     choice = f"It can use {', '.join(offered) or 'no parameter'}."
     if unknown := sorted(used - {*offered, *subject.names, *vars(builtins)}):

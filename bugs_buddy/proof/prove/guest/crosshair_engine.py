@@ -1,4 +1,4 @@
-"""The job that has CrossHair solve for inputs that no search would hit. It only proposes: real calls decide."""
+"""Has CrossHair solve for inputs that no search would hit. Each is then checked with a real call."""
 
 from __future__ import annotations
 
@@ -24,15 +24,15 @@ from ....sandbox.guest.tracer import OverBudget, backstop
 from .inputs import InputMaker
 from .messages import Budget, Case, Proposal, Target
 from .oracles import FINE, Judge
-from .subject import MOST_ITEMS_READ, SPREAD, Subject, quietly
+from .subject import MOST_ITEMS_READ, VARIADIC, Subject, quietly
 
-_LARGEST_WHEN_BARE, _MOST_MEGABYTES = 10**15, 80
+_LARGEST_WHEN_UNSPECIFIED, _MOST_MEGABYTES = 10**15, 80
 
 
 def solve(target: Target, budget: Budget) -> Proposal:
-    judge, proposal = Judge(Subject(target)), Proposal()
-    subject = judge.subject
-    if not (signature := _symbolic(subject, InputMaker(judge, Random(0), budget.largest).types)):
+    oracles, proposal = Judge(target), Proposal()
+    subject = oracles.subject
+    if not (signature := _symbolic(subject, InputMaker(oracles, Random(0), budget.largest).types)):
         return proposal
     z3.set_param("memory_max_size", _MOST_MEGABYTES)
     proposal.used, deadline = True, monotonic() + budget.seconds
@@ -40,17 +40,17 @@ def solve(target: Target, budget: Budget) -> Proposal:
     def run(arguments: inspect.BoundArguments) -> None:
         """Every branch here is one that the solver will try to take both ways."""
         scope = {**subject.names, **subject.with_defaults(dict(arguments.arguments))}
-        if not all(eval(each.code, scope) for each in judge.preconditions):
+        if not all(eval(each.code, scope) for each in oracles.preconditions):
             raise IgnoreAttempt
-        for value in arguments.arguments.values() if subject.target.is_bare else ():
-            if isinstance(value, int | float) and not -_LARGEST_WHEN_BARE < value < _LARGEST_WHEN_BARE:
+        for value in arguments.arguments.values() if subject.target.is_unspecified else ():
+            if isinstance(value, int | float) and not -_LARGEST_WHEN_UNSPECIFIED < value < _LARGEST_WHEN_UNSPECIFIED:
                 raise IgnoreAttempt
         bound = inspect.BoundArguments(subject.signature, dict(arguments.arguments))
         result = subject.function(*bound.args, **bound.kwargs)
         if inspect.iscoroutine(result):
-            result = _finished(result)
+            result = _run_coroutine(result)
         scope["result"] = list(itertools.islice(result, MOST_ITEMS_READ)) if isinstance(result, Iterator) else result
-        all(eval(each.code, scope) for each in judge.postconditions)
+        all(eval(each.code, scope) for each in oracles.postconditions)
 
     def realised(space: StateSpace, before: inspect.BoundArguments, *_: object) -> Any:
         space.detach_path()
@@ -67,25 +67,27 @@ def solve(target: Target, budget: Budget) -> Proposal:
         if values is None:
             break
         with contextlib.suppress(Unspellable):
-            _judge_for_real(judge, values, budget, proposal)
+            _check_with_real_call(oracles, values, budget, proposal)
     return proposal
 
 
-def _judge_for_real(judge: Judge, values: dict[str, Any], budget: Budget, proposal: Proposal) -> None:
-    subject = judge.subject
+def _check_with_real_call(oracles: Judge, values: dict[str, Any], budget: Budget, proposal: Proposal) -> None:
+    subject = oracles.subject
     inputs = {name: NameSpeller(subject.names).source_of(value) for name, value in values.items()}
-    guessed = any(name not in subject.hints for name in inputs)
-    case = Case(inputs, subject.imports_for(subject.call_text(inputs), only_foreign=True), guessed=guessed)
-    verdict = judge.judge(inputs, budget.lines_an_input, guessed=guessed)
+    case = subject.with_imports(Case(inputs, guessed=any(name not in subject.hints for name in inputs)))
+    verdict = oracles.judge(inputs, budget.lines_an_input, guessed=case.guessed)
     proposal.valid_inputs += verdict.kind in FINE
-    proposal.slow += [case] * (verdict.kind == "too_long" and len(proposal.slow) < 3)
-    is_odd = subject.target.is_bare and not all(math.isfinite(each) for each in values.values() if type(each) is float)
-    if verdict.kind == "failed" and not is_odd:
+    if verdict.kind == "too_long":
+        proposal.add_slow(case)
+    is_unfair = subject.target.is_unspecified and not all(
+        math.isfinite(each) for each in values.values() if type(each) is float
+    )
+    if verdict.kind == "failed" and not is_unfair:
         proposal.case = case
 
 
-def _finished(coroutine: Any) -> Any:
-    """An event loop is beyond the solver, but most coroutines only pretend to wait."""
+def _run_coroutine(coroutine: Any) -> Any:
+    """Runs a coroutine by hand. The solver cannot follow an event loop, and most coroutines never really wait."""
     try:
         while True:
             coroutine.send(None)
@@ -96,8 +98,8 @@ def _finished(coroutine: Any) -> Any:
 def _symbolic(subject: Subject, hints: dict[str, Any]) -> inspect.Signature | None:
     parameters = []
     for name, each in subject.varied.parameters.items():
-        if hints.get(name) and each.kind not in SPREAD:
+        if hints.get(name) and each.kind not in VARIADIC:
             parameters.append(each.replace(annotation=hints[name], default=each.empty))
-        elif each.default is each.empty and each.kind not in SPREAD:
+        elif each.default is each.empty and each.kind not in VARIADIC:
             return None
     return inspect.Signature(parameters) if parameters else None

@@ -41,19 +41,19 @@ def examples_of(subject: Subject) -> list[doctest.Example]:
 
 
 def run_examples(subject: Subject) -> Examples:
-    """Up to the first that doesn't do what it shows."""
+    """Runs the examples in order, up to the first that does not do what it shows."""
     package = subject.module.__name__.partition(".")[0]
     names = {package: sys.modules[package], **subject.names}
     examples, outcome = examples_of(subject), Examples()
     determinism.restart(0)
     for position, example in enumerate(examples):
-        meter, luck = Meter(_MOST_LINES), determinism.state()
+        meter, random_state = Meter(_MOST_LINES), determinism.state()
         try:
             observed = _disagreement(example, names, meter)
         except (*_NEEDS_SET_UP, OverBudget):
             break
-        if observed and (determinism.state() != luck or not meter.codes):
-            break  # It shows one of many results, or is about something else.
+        if observed and (determinism.state() != random_state or not meter.codes):
+            break  # Its result is random, or it never runs the codebase.
         if observed:
             outcome.failure, outcome.failed = _failure(subject, examples[: position + 1], observed, meter), meter
             break
@@ -66,8 +66,8 @@ def _failure(subject: Subject, examples: list[doctest.Example], observed: str, m
     package = subject.module.__name__.partition(".")[0]
     call, want = example.source.strip(), (example.exc_msg or example.want).strip()
     setup = [each.source.strip() for each in earlier if not each.want]
-    lacks_import = package not in subject.names and any(f"{package}." in each for each in [*setup, call])
-    setup = [f"import {package}"] * lacks_import + setup
+    if package not in subject.names and any(f"{package}." in each for each in [*setup, call]):
+        setup.insert(0, f"import {package}")
     verb = "raises" if example.exc_msg else "gives"
     inputs = next(iter(Seeds(subject, [call]).inputs), {})
     test = [*subject.imports_for(*setup, call), *setup]
@@ -77,8 +77,8 @@ def _failure(subject: Subject, examples: list[doctest.Example], observed: str, m
     elif _literal(want) is not ... and not call.startswith("print("):
         test += [f"assert ({call}\n) == {want}" if "#" in call else f"assert ({call}) == {want}"]
     else:
-        shown = f">>> {example.source.strip().replace(chr(10), chr(10) + '... ')}\n{example.want}"
-        test += ["import doctest", f"example = doctest.DocTestParser().get_doctest({shown!r}, locals(), '', None, 0)"]
+        text = f">>> {example.source.strip().replace(chr(10), chr(10) + '... ')}\n{example.want}"
+        test += ["import doctest", f"example = doctest.DocTestParser().get_doctest({text!r}, locals(), '', None, 0)"]
         test += ["flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE"]
         test += ["assert not doctest.DocTestRunner(optionflags=flags).run(example).failed"]
     return Failure(
@@ -115,7 +115,7 @@ def _disagreement(example: doctest.Example, names: dict[str, Any], meter: Meter)
 
 
 def _alike(want: str, got: str) -> bool:
-    """As people read them: quotes, comments, addresses and the order of a set make no difference."""
+    """Compares output as a reader would: quotes, comments, addresses and the order of a set make no difference."""
     if _literal(want) is not ... and _literal(want) == _literal(got or "None"):
         return True
     if _PYTHON_2_PREFIX.sub("", want).split() == got.split():

@@ -28,7 +28,7 @@ _DEEPEST = 4
 _LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Iterable, abc.Collection, abc.Reversible, abc.Container)
 _SETS = (set, frozenset, abc.Set, abc.MutableSet)
 _MAPPINGS = (dict, abc.Mapping, abc.MutableMapping)
-_STAND_INS: dict[Any, type] = {typing.SupportsInt: int, typing.SupportsIndex: int, typing.SupportsFloat: float}
+_CONCRETE_TYPES: dict[Any, type] = {typing.SupportsInt: int, typing.SupportsIndex: int, typing.SupportsFloat: float}
 _BUILT_FROM: dict[type, Any] = {bytearray: bytes, collections.deque: list, collections.OrderedDict: dict}
 _WORDS = ("", "a", "b", "ab", "A", " ", "0", "1", "x y")
 
@@ -47,9 +47,9 @@ def _constructor_of(cls: type) -> tuple[inspect.Signature, dict[str, Any]]:
 
 
 class Generator:
-    def __init__(self, rng: Random, pool: Pool, names: dict[str, Any], mine: Mine | None = None) -> None:
+    def __init__(self, rng: Random, pool: Pool, names: dict[str, Any], miner: Mine | None = None) -> None:
         """`names` is where the inputs are evaluated. The classes that they need are added to it."""
-        self._rng, self._pool, self._names, self._mine = rng, pool, names, mine
+        self._rng, self._pool, self._names, self._miner = rng, pool, names, miner
         self._used: dict[type, list[Any]] = {}
         self._reuse = 0.0
         self._constructor: Any = functools.cache(_constructor_of)
@@ -94,7 +94,7 @@ class Generator:
                 example = self._instance(origin, depth + 1) if rng.random() < 0.4 else example
             self.guessed |= not self._constructor(origin)[1]
             return vary(example, rng, self._pool) if rng.random() < 0.3 else example
-        origin = _STAND_INS.get(origin, origin)
+        origin = _CONCRETE_TYPES.get(origin, origin)
         if origin in (bool, int, float, str, bytes):
             return self._scalar(origin)
         return self._compound(origin, args, depth + 1)
@@ -124,14 +124,11 @@ class Generator:
         rng = self._rng
         if kind is bool:
             return rng.random() < 0.5
-        if self._mine and rng.random() < (0.4 if kind in (int, float) else 0.65):
+        if self._miner and rng.random() < (0.4 if kind in (int, float) else 0.65):
             if kind in (int, float):
-                return self._mine.number(kind)
-            return (
-                self._mine.text()
-                if kind is str
-                else self._mine.text().encode(rng.choice(("latin-1", "utf-8")), "replace")
-            )
+                return self._miner.number(kind)
+            text = self._miner.text()
+            return text if kind is str else text.encode(rng.choice(("latin-1", "utf-8")), "replace")
         if kind in (str, bytes):
             text = rng.choice(rng.choice((_WORDS, self._pool.texts or _WORDS)))
             start = text if kind is str else text.encode("latin-1", "replace")
@@ -180,8 +177,10 @@ class Generator:
         length = 0 if depth > _DEEPEST else self._length(depth)
         items = [self.value(hint, depth) for _ in range(length)]
         if items and rng.random() < 0.25:
-            twin = rng.choice(items)
-            items.append(vary(twin, rng, self._pool) if isinstance(twin, Call | tuple) and rng.random() < 0.5 else twin)
+            repeat = rng.choice(items)
+            items.append(
+                vary(repeat, rng, self._pool) if isinstance(repeat, Call | tuple) and rng.random() < 0.5 else repeat
+            )
         if rng.random() < 0.3 and len({type(item) for item in items}) == 1 and type(items[0]) in (int, float, str):
             items.sort()
         return items
@@ -212,14 +211,12 @@ class Generator:
         raise CannotGenerate(f"no value of the type {cls.__name__} can be made")
 
     def _instance(self, cls: type, depth: int) -> Any:
-        is_abstract = inspect.isabstract(cls) or getattr(cls, "_is_protocol", False) or issubclass(cls, enum.Enum)
         if not codebase.defines(cls):
             return self._foreign(cls)
-        heirs: list[type] = type.__subclasses__(cls)
-        if is_abstract and heirs:
-            return self._one_of(tuple(heirs), depth)
-        if is_abstract:
-            raise CannotGenerate(f"no value of the type {cls.__name__} can be made")
+        if inspect.isabstract(cls) or getattr(cls, "_is_protocol", False) or issubclass(cls, enum.Enum):
+            if not (subclasses := tuple[type, ...](type.__subclasses__(cls))):
+                raise CannotGenerate(f"no value of the type {cls.__name__} can be made")
+            return self._one_of(subclasses, depth)
         signature, hints = self._constructor(cls)
         return self.call(self.name_of(cls), signature, hints, depth)
 
@@ -239,7 +236,7 @@ class Generator:
         return {name: value for name, value in given.items() if value is not ...}
 
     def argument(self, parameter: inspect.Parameter, hint: Any, depth: int) -> Any:
-        """A value for the parameter, or `...` to leave it out."""
+        """Returns a value for the parameter, or `...` to leave it out."""
         optional = parameter.default is not parameter.empty
         if parameter.kind is parameter.VAR_POSITIONAL and hint is not None and not depth:
             with contextlib.suppress(CannotGenerate):

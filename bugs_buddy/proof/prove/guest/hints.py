@@ -1,4 +1,4 @@
-"""Types: those that the code gives, those that a user states, and those that examples suggest."""
+"""Reads type hints: those in the code, those that a user states, and those that examples suggest."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _MODULES = (typing, collections, datetime, decimal, fractions, pathlib, uuid)
 
 
 def hints_of(owner: Any) -> dict[str, Any]:
-    """Each annotation that can be resolved. One that can't doesn't spoil the rest."""
+    """Returns each annotation that can be resolved, and skips those that cannot."""
     try:
         return typing.get_type_hints(owner)
     except Exception:
@@ -40,13 +40,13 @@ def hints_of(owner: Any) -> dict[str, Any]:
 
 @functools.cache
 def _well_known() -> dict[str, Any]:
-    """What is often imported only for a type checker, or not at all."""
+    """Returns the names that annotations often use without importing them at run time."""
     public = {name: getattr(module, name) for module in _MODULES for name in getattr(module, "__all__", dir(module))}
     return {module.__name__: module for module in _MODULES} | {k: v for k, v in public.items() if k != "datetime"}
 
 
 def type_named(text: str, names: dict[str, Any]) -> Any:
-    cure = "Write it as an annotation, such as list[int], with names that the function's module has."
+    advice = "Write it as an annotation, such as list[int], with names that the function's module has."
     try:
         tree = ast.parse(text.strip(), mode="eval")
         scope = {**_well_known(), **names}
@@ -56,14 +56,14 @@ def type_named(text: str, names: dict[str, Any]) -> Any:
                 scope["datetime"] = datetime if id(node) in attributes else datetime.datetime
         hint = eval(compile(tree, "<type>", "eval"), scope)
     except Exception as error:
-        raise UsersError(f"The type `{text}` is not known: {getattr(error, 'msg', error)}. {cure}") from None
+        raise UsersError(f"The type `{text}` is not known: {getattr(error, 'msg', error)}. {advice}") from None
     if not (hint is None or isinstance(hint, type) or typing.get_origin(hint) or type(hint).__module__ == "typing"):
-        raise UsersError(f"`{text}` is not a type. {cure}")
+        raise UsersError(f"`{text}` is not a type. {advice}")
     return type(None) if hint is None else hint
 
 
 def is_of_type(value: Any, hint: Any) -> bool:
-    """Only the outermost type is judged, and whatever is not understood passes."""
+    """Checks only the outermost type. A hint that is not understood always passes."""
     origin = typing.get_origin(hint) or hint
     if origin in UNIONS:
         return any(is_of_type(value, member) for member in typing.get_args(hint))
@@ -76,7 +76,7 @@ def is_of_type(value: Any, hint: Any) -> bool:
 
 
 def hint_from(examples: Iterable[Any]) -> Any:
-    """The type that plain values have in common, or None if there is none to go by."""
+    """Returns the type that plain values have in common, or None if there is none to go by."""
     by_kind: dict[type, list[Any]] = {}
     for value in examples:
         by_kind.setdefault(type(value), []).append(value)

@@ -1,4 +1,4 @@
-"""The job that has Hypothesis draw from the whole of each type, and shrink what fails."""
+"""Has Hypothesis draw inputs from the whole of each type, and shrink the one that fails."""
 
 from __future__ import annotations
 
@@ -22,7 +22,6 @@ from .generate import CannotGenerate, Generator
 from .inputs import InputMaker, texts_of
 from .messages import Budget, Case, Proposal, Target
 from .oracles import FINE, Judge
-from .subject import Subject
 
 _CHARACTERS = (0x20, 0x7E), (0, 0x24F), (0x250, 0xD7FF), (0xE000, 0x1FFFF)
 
@@ -35,7 +34,7 @@ class _OutOfTime(BaseException):
     pass
 
 
-class _Drawing(Generator):
+class _HypothesisGenerator(Generator):
     """Our own generator knows how to build a codebase's classes. Hypothesis supplies what goes into them."""
 
     data: strategies.DataObject | None = None
@@ -57,11 +56,11 @@ class _Drawing(Generator):
 
 
 def search_widely(target: Target, budget: Budget) -> Proposal:
-    judge, rng = Judge(Subject(target)), Random()
-    maker = InputMaker(judge, rng, budget.largest, _Drawing)
+    oracles, rng = Judge(target), Random()
+    maker = InputMaker(oracles, rng, budget.largest, _HypothesisGenerator)
     generator, proposal, tried = maker.generator, Proposal(), set()
-    assert isinstance(generator, _Drawing)
-    generator.scalars = _scalars(judge)
+    assert isinstance(generator, _HypothesisGenerator)
+    generator.scalars = _scalars(oracles)
     deadline = monotonic() + budget.seconds
 
     @hypothesis.seed(budget.seed)
@@ -76,22 +75,23 @@ def search_widely(target: Target, budget: Budget) -> Proposal:
     )
     @hypothesis.given(strategies.data(), strategies.integers(0, 1 << 16))
     def holds(data: strategies.DataObject, seed: int) -> None:
-        if monotonic() > deadline + budget.seconds * bool(proposal.case):
+        seconds_to_shrink = budget.seconds if proposal.case else 0
+        if monotonic() > deadline + seconds_to_shrink:
             raise _OutOfTime
         rng.seed(seed)
         generator.data = data
         inputs = maker.fresh()
-        generator.data = None  # Mending depends on earlier inputs, and Hypothesis must see the same draws each time.
-        inputs = maker.mended(inputs) if judge.preconditions else inputs
+        generator.data = None  # Solving depends on earlier inputs, and Hypothesis must see the same draws each time.
+        inputs = maker.meet_preconditions(inputs) if oracles.preconditions else inputs
         case = Case(texts_of(inputs), guessed=maker.is_guessed(inputs))
-        verdict = judge.judge(case.inputs, budget.lines_an_input, guessed=case.guessed)
-        tried.update([repr(case)] * (verdict.kind in FINE))
+        verdict = oracles.judge(case.inputs, budget.lines_an_input, guessed=case.guessed)
+        if verdict.kind in FINE:
+            tried.add(repr(case))
         # The search that follows decides whether running long is a hang.
-        is_hang = verdict.kind == "too_long" and verdict.meter.is_spent
-        if is_hang and len(proposal.slow) < 3:
-            proposal.slow.append(_with_imports(judge, case))
+        if verdict.kind == "too_long" and verdict.meter.is_spent:
+            proposal.add_slow(oracles.subject.with_imports(case))
         if verdict.kind == "failed":
-            proposal.case = _with_imports(judge, case)
+            proposal.case = oracles.subject.with_imports(case)
             raise _Failed
 
     with contextlib.suppress(
@@ -102,18 +102,13 @@ def search_widely(target: Target, budget: Budget) -> Proposal:
     return proposal
 
 
-def _with_imports(judge: Judge, case: Case) -> Case:
-    imports = judge.subject.imports_for(judge.subject.call_text(case.inputs), only_foreign=True)
-    return Case(case.inputs, imports, guessed=case.guessed)
-
-
-def _scalars(judge: Judge) -> dict[type, strategies.SearchStrategy[Any]]:
+def _scalars(oracles: Judge) -> dict[type, strategies.SearchStrategy[Any]]:
     """NaN, infinity and enormous numbers are fair only where someone has said which inputs are."""
-    largest = 10**9 if judge.subject.target.is_bare else None
+    largest = 10**9 if oracles.subject.target.is_unspecified else None
     least = largest and -largest
     bounds = [
         abs(each)
-        for condition in judge.preconditions
+        for condition in oracles.preconditions
         for each in constants_in(condition.tree)
         if isinstance(each, int | float) and 1 < abs(each) < sys.float_info.max
     ]

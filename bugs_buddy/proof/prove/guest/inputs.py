@@ -1,4 +1,4 @@
-"""Where the search gets its inputs: examples first, then new ones, and variations of those that reached new code."""
+"""Supplies the search's inputs: examples first, then new ones, and variations of those that reached new code."""
 
 from __future__ import annotations
 
@@ -13,14 +13,15 @@ from .generate import CannotGenerate, Generator
 from .hints import hint_from, hints_of
 from .messages import Texts
 from .mining import Mine
-from .oracles import FINE, Judge
-from .preconditions import Inputs, Mender
+from .oracles import Judge
+from .preconditions import Inputs, PreconditionSolver
 from .seeds import Seeds
-from .subject import SPREAD
+from .subject import VARIADIC
 
-_BLIND_GUESSES: tuple[Any, ...] = (int, list[int], str, list[str], dict[str, int])
+_TYPES_TO_GUESS: tuple[Any, ...] = (int, list[int], str, list[str], dict[str, int])
 _MOST_COMBINATIONS, _TRIES_A_GUESS = 130, 8
 _MOST_EARLIER_CALLS = 4
+_PLAIN_FLAGS = 0x0100001F  # The code flags of a function that is neither a generator nor a coroutine.
 
 
 def texts_of(inputs: Inputs) -> Texts:
@@ -28,36 +29,37 @@ def texts_of(inputs: Inputs) -> Texts:
 
 
 class InputMaker:
-    def __init__(self, judge: Judge, rng: Random, largest: int, generator: type[Generator] = Generator) -> None:
-        self._judge, self._rng = judge, rng
-        subject = self._subject = judge.subject
-        self.mine = Mine(rng, largest)
+    def __init__(self, oracles: Judge, rng: Random, largest: int, generator: type[Generator] = Generator) -> None:
+        self._oracles, self._rng = oracles, rng
+        subject = self._subject = oracles.subject
+        self.miner = Mine(rng, largest)
         if subject.code:
-            self.mine.read_code(subject.code, subject.names)
-        for condition in (*judge.preconditions, *judge.postconditions):
-            self.mine.read_tree(condition.tree)
-        judge.on_call = self.mine.notice
-        seeds = Seeds(subject, [*(each.source for each in examples_of(subject)), *subject.target.call_sites], self.mine)
+            self.miner.read_code(subject.code, subject.names)
+        for condition in (*oracles.preconditions, *oracles.postconditions):
+            self.miner.read_tree(condition.tree)
+        oracles.on_call = self.miner.notice
+        snippets = [*(each.source for each in examples_of(subject)), *subject.target.call_sites]
+        seeds = Seeds(subject, snippets, self.miner)
         self.seeds = seeds.inputs
         self._known_shapes = {_shape(each) for each in self.seeds}
         self._examples = {
             name: [each[name] for each in self.seeds if name in each] for name in subject.varied.parameters
         }
-        self.generator = generator(rng, self.mine.near, subject.names, self.mine)
+        self.generator = generator(rng, self.miner.near, subject.names, self.miner)
         if instances := seeds.instances + self._examples.get(subject.receiver or "", []):
             self.generator.examples[subject.owner] = instances
         self._learned = {name: hint_from(values) for name, values in self._examples.items()}
-        self._mender = Mender(judge, rng, self._value, self._varied)
-        self.blind: dict[str, Any] = {}
-        """Types that nothing but trial suggests."""
-        self._guess_blindly()
+        self.meet_preconditions = PreconditionSolver(oracles, rng, self._value, self._varied).solve
+        self.guessed_types: dict[str, Any] = {}
+        """The types that were found by trial, for parameters with no hint, default or example."""
+        self._guess_types()
 
     @property
     def types(self) -> dict[str, Any]:
-        return {**self._learned, **self.blind, **self._subject.hints}
+        return {**self._learned, **self.guessed_types, **self._subject.hints}
 
     def is_guessed(self, inputs: Inputs) -> bool:
-        """Whether its types may be wrong: not all are hinted, and no example has the same ones."""
+        """Whether the input's types may be wrong: not all are hinted, and no example has the same ones."""
         unhinted = self.generator.guessed or any(name not in self._subject.hints for name in inputs)
         return unhinted and _shape(inputs) not in self._known_shapes
 
@@ -78,17 +80,14 @@ class InputMaker:
             return self._variation(rng.choice(parents))
         return self._variation(inputs) if rng.random() < 0.1 else inputs
 
-    def mended(self, inputs: Inputs) -> Inputs:
-        return self._mender.mended(inputs)
-
     def _variation(self, parent: Inputs) -> Inputs:
         rng, inputs, names = self._rng, dict(parent), list(self._subject.varied.parameters)
         for name in rng.choices(names, k=rng.choice((1, 1, 2))) if names else ():
             value = inputs.get(name, ...)
-            twins = [each for other, each in inputs.items() if other != name and _shape(each) == _shape(value)]
+            similar = [each for other, each in inputs.items() if other != name and _shape(each) == _shape(value)]
             is_same_type = len({repr(self._subject.hints.get(each)) for each in inputs}) < len(inputs)
-            if twins and is_same_type and rng.random() < 0.25 and not isinstance(value, Code):
-                value = rng.choice(twins)
+            if similar and is_same_type and rng.random() < 0.25 and not isinstance(value, Code):
+                value = rng.choice(similar)
                 value = self._varied(value) if rng.random() < 0.4 else value
             elif value is ... or isinstance(value, Code) or rng.random() < 0.3:
                 try:
@@ -97,13 +96,14 @@ class InputMaker:
                     continue
             else:
                 value = self._varied(value, inputs)
-            inputs |= {} if value is ... else {name: value}
+            if value is not ...:
+                inputs[name] = value
         return inputs
 
     def _varied(self, value: Any, beside: Inputs | None = None) -> Any:
         if type(value) is str and self._rng.random() < 0.4:
-            return self.mine.varied_text(value)
-        pool = self.mine.pool()
+            return self.miner.varied_text(value)
+        pool = self.miner.pool()
         if beside and self._rng.random() < 0.4:  # One argument often matters by how it relates to another.
             pool = Pool()
             pool.add(each for other in beside.values() for each in _related(other))
@@ -119,14 +119,14 @@ class InputMaker:
         if examples and rng.random() < (0.15 if hint else 0.6 if self._learned[name] else 1):
             return rng.choice((rng.choice(examples), self._varied(rng.choice(examples))))
         try:
-            return self.generator.argument(parameter, hint or self._learned[name] or self.blind.get(name), 0)
+            return self.generator.argument(parameter, hint or self._learned[name] or self.guessed_types.get(name), 0)
         except CannotGenerate:
             if not examples:
                 raise
             return self._varied(rng.choice(examples))
 
     def _with_history(self, built: Any) -> Any:
-        """An object's methods mostly matter after others have been called."""
+        """Adds a few earlier method calls to an object, since most methods matter only after others."""
         rng, owner = self._rng, self._subject.owner
         members = {name: member for cls in reversed(owner.__mro__) for name, member in vars(cls).items()}
         public = [name for name, member in members.items() if _changes_self(name, member)]
@@ -139,46 +139,43 @@ class InputMaker:
                 continue
         return Used(built, tuple(calls)) if calls and not isinstance(built, Used) else built
 
-    def _guess_blindly(self) -> None:
-        """With no hint, default or example, take the plain types on which the most calls succeed."""
+    def _guess_types(self) -> None:
+        """For parameters with no hint, default or example, picks the plain types on which most calls succeed."""
         unknown = [
             name
             for name, each in self._subject.varied.parameters.items()
-            if each.default is each.empty and each.kind not in SPREAD
+            if each.default is each.empty and each.kind not in VARIADIC
             if name not in self._subject.hints and not self._examples[name]
         ]
         best, chosen = _TRIES_A_GUESS // 2 - 1, {}
-        combinations = itertools.product(_BLIND_GUESSES, repeat=len(unknown)) if unknown else ()
+        combinations = itertools.product(_TYPES_TO_GUESS, repeat=len(unknown)) if unknown else ()
         for kinds in itertools.islice(combinations, _MOST_COMBINATIONS):
-            self.blind, fine = dict(zip(unknown, kinds, strict=True)), 0
+            self.guessed_types, successes = dict(zip(unknown, kinds, strict=True)), 0
             for _ in range(_TRIES_A_GUESS):
                 try:
-                    verdict = self._judge.judge(texts_of(self.mended(self.fresh())), 2000, guessed=True)
+                    verdict = self._oracles.judge(texts_of(self.meet_preconditions(self.fresh())), 2000, guessed=True)
                 except CannotGenerate:
                     break
                 if verdict.kind == "invalid" and verdict.observed and verdict.meter.count:
-                    fine = 0  # The function itself could not work with that type.
+                    successes = 0  # The function itself could not work with that type.
                     break
-                fine += verdict.kind == FINE[0] or verdict.oracle == "postcondition" or verdict.kind == "too_long"
-            if fine > best:
-                best, chosen = fine + 2, self.blind  # A likelier type keeps its place against a little luck.
-        self.blind = chosen
+                successes += verdict.kind in ("passed", "too_long") or verdict.oracle == "postcondition"
+            if successes > best:
+                best = successes + 2  # A likelier type keeps its place against a little luck.
+                chosen = self.guessed_types
+        self.guessed_types = chosen
 
 
 def _changes_self(name: str, member: Any) -> bool:
     is_public = not name.startswith("_") or name == "__setitem__"
-    is_plain = inspect.isfunction(member) and not member.__code__.co_flags & ~0x0100001F
+    is_plain = inspect.isfunction(member) and not member.__code__.co_flags & ~_PLAIN_FLAGS
     return bool(is_public and is_plain and member.__code__.co_argcount)
 
 
 def _related(value: Any) -> list[Any]:
-    return (
-        [len(value), *value[:6]]
-        if isinstance(value, list | tuple)
-        else [*value]
-        if isinstance(value, dict)
-        else [value]
-    )
+    if isinstance(value, list | tuple):
+        return [len(value), *value[:6]]
+    return [*value] if isinstance(value, dict) else [value]
 
 
 def _shape(value: Any) -> Any:

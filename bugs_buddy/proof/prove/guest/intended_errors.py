@@ -1,4 +1,4 @@
-"""Tells a bug from behaviour that is meant."""
+"""Recognises errors, delays and changing results that a function has by design, so that they do not count as bugs."""
 
 from __future__ import annotations
 
@@ -73,18 +73,18 @@ def is_meant_to_be_infinite(subject: Subject, ran: Iterable[CodeType]) -> bool:
     return False
 
 
-def without_stamps(data: Any) -> Any:
-    """Plain data less the fields, such as `id` and `created_at`, that are meant to differ between calls."""
+def without_volatile_fields(data: Any) -> Any:
+    """Returns plain data without the fields, such as `id` and `created_at`, that are meant to differ between calls."""
     if isinstance(data, dict):
-        return {key: without_stamps(item) for key, item in data.items() if not _MEANT_TO_DIFFER.search(key)}
+        return {key: without_volatile_fields(item) for key, item in data.items() if not _MEANT_TO_DIFFER.search(key)}
     if not isinstance(data, list):
         return data
     is_stamp = len(data) == 2 and isinstance(data[0], str) and _MEANT_TO_DIFFER.search(data[0])
-    return None if is_stamp and data[0] not in ("date", "time") else [without_stamps(each) for each in data]
+    return None if is_stamp and data[0] not in ("date", "time") else [without_volatile_fields(each) for each in data]
 
 
 def leaves(value: Any) -> Iterator[Any]:
-    """The numbers and texts in a value."""
+    """Yields the numbers and strings in a value."""
     return (each for each in parts_of(value) if isinstance(each, int | float | str | bytes))
 
 

@@ -55,7 +55,7 @@ class RetryCase(Job[Findings]):
     target: Target
     case: Case
     dry: bool = False
-    """Call nothing, and only describe the case. This is for one that ends the process."""
+    """Whether to describe the case without calling anything, as is needed for one that ends the process."""
 
     @classmethod
     def handler(cls) -> Callable[[Self], Findings]:

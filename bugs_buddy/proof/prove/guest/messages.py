@@ -1,4 +1,4 @@
-"""What the proof pipeline and its jobs say to each other. Every value in them is source text."""
+"""Defines the messages between the proof pipeline and its jobs. The function's values travel in them as source text."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 Texts = dict[str, str]
 """One input: each parameter's name, and the source of its value."""
 DOCSTRING = "the docstring"
+_MOST_SLOW_CASES = 3
 
 
 class UsersError(Exception):
@@ -15,7 +16,7 @@ class UsersError(Exception):
 
 @dataclass(frozen=True)
 class Target:
-    """A function, and what it is held to."""
+    """A function, and the specification that it is checked against."""
 
     path: str
     module: str
@@ -27,17 +28,17 @@ class Target:
     raises: list[str] = field(default_factory=list)
 
     is_internal: bool = False
-    """It is private and the codebase calls it, so its callers may uphold conditions that nobody wrote down."""
+    """Whether it is private and the codebase calls it. Its callers may then uphold unwritten conditions."""
     call_sites: list[str] = field(default_factory=list)
     recorded: list[Texts] = field(default_factory=list)
     instances: list[str] = field(default_factory=list)
     """How the tests build the class that it belongs to."""
     imports: list[str] = field(default_factory=list)
-    """What the recorded inputs need."""
+    """The import statements that the recorded inputs need."""
     raised_in_tests: list[str] = field(default_factory=list)
 
     hides_condition_errors: bool = False
-    """A condition is code, and the message of its error could be anything that it had computed."""
+    """Whether to hide the message of an error in a condition, which could reveal anything that it had computed."""
     detect_crashes: bool = True
     detect_overflow: bool = True
     repeats: int = 5
@@ -45,8 +46,8 @@ class Target:
     """How long a call may take. With 0, only counts of lines are used, so the result is the same on any machine."""
 
     @property
-    def is_bare(self) -> bool:
-        """Nobody has said which inputs are fair, or what should come of them."""
+    def is_unspecified(self) -> bool:
+        """Whether nobody has said which inputs are fair, or what should come of them."""
         return not (self.preconditions or self.postconditions or self.parameters or self.raises)
 
 
@@ -54,7 +55,7 @@ class Target:
 class Case:
     inputs: Texts
     imports: list[str] = field(default_factory=list)
-    """Beyond the names in the function's own module."""
+    """The imports that it needs, beyond the names in the function's own module."""
     earlier: list[Texts] = field(default_factory=list)
     """Calls to make first, for a failure that needs the state that they leave."""
     origin: str = ""
@@ -62,7 +63,7 @@ class Case:
     expects: str = ""
     """A test's assertion, as a postcondition."""
     guessed: bool = False
-    """Its types may be wrong."""
+    """Whether its types may be wrong."""
 
 
 @dataclass(frozen=True)
@@ -76,10 +77,10 @@ class Failure:
     test: list[str]
     """Statements that fail for as long as the bug is there."""
     files: list[str]
-    """Those whose code ran."""
+    """The files whose code ran."""
     raised_at: tuple[str, int] | None = None
     is_stateful: bool = False
-    """It takes more than one call to show."""
+    """Whether it takes more than one call to show."""
 
 
 @dataclass(frozen=True)
@@ -103,16 +104,16 @@ class Budget:
     patience: int
     """The search stops after this many inputs that reach nothing new."""
     patience_an_arc: int = 20
-    """And this many more for each step from one line to another that it has seen."""
+    """It allows this many more for each arc, a step from one line to another, that it has seen."""
     seconds: float = 0
     seed: int = 0
     largest: int = 10**7
     lines_an_input: int = 10_000
     report_hangs: bool = True
     gather: bool = True
-    """Go on after a failure, for the inputs that a repair is judged on."""
+    """Whether to go on after a failure, to collect the inputs that a repair is checked on."""
     announce: bool = False
-    """Print each input first, to learn which one ends the process."""
+    """Whether to print each input first, to learn which one ends the process."""
 
 
 @dataclass
@@ -130,7 +131,6 @@ class Findings:
     arcs: int = 0
     has_numbers: bool = False
     missed_lines: bool = False
-    can_generate: bool = True
 
 
 @dataclass
@@ -141,6 +141,10 @@ class Proposal:
     slow: list[Case] = field(default_factory=list)
     valid_inputs: int = 0
     used: bool = False
+
+    def add_slow(self, case: Case) -> None:
+        if len(self.slow) < _MOST_SLOW_CASES:
+            self.slow.append(case)
 
 
 @dataclass
@@ -161,7 +165,6 @@ class Suggestion:
     catches: int
     """How many of the wrong variants break it."""
     variants: int
-    rounds: int
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Values mined from the code as it runs, and the edges around them: that is where behaviour changes."""
+"""Collects the constants and patterns in the code, and makes values near them, since behaviour changes there."""
 
 from __future__ import annotations
 
@@ -17,7 +17,9 @@ from ....sandbox.guest import codebase
 from .patterns import Sampler, parsed
 
 # Controls, joiners, combining marks, wide characters, other scripts' digits, and letters that change length with case.
-_ODD = "\0\t\n\r\x1b\x7f\xa0\xb2\xdf\xe9\xe9\u0130\u0301\u0301\u0663\u200b\u200d\u2028\u4e2d\ufe0f\ufb01\U0001f600"
+_UNUSUAL_CHARACTERS = (
+    "\0\t\n\r\x1b\x7f\xa0\xb2\xdf\xe9\xe9\u0130\u0301\u0301\u0663\u200b\u200d\u2028\u4e2d\ufe0f\ufb01\U0001f600"
+)
 _PUNCTUATION = " -_.,:/\\'\"%{}()[]+*#=&?@"
 _ROLLOVERS = (10, 12, 24, 32, 60, 60, 100, 256)  # Of clocks, calendars and bytes.
 _BASES = (10, 10, 10, 2, 2, 1000, 1024)
@@ -33,7 +35,7 @@ class Mine:
     def __init__(self, rng: Random, largest: int) -> None:
         self._rng, self.largest = rng, largest
         self.near, self._far = Pool(), Pool()
-        """What the function, its conditions and its examples hold, and what its callees do."""
+        """`near` has the constants of the function, its conditions and its examples. `_far` has its callees'."""
         self._patterns: list[Any] = []
         self._seen: set[CodeType] = set()
         self._sampler = Sampler(rng)
@@ -46,7 +48,7 @@ class Mine:
         self._add(constants_in(tree), self.near, uses_re="re." in ast.unparse(tree))
 
     def read_code(self, code: CodeType, names: Mapping[str, Any], depth: int = 0) -> None:
-        """Its constants, the globals that it names, and the same of the functions among those."""
+        """Collects a function's constants and the globals that it names, then does the same for its callees."""
         self._seen.add(code)
         constants = [each for each in code.co_consts if not (isinstance(each, str) and each.count(" ") > 3)]
         used = [names[name] for name in code.co_names if name in names]
@@ -75,7 +77,7 @@ class Mine:
             self.read_code(code, {**frame.f_globals, **attributes}, _DEEPEST)
 
     def notice_patterns(self) -> None:
-        """Those that the code has put together as it ran."""
+        """Collects the regular expressions that the code has compiled as it ran."""
         new = [each for each in _compiled_patterns() if each not in self._compiled]
         self._compiled.update(new)
         self._add(new, self._far, uses_re=True)
@@ -98,9 +100,8 @@ class Mine:
 
     def _add_pattern(self, pattern: str, flags: int) -> None:
         if (tree := parsed(pattern, flags)) and tree not in self._patterns:
-            self._patterns += [tree] * min(
-                1 + len(pattern) // 40, 4
-            )  # A long one is a format, and a short one a detail.
+            weight = min(1 + len(pattern) // 40, 4)  # A long pattern is a whole format, and a short one a detail.
+            self._patterns += [tree] * weight
 
     def number(self, kind: type) -> Any:
         rng, numbers = self._rng, self.pool().numbers or [10]
@@ -140,7 +141,7 @@ class Mine:
             case 2:
                 return rng.choice(_PUNCTUATION)
             case 3 | 4:
-                return rng.choice(_ODD)
+                return rng.choice(_UNUSUAL_CHARACTERS)
             case 5:
                 return self._digits(rng.choice((1, 1, 2, 3, 8))) + rng.choice(("", "", ".5"))
         return mined
@@ -151,7 +152,7 @@ class Mine:
         return rng.choice(("9" * length, "0" * length, "1".zfill(length), edge, edge[:length].zfill(length)))
 
     def varied_text(self, text: str) -> str:
-        """With one token or gap replaced, which keeps the rest of its structure."""
+        """Replaces or inserts one token, which keeps the rest of the text's structure."""
         rng, tokens = self._rng, re.findall(r"\d+|[^\W\d]+|.", text, re.S)
         at = rng.randint(0, len(tokens))
         if at < len(tokens) and tokens[at].isdigit() and rng.random() < 0.6:

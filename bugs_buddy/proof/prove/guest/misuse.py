@@ -1,4 +1,4 @@
-"""Crashes that a maintainer would call misuse. They matter only where nobody has said which inputs are fair."""
+"""Recognises crashes that a maintainer would call misuse. It is consulted only for a function with no specification."""
 
 from __future__ import annotations
 
@@ -27,8 +27,8 @@ _MALFORMED_TEXT = re.compile(
 _OVERLOOKED = re.compile(r"empty(?! separator)|math domain|expected a (positive|nonnegative)")
 
 
-def doubt_about(subject: Subject, error: BaseException, inputs: Texts, arguments: list[Any]) -> str:
-    """Why this crash may be the caller's fault, or nothing."""
+def misuse_reason(subject: Subject, error: BaseException, inputs: Texts, arguments: list[Any]) -> str:
+    """Says why this crash may be the caller's fault, or returns an empty string."""
     if subject.target.is_internal:
         return "the function is private, and its callers may never pass that"
     last, message = _last(error.__traceback__), str(error)[:300]
@@ -60,7 +60,7 @@ def doubt_about(subject: Subject, error: BaseException, inputs: Texts, arguments
 
 
 def _is_passed_on(error: BaseException, entry: TracebackType, given: list[Any]) -> bool:
-    """As in `items[index]` or `islice(items, n)`, with an index or an `n` that the caller chose."""
+    """Whether the caller's own argument was refused, as the index is in `items[index]` or `n` in `islice(items, n)`."""
     code, failed = entry.tb_frame.f_code, _failed_expression(entry, ast.Call, ast.Subscript)
     if isinstance(error, KeyError):
         return any(each in given for each in leaves(error.args))
@@ -77,7 +77,7 @@ def _is_passed_on(error: BaseException, entry: TracebackType, given: list[Any]) 
 
 
 def _is_bad_template(error: BaseException, entry: TracebackType, given: list[Any]) -> bool:
-    """As in `pattern % n`, `pattern.format(n)` or `f"{n:.{digits}f}"`, with a pattern or digits of the caller's."""
+    """Whether the caller's own format was refused, as in `pattern % n`, `pattern.format(n)` or `f"{n:.{digits}f}"`."""
     if "missing precision" in str(error):
         return any(type(each) is int and each < 0 for each in given)
     for kind in (ast.Call, ast.BinOp):
@@ -89,7 +89,7 @@ def _is_bad_template(error: BaseException, entry: TracebackType, given: list[Any
 
 
 def _is_outside_examples(subject: Subject, error: BaseException, entry: TracebackType) -> bool:
-    """With no hints: a value of the wrong form, a constructor's refusal, or no item to return, as with `list.pop`."""
+    """Whether an unhinted input had the wrong form, was refused by a constructor, or had no item to return."""
     if isinstance(error, TypeError) and re.search(r"not (subscriptable|iterable|callable)", str(error)):
         return "NoneType" not in str(error)
     last = subject.tree.body[-1] if subject.tree else None

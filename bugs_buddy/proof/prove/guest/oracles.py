@@ -1,4 +1,4 @@
-"""The oracles: call the function on one input, and say what came of it."""
+"""Calls the function on one input, and checks for a crash, a hang, overflow, randomness or a broken postcondition."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ from ....sandbox.guest.tracer import Meter, OverBudget, backstop
 from . import intended_errors
 from .conditions import Condition, allowed_exceptions, postconditions_of, preconditions_of
 from .hints import is_of_type
-from .messages import Texts
-from .misuse import doubt_about
-from .subject import MOST_ITEMS_READ, Read, Subject, quietly, shown
+from .messages import Target, Texts
+from .misuse import misuse_reason
+from .subject import MOST_ITEMS_READ, IteratorItems, Subject, quietly, shown
 
-Kind = Literal["invalid", "passed", "refused", "unchecked", "denied", "too_long", "doubtful", "failed"]
+Kind = Literal["invalid", "passed", "refused", "unchecked", "denied", "too_long", "not_counted", "failed"]
 FINE = ("passed", "refused")
 FINISHES = "it finishes"
 _EVERYDAY = 10_000  # Overflow from numbers no larger is the function's doing, and not the input's.
@@ -35,7 +35,7 @@ class Verdict:
     oracle: str = ""
     violated: str = ""
     observed: str = ""
-    doubt: str = ""
+    why_not_counted: str = ""
     result: Any = None
     raised: str = ""
     raised_at: tuple[str, int] | None = None
@@ -44,21 +44,22 @@ class Verdict:
     """How many times the call had to be made."""
 
     def outcome(self) -> str:
-        """Equal for calls that did the same."""
+        """Returns a string that is equal for calls that did the same."""
         with quietly():
-            return self.raised or json.dumps(intended_errors.without_stamps(snapshot_in_full(self.result)))
+            return self.raised or json.dumps(intended_errors.without_volatile_fields(snapshot_in_full(self.result)))
 
 
 class Judge:
-    def __init__(self, subject: Subject) -> None:
-        self.subject, self._target = subject, subject.target
+    def __init__(self, target: Target) -> None:
+        subject = self.subject = Subject(target)
+        self._target = target
         self.preconditions, self.postconditions = preconditions_of(subject), postconditions_of(subject)
         self.allowed = allowed_exceptions(subject)
         self.ill_typed: dict[str, str] = {}
         """For each precondition, the error that it has raised, or nothing once it could be evaluated."""
         self.on_call: Callable[[FrameType], None] | None = None
         self.most_seconds = 0.5 if self._target.seconds else 0
-        """For what counting lines can't stop."""
+        """A limit on each call, for the hangs that counting lines cannot stop. 0 means no limit."""
 
     def scope(self, inputs: Texts) -> dict[str, Any]:
         return {**self.subject.names, **self.subject.with_defaults(self.subject.values(inputs))}
@@ -66,12 +67,12 @@ class Judge:
     def judge(
         self, inputs: Texts, most_lines: int, *, guessed: bool = False, expects: str = "", turn: int = 0
     ) -> Verdict:
-        """With `guessed`, the input's types may be wrong. Each `turn` has other luck and another time of day."""
+        """Makes one call. With `guessed`, its types may be wrong. Each `turn` has its own random seed and clock."""
         determinism.restart(turn, turn * _LATER_NS)
         meter = Meter(most_lines, self.on_call)
         try:
             with quietly(), backstop(self.most_seconds, 4 * self.most_seconds if most_lines else self.most_seconds):
-                verdict = self._judge(inputs, meter, guessed, expects)
+                verdict = self._call_and_check(inputs, meter, guessed, expects)
         except OverBudget:
             verdict = Verdict("too_long", "timeout", FINISHES)
         verdict.meter = meter
@@ -94,7 +95,7 @@ class Judge:
                 return Verdict("failed", "determinism", violated, observed, meter=first.meter, calls=turn + 1)
         return first
 
-    def _judge(self, inputs: Texts, meter: Meter, guessed: bool, expects: str) -> Verdict:
+    def _call_and_check(self, inputs: Texts, meter: Meter, guessed: bool, expects: str) -> Verdict:
         subject = self.subject
         try:
             with Meter(10 * meter.budget):
@@ -110,11 +111,11 @@ class Judge:
         except (Exception, SystemExit) as error:
             verdict = self._judge_exception(error, inputs, given, guessed)
             return replace(verdict, raised=type(error).__name__, raised_at=intended_errors.raised_at(error))
-        if isinstance(result, Read) and len(result) == MOST_ITEMS_READ:
+        if isinstance(result, IteratorItems) and len(result) == MOST_ITEMS_READ:
             return Verdict("unchecked", observed=f"Only the first {MOST_ITEMS_READ:,} items of a result are read.")
         if (waited := determinism.now() - began) > (self._target.seconds or math.inf):
-            doubt = "it is meant to wait" * intended_errors.is_meant_to_wait(subject)
-            return Verdict("doubtful" if doubt else "failed", "timeout", FINISHES, f"slept for {waited:.0f} s", doubt)
+            reason = "it is meant to wait" if intended_errors.is_meant_to_wait(subject) else ""
+            return _failure_unless(reason, "timeout", FINISHES, f"slept for {waited:.0f} s")
         extra = [Condition.of(ast.parse(expects, mode="eval").body)] if expects else []
         try:
             with Meter(10 * meter.budget):
@@ -144,7 +145,7 @@ class Judge:
             except (Exception, SystemExit) as error:
                 unchecked = unchecked or Verdict("unchecked", violated=each.text, observed=codebase.describe(error))
         promised = self.subject.hints.get("return", Any)
-        if not (guessed or isinstance(result, Read) or is_of_type(result, promised)):
+        if not (guessed or isinstance(result, IteratorItems) or is_of_type(result, promised)):
             violated = f"the result is {inspect.formatannotation(promised)}"
             return Verdict("failed", "postcondition", violated, f"returned {untouched or shown(result)}")
         return unchecked or Verdict("passed")
@@ -170,8 +171,8 @@ class Judge:
         if intended_errors.is_denied(error):
             return Verdict("denied", observed=codebase.describe(error))
         if intended_errors.is_out_of_resources(error) and not on_purpose:
-            is_wanted = target.detect_crashes and not (target.is_bare and target.is_internal)
-            return Verdict("too_long", "crash" * is_wanted, violated, observed)
+            is_wanted = target.detect_crashes and not (target.is_unspecified and target.is_internal)
+            return Verdict("too_long", "crash" if is_wanted else "", violated, observed)
         is_of_wrong_type = isinstance(error, intended_errors.WRONG_TYPE) and not on_purpose
         if guessed and (is_of_wrong_type or isinstance(error, TypeError)):
             return Verdict("invalid", observed=codebase.describe(error))
@@ -180,12 +181,14 @@ class Judge:
         is_overflow = isinstance(error, OverflowError)
         if not (target.detect_overflow if is_overflow else target.detect_crashes):
             return Verdict("refused", observed=observed)
-        doubt = doubt_about(self.subject, error, inputs, given) if target.is_bare else ""
+        reason = misuse_reason(self.subject, error, inputs, given) if target.is_unspecified else ""
         if is_overflow and not (target.preconditions or target.parameters or _within(_numbers_in(inputs), _EVERYDAY)):
-            doubt = "the input is enormous"
-        return Verdict(
-            "doubtful" if doubt else "failed", "overflow" if is_overflow else "crash", violated, observed, doubt
-        )
+            reason = "the input is enormous"
+        return _failure_unless(reason, "overflow" if is_overflow else "crash", violated, observed)
+
+
+def _failure_unless(why_not_counted: str, oracle: str, violated: str, observed: str) -> Verdict:
+    return Verdict("not_counted" if why_not_counted else "failed", oracle, violated, observed, why_not_counted)
 
 
 def _numbers_in(inputs: Texts) -> list[object]:

@@ -1,4 +1,4 @@
-"""Texts that match a regular expression."""
+"""Generates strings that match a regular expression."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def parsed(pattern: str, flags: int = 0) -> Any:
 
 
 class Sampler:
-    """Successive texts often begin alike, since code that compares two of them gets further when they do."""
+    """Makes successive strings often begin alike, since code that compares two of them then gets further."""
 
     def __init__(self, rng: Random) -> None:
         self._rng = rng

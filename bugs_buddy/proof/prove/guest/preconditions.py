@@ -22,21 +22,21 @@ _USUAL_LENGTH, _LONGEST = 24, 300
 _MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE, ast.Eq: ast.Eq}
 
 
-class Mender:
-    def __init__(self, judge: Judge, rng: Random, fresh: Callable[[str], Any], vary: Callable[[Any], Any]) -> None:
-        """`fresh` makes a value for a parameter."""
-        self._judge, self._rng, self._fresh, self._vary = judge, rng, fresh, vary
-        self._names = {each.text: sorted(names_in(each.tree)) for each in judge.preconditions}
+class PreconditionSolver:
+    def __init__(self, oracles: Judge, rng: Random, fresh: Callable[[str], Any], vary: Callable[[Any], Any]) -> None:
+        """`fresh` makes a new value for a named parameter, and `vary` makes one near a given value."""
+        self._oracles, self._rng, self._fresh, self._vary = oracles, rng, fresh, vary
+        self._names = {each.text: sorted(names_in(each.tree)) for each in oracles.preconditions}
         self._once_met: dict[tuple[str, str], list[Any]] = {}
         self._sampler = Sampler(rng)
 
-    def mended(self, inputs: Inputs) -> Inputs:
-        """The nearest that it got."""
-        with contextlib.suppress(OverBudget), quietly(), backstop(self._judge.most_seconds), Meter(_MOST_LINES):
+    def solve(self, inputs: Inputs) -> Inputs:
+        """Returns an input that meets the preconditions, or else the nearest that was found."""
+        with contextlib.suppress(OverBudget), quietly(), backstop(self._oracles.most_seconds), Meter(_MOST_LINES):
             for _ in range(_MOST_ROUNDS):
                 scope = self._scope(inputs)
-                unmet = next((each for each in self._judge.preconditions if not _holds(each, scope)), None)
-                better = self._meeting(unmet, inputs, scope) if unmet and scope else None
+                unmet = next((each for each in self._oracles.preconditions if not _holds(each, scope)), None)
+                better = self._meet(unmet, inputs, scope) if unmet and scope else None
                 if better is None:
                     break
                 inputs = better
@@ -44,12 +44,12 @@ class Mender:
 
     def _scope(self, inputs: Inputs) -> dict[str, Any]:
         try:
-            return self._judge.scope({name: source(value) for name, value in inputs.items()})
+            return self._oracles.scope({name: source(value) for name, value in inputs.items()})
         except (Exception, SystemExit):
             return {}
 
-    def _meeting(self, condition: Condition, inputs: Inputs, scope: dict[str, Any]) -> Inputs | None:
-        names = [name for name in self._names[condition.text] if name in self._judge.subject.varied.parameters]
+    def _meet(self, condition: Condition, inputs: Inputs, scope: dict[str, Any]) -> Inputs | None:
+        names = [name for name in self._names[condition.text] if name in self._oracles.subject.varied.parameters]
         for turn in range(_MOST_TRIES if names else 0):
             name = self._rng.choice(names)
             try:
@@ -63,7 +63,7 @@ class Mender:
         return None
 
     def _solutions(self, tree: ast.expr, name: str, scope: dict[str, Any]) -> Iterator[Any]:
-        """Values for the parameter that follow from the form of the condition."""
+        """Yields values for the parameter that follow from the form of the condition."""
         match tree:
             case ast.BoolOp(values=parts):
                 yield from self._solutions(self._rng.choice(parts), name, scope)
@@ -77,8 +77,9 @@ class Mender:
             case ast.Call(func=ast.Attribute(value=ast.Name(id=each), attr=method), args=[part]) if each == name:
                 affix = _value(part, scope)
                 affix = self._rng.choice(affix) if isinstance(affix, tuple) else affix
-                yield from [affix + scope[name]] * (method == "startswith")
-                yield from [scope[name] + affix] * (method == "endswith")
+                extended = {"startswith": affix + scope[name], "endswith": scope[name] + affix}
+                if method in extended:
+                    yield extended[method]
             case ast.Call(func=ast.Attribute(value=owner, attr="match" | "fullmatch" | "search"), args=[first, *_]):
                 pattern = getattr(_value(owner, scope), "pattern", None) or _value(first, scope)
                 yield self._sampler.sample([parsed(pattern, getattr(_value(owner, scope), "flags", 0))])
@@ -122,11 +123,11 @@ class Mender:
         return kind(min(low + step, high) if from_low else max(high - step, low))
 
     def _resized(self, name: str, value: Any, length: int) -> Any:
-        for _ in range(_MOST_TRIES // 2 * (len(value) < length)):
-            more = self._judge.subject.values({name: source(self._fresh(name))})[name]
-            value = value | more if isinstance(value, dict | set) else value + more
+        for _ in range(_MOST_TRIES // 2):
             if len(value) >= length:
                 break
+            more = self._oracles.subject.values({name: source(self._fresh(name))})[name]
+            value = value | more if isinstance(value, dict | set) else value + more
         if isinstance(value, dict | set):
             return _tree(type(value)(list(value.items() if isinstance(value, dict) else value)[:length]))
         return _tree((value * (length // max(len(value), 1) + 1))[: min(length, _LONGEST)])

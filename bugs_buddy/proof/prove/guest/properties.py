@@ -1,4 +1,4 @@
-"""The PROBE loop: guess properties, keep those that hold, and strengthen any that a wrong variant satisfies too."""
+"""Suggests postconditions by the PROBE loop: guess some, keep those that hold, and combine them to rule out mutants."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ....languages.python.guest.swapping import Replacement
 from ....sandbox.guest import codebase
 from ....sandbox.guest.tracer import Meter, OverBudget
 from .messages import Budget, Case, Suggestion, Target
-from .oracles import FINE, Judge
+from .oracles import Judge
 from .subject import quietly
 from .variants import Variants
 
@@ -31,8 +31,8 @@ def suggest(
     most_rounds: int,
 ) -> list[Suggestion]:
     versions = Variants(target)
-    deadline, cases = monotonic() + budget.seconds, passing
-    calls = [(case, *seen) for case in cases if (seen := _called(versions.original, case, budget))]
+    deadline = monotonic() + budget.seconds
+    calls = [(case, *seen) for case in passing if (seen := _called(versions.original, case, budget))]
     if len(calls) < _FEWEST_INPUTS:
         return []
     names = [name for name in versions.original.subject.signature.parameters if name in calls[0][1]]
@@ -43,14 +43,15 @@ def suggest(
     for variant in variants if holding else ():
         if monotonic() > deadline:
             break
-        with versions.applied(variant) as judge:
-            changed = _changed_scopes(judge, calls[:_MOST_INPUTS_A_VARIANT], budget) if judge else []
+        with versions.applied(variant) as oracles:
+            changed = _changed_scopes(oracles, calls[:_MOST_INPUTS_A_VARIANT], budget) if oracles else []
             wrong += bool(changed)
             for each in holding:
-                caught[each] |= {wrong} if not all(_holds(each, scope) for scope in changed) else set()
+                if not all(_holds(each, scope) for scope in changed):
+                    caught[each].add(wrong)
     strengthened = {_strengthened(each, caught, most_rounds) for each in holding if caught[each]}
     suggestions = [
-        Suggestion(" and ".join(parts), len(set[int]().union(*(caught[each] for each in parts))), wrong, len(parts) - 1)
+        Suggestion(" and ".join(parts), len(set[int]().union(*(caught[each] for each in parts))), wrong)
         for parts in strengthened
     ]
     suggestions.sort(key=lambda each: (-each.catches, len(each.condition), each.condition))
@@ -69,23 +70,24 @@ def _strengthened(first: str, caught: dict[str, set[int]], most_rounds: int) -> 
     return tuple(each for each in caught if each in parts)
 
 
-def _called(judge: Judge, case: Case, budget: Budget) -> tuple[Scope, str] | None:
-    judge.subject.need(case.imports)
-    verdict = judge.judge(case.inputs, budget.lines_an_input, guessed=case.guessed)
-    if verdict.kind != FINE[0]:
+def _called(oracles: Judge, case: Case, budget: Budget) -> tuple[Scope, str] | None:
+    oracles.subject.need(case.imports)
+    verdict = oracles.judge(case.inputs, budget.lines_an_input, guessed=case.guessed)
+    if verdict.kind != "passed":
         return None
     with quietly():
-        return {**judge.scope(case.inputs), "result": copy.copy(verdict.result)}, verdict.outcome()
+        return {**oracles.scope(case.inputs), "result": copy.copy(verdict.result)}, verdict.outcome()
 
 
-def _changed_scopes(judge: Judge, calls: list[tuple[Case, Scope, str]], budget: Budget) -> list[Scope]:
-    """A variant that crashes needs no property to expose it."""
+def _changed_scopes(oracles: Judge, calls: list[tuple[Case, Scope, str]], budget: Budget) -> list[Scope]:
+    """Returns the calls whose results the mutant changes. If it crashes there are none, since that exposes it."""
     changed = []
     for case, _, outcome in calls:
-        seen = _called(judge, case, budget)
+        seen = _called(oracles, case, budget)
         if seen is None:
             return []
-        changed += [seen[0]] * (seen[1] != outcome)
+        if seen[1] != outcome:
+            changed.append(seen[0])
     return changed
 
 
@@ -119,15 +121,11 @@ def _about_a_number(term: str, numbers: list[str], collections: list[str]) -> It
     bounds += [f"{function}({name})" for name in collections for function in ("min", "max", "sum")]
     bounds += [f"abs({name})" for name in numbers]
     for one, other in itertools.combinations(numbers, 2):
-        bounds += [
-            f"min({one}, {other})",
-            f"max({one}, {other})",
-            f"{one} + {other}",
-            f"{one} - {other}",
-            f"{one} * {other}",
-        ]
+        bounds += [f"{function}({one}, {other})" for function in ("min", "max")]
+        bounds += [f"{one} {operator} {other}" for operator in "+-*"]
     yield from (f"{term} in {name}" for name in collections)
-    yield from (f"{term} in ({', '.join(numbers)})" for _ in range(len(numbers) > 1))
+    if len(numbers) > 1:
+        yield f"{term} in ({', '.join(numbers)})"
     for bound in bounds:
         yield from (f"{term} {relation} {bound}" for relation in ("==", "<=", ">="))
     yield from (

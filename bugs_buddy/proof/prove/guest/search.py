@@ -1,4 +1,4 @@
-"""The job that looks for an input on which a function breaks its specification, and for more like it."""
+"""Does the job `SearchInputs`: a coverage-guided search for an input that breaks the function's specification."""
 
 from __future__ import annotations
 
@@ -21,7 +21,6 @@ from .messages import DOCSTRING, Budget, Case, Failure, Findings, Target, Texts,
 from .oracles import FINE, Judge, Verdict
 from .preconditions import Inputs
 from .shrinking import shrunk
-from .subject import Subject
 
 PATIENCE = 50  # An input is stuck, and not just slow, if this many times the usual lines don't see it through.
 _MOST_SHRINKS, _MOST_SHRINKS_OF_A_HANG, _MOST_HANGS_STUDIED = 600, 120, 3
@@ -32,9 +31,8 @@ _VALID = (*FINE, "unchecked", "failed")
 
 
 def search(target: Target, budget: Budget, start: list[Case]) -> Findings:
-    """`start` holds cases to try first: what failing tests expect, or what another engine found."""
     try:
-        return _Search(Judge(Subject(target)), budget).run(start)
+        return _Search(Judge(target), budget).run(start)
     except UsersError as error:
         return Findings(error=str(error))
 
@@ -46,22 +44,22 @@ def is_small(texts: Texts) -> bool:
 
 
 class _Search:
-    def __init__(self, judge: Judge, budget: Budget) -> None:
-        self._judge, self._subject, self._budget = judge, judge.subject, budget
+    def __init__(self, oracles: Judge, budget: Budget) -> None:
+        self._oracles, self._subject, self._budget = oracles, oracles.subject, budget
         self._announce("imported")
         self._lines_left, self._lines_an_input = budget.lines, budget.lines_an_input
         self._deadline = monotonic() + budget.seconds if budget.seconds else float("inf")
         self._rng = Random(budget.seed)
-        self._maker = InputMaker(judge, self._rng, budget.largest)
+        self._maker = InputMaker(oracles, self._rng, budget.largest)
         self._tried: set[str] = set()
         self._history: list[Texts] = []
         self._arcs: set[tuple[str, int, int]] = set()
         self._corpus: list[Inputs] = []
-        self._tally: Counter[str] = Counter()
+        self._counts: Counter[str] = Counter()
         self._first: dict[str, tuple[Inputs, Verdict]] = {}
-        self._doubted: dict[object, tuple[Inputs, Verdict]] = {}
+        self._misuses: dict[object, tuple[Inputs, Verdict]] = {}
         self._passing: list[tuple[Case, Verdict]] = []
-        self._spare: list[tuple[Case, Verdict]] = []
+        self._other_passing: list[tuple[Case, Verdict]] = []
         self._failing: list[tuple[Case, Verdict]] = []
         self._hangs_studied, self._repeated = 0, _INPUTS_REPEATED
         self._has_guessed = False
@@ -75,17 +73,19 @@ class _Search:
             self._subject.need(case.imports)
         expected = [(case, self._expectation(case)) for case in start if case.origin and case.origin != DOCSTRING]
         expected = [(case, verdict) for case, verdict in expected if verdict.kind == "failed"]
-        written = examples.failure or (failure_of(self._judge, *expected[0]) if expected else None)
-        if written and target.parameters:  # The question is about other inputs.
-            findings.notes.append(f"{written.call} {written.observed}, against what {written.case.origin} says.")
-            written = None
-        if target.postconditions or not written:
+        example_failure = examples.failure or (failure_of(self._oracles, *expected[0]) if expected else None)
+        if example_failure and target.parameters:  # The question is about other inputs.
+            outcome = f"{example_failure.call} {example_failure.observed}"
+            findings.notes.append(f"{outcome}, against what {example_failure.case.origin} says.")
+            example_failure = None
+        if target.postconditions or not example_failure:
             self._explore([case for case in start if not case.origin])
-        if written and not findings.failure:
-            findings.failure, findings.trials = written, self._written_trials(written, examples, expected)
+        if example_failure and not findings.failure:
+            findings.failure = example_failure
+            findings.trials = self._example_trials(example_failure, examples, expected)
         else:
             findings.trials = self._trials()
-        findings.valid_inputs = sum(self._tally[kind] for kind in _VALID)
+        findings.valid_inputs = sum(self._counts[kind] for kind in _VALID)
         findings.has_numbers = any(type(each) in (int, float) for inputs in self._corpus for each in inputs.values())
         findings.arcs = len(self._arcs)
         findings.missed_lines = self._missed_lines()
@@ -93,7 +93,7 @@ class _Search:
         return findings
 
     def _expectation(self, case: Case) -> Verdict:
-        return self._judge.judge(case.inputs, PATIENCE * self._lines_an_input, expects=case.expects)
+        return self._oracles.judge(case.inputs, PATIENCE * self._lines_an_input, expects=case.expects)
 
     def _explore(self, start: list[Case]) -> None:
         given = [{name: from_source(text) for name, text in case.inputs.items()} for case in start]
@@ -104,34 +104,33 @@ class _Search:
             try:
                 inputs = pending.pop() if pending else self._maker.next(self._corpus)
             except CannotGenerate as error:
-                self._findings.can_generate = False
                 self._findings.notes.append(f"No inputs could be made: {error}.")
                 return
             reached = len(self._arcs)
             inputs, verdict = self._try(inputs)
             stale = 0 if len(self._arcs) > reached else stale + 1
             if verdict and verdict.kind == "too_long":
-                inputs, verdict = self._stuck(inputs, verdict)
+                inputs, verdict = self._check_for_hang(inputs, verdict)
             elif verdict and verdict.kind == "failed":
                 inputs, verdict, _ = shrunk(self._subject.varied, inputs, verdict, self._attempt, _MOST_SHRINKS)
-                if doubted := self._doubted.get((verdict.violated, verdict.raised_at)):
-                    verdict, self._failing = doubted[1], []  # The same crash, on an input that only looks fairer.
-                    self._first.setdefault("doubtful", doubted)
+                if misuse := self._misuses.get((verdict.violated, verdict.raised_at)):
+                    verdict, self._failing = misuse[1], []  # The same crash, on an input that only looks fairer.
+                    self._first.setdefault("not_counted", misuse)
             if verdict and verdict.kind == "failed":
                 self._gather_around(inputs, verdict)
                 return
 
     def _try(self, inputs: Inputs) -> tuple[Inputs, Verdict | None]:
-        """No verdict for an input that has been tried before."""
-        if self._judge.preconditions:
-            inputs = self._maker.mended(inputs)
+        """Adjusts an input to the preconditions and runs it. One that has been tried before gets no verdict."""
+        if self._oracles.preconditions:
+            inputs = self._maker.meet_preconditions(inputs)
         key = repr(texts_of(inputs))
         if key in self._tried:
             return inputs, None
         self._tried.add(key)
         verdict = self._attempt(inputs)
         if verdict:
-            self._tally[verdict.kind] += 1
+            self._counts[verdict.kind] += 1
             self._first.setdefault(verdict.kind, (inputs, verdict))
         return inputs, verdict
 
@@ -145,40 +144,42 @@ class _Search:
         case = Case(texts_of(inputs), guessed=self._maker.is_guessed(inputs))
         self._has_guessed |= case.guessed
         self._announce(case)
-        verdict = self._judge.judge(case.inputs, patience * self._lines_an_input, guessed=case.guessed)
+        verdict = self._oracles.judge(case.inputs, patience * self._lines_an_input, guessed=case.guessed)
         self._lines_left -= verdict.meter.count
         is_new = not verdict.meter.arcs <= self._arcs
         if verdict.kind in FINE and (is_new or len(self._history) < self._repeated or self._rng.random() < 0.03):
-            verdict = self._judge.repeated(case.inputs, verdict, guessed=case.guessed)
+            verdict = self._oracles.repeated(case.inputs, verdict, guessed=case.guessed)
         if verdict.kind in _VALID:
             self._history.append(case.inputs)
         if verdict.kind in FINE:
             self._arcs |= verdict.meter.arcs
             if is_new:
-                self._maker.mine.notice_patterns()
-            self._corpus += [inputs] * (3 if is_new else self._rng.random() < 0.1)
-            (self._passing if is_new else self._spare).append((case, verdict))
-            if len(self._spare) > 2 * _MOST_PASSING:
-                self._spare = self._rng.sample(self._spare, _MOST_PASSING)
+                self._maker.miner.notice_patterns()
+                self._corpus += [inputs] * 3
+            elif self._rng.random() < 0.1:
+                self._corpus.append(inputs)
+            (self._passing if is_new else self._other_passing).append((case, verdict))
+            if len(self._other_passing) > 2 * _MOST_PASSING:
+                self._other_passing = self._rng.sample(self._other_passing, _MOST_PASSING)
         elif verdict.kind == "failed":
             self._failing.append((case, verdict))
-        elif verdict.kind == "doubtful" and verdict.raised in ("TypeError", "AttributeError"):
-            self._doubted[verdict.violated, verdict.raised_at] = inputs, verdict
+        elif verdict.kind == "not_counted" and verdict.raised in ("TypeError", "AttributeError"):
+            self._misuses[verdict.violated, verdict.raised_at] = inputs, verdict
         return verdict
 
-    def _announce(self, news: object) -> None:
+    def _announce(self, message: object) -> None:
         if self._budget.announce:
-            os.write(1, b"\n" + json.dumps(news, default=vars).encode()[:400] + b"\n")
+            os.write(1, b"\n" + json.dumps(message, default=vars).encode()[:400] + b"\n")
 
-    def _stuck(self, inputs: Inputs, verdict: Verdict) -> tuple[Inputs, Verdict]:
-        """Running long, deep or out of memory is a failure only where the input's size doesn't explain it."""
+    def _check_for_hang(self, inputs: Inputs, verdict: Verdict) -> tuple[Inputs, Verdict]:
+        """Counts running long, deep or out of memory as a failure only if the input's size does not explain it."""
         timed, by_clock = self._subject.target.seconds, verdict.oracle == "timeout" and not verdict.meter.is_spent
         self._hangs_studied += not is_small(texts_of(inputs))
         is_wanted = self._budget.report_hangs if verdict.oracle == "timeout" else verdict.oracle
         if not is_wanted or (self._hangs_studied > _MOST_HANGS_STUDIED and not is_small(texts_of(inputs))):
             return inputs, verdict
         if by_clock:  # Each try would cost as much again.
-            self._maker.mine.largest = max(self._maker.mine.largest // 1000, 1000)
+            self._maker.miner.largest = max(self._maker.miner.largest // 1000, 1000)
             return inputs, replace(verdict, kind="failed") if is_small(texts_of(inputs)) else verdict
         smallest, _, is_least = shrunk(self._subject.varied, inputs, verdict, self._attempt, _MOST_SHRINKS_OF_A_HANG)
         small = is_small(texts_of(smallest))
@@ -190,18 +191,19 @@ class _Search:
         return (smallest, again) if again and again.kind == "failed" else (inputs, verdict)
 
     def _gather_around(self, inputs: Inputs, verdict: Verdict) -> None:
-        """A repair is judged on other inputs too, and a suspect line is one that those which fail have in common."""
+        """Records the failure, then tries inputs near it. Repair needs them to rank lines and to screen patches."""
         case = Case(texts_of(inputs), guessed=self._maker.is_guessed(inputs))
-        self._findings.failure = failure_of(self._judge, case, verdict)
+        self._findings.failure = failure_of(self._oracles, case, verdict)
         self._findings.history = [each for each in self._history if each != case.inputs]
         self._failing.insert(0, (case, verdict))
         if verdict.calls > 1:  # Then an input that was called only once can't be said to have passed.
-            self._passing, self._spare, self._repeated = [], [], len(self._history) + _INPUTS_AFTER_A_FAILURE
+            self._passing, self._other_passing, self._repeated = [], [], len(self._history) + _INPUTS_AFTER_A_FAILURE
         self._corpus += [inputs] * max(3, len(self._corpus) // 3)
         self._lines_left = min(self._lines_left, 30 * self._lines_an_input)
-        self._deadline = min(self._deadline, monotonic() + self._budget.seconds / 8 + 1e9 * (not self._budget.seconds))
-        for _ in range(_INPUTS_AFTER_A_FAILURE * self._budget.gather):
-            if not self._has_budget:
+        if self._budget.seconds:
+            self._deadline = min(self._deadline, monotonic() + self._budget.seconds / 8)
+        for _ in range(_INPUTS_AFTER_A_FAILURE):
+            if not self._budget.gather or not self._has_budget:
                 break
             other, result = self._try(self._maker.next(self._corpus))
             if result and verdict.oracle == result.oracle == "timeout" and is_small(texts_of(other)):
@@ -210,15 +212,15 @@ class _Search:
     def _trials(self) -> list[Trial]:
         failing = list({repr(case): (case, verdict) for case, verdict in self._failing}.values())
         failing[1:] = self._rng.sample(failing[1:], min(len(failing[1:]), _MOST_FAILING))
-        spare = self._rng.sample(self._spare, min(len(self._spare), _MOST_PASSING))
-        passing = list({repr(case): (case, verdict) for case, verdict in self._passing + spare}.values())
+        others = self._rng.sample(self._other_passing, min(len(self._other_passing), _MOST_PASSING))
+        passing = list({repr(case): (case, verdict) for case, verdict in self._passing + others}.values())
         chosen = [(each, True) for each in failing] + [(each, False) for each in passing[:_MOST_PASSING]]
         return [trial_of(self._subject, *each, failed=failed) for each, failed in chosen]
 
-    def _written_trials(
+    def _example_trials(
         self, failure: Failure, examples: Examples, expected: list[tuple[Case, Verdict]]
     ) -> list[Trial]:
-        """With only examples to go by, an input that merely didn't crash may be wrong too, so none is kept."""
+        """Returns trials for the examples alone, since a generated input that ran cleanly may still be wrong."""
         trials = [Trial(failure.case, True, lines_of(examples.failed), failure.call)] if examples.failed else []
         trials += [trial_of(self._subject, *each, failed=True) for each in expected]
         return trials + [Trial(Case({}, origin=DOCSTRING), False, lines_of(each)) for each in examples.passed]
@@ -230,28 +232,28 @@ class _Search:
 
     def _notes(self) -> list[str]:
         findings, notes = self._findings, []
-        if self._maker.blind:
-            guesses = ", ".join(f"{name}: {inspect.formatannotation(each)}" for name, each in self._maker.blind.items())
+        if types := self._maker.guessed_types:
+            guesses = ", ".join(f"{name}: {inspect.formatannotation(each)}" for name, each in types.items())
             notes.append(f"With no hint or example to go by, these types were guessed: {guesses}.")
         if findings.failure:
             return notes
         if self._subject.target.preconditions and not self._has_guessed:
-            for text, error in self._judge.ill_typed.items():
+            for text, error in self._oracles.ill_typed.items():
                 if error:
                     raise _cannot_be_evaluated(text, error)
         if "unchecked" in self._first:
             verdict = self._first["unchecked"][1]
-            if verdict.violated and not self._tally["passed"]:
+            if verdict.violated and not self._counts["passed"]:
                 raise _cannot_be_evaluated(verdict.violated, verdict.observed)
-            prefix = f"`{verdict.violated}` could not be evaluated on some inputs. " * bool(verdict.violated)
+            prefix = f"`{verdict.violated}` could not be evaluated on some inputs. " if verdict.violated else ""
             notes.append(prefix + verdict.observed)
-        if "doubtful" in self._first:
+        if "not_counted" in self._first:
             inputs, verdict, _ = shrunk(
-                self._subject.varied, *self._first["doubtful"], self._attempt, _MOST_SHRINKS // 4
+                self._subject.varied, *self._first["not_counted"], self._attempt, _MOST_SHRINKS // 4
             )
             notes.append(
                 f"{self._subject.call_text(texts_of(inputs))} {verdict.observed}. That is not counted, since "
-                f"{verdict.doubt}. A precondition, even `True`, makes every crash count."
+                f"{verdict.why_not_counted}. A precondition, even `True`, makes every crash count."
             )
         if "denied" in self._first:
             notes.append(f"Some calls need a file, a process or the network. {self._first['denied'][1].observed}")
@@ -259,7 +261,7 @@ class _Search:
             verdict, stated = self._first["invalid"][1], self._subject.target.preconditions
             reason = verdict.observed or f"`{verdict.violated}` was not met."
             met = "met the preconditions" if stated else "was accepted"
-            notes.append(f"None of {self._tally.total()} inputs {met}. {reason}")
+            notes.append(f"None of {self._counts.total()} inputs {met}. {reason}")
         elif not findings.valid_inputs and "too_long" in self._first:
             notes.append("Every input took too long to be judged.")
         return notes

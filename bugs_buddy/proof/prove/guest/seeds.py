@@ -1,4 +1,4 @@
-"""Inputs that people wrote: in docstrings, elsewhere in the codebase, and in what the tests did."""
+"""Collects seed inputs from what people wrote: docstrings, call sites, and the calls that the tests made."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from typing import Any
 from ....checks.guest.values import Call, Code, Repeated, from_ast, from_source, source
 from .hints import is_of_type
 from .mining import Mine
-from .subject import SPREAD, Subject
+from .subject import VARIADIC, Subject
 
 
 class Seeds:
-    def __init__(self, subject: Subject, snippets: list[str], mine: Mine | None = None) -> None:
+    def __init__(self, subject: Subject, snippets: list[str], miner: Mine | None = None) -> None:
         self._subject = subject
         self.inputs: list[dict[str, Any]] = []
         self.instances: list[Any] = list(map(from_source, subject.target.instances))
@@ -24,12 +24,12 @@ class Seeds:
         for snippet in snippets:
             with contextlib.suppress(SyntaxError, ValueError):
                 tree = ast.parse(snippet)
-                if mine:
-                    mine.read_tree(tree)
+                if miner:
+                    miner.read_tree(tree)
                 for node in ast.walk(tree):
                     if isinstance(node, ast.Call) and isinstance(call := from_ast(node), Call):
                         self._add(node, call)
-        for texts in subject.target.recorded if mine else ():
+        for texts in subject.target.recorded if miner else ():
             self._keep({name: from_source(text) for name, text in texts.items()})
 
     def _add(self, node: ast.Call, call: Call) -> None:
@@ -49,14 +49,14 @@ class Seeds:
         varied = self._subject.varied.parameters
         inputs = {name: value for name, value in inputs.items() if name in varied}
         is_whole = all(
-            name in inputs for name, each in varied.items() if each.default is each.empty and each.kind not in SPREAD
+            name in inputs for name, each in varied.items() if each.default is each.empty and each.kind not in VARIADIC
         )
         if is_whole and all(self._fits(name, value) for name, value in inputs.items()) and inputs not in self.inputs:
             hints = self._subject.hints
             self.inputs.append({name: _as_hinted(value, hints.get(name)) for name, value in inputs.items()})
 
     def _stands_alone(self, value: Any) -> bool:
-        """A caller's variable may be named like a global or a builtin, so only classes, constants and callees count."""
+        """Whether a value needs no variable of its caller's: it names only classes, constants, modules and callees."""
         tree = ast.parse(source(value))
         callees = {id(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
         known = {**vars(builtins), **self._subject.names}
@@ -69,14 +69,14 @@ class Seeds:
         )
 
     def _fits(self, name: str, value: Any) -> bool:
-        """Tests also pass values of the wrong type, to see them refused."""
+        """Whether a value has the hinted type. Tests also pass values of the wrong type, to see them refused."""
         subject = self._subject
-        is_spread = subject.signature.parameters[name].kind in SPREAD
-        return is_spread or _conforms(value, subject.hints.get(name, Any), name in subject.target.parameters)
+        is_variadic = subject.signature.parameters[name].kind in VARIADIC
+        return is_variadic or _conforms(value, subject.hints.get(name, Any), name in subject.target.parameters)
 
 
 def _as_hinted(value: Any, hint: Any) -> Any:
-    """People write 1 for 1.0, and a value is varied within its type."""
+    """Turns an int into a float where the hint asks for one, since a value is varied within its type."""
     if type(value) is list and typing.get_origin(hint) is list:
         return [_as_hinted(item, typing.get_args(hint)[0]) for item in value]
     return float(value) if hint is float and type(value) is int and abs(value) < 1e300 else value

@@ -1,4 +1,4 @@
-"""The function under investigation: how it is found, called, and written out as a call."""
+"""Imports the function under test, calls it, and writes its calls out as source."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ import re
 import textwrap
 import warnings
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from inspect import Parameter
 from types import CodeType
 from typing import Any
@@ -22,16 +23,16 @@ from typing import Any
 from ....checks.guest.scripts import RESULT
 from ....sandbox.guest import codebase, determinism
 from .hints import hints_of, type_named
-from .messages import Target, Texts, UsersError
+from .messages import Case, Target, Texts, UsersError
 
 MOST_ITEMS_READ = 1000
-SPREAD = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 _LONGEST_SHOWN = 300
 _PREFIXES: dict[Any, str] = {Parameter.POSITIONAL_ONLY: "", Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWORD: "**"}
 
 
-class Read(list[Any]):
-    """What an iterator gave."""
+class IteratorItems(list[Any]):
+    """The items that were read from an iterator which the function returned."""
 
 
 class Subject:
@@ -43,9 +44,9 @@ class Subject:
             with quietly():
                 self.module = importlib.import_module(target.module)
         except (Exception, SystemExit) as error:
-            cure = "Mend that, or set sandbox.python to an interpreter that has the project's dependencies."
-            problem = codebase.describe(error).rstrip(".")
-            raise UsersError(f"{target.path} cannot be imported. {problem}. {cure * bool(target.seconds)}") from None
+            advice = "Mend that, or set sandbox.python to an interpreter that has the project's dependencies."
+            problem = f"{target.path} cannot be imported. {codebase.describe(error).rstrip('.')}. "
+            raise UsersError(problem + advice if target.seconds else problem) from None
         if codebase.relative(getattr(self.module, "__file__", None) or "") != target.path:
             raise UsersError(f"{target.path} cannot be imported: Python has another {target.module!r}. Rename it.")
         self._find()
@@ -76,8 +77,8 @@ class Subject:
                 self.hints.pop("return", None)
             self.signature = inspect.signature(self.function)
         except (AttributeError, TypeError, ValueError):
-            cure = "Try the function around it."
-            raise UsersError(f"{self.target.name} cannot be called from outside its module. {cure}") from None
+            advice = "Try the function around it."
+            raise UsersError(f"{self.target.name} cannot be called from outside its module. {advice}") from None
         self.receiver = next(iter(self.signature.parameters), None) if self.takes_self else None
         if self.receiver:
             self.hints[self.receiver] = self.owner
@@ -91,17 +92,15 @@ class Subject:
 
     @functools.cached_property
     def varied(self) -> inspect.Signature:
-        """The parameters that get values. Private ones keep their defaults, as all do once any type is stated."""
-        stated = self.target.parameters
-        kept = [
-            each.replace(default=each.empty, kind=each.kind if each.kind in SPREAD else each.KEYWORD_ONLY)
-            if name in stated
-            else each.replace(kind=each.kind if each.kind in SPREAD else each.KEYWORD_ONLY)
-            for name, each in self.signature.parameters.items()
-            if name in stated
-            or not (stated or name[0] == "_")
-            or (each.default is each.empty and each.kind not in SPREAD)
-        ]
+        """The parameters that get values: the required ones, and those with stated types or else all public ones."""
+        stated, kept = self.target.parameters, []
+        for name, each in self.signature.parameters.items():
+            kind = each.kind if each.kind in VARIADIC else each.KEYWORD_ONLY
+            is_required = each.default is each.empty and each.kind not in VARIADIC
+            if name in stated:
+                kept.append(each.replace(default=each.empty, kind=kind))
+            elif is_required or not (stated or name.startswith("_")):
+                kept.append(each.replace(kind=kind))
         return inspect.Signature(sorted(kept, key=lambda each: each.kind))
 
     @functools.cached_property
@@ -118,7 +117,7 @@ class Subject:
 
     def with_defaults(self, values: dict[str, Any]) -> dict[str, Any]:
         for name, each in self.signature.parameters.items():
-            if name not in values and each.kind in SPREAD:
+            if name not in values and each.kind in VARIADIC:
                 values[name] = () if each.kind is each.VAR_POSITIONAL else {}
             elif name not in values and each.default is not each.empty:
                 values[name] = each.default.copy() if type(each.default) in (list, dict, set) else each.default
@@ -136,7 +135,7 @@ class Subject:
             with asyncio.Runner(loop_factory=determinism.SkippingLoop) as runner:
                 result = runner.run(result)
         if isinstance(result, Iterator) and not isinstance(result, io.IOBase):
-            return Read(itertools.islice(result, MOST_ITEMS_READ))
+            return IteratorItems(itertools.islice(result, MOST_ITEMS_READ))
         return result
 
     def call_text(self, inputs: Texts) -> str:
@@ -145,38 +144,47 @@ class Subject:
         if self.receiver in inputs:
             receiver = inputs[parameters.pop(0).name]
             callee = f"{receiver}.{self.callee.rpartition('.')[2]}"
-        spreads = any(each.kind is each.VAR_POSITIONAL for each in parameters)
-        prefixes = {**_PREFIXES, Parameter.POSITIONAL_OR_KEYWORD: ""} if spreads else _PREFIXES
+        has_star_args = any(each.kind is each.VAR_POSITIONAL for each in parameters)
+        prefixes = {**_PREFIXES, Parameter.POSITIONAL_OR_KEYWORD: ""} if has_star_args else _PREFIXES
         args = [prefixes.get(each.kind, f"{each.name}=") + inputs[each.name] for each in parameters]
         return callee if self.is_property else f"{callee}({', '.join(args)})"
 
     def script(self, inputs: Texts) -> list[str]:
-        """Each argument has a name, so that what the call does to it is seen too."""
+        """Writes the call as steps. Each argument gets a name, so that what the call does to it is seen too."""
         names = {name: f"_{at}" for at, name in enumerate(inputs)}
         call = self.call_text(names)
         if inspect.isasyncgenfunction(self.function):
             call = f"[each async for each in {call}]"
-        waiting = "await " * inspect.iscoroutinefunction(self.function)
+        elif inspect.iscoroutinefunction(self.function):
+            call = f"await {call}"
         steps = [f"{names[name]} = {text}" for name, text in inputs.items()]
-        return [*self.imports_for(self.call_text(inputs)), *steps, f"{RESULT} = {waiting}{call}"]
+        return [*self.imports_for(self.call_text(inputs)), *steps, f"{RESULT} = {call}"]
+
+    def with_imports(self, case: Case) -> Case:
+        """Returns the case with the imports that it needs, beyond the names in the function's own module."""
+        calls = map(self.call_text, [*case.earlier, case.inputs])
+        return replace(case, imports=self.imports_for(*calls, case.expects, only_foreign=True))
 
     def imports_for(self, *expressions: str, only_foreign: bool = False, but: Collection[str] = ()) -> list[str]:
-        """`only_foreign` leaves out what the function's own module has."""
         nodes = [node for each in expressions for node in ast.walk(ast.parse(each)) if isinstance(node, ast.Name)]
         stored = {node.id for node in nodes if isinstance(node.ctx, ast.Store)}
         imports = []
         for name in sorted(({node.id for node in nodes} - stored - set(but)) & set(self.names)):
             value = self.names[name]
             if name in self._globals and self._globals[name] is value:
-                imports += [_import(self.target.module, name)] * (not only_foreign)
+                if not only_foreign:
+                    imports.append(_import(self.target.module, name))
             elif recorded := [each for each in self.target.imports if each.endswith(f" {name}")]:
                 imports.append(recorded[0])
             elif inspect.ismodule(value):
-                imports.append(f"import {value.__name__}" + f" as {name}" * (name != value.__name__))
+                imports.append(f"import {_aliased(value.__name__, name)}")
             elif home := inspect.getmodule(value):
-                own = getattr(value, "__qualname__", name)
-                imports.append(f"from {home.__name__} import {own}" + f" as {name}" * (name != own))
+                imports.append(f"from {home.__name__} import {_aliased(getattr(value, '__qualname__', name), name)}")
         return imports
+
+
+def _aliased(original: str, name: str) -> str:
+    return name if name == original else f"{original} as {name}"
 
 
 def _import(module: str, name: str) -> str:
@@ -186,7 +194,7 @@ def _import(module: str, name: str) -> str:
 
 
 def definition_of(code: CodeType) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
-    """With the file's own line numbers."""
+    """Parses a function's source, keeping the line numbers that it has in its file."""
     try:
         lines, first = inspect.getsourcelines(code)
         indented = lines[0][0].isspace()  # Dedenting would fail on a string that has a line further left.

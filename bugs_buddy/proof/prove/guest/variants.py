@@ -1,4 +1,4 @@
-"""Judges small variants of the codebase, one after another in the same process."""
+"""Applies small patches to the codebase one after another in the same process, so that each can be checked."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from ....languages.python.guest.swapping import Replacement, Swapper, loaded_mod
 from ....sandbox.guest import codebase
 from .messages import Target, UsersError
 from .oracles import Judge
-from .subject import Subject
 
 _MOST_BYTES_IMPORTED_AGAIN = 30_000
 
@@ -18,7 +17,7 @@ _MOST_BYTES_IMPORTED_AGAIN = 30_000
 class Variants:
     def __init__(self, target: Target, *, stateful: bool = False) -> None:
         self._target, self._swapper = target, Swapper()
-        self.original = Judge(Subject(target))
+        self.original = Judge(target)
         modules = loaded_modules()
         size = sum(os.path.getsize(codebase.file_of(name) or "") for name in modules)
         globals_ = [value for module in modules.values() for name, value in vars(module).items() if name[:2] != "__"]
@@ -27,11 +26,11 @@ class Variants:
 
     @contextlib.contextmanager
     def applied(self, variant: Replacement) -> Iterator[Judge | None]:
-        """None if it doesn't compile or import."""
+        """Yields the oracles for the patched function, or None if the patch does not compile or import."""
         with contextlib.ExitStack() as stack:
             try:
                 swapped = stack.enter_context(self._swapper.applied([variant], afresh=self._always_import))
-                judge = self.original if swapped else Judge(Subject(self._target))
+                oracles = self.original if swapped else Judge(self._target)
             except (SyntaxError, ValueError, UsersError):
-                judge = None
-            yield judge
+                oracles = None
+            yield oracles
