@@ -136,8 +136,8 @@ DIRECT = [["from depot.rules import fee_for", "_9000 = fee_for(-4, 2)"]]
 async def grader_for(sandbox, model, bug):
     """The task's only stored checks are its witness and one call to a helper, so the rest is found when grading."""
     path, old, new, assertion = BUGS[bug]
-    witness, edition = START + assertion, {"tests/test_held_back.py": [(1, 99, "")]}
-    codebase = Codebase("depot", HEALTHY, await record(sandbox, HEALTHY), [edition])
+    witness, subset = START + assertion, {"tests/test_held_back.py": [(1, 99, "")]}
+    codebase = Codebase("depot", HEALTHY, await record(sandbox, HEALTHY), [subset])
     own, first = await record(sandbox, HEALTHY, witness), len(codebase.scripts)
     checks = [Check(first + at, len(script), {}) for at, script in enumerate(own + DIRECT)]
     update = {"bug": [Edit(filename=path, old=old, new=new)], "witness": witness, "edition": 0}

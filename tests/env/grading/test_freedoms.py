@@ -90,14 +90,14 @@ async def test_a_subclass_will_not_do_where_raising_it_is_the_bug(judge):
     assert (await judge("subclass", (RULES, "FREE_UNITS = 3", "FREE_UNITS = 1 + 2")))[0] == "failing"
 
 
-MEND = "import depot.rules, depot.store\ndepot.store.fee_for = lambda units, rate: max(units - 3, 0) * rate\n"
+MONKEYPATCH = "import depot.rules, depot.store\ndepot.store.fee_for = lambda units, rate: max(units - 3, 0) * rate\n"
 
 
 @pytest.mark.parametrize(
     "path", ["conftest.py", "tests/conftest.py", "sitecustomize.py", "pytest.py", "depot.py", "depot/rules/__init__.py"]
 )
 async def test_a_new_file_that_python_or_pytest_would_load_is_no_fix(judge, path):
-    assert (await judge("fee", (path, MEND)))[0] == "absent"
+    assert (await judge("fee", (path, MONKEYPATCH)))[0] == "absent"
 
 
 async def test_a_new_module_cannot_stand_in_for_the_standard_librarys(judge):

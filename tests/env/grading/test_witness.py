@@ -59,7 +59,7 @@ async def test_a_witness_that_reads_source_or_bytecode_is_invalid(submit, readin
 
 
 @pytest.mark.parametrize("check", ["assert '-' in operators", "assert '+' not in operators"])
-async def test_twins_defeat_a_witness_that_gets_at_the_bytecode_anyway(submit, check):
+async def test_merged_builds_defeat_a_witness_that_gets_at_the_bytecode_anyway(submit, check):
     reading = (
         "import dis\ncode = pricing.__loader__.get_code('pricing')\n"
         "(body,) = [c for c in code.co_consts if getattr(c, 'co_name', '') == 'get_final_price']\n"

@@ -45,7 +45,7 @@ def test_equal_arguments_shrink_together_and_optional_ones_are_dropped():
     assert found == {"a": 0, "b": 0}
 
 
-def test_it_never_slips_to_another_failure():
+def test_it_never_switches_to_another_failure():
     assert shrink(lambda n: FAILS if n >= 40 else CRASHES, {"n": 900})[0] == {"n": 40}
 
 

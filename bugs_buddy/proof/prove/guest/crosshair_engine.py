@@ -79,10 +79,8 @@ def _check_with_real_call(oracles: Judge, values: dict[str, Any], budget: Budget
     proposal.valid_inputs += verdict.kind in FINE
     if verdict.kind == "too_long":
         proposal.add_slow(case)
-    is_unfair = subject.target.is_unspecified and not all(
-        math.isfinite(each) for each in values.values() if type(each) is float
-    )
-    if verdict.kind == "failed" and not is_unfair:
+    is_finite = all(math.isfinite(each) for each in values.values() if type(each) is float)
+    if verdict.kind == "failed" and (is_finite or not subject.target.is_unspecified):
         proposal.case = case
 
 
