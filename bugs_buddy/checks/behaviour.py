@@ -1,4 +1,4 @@
-"""Whether changed code does what it should on a set of scripts: the test of overfitting, for patches and for grades.
+"""Runs scripts on changed code, and says whether it does what the reference does. This catches overfitted fixes.
 
 The code under test gets the scripts, and never what they should give.
 """
@@ -29,7 +29,10 @@ async def replay(
 
 
 async def expected_behaviour(sandbox: Runner, reference: Workspace, scripts: list[Script]) -> list[Behaviour] | None:
-    """Found by running the reference, so a pack holds no expected values and works on any version of Python."""
+    """Runs the reference with two seeds, and keeps what both agree on. Returns None if it does not finish.
+
+    So a pack holds no expected values, and works on any version of Python.
+    """
     first, second = await asyncio.gather(*(replay(sandbox, reference, scripts, seed) for seed in (0, 1)))
     if first.value is None or second.value is None or not len(first.value) == len(second.value) == len(scripts):
         return None
@@ -39,7 +42,7 @@ async def expected_behaviour(sandbox: Runner, reference: Workspace, scripts: lis
 async def departures(
     sandbox: Runner, changed: Workspace, scripts: list[Script], expected: list[Behaviour], limits: Limits = _LIMITS
 ) -> tuple[Run[list[Behaviour]], list[int]]:
-    """The run, and the scripts on which it does something else."""
+    """Runs the scripts, and returns the run with the positions of those that did not do what was expected."""
     run = await replay(sandbox, changed, scripts, limits=limits)
     return run, await asyncio.to_thread(disagreements, expected, run.value or [])
 
@@ -47,9 +50,9 @@ async def departures(
 async def without_addresses(
     sandbox: Runner, reference: Workspace, scripts: list[Script], expected: list[Behaviour]
 ) -> list[Behaviour] | None:
-    """What is still expected wherever the reference's objects lie. The order of a set of classes, for one, is not.
+    """Removes from `expected` what depends on memory addresses, such as the order of a set of classes.
 
-    It gives None if the reference does not always get through the scripts.
+    Returns None if the reference does not always get through the scripts.
     """
     runs = await asyncio.gather(*(replay(sandbox, reference, scripts, heap=heap) for heap in range(1, _HEAPS + 1)))
     for run in runs:
@@ -64,6 +67,7 @@ def _common(first: list[Behaviour], second: list[Behaviour]) -> list[Behaviour]:
 
 
 def disagreements(expected: list[Behaviour], actual: list[Behaviour]) -> list[int]:
+    """Returns the positions of the scripts that did something else, or did not run."""
     return [at for at, each in enumerate(expected) if at >= len(actual) or not each.agrees_with(actual[at])]
 
 
@@ -77,7 +81,7 @@ async def run_search(
     skipped_runs: list[int] = []
     for _ in range(_MOST_SEARCHES):
         run = await sandbox.run(workspace, job_without(skipped_runs), limits)
-        last = re.search(r"^(\d{1,9}) \Z", run.output, re.MULTILINE)  # It counts its runs aloud.
+        last = re.search(r"^(\d{1,9}) \Z", run.output, re.MULTILINE)  # It prints each run's number.
         if run.value is not None or not last:
             break
         skipped_runs = [*skipped_runs, int(last[1])]

@@ -1,4 +1,4 @@
-"""Compares what two versions of the code did, as the plain data that the sandbox reports."""
+"""Compares what two versions of the code did, by the snapshots that the sandbox reports."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _FULL_PRECISION_DIGITS = 14
 
 
 def behaves_alike(expected: Mapping[str, Any], actual: Mapping[str, Any]) -> bool:
-    """On one script. Printing counts only where it is expected, so that a leftover print doesn't spoil a right fix."""
+    """Compares two runs of a script. Printing counts only where it is expected, so a leftover print is harmless."""
     printed = zip(expected["printed"], actual["printed"], strict=False)
     return (
         _all_match(expected["steps"], actual["steps"])
@@ -30,7 +30,7 @@ def behaves_alike(expected: Mapping[str, Any], actual: Mapping[str, Any]) -> boo
 
 
 def with_either_refusal(expected: list[Any], actual: list[Any], guards: Sequence[str]) -> list[Any]:
-    """The actual steps, with the expected outcome where both refuse a call and the fix does so by one of `guards`."""
+    """Returns the actual steps, with the expected outcome where both raise and the fix raises one of `guards`."""
 
     def is_excused(ours: Any, theirs: Any) -> bool:
         both_refuse = all(_is_failure(each) and each[0] == "raised" for each in (ours, theirs))
@@ -41,7 +41,7 @@ def with_either_refusal(expected: list[Any], actual: list[Any], guards: Sequence
 
 
 def common_part(one: Any, other: Any) -> Any:
-    """What two runs of the same code agree on. The rest was chance, and matches anything."""
+    """Returns what two runs of the same code agree on. The rest was random, and is made to match anything."""
     if type(one) is list and type(other) is list:
         if _is_failure(one) and _is_failure(other):
             return one if one[1:] == other[1:] else [one[0], _ANYTHING]
@@ -55,7 +55,7 @@ def common_part(one: Any, other: Any) -> Any:
 
 
 def matches(expected: Any, actual: Any) -> bool:
-    """Whether `actual` will do. The code under test may have forged it, so it can be any JSON."""
+    """Says whether `actual` is an acceptable result. The code under test may have forged it, so it can be any JSON."""
     kind = type(expected)
     if kind is type(actual) and kind is not list and kind is not dict and expected == actual:
         return True
@@ -99,7 +99,7 @@ def _items_match(kind: Any, expected: list[Any], actual: Any) -> bool:
         return True
     if kind not in ("set", "dict") or not 1 < len(expected) <= _MOST_PAIRED:
         return False
-    # Objects are sorted by their attributes, so one that a fix adds or that chance decides can reorder them.
+    # Objects are sorted by their attributes, so one that a fix adds or that is random can reorder them.
     keys = expected if kind == "set" else [pair[0] for pair in expected if type(pair) is list]
     if not any(type(key) is list for key in keys):
         return False
@@ -117,7 +117,7 @@ def _is_failure(data: Any) -> bool:
 
 
 def _failures_match(expected: list[Any], actual: Any) -> bool:
-    """A subclass will do, whether or not it came from a `raise`. But any accident is a subclass of `Exception`."""
+    """Accepts a subclass, raised on purpose or not. An accident does not pass for a bare `Exception`, though."""
     if not _is_failure(expected) or not _is_failure(actual):
         return bool(expected == actual)
     wanted = expected[1:3][-1]  # Its full name, where that is known.
@@ -143,7 +143,7 @@ def _decimals_match(expected: list[Any], actual: Any) -> bool:
 
 
 def _scalars_match(expected: list[Any], actual: Any) -> bool:
-    """Python's own number will do for NumPy's."""
+    """Accepts Python's own number in place of NumPy's."""
     return matches(expected[-1], actual[1] if _is_tagged(actual, "scalar", 2) else actual)
 
 
@@ -153,7 +153,7 @@ def _rests_match(expected: list[Any], actual: Any) -> bool:
 
 
 def _summaries_match(expected: list[Any], actual: Any) -> bool:
-    """One of the two may be just small enough to have come whole."""
+    """Compares by columns. One of the two may be just small enough to have come whole."""
     try:
         ours, theirs = (each[1] if _is_tagged(each, "summary", 3) else columns_of(each) for each in (expected, actual))
     except (TypeError, ValueError, OverflowError, RecursionError):
@@ -191,7 +191,7 @@ def _is_close(expected: float, actual: float) -> bool:
 
 
 def _differ_by_rounding(expected: str, actual: str) -> bool:
-    """As "0.30000000000000004" and "0.3" do."""
+    """Says whether two texts differ only in the last digits of floats, as "0.30000000000000004" and "0.3" do."""
     ours, theirs = _DECIMAL.split(expected), _DECIMAL.split(actual)
     return ours[::2] == theirs[::2] and all(
         one == other or (max(len(one), len(other)) > _FULL_PRECISION_DIGITS and _is_close(float(one), float(other)))

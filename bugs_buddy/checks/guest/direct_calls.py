@@ -1,4 +1,4 @@
-"""Scripts that call one function directly: with what reaches it inside the library, or with what its hints allow."""
+"""Writes down the calls that the library makes to one of its functions, as scripts that call it directly."""
 
 from __future__ import annotations
 
@@ -20,14 +20,14 @@ _RESUME, _AFTER_SUSPENSION = dis.opmap["RESUME"], 0b11
 
 
 class NameSpeller(SourceWriter):
-    """Spells a value for evaluation among `names`, and adds to them what it needs."""
+    """Writes a value as source to be evaluated among `names`, and adds to them what that source needs."""
 
     def __init__(self, names: dict[str, Any]) -> None:
         super().__init__(Library({path for name in list(sys.modules) if (path := codebase.file_of(name))}))
         self._names = names
 
     def known(self, value: Any) -> str | None:
-        """Many of the standard library's values show how they are made."""
+        """Uses the `repr` of a standard-library value, where that shows how the value is made."""
         kind, text = type(value), repr(value)
         if kind.__module__ in sys.stdlib_module_names - {"builtins"} and text.startswith(f"{kind.__name__}("):
             return self.source_of(kind) + text.removeprefix(kind.__name__)
@@ -39,7 +39,7 @@ class NameSpeller(SourceWriter):
 
 
 class CallSpeller(SourceWriter):
-    """Watches calls begin, so that an object can be spelled as it was built."""
+    """Watches calls begin, so that an object can be written as the call that built it."""
 
     def __init__(self, sources: Collection[str], function: Function) -> None:
         super().__init__(Library(sources))
@@ -47,7 +47,7 @@ class CallSpeller(SourceWriter):
         self._built: dict[int, tuple[Any, CodeType, dict[str, Any]]] = {}
 
     def notice(self, frame: FrameType) -> bool:
-        """Whether this is the start of a call to the function."""
+        """Notes any object that the frame builds, and says whether the frame starts a call to the function."""
         code = frame.f_code
         if code.co_code[frame.f_lasti] != _RESUME or code.co_code[frame.f_lasti + 1] & _AFTER_SUSPENSION:
             return False  # A generator's frame is entered again at each item.
@@ -91,6 +91,8 @@ class CallSpeller(SourceWriter):
 
 
 class DirectCalls(CallSpeller):
+    """Collects a script for each call that reaches the function."""
+
     def __init__(self, sources: Collection[str], function: Function, names: dict[str, Any]) -> None:
         super().__init__(sources, function)
         self._names = names

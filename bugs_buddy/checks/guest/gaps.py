@@ -20,11 +20,14 @@ _NUMBER = re.compile(r"(?<![_\d\\])(?<!\\x)\d{1,9}(?!\d)")
 
 @dataclass(frozen=True)
 class Number:
+    """A run of digits in the step at position `at`."""
+
     at: int
     step: str
     found: re.Match[str]
 
     def moved(self, by: int) -> dict[int, str]:
+        """Returns the change that adds `by` to the number. It is empty if the step would grow too costly."""
         old, (start, end) = self.found[0], self.found.span()
         width = 2 if len(old) == 2 and (old[0] == "0" or self.step[start - 1] in "-:T") else 0  # As in a date.
         step = f"{self.step[:start]}{int(old) + by:0{width}}{self.step[end:]}"

@@ -1,4 +1,7 @@
-"""What is true of a function's inputs in every call that a script makes. A partial fix tends to hinge on one such."""
+"""Sorts a function's inputs into classes, such as empty, negative or odd.
+
+A partial fix is often right for one class of input and wrong for another, so the checks should cover them all.
+"""
 
 from __future__ import annotations
 
@@ -17,11 +20,12 @@ _MOST_FIELDS = 8
 
 
 def input_classes_of(frame: FrameType) -> set[InputClass]:
-    """Of a call that is just beginning."""
+    """Returns the classes of the inputs of a call that is just beginning."""
     return {(name, input_class) for name, value in inputs_of(frame) for input_class in _classes_of(value)}
 
 
 def inputs_of(frame: FrameType) -> Iterator[tuple[str, Any]]:
+    """Yields each argument by name, and the first attributes of those that are objects."""
     for name, value in frame.f_locals.items():
         yield name, value
         if type(value).__dictoffset__ and type(value) is not type:

@@ -31,7 +31,7 @@ class Record(Job[list[Script]]):
 
 @dataclass(frozen=True)
 class Replay(Job[list[Behaviour]]):
-    """Runs scripts, and reports what each step gave as plain data."""
+    """Runs scripts, and reports a snapshot of what each step gave."""
 
     name = "replay"
     preload = "always"

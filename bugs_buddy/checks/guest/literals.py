@@ -25,11 +25,12 @@ value_of = functools.lru_cache(20_000)(from_source)
 
 
 def literals_in(step: str) -> list[str]:
+    """Lists the source of each literal. A list or dict comes several times, so that it is picked more often."""
     return [text for text, _, _ in _places(step)]
 
 
 def replaced(step: str, old: str, new: str, rng: Random | None) -> str:
-    """One occurrence, or with no `rng` all of them."""
+    """Replaces one random occurrence of a literal, or all of them if there is no `rng`."""
     found, data = [(start, end) for text, start, end in _places(step) if text == old], step.encode()
     for start, end in [rng.choice(found)] if rng and found else sorted(set(found), reverse=True):
         data = data[:start] + new.encode() + data[end:]
@@ -37,18 +38,18 @@ def replaced(step: str, old: str, new: str, rng: Random | None) -> str:
 
 
 def is_moderate(step: str) -> bool:
-    """The number in `range(n)` or `[x] * n` is a length, and may not grow as other numbers do."""
+    """Says whether a step is short and cheap. The `n` of `range(n)` or `[x] * n` may not grow as other numbers do."""
     return len(step) <= _LONGEST_STEP and not _LONG_LIST.search(step)
 
 
 def holding(step: str, texts: Sequence[str]) -> list[tuple[str, str]]:
-    """Each of the step's literals that holds one of the texts, with that text."""
+    """Lists each of the step's literals that holds one of the texts, with that text."""
     literals = [each for each in dict.fromkeys(literals_in(step)) if type(value_of(each)) is str]
     return [(literal, text) for text in texts for literal in literals if text in value_of(literal)]
 
 
 def is_like(one: Any, other: Any) -> bool:
-    """Whether they differ, and could stand for the same kind of thing: two dates, say, but not a date and a name."""
+    """Says whether two values differ but are of one kind, as two dates are and a date and a name are not."""
     if type(one) is not type(other) or one == other:
         return False
     return not isinstance(one, str) or _form(one) == _form(other)
@@ -61,7 +62,7 @@ def _form(text: str) -> str:
 
 @functools.lru_cache(20_000)
 def _places(step: str) -> list[tuple[str, int, int]]:
-    """Each literal's text, and its offsets in bytes, as `ast` counts."""
+    """Returns each literal's text and its offsets. They are in bytes, as `ast` counts."""
     data = step.encode()
     starts = [0, 0, *itertools.accumulate(len(line) for line in data.splitlines(keepends=True))]
     spans = [
@@ -73,7 +74,7 @@ def _places(step: str) -> list[tuple[str, int, int]]:
 
 
 def _literals(node: ast.AST) -> Iterator[ast.expr]:
-    """Not those in a callback's source, nor a dict's keys, which are part of its type."""
+    """Yields the literals, except those in a callback's source and a dict's keys, which are part of its type."""
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Lambda | ast.JoinedStr):
         return
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub) and isinstance(node.operand, ast.Constant):
@@ -84,6 +85,6 @@ def _literals(node: ast.AST) -> Iterator[ast.expr]:
     ):
         yield node
     elif (isinstance(node, ast.List) and node.elts) or (isinstance(node, ast.Dict) and node.keys):
-        yield from (node, node, node)  # It is picked more often, since its size matters as much as any one item.
+        yield from (node, node, node)  # Its size matters as much as any one item.
     for child in node.values if isinstance(node, ast.Dict) else ast.iter_child_nodes(node):
         yield from _literals(child)

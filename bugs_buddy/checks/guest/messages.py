@@ -48,7 +48,7 @@ class Watched:
     """None if it went over its budget."""
     reaches: bool = False
     calls: list[tuple[int, Script]] = field(default_factory=list)
-    """Of the faulty function, each after so many of the script's steps."""
+    """The calls to the function, each with how many of the script's steps it needs before it."""
 
     @property
     def steps(self) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Rewrites of the function under study, which report its comparisons or nudge its floats."""
+"""Rewrites the function under study, so that it reports its comparisons or its floats are slightly off."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ Site = tuple[int, int]
 
 
 def call_to(name: str, *arguments: object) -> ast.Call:
+    """Builds a call to a function. An argument that is not an expression becomes a constant."""
     nodes = [each if isinstance(each, ast.expr) else ast.Constant(each) for each in arguments]  # type: ignore[arg-type]
     return ast.Call(ast.Name(name, ast.Load()), nodes, [])
 
@@ -68,9 +69,9 @@ class ComparisonProbe:
 
 
 def perturbing_floats(error: float) -> Callable[[ast.Module], ast.Module]:
-    """Floats move as another right way of writing the function would move them.
+    """Returns a rewrite that moves floats, as another right way of writing the function would move them.
 
-    A check whose result then changes sits on a rounding cliff, where a right fix could land on either side.
+    A check whose result then changes depends on rounding, and a right fix could fail it.
     """
 
     class Perturb(ast.NodeTransformer):

@@ -29,7 +29,7 @@ _USUAL_NAMES: dict[type, str] = {
 
 
 def last_call(steps: Script, values: dict[str, Any]) -> str:
-    """Such as `Ledger.charge`. Failing a call, the last public attribute that is read."""
+    """Names the last call into the library, such as `Ledger.charge`, or else the last attribute that is read."""
     nodes = [node for step in reversed(steps) for node in ast.walk(ast.parse(step))]
     for node in [each.func for each in nodes if isinstance(each, ast.Call)]:
         head = getattr(node, "value", node)
@@ -46,7 +46,7 @@ def last_call(steps: Script, values: dict[str, Any]) -> str:
 
 
 def pasted(steps: Script, values: dict[str, Any], failing: Collection[int]) -> tuple[list[str], str]:
-    """The lines that lead up to the last step, and that step without its assignment."""
+    """Returns the lines that lead up to the last step, and that step without its assignment."""
     body: list[ast.stmt] = []
     for at, step in enumerate(steps):
         statements = [] if is_import(step) else ast.parse(step).body
@@ -75,7 +75,7 @@ def _temporary(statement: ast.AST) -> tuple[str, ast.expr] | None:
 
 
 def _nested(body: list[ast.stmt]) -> list[ast.stmt]:
-    """A value that only the next statement uses moves into it. One that nothing uses loses its name."""
+    """Inlines each value that only the next statement uses, and drops the names that nothing uses."""
     names = (node for each in body for node in ast.walk(each) if isinstance(node, ast.Name))
     uses = Counter(node.id for node in names if isinstance(node.ctx, ast.Load))
 
@@ -121,7 +121,7 @@ def _natural_names(body: list[ast.stmt], values: dict[str, Any]) -> dict[str, st
 
 
 def _merged(imports: list[str]) -> list[str]:
-    """One line for each module, Python's own first."""
+    """Returns one import line for each module, with the standard library's first."""
     members: dict[str, list[str]] = {}
     for line in dict.fromkeys(imports):
         start, found, name = line.partition(" import ")

@@ -1,4 +1,8 @@
-"""The job that runs scripts against the codebase, and reports what each step gave as plain data."""
+"""The job that runs scripts against the codebase, and reports a snapshot of what each step gave.
+
+A search runs `run_script` under a tracer, which counts every Python call made from it as work. Adding a call here
+changes how far a search gets, and so can change a grade.
+"""
 
 from __future__ import annotations
 
@@ -30,14 +34,14 @@ _ballast: list[bytes] = []
 
 
 def replay(scripts: list[list[str]], seed: int, heap: int) -> list[Behaviour]:
-    """Each `heap` puts the codebase's classes and objects at other addresses."""
+    """Runs each script. Each value of `heap` puts the codebase's classes and objects at other addresses."""
     if heap:
         _scatter(random.Random(heap))
     warnings.simplefilter("ignore")
     determinism.stop_clocks()
     results = []
     for script in scripts:
-        determinism.restart(seed)  # A script gets the same luck wherever it comes in the list.
+        determinism.restart(seed)  # A script gets the same random numbers wherever it comes in the list.
         results.append(Behaviour(**run_script(script, new_names())))
     return results
 
@@ -54,8 +58,9 @@ def new_names() -> dict[str, Any]:
 
 
 def run_script(script: list[str], names: dict[str, Any], *, with_state: bool = True) -> dict[str, Any]:
+    """Runs the steps among `names`. Returns what each gave and printed, and the results' final state."""
     steps, printed, entered, streams = [], [], list[str](), (sys.stdout, sys.stderr)
-    try:  # Not contextlib's redirections: a search runs this under a tracer, where each call is dear.
+    try:  # Not contextlib's redirections: a search runs this under a tracer, where each call is slow.
         for position, step in enumerate(script):
             names["__position__"] = position
             sys.stdout, sys.stderr = (output := io.StringIO()), io.StringIO()
@@ -105,7 +110,7 @@ def _step(step: str, names: dict[str, Any], entered: list[str]) -> Any:
 
 
 def _leave(entered: list[str], names: dict[str, Any]) -> None:
-    """A script that was cut short must not leave its mocks for the next."""
+    """Exits the contexts that are still open, so that a script that was cut short leaves no mocks for the next."""
     for name in reversed(entered):
         with contextlib.suppress(Exception):
             names[name].__exit__(None, None, None)

@@ -25,7 +25,7 @@ class Spy:
         sys.setprofile(self._notice)
 
     def result_of(self, call: int) -> str | None:
-        """The result of one of the calls, as text. It stops the spy."""
+        """Stops the spy, and returns the result of one of the calls as text."""
         sys.setprofile(None)
         return json.dumps(self.calls[call][1]) if call < len(self.calls) else None
 

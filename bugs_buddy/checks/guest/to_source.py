@@ -37,11 +37,11 @@ TEST_FRAMEWORK = ("_pytest", "pytest", "pluggy", "unittest.case", f"{ALIAS}.")
 
 
 class Unspellable(Exception):
-    pass
+    """The value cannot be written as source."""
 
 
 def is_builtin_data(value: Any, depth: int = 0) -> bool:
-    """Whether it is made of built-in data alone."""
+    """Says whether the value is made of built-in data alone."""
     kind = type(value)
     if kind is str:
         return codebase.scratch not in value
@@ -72,7 +72,7 @@ class Library:
         return any(self.has_module(cls.__module__) for cls in (value if issubclass(kind, type) else kind).__mro__)
 
     def export_of(self, value: Any) -> tuple[str, str] | None:
-        """The most public module and name that hold the value."""
+        """Returns the most public module and name that hold the value."""
         if self._indexed_modules != len(sys.modules):
             self._indexed_modules = len(sys.modules)
             places = [
@@ -97,16 +97,18 @@ def _names(module: str) -> list[str]:
 
 
 class SourceWriter(ABC):
+    """Writes values as source. A subclass says where that source will run, and so what names it can use."""
+
     def __init__(self, library: Library) -> None:
         self.library = library
 
     @abstractmethod
     def known(self, value: Any) -> str | None:
-        """The name that the value already has in the script."""
+        """Returns the name that the value already has in the script, if any."""
 
     @abstractmethod
     def imported(self, module: str, name: str | None) -> str:
-        """Have the script import this, and return what it is called there."""
+        """Has the script import this, and returns what it is called there."""
 
     def source_of(self, value: Any, depth: int = 0) -> str:
         if depth > _DEEPEST:
@@ -159,7 +161,7 @@ class SourceWriter(ABC):
         return self.rebuilt(value, depth) or self._by_name(value, depth)
 
     def rebuilt(self, value: Any, depth: int) -> str | None:
-        """Spells an array or another outside class's value by its contents, which can then be varied."""
+        """Writes an array or another outside class's value by its contents, which can then be varied."""
         kind: Any = type(value)
         if codebase.defines(kind):
             return None
@@ -207,7 +209,7 @@ class SourceWriter(ABC):
         return f"{type(value).__name__}({values.source(sorted(items, key=values.source))})"
 
     def _by_name(self, value: Any, depth: int) -> str:
-        """A module, class, function or method that can be imported."""
+        """Writes a module, class, function or method that can be imported."""
         if inspect.ismodule(value):
             return self.imported(self._importable(value.__name__), None)
         if not (inspect.isroutine(value) or inspect.isclass(value)):
@@ -234,7 +236,7 @@ class SourceWriter(ABC):
 
 
 def bind(names: dict[str, Any], name: str, value: Any) -> str:
-    """What the value is called among `names`, where it hides nothing else."""
+    """Adds the value to `names` without hiding anything else, and returns what it is called there."""
     while names.setdefault(name, value) is not value:
         name += "_"
     return name

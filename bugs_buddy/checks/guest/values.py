@@ -1,4 +1,4 @@
-"""Test inputs as trees of plain values: written as source, varied within their type, and shrunk."""
+"""Holds test inputs as trees of simple values, which can be written as source, varied within their type and shrunk."""
 
 from __future__ import annotations
 
@@ -116,12 +116,12 @@ def source(value: Any) -> str:
 
 
 def log_uniform(rng: Random, largest: int) -> int:
-    """As likely to have one digit as five: a fix that is right only up to some size has nowhere to hide."""
+    """Draws a number that is as likely to have one digit as five, to catch a fix that is right up to some size."""
     return int(math.exp(rng.uniform(0, math.log(largest + 1))))
 
 
 def vary(value: Any, rng: Random, pool: Pool) -> Any:
-    """Another value of the same type: a neighbour, a boundary or something moderately large."""
+    """Returns another value of the same type: a neighbour, a boundary or something moderately large."""
     match value:
         case bool():
             return not value
@@ -150,7 +150,7 @@ def vary(value: Any, rng: Random, pool: Pool) -> Any:
 
 
 def boundaries(value: Any) -> list[Any]:
-    """The ends of its type, and a value past any size that a test would use."""
+    """Returns the edge cases of the value's type, and a value larger than any that a test would use."""
     match value:
         case bool():
             return [not value]
@@ -276,7 +276,7 @@ def _with_part(value: Any, at: int, part: Any) -> Any:
 
 
 def simpler(value: Any) -> Iterator[Any]:
-    """Values that a person would find easier to read, the boldest first. Following them always ends."""
+    """Yields values that are easier to read, with the largest changes first. Following them always ends."""
     match value:
         case bool():
             if value:

@@ -32,7 +32,7 @@ def pool_of(texts: list[str]) -> Pool:
 
 
 def varied(script: Script, rng: Random, around: Pool) -> dict[int, str]:
-    """The steps to replace. `around` holds the values in the faulty code and in other scripts."""
+    """Returns random replacements for some steps. `around` holds the values in the faulty code and other scripts."""
     sites = [(at, site) for at, step in enumerate(script) for site in literals_in(step)]
     if not sites:
         return {}
@@ -52,7 +52,7 @@ def varied(script: Script, rng: Random, around: Pool) -> dict[int, str]:
 
 
 def at_boundaries(script: Script) -> Iterator[dict[int, str]]:
-    """One literal at a time, from the last step back."""
+    """Yields changes that each put one literal at a boundary, from the last step back."""
     for at, step in reversed(list(enumerate(script))):
         for old in dict.fromkeys(literals_in(step)):
             for new in _members(old) or map(source, boundaries(from_source(old))):
@@ -62,7 +62,7 @@ def at_boundaries(script: Script) -> Iterator[dict[int, str]]:
 
 
 def at_each_magnitude(script: Script) -> Iterator[dict[int, str]]:
-    """Each whole number in turn, at every magnitude. Those in a list are its data, and are left alone."""
+    """Yields changes that give each whole number every magnitude in turn. Those in a list are left alone."""
     for at, step in reversed(list(enumerate(script))):
         listed = {item for site in literals_in(step) if site[0] == "[" for item in literals_in(site)}
         for old in dict.fromkeys(site for site in literals_in(step) if site.isdigit() and site not in listed):
@@ -71,7 +71,7 @@ def at_each_magnitude(script: Script) -> Iterator[dict[int, str]]:
 
 
 def scaled_up(script: Script) -> Iterator[dict[int, str]]:
-    """A capacity raised by some amount, and as many more operations on new keys to use it up."""
+    """Yields changes that raise a capacity by some amount, and add as many operations on new keys to use it up."""
     operations = {at: step for at, step in operations_in(script).items() if literals_in(step)}
     sizes = [(at, site) for at, step in enumerate(script) if at not in operations for site in literals_in(step)]
     for more in _SCALES:
@@ -84,7 +84,7 @@ def scaled_up(script: Script) -> Iterator[dict[int, str]]:
 
 
 def _lengthened(script: Script, rng: Random, pool: Pool) -> dict[int, str]:
-    """More of the script's own operations on its objects, with other values, before one of them."""
+    """Repeats some of the script's own operations with other values, before one of them."""
     found = operations_in(script)
     if not found:
         return {}
@@ -105,7 +105,7 @@ def _other(literal: str, rng: Random, pool: Pool) -> str:
 
 
 def _members(literal: str) -> list[str]:
-    """If it is an enum's member, the others. If it only looks like one, these fail and are dropped."""
+    """Lists an enum member's alternatives. If the literal only looks like a member, they fail and are dropped."""
     found = ENUM_MEMBER.fullmatch(literal)
     return [f"list({found[1]})[{at} % len({found[1]})]" for at in range(_MOST_MEMBERS)] if found else []
 

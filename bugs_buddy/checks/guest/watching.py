@@ -29,7 +29,7 @@ from .snapshot import take
 
 MOST_LINES = 30_000
 _QUICK_CPU_SECONDS, _MOST_CPU_SECONDS, _MOST_SECONDS = 0.012, 0.25, 2
-_FATAL_CPU_SECONDS = 1  # A loop in C hears no signal but one that ends the process.
+_FATAL_CPU_SECONDS = 1  # A loop in C stops for no signal but one that ends the process.
 WORK_A_STEP, _WORK_A_CALL_OUTSIDE, _RUNS_BETWEEN_SWEEPS = 100, 3, 20
 _MOST_RETURNS_READ = 48
 _MOST_FRAMES_MEASURED, _MOST_CALLS_MEASURED, _LARGEST_MEASURED = 4, 16, 1e9
@@ -38,16 +38,19 @@ Describe = Callable[[FrameType], Iterable[tuple[object, ...]]]
 
 @dataclass
 class Trial:
+    """One run of a script, with what was seen during it."""
+
     behaviour: dict[str, Any] | None = None
     """None if it went over its budget."""
     packed: bytes = b""
-    """The same, for a quick comparison that tells 1 from 1.0."""
+    """The behaviour as bytes, for a quick comparison that tells 1 from 1.0."""
     names: dict[str, Any] = field(default_factory=dict)
     cost: int = MOST_LINES
     arcs: set[tuple[int, int]] = field(default_factory=set)
     signals: set[str] = field(default_factory=set)
-    """Rough magnitudes, each after the line where it was seen: of variables, and of what comparisons met."""
+    """The rough sizes of variables and gaps, each after its line. A new one makes a script worth keeping."""
     input_classes: set[InputClass] = field(default_factory=set)
+    """Those that hold in every call to the studied code."""
     gaps: dict[Site, float] = field(default_factory=dict)
     """How close each comparison came."""
     readings: list[tuple[Site, float, float]] = field(default_factory=list)
@@ -80,6 +83,8 @@ class Trial:
 
 
 class Watcher:
+    """Runs the scripts of one search, and adds up the work that they take."""
+
     def __init__(
         self,
         spans: Sequence[Span],
@@ -106,7 +111,7 @@ class Watcher:
         return self.work // max(self._runs, 1)
 
     def load(self) -> None:
-        """Or the first script would be charged for it."""
+        """Imports the modules, so that the first script is not charged for that."""
         with contextlib.suppress(Exception, OverBudget), backstop(_FATAL_CPU_SECONDS * 5):
             for module in self._modules:
                 importlib.import_module(module)
@@ -136,7 +141,7 @@ class Watcher:
         return trial
 
     def _begin(self) -> bool:
-        """Counts a run aloud, so that one which takes the process down can be shunned. False if this one is."""
+        """Prints the run's number, so that a later try can skip a run that ends the process. False if this is one."""
         self._runs += 1
         os.write(1, b"\n%d " % self._runs)
         if self._runs % _RUNS_BETWEEN_SWEEPS == 0:
@@ -150,7 +155,7 @@ class Watcher:
         function: Function | None = None,
         budget: int = MOST_LINES,
     ) -> Trial:
-        """With a `function`, its calls are written down as scripts."""
+        """Runs a script, and notes how it passes through the studied functions. Calls to `function` become scripts."""
         trial = Trial(names=new_names())
         calls = DirectCalls(sources, function, trial.names) if function else None
         tracer = _NotingTracer(budget, trial, self._spans, calls, self._describe)
@@ -241,7 +246,7 @@ class _NotingTracer(Tracer):
 
 
 def _empty_scratch() -> None:
-    """Or thousands of runs would fill it."""
+    """Empties the scratch folder, which thousands of runs would otherwise fill."""
     for entry in list(os.scandir(tempfile.gettempdir())):
         with contextlib.suppress(OSError):
             shutil.rmtree(entry.path) if entry.is_dir(follow_symlinks=False) else os.unlink(entry.path)
@@ -259,7 +264,7 @@ def watch_scripts(
 
 
 def _library_depth(frame: FrameType) -> int:
-    """How many named functions of the codebase are running, this one included."""
+    """Counts the named functions of the codebase that are running, this one included."""
     depth, each = 0, frame
     while each.f_back and each.f_code.co_filename != codebase.SCRIPT_FILE:
         depth += bool(codebase.relative(each.f_code.co_filename)) and not each.f_code.co_name.startswith("<")
@@ -280,7 +285,7 @@ def _fatal_timer() -> Iterator[None]:
 
 
 def _sizes(frame: FrameType, trial: Trial) -> Iterator[str]:
-    """Roughly how large each of a finished call's numbers and collections was, and the line where it left."""
+    """Yields the rough size of each number and collection of a finished call, with the line where it left."""
     for name, value in frame.f_locals.items():
         size = len(value) if type(value) in (str, bytes, list, tuple, dict, set) else value
         trial.has_floats |= type(value) is float

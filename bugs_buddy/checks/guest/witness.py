@@ -1,4 +1,4 @@
-"""The job that runs a witness, and keeps it to what the code does."""
+"""The job that runs a witness. A witness may see what the code does, but not how it is written."""
 
 from __future__ import annotations
 
@@ -28,11 +28,11 @@ _LOAD_ATTR = dis.opmap["LOAD_ATTR"]
 
 
 class EndlessLoop(BaseException):
-    """Not an Exception, so that the loop's own handlers don't swallow it."""
+    """Stops a loop. It is not an Exception, so that the loop's own handlers let it pass."""
 
 
 def run_witness(code: str, builds: dict[str, str]) -> WitnessResult:
-    """`builds` holds compiled modules to import in place of the files of those names."""
+    """Runs a witness. `builds` holds compiled modules to import in place of the files of those names."""
     reached, refused, ran_text = [False], [False], [False]
     turns = iter(range(_MOST_TURNS))
 
@@ -61,7 +61,7 @@ def run_witness(code: str, builds: dict[str, str]) -> WitnessResult:
 
 
 def run_uncalled_tests(code: str, names: dict[str, Any]) -> None:
-    """A witness that is written as a pytest test would otherwise pass without running."""
+    """Calls the tests that a witness defines. One written for pytest would otherwise pass without running."""
     tree = ast.parse(code)
     used = {getattr(node, "id", None) or getattr(node, "attr", None) for node in ast.walk(tree)}
     defined = [node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
@@ -91,7 +91,7 @@ def _failure(code: str) -> BaseException | None:
 
 
 def _noticing_text_run(ran_text: list[bool]) -> Callable[[str, tuple[Any, ...]], None]:
-    """An audit hook that notices when the codebase makes code from text or bytes, however that is spelled."""
+    """Returns an audit hook that notices when the codebase makes code from text or bytes, in whatever way."""
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event not in ("compile", "marshal.loads", "code.__new__"):
@@ -105,7 +105,7 @@ def _noticing_text_run(ran_text: list[bool]) -> Callable[[str, tuple[Any, ...]],
 
 
 def _guard(hidden: Collection[str], refused: list[bool]) -> Callable[[str, tuple[Any, ...]], None]:
-    """An audit hook under which the hidden files' code objects can't be had.
+    """Returns an audit hook that keeps the hidden files' code objects from being read.
 
     It refuses alike in every build, so a witness that depends on them fails on the reference too.
     """

@@ -1,1 +1,1 @@
-"""The search for a task's hidden checks and for its report's example, which runs inside the sandbox."""
+"""The search for a task's hidden checks and for its report's example. It runs inside the sandbox, from `search.py`."""

@@ -1,4 +1,4 @@
-"""The scripts that have been tried on the healthy code, and what mutants and bugs do on them."""
+"""Keeps the scripts that have been tried on the healthy code, and runs mutants and bugs on them."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ _SLACK = 20  # A mutant may cost this many times what the healthy code does.
 
 @dataclass(eq=False)
 class Candidate:
+    """A script that may become a hidden check, with its run on the healthy code."""
+
     check: Check
     steps: Script
     healthy: Trial
@@ -44,6 +46,8 @@ class Candidate:
 
 @dataclass(eq=False)
 class MutantState:
+    """What the search has learnt of one mutant or bug."""
+
     spec: Mutant
     tried: set[Candidate] = field(default_factory=set)
     exposed_by: list[Candidate] = field(default_factory=list)
@@ -90,7 +94,7 @@ class CheckCorpus:
         )
 
     def add(self, check: Check, parent: Candidate | None, *, is_systematic: bool) -> Candidate | None:
-        """It is cut before the step where the healthy code stops behaving."""
+        """Runs a check, and keeps it if it is of use. It is cut before any step where the healthy code crashes."""
         is_direct = check.script >= len(self.request.scripts)
         for _ in range(2):
             steps = check.steps(self.scripts)
@@ -134,14 +138,14 @@ class CheckCorpus:
 
     @staticmethod
     def _usable_length(trial: Trial, recorded: list[object]) -> int:
-        """An accident on the healthy code binds no fix, unless a test provokes that very accident."""
+        """Counts the steps before the first crash. A crash binds no fix, unless a test provokes that very crash."""
         for at, outcome in enumerate(trial.outcomes):
             if outcome[0] == "crashed" and (outcome[1] in RECORDER_FAULTS or recorded[at : at + 1] != [outcome]):
                 return at
         return len(trial.outcomes)
 
     def expose(self, mutant: MutantState, candidates: Iterable[Candidate], enough: int) -> list[Candidate]:
-        """Those on which it does something else, until there are enough."""
+        """Tries the mutant on the candidates, and returns those on which it differs, until there are enough."""
         pending = [each for each in candidates if each not in mutant.tried]
         if not pending:
             return []
@@ -163,7 +167,7 @@ class CheckCorpus:
         return found
 
     def _is_steady(self, candidate: Candidate, mutant: MutantState) -> bool:
-        """Whether the difference was the mutant's doing, and not luck's or an earlier script's."""
+        """Says whether a difference came from the mutant, and not from randomness or an earlier script."""
         if candidate.healthy.agrees_with(self.watcher.run(candidate.steps, seed=1)):
             return True
         self.start_again()

@@ -23,7 +23,7 @@ _MOST_STATEMENTS, _MOST_CHARACTERS = 15, 1200
 
 
 def example_of(corpus: CheckCorpus, bug: MutantState) -> Example | str:
-    """Or why there is none. The best is one that never touches the faulty file itself."""
+    """Returns an example of the bug, or why there is none. The best is one that never touches the faulty file."""
     paths = {variant.path for variant in bug.spec.variants}
 
     def rank(each: Candidate) -> tuple[bool, int, bool, int]:
@@ -55,6 +55,8 @@ def example_of(corpus: CheckCorpus, bug: MutantState) -> Example | str:
 
 
 class _Reducer:
+    """Removes the steps that a script does not need to show one bug."""
+
     def __init__(self, corpus: CheckCorpus, bug: MutantState) -> None:
         self._corpus, self._bug = corpus, bug
 
@@ -84,7 +86,7 @@ class _Reducer:
         return self._corpus.watcher.run(steps, with_state=with_state), buggy
 
     def _shows(self, steps: Script) -> bool:
-        """At its last step, and not before."""
+        """Says whether the bug shows at the last step, and not before."""
         healthy, buggy = (trial.outcomes for trial in self._both(steps, with_state=False))
         if not healthy or not buggy or any(outcome[0] == "crashed" for outcome in healthy):
             return False
@@ -92,7 +94,7 @@ class _Reducer:
         return kinds[0] == kinds[1] and not matches(healthy[-1], buggy[-1])
 
     def _focused(self, script: Script) -> Script | None:
-        """It ends in the smallest expression that differs."""
+        """Returns the script, ending in the smallest expression that differs."""
         healthy, buggy = self._both(script)
         if not healthy.behaviour or not buggy.behaviour:
             return None

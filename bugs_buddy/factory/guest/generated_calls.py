@@ -15,7 +15,7 @@ from ...proof.prove.guest.subject import Subject
 
 
 def generate_calls(target: Target, count: int) -> list[list[str]]:
-    """The job that makes calls from type hints. They reach arguments that no test or witness gives."""
+    """Returns scripts that each make one call. They reach arguments that no test or witness gives."""
     scripts = []
     with contextlib.suppress(CannotGenerate, UsersError):
         subject, mine = Subject(target), Mine(Random(0), 0)

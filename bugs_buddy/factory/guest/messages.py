@@ -1,4 +1,4 @@
-"""What the factory and the jobs that make checks say to each other."""
+"""The requests and results of the jobs that make checks."""
 
 from __future__ import annotations
 
@@ -12,32 +12,38 @@ from ...proof.prove.guest.messages import Target
 
 
 class Allowance(NamedTuple):
+    """The most checks of one kind to keep, and the most steps that they may have in all."""
+
     checks: int
     steps: int
 
 
 @dataclass(frozen=True)
 class CheckEffort:
+    """How hard to look for hidden checks, and how many to keep."""
+
     work: int
-    """For each round, in lines run and bytes read, which are the same on every machine."""
+    """The budget of each round, in lines run and bytes read, which are the same on every machine."""
     rounds: int
-    """Around the bugs. One fewer come before the bugs are chosen."""
+    """How many rounds to spend around the chosen bugs. One fewer come before they are chosen."""
     tries: int
     """How many new scripts a mutant or a bug is tried on at a time."""
     mutants: int
     recorded: int
-    """How many of the scripts that get there to start from."""
+    """How many of the recorded scripts that reach the code to start from."""
     direct_scripts: int
     exposing: Allowance
-    """For each bug."""
+    """The allowance for each bug."""
     tested: Allowance
-    """For what the project's tests do, since the agent's edition lacks some of them."""
+    """The allowance for what the project's tests do, since the agent is not given all of them."""
     nearby: Allowance
     elsewhere: Allowance
 
 
 @dataclass(frozen=True)
 class Mutant:
+    """A small change to the healthy code, which the checks should notice."""
+
     variants: list[Replacement]
     lines: list[int]
     """It makes no difference unless one of these runs. Empty if that can't be said."""
@@ -58,7 +64,7 @@ class CheckSearch:
     """The same function, for calls that are made from its type hints."""
     mutants: list[Mutant]
     bugs: list[Mutant]
-    """The most wanted first."""
+    """The bugs, with the most wanted first."""
     examples: int
     """How many of the bugs to choose, each with an example. With 0, all are taken as they are."""
     effort: CheckEffort
@@ -80,7 +86,7 @@ class StepOutcome:
 @dataclass(frozen=True)
 class Example:
     code: str
-    """As a user would paste it."""
+    """The example as a user would paste it."""
     witness: str
     called: str
     """The last thing that it asks of the library."""
@@ -88,7 +94,7 @@ class Example:
     observed: StepOutcome
     crashes: bool
     files: list[str]
-    """Those that it calls into or names something from, and those in its traceback."""
+    """The files that it calls into or names something from, and those in its traceback."""
 
 
 @dataclass(frozen=True)
@@ -102,8 +108,10 @@ class Chosen:
 
 @dataclass(frozen=True)
 class Found:
+    """The result of a search for checks."""
+
     scripts: list[Script]
-    """The order's, then the direct ones."""
+    """The request's scripts, and then the direct ones."""
     checks: list[Chosen]
     examples: dict[int, Example]
     refused: dict[int, str]

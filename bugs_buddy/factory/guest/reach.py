@@ -34,7 +34,7 @@ def _parts_by_line(parts: list[list[Span]]) -> dict[tuple[str, int], list[int]]:
 
 
 def scripts_reaching(scripts: list[Script], parts: list[list[Span]], imports: Script) -> list[list[int]]:
-    """For each part: first scripts that take a new branch, then the shortest of each route, in turns."""
+    """Lists each part's scripts: first those that take a new branch, then the shortest of each route, in turns."""
     warnings.simplefilter("ignore")
     determinism.stop_clocks()
     run_script(imports, new_names())  # Or the first script would be charged for them.
@@ -85,7 +85,7 @@ def tests_reaching(args: list[str], parts: list[list[Span]], sources: list[str])
 
 
 def lines_run_by(code: str) -> list[tuple[str, int]]:
-    """Less those that its imports run."""
+    """Lists the lines that the code runs, less those that its imports run."""
     run_script([line for line in code.splitlines() if is_import(line)], new_names())
     with contextlib.suppress(Exception, OverBudget), Meter(MOST_LINES) as meter:
         execute(code, "example.py")
@@ -93,6 +93,8 @@ def lines_run_by(code: str) -> list[tuple[str, int]]:
 
 
 class _TestTracer:
+    """A pytest plugin that notes the lines that each test runs, and how far it is from each part."""
+
     def __init__(self, parts: list[list[Span]], sources: list[str]) -> None:
         self.tracer = Tracer(on_call=self._note_call)
         self._owners = _parts_by_line(parts)

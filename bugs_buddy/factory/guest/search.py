@@ -1,4 +1,8 @@
-"""The job that chooses hidden checks: recorded scripts, direct calls to the function, and variations of both."""
+"""The job that chooses hidden checks. It starts from recorded scripts and direct calls, and varies both.
+
+It first finds an example of each bug that it will use. It then looks for more scripts that expose those bugs, and for
+scripts that tell the mutants from the healthy code.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +19,7 @@ from .corpus import Candidate, CheckCorpus, MutantState
 from .examples import example_of
 from .generated_calls import generate_calls
 from .messages import CheckSearch, Chosen, Example, Found
-from .selection import rarity, selected
+from .selection import rarity, selected, without_rounding_risks
 from .unchecked import REFUSAL, uncomparable_result
 
 _GENERATED_A_SCRIPT = 4
@@ -64,6 +68,7 @@ class _Search:
             return Found(corpus.scripts, [], {}, dict.fromkeys(range(len(self._planted)), REFUSAL + what), [])
         self._try_to_kill(self._planted, self._tries)
         self._pick_bugs()
+        chosen = []
         if self._bugs:
             self._follow_bugs()
             self._try_to_kill(self._mutants, self._tries // 2)
@@ -71,7 +76,7 @@ class _Search:
             for _ in range(self._effort.rounds - 1):
                 self._round(self._grow_numbers, self._close_gaps, self._vary)
             self._try_to_kill(self._mutants, self._tries)
-        chosen = selected(corpus, self._bugs, self._rng) if self._bugs else []
+            chosen = without_rounding_risks(corpus, selected(corpus.candidates, self._effort, self._bugs, self._rng))
         return Found(
             scripts=corpus.scripts,
             checks=[Chosen(each.check, each.is_direct, sorted(each.shows), each.healthy.cost) for each in chosen],
@@ -81,7 +86,7 @@ class _Search:
         )
 
     def _round(self, *moves: Callable[[], None]) -> None:
-        """Each move gets an equal share of what is left of the work."""
+        """Runs the moves in order. Each gets an equal share of what is left of the round's work."""
         watcher = self._corpus.watcher
         end = watcher.work + self._effort.work
         with self._corpus.measuring_gaps():
@@ -96,12 +101,13 @@ class _Search:
 
     @property
     def _tries(self) -> int:
-        """Fewer where runs are dear, unless the bug was given and no other can take its place."""
+        """How many scripts to try a mutant on. It is fewer where runs are costly, unless the bug was given."""
         relative_cost = max(self._corpus.watcher.work_a_run / _USUAL_WORK_A_RUN, 1) if self._request.examples else 1
         return max(int(self._effort.tries / relative_cost), _FEWEST_TRIES)
 
     @property
     def _near(self) -> list[Candidate]:
+        """The candidates that reach the studied code or show a bug."""
         return [each for each in self._corpus.candidates if each.route is not None or each.shows]
 
     def _add_direct_scripts(self) -> None:
@@ -129,7 +135,7 @@ class _Search:
             self._add_generated(generated)
 
     def _add_generated(self, scripts: list[Script]) -> None:
-        """Those that the healthy code accepts: the first of each route, and a few more."""
+        """Adds the generated calls that the healthy code accepts: the first of each route, and a few more."""
         corpus, routes = self._corpus, Counter[int | None]()
         for script in scripts:
             candidate = corpus.add_script(script) if routes.total() < self._effort.direct_scripts else None
@@ -139,7 +145,7 @@ class _Search:
                 corpus.candidates.remove(candidate)
 
     def _likeliest(self, mutant: MutantState, candidates: Iterable[Candidate]) -> list[Candidate]:
-        """Untried ones: first where a comparison on its lines is met, then those that did something new."""
+        """Ranks the untried candidates: first those that meet a comparison on the mutant's lines, then novel ones."""
         lines, exposing = mutant.spec.lines, set(mutant.exposed_by)
 
         def rank(each: Candidate) -> tuple[bool, bool, bool, float]:
@@ -170,7 +176,7 @@ class _Search:
                 each.shows.add(at)
 
     def _with_new_inputs(self, bug: MutantState) -> list[Candidate]:
-        """Those with inputs unlike any on which the bug has shown."""
+        """Returns the candidates whose inputs are unlike any on which the bug has shown."""
         settled = {input_class for each in bug.exposed_by for input_class in each.healthy.input_classes}
         settled |= {input_class for input_class, count in bug.attempts.items() if count >= self._tries // 2}
         exposing, routes = set(bug.exposed_by), {each.route for each in bug.exposed_by}
@@ -219,7 +225,7 @@ class _Search:
             self._corpus.vary(parent, changes, is_systematic=True)
 
     def _go_to_boundaries(self) -> None:
-        """Around the shortest scripts that show each bug, or before there are any, that take each route."""
+        """Tries edge cases in the shortest scripts that show each bug, or until there are any, that take each route."""
         shortest = sorted(self._near, key=lambda each: each.check.length)
         parents = [
             each
@@ -231,7 +237,7 @@ class _Search:
         self._try_in_turns(list(dict.fromkeys(parents or routes.values())), at_boundaries, scaled_up)
 
     def _grow_numbers(self) -> None:
-        """Two numbers often have to grow together, as a count and a position in it do. So climb from the largest."""
+        """Grows numbers in the largest scripts, since two must often grow together, as a count and an index do."""
         largest = sorted((each for each in self._near if each.shows), key=lambda each: -each.healthy.cost)
         rarest = sorted(largest, key=dict(zip(largest, rarity(largest), strict=True)).__getitem__, reverse=True)
         self._try_in_turns(

@@ -9,13 +9,14 @@ from random import Random
 
 from ...checks.guest.probes import FLOAT_ERRORS, perturbing_floats
 from .corpus import Candidate, CheckCorpus
-from .messages import Allowance
+from .messages import Allowance, CheckEffort
 
 _MOST_FOR_INPUT_CLASSES = 24
 _CHARACTERS_A_STEP = 40  # Changed steps are stored, so long ones count for more.
 
 
 def rarity(candidates: list[Candidate]) -> list[float]:
+    """Weighs each candidate by the rarest of its signals."""
     signals = Counter(signal for each in candidates for signal in each.healthy.signals)
     places = Counter(
         signal.partition(" ")[0] for signal in signals
@@ -24,8 +25,9 @@ def rarity(candidates: list[Candidate]) -> list[float]:
     return [max(map(weights.__getitem__, each.healthy.signals), default=1e-9) for each in candidates]
 
 
-def selected(corpus: CheckCorpus, bugs: Collection[int], rng: Random) -> list[Candidate]:
-    candidates, effort = rng.sample(corpus.candidates, len(corpus.candidates)), corpus.request.effort
+def selected(candidates: list[Candidate], effort: CheckEffort, bugs: Collection[int], rng: Random) -> list[Candidate]:
+    """Returns the checks that kill a mutant, and a varied sample of each other kind, within the allowances."""
+    candidates = rng.sample(candidates, len(candidates))
     candidates.sort(key=lambda each: not each.is_systematic)
     chosen = dict.fromkeys(each for each in candidates if each.kills)
     for bug in bugs:
@@ -37,13 +39,11 @@ def selected(corpus: CheckCorpus, bugs: Collection[int], rng: Random) -> list[Ca
     rest = [each for each in candidates if each not in chosen]
     chosen |= dict.fromkeys(_spread([each for each in rest if each.route is not None], effort.nearby))
     chosen |= dict.fromkeys(_spread([each for each in rest if each.route is None], effort.elsewhere))
-    return _without_rounding_risks(
-        corpus, sorted(chosen, key=lambda each: (each.check.script, bool(each.check.changes)))
-    )
+    return sorted(chosen, key=lambda each: (each.check.script, bool(each.check.changes)))
 
 
 def _covering(group: list[Candidate], chosen: Collection[Candidate]) -> list[Candidate]:
-    """A few more, so that between them they have every trait that the group has."""
+    """Returns a few more candidates, so that with those chosen they have every input class that the group has."""
     covered, more = (
         {input_class for each in group if each in chosen for input_class in each.healthy.input_classes},
         list[Candidate](),
@@ -80,7 +80,7 @@ def _spread(group: list[Candidate], allowance: Allowance) -> list[Candidate]:
 
 
 def _makes_floats(function: str) -> bool:
-    """Whether it has arithmetic, and something that brings a float into it."""
+    """Says whether a function has arithmetic, and something that brings a float into it."""
     is_indented = function.startswith((" ", "\t")) and not function.partition("\n")[0].partition("#")[0].isspace()
     nodes = list(ast.walk(ast.parse(f"if 1:\n{function}" if is_indented else function)))
     return any(isinstance(each, ast.BinOp) for each in nodes) and any(
@@ -91,7 +91,8 @@ def _makes_floats(function: str) -> bool:
     )
 
 
-def _without_rounding_risks(corpus: CheckCorpus, chosen: list[Candidate]) -> list[Candidate]:
+def without_rounding_risks(corpus: CheckCorpus, chosen: list[Candidate]) -> list[Candidate]:
+    """Drops the checks whose results change when floats are slightly off, since a right fix could fail them."""
     near, sensitive = [each for each in chosen if each.route is not None], set()
     if any(each.healthy.has_floats for each in near) or any(map(_makes_floats, corpus.studied_code)):
         for error in FLOAT_ERRORS:

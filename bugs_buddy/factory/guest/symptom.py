@@ -30,7 +30,7 @@ _VIEWS = {
 
 
 def path_to_difference(expression: str, ours: Any, theirs: Any) -> str | None:
-    """An expression for the part that differs, given their snapshots."""
+    """Returns an expression for the part in which two results differ, given their snapshots."""
     if all(len(repr(value)) <= _LONGEST_WHOLE for value in map(_literal, (ours, theirs))) and _is_data(ours, theirs):
         return expression
     kinds = [each[0] if type(each) is list else None for each in (ours, theirs)]
@@ -83,7 +83,7 @@ def _inside(expression: str, name: str, ours: Any, theirs: Any) -> str | None:
 
 
 def _literal(data: Any) -> Any:
-    """The value that plain data stands for, with `_NOT_LITERAL` for any part that has no literal."""
+    """Returns the value that a snapshot stands for, with `_NOT_LITERAL` for any part that has no literal."""
     if type(data) is not list:
         return data
     if data[0] in _SEQUENCES:
@@ -112,6 +112,7 @@ def _is_shown_as_text(value: Any) -> bool:
 
 
 def shown(value: Any) -> str | None:
+    """Returns the value as a short text for a report, if it has one."""
     with contextlib.suppress(Exception):
         value = float(value) if isinstance(value, float) else value  # NumPy's has no literal.
         text = str(value) if _is_shown_as_text(value) else repr(value) if _is_literal(value) else ""
@@ -120,7 +121,7 @@ def shown(value: Any) -> str | None:
 
 
 def assertion(code: str, expected: StepOutcome, value: Any) -> str:
-    """It asks no more than a hidden check would, so that any right fix passes."""
+    """Writes the witness's assertion. It asks no more than a hidden check would, so that any right fix passes."""
     if expected.raised:
         check = f"assert type(error).__name__ == {expected.raised!r}"
         return (
@@ -144,7 +145,7 @@ _LOOSE = (ast.Compare, ast.BoolOp, ast.UnaryOp, ast.IfExp, ast.Lambda, ast.Tuple
 
 
 def _close_assertion(code: str, value: Any) -> str:
-    """Item by item, as some are floats."""
+    """Writes an assertion for each item, since some are floats."""
     items = value.items() if isinstance(value, dict) else enumerate(value)
     checks = (assertion(f"items[{key!r}]", StepOutcome(shown=shown(each)), each) for key, each in items)
     return "\n".join([f"items = {code}", f"assert len(items) == {len(value)}", *checks])

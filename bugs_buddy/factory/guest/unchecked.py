@@ -15,7 +15,7 @@ _ASSIGNED = re.compile(r"(_\d+) = (?:\(?(_\d+)\)?\.\w+$)?")
 
 
 def uncomparable_result(candidates: Sequence[Candidate]) -> str | None:
-    """Returns what it is. Direct calls don't count, as a private function's result is seen through its callers."""
+    """Names the result that cannot be compared, if any. Direct calls don't count: callers show a private result."""
     public = [each for each in candidates if not each.is_direct and each.healthy.positions]
     found = [set(_obstacles(each)) for each in public]
     if classes := {what for each in found for what in each} - {TOO_LARGE}:

@@ -42,7 +42,7 @@ class Definition:
 
     @cached_property
     def free_names(self) -> list[str]:
-        """What it takes from the scopes around it."""
+        """The names that it takes from the scopes around it."""
         try:
             pending = [symtable.symtable(self.source, "", "exec")]
         except SyntaxError:
@@ -60,6 +60,8 @@ class Definition:
 
 
 class Instrument(ast.NodeTransformer):
+    """Rewrites one file into `tree`, and adds what the file defines to `definitions`."""
+
     def __init__(self, definitions: list[Definition], text: str | bytes) -> None:
         self._definitions = definitions
         self.tree = ast.parse(text)

@@ -1,4 +1,4 @@
-"""Objects that instrumented code uses in place of the real ones, to tell the recorder what is done to them."""
+"""Stands in for the objects of instrumented code, to tell the recorder what is done to them."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def _step(proxy: Proxy, template: str, act: Callable[[Any], Any], *others: Any) 
 
 
 class Context:
-    """A context is always kept: it may set the scene for the library, as a mock does, without touching it."""
+    """Records a `with` block. It is always kept, since it may affect the library unseen, as a mock does."""
 
     def __init__(self, recorder: StepRecorder, manager: Any) -> None:
         self._recorder, self._manager = recorder, manager

@@ -47,7 +47,7 @@ _UPDATES = {"+": "iadd", "-": "isub", "*": "imul", "|": "ior", "&": "iand", "^":
 
 
 def record(sources: list[str], args: list[str], witness: str | None) -> list[list[str]]:
-    """The witness's script if one is given, or else a script for each test."""
+    """Returns the witness's script if one is given, or else a script for each test."""
     recorder = Recorder(Library(sources), _MOST_STEPS_A_WITNESS if witness else _MOST_STEPS_A_TEST)
     setattr(builtins, RECORDER, recorder)
 
@@ -68,7 +68,7 @@ def record(sources: list[str], args: list[str], witness: str | None) -> list[lis
 
 
 class _ScriptCollector:
-    """A pytest plugin."""
+    """A pytest plugin that cuts a script from the transcript after each test."""
 
     def __init__(self, transcript: Transcript, scripts: list[list[str]]) -> None:
         self._transcript, self._scripts = transcript, scripts
@@ -172,7 +172,7 @@ class Recorder(StepRecorder):
                 return
 
     def _asserted(self, name: str, args: tuple[Any, ...]) -> tuple[Any, ...]:
-        """Record what an assertion is about to do out of sight, and return the arguments to give it."""
+        """Records what an assertion is about to do out of sight, and returns the arguments to give it."""
         if name in _ASSERTIONS and len(args) >= (count := _ASSERTIONS[name].count("{}")):
             with contextlib.suppress(Exception):
                 self.operate(_ASSERTIONS[name], *args[:count])
@@ -181,7 +181,7 @@ class Recorder(StepRecorder):
         return args
 
     def _is_unrecorded(self, function: Any) -> bool:
-        """A test's own helper is instrumented, so what it does is recorded in its place."""
+        """Says whether to leave a call out. A test's own helper is, since what it does is recorded in its place."""
         is_helper = type(function) is FunctionType and self.transcript.is_defined(function)
         if is_helper and not inspect.isgeneratorfunction(function):
             return True

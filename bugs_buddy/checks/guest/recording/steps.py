@@ -23,7 +23,7 @@ class StepRecorder:
         self._inside_step = False
 
     def step(self, write: Callable[[], str], act: Callable[[], Any], operands: tuple[Any, ...]) -> Any:
-        """Do `act`, and keep the step that `write` gives unless one of its operands can't be spelled."""
+        """Calls `act`, and keeps the step that `write` gives, unless an operand can't be written as source."""
         with self.paused():
             try:
                 name = self.transcript.add(write(), touches_library=any(map(self._is_from_library, operands)))
@@ -48,6 +48,7 @@ class StepRecorder:
         return value
 
     def follow(self, result: Any, name: str) -> Any:
+        """Gives a result its step's name, unless it is a constant or can be imported. Returns the result."""
         shared = inspect.isclass(result) or (is_builtin_data(result) and type(result) not in (list, dict, set))
         if not (shared or result is NotImplemented or (callable(result) and self._library.export_of(result))):
             self.transcript.name(result, name)
@@ -55,7 +56,7 @@ class StepRecorder:
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        """What a callback does during a step is part of that step."""
+        """Records nothing meanwhile. What a callback does during a step is part of that step."""
         before, self._inside_step = self._inside_step, True
         try:
             yield
@@ -77,6 +78,7 @@ class StepRecorder:
 
 
 def holds(value: Any, wanted: Callable[[Any], bool], depth: int = 2) -> bool:
+    """Says whether the value, or an item near the top of it, is wanted."""
     if wanted(value):
         return True
     if depth and type(value) in CONTAINERS:

@@ -1,4 +1,4 @@
-"""Everything that the tests did, as numbered steps, and the straight-line scripts that are cut from it."""
+"""Keeps all that the tests did as numbered steps, and cuts straight-line scripts from it."""
 
 from __future__ import annotations
 
@@ -47,11 +47,11 @@ class Transcript(SourceWriter):
         self._start = 0
 
     def __len__(self) -> int:
-        """The steps since the last cut."""
+        """Counts the steps since the last cut."""
         return len(self._steps) - self._start
 
     def add(self, text: str, *, touches_library: bool = False, import_name: str | None = None) -> str:
-        """Append a step, in which `__result__` stands for its own name. Returns that name."""
+        """Appends a step, in which `__result__` stands for its own name. Returns that name."""
         number = len(self._steps)
         needs = {int(found) for found in _PLACEHOLDER.findall(text)}
         touches_library |= any(self._steps[need].touches_library for need in needs)
@@ -74,7 +74,7 @@ class Transcript(SourceWriter):
         return id(value) in self._defined
 
     def operand(self, value: Any) -> str:
-        """Like `source_of`, but a mutable container gets a name, so that changes to it are seen."""
+        """Writes a value as source. A mutable container gets a name, so that changes to it are seen."""
         text = self.source_of(value)
         if type(value) in (list, dict, set, bytearray) and not _PLACEHOLDER.fullmatch(text):
             self.name(value, text := self.add(f"__result__ = {text}"))
@@ -90,7 +90,7 @@ class Transcript(SourceWriter):
         return self._names[id(value)][1] if id(value) in self._names else None
 
     def rebuilt(self, value: Any, depth: int) -> None:
-        """The step that made such a value is recorded instead. That names it, so that changes to it are seen."""
+        """Declines, so that the step that made the value is recorded. That names it, and changes to it are seen."""
 
     def imported(self, module: str, name: str | None) -> str:
         if (module, name) not in self._imports:
@@ -116,7 +116,7 @@ class Transcript(SourceWriter):
         self.name(value, self.add("\n".join(lines)))
 
     def _free(self, value: Any, attributes: list[str]) -> str:
-        """A test case can't be carried into a script, but the attributes that a callback uses can."""
+        """Writes a variable that a callback uses. Of a test case, only the attributes that it uses are kept."""
         if not issubclass(type(value), unittest.TestCase):
             return self.operand(value)
         kept = {}
@@ -126,7 +126,7 @@ class Transcript(SourceWriter):
         return f"{self.imported('types', 'SimpleNamespace')}({self.arguments([], kept)})"
 
     def cut(self) -> list[str]:
-        """The script of what has touched the library since the last cut, with the earlier steps that it needs."""
+        """Returns the steps that have touched the library since the last cut, with the earlier ones that they need."""
         pending = [number for number in range(self._start, len(self._steps)) if self._steps[number].touches_library]
         kept = set(pending)
         while pending and len(kept) <= _LONGEST_SCRIPT:
@@ -137,7 +137,7 @@ class Transcript(SourceWriter):
             pending += more - kept
             kept |= more
         self._start = len(self._steps)
-        # Plain containers are spelled afresh by the next test, since they may be changed where we can't see.
+        # Plain containers are written afresh by the next test, since they may be changed where we can't see.
         self._names = {key: named for key, named in self._names.items() if type(named[0]) not in CONTAINERS}
         return self._written(sorted(kept)) if len(kept) <= _LONGEST_SCRIPT else []
 
@@ -161,6 +161,6 @@ class Transcript(SourceWriter):
 
 
 def is_temporary_folder(value: Any) -> bool:
-    """As `tmp_path` is, before a test has used it."""
+    """Says whether the value is an empty folder in the scratch space, as `tmp_path` is before a test uses it."""
     inside = issubclass(type(value), pathlib.Path) and str(value).startswith(codebase.scratch)
     return inside and os.path.isdir(value) and not os.listdir(value)

@@ -1,4 +1,4 @@
-"""What the project's tests show of how its library is called: the methods, their parameters and the arguments."""
+"""Learns from the project's tests how its library is called: the methods, their parameters and the arguments."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class ApiUsage:
                     self._read(step)
 
     def signatures(self, script: Script, names: dict[str, Any]) -> dict[str, list[Parameter]]:
-        """The parameters of what a finished script called, and of its objects' methods, by the function's name."""
+        """Returns, by name, the parameters of what a finished script called and of its objects' methods."""
         found: dict[str, list[Parameter]] = {}
         for kind in _objects(names).values():
             found |= {name: self._parameters(each, skip=1) for name, each in _methods_of(kind).items()}
@@ -61,7 +61,7 @@ class ApiUsage:
         return found
 
     def operations(self, script: Script, names: dict[str, Any]) -> dict[str, list[list[str]]]:
-        """For each of a finished script's objects, the ways that each of its methods and properties has been used."""
+        """Returns, for each of a finished script's objects, the ways that each of its members has been used."""
         makers, found = makers_in(script), dict[str, list[list[str]]]()
         for name, kind in _objects(names).items():
             uses = {method: list(each) for method, each in self._by_maker.get(makers.get(name, ""), {}).items()}
@@ -70,7 +70,7 @@ class ApiUsage:
         return found
 
     def values_for(self, function: str, parameter: Parameter) -> list[str]:
-        """Arguments of the parameter's own type, as source."""
+        """Returns arguments of the parameter's own type, as source."""
         values = self._given(function, parameter)
         if not values and parameter.hint:
             for other, parameters in self._named.items():
@@ -85,7 +85,7 @@ class ApiUsage:
         return values
 
     def texts_in_place_of(self, literal: str, step: str) -> list[str]:
-        """If the literal is a text that the step passes to a function, those that the tests pass there."""
+        """Returns the texts that the tests pass where this step passes the literal."""
         for name, call in calls_of(step) if literal[0] in "'\"" else ():
             for place, argument in _arguments_of(call):
                 if isinstance(argument, ast.Constant) and repr(argument.value) == literal:
@@ -93,7 +93,7 @@ class ApiUsage:
         return []
 
     def omissions(self, parameter: Parameter) -> Iterator[str | None]:
-        """The ways to give it nothing: "None" if it takes an explicit None, and None if it can be left out."""
+        """Yields the ways to give it nothing: "None" if it takes that, and None if it can be left out."""
         is_optional = parameter.hint.startswith("Optional[") or "None" in parameter.hint.split(" | ")
         if (is_optional or parameter.default == "None") and parameter.name not in self._withheld:
             yield "None"
@@ -134,7 +134,7 @@ class ApiUsage:
 
 
 def _only_method(name: str) -> tuple[Any, int] | None:
-    """The library's one method of that name, if it has just one. A proxy most likely passes the call on to it."""
+    """Finds the library's one method of that name, if it has just one. A proxy most likely passes the call to it."""
     classes: list[type] = [
         each for module in loaded_modules().values() for each in vars(module).values() if isinstance(each, type)
     ]
@@ -143,7 +143,7 @@ def _only_method(name: str) -> tuple[Any, int] | None:
 
 
 def _arguments_of(call: ast.Call) -> list[tuple[int | str, ast.expr]]:
-    """Each with its position or its name."""
+    """Lists the arguments, each after its position or its name."""
     return [*enumerate(call.args), *((each.arg, each.value) for each in call.keywords if each.arg)]
 
 
@@ -154,7 +154,7 @@ def _objects(names: dict[str, Any]) -> dict[str, type]:
 
 @functools.cache
 def _methods_of(kind: type) -> dict[str, FunctionType]:
-    """Its public ones, as far as the library defines them."""
+    """Returns the class's public methods, as far as the library defines them."""
     members = {name: each for cls in kind.__mro__[::-1] for name, each in vars(cls).items() if name[0] != "_"}
     return {
         name: each for name, each in members.items() if type(each) is FunctionType and codebase.file_of(each.__module__)
@@ -162,7 +162,7 @@ def _methods_of(kind: type) -> dict[str, FunctionType]:
 
 
 def _callee(callee: ast.expr, names: dict[str, Any]) -> tuple[Any, int] | None:
-    """The library's function or class, and how many of its parameters are bound. None of its code runs."""
+    """Finds the library's function or class, and how many of its parameters are bound. None of its code runs."""
     match callee:
         case ast.Name(name):
             function, skip = names.get(name), 0

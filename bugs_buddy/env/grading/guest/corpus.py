@@ -1,4 +1,4 @@
-"""The scripts that a search keeps to vary, and which of them gets the next turn."""
+"""Keeps the scripts that a search varies, and picks which of them gets the next turn."""
 
 from __future__ import annotations
 
@@ -28,14 +28,14 @@ class Entry:
 
 
 class Corpus:
-    """Scripts are grouped by their promise and then by their route, so that a common route cannot take every turn."""
+    """Groups scripts by their progress and then by their route, so that a common route cannot take every turn."""
 
     def __init__(self, rng: Random, usage: ApiUsage, rules: SystematicChanges) -> None:
         self._rng, self._usage, self._rules = rng, usage, rules
         self._routes: dict[Progress, dict[object, list[Entry]]] = {progress: {} for progress in Progress}
 
     def has(self, progress: Progress | None = None) -> bool:
-        """Whether it has a script of that promise, or with None any script."""
+        """Says whether it has a script with that progress, or with None any script."""
         return any(self._routes.values()) if progress is None else bool(self._routes[progress])
 
     def count_on_route_of(self, seen: Observation) -> int:
@@ -51,7 +51,7 @@ class Corpus:
         self._routes[seen.progress].setdefault(seen.route, []).append(entry)
 
     def best_first(self) -> list[Observation]:
-        """The best script of each route, then the second best of each, and so on."""
+        """Returns the best script of each route, then the second best of each, and so on."""
         groups = [group for progress in reversed(Progress) for group in self._routes[progress].values()]
         return [each.seen for each in interleaved(sorted(group, key=lambda each: -each.weight) for group in groups)]
 
@@ -63,7 +63,7 @@ class Corpus:
         return entry
 
     def next_by_rule(self) -> tuple[Entry, Script] | None:
-        """A route's best script gets all of its changes before the next best gets any."""
+        """Returns the next systematic change. A route's best script gets all of its own before the next gets any."""
         waiting = ([each for each in group if each.has_rules_left] for group in self._groups())
         if not (best := [max(group, key=lambda each: each.weight) for group in waiting if group]):
             return None
@@ -74,7 +74,7 @@ class Corpus:
         return None
 
     def _groups(self) -> list[list[Entry]]:
-        """The routes of one promise. The higher ones get most turns."""
+        """Picks one level of progress, most often a high one, and returns its routes."""
         levels = [progress for progress in Progress if self._routes[progress]]
         (progress,) = self._rng.choices(levels, [_SHARES[each] for each in levels])
         return list(self._routes[progress].values())

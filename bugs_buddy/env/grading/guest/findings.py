@@ -17,7 +17,7 @@ class Findings:
     def __init__(self, observer: Observer, may_change_contract: bool) -> None:
         self._observer, self._may_change_contract = observer, may_change_contract
         self.reachable: set[Feature] = set()
-        """All that real scripts have been seen to bring to the studied functions."""
+        """The features that real scripts have been seen to bring to the studied functions."""
         self.doubtful: list[Observation] = []
         """Differences inside the library. They count once real scripts are seen to bring such inputs."""
         self._found: list[Script] = []
@@ -31,7 +31,7 @@ class Findings:
 
     @property
     def scripts(self) -> list[Script]:
-        """Those for the grader to run. A slow one may only be a slower way to the same result, so it comes last."""
+        """The scripts for the grader to run. A slow one may still give the right result, so it comes last."""
         return self._observer.fatal or self._found or self._too_slow
 
     def note(self, seen: Observation) -> None:
@@ -66,7 +66,7 @@ class Findings:
             self._confirm(seen)
 
     def _confirm(self, seen: Observation) -> None:
-        """Keeps a difference unless it comes of luck, of rounding, or of what earlier scripts left behind."""
+        """Keeps a difference unless it comes of randomness, of rounding, or of what earlier scripts left behind."""
         is_slow = seen.actual is not None and seen.actual.behaviour is None
         if self.are_enough or (is_slow and len(self._too_slow) >= _MOST_SLOW) or not self._observer.is_steady(seen):
             return

@@ -1,4 +1,4 @@
-"""What the grader and the differential search say to each other."""
+"""The requests and results of the differential search."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Code:
     lines: list[tuple[str, int]] = field(default_factory=list)
     """Where the statements begin that the other version lacks."""
     constants: list[str | int | float] = field(default_factory=list)
-    """Those in the functions and tables that these statements name."""
+    """The constants in the functions and tables that these statements name."""
     sources: dict[str, str] = field(default_factory=dict)
 
 
@@ -69,6 +69,6 @@ class Explored:
     corpus: list[Seed]
     """The scripts that each did something new in the studied functions."""
     binding: list[Script]
-    """Those of the corpus that a right fix must agree on."""
+    """The scripts of the corpus that a right fix must agree on."""
     unreachable: list[int]
     """The seeds that give a studied function what no public call was seen to bring."""

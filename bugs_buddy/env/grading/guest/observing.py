@@ -39,6 +39,8 @@ class Progress(IntEnum):
 
 @dataclass(frozen=True)
 class Observation:
+    """What one script did on the reference, and on the fix."""
+
     seed: Seed
     expected: Trial
     actual: Trial | None
@@ -54,7 +56,7 @@ class Observation:
     reaching: list[int]
     """The steps that are on target, or else those that get to a studied function."""
     texts: list[str]
-    """Those that the statements that differ worked on."""
+    """The texts that the statements that differ worked on."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ class Observer:
         self._both = [self._reference, *filter(None, [self._fix])]
         self._tried: set[tuple[str, ...]] = set()
         self.fatal: list[Script] = []
-        """Those that the reference gets through, and on which the fix took the process down on an earlier try."""
+        """The scripts that the reference gets through, but on which the fix ended the process on an earlier try."""
         self._ways: set[tuple[Version, Site, bool]] = set()
         self._unseen = {(version, line) for version in self._both for line in version.lines_in_bodies}
         known = "".join(each for each in self._reference.constants if isinstance(each, str))
@@ -92,7 +94,7 @@ class Observer:
         self.all_constants = _pool_from(own + [each for version in self._both for each in version.constants], known)
 
     def observe(self, seed: Seed, is_given: bool = False, lines: int = MOST_LINES) -> Observation | None:
-        """None if the script was tried before, runs more than `lines`, or never gets to the studied functions."""
+        """Runs a script. Returns None if it was tried before, runs over `lines`, or misses the studied functions."""
         if not (sound := self._on_reference(seed.steps, is_given and not seed.is_example, lines)):
             return None
         steps, expected = sound
@@ -143,7 +145,7 @@ class Observer:
         )
 
     def differing(self, scripts: list[Script]) -> list[Script]:
-        """Those on which the versions differ. It watches nothing, and so gets through many more than `observe`."""
+        """Returns the scripts on which the versions differ. It traces nothing, so it is quicker than `observe`."""
         scripts = [each for each in scripts if tuple(each) not in self._tried and len(each) <= _LONGEST_SCRIPT]
         sound = zip(scripts, map(self._versions.use(self._reference).run_quickly, scripts), strict=True)
         found = []
@@ -167,9 +169,9 @@ class Observer:
         return site[0] in self._both[side].lines
 
     def wrong_result_in(self, steps: Script) -> Script | None:
-        """A script that shows the faulty function giving something else for the same arguments, if it does.
+        """Returns a script that shows the faulty function giving something else for the same arguments, if it does.
 
-        A wrong value that a caller hides or makes up for is found so.
+        This finds a wrong value that a caller hides or makes up for.
         """
         if not self._request.faulty:
             return None
@@ -184,13 +186,13 @@ class Observer:
         return None
 
     def without_rounding_risks(self, observations: list[Observation]) -> list[Observation]:
-        """Those whose results stay the same when floats move as another right way of computing them would."""
+        """Keeps those whose results stay the same when floats move as another right computation would move them."""
         for version in self._perturbed:
             observations = [each for each in observations if self._repeats(version, each.seed.steps, each.expected)]
         return observations
 
     def is_steady(self, seen: Observation) -> bool:
-        """Whether the reference's result owes nothing to luck or to rounding."""
+        """Says whether the reference's result owes nothing to randomness or to rounding."""
         return self._repeats(self._reference, seen.seed.steps, seen.expected, seed=1) and bool(
             self.without_rounding_risks([seen])
         )
@@ -266,7 +268,7 @@ def _returns_something_else(expected: Trial, actual: Trial) -> bool:
 
 
 def _pool_from(constants: Sequence[object], known: str) -> Pool:
-    """The constants and their pieces. A control character is left out, unless it is among the `known` ones."""
+    """Pools the constants and their pieces. A control character is left out, unless it is among the `known` ones."""
     pool = Pool()
     texts = [each.decode("latin-1") if isinstance(each, bytes) else each for each in constants]
     pieces = [piece for each in texts if isinstance(each, str) and len(each) < 200 for piece in PIECE.findall(each)]

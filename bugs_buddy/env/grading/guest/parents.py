@@ -12,6 +12,8 @@ from .steps import calls_in, calls_of
 
 @dataclass(frozen=True)
 class Parameter:
+    """A parameter of one of the library's functions."""
+
     name: str
     position: int | None
     """None if it can only be given by name."""
@@ -28,20 +30,20 @@ class Parent:
     reaching: Sequence[int]
     """The steps that run the statements that differ, or else those that get to the studied functions."""
     texts: Sequence[str]
-    """Those that the statements that differ worked on."""
+    """The texts that the statements that differ worked on."""
     signatures: dict[str, list[Parameter]]
     operations: dict[str, list[list[str]]]
     """For each variable that holds one of the library's objects, the ways to use each of its methods."""
 
 
 def parameters_in(step: str, parent: Parent) -> list[tuple[int, str, Parameter]]:
-    """Each parameter of each call in a step, after the call's position and name."""
+    """Lists each parameter of each call in a step, after the call's position and name."""
     calls = enumerate(calls_of(step))
     return [(at, name, each) for at, (name, _) in calls for each in parent.signatures.get(name, ())]
 
 
 def with_argument(step: str, call_at: int, parameter: Parameter, value: str | None) -> str:
-    """With no `value`, the argument is left out."""
+    """Gives one of the step's calls this argument. With no `value`, the argument is left out."""
     tree = ast.parse(step)
     _, call = list(calls_in(tree))[call_at]
     call.keywords = [each for each in call.keywords if each.arg != parameter.name]

@@ -1,4 +1,4 @@
-"""A rewrite of the studied functions that reports what lines alone don't: conditions, and the values in a statement."""
+"""Rewrites the studied functions to report what lines alone don't: conditions, and the values in a statement."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Probes:
         self.conditions, self.values = set(), []
 
     def rewrite(self, tree: ast.Module, lines: Collection[int]) -> ast.Module:
-        """`lines` are where the statements that differ begin."""
+        """Adds the probes. `lines` are where the statements that differ begin."""
         nodes = list(ast.walk(tree))
         for statement in (each for each in nodes if isinstance(each, ast.stmt) and each.lineno in lines):
             expressions = [each for each in ast.iter_child_nodes(statement) if isinstance(each, ast.expr)]
@@ -45,12 +45,12 @@ class Probes:
 
     @property
     def texts(self) -> list[str]:
-        """Those that were worked on, and their words, since a text is often put together from parts of a literal."""
+        """The texts that were worked on, and their words, since a text is often built from parts of a literal."""
         whole = list(dict.fromkeys(value for _, value in self.values if type(value) is str and value))
         return list(dict.fromkeys([*(word for text in whole[:4] for word in _WORD.findall(text)[:3]), *whole]))
 
     def shapes(self, constants: Sequence[str]) -> Iterator[object]:
-        """For each text, how often it holds each constant and whether at an end. For a collection, its size."""
+        """Yields each collection's size, and for each text how often it holds each constant and whether at an end."""
         for site, value in self.values:
             if type(value) is not str:
                 yield site, value

@@ -1,4 +1,4 @@
-"""Random changes to a script, of kinds that bring out the mistakes that fixes tend to have."""
+"""Changes a script at random, in ways that bring out the mistakes that fixes tend to have."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ class RandomChanges:
         }
 
     def changed(self, parent: Parent, *, boldly: bool = False) -> Script:
-        """The script after a few moves, or `boldly` after a few more."""
+        """Returns the script after a few changes, or `boldly` after a few more."""
         steps, count = list(parent.steps), self._rng.choice((1, 2, 2, 3, 3, 5) if boldly else (1, 1, 1, 2, 2, 3))
         for move in self._rng.choices(list(self._weights), list(self._weights.values()), k=count):
             move(parent, steps)
@@ -65,7 +65,7 @@ class RandomChanges:
         return steps
 
     def _observed(self, parent: Parent) -> Script:
-        """The script, followed by more calls on its objects. They show what it did to private state."""
+        """Adds more calls on the script's objects, which show what it did to their private state."""
         steps, own = list(parent.steps), list(operations_in(parent.steps).values())
         for _ in range(_MOST_OBSERVERS):
             repeats = own and self._rng.random() < 0.3
@@ -73,7 +73,7 @@ class RandomChanges:
         return steps
 
     def _step(self, parent: Parent, steps: Script, has: Callable[[str], object] = literals_in) -> int | None:
-        """Most often one that reaches the studied code, and otherwise one that comes before that."""
+        """Picks a step: most often one that reaches the studied code, and otherwise one that comes before that."""
         reaching = [at for at in parent.reaching if at < len(steps) and has(steps[at])]
         if reaching and self._rng.random() < 0.5:
             return self._rng.choice(reaching)
@@ -216,7 +216,7 @@ class RandomChanges:
         self._replace_literal(parent, steps, (list, dict), edited)
 
     def _collection_like(self, value: Any) -> Any:
-        """One from the tests with items of the same kinds, most often one that holds a text from the studied code."""
+        """Picks a collection of the same kind from the tests, most often one with a text from the studied code."""
         kind = _kind_of(value)
         if kind not in self._collections:
             found = [each for each in self._usage.collections if _kind_of(value_of(each)) == kind]
@@ -248,7 +248,7 @@ class RandomChanges:
         steps.insert(at, assigned(operation, steps))
 
     def _operation(self, parent: Parent, steps: Script) -> str:
-        """A call that is borrowed from some test."""
+        """Borrows a call from some test."""
         rng, variables = self._rng, list(parent.operations)
         variable = rng.choices(variables, [len(parent.operations[each]) ** 2 for each in variables])[0]
         return adapted(variable + rng.choice(rng.choice(parent.operations[variable])), steps, rng)
@@ -286,14 +286,14 @@ def _set(steps: Script, at: int, step: str) -> None:
 
 
 def _kind_of(collection: Any) -> object:
-    """Its type, with that of its first item."""
+    """Returns the collection's type, with that of its first item."""
     if isinstance(collection, dict) and collection:
         return dict, *map(type, next(iter(collection.items())))
     return (list, type(collection[0])) if isinstance(collection, list) and collection else None
 
 
 def _near(constant: float, value: decimal.Decimal, rng: Random, is_whole: bool) -> decimal.Decimal:
-    """A number at the constant, beside it, or about that far from `value`."""
+    """Draws a number at the constant, beside it, or about that far from `value`."""
     exact = decimal.Decimal(str(constant))
     step = decimal.Decimal(1) if is_whole else exact / 2
     number = rng.choice(
@@ -303,12 +303,12 @@ def _near(constant: float, value: decimal.Decimal, rng: Random, is_whole: bool) 
 
 
 def _other_forms(numeral: str) -> list[str]:
-    """Other forms that a number inside a text can take."""
+    """Lists other forms that a number inside a text can take."""
     return [f"0.{numeral}", f"{numeral}.5", f"-{numeral}", f"0{numeral}", numeral.lstrip("0"), "0" * len(numeral), ""]
 
 
 def _with_piece(text: str, piece: str, rng: Random) -> str:
-    """The text with the piece put in once or twice, at an end or between two of its own pieces, or in place of one."""
+    """Puts the piece into the text once or twice: at an end, between two pieces, or in place of one."""
     pieces = PIECE.findall(text)
     for _ in range(rng.choice((1, 1, 2))):
         at = rng.choice((0, len(pieces), *[rng.randint(0, len(pieces))] * 3))

@@ -25,7 +25,7 @@ _MOST_ITEMS, _MANY = 12, 3
 
 
 def features_of_call(frame: FrameType) -> Iterator[Feature]:
-    """The shape of each input of a call that is just beginning, and the order of those that can be compared."""
+    """Yields the shape of each input of a call that is just beginning, and the order of those that have one."""
     function = frame.f_code.co_name
     for name, value in inputs_of(frame):
         yield from ((function, name, shape) for shape in _shapes(value))
@@ -36,7 +36,7 @@ def features_of_call(frame: FrameType) -> Iterator[Feature]:
 
 
 def features_of_run(trial: Trial) -> set[Feature]:
-    """Also the branches taken, and the signs of what each comparison met."""
+    """Returns the features of the run's calls, the branches taken, and the signs of what each comparison met."""
     signs = {
         (site, _sign_of_difference(left, 0), _sign_of_difference(right, 0)) for site, left, right in trial.readings
     }

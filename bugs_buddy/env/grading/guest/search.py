@@ -118,7 +118,7 @@ class _Search:
                     self._take_apart(seen)
 
     def _take_apart(self, seen: Observation) -> None:
-        """A long test often makes many calls that don't depend on each other. Each is quicker to vary by itself."""
+        """Adds each call of a long test as a script of its own, which is quicker to vary."""
         steps = seen.seed.steps
         parts = [sliced(steps, at) for at in seen.reaching[:_MOST_SLICES] if at < len(steps)]
         for part in (each for each in parts if 2 * len(each) < len(steps)):
@@ -201,7 +201,7 @@ class _Search:
         return seen
 
     def _follow_up(self, seen: Observation, is_given: bool) -> None:
-        """Where a script has got past a limit in the fix that no test does, a second one may lie just behind."""
+        """Queues a script that has got past a limit in the fix that no test does. A second limit may lie behind it."""
         sides = [(site, gap > 0) for site, gap in seen.gaps.items() if gap and site[0]]
         sides = [each for each in sides if self._observer.is_on_target(*each[0])]
         if is_given:
@@ -219,7 +219,7 @@ class _Search:
         return seen
 
     def _trimmed(self, seen: Observation, news: set[object]) -> Observation:
-        """The script without the calls that were added to it, if it still does what was new."""
+        """Returns the script without the calls that were added to it, if it still does what was new."""
         steps = seen.seed.steps
         kept = [step for at, step in enumerate(steps) if not is_added(step) or at == max(seen.reaching)]
         shorter = self._observe(Seed(kept, seen.seed.is_public)) if len(kept) + 1 < len(steps) else None

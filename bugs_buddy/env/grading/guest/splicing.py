@@ -1,4 +1,7 @@
-"""Makes a call that reaches the changed code at the end of another test, which has put its object in a rich state."""
+"""Makes new scripts by adding a call that reaches the changed code to the end of another test.
+
+That test, the host, has put its own object in a state that the first script would not reach.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +30,7 @@ class Splicer:
                     self._makers[method_in(use)][maker] = None
 
     def spliced(self, parent: Parent, is_public: bool) -> Seed | None:
-        """The tests take turns as the host. None if the parent calls no method on an object that a test has too."""
+        """Splices a call into the next host. Returns None if no test has an object like the parent's."""
         rng, makers, steps = self._rng, makers_in(parent.steps), list(with_literals_inlined(parent.steps))
         operations = {at: found for at, step in enumerate(steps) if (found := operation_in(step))}
         reaching = [at for at in parent.reaching if at in operations and makers.get(operations[at][0]) in self._hosts]

@@ -1,4 +1,4 @@
-"""Puts scripts in the form that is easiest to vary: one call a step, and no steps that do not matter."""
+"""Takes steps apart into calls, and puts scripts in the form that is easiest to vary: one call a step."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _DEFINED = re.compile(r"^(?:def |class )?(\w+)(?: = |\(|:)", re.MULTILINE)
 
 
 def assigned(operation: str, steps: Script) -> str:
-    """The operation as a step to add, with a variable for its result, since only those are compared."""
+    """Makes an operation a step, with a variable for its result, since only those are compared."""
     statements = parsed(operation).body
     if len(statements) == 1 and isinstance(statements[0], ast.Expr):
         return f"_{_FIRST_NEW_VARIABLE + len(steps)} = {operation}"
@@ -31,7 +31,7 @@ def assigned(operation: str, steps: Script) -> str:
 
 
 def is_added(step: str) -> bool:
-    """Whether the search put the step in."""
+    """Says whether the search put the step in."""
     return bool(_ADDED.match(step))
 
 
@@ -53,7 +53,7 @@ def tidied(script: Script) -> Script:
 
 
 def sliced(script: Script, at: int) -> Script:
-    """One step, with only the imports and the steps that make what it uses."""
+    """Returns one step, with only the imports and the steps that make what it uses."""
     needed, kept = set(names_in(script[at])), [script[at]]
     for step in reversed(script[:at]):
         if is_import(step) or not needed.isdisjoint(_DEFINED.findall(step)):
@@ -63,7 +63,7 @@ def sliced(script: Script, at: int) -> Script:
 
 
 def calls_in(tree: ast.AST) -> Iterator[tuple[str, ast.Call]]:
-    """Each call that a step makes itself, with the last part of the name that it calls."""
+    """Yields each call that a step makes itself, with the last part of the name that it calls."""
     for statement in getattr(tree, "body", ()):
         if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             continue
@@ -78,30 +78,30 @@ def calls_in(tree: ast.AST) -> Iterator[tuple[str, ast.Call]]:
 
 @functools.lru_cache(5000)
 def calls_of(step: str) -> list[tuple[str, ast.Call]]:
-    """As `calls_in`. The nodes are shared, so don't change them."""
+    """Lists a step's calls, as `calls_in` does. The nodes are shared, so don't change them."""
     return list(calls_in(parsed(step)))
 
 
 def makers_in(script: Script) -> dict[str, str]:
-    """For each variable that a call gave, the name of what was called."""
+    """Returns, for each variable that a call gave, the name of what was called."""
     return {found[1]: found[2] for step in script if (found := _MADE.match(last_line(step)))}
 
 
 def operation_in(step: str) -> tuple[str, str] | None:
-    """If the step uses one object and needs no other, its variable and what follows that."""
+    """Returns the step's variable and what follows it, if the step uses one object and needs no other."""
     found = _OPERATION.fullmatch(step)
     return (found[1], found[2]) if found and not VARIABLE.search(found[2]) and is_public(step) else None
 
 
 def method_in(use: str) -> str:
-    """The attribute that a use of an object begins with. A subscript is told by whether it reads or writes."""
+    """Returns the attribute that a use of an object begins with. A subscript is named by whether it writes."""
     if use.startswith("["):
         return "[]=" if "] = " in use else "[]"
     return re.split(r"\W", use)[1]
 
 
 def with_literals_inlined(script: Script) -> Iterator[str]:
-    """The recorder gives each list and dict a variable. A step that is to be borrowed must carry its own."""
+    """Puts lists and dicts in place of the variables that the recorder gave them, so that a step can be borrowed."""
     literals: dict[str, str] = {}
     for step in script:
         if literals:
@@ -113,7 +113,7 @@ def with_literals_inlined(script: Script) -> Iterator[str]:
 
 
 def adapted(operation: str, steps: Script, rng: Random) -> str:
-    """A borrowed call, with its keys and dates often changed to those that the script uses."""
+    """Returns a borrowed call, with its keys and dates often changed to those that the script uses."""
     ours = [text for step in steps for text in literals_in(step)]
     for old in literals_in(operation):
         value = value_of(old)

@@ -1,4 +1,4 @@
-"""The small changes to a script that are all tried in turn, so that luck has no say in the commonest mistakes."""
+"""Makes the small changes that are all tried in turn, so that finding a common mistake does not depend on chance."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class SystematicChanges:
         self._rng, self._usage, self._own = rng, usage, own
 
     def changes(self, parent: Parent) -> Iterator[Script]:
-        """Each small change to the last steps that reach the studied code."""
+        """Yields the script with each small change, most of them to the last steps that reach the studied code."""
         rules = (
             self._other_arguments,
             self._equal_pairs,

@@ -1,4 +1,4 @@
-"""Several versions of the codebase in one process, each with modules of its own."""
+"""Keeps several versions of the codebase in one process, each with modules of its own."""
 
 from __future__ import annotations
 
@@ -28,13 +28,13 @@ class Version:
         self.spans, self.is_fix = code.spans, is_fix
         self.lines = {line for _, line in code.lines}
         self.lines_in_bodies: set[int] = set()
-        """Those of `lines` that run when a studied function does."""
+        """The lines among `lines` that run when a studied function does."""
         self.modules: dict[str, ModuleType] = {}
         self.compiled: dict[str, bytes] = {}
         self.constants: list[object] = []
-        """Those in the studied functions."""
+        """The constants in the studied functions."""
         self.own_constants: list[object] = []
-        """Those in the statements that the other version lacks."""
+        """The constants in the statements that the other version lacks."""
         for path in sorted({*code.sources, *(path for path, _, _ in code.spans)}):
             source = code.sources[path] if path in code.sources else _read(path)
             tree = ast.parse(source)
@@ -51,7 +51,7 @@ class Version:
 
 
 class Versions:
-    """Runs scripts on whichever version is asked for."""
+    """Switches between the versions."""
 
     def __init__(self, watcher: Watcher) -> None:
         forget_codebase()
@@ -112,7 +112,7 @@ def _first_line(node: ast.stmt) -> int:
 
 
 def _constants_of(statement: ast.stmt) -> list[object]:
-    """Those of its own expressions. A message or a docstring decides nothing."""
+    """Lists the constants in a statement's own expressions. A message or a docstring decides nothing."""
     match statement:
         case ast.Raise() | ast.Expr(value=ast.Constant()):
             return []

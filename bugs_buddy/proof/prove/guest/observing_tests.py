@@ -52,6 +52,8 @@ def observe_tests(args: list[str], sources: list[str], path: str, name: str) -> 
 
 
 class _Observer(CallSpeller):
+    """A pytest plugin that writes down the calls to the function, and the assertions about it that fail."""
+
     def __init__(self, sources: list[str], function: Function) -> None:
         super().__init__(sources, function)
         self._globals: dict[str, Any] = {}
@@ -63,7 +65,7 @@ class _Observer(CallSpeller):
         self._tracer = Tracer(on_any_call=self._enter)  # An argument may be built by a class outside the codebase.
 
     def imported(self, module: str, name: str | None) -> str:
-        """Inputs are evaluated among the names of the function's module, so an import must not hide one of those."""
+        """Adds an import that hides no name of the function's module, where the inputs are evaluated."""
         value = getattr(sys.modules[module], name) if name else sys.modules[module]
         alias, own = name or module.replace(".", "_"), self._globals
         if own.get(alias, ...) is not value:
@@ -74,7 +76,7 @@ class _Observer(CallSpeller):
         return alias
 
     def known(self, value: Any) -> str | None:
-        """A test's own small function is written out as a lambda."""
+        """Writes a test's own small function as a lambda."""
         is_the_tests = inspect.isfunction(value) and codebase.relative(value.__code__.co_filename)
         return _as_lambda(value) if is_the_tests and not self.library.owns(value) else super().known(value)
 
