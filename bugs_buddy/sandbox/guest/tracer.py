@@ -57,18 +57,14 @@ class Tracer:
 
         self.count_event: TraceFunction = count_event  # A closure is quicker to call than a bound method.
 
-    def __enter__(self) -> Self:
-        self.start()
+    def start(self) -> Self:
+        sys.settrace((self._on_any_call or self._enter) if self.budget else None)
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.stop()
-
-    def start(self) -> None:
-        sys.settrace((self._on_any_call or self._enter) if self.budget else None)
-
-    def stop(self) -> None:
+    def stop(self, *_: object) -> None:
         sys.settrace(None)
+
+    __enter__, __exit__ = start, stop
 
     @property
     def is_spent(self) -> bool:
@@ -84,25 +80,32 @@ class Tracer:
 
 
 class Meter(Tracer):
-    """Counts lines only, and notes which functions and branches ran."""
+    """Counts lines only, and not the calls outside the codebase. It notes which functions and branches ran."""
 
     budget: int
 
     def __init__(self, budget: int, on_call: Callable[[FrameType], None] | None = None) -> None:
         """A budget of 0 counts nothing, and leaves the code its full speed."""
-        super().__init__(budget, self._follow)
+        super().__init__(budget)
         self._notify = on_call
-        self.codes: set[CodeType] = set()
+        self._codes: dict[int, CodeType] = {}  # By id, since a code object is slow to hash.
         self.arcs: set[tuple[str, int, int]] = set()
         """Which line followed which. That tells branches apart where lines alone don't."""
+
+    @property
+    def codes(self) -> set[CodeType]:
+        return set(self._codes.values())
 
     @property
     def lines(self) -> set[tuple[str, int]]:
         return {(path, line) for path, _, line in self.arcs}
 
-    def _follow(self, frame: FrameType, path: str) -> TraceFunction:
+    def _enter(self, frame: FrameType, event: str, argument: Any) -> TraceFunction | None:
+        code = frame.f_code
+        if (path := _traced_path(code.co_filename)) is None:
+            return None
         if path:
-            self.codes.add(frame.f_code)
+            self._codes[id(code)] = code
         if self._notify:
             self._notify(frame)
         previous = 0

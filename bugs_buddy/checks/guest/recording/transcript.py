@@ -137,7 +137,7 @@ class Transcript(SourceWriter):
             pending += more - kept
             kept |= more
         self._start = len(self._steps)
-        # Plain containers are written afresh by the next test, since they may be changed where we can't see.
+        # Built-in containers are written afresh by the next test, since they may be changed where we can't see.
         self._names = {key: named for key, named in self._names.items() if type(named[0]) not in CONTAINERS}
         return self._written(sorted(kept)) if len(kept) <= _LONGEST_SCRIPT else []
 
