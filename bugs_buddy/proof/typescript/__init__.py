@@ -1,1 +1,1 @@
-"""The stages of a proof, for TypeScript and JavaScript."""
+"""Runs the stages of a proof on TypeScript and JavaScript. `guest/` holds the code that runs inside the sandbox."""

@@ -1,4 +1,4 @@
-"""TypeScript and JavaScript, as a `Language`."""
+"""Implements the `Language` interface for TypeScript and JavaScript."""
 
 from __future__ import annotations
 
@@ -9,16 +9,15 @@ from dataclasses import dataclass
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import Symbol
-from bugs_buddy.languages.parsing import parse, text_of
+from bugs_buddy.languages.parsing import parse
 from bugs_buddy.languages.typescript import mutations
 from bugs_buddy.languages.typescript.declarations import declared_in
 from bugs_buddy.languages.typescript.links import links_of
-from bugs_buddy.languages.typescript.mutations.scopes import function_around
+from bugs_buddy.languages.typescript.nodes import ORDERINGS, function_around, operator_of
 from bugs_buddy.languages.typescript.syntax import field, grammar_for, walk
 from bugs_buddy.proof.specification import Specification
 from bugs_buddy.proof.typescript import runnable, shape
 
-_ORDERINGS = ("<", "<=", ">", ">=")
 _PRIVATE = re.compile(r"(^|\.)[_#]")
 
 
@@ -49,7 +48,7 @@ class TypeScript:
             for node in () if root.has_error else walk(root):
                 if node.type == "assignment_expression" and not function_around(node):
                     raise BadInputError(f"The condition `{condition}` assigns with =. Compare with ===.")
-                if all(text_of(field(each, "operator")) in _ORDERINGS for each in (node, field(node, "left"))):
+                if all(operator_of(each) in ORDERINGS for each in (node, field(node, "left"))):
                     raise BadInputError(
                         f"The condition `{condition}` chains comparisons, which in JavaScript compares a boolean. "
                         "Join them with &&, as in `0 <= n && n <= 9`."
@@ -72,7 +71,7 @@ class TypeScript:
         return "." not in function.name and bool(is_used)
 
     def call_sites(self, workspace: Workspace, function: Symbol) -> list[str]:
-        """None: a signature has what they tell of its types."""
+        """Returns none, since the type reader has already used the calls to guess the signature."""
         return []
 
     def mutator(self, path: str, text: str) -> _Mutator:

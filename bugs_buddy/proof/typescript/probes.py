@@ -1,6 +1,6 @@
-"""Puts probes in TypeScript or JavaScript: they count steps, and note comparisons and the errors made on purpose.
+"""Instruments TypeScript or JavaScript with probes that count steps, and record comparisons and deliberate errors.
 
-They are calls on `__bb`, which sandbox/script_guest provides. Each carries its line, so no source map is needed.
+A probe is a call on `__bb`, which `guest/loader.ts` provides. Each carries its line, so no source map is needed.
 """
 
 from __future__ import annotations
@@ -13,15 +13,13 @@ from functools import cache
 from tree_sitter import Language, Node, Query, QueryCursor
 
 from bugs_buddy.languages.parsing import first_line
+from bugs_buddy.languages.typescript.nodes import JUMPS, LOOPS, VARIABLE_DECLARATIONS, kind_of
 from bugs_buddy.languages.typescript.syntax import field, parts
 
-_PLACES_A_LINE = 16
-_STATEMENTS = (
-    "expression_statement lexical_declaration variable_declaration return_statement throw_statement if_statement "
-    "for_statement for_in_statement while_statement do_statement switch_statement break_statement continue_statement"
-)
-_STATEMENT = "[" + " ".join(f"({each})" for each in _STATEMENTS.split()) + "]"
-_LOOPS = " ".join(f"({each}_statement body: (_) @loop)" for each in ("for", "for_in", "while", "do"))
+_PLACES_PER_LINE = 16
+_STATEMENTS = ("expression_statement", "if_statement", "switch_statement", *VARIABLE_DECLARATIONS, *LOOPS, *JUMPS)
+_STATEMENT = "[" + " ".join(f"({each})" for each in _STATEMENTS) + "]"
+_LOOPS = " ".join(f"({each} body: (_) @loop)" for each in LOOPS)
 _NEEDED = f"""
 [{_LOOPS}]
 (formal_parameters) @parameters
@@ -48,14 +46,14 @@ _OUTERMOST, _STATEMENT_LEVEL, _BRANCH_LEVEL, _OPERAND_LEVEL, _INNERMOST = range(
 
 @dataclass(frozen=True)
 class Edit:
-    """Puts text around the bytes from `start` to `end`, which it may also drop."""
+    """Puts text around the bytes from `start` to `end`. With `drops`, those bytes are removed."""
 
     start: int
     end: int
     before: str = ""
     after: str = ""
     level: int = _OUTERMOST
-    """Which goes outside, of two that span the same bytes."""
+    """Of two edits that span the same bytes, the one with the lower level goes outside."""
     drops: bool = False
 
 
@@ -64,7 +62,7 @@ def replacing(start: int, end: int, text: str = "") -> Edit:
 
 
 def edited(data: bytes, edits: list[Edit]) -> str:
-    """An edit inside what another drops is left out."""
+    """Applies the edits. One that lies inside the bytes that another drops is left out."""
     marks = [(e.start, 1, -e.end, e.level, e.before, e.end if e.drops else e.start) for e in edits]
     marks += [(e.end, 0, -e.start, -e.level, e.after, e.end) for e in edits if e.after]
     pieces, at = [], 0
@@ -76,17 +74,17 @@ def edited(data: bytes, edits: list[Edit]) -> str:
 
 
 def probes(statement: Node, grammar: Language, *, coverage: bool) -> Iterator[Edit]:
-    """For a top-level statement. Without `coverage`, only enough to stop a call that never ends."""
+    """Yields the probes for a top-level statement. Without `coverage`, they only stop an endless call."""
     taken = Counter[int]()
 
     def place(node: Node) -> int:
         taken[line := first_line(node)] += 1
-        return line * _PLACES_A_LINE + taken[line] % _PLACES_A_LINE
+        return line * _PLACES_PER_LINE + taken[line] % _PLACES_PER_LINE
 
     def around(node: Node, before: str, after: str, level: int) -> Edit:
         return Edit(node.start_byte, node.end_byte, before, after, level)
 
-    captures = QueryCursor(_query(grammar, _NEEDED + _COVERAGE * coverage)).captures(statement)
+    captures = QueryCursor(_query(grammar, _NEEDED + _COVERAGE if coverage else _NEEDED)).captures(statement)
     for kind, node in sorted(((k, n) for k in captures for n in captures[k]), key=lambda e: (e[1].start_byte, e[0])):
         if kind == "import" or (kind == "meta" and node.children[0].type == "import"):
             yield replacing(node.start_byte, node.end_byte, f"__bb.{kind}")
@@ -120,10 +118,9 @@ def _query(grammar: Language, source: str) -> Query:
 
 
 def _is_inert(statement: Node) -> bool:
-    """A directive such as "use strict", or a line of a `declare` block."""
+    """Says whether it is a directive such as "use strict", or is in a `declare` block, and so takes no probe."""
     block = statement.parent
     holder = block.parent if block else None
     while holder is not None and holder.type in ("module", "internal_module"):
         holder = holder.parent
-    is_declared = holder is not None and holder.type == "ambient_declaration"
-    return is_declared or statement.children[0].type == "string"
+    return kind_of(holder) == "ambient_declaration" or statement.children[0].type == "string"

@@ -1,4 +1,4 @@
-"""A module in the form that sandbox/script_guest loads: plain JavaScript with probes, and no `import` or `export`."""
+"""Turns a project's modules into what `guest/loader.ts` loads: JavaScript with probes, and no imports or exports."""
 
 from __future__ import annotations
 
@@ -19,13 +19,14 @@ from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.languages.parsing import parse, text_of
 from bugs_buddy.languages.python.guest.swapping import Replacement
 from bugs_buddy.languages.typescript.links import Link, links_of
+from bugs_buddy.languages.typescript.nodes import kind_of, name_of
 from bugs_buddy.languages.typescript.resolving import resolver
 from bugs_buddy.languages.typescript.syntax import field, grammar_for, has_keyword, parts, tree_of, unquoted
 from bugs_buddy.languages.typescript.transpiling import Fault, transpiled
 from bugs_buddy.proof.typescript.probes import Edit, edited, probes, replacing
 
 MOST_MODULES = 3000
-_MOST_COVERED = 100  # The nearest. A patch is not looked for further away.
+_MOST_COVERED = 100  # Only the nearest modules record coverage, since no patch is looked for further away.
 _UNIT = "__bb.unit();"
 _LOADED = re.compile(r"""\b(?:require|import)\s*\(\s*(["'`])([^"'`\n]+)\1""")
 _PLAIN = (".js", ".mjs", ".cjs")
@@ -35,7 +36,7 @@ _ELEMENT = re.compile(r"</|/>")
 @dataclass(frozen=True)
 class Module:
     units: list[str]
-    """What comes first, and then the code of each top-level statement."""
+    """Any code before the first top-level statement, and then the code of each such statement."""
     text: str = ""
     is_esm: bool = False
     is_strict: bool = False
@@ -49,7 +50,7 @@ class Module:
 
 
 def modules_from(workspace: Workspace, *paths: str) -> dict[str, Module]:
-    """Those, and all that they may load. One that does not compile throws when it is loaded."""
+    """Returns those modules and all that they may load. One that does not compile throws when it is loaded."""
     files, found = dict(workspace.files), {path: _files_loaded(workspace, path) for path in paths}
     for path in (pending := list(found)):
         for other in found[path].values():
@@ -78,7 +79,7 @@ def modules_from(workspace: Workspace, *paths: str) -> dict[str, Module]:
 
 
 def variants_in(workspace: Workspace, variants: Sequence[Replacement]) -> list[dict[str, Any]]:
-    """Each as new code for the units that it touches."""
+    """Compiles each variant into new code for the top-level statements that it touches."""
     spans, sources = [], []
     for each in variants:
         text, starts = workspace.text(each.path), _unit_starts(each.path, workspace.files[each.path])
@@ -94,7 +95,7 @@ def variants_in(workspace: Workspace, variants: Sequence[Replacement]) -> list[d
 
 
 def compile_error(workspace: Workspace, path: str) -> str | None:
-    """The grammar is older than the language, so the compiler has the last word."""
+    """Returns the file's syntax error, if any. The grammar lags behind the language, so Deno decides."""
     if not tree_of(path, workspace.files[path]).has_error:
         return None
     (code,) = transpiled([(path, workspace.text(path))], legacy_decorators=True)
@@ -103,7 +104,7 @@ def compile_error(workspace: Workspace, path: str) -> str | None:
 
 @cached(LRUCache(4096), key=lambda path, file: (path, file.digest), lock=threading.Lock())
 def _has_error(path: str, file: File) -> bool:
-    """Every run asks it of every module, and few trees are kept."""
+    """This has its own cache, since every run asks it of every module, and few trees are kept."""
     return tree_of(path, file).has_error
 
 
@@ -120,9 +121,7 @@ def _as_javascript(workspace: Workspace, sources: list[tuple[str, str]]) -> list
 
 
 def _has_elements(path: str, text: str) -> bool:
-    return (
-        bool(_ELEMENT.search(text)) and re.search(r"\(jsx_\w*element", str(parse(text, grammar_for(path)))) is not None
-    )
+    return bool(_ELEMENT.search(text) and re.search(r"\(jsx_\w*element", str(parse(text, grammar_for(path)))))
 
 
 def _files_loaded(workspace: Workspace, path: str) -> dict[str, str]:
@@ -134,7 +133,7 @@ def _files_loaded(workspace: Workspace, path: str) -> dict[str, str]:
 
 
 def _static_imports(path: str, file: File) -> Iterator[tuple[str, bool]]:
-    """Each specifier, and whether it is loaded even if no name from it is used."""
+    """Yields each specifier, and whether it is loaded even if no name from it is used."""
     for statement in parts(tree_of(path, file)):
         if statement.type in ("import_statement", "export_statement") and not has_keyword(statement, "type"):
             clause = next((each for each in parts(statement) if each.type.startswith("import_")), None)
@@ -148,7 +147,7 @@ def _statements(root: Node) -> list[Node]:
 
 @cached(LRUCache(64), key=lambda path, file: (path, file.digest), lock=threading.Lock())
 def _unit_starts(path: str, file: File) -> list[int]:
-    """In characters."""
+    """Returns the offset, in characters, at which each unit starts."""
     data, starts, at = (file.text or "").encode(), [0], 0
     for statement in _statements(tree_of(path, file)):
         starts.append(starts[-1] + len(data[at : statement.start_byte].decode()))
@@ -173,12 +172,12 @@ def _unlinked(statement: Node) -> Iterator[Edit]:
     """Takes out `import` and `export`. The loader makes the same links."""
     keywords = [each for each in statement.children if each.type in ("export", "default", "=")]
     value = field(statement, "value")
+    if statement.type == "import_statement":
+        yield replacing(statement.start_byte, statement.end_byte)
     if statement.type != "export_statement":
-        yield from [replacing(statement.start_byte, statement.end_byte)] * (statement.type == "import_statement")
-    elif has_keyword(statement, "=") or (value is not None and value.type != "identifier"):
-        name = (
-            text_of(field(value, "name")) if value is not None and value.type.startswith(("function", "class")) else ""
-        )
+        return
+    if has_keyword(statement, "=") or (value is not None and value.type != "identifier"):
+        name = name_of(value) if kind_of(value).startswith(("function", "class")) else ""
         left = "module.exports =" if value is None else f"var {name} =" if name else "exports.default ="
         yield replacing(keywords[0].start_byte, keywords[-1].end_byte, left)
     elif field(statement, "declaration"):
@@ -214,5 +213,5 @@ def _module(path: str, file: File, code: str | Fault, files: dict[str, str]) -> 
 
 
 def _asset(path: str, file: File) -> Module:
-    """A style sheet or a picture gives nothing, as under a test runner."""
+    """A JSON file exports its value. A style sheet or a picture exports nothing, as under a test runner."""
     return Module([f"module.exports = {file.text};"] if path.endswith(".json") else [])

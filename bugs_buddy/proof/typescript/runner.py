@@ -1,4 +1,4 @@
-"""Does the pipeline's jobs for TypeScript and JavaScript: makes the code runnable, and hands it to a runtime."""
+"""Runs a proof's jobs for TypeScript and JavaScript: prepares the code, and hands it to a runtime in the sandbox."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.languages.parsing import text_of
 from bugs_buddy.languages.python.guest.jobs import RunSnippet
 from bugs_buddy.languages.typescript.declarations import Declaration, declared_in
-from bugs_buddy.languages.typescript.kinds import Signature
 from bugs_buddy.languages.typescript.syntax import has_keyword
 from bugs_buddy.languages.typescript.types import signature_of
+from bugs_buddy.languages.typescript.types.model import Signature
 from bugs_buddy.proof.prove.guest.messages import Target
 from bugs_buddy.proof.runner import LIMITS
 from bugs_buddy.proof.typescript.runnable import modules_from, variants_in
@@ -38,7 +38,7 @@ class ScriptRunner:
     async def run(
         self, workspace: Workspace, job: Job[T], limits: Limits = LIMITS, seed_and_clock: SeedAndClock | None = None
     ) -> Run[T]:
-        """`chance` is not used: every job begins with the same luck and at the same time."""
+        """Ignores `seed_and_clock`, since every job starts with the same seed and at the same time."""
         given = await asyncio.to_thread(_for_the_guest, workspace, job)
         given |= {"job": job.name, "root": str(self.root), "memory_bytes": limits.memory_bytes}
         program = self.runtime.program(self.root, limits.memory_bytes, reaches_host=self.reaches_host)

@@ -1,4 +1,4 @@
-"""Deno, Node.js and Bun, each started in the same confinement with the same script."""
+"""Finds Deno, Node.js or Bun, and builds the command that starts the guest code on it, with the same confinement."""
 
 from __future__ import annotations
 
@@ -35,12 +35,12 @@ class Runtime:
 
     @classmethod
     def named(cls, name: str) -> Runtime:
-        """It blocks."""
+        """Finds the runtime and checks its version. This blocks while the runtime answers."""
         command = deno_binary() if name == "deno" else shutil.which(name)
         cure = f"Install it with {_INSTALLING.get(name)}, or set sandbox.runtime to `deno`."
         if command is None:
             raise BadInputError(f"sandbox.runtime is `{name}`, which is not on PATH. {cure}")
-        executable, version = _asked(name, command)
+        executable, version = _path_and_version(name, command)
         if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST[name]:
             raise BadInputError(
                 f"{command} is not {_TITLES[name]} {'.'.join(map(str, _OLDEST[name]))} or later. {cure}"
@@ -51,7 +51,7 @@ class Runtime:
         return f"{_TITLES[self.name]} {self.version}"
 
     def program(self, root: Path, memory_bytes: int, *, reaches_host: bool) -> Program:
-        """It can read the project's visible files, and the packages that it would find from there."""
+        """Returns a program that may read the project's visible files, and the packages found from there."""
         packages = (each / "node_modules" for each in (root, *root.parents))
         visible = (each for each in root.iterdir() if not each.name.startswith(".") and not each.is_symlink())
         readable = [str(each.resolve()) for each in (self.guest, *visible, *packages) if each.exists()]
@@ -60,7 +60,7 @@ class Runtime:
             "deno": [
                 *("run", "--quiet", "--no-config", "--no-lock", "--no-remote", "--no-code-cache", "--cached-only"),
                 *("--node-modules-dir=manual", "--allow-read", "--allow-env", "--allow-sys", f"--v8-flags={heap}"),
-                *[f"--allow-net={_THIS_HOST}"] * reaches_host,
+                *([f"--allow-net={_THIS_HOST}"] if reaches_host else []),
             ],
             "node": [heap],
             "bun": ["--no-install", "--smol", f"--config={self.guest / 'bunfig.toml'}"],
@@ -69,8 +69,8 @@ class Runtime:
         return Program(arguments, {**_ENVIRONMENT, **DENO_SETTINGS, **_NO_CACHES}, str(root), readable, reaches_host)
 
 
-def _asked(name: str, command: str) -> tuple[str, str]:
-    """Its own file and its version. What is on PATH may be a script of a version manager."""
+def _path_and_version(name: str, command: str) -> tuple[str, str]:
+    """Asks the runtime itself, since the command on PATH may be a version manager's script."""
     question = ["--version"] if name == "deno" else ["-p", f"process.versions.{name} + ' ' + process.execPath"]
     try:
         answer = subprocess.run([command, *question], capture_output=True, timeout=_MOST_SECONDS_TO_ANSWER).stdout
@@ -81,7 +81,7 @@ def _asked(name: str, command: str) -> tuple[str, str]:
 
 
 def _compiled_guest() -> Path:
-    """Compiled once, into the user's cache folder."""
+    """Compiles `guest/` once, into the user's cache folder, and returns where it is."""
     files = sorted(Path(__file__).with_name("guest").glob("*.ts"))
     sources = [(each.name, each.read_text(encoding="utf-8")) for each in files]
     home = cache_folder("script-guest") / hashlib.sha256(repr(sources).encode()).hexdigest()[:16]

@@ -1,4 +1,4 @@
-"""The `Shape` of a patch to TypeScript or JavaScript, and the names that a patch and a condition have in common."""
+"""Measures what a patch to TypeScript or JavaScript adds and removes, and finds the names that it changes."""
 
 from __future__ import annotations
 
@@ -10,10 +10,21 @@ from tree_sitter import Node
 
 from bugs_buddy.languages.parsing import parse, text_of
 from bugs_buddy.languages.typescript.declarations import declarations
-from bugs_buddy.languages.typescript.mutations.binding import bare, symbol_of
-from bugs_buddy.languages.typescript.mutations.placement import JUMPS
-from bugs_buddy.languages.typescript.mutations.scopes import LOOPS, names_in, parameters_of
-from bugs_buddy.languages.typescript.mutations.site import call_parts, stated_in
+from bugs_buddy.languages.typescript.nodes import (
+    EQUALITIES,
+    JUMPS,
+    LITERALS,
+    LOOPS,
+    NAMES,
+    ORDERINGS,
+    call_parts,
+    condition_nodes,
+    kind_of,
+    names_in,
+    operator_of,
+    parameters_of,
+    without_brackets,
+)
 from bugs_buddy.languages.typescript.syntax import FUNCTIONS, bound_names, field, grammar_for, parts, unquoted, walk
 from bugs_buddy.proof.classify.shape import Shape
 
@@ -26,11 +37,11 @@ _EFFECTS = (
     "if_statement",
     *LOOPS,
 )
-_COMPARISONS = ("==", "===", "!=", "!==", "<", "<=", ">", ">=", "in")
+_CONSTANTS = (*LITERALS, "regex")
+_COMPARISONS = (*EQUALITIES, *ORDERINGS, "in")
 _SEARCHES = ("includes", "has", "is", "startsWith", "endsWith", "indexOf")
-_CONSTANTS = ("number", "string", "true", "false", "null", "undefined", "regex")
-_READS = ("identifier", "shorthand_property_identifier", "property_identifier", "private_property_identifier")
-_SILENT = ("comment", "parenthesized_expression", "statement_block", "string_fragment", "empty_statement")
+_READS = (*NAMES, "property_identifier", "private_property_identifier")
+_IGNORED = ("comment", "parenthesized_expression", "statement_block", "string_fragment", "empty_statement")
 _ORDINARY = {"0", "1", "-1", "null", "undefined", "true", "false", "''", "[]"}
 _LONG = 5000  # In bytes.
 _IDLE = {("+", "0"), ("-", "0"), ("*", "1"), ("/", "1"), ("**", "1")}
@@ -39,7 +50,7 @@ _IDLE = {("+", "0"), ("-", "0"), ("*", "1"), ("/", "1"), ("**", "1")}
 def shape_of(path: str, before: str, after: str, inputs: Iterable[str], stated: Iterable[str] = ()) -> Shape:
     """`inputs` are the failing input's values, and `stated` the specification, whose constants are fair to test."""
     old, new = (
-        [node for each in side for node in walk(each) if node.type not in _SILENT]
+        [node for each in side for node in walk(each) if node.type not in _IGNORED]
         for side in _changed(path, before, after)
     )
     labels_old, labels_new = Counter(map(_label, old)), Counter(map(_label, new))
@@ -48,7 +59,7 @@ def shape_of(path: str, before: str, after: str, inputs: Iterable[str], stated: 
     def more(*labels: str) -> int:
         return sum(labels_new[each] - labels_old[each] for each in labels)
 
-    fair = _literals(old) | _literals(stated_in(list(stated))) | _ORDINARY
+    fair = _literals(old) | _literals(condition_nodes(list(stated))) | _ORDINARY
     compared = [each for node in new for tested in _tested(node) for each in walk(tested)]
     clamps = sum(added[f"read {name}"] for name in ("min", "max", "abs"))
     return Shape(
@@ -61,20 +72,20 @@ def shape_of(path: str, before: str, after: str, inputs: Iterable[str], stated: 
         names_unread=len((_read(labels_old) - _read(labels_new)) & _defined(new)),
         dead_ends=max(_dead_ends(new) - _dead_ends(old), 0),
         handlers_added=max(more("catch_clause", "read catch"), 0),
-        inputs_tested=len((_literals(stated_in(list(inputs))) - fair) & _literals(compared)),
+        inputs_tested=len((_literals(condition_nodes(list(inputs))) - fair) & _literals(compared)),
         idle_operations=max(sum(map(_is_idle, new)) - sum(map(_is_idle, old)), 0),
     )
 
 
 def redefined(path: str, before: str, after: str) -> set[str]:
-    """The functions, methods, enums and top-level constants that differ. A method is `.name`."""
+    """Returns the functions, methods, enums and top-level constants that differ. A method is given as `.name`."""
     old, new = (set(_definitions(_tree(path, text))) for text in (before, after))
     return {name for name, _ in old ^ new}
 
 
 def names_read(condition: str) -> set[str]:
-    """Its free names, and each property as `.name`."""
-    nodes = stated_in([condition])
+    """Returns a condition's free names, and each property that it reads as `.name`."""
+    nodes = condition_nodes([condition])
     bound = {
         name for node in nodes if node.type in FUNCTIONS for each in parameters_of(node) for name in bound_names(each)
     }
@@ -96,7 +107,7 @@ def _definitions(root: Node) -> Iterator[tuple[str, tuple[str, ...]]]:
 
 
 def _tokens(root: Node) -> tuple[str, ...]:
-    """The same for two pieces of code that differ only in layout and comments."""
+    """Returns tokens that are equal for two pieces of code that differ only in layout and comments."""
     leaves = [each for node in walk(root) for each in node.children if not each.child_count] or [root]
     return tuple(text_of(each) for each in sorted(leaves, key=lambda each: each.start_byte) if each.type != "comment")
 
@@ -107,7 +118,7 @@ def _tree(path: str, text: str) -> Node:
 
 
 def _changed(path: str, before: str, after: str) -> tuple[list[Node], list[Node]]:
-    """The top-level statements that differ. In a long one, such as a module's wrapper, only the function."""
+    """Returns the top-level statements that differ. A long one, such as a wrapper, is narrowed to a function."""
     found = old, new = _differing(_tree(path, before), _tree(path, after))
     while len(old) == len(new) == 1 and len(found[0][0].text or b"") > _LONG:
         old, new = _differing(old[0], new[0])
@@ -126,7 +137,7 @@ def _label(node: Node) -> str:
         return f"{'write' if _is_written(node) else 'read'} {text_of(node)}"
     if node.type in _CONSTANTS:
         return _literal(node)[:100]
-    return node.type if node.type in LOOPS else symbol_of(node) or node.type
+    return node.type if node.type in LOOPS else operator_of(node) or node.type
 
 
 def _is_written(name: Node) -> bool:
@@ -150,12 +161,12 @@ def _defined(nodes: list[Node]) -> set[str]:
 def _tested(node: Node) -> list[Node]:
     if node.type == "switch_case":
         return parts(node)[:1]
-    is_comparison = node.type == "binary_expression" and symbol_of(node) in _COMPARISONS
-    return [node] * (is_comparison or call_parts(node)[1] in _SEARCHES)
+    is_comparison = node.type == "binary_expression" and operator_of(node) in _COMPARISONS
+    return [node] if is_comparison or call_parts(node)[1] in _SEARCHES else []
 
 
 def _literal(node: Node) -> str:
-    """The same however it is quoted or spaced."""
+    """Returns a literal's text in a form that does not depend on its quotes or spacing."""
     if node.type == "string":
         return f"'{unquoted(node)}'"
     if node.type == "array":
@@ -169,19 +180,19 @@ def _literals(nodes: list[Node]) -> set[str]:
 
 
 def _is_idle(node: Node) -> bool:
-    return node.type == "binary_expression" and (symbol_of(node), text_of(field(node, "right"))) in _IDLE
+    return node.type == "binary_expression" and (operator_of(node), text_of(field(node, "right"))) in _IDLE
 
 
 def _dead_ends(nodes: list[Node]) -> int:
     tests = [field(node, "condition") for node in nodes if node.type in ("if_statement", "ternary_expression")]
-    constant = [each for each in tests if each and bare(each).type in _CONSTANTS]
-    comparisons = [node for node in nodes if node.type == "binary_expression" and symbol_of(node) in _COMPARISONS]
+    constant = [each for each in tests if each and without_brackets(each).type in _CONSTANTS]
+    comparisons = [node for node in nodes if node.type == "binary_expression" and operator_of(node) in _COMPARISONS]
     same = [each for each in comparisons if text_of(field(each, "left")) == text_of(field(each, "right"))]
     followers = [after for node in nodes if node.type in JUMPS and (after := _next_statement(node))]
     return len(constant) + len(same) + sum(each.type != "function_declaration" for each in followers)
 
 
 def _next_statement(node: Node) -> Node | None:
-    is_in_block = node.parent is not None and node.parent.type in ("statement_block", "switch_case", "switch_default")
+    is_in_block = kind_of(node.parent) in ("statement_block", "switch_case", "switch_default")
     block = parts(node.parent) if is_in_block else [node]
     return next(iter(block[block.index(node) + 1 :]), None)

@@ -1,6 +1,6 @@
 """A signature as a line of text, which is easier to compare than its tree."""
 
-from bugs_buddy.languages.typescript.kinds import Parameter, Type
+from bugs_buddy.languages.typescript.types.model import Parameter, Type
 
 
 def shown(shape: Type) -> str:

@@ -1,8 +1,8 @@
 import pytest
 
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.languages.typescript.kinds import Signature
 from bugs_buddy.languages.typescript.types import signature_of
+from bugs_buddy.languages.typescript.types.model import Signature
 from tests.languages.typescript.shown_types import listed, shown
 
 pytest.importorskip("tree_sitter_typescript", reason="The typescript extra is not installed.")

@@ -1,4 +1,4 @@
-"""Mutations of literals, regular expressions among them."""
+"""Mutates literals: numbers, strings, booleans and regular expressions."""
 
 from __future__ import annotations
 
@@ -10,9 +10,10 @@ from tree_sitter import Node
 
 from bugs_buddy.languages.parsing import text_of
 from bugs_buddy.languages.python.mutations import Mutation
-from bugs_buddy.languages.typescript.mutations.binding import ATOM, UNARY, symbol_of
-from bugs_buddy.languages.typescript.mutations.site import Site, call_parts
-from bugs_buddy.languages.typescript.mutations.sorts import NUMBER, Sort
+from bugs_buddy.languages.typescript.mutations.inference import NUMBER, RoughType
+from bugs_buddy.languages.typescript.mutations.precedence import ATOM, UNARY
+from bugs_buddy.languages.typescript.mutations.site import Site
+from bugs_buddy.languages.typescript.nodes import call_parts, operator_of
 from bugs_buddy.languages.typescript.syntax import field
 
 _OPPOSITES = {"true": "false", "false": "true", "null": "undefined", "undefined": "null"}
@@ -21,6 +22,9 @@ _QUANTIFIER = re.compile(r"(?:[*+?]|\{\d+,?\d*\})\??")
 _SIMILAR = {"*": ["+", "*?"], "+": ["*", "+?", ""], "?": ["", "*"], "*?": ["*", "+?"], "+?": ["+", "*?"]}
 _SIMILAR |= {".": [r"\."], " ": [r"\s", r"\s+"], r"\w": [r"\d", r"\S", r"[\w-]"], r"\d": [r"\w", r"[\d.]"]}
 _SIMILAR |= {"^": [""], "$": [""], r"\s": [r"\S"], r"\S": [r"\s"], r"\W": [r"\w"], r"\D": [r"\d"], r"\n": [r"\r?\n"]}
+_OTHER_RANGES = [("a-z", "a-zA-Z"), ("A-Z", "A-Za-z"), ("a-z", "a-z0-9"), ("A-z", "A-Za-z")]
+_OTHER_RANGES += [("1-9", "0-9"), ("0-9", "1-9"), ("a-f", "a-fA-F")]
+_REPEATABLE = (r"\d", r"\w", r"\s", r"\S", r"\W", r"\D", ".", " ", "-", "_", r"\/")
 _MOST_TOKENS = 40
 
 
@@ -31,7 +35,7 @@ def constant_mutations(site: Site, node: Node) -> Iterator[Mutation]:
         yield from _number(site, node)
     elif node.type == "string" and call_parts(node.parent and node.parent.parent)[1] not in ("require", "import"):
         if site.statement.type != "expression_statement" or node.parent != site.statement:
-            others = site.module.alternatives.get(text_of(node)[1:-1], [])[:8] or [site.quoted("''")]
+            others = site.file.alternatives.get(text_of(node)[1:-1], [])[:8] or [site.quoted("''")]
             others += site.literals("string")[:8]
             yield from (site.replace(node, each, "constant", 1.6) for each in others)
     elif node.type == "regex":
@@ -40,42 +44,46 @@ def constant_mutations(site: Site, node: Node) -> Iterator[Mutation]:
             changed = flags.replace(flag, "") if flag in flags else "".join(sorted(flags + flag))
             yield site.rewrite(node, f"/{pattern}/{changed}", "pattern", oddity)
         for other, oddity in _patterns(pattern):
-            yield from [site.rewrite(node, f"/{other}/{flags}", "pattern", oddity)] if other else ()
+            if other:
+                yield site.rewrite(node, f"/{other}/{flags}", "pattern", oddity)
 
 
 def _number(site: Site, node: Node) -> Iterator[Mutation]:
     text = text_of(node).replace("_", "")
-    suffix, is_negated = "n" * text.endswith("n"), symbol_of(node.parent) == "-" and not field(node.parent, "left")
+    suffix = "n" if text.endswith("n") else ""
+    is_negated = operator_of(node.parent) == "-" and not field(node.parent, "left")
     text = text.removesuffix("n")
     value = Decimal(int(text, 0) if text[1:2].lower() in ("x", "o", "b") else text)
     if abs(value.adjusted()) > 20:
         return
     whole, value = (node.parent, -value) if is_negated and node.parent else (node, value)
     choices = [(value + 1, 1.2), (value - 1, 1.2), (Decimal(0), 2), (Decimal(1), 2), (value * 10, 2)]
-    choices += [(value / 10, 2)] * (not suffix and (value % 10 == 0 or value % 1 != 0))
+    if not suffix and (value % 10 == 0 or value % 1 != 0):
+        choices.append((value / 10, 2))
     for other, oddity in choices:
-        yield site.replace(whole, f"{other.normalize() + 0:f}{suffix}", "constant", oddity, UNARY + (other >= 0))
+        level = UNARY if other < 0 else UNARY + 1
+        yield site.replace(whole, f"{other.normalize() + 0:f}{suffix}", "constant", oddity, level)
     for each in site.literals("number")[:8]:
-        yield from [site.replace(node, each, "constant", 1.6, UNARY + 1)] if each.endswith("n") == bool(suffix) else ()
+        if each.endswith("n") == bool(suffix):
+            yield site.replace(node, each, "constant", 1.6, UNARY + 1)
     if site.function:
         yield from (site.replace(whole, each.name, "variable", 3) for each in site.variables(node, NUMBER))
     is_start = whole == field(whole.parent, "value") or call_parts(whole.parent and whole.parent.parent)[1] == "reduce"
     if is_start and value in (0, -1) and site.function:  # Where a search for the least or the greatest starts.
         yield from (site.replace(whole, each, "constant", 1.8, UNARY) for each in ("-Infinity", "Infinity"))
-        for array in site.variables(node, Sort("Array", NUMBER)):
+        for array in site.variables(node, RoughType("Array", NUMBER)):
             yield site.replace(whole, f"{array.name}[0]", "constant", 2, ATOM)
 
 
 def _patterns(pattern: str) -> Iterator[tuple[str, float]]:
     tokens = _TOKEN.findall(pattern)
-    core = "".join(tokens[tokens[0] == "^" : len(tokens) - (tokens[-1] == "$")])
+    start, end = "^" if tokens[0] == "^" else "", "$" if tokens[-1] == "$" else ""
+    core = pattern.removeprefix(start).removesuffix(end)
     if "|" in tokens and not (core.startswith("(") and tokens.count(")") == 1 and core.endswith(")")):
         yield f"^(?:{core})$", 1.3
-    yield from (
-        (f"^{core}$", 1.3),
-        ("^" * (tokens[0] != "^") + pattern, 1.2),
-        (pattern + "$" * (tokens[-1] != "$"), 1.2),
-    )
+    yield f"^{core}$", 1.3
+    yield f"^{core}{end}", 1.2
+    yield f"{start}{core}$", 1.2
     yield rf"\b{pattern}\b", 2.5
     for at, token in enumerate(tokens[:_MOST_TOKENS]):
         before, after = "".join(tokens[:at]), "".join(tokens[at + 1 :])
@@ -89,25 +97,12 @@ def _patterns(pattern: str) -> Iterator[tuple[str, float]]:
             others = [
                 f"{{{a},}}" if open_end else f"{{{a}}}" if a == b else f"{{{a},{b}}}" for a, b in ranges if 0 <= a <= b
             ]
-            others += [f"{{{least}{',' * (not open_end)}}}"]
+            others += [f"{{{least}}}" if open_end else f"{{{least},}}"]
         elif token[0] == "[" and len(token) > 2:
             others = [f"[{token[2:]}" if token[1] == "^" else f"[^{token[1:]}"]
-            others += [token.replace(old, new) for old, new in _WIDER if old in token]
-            if re.fullmatch(r"\[[\w :=]+\]", token):  # A set of letters, written for the word.
-                yield before + token[1:-1] + _QUANTIFIER.sub("", after, count=1) if is_repeated else "", 1.5
-        if not is_repeated and (
-            token[0] == "[" or token in (r"\d", r"\w", r"\s", r"\S", r"\W", r"\D", ".", " ", "-", "_", r"\/")
-        ):
+            others += [token.replace(old, new) for old, new in _OTHER_RANGES if old in token]
+            if is_repeated and re.fullmatch(r"\[[\w :=]+\]", token):  # A class of letters, where a word was meant.
+                yield before + token[1:-1] + _QUANTIFIER.sub("", after, count=1), 1.5
+        if not is_repeated and (token[0] == "[" or token in _REPEATABLE):
             others += [token + each for each in "+*?"]
         yield from ((before + each + after, 1.6) for each in others)
-
-
-_WIDER = (
-    ("a-z", "a-zA-Z"),
-    ("A-Z", "A-Za-z"),
-    ("a-z", "a-z0-9"),
-    ("A-z", "A-Za-z"),
-    ("1-9", "0-9"),
-    ("0-9", "1-9"),
-    ("a-f", "a-fA-F"),
-)

@@ -1,4 +1,4 @@
-"""Which names can be used at a place, and where each is declared."""
+"""Finds the variables that are in scope at a node, and where each is declared."""
 
 from __future__ import annotations
 
@@ -7,10 +7,17 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from bugs_buddy.languages.parsing import text_of
-from bugs_buddy.languages.typescript.syntax import FUNCTIONS, bound_names, field, has_keyword, parts, walk
-
-LOOPS = ("for_statement", "for_in_statement", "while_statement", "do_statement")
+from bugs_buddy.languages.typescript.nodes import (
+    LOOPS,
+    VARIABLE_DECLARATIONS,
+    enclosing,
+    function_around,
+    kind_of,
+    name_of,
+    outwards,
+    parameters_of,
+)
+from bugs_buddy.languages.typescript.syntax import FUNCTIONS, bound_names, field, has_keyword, parts
 
 
 @dataclass(frozen=True)
@@ -28,11 +35,11 @@ class Scopes:
         self._visible: dict[int, dict[str, Binding]] = {}
 
     def at(self, node: Node) -> dict[str, Binding]:
-        """Those that have a value there, the nearest first."""
+        """Returns the names that have a value at the node, the nearest first."""
         if node.id not in self._visible:
             found: dict[str, Binding | None] = {}
             is_deferred = False  # Inside a function, which may run after what is declared below it.
-            for scope in ancestors(node):
+            for scope in outwards(node.parent):
                 if scope.id not in self._declared:
                     self._declared[scope.id] = list(_declared_in(scope))[::-1]
                 for each in self._declared[scope.id]:
@@ -43,42 +50,17 @@ class Scopes:
         return self._visible[node.id]
 
 
-def ancestors(node: Node) -> Iterator[Node]:
-    above = node.parent
-    while above is not None:
-        yield above
-        above = above.parent
+def is_in_loop(node: Node) -> bool:
+    """Says whether a loop of the node's own function contains it."""
+    return kind_of(enclosing(node, {*LOOPS, *FUNCTIONS})) in LOOPS
 
 
-def function_around(node: Node) -> Node | None:
-    return next((each for each in ancestors(node) if each.type in FUNCTIONS), None)
-
-
-def loops_around(node: Node) -> list[Node]:
-    """Within its function, the innermost first."""
-    found = []
-    for each in ancestors(node):
-        if each.type in FUNCTIONS:
-            break
-        found += [each] * (each.type in LOOPS)
-    return found
-
-
-def parameters_of(function: Node | None) -> list[Node]:
-    only = field(function, "parameter")
-    return [only] if only else parts(field(function, "parameters"))
-
-
-def within(function: Node) -> Iterator[Node]:
-    """Its nodes, without those of the functions inside it."""
+def own_descendants(function: Node) -> Iterator[Node]:
+    """Yields the nodes inside one, without entering nested functions."""
     pending = function.named_children[::-1]
     while pending:
         yield (node := pending.pop())
         pending += reversed(node.named_children) if node.type not in FUNCTIONS else ()
-
-
-def names_in(node: Node) -> set[str]:
-    return {text_of(each) for each in walk(node) if each.type in ("identifier", "shorthand_property_identifier")}
 
 
 def _ready_from(declaration: Node) -> int:
@@ -90,7 +72,7 @@ def _ready_from(declaration: Node) -> int:
 def _declared_in(scope: Node) -> Iterator[Binding]:
     if scope.type in FUNCTIONS:
         yield from (Binding(name, each) for each in parameters_of(scope)[::-1] for name in bound_names(each))
-        for each in within(scope):
+        for each in own_descendants(scope):
             yield from _declared_by(each, is_local=True) if each.type == "variable_declaration" else ()
     elif scope.type == "for_in_statement" and field(scope, "kind"):
         yield from (Binding(name, scope, has_keyword(scope, "const")) for name in bound_names(field(scope, "left")))
@@ -101,9 +83,9 @@ def _declared_in(scope: Node) -> Iterator[Binding]:
 
 
 def _declared_by(statement: Node, *, is_local: bool) -> Iterator[Binding]:
-    if statement.type in ("lexical_declaration", "variable_declaration"):
+    if statement.type in VARIABLE_DECLARATIONS:
         for each in parts(statement):
             for name in bound_names(field(each, "name")):
                 yield Binding(name, each, has_keyword(statement, "const"), is_local)
     elif statement.type in ("function_declaration", "enum_declaration"):
-        yield Binding(text_of(field(statement, "name")), statement, is_constant=True, is_local=False)
+        yield Binding(name_of(statement), statement, is_constant=True, is_local=False)

@@ -1,45 +1,44 @@
-"""A statement in its file, with what a mutation needs to know in order to write valid, tidy code there."""
+"""A statement that is being mutated, with helpers that write valid and tidy code in its place."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from functools import cached_property
 
 from tree_sitter import Node
 
-from bugs_buddy.languages.parsing import parse, text_of
+from bugs_buddy.languages.parsing import text_of
 from bugs_buddy.languages.python.mutations import Mutation
-from bugs_buddy.languages.typescript.mutations.binding import ATOM, bare, binding, fits_at, outermost, symbol_of
-from bugs_buddy.languages.typescript.mutations.module import Module, own_nodes
-from bugs_buddy.languages.typescript.mutations.scopes import (
-    Binding,
-    ancestors,
+from bugs_buddy.languages.typescript.mutations.inference import RoughType
+from bugs_buddy.languages.typescript.mutations.precedence import ATOM, fits_at, precedence, with_brackets
+from bugs_buddy.languages.typescript.mutations.scopes import Binding, is_in_loop
+from bugs_buddy.languages.typescript.mutations.source_file import SourceFile, own_nodes
+from bugs_buddy.languages.typescript.nodes import (
     function_around,
-    loops_around,
+    kind_of,
+    operator_of,
     parameters_of,
+    without_brackets,
 )
-from bugs_buddy.languages.typescript.mutations.sorts import Sort
-from bugs_buddy.languages.typescript.syntax import FUNCTIONS, bound_names, field, grammar_for, has_keyword, parts, walk
+from bugs_buddy.languages.typescript.syntax import bound_names, field, has_keyword, walk
 
-PLACES = ("identifier", "member_expression", "subscript_expression")
+ASSIGNABLE = ("identifier", "member_expression", "subscript_expression")
 ASSIGNMENTS = ("assignment_expression", "augmented_assignment_expression")
 _PATTERNS = ("array_pattern", "object_pattern", "rest_pattern", "formal_parameters", "catch_clause")
 _MOST_VARIABLES, _MOST_EXPRESSIONS = 12, 400
-_GLUED = re.compile(r"[\w$]{2}|\+\+|--|//")
-
-
-def stated_in(conditions: Sequence[str]) -> list[Node]:
-    """The nodes of those that parse."""
-    trees = (parse(f"({each}\n)", grammar_for(".ts")) for each in conditions)
-    return [node for tree in trees if not tree.has_error for node in walk(tree)]
+_ONE_TOKEN = re.compile(r"[\w$]{2}|\+\+|--|//")
 
 
 class Site:
-    def __init__(self, module: Module, statement: Node, line: int, stated: list[Node]) -> None:
-        self.module, self.statement, self.line, self.stated = module, statement, line, stated
-        self.function, self.loops = function_around(statement), loops_around(statement)
-        self.indent, self.sort = module.indent_of(statement), module.sorts.of
+    """Builds mutations of one statement. `stated` holds the nodes of the user's conditions.
+
+    In each method, `kind` names the mistake that is repaired, and a lower `oddity` marks a likelier one.
+    """
+
+    def __init__(self, file: SourceFile, statement: Node, line: int, stated: list[Node]) -> None:
+        self.file, self.statement, self.line, self.stated = file, statement, line, stated
+        self.function, self.is_in_loop = function_around(statement), is_in_loop(statement)
+        self.indent, self.type_of = file.indent_of(statement), file.types.of
         self.expressions = [each for each in own_nodes(statement) if not _declares(each)][:_MOST_EXPRESSIONS]
         self._in_body = bool(self.function) or any(each.type == "arrow_function" for each in self.expressions)
 
@@ -47,94 +46,98 @@ class Site:
     def parameters(self) -> list[str]:
         return [name for each in parameters_of(self.function) for name in bound_names(each)]
 
-    def variables(self, node: Node, sort: Sort, *, is_local: bool = True) -> list[Binding]:
-        """Those that can stand there, the nearest first."""
-        visible = [each for each in self.module.scopes.at(node).values() if each.is_local == is_local]
-        sorts = ((each, self.module.sorts.of_binding(each)) for each in visible)
-        fitting = [each for each, own in sorts if sort.accepts(own) and (own.name != "Function" or own == sort)]
+    def variables(self, node: Node, type_: RoughType, *, is_local: bool = True) -> list[Binding]:
+        """Returns the variables of that type that are in scope at the node, the nearest first."""
+        visible = [each for each in self.file.scopes.at(node).values() if each.is_local == is_local]
+        types = ((each, self.file.types.of_binding(each)) for each in visible)
+        fitting = [each for each, own in types if type_.accepts(own) and (own.name != "Function" or own == type_)]
         return fitting[:_MOST_VARIABLES]
 
-    def needed(self, node: Node) -> Sort:
-        """Its own sort, or if that is unknown and it is returned, the function's."""
-        sort, function = self.sort(node), function_around(node)
-        is_returned = node.parent is not None and node.parent.type in ("return_statement", "arrow_function")
-        return self.module.sorts.returned_by(function) if function and is_returned and not sort.name else sort
+    def is_compatible(self, node: Node, other: Node) -> bool:
+        """Says whether the type of `other` lets it stand in for `node`."""
+        return self.type_of(node).accepts(self.type_of(other))
+
+    def expected_type(self, node: Node) -> RoughType:
+        """Returns the node's own type or, if that is unknown and the node is returned, the function's."""
+        type_, function = self.type_of(node), function_around(node)
+        is_returned = kind_of(node.parent) in ("return_statement", "arrow_function")
+        return self.file.types.returned_by(function) if function and is_returned and not type_.name else type_
 
     def can_assign(self, node: Node) -> bool:
-        declared = self.module.scopes.at(node).get(text_of(node))
-        return not declared.is_constant if declared else node.type in PLACES[1:] and "?." not in text_of(node)
+        declared = self.file.scopes.at(node).get(text_of(node))
+        return not declared.is_constant if declared else node.type in ASSIGNABLE[1:] and "?." not in text_of(node)
 
     def literals(self, kind: str) -> list[str]:
-        """The numbers or strings of the specification and of the function."""
+        """Returns the numbers, or the strings, that appear in the conditions and in the function."""
         return [self.quoted(text) if kind == "string" else text for text, of in self._literals.items() if of == kind]
 
     @cached_property
     def _literals(self) -> dict[str, str]:
-        scope = [each for each in ancestors(self.statement) if each.type in FUNCTIONS][:2][-1:] or [self.statement]
-        found = (node for node in (*self.stated, *walk(scope[0])) if node.type in ("number", "string"))
+        # A callback also gets the literals of the function around it.
+        scope = (function_around(self.function) or self.function) if self.function else self.statement
+        found = (node for node in (*self.stated, *walk(scope)) if node.type in ("number", "string"))
         return {text_of(node): node.type for node in found if len(text_of(node)) < 30}
 
     def quoted(self, literal: str) -> str:
-        """With the quotes that the file prefers."""
-        quote = self.module.quote
+        """Rewrites a string literal with the quotes that the file prefers."""
+        quote = self.file.quote
         return literal if quote in literal[1:-1] else quote + literal[1:-1] + quote
 
-    def empties(self, sort: Sort) -> list[str]:
-        """What stands for nothing, in that sort."""
+    def empty_values(self, type_: RoughType) -> list[str]:
+        """Returns the source of that type's empty values, such as `0` or `[]`."""
         known = {"number": ["0"], "string": [self.quoted("''")], "Array": ["[]"], "boolean": ["false", "true"]}
         known |= {"Record": ["{}"], "Map": ["new Map()"], "Set": ["new Set()"], "bigint": ["0n"]}
-        return known.get(sort.name, []) if sort.name else ["0", *known["string"], "[]"]
+        return known.get(type_.name, []) if type_.name else ["0", *known["string"], "[]"]
 
     def splice(self, start: int, end: int, text: str, kind: str, oddity: float) -> Mutation:
-        return Mutation(self.module.path, start, end, text, self.line, kind, oddity, self._in_body)
+        return Mutation(self.file.path, start, end, text, self.line, kind, oddity, self._in_body)
 
     def rewrite(self, node: Node, text: str, kind: str, oddity: float) -> Mutation:
-        """Exactly that node, which need not be an expression."""
-        (start, end), source = self.module.span(node), self.module.text
-        before, after = source[start - 1 : start] + text[:1], text[-1:] + source[end : end + 1]
-        return self.splice(
-            start, end, " " * bool(_GLUED.match(before)) + text + " " * bool(_GLUED.match(after)), kind, oddity
-        )
+        """Replaces exactly that node, which need not be an expression."""
+        (start, end), source = self.file.span(node), self.file.text
+        before = " " if _ONE_TOKEN.match(source[start - 1 : start] + text[:1]) else ""
+        after = " " if _ONE_TOKEN.match(text[-1:] + source[end : end + 1]) else ""
+        return self.splice(start, end, before + text + after, kind, oddity)
 
-    def replace(self, node: Node, text: str, kind: str, oddity: float, binds: int = ATOM) -> Mutation:
-        """An expression, with brackets only if it needs them."""
-        whole = outermost(node)
+    def replace(self, node: Node, text: str, kind: str, oddity: float, level: int = ATOM) -> Mutation:
+        """Replaces an expression with `text`, whose precedence is `level`. Brackets are added only if needed."""
+        whole = with_brackets(node)
         if whole.start_point[0] != node.start_point[0]:
             return self.rewrite(node, text, kind, oddity)
         if node.type == "shorthand_property_identifier":
             return self.rewrite(node, f"{text_of(node)}: {text}", kind, oddity)
         is_mistaken = text.startswith(("{", "function")) and _may_open_block(whole)
-        text = text if fits_at(whole, binds) and not is_mistaken else f"({text})"
+        text = text if fits_at(whole, level) and not is_mistaken else f"({text})"
         opens = self.statement.start_byte == whole.start_byte
-        if opens and text[0] in "([`+-/" and not self.module.end:  # It would continue the line above.
+        if opens and text[0] in "([`+-/" and not self.file.semicolon:  # It would continue the line above.
             text = text_of(whole)
         return self.rewrite(whole, text, kind, oddity)
 
     def keep(self, node: Node, part: Node, kind: str, oddity: float) -> Mutation:
-        """Only that part of it."""
-        return self.replace(node, text_of(bare(part)), kind, oddity, binding(bare(part)))
+        """Replaces an expression with one of its parts."""
+        return self.replace(node, text_of(without_brackets(part)), kind, oddity, precedence(without_brackets(part)))
 
     def swapped(self, one: Node, other: Node, oddity: float = 1.5) -> Mutation:
-        (start, middle), (resume, end), text = self.module.span(one), self.module.span(other), self.module.text
+        (start, middle), (resume, end), text = self.file.span(one), self.file.span(other), self.file.text
         return self.splice(start, end, text[resume:end] + text[middle:resume] + text[start:middle], "swap", oddity)
 
     def inserted(self, at: int, lines: list[str], kind: str, oddity: float) -> Mutation:
-        """At the start of a line, at the statement's depth."""
+        """Inserts whole lines at an offset, indented like the statement."""
         return self.splice(at, at, "".join(f"{self.indent}{each}\n" for each in lines), kind, oddity)
 
     def conditional(self, test: str, statement: str) -> list[str]:
-        """The lines of an `if`, as the file writes one."""
-        if self.module.uses_braces:
-            return [f"if ({test}) {{", self.module.step + statement, "}"]
+        """Returns the lines of an `if`, in the file's style."""
+        if self.file.uses_braces:
+            return [f"if ({test}) {{", self.file.indent_unit + statement, "}"]
         return [f"if ({test}) {statement}"]
 
 
 def is_written(node: Node) -> bool:
-    """Assigned to, incremented or deleted."""
+    """Says whether the node is assigned to, incremented or deleted."""
     while node.parent and node.parent.type in ("parenthesized_expression", "non_null_expression"):
         node = node.parent
     parent = node.parent
-    if parent is None or parent.type in ("update_expression", *_PATTERNS) or symbol_of(parent) == "delete":
+    if parent is None or parent.type in ("update_expression", *_PATTERNS) or operator_of(parent) == "delete":
         return True
     return parent.type == "pair_pattern" or (parent.type != "binary_expression" and node == field(parent, "left"))
 
@@ -147,23 +150,15 @@ def is_condition(node: Node) -> bool:
     parent = node.parent
     if parent is None or node == field(parent, "condition"):
         return parent is not None
-    if parent.type == "parenthesized_expression" or symbol_of(parent) in ("&&", "||"):
+    if parent.type == "parenthesized_expression" or operator_of(parent) in ("&&", "||"):
         return is_condition(parent)
-    return symbol_of(parent) == "!"
+    return operator_of(parent) == "!"
 
 
 def can_await(node: Node) -> bool:
     function = function_around(node)
     body = field(function, "body")
     return bool(function and body and has_keyword(function, "async") and node.start_byte >= body.start_byte)
-
-
-def call_parts(node: Node | None) -> tuple[Node | None, str, list[Node]]:
-    """The object, the name and the arguments of a call. The name is empty for anything else."""
-    called, arguments = field(node, "function") or field(node, "constructor"), field(node, "arguments")
-    if arguments is None or arguments.type != "arguments":
-        return None, "", []
-    return field(called, "object"), text_of(field(called, "property") or called), parts(arguments)
 
 
 def _may_open_block(node: Node) -> bool:
@@ -174,7 +169,7 @@ def _may_open_block(node: Node) -> bool:
 
 
 def _declares(node: Node) -> bool:
-    """It is a name being declared or a key, and not a value."""
+    """Says whether the node is a name being declared, or a key, and not a value that is read."""
     parent = node.parent
     if parent is None or node in (field(parent, name) for name in ("name", "pattern", "parameter", "key", "source")):
         return True

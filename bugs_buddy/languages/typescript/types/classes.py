@@ -9,14 +9,14 @@ from functools import partial
 from tree_sitter import Node
 
 from bugs_buddy.languages.parsing import text_of
-from bugs_buddy.languages.typescript import kinds as model
-from bugs_buddy.languages.typescript.kinds import Method, Type, UnreadableError, object_of, optional
 from bugs_buddy.languages.typescript.nodes import class_members, member_named, name_of
 from bugs_buddy.languages.typescript.syntax import CLASSES, FUNCTIONS, field, has_keyword, parts, unwrapped
+from bugs_buddy.languages.typescript.types import model
 from bugs_buddy.languages.typescript.types.functions import read_parameters
 from bugs_buddy.languages.typescript.types.index import Definition, Scope
 from bugs_buddy.languages.typescript.types.jsdoc import comment_above
 from bugs_buddy.languages.typescript.types.members import read_fields
+from bugs_buddy.languages.typescript.types.model import Method, Type, UnreadableError, object_of, optional
 from bugs_buddy.languages.typescript.types.naming import runtime_name
 from bugs_buddy.languages.typescript.types.reader import Reader
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from tree_sitter import Node
 
-from bugs_buddy.languages.typescript import kinds as model
-from bugs_buddy.languages.typescript.kinds import Type
 from bugs_buddy.languages.typescript.links import WHOLE
 from bugs_buddy.languages.typescript.nodes import name_of
 from bugs_buddy.languages.typescript.syntax import CLASSES, field, has_keyword, parts, unquoted
+from bugs_buddy.languages.typescript.types import model
 from bugs_buddy.languages.typescript.types.index import Definition, Scope
 from bugs_buddy.languages.typescript.types.jsdoc import jsdoc_of
+from bugs_buddy.languages.typescript.types.model import Type
 from bugs_buddy.languages.typescript.types.reader import Reader
 
 _SIGNATURES = ("function_signature", "method_signature")

@@ -6,14 +6,14 @@ import re
 from collections.abc import Callable, Sequence
 
 from bugs_buddy.languages.parsing import text_of
-from bugs_buddy.languages.typescript import kinds as model
-from bugs_buddy.languages.typescript.kinds import Type, UnreadableError, object_of, union, unsupported
 from bugs_buddy.languages.typescript.nodes import name_of
 from bugs_buddy.languages.typescript.syntax import field, parts
+from bugs_buddy.languages.typescript.types import model
 from bugs_buddy.languages.typescript.types.classes import class_type
 from bugs_buddy.languages.typescript.types.index import Definition
 from bugs_buddy.languages.typescript.types.jsdoc import comment_above
 from bugs_buddy.languages.typescript.types.members import object_type
+from bugs_buddy.languages.typescript.types.model import Type, UnreadableError, object_of, union, unsupported
 from bugs_buddy.languages.typescript.types.operators import indexed, keys_of
 from bugs_buddy.languages.typescript.types.reader import Reader
 from bugs_buddy.languages.typescript.types.values import enum_object, expression_type

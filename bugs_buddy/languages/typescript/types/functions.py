@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from tree_sitter import Node
 
 from bugs_buddy.languages.parsing import text_of
-from bugs_buddy.languages.typescript import kinds as model
-from bugs_buddy.languages.typescript.kinds import Parameter, Type, array_of, optional, union, unsupported
 from bugs_buddy.languages.typescript.nodes import first_part
 from bugs_buddy.languages.typescript.syntax import bound_names, field, parts
+from bugs_buddy.languages.typescript.types import model
 from bugs_buddy.languages.typescript.types.contextual import contextual_type, overloads_of
 from bugs_buddy.languages.typescript.types.guessing import Guesser
 from bugs_buddy.languages.typescript.types.index import Scope
 from bugs_buddy.languages.typescript.types.jsdoc import DocComment, Entry, jsdoc_of
+from bugs_buddy.languages.typescript.types.model import Parameter, Type, array_of, optional, union, unsupported
 from bugs_buddy.languages.typescript.types.reader import Reader
 
 _MOST_OVERLOADS = 12
@@ -56,25 +56,25 @@ def read_parameters(reader: Reader, scope: Scope) -> list[Parameter]:
 
 def read_function(reader: Reader, scope: Scope, *, only_parameters: bool = False) -> Function:
     """Reads the function at `scope.node`."""
-    node, slots = scope.node, _slots(scope.node)
+    node, syntax = scope.node, _syntax_of(scope.node)
     comment = jsdoc_of(node)
     overloads = [_as_declared(reader, *each) for each in overloads_of(reader, scope)[:_MOST_OVERLOADS]]
     if overloads:
-        return _fitted(slots, _merged(overloads))
+        return _fitted(syntax, _merged(overloads))
     context = contextual_type(reader, scope)
-    source = reader.source_of(context) if context else None
-    outer = _fitted(slots, _as_declared(reader, *source)) if source else None
+    origin = reader.source_of(context) if context else None
+    outer = _fitted(syntax, _as_declared(reader, *origin)) if origin else None
     parameters = []
-    for at, slot in enumerate(slots):
+    for at, item in enumerate(syntax):
         reader.table.reset_budget()
-        if slot.annotation is not None:
-            parameters.append(slot.parameter(at, reader.read(slot.annotation, scope)))
+        if item.annotation is not None:
+            parameters.append(item.parameter(at, reader.read(item.annotation, scope)))
         elif outer is not None:
-            parameters += outer.parameters[at : None if slot.is_rest else at + 1]
+            parameters += outer.parameters[at : None if item.is_rest else at + 1]
         elif context is not None and context.kind == "unsupported":
-            parameters.append(slot.parameter(at, context))
+            parameters.append(item.parameter(at, context))
         else:
-            parameters.append(_undeclared(reader, scope, slots, at, comment))
+            parameters.append(_undeclared(reader, scope, syntax, at, comment))
     parameters = _spread(reader, parameters)
     if only_parameters:
         return Function(parameters)
@@ -88,53 +88,55 @@ def read_function(reader: Reader, scope: Scope, *, only_parameters: bool = False
     return Function(parameters, returns, this)
 
 
-def _undeclared(reader: Reader, scope: Scope, slots: list[_ParameterSyntax], at: int, comment: DocComment) -> Parameter:
-    slot, entry = slots[at], _entry(slots, at, comment.parameters)
-    parent = slot.target.parent
+def _undeclared(
+    reader: Reader, scope: Scope, syntax: list[_ParameterSyntax], at: int, comment: DocComment
+) -> Parameter:
+    item, entry = syntax[at], _entry(syntax, at, comment.parameters)
+    parent = item.target.parent
     inline = jsdoc_of(parent).type if parent and parent != scope.node else ""
     written = inline or (entry.type if entry else "")
     is_optional = bool(entry and entry.is_optional)
     shape = reader.read_text(written, scope) if written else None
-    if shape is not None and slot.is_rest and ((entry and entry.is_rest) or shape.kind not in ("array", "tuple")):
+    if shape is not None and item.is_rest and ((entry and entry.is_rest) or shape.kind not in ("array", "tuple")):
         shape = array_of(shape)
     if shape is not None and shape not in _VAGUE:
         is_partly_vague = any(each in _VAGUE for each in shape.alternatives)
-        return slot.parameter(at, optional(shape, is_optional), is_guessed=is_partly_vague)
+        return item.parameter(at, optional(shape, is_optional), is_guessed=is_partly_vague)
     guesser = Guesser(reader, scope, read_parameters)
-    guess, is_guessed = guesser.guess(slot.target, slot.default, at, is_rest=slot.is_rest)
+    guess, is_guessed = guesser.guess(item.target, item.default, at, is_rest=item.is_rest)
     if shape is not None:  # `{Object}` and `{Array}` don't say what must be inside.
         is_sharper = guess.required.kind == ("array" if shape.kind == "array" else "object")
         is_sharper = is_sharper and guess.required != array_of(model.UNTYPED)
         guess, is_guessed = guess.required if is_sharper else shape, True
-    return slot.parameter(at, optional(guess, is_optional), is_guessed=is_guessed)
+    return item.parameter(at, optional(guess, is_optional), is_guessed=is_guessed)
 
 
-def _entry(slots: list[_ParameterSyntax], at: int, entries: list[Entry]) -> Entry | None:
+def _entry(syntax: list[_ParameterSyntax], at: int, entries: list[Entry]) -> Entry | None:
     """Finds a parameter's `@param` tag by its name. A pattern, or a tag with no name, is matched by position."""
-    names = [text_of(each.target) for each in slots]
+    names = [text_of(each.target) for each in syntax]
     if named := next((each for each in entries if each.name == names[at]), None):
         return named
     if at >= len(entries) or entries[at].name in names:
         return None
-    if slots[at].target.type == "identifier":
-        return entries[at] if len(entries) == len(slots) else None
-    bound = bound_names(slots[at].target)
+    if syntax[at].target.type == "identifier":
+        return entries[at] if len(entries) == len(syntax) else None
+    bound = bound_names(syntax[at].target)
     if entries[at].name in bound and not entries[at].fields:  # Each field has a tag, as if it were a parameter.
         return Entry("", fields=[each for each in entries if each.name in bound])
     return entries[at]
 
 
-def _slots(function: Node) -> list[_ParameterSyntax]:
+def _syntax_of(function: Node) -> list[_ParameterSyntax]:
     if lone := field(function, "parameter"):
         return [_ParameterSyntax(lone)]
-    slots = []
+    syntax = []
     for each in parts(field(function, "parameters")):
         target, default = field(each, "pattern"), field(each, "value")
         if target is not None and target.type != "this":
             is_rest, is_optional = target.type == "rest_pattern", each.type == "optional_parameter" or bool(default)
             target = parts(target)[0] if is_rest else target
-            slots.append(_ParameterSyntax(target, field(each, "type"), default, is_optional, is_rest))
-    return slots
+            syntax.append(_ParameterSyntax(target, field(each, "type"), default, is_optional, is_rest))
+    return syntax
 
 
 def _this(reader: Reader, function: Node, scope: Scope) -> Type | None:
@@ -144,7 +146,7 @@ def _this(reader: Reader, function: Node, scope: Scope) -> Type | None:
 
 def _as_declared(reader: Reader, node: Node, scope: Scope) -> Function:
     reader.table.reset_budget()
-    parameters = [slot.parameter(at, reader.read(slot.annotation, scope)) for at, slot in enumerate(_slots(node))]
+    parameters = [item.parameter(at, reader.read(item.annotation, scope)) for at, item in enumerate(_syntax_of(node))]
     return Function(
         _spread(reader, parameters), reader.read(field(node, "return_type"), scope), _this(reader, node, scope)
     )
@@ -167,9 +169,11 @@ def _merged(overloads: list[Function]) -> Function:
 
     Every call that fits the result therefore fits some overload.
     """
-    base = max(
-        overloads, key=lambda f: (all(p.type.required.can_be_generated for p in f.parameters), len(f.parameters))
-    )
+
+    def rank(function: Function) -> tuple[bool, int]:
+        return all(each.type.required.can_be_generated for each in function.parameters), len(function.parameters)
+
+    base = max(overloads, key=rank)
     parameters = list(base.parameters)
     for other in overloads:
         if len(other.parameters) > len(parameters) or any(each.is_rest for each in (*parameters, *other.parameters)):
@@ -184,20 +188,20 @@ def _merged(overloads: list[Function]) -> Function:
     return Function(parameters, union(each.returns for each in overloads), base.this)
 
 
-def _fitted(slots: list[_ParameterSyntax], outer: Function) -> Function:
+def _fitted(syntax: list[_ParameterSyntax], outer: Function) -> Function:
     """Gives the types that callers see to the parameter names that the body uses."""
     parameters: list[Parameter] = []
     rest = next((each for each in outer.parameters if each.is_rest), None)
     fixed = [each for each in outer.parameters if not each.is_rest]
-    for at, slot in enumerate(slots):
-        if slot.is_rest and at >= len(fixed):
-            parameters.append(slot.parameter(at, rest.type) if rest else Parameter(f"arg{at}", model.LEFT_OUT))
-        elif slot.is_rest:
+    for at, item in enumerate(syntax):
+        if item.is_rest and at >= len(fixed):
+            parameters.append(item.parameter(at, rest.type) if rest else Parameter(f"arg{at}", model.LEFT_OUT))
+        elif item.is_rest:
             break
         elif at < len(fixed):
-            parameters.append(slot.parameter(at, fixed[at].type))
+            parameters.append(item.parameter(at, fixed[at].type))
         else:
-            parameters.append(slot.parameter(at, rest.type.of[0] if rest and rest.type.of else model.LEFT_OUT))
+            parameters.append(item.parameter(at, rest.type.of[0] if rest and rest.type.of else model.LEFT_OUT))
     if not any(each.is_rest for each in parameters):  # The body may read the others from a rest, or from `arguments`.
         taken = {each.name for each in parameters}
         for at, each in list(enumerate(outer.parameters))[len(parameters) :]:

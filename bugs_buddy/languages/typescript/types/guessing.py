@@ -9,8 +9,11 @@ from functools import lru_cache
 from tree_sitter import Node
 
 from bugs_buddy.languages.parsing import text_of
-from bugs_buddy.languages.typescript import kinds as model
-from bugs_buddy.languages.typescript.kinds import (
+from bugs_buddy.languages.typescript.nodes import enclosing, kind_of, member_named, outwards
+from bugs_buddy.languages.typescript.syntax import CLASSES, FUNCTIONS, field, parts, unquoted, unwrapped, walk
+from bugs_buddy.languages.typescript.types import model
+from bugs_buddy.languages.typescript.types.index import Definition, Scope
+from bugs_buddy.languages.typescript.types.model import (
     BUILTINS,
     Parameter,
     Type,
@@ -20,9 +23,6 @@ from bugs_buddy.languages.typescript.kinds import (
     optional,
     union,
 )
-from bugs_buddy.languages.typescript.nodes import enclosing, kind_of, member_named, outwards
-from bugs_buddy.languages.typescript.syntax import CLASSES, FUNCTIONS, field, parts, unquoted, unwrapped, walk
-from bugs_buddy.languages.typescript.types.index import Definition, Scope
 from bugs_buddy.languages.typescript.types.reader import Reader
 from bugs_buddy.languages.typescript.types.uses import Uses, uses_of
 from bugs_buddy.languages.typescript.types.values import expression_type, literal_type

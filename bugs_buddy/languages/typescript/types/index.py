@@ -16,12 +16,12 @@ from bugs_buddy.core.layout import SCRIPT_SUFFIXES
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.parsing import text_of
 from bugs_buddy.languages.typescript.declarations import Declaration, declarations
-from bugs_buddy.languages.typescript.kinds import Type
 from bugs_buddy.languages.typescript.links import WHOLE, Links, links_of
 from bugs_buddy.languages.typescript.nodes import VARIABLE_DECLARATIONS, enclosing, name_of, outwards
 from bugs_buddy.languages.typescript.resolving import resolver
 from bugs_buddy.languages.typescript.syntax import CLASSES, field, has_keyword, parts, tree_of, unwrapped
 from bugs_buddy.languages.typescript.types.jsdoc import typedefs
+from bugs_buddy.languages.typescript.types.model import Type
 
 NAMESPACES = ("internal_module", "module")
 _HOLD_DECLARATIONS = ("export_statement", "ambient_declaration", "expression_statement", *VARIABLE_DECLARATIONS)

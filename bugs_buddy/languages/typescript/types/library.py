@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from bugs_buddy.languages.typescript import kinds as model
-from bugs_buddy.languages.typescript.kinds import (
+from bugs_buddy.languages.typescript.syntax import field
+from bugs_buddy.languages.typescript.types import model
+from bugs_buddy.languages.typescript.types.model import (
     BUILTINS,
     Kind,
     Type,
@@ -17,7 +18,6 @@ from bugs_buddy.languages.typescript.kinds import (
     string_literal,
     union,
 )
-from bugs_buddy.languages.typescript.syntax import field
 from bugs_buddy.languages.typescript.types.operators import (
     is_assignable,
     key_text,

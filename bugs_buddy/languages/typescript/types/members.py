@@ -5,11 +5,11 @@ from __future__ import annotations
 from tree_sitter import Node
 
 from bugs_buddy.languages.parsing import text_of
-from bugs_buddy.languages.typescript import kinds as model
-from bugs_buddy.languages.typescript.kinds import Type, UnreadableError, object_of, optional, unsupported
 from bugs_buddy.languages.typescript.nodes import kind_of, name_of
 from bugs_buddy.languages.typescript.syntax import field, has_keyword, parts, unquoted
+from bugs_buddy.languages.typescript.types import model
 from bugs_buddy.languages.typescript.types.index import Scope
+from bugs_buddy.languages.typescript.types.model import Type, UnreadableError, object_of, optional, unsupported
 from bugs_buddy.languages.typescript.types.operators import key_text, record, structure, without_undefined
 from bugs_buddy.languages.typescript.types.reader import Reader
 from bugs_buddy.languages.typescript.types.values import expression_type, key_of

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from itertools import count
 
-from bugs_buddy.languages.typescript.kinds import BUILTINS
 from bugs_buddy.languages.typescript.nodes import kind_of, name_of, outwards
 from bugs_buddy.languages.typescript.syntax import CLASSES, FUNCTIONS
 from bugs_buddy.languages.typescript.types.index import NAMESPACES, Definition, Index, Scope
+from bugs_buddy.languages.typescript.types.model import BUILTINS
 from bugs_buddy.languages.typescript.types.reader import Reader
 
 _RESERVED = (*BUILTINS, "Map", "Set", "Promise")

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from functools import partial, reduce
 from itertools import product
 
-from bugs_buddy.languages.typescript import kinds as model
-from bugs_buddy.languages.typescript.kinds import (
+from bugs_buddy.languages.typescript.types import model
+from bugs_buddy.languages.typescript.types.model import (
     Type,
     UnreadableError,
     decoded,

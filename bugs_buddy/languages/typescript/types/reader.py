@@ -14,12 +14,12 @@ from functools import partial
 from tree_sitter import Node
 
 from bugs_buddy.languages.parsing import text_of
-from bugs_buddy.languages.typescript import kinds as model
-from bugs_buddy.languages.typescript.kinds import Type, unsupported
 from bugs_buddy.languages.typescript.nodes import first_part, kind_of, name_of, outwards
 from bugs_buddy.languages.typescript.syntax import field, parts
+from bugs_buddy.languages.typescript.types import model
 from bugs_buddy.languages.typescript.types.index import Definition, Index, Scope
 from bugs_buddy.languages.typescript.types.jsdoc import parsed_type, template_tags
+from bugs_buddy.languages.typescript.types.model import Type, unsupported
 from bugs_buddy.languages.typescript.types.table import TypeTable
 
 _WRAPPERS = ("parenthesized_type", "readonly_type", "constraint", "default_type", "template_type")

@@ -9,14 +9,14 @@ from types import MappingProxyType
 
 from bugs_buddy.core.errors import BadInputError, did_you_mean, quoted
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.languages.typescript import kinds as model
 from bugs_buddy.languages.typescript.declarations import Declaration
-from bugs_buddy.languages.typescript.kinds import Parameter, Signature, Type, array_of, optional, unsupported
+from bugs_buddy.languages.typescript.types import model
 from bugs_buddy.languages.typescript.types.classes import instance, public_methods
 from bugs_buddy.languages.typescript.types.functions import read_function
 from bugs_buddy.languages.typescript.types.index import Definition, Scope, index_of
 from bugs_buddy.languages.typescript.types.jsdoc import parsed_type
 from bugs_buddy.languages.typescript.types.library import WIDER_THAN_ARRAYS, awaited
+from bugs_buddy.languages.typescript.types.model import Parameter, Signature, Type, array_of, optional, unsupported
 from bugs_buddy.languages.typescript.types.reader import Reader
 from bugs_buddy.languages.typescript.types.syntax_reader import SyntaxReader
 

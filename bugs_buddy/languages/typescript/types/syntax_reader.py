@@ -7,8 +7,14 @@ from collections.abc import Sequence
 from tree_sitter import Node
 
 from bugs_buddy.languages.parsing import text_of
-from bugs_buddy.languages.typescript import kinds as model
-from bugs_buddy.languages.typescript.kinds import (
+from bugs_buddy.languages.typescript.nodes import name_of, outwards
+from bugs_buddy.languages.typescript.syntax import field, parts
+from bugs_buddy.languages.typescript.types import model
+from bugs_buddy.languages.typescript.types.declared import declared_type
+from bugs_buddy.languages.typescript.types.index import Scope
+from bugs_buddy.languages.typescript.types.library import library_type
+from bugs_buddy.languages.typescript.types.members import object_type
+from bugs_buddy.languages.typescript.types.model import (
     Type,
     UnreadableError,
     array_of,
@@ -17,12 +23,6 @@ from bugs_buddy.languages.typescript.kinds import (
     string_literal,
     union,
 )
-from bugs_buddy.languages.typescript.nodes import name_of, outwards
-from bugs_buddy.languages.typescript.syntax import field, parts
-from bugs_buddy.languages.typescript.types.declared import declared_type
-from bugs_buddy.languages.typescript.types.index import Scope
-from bugs_buddy.languages.typescript.types.library import library_type
-from bugs_buddy.languages.typescript.types.members import object_type
 from bugs_buddy.languages.typescript.types.operators import indexed, intersection, keys_of, template
 from bugs_buddy.languages.typescript.types.reader import Reader
 from bugs_buddy.languages.typescript.types.values import declared_value, enum_object

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from itertools import islice
 
-from bugs_buddy.languages.typescript.kinds import Type, UnreadableError, union, unsupported
+from bugs_buddy.languages.typescript.types.model import Type, UnreadableError, union, unsupported
 
 _MOST_STEPS = 5000
 _DEEPEST = 48

@@ -10,7 +10,6 @@ from dataclasses import field as with_default
 from tree_sitter import Node
 
 from bugs_buddy.languages.parsing import text_of
-from bugs_buddy.languages.typescript.kinds import BUILTINS
 from bugs_buddy.languages.typescript.nodes import (
     ARITHMETIC,
     EQUALITIES,
@@ -33,6 +32,7 @@ from bugs_buddy.languages.typescript.syntax import (
     unquoted,
     walk,
 )
+from bugs_buddy.languages.typescript.types.model import BUILTINS
 
 _MOST_USES = 200
 _VISITORS = "map filter forEach some every find findIndex findLast findLastIndex flatMap sort toSorted"

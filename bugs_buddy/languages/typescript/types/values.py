@@ -7,8 +7,11 @@ import re
 from tree_sitter import Node
 
 from bugs_buddy.languages.parsing import text_of
-from bugs_buddy.languages.typescript import kinds as model
-from bugs_buddy.languages.typescript.kinds import (
+from bugs_buddy.languages.typescript.nodes import ARITHMETIC, COMPARISONS, operator_of, outwards
+from bugs_buddy.languages.typescript.syntax import FUNCTIONS, field, parts, unquoted, unwrapped
+from bugs_buddy.languages.typescript.types import model
+from bugs_buddy.languages.typescript.types.index import Definition, Scope
+from bugs_buddy.languages.typescript.types.model import (
     Type,
     UnreadableError,
     array_of,
@@ -18,9 +21,6 @@ from bugs_buddy.languages.typescript.kinds import (
     union,
     unsupported,
 )
-from bugs_buddy.languages.typescript.nodes import ARITHMETIC, COMPARISONS, operator_of, outwards
-from bugs_buddy.languages.typescript.syntax import FUNCTIONS, field, parts, unquoted, unwrapped
-from bugs_buddy.languages.typescript.types.index import Definition, Scope
 from bugs_buddy.languages.typescript.types.naming import runtime_name
 from bugs_buddy.languages.typescript.types.operators import indexed, key_text
 from bugs_buddy.languages.typescript.types.reader import Reader

@@ -1,8 +1,8 @@
-// Makes values from types, and varies them.
+// Generates inputs from a function's types, and mutates them.
 
-import type { Random } from "./chance.js";
-import type { Signature, Texts, Type } from "./messages.js";
-import { type Mine, tidy } from "./mining.js";
+import type { Random } from "./determinism.js";
+import type { InputSources, Signature, Type } from "./messages.js";
+import { cleanNumber, type ConstantPool } from "./mining.js";
 import { RECEIVER } from "./subject.js";
 import { ABSENT, LISTS, NUMBER, partsOf, replaced, sourceOf, STRING, type, type Value } from "./values.js";
 
@@ -29,21 +29,21 @@ const BUILTINS: Record<string, Type[]> = {
   ArrayBuffer: literals("new ArrayBuffer(0)", "new ArrayBuffer(8)"),
   Symbol: literals('Symbol.for("a")'),
 };
-const ODDS_AND_ENDS = literals("true", "false", "null");
+const OTHER_PRIMITIVES = literals("true", "false", "null");
 
 /** A whole input is a tuple: the receiver, if there is one, and then the arguments. */
-export class Maker {
+export class InputGenerator {
   readonly #names: string[];
   readonly #whole: Type;
   readonly #signature: Signature;
   readonly #obstacles = new Map<Type, string>();
   readonly #entries = new Map<Type, Type>();
-  /** The parts of the input being made, which new parts may echo. */
+  /** The parts of the input being made, which new parts may repeat. */
   #context: Value[] = [];
 
   constructor(
     signature: Signature,
-    readonly mine: Mine,
+    readonly pool: ConstantPool,
     readonly random: Random,
   ) {
     this.#signature = signature;
@@ -58,7 +58,7 @@ export class Maker {
     this.#whole = type("tuple", "", ...(used ? [used] : []), ...parameters.map((each) => each.type));
   }
 
-  /** Why no input can be made, if none can. */
+  /** The reason why no input can be made, if there is one. */
   get obstacle(): string | undefined {
     const at = this.#whole.of.findIndex((each) => this.#obstacle(each));
     return at < 0
@@ -66,7 +66,7 @@ export class Maker {
       : `\`${this.#names[at]}\` needs the type \`${this.#obstacle(this.#whole.of[at])}\`, which cannot be generated`;
   }
 
-  textsOf(input: Value): Texts {
+  sourcesOf(input: Value): InputSources {
     const isLeftOut = (each: Value, at: number): boolean =>
       each.type === ABSENT ||
       (!each.items.length && this.#signature.parameters.some((p) => p.is_rest && p.name === this.#names[at]));
@@ -75,7 +75,7 @@ export class Maker {
     );
   }
 
-  /** Whether its types may be wrong. */
+  /** Says whether the input rests on types that were guessed, and so may be wrong. */
   isGuessed(input: Value): boolean {
     const offset = this.#names.length - this.#signature.parameters.length;
     const isLoose = ({ declared }: Value): boolean => this.#isLoose(declared);
@@ -112,7 +112,7 @@ export class Maker {
     return replaced(input, at, this.#varied(parts[at], parts));
   }
 
-  /** The concrete types that can stand for one. */
+  /** Returns the concrete types that a declared type allows. */
   choices(declared: Type, hops = 0): Type[] {
     const { kind, text, of } = declared;
     const within = (
@@ -125,7 +125,9 @@ export class Maker {
     if (kind === "union") return within(of);
     if (kind === "builtin") return BUILTINS[text];
     if (kind === "any" && !this.#isLoose(declared)) return [NUMBER];
-    return kind === "any" || kind === "untyped" ? [...ANYTHING, ...(kind === "any" ? ODDS_AND_ENDS : [])] : [declared];
+    return kind === "any" || kind === "untyped"
+      ? [...ANYTHING, ...(kind === "any" ? OTHER_PRIMITIVES : [])]
+      : [declared];
   }
 
   /** A free type parameter is a number throughout, so that its uses agree. */
@@ -143,29 +145,29 @@ export class Maker {
       (each.declared === part.declared || (each.atom !== undefined && each.type.text === part.type.text))
     );
     const at = random.below(items.length);
-    const isList = Number(LISTS.includes(part.type.kind));
-    const isFilled = isList * Math.sign(items.length);
+    const isList = LISTS.includes(part.type.kind);
+    const isFilled = isList && items.length > 0;
     return random.weighted<Value>(
       [4, () => this.make(part.declared, 1)],
-      [2 * Math.sign(twins.length), () => ({ ...random.pick(twins), declared: part.declared })],
+      [twins.length ? 2 : 0, () => ({ ...random.pick(twins), declared: part.declared })],
       [part.type.kind === "number" ? 4 : 0, () => this.withNumber(part, this.#nudged(Number(atom)))],
       [part.type.kind === "string" ? 6 : 0, () => ({ ...part, atom: this.#edited(String(atom)) })],
       [
-        4 * isList,
+        isList ? 4 : 0,
         () => ({
           ...part,
           items: items.toSpliced(random.below(items.length + 1), 0, this.make(this.#itemType(part.type), 2)),
         }),
       ],
-      [2 * isFilled, () => ({ ...part, items: items.toSpliced(at, 1) })],
-      [2 * isFilled, () => ({ ...part, items: items.toSpliced(at, 0, random.pick(items)) })],
-      [1 * isFilled, () => ({ ...part, items: random.sample(items, items.length) })],
+      [isFilled ? 2 : 0, () => ({ ...part, items: items.toSpliced(at, 1) })],
+      [isFilled ? 2 : 0, () => ({ ...part, items: items.toSpliced(at, 0, random.pick(items)) })],
+      [isFilled ? 1 : 0, () => ({ ...part, items: random.sample(items, items.length) })],
     );
   }
 
   withNumber(part: Value, number: number): Value {
     const isWhole = part.type.kind === "bigint" || part.type.text === "integer";
-    return this.mine.allows(number) ? { ...part, atom: tidy(isWhole ? Math.trunc(number) : number) } : part;
+    return this.pool.allows(number) ? { ...part, atom: cleanNumber(isWhole ? Math.trunc(number) : number) } : part;
   }
 
   #nudged(number: number): number {
@@ -175,7 +177,7 @@ export class Maker {
   #edited(text: string): string {
     const letters = [...text];
     const at = this.random.pick([0, letters.length, this.random.below(letters.length)]);
-    const addition = this.random.weighted([5, () => this.mine.text([])], [2, () => ""], [
+    const addition = this.random.weighted([5, () => this.pool.text([])], [2, () => ""], [
       1,
       () => letters[at]?.toUpperCase() ?? "",
     ], [1, () => text]);
@@ -185,9 +187,9 @@ export class Maker {
   #atom({ kind, text }: Type, isLeast: boolean): number | string | undefined {
     const others = this.#context.slice(-30);
     if (kind === "string") {
-      return isLeast ? "" : this.mine.text(others.flatMap(({ atom }) => (typeof atom === "string" ? [atom] : [])));
+      return isLeast ? "" : this.pool.text(others.flatMap(({ atom }) => (typeof atom === "string" ? [atom] : [])));
     }
-    if (kind === "date") return isLeast ? Date.UTC(2024, 0, 1) : this.mine.time();
+    if (kind === "date") return isLeast ? Date.UTC(2024, 0, 1) : this.pool.time();
     if (kind !== "number" && kind !== "bigint") return undefined;
     const sizeOf = (each: Value): number[] =>
       each.type.kind === "number"
@@ -197,7 +199,7 @@ export class Maker {
         : typeof each.atom === "string"
         ? [each.atom.length]
         : [];
-    const number = isLeast ? 0 : this.mine.number(others.flatMap(sizeOf));
+    const number = isLeast ? 0 : this.pool.number(others.flatMap(sizeOf));
     return kind === "bigint" || text === "integer" ? Math.trunc(number) + 0 : number;
   }
 
@@ -208,7 +210,7 @@ export class Maker {
     return entry;
   }
 
-  /** The first type inside that can neither be generated nor left out. */
+  /** Returns the name of the first type inside it that can neither be generated nor left out. */
   #obstacle(declared: Type): string {
     const known = this.#obstacles.get(declared);
     if (known !== undefined) return known;

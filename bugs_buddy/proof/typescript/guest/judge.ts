@@ -1,20 +1,20 @@
-// The oracles: call the function on one input, and say what came of it.
+// Calls the function on one input, and applies the oracles to what it does.
 
-import { restart, secondsWaited } from "./chance.js";
-import * as excuses from "./excuses.js";
-import type { Case, Texts, Type } from "./messages.js";
+import { restart, secondsWaited } from "./determinism.js";
+import * as falseAlarms from "./false_alarms.js";
+import type { Case, InputSources, Type } from "./messages.js";
 import { located, Meter, OverBudget } from "./meter.js";
-import { described, leaves, nameOf, plain, shown } from "./plain.js";
-import { type Condition, MOST_ITEMS_READ, Read, type Subject, Unsettled, type Values } from "./subject.js";
+import { described, leaves, nameOf, shown, snapshot } from "./snapshot.js";
+import { type Condition, MOST_ITEMS_READ, type Subject, TruncatedResult, Unsettled, type Values } from "./subject.js";
 
 export type Kind = "invalid" | "passed" | "refused" | "unchecked" | "denied" | "too_long" | "doubtful" | "failed";
 export const FINISHES = "it finishes";
 export const FINITE = "finite inputs give a finite result";
 export const SAFE = "safe integers give a safe integer";
 /** JavaScript runs this many steps for the cost of one line of Python, in which budgets are given. */
-export const STEPS_A_LINE = 10;
-const EVERYDAY = 10_000; // Overflow from numbers no larger is the function's doing, and not the input's.
-const SECONDS_A_CALL = 0.5;
+export const STEPS_PER_LINE = 10;
+const LARGEST_ORDINARY = 10_000; // Overflow from numbers no larger is the function's doing, and not the input's.
+const SECONDS_PER_CALL = 0.5;
 
 export interface Verdict {
   kind: Kind;
@@ -34,19 +34,19 @@ export interface Verdict {
 
 type Finding = Omit<Verdict, "meter">;
 
-export function isFine({ kind }: Verdict): boolean {
+export function isAcceptable({ kind }: Verdict): boolean {
   return kind === "passed" || kind === "refused";
 }
 
-/** Equal for calls that did the same. */
+/** Returns a key that is equal for two calls with the same outcome. */
 export function outcomeOf({ raised, result }: Verdict): string {
-  return raised ?? JSON.stringify(plain(result, true));
+  return raised ?? JSON.stringify(snapshot(result, true));
 }
 
 export class Judge {
-  /** For each precondition, the error that it has thrown, or nothing once it could be evaluated. */
+  /** For each precondition, the error that it threw, or "" once it has been evaluated without one. */
   readonly illTyped = new Map<string, string>();
-  seconds = SECONDS_A_CALL;
+  seconds = SECONDS_PER_CALL;
   readonly #preconditions: [string, Condition][];
   readonly #postconditions: [string, Condition][];
 
@@ -55,11 +55,11 @@ export class Judge {
     this.#postconditions = subject.target.postconditions.map((text) => [text, subject.condition(text, true)]);
   }
 
-  /** The preconditions that an input does not meet. */
-  unmet(inputs: Texts, mostSteps: number): string[] {
+  /** Returns the first precondition that an input does not meet, and those after it. */
+  unmet(inputs: InputSources, mostSteps: number): string[] {
     Meter.current = new Meter(mostSteps, this.seconds);
     try {
-      return this.#unmet(this.subject.maker(inputs)());
+      return this.#unmet(this.subject.builderOf(inputs)());
     } catch {
       return this.subject.target.preconditions;
     } finally {
@@ -77,7 +77,7 @@ export class Judge {
     }
   }
 
-  /** The determinism oracle. It also catches a call that fails only once it has been made before. */
+  /** Repeats a call to check that it is deterministic. This also catches one that fails only the second time. */
   async repeated(input: Case, first: Verdict): Promise<Verdict> {
     if (first.kind !== "passed" || this.subject.target.repeats < 2) return first;
     const [outcome, observed] = [outcomeOf(first), shown(first.result)];
@@ -88,7 +88,7 @@ export class Judge {
         return { ...again, observed: `${again.observed}, on call ${calls} with this input`, calls };
       }
       if (again.kind !== "passed" || outcomeOf(again) === outcome) continue;
-      if (excuses.isMeantToVary(this.subject)) break;
+      if (falseAlarms.isMeantToVary(this.subject)) break;
       const violated = "the same input gives the same result";
       const both = `returned ${observed}, and on call ${calls} ${shown(again.result)}`;
       const failed = this.#failed("determinism", violated, both, [undefined], first.meter);
@@ -118,12 +118,12 @@ export class Judge {
     return first < 0 ? [] : this.subject.target.preconditions.slice(first);
   }
 
-  async #judge(inputs: Texts, meter: Meter, guessed: boolean): Promise<Finding> {
+  async #judge(inputs: InputSources, meter: Meter, guessed: boolean): Promise<Finding> {
     const { subject } = this;
     let before: Values, given: Values, result: unknown;
     Meter.current = meter.setup = new Meter(10 * meter.mostSteps, this.seconds);
     try {
-      const make = subject.maker(inputs);
+      const make = subject.builderOf(inputs);
       [before, given] = [make(), make()];
       const [violated] = this.#unmet(before);
       if (violated) return { kind: "invalid", violated };
@@ -143,10 +143,10 @@ export class Judge {
       return { ...this.#judgeError(error, before, meter, guessed), raised: nameOf(error), raisedAt };
     }
     Meter.current = new Meter(10 * meter.mostSteps, this.seconds);
-    if (result instanceof Read) {
+    if (result instanceof TruncatedResult) {
       return { kind: "unchecked", observed: `Only the first ${MOST_ITEMS_READ} items of a result are read.` };
     }
-    if (secondsWaited() > (subject.target.seconds || Infinity) && !excuses.isMeantToWait(subject)) {
+    if (secondsWaited() > (subject.target.seconds || Infinity) && !falseAlarms.isMeantToWait(subject)) {
       return this.#failed("timeout", FINISHES, `waited for ${Math.round(secondsWaited())} s`, before, meter);
     }
     return {
@@ -156,7 +156,9 @@ export class Judge {
   }
 
   #failed(oracle: string, violated: string, observed: string, given: Values, meter: Meter, error?: unknown): Finding {
-    const doubt = this.subject.isBare ? excuses.doubtAbout(this.subject, oracle, given, meter, error) : "";
+    const doubt = this.subject.isUnspecified
+      ? falseAlarms.possibleMisuse(this.subject, oracle, given, meter, error)
+      : "";
     return { kind: doubt ? "doubtful" : "failed", oracle, violated, observed, doubt };
   }
 
@@ -187,21 +189,21 @@ export class Judge {
   }
 
   #overflow(result: unknown, before: Values, meter: Meter, guessed: boolean): Finding | undefined {
-    const { target, isBare, isInferred } = this.subject;
+    const { target, isUnspecified, isInferred } = this.subject;
     const isUnsafe = (each: unknown): each is number =>
       typeof each === "number" && !(Math.abs(each) <= Number.MAX_SAFE_INTEGER);
     const wrong = target.detect_overflow ? leaves(result).find(isUnsafe) : undefined;
     if (wrong === undefined) return;
     const parts = leaves(before);
     const numbers = parts.filter((each) => typeof each === "number");
-    if (!numbers.every(Number.isFinite) || excuses.isMeantToBeInfinite(this.subject, meter)) return;
+    if (!numbers.every(Number.isFinite) || falseAlarms.isMeantToBeInfinite(this.subject, meter)) return;
     if (Number.isFinite(wrong) && (!numbers.length || !numbers.every(Number.isInteger))) return;
     // Where postconditions say what is wanted, they decide what an enormous input may give.
-    const largest = target.preconditions.length && !target.postconditions.length ? 2 ** 53 : EVERYDAY;
+    const largest = target.preconditions.length && !target.postconditions.length ? 2 ** 53 : LARGEST_ORDINARY;
     const isEnormous = numbers.some((each) => Math.abs(each) >= largest) ||
       parts.some((each) => typeof each === "string" && /Infinity|\de\d|\d{15}/.test(each));
     const isTypeInDoubt = guessed &&
-      (isBare
+      (isUnspecified
         ? !isInferred || numbers.length < leaves(before.slice(1)).length
         : parts.some((each) => typeof each !== "number" && each !== undefined));
     if (isEnormous || isTypeInDoubt) {
@@ -218,19 +220,19 @@ export class Judge {
       `does not throw ${nameOf(error)}`,
       classesOf(error),
     ];
-    const onPurpose = excuses.isOnPurpose(error);
+    const onPurpose = falseAlarms.isOnPurpose(error);
     if (names.some((name) => target.raises.includes(name))) return { kind: "refused", observed };
-    if (excuses.isDenied(error)) return { kind: "denied", observed: described(error) };
-    if (excuses.isOutOfResources(error)) {
+    if (falseAlarms.isDenied(error)) return { kind: "denied", observed: described(error) };
+    if (falseAlarms.isOutOfResources(error)) {
       return { kind: "too_long", oracle: target.detect_crashes ? "crash" : "", violated, observed };
     }
-    if (guessed && excuses.mayBeOfAWrongType(error) && !target.preconditions.length) {
+    if (guessed && falseAlarms.mayBeOfAWrongType(error) && !target.preconditions.length) {
       return { kind: "invalid", observed: described(error) };
     }
     if (guessed && error instanceof TypeError && /is not (a function|iterable)/.test(error.message)) {
       return { kind: "invalid", observed: described(error) };
     }
-    const isRefusal = !target.preconditions.length && (onPurpose || excuses.isDocumented(this.subject, names));
+    const isRefusal = !target.preconditions.length && (onPurpose || falseAlarms.isDocumented(this.subject, names));
     if (isRefusal || !target.detect_crashes) return { kind: "refused", observed };
     return { ...this.#failed("crash", violated, observed, before, meter, error), onPurpose };
   }

@@ -27,7 +27,7 @@ export class Loader {
     this.#project = project;
   }
 
-  /** A loader for the changed project. It shares the modules that the change cannot reach. */
+  /** Returns a loader for the changed project. It shares the modules that the change cannot reach. */
   with({ path, first, last, code }: Variant): Loader {
     const { modules } = this.#project;
     const units = modules[path].units.toSpliced(first, last - first + 1, code ?? "");
@@ -88,7 +88,7 @@ export class Loader {
     return this.#packages.get(key);
   }
 
-  /** A package that is only passed on may hold nothing but types. */
+  /** Loads an import. A package that is only re-exported may be missing, since it may hold nothing but types. */
   #eagerly(importer: string, specifier: string): void {
     try {
       this.#load(importer, specifier);

@@ -1,17 +1,17 @@
-// One run. The request comes on standard input, and the result goes to standard output.
+// Runs one job. The request comes on standard input, and the result goes to standard output.
 
 import process from "node:process";
 import { format } from "node:util";
-import { passes, replay, searchAgain } from "./again.js";
-import { pin } from "./chance.js";
-import { Exit } from "./excuses.js";
+import { pinClockAndRandom } from "./determinism.js";
+import { Exit } from "./false_alarms.js";
 import { Loader } from "./loader.js";
-import { type Project, UsersError } from "./messages.js";
+import { type Project, RequestError } from "./messages.js";
 import { Meter } from "./meter.js";
-import { described } from "./plain.js";
 import { properties } from "./properties.js";
-import { screen } from "./screening.js";
+import { passes, replay, searchAgain } from "./replay.js";
+import { screen } from "./screen.js";
 import { search } from "./search.js";
+import { described } from "./snapshot.js";
 import { readInput, write } from "./streams.js";
 import { settled } from "./subject.js";
 
@@ -19,7 +19,7 @@ const JOBS = { search, search_again: searchAgain, passes, replay, screen, proper
 const exit = process.exit.bind(process);
 const { stringify } = JSON; // The job may leave it patched.
 
-/** Whether it ran without an exception. */
+/** Runs a module, and says whether it finished without an exception. */
 async function snippet(request: Project & { path: string }): Promise<boolean> {
   try {
     await settled(new Loader(request).import(request.path), Infinity);
@@ -30,13 +30,13 @@ async function snippet(request: Project & { path: string }): Promise<boolean> {
   }
 }
 
-/** The code under test can neither end the run nor write into its result. */
-function shield(isHeard: boolean): void {
+/** Keeps the code under test from ending the process or writing into the job's result. */
+function isolateOutputAndExit(showsOutput: boolean): void {
   const say = (text: string | Uint8Array): boolean => {
-    if (isHeard) write("stderr", text);
+    if (showsOutput) write("stderr", text);
     return true;
   };
-  const print = (...values: unknown[]): unknown => isHeard && say(`${format(...values)}\n`);
+  const print = (...values: unknown[]): unknown => showsOutput && say(`${format(...values)}\n`);
   for (const [name, member] of Object.entries(console)) {
     if (typeof member === "function" && name !== "Console") Object.assign(console, { [name]: print });
   }
@@ -52,17 +52,17 @@ function shield(isHeard: boolean): void {
 
 const request = JSON.parse(await readInput()) as Project & { job: keyof typeof JOBS; absent?: string };
 Meter.mostBytes = request.memory_bytes;
-shield(request.job === "snippet");
-pin();
+isolateOutputAndExit(request.job === "snippet");
+pinClockAndRandom();
 try {
   let result: unknown;
   try {
-    if (request.absent) throw new UsersError(request.absent);
+    if (request.absent) throw new RequestError(request.absent);
     result = await JOBS[request.job](request as never);
   } catch (error) {
     if (!request.job.startsWith("search")) throw error;
     // With no result, the function would be blamed for ending the process.
-    result = error instanceof UsersError
+    result = error instanceof RequestError
       ? { error: error.message }
       : { notes: [`The search itself failed. ${described(error)}`], can_generate: false };
   }

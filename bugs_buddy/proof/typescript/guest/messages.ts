@@ -1,11 +1,11 @@
-// What the pipeline and its jobs say to each other. The originals are in guest/proving/messages.py,
-// source/typescript/kinds.py and source/typescript/runnable.py.
+// Declares the messages between the host and the jobs. They mirror the Python classes in the `guest/` folders of
+// `proof/`, in `languages/typescript/types/model.py` and in `proof/typescript/runnable.py`.
 
-/** One input: each parameter's name, and the source of its value. */
-export type Texts = Record<string, string>;
+/** An input, which maps each parameter's name to the source of its value. */
+export type InputSources = Record<string, string>;
 
 /** The request is at fault, not the code. */
-export class UsersError extends Error {}
+export class RequestError extends Error {}
 
 export interface Type {
   kind: string;
@@ -84,8 +84,8 @@ export interface Request extends Project {
 }
 
 export interface Case {
-  inputs: Texts;
-  earlier?: Texts[];
+  inputs: InputSources;
+  earlier?: InputSources[];
   guessed?: boolean;
 }
 
@@ -129,7 +129,7 @@ export interface Budget {
 export interface Findings {
   error?: string;
   failure?: Failure;
-  history?: Texts[];
+  history?: InputSources[];
   trials?: Trial[];
   described?: Failure;
   valid_inputs?: number;

@@ -1,12 +1,12 @@
-// Counts the steps of a call and notes where they were. source/typescript/probes.py puts the probes in.
+// Counts the steps of a call and records its coverage, through the probes that `../probes.py` inserts.
 
 import process from "node:process";
-import { realNow } from "./chance.js";
+import { realNow } from "./determinism.js";
 
-const PLACES_A_LINE = 16;
-const PLACES_A_FILE = 2 ** 22;
+const PLACES_PER_LINE = 16;
+const PLACES_PER_FILE = 2 ** 22;
 const STEPS_BETWEEN_CHECKS = 2 ** 7 - 1;
-const MILLISECONDS_BETWEEN_WEIGHINGS = 20;
+const MILLISECONDS_BETWEEN_MEMORY_CHECKS = 20;
 
 /** Once it has been thrown, every probe throws it, so no `catch` can hold it for long. */
 export class OverBudget extends Error {}
@@ -25,10 +25,10 @@ export class Meter {
   readonly arcs = new Map<number, number>();
   /** For each comparison of numbers, the difference that came closest to none. */
   readonly gaps = new Map<number, number>();
-  /** What ran to build the call's inputs. */
+  /** The meter of the code that built the call's inputs. */
   setup?: Meter;
   readonly #deadline: number;
-  #weighedAt = realNow();
+  #memoryCheckedAt = realNow();
   #bytes = Infinity;
 
   constructor(
@@ -49,18 +49,18 @@ export class Meter {
   check(): void {
     const now = realNow();
     if (now > this.#deadline) this.spent ||= "time";
-    if (now < this.#weighedAt + MILLISECONDS_BETWEEN_WEIGHINGS) return;
+    if (now < this.#memoryCheckedAt + MILLISECONDS_BETWEEN_MEMORY_CHECKS) return;
     const bytes = process.memoryUsage.rss();
     // An array that grows needs twice its size for a moment. Memory that an earlier call left is not this one's.
     if (bytes > Meter.mostBytes / 2 && bytes > this.#bytes) this.spent ||= "memory";
-    [this.#weighedAt, this.#bytes] = [now, Math.min(this.#bytes, bytes + Meter.mostBytes / 8)];
+    [this.#memoryCheckedAt, this.#bytes] = [now, Math.min(this.#bytes, bytes + Meter.mostBytes / 8)];
   }
 
   compare(place: number, gap: number): void {
     if (!(Math.abs(this.gaps.get(place) ?? Infinity) <= Math.abs(gap))) this.gaps.set(place, gap);
   }
 
-  /** What it did, coarsely. An input that adds to these is worth varying. */
+  /** Yields the call's coverage features. An input that reaches a new one is worth varying. */
   *features(): Iterable<number> {
     yield* this.arcs.keys();
     for (const [place, gap] of this.gaps) yield -3 * place - Math.sign(gap);
@@ -74,7 +74,7 @@ export class Meter {
 }
 
 export function located(place: number): [path: string, line: number] {
-  return [Meter.paths[Math.floor(place / PLACES_A_FILE)], Math.floor((place % PLACES_A_FILE) / PLACES_A_LINE)];
+  return [Meter.paths[Math.floor(place / PLACES_PER_FILE)], Math.floor((place % PLACES_PER_FILE) / PLACES_PER_LINE)];
 }
 
 export interface Probes {
@@ -86,7 +86,7 @@ export interface Probes {
 
 export function probesFor(path: string): Probes {
   if (!Meter.paths.includes(path)) Meter.paths.push(path);
-  const base = Meter.paths.indexOf(path) * PLACES_A_FILE;
+  const base = Meter.paths.indexOf(path) * PLACES_PER_FILE;
   let left: unknown;
   return {
     at: (place) => Meter.current?.step(base + place),

@@ -1,8 +1,8 @@
-// Numbers and strings worth trying: edges around the constants of the code that runs, and of its conditions.
+// Collects the constants of the code and of its conditions, and generates numbers and strings close to them.
 
-import type { Random } from "./chance.js";
+import type { Random } from "./determinism.js";
 import { textLike } from "./patterns.js";
-import { leaves, unlessItThrows } from "./plain.js";
+import { leaves, unlessItThrows } from "./snapshot.js";
 import type { Subject } from "./subject.js";
 
 const TOKEN =
@@ -39,7 +39,7 @@ const TEXTS_BY_NAME: [RegExp, string[]][] = [
 ];
 const DAY = 86_400_000;
 
-export class Mine {
+export class ConstantPool {
   readonly #numbers: number[] = [];
   readonly #texts: string[] = [];
   readonly #patterns: string[] = [];
@@ -54,20 +54,20 @@ export class Mine {
   ) {
     [this.#subject, this.#random] = [subject, random];
     const conditions = [...subject.target.preconditions, ...subject.target.postconditions].join("\n");
-    this.dig(`${subject.callee.source}\n${conditions}\n${subject.callee.comment.split("@example")[1] ?? ""}`);
+    this.collectFrom(`${subject.callee.source}\n${conditions}\n${subject.callee.comment.split("@example")[1] ?? ""}`);
     if (/MAX_SAFE_INTEGER/.test(subject.target.preconditions.join())) this.#keep(Number.MAX_SAFE_INTEGER);
     const { parameters, receiver } = subject.callee.signature;
-    const maker = receiver ? String(subject.valueOf(receiver.text)).match(/constructor\s*\([^)]*/)?.[0] : "";
+    const constructorHead = receiver ? String(subject.valueOf(receiver.text)).match(/constructor\s*\([^)]*/)?.[0] : "";
     const names = [
       subject.target.name,
-      maker,
+      constructorHead,
       subject.callee.source.match(/new (URL|Date)\(\w|JSON\.parse/g),
       ...parameters.map((each) => each.name),
     ].join();
     for (const [pattern, texts] of TEXTS_BY_NAME) if (pattern.test(names)) this.#texts.push(...texts);
   }
 
-  dig(source: string): void {
+  collectFrom(source: string): void {
     for (const token of source.match(TOKEN) ?? []) {
       if (this.#seen.has(token) || /^\/[/*]/.test(token)) continue;
       this.#seen.add(token);
@@ -82,24 +82,24 @@ export class Mine {
     const random = this.#random;
     const near = (each: number): number => each + random.pick([0, 0, 0, 1, -1]);
     const known = (): number => random.pick(this.#numbers);
-    const [hasKnown, hasOthers] = [Math.sign(this.#numbers.length), Math.sign(others.length)];
+    const [hasKnown, hasOthers] = [this.#numbers.length > 0, others.length > 0];
     const made = random.weighted(
       [30, () => random.below(4)],
       [14, () => random.below(13)],
       [6, () => -1 - random.below(4)],
-      [20 * hasKnown, () => near(known())],
-      [4 * hasKnown, () => near(known() * (2 + random.below(4)))],
-      [2 * hasKnown, () => known() + random.pick([0.5, -0.5, 0.01, -0.01])],
-      [3 * hasKnown, () => Math.round(known() * random.next())],
-      [1 * hasKnown, () => -known()],
-      [14 * hasOthers, () => near(random.pick(others))],
-      [3 * hasKnown * hasOthers, () => known() + random.pick([1, -1]) * random.pick(others)],
+      [hasKnown ? 20 : 0, () => near(known())],
+      [hasKnown ? 4 : 0, () => near(known() * (2 + random.below(4)))],
+      [hasKnown ? 2 : 0, () => known() + random.pick([0.5, -0.5, 0.01, -0.01])],
+      [hasKnown ? 3 : 0, () => Math.round(known() * random.next())],
+      [hasKnown ? 1 : 0, () => -known()],
+      [hasOthers ? 14 : 0, () => near(random.pick(others))],
+      [hasKnown && hasOthers ? 3 : 0, () => known() + random.pick([1, -1]) * random.pick(others)],
       [8, () => Math.round(this.largest ** random.next()) * random.pick([1, 1, 1, 1, -1])],
       [4, () => random.below(200)],
       [8, () => random.below(10 ** (2 + random.below(4))) / 100],
       [2, () => random.pick([0.5, 1.5, 2.5, -0.5, 0.1, 0.001, 1.005])],
     );
-    return this.allows(made) ? tidy(made) : 0;
+    return this.allows(made) ? cleanNumber(made) : 0;
   }
 
   /** A larger number is fair only where the code or a condition speaks of one. */
@@ -110,14 +110,14 @@ export class Mine {
 
   text(others: string[]): string {
     const random = this.#random;
-    const [hasKnown, hasOthers] = [Math.sign(this.#texts.length), Math.sign(others.length)];
+    const [hasKnown, hasOthers] = [this.#texts.length > 0, others.length > 0];
     const word = (): string => Array.from({ length: 1 + random.below(3) }, () => random.pick("aabbcAB1")).join("");
     const piece = (): string =>
       random.weighted(
-        [5 * hasKnown, () => random.pick(this.#texts)],
-        [1 * hasKnown, () => random.pick([...random.pick(this.#texts)])],
-        [4 * Math.sign(this.#patterns.length), () => textLike(random.pick(this.#patterns), random)],
-        [2 * hasOthers, () => random.pick(others)],
+        [hasKnown ? 5 : 0, () => random.pick(this.#texts)],
+        [hasKnown ? 1 : 0, () => random.pick([...random.pick(this.#texts)])],
+        [this.#patterns.length ? 4 : 0, () => textLike(random.pick(this.#patterns), random)],
+        [hasOthers ? 2 : 0, () => random.pick(others)],
         [4, word],
         [2, () => random.pick(ODD_TEXTS)],
         [1, () => String(this.number([]))],
@@ -132,7 +132,7 @@ export class Mine {
     return made.slice(0, 400).toWellFormed();
   }
 
-  /** In milliseconds. The ends of months and years matter most. */
+  /** Returns a time in milliseconds. The ends of months and years matter most. */
   time(): number {
     const random = this.#random;
     const day = Date.UTC(random.pick([2023, 2024, 2027, 2000]), random.below(12), random.pick([1, 0, 15, 28, 29, 30]));
@@ -160,7 +160,7 @@ export class Mine {
   }
 }
 
-/** Without the dust that arithmetic leaves, or a negative zero. */
-export function tidy(number: number): number {
+/** Removes floating-point error from a number, and turns a negative zero into zero. */
+export function cleanNumber(number: number): number {
   return (Number.isInteger(number) ? number : Number(number.toPrecision(12))) + 0;
 }

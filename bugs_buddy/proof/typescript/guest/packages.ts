@@ -1,11 +1,11 @@
-// Installed packages and the runtime's own modules, which the runtime loads itself.
+// Loads installed packages and built-in modules, through the runtime's own `require`.
 
 import { dirname, join } from "node:path";
 import process from "node:process";
 
 export class MissingPackage extends Error {}
 
-/** What it needs is slow to load, and much code imports no package. */
+/** `node:module` is loaded only here, since it is slow to load and much code imports no package. */
 export function requireFrom(file: string): NodeJS.Require {
   return process.getBuiltinModule("node:module").createRequire(file);
 }

@@ -1,6 +1,6 @@
-// Text that a regular expression is likely to match.
+// Generates text that a regular expression is likely to match.
 
-import type { Random } from "./chance.js";
+import type { Random } from "./determinism.js";
 
 const PRINTABLE = Array.from({ length: 95 }, (_, at) => String.fromCharCode(32 + at)).join("") + "\t\n";
 const TOKEN =
@@ -15,8 +15,10 @@ export function textLike(pattern: string, random: Random): string {
   function choice(): () => string {
     const branches: (() => string)[][] = [[]];
     while (at < tokens.length && tokens[at] !== ")") {
-      if (tokens[at] === "|") at += Math.sign(branches.push([]));
-      else branches[branches.length - 1].push(repeated(single()));
+      if (tokens[at] === "|") {
+        at++;
+        branches.push([]);
+      } else branches[branches.length - 1].push(repeated(single()));
     }
     at++;
     return () => random.pick(branches).map((each) => each()).join("");
@@ -36,7 +38,7 @@ export function textLike(pattern: string, random: Random): string {
     if (!bounds) return make;
     at++;
     const [, sign, from, comma, to] = bounds;
-    const least = sign ? Number(sign === "+") : Number(from);
+    const least = sign === "+" ? 1 : Number(from ?? 0);
     const most = sign === "?" ? 1 : sign || (comma && !to) ? least + 2 : Number(to || from);
     return () => Array.from({ length: Math.min(least + random.below(most - least + 1), MOST_REPEATS) }, make).join("");
   }
@@ -44,7 +46,7 @@ export function textLike(pattern: string, random: Random): string {
   return choice()();
 }
 
-/** The runtime knows what a class or an escape holds. An anchor holds nothing. */
+/** Returns the characters that a token matches, found by trying them. An anchor matches only "". */
 function matching(token: string): string[] {
   let found = members.get(token);
   if (!found) {

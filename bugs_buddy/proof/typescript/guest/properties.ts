@@ -1,13 +1,14 @@
-// The PROBE loop: guess properties, keep those that hold, and strengthen any that a wrong variant satisfies too.
+// Suggests postconditions, by the PROBE loop: it guesses properties, keeps those that hold, and strengthens any that
+// a wrong variant of the function satisfies too.
 
-import { realNow } from "./chance.js";
-import { Judge, outcomeOf, STEPS_A_LINE } from "./judge.js";
+import { realNow } from "./determinism.js";
+import { Judge, outcomeOf, STEPS_PER_LINE } from "./judge.js";
 import type { Budget, Case, Request, Suggestion, Variant } from "./messages.js";
-import { judgeOf } from "./screening.js";
+import { judgeOf } from "./screen.js";
 import { Subject, type Values } from "./subject.js";
 
 const FEWEST_INPUTS = 12;
-const MOST_INPUTS_A_VARIANT = 40;
+const MOST_INPUTS_PER_VARIANT = 40;
 const MOST_SUGGESTED = 3;
 const LONGEST = 4; // More parts than this, and nobody would read it.
 
@@ -26,13 +27,13 @@ export async function properties(request: Probing): Promise<Suggestion[]> {
   const original = new Judge(subject);
   const [deadline, mostSteps] = [
     realNow() + 1000 * request.budget.seconds,
-    STEPS_A_LINE * request.budget.lines_an_input,
+    STEPS_PER_LINE * request.budget.lines_an_input,
   ];
   const calls: { input: Case; call: Call; outcome: string }[] = [];
   for (const input of request.passing) {
     const verdict = await original.judge(input, mostSteps);
     if (verdict.kind === "passed") {
-      calls.push({ input, call: [subject.maker(input.inputs)(), verdict.result], outcome: outcomeOf(verdict) });
+      calls.push({ input, call: [subject.builderOf(input.inputs)(), verdict.result], outcome: outcomeOf(verdict) });
     }
   }
   if (calls.length < FEWEST_INPUTS) return [];
@@ -45,12 +46,12 @@ export async function properties(request: Probing): Promise<Suggestion[]> {
   for (const variant of holding.length ? request.variants : []) {
     const judge = realNow() < deadline ? await judgeOf(subject, variant) : undefined;
     const changed: Call[] = [];
-    for (const { input, call, outcome } of judge ? calls.slice(0, MOST_INPUTS_A_VARIANT) : []) {
+    for (const { input, call, outcome } of judge ? calls.slice(0, MOST_INPUTS_PER_VARIANT) : []) {
       const verdict = await judge?.judge(input, mostSteps);
       if (verdict?.kind === "too_long") break;
       if (verdict?.kind === "passed" && outcomeOf(verdict) !== outcome) changed.push([call[0], verdict.result]);
     }
-    wrong += Math.sign(changed.length);
+    if (changed.length) wrong++;
     for (const { holds, caught } of holding) if (!changed.every(holds)) caught.add(wrong);
   }
   const suggestions = holding.flatMap((first) => {

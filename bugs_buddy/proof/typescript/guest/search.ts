@@ -1,21 +1,21 @@
-// The job that looks for a failing input. Inputs that reach new code are varied further.
+// Searches for a failing input. Inputs that reach new code are varied further.
 
-import { Random, realNow } from "./chance.js";
-import { failureOf, trialOf } from "./describing.js";
-import { doubtAbout, isMeantToWait, linesRun } from "./excuses.js";
-import { Maker } from "./generate.js";
-import { isFine, Judge, type Kind, STEPS_A_LINE, type Verdict } from "./judge.js";
-import { mended } from "./mending.js";
-import { type Budget, type Case, type Findings, type Request, type Texts, UsersError } from "./messages.js";
-import { Mine } from "./mining.js";
-import { type Attempt, shrunk } from "./shrinking.js";
-import { boundaryNear } from "./solving.js";
+import { boundaryNear } from "./boundaries.js";
+import { Random, realNow } from "./determinism.js";
+import { isMeantToWait, linesRun, possibleMisuse } from "./false_alarms.js";
+import { InputGenerator } from "./generate.js";
+import { isAcceptable, Judge, type Kind, STEPS_PER_LINE, type Verdict } from "./judge.js";
+import { type Budget, type Case, type Findings, type InputSources, type Request, RequestError } from "./messages.js";
+import { ConstantPool } from "./mining.js";
+import { towardPreconditions } from "./preconditions.js";
+import { failureOf, trialOf } from "./reports.js";
+import { type Attempt, shrunk } from "./shrink.js";
 import { write } from "./streams.js";
 import { RECEIVER, Subject } from "./subject.js";
 import { partsOf, sourceOf, type Value } from "./values.js";
 
 /** An input is stuck, and not just slow, if this many times the usual steps don't see it through. */
-export const PATIENCE = 50;
+export const HANG_FACTOR = 50;
 const MORE_INPUTS = 3; // They cost less than Python's, and no other engine follows.
 const MOST_SHRINKS = 600;
 const MOST_SHRINKS_OF_A_HANG = 120;
@@ -44,10 +44,10 @@ export async function search(request: Request & { budget: Budget; start: Case[] 
 class Search {
   readonly #subject: Subject;
   readonly #random: Random;
-  readonly #maker: Maker;
+  readonly #generator: InputGenerator;
   readonly #tried = new Set<string>();
   readonly #features = new Set<number>();
-  readonly #history: Texts[] = [];
+  readonly #history: InputSources[] = [];
   readonly #corpus: Value[] = [];
   readonly #tally = new Map<Kind, number>();
   readonly #first = new Map<Kind, [Value, Verdict]>();
@@ -68,17 +68,17 @@ class Search {
     const largest = subject.target.postconditions.length ? LARGEST_FOR_POSTCONDITIONS : LARGEST_FOR_OVERFLOW;
     this.#announce("imported");
     this.#random = new Random(budget.seed);
-    this.#maker = new Maker(
+    this.#generator = new InputGenerator(
       subject.callee.signature,
-      new Mine(subject, this.#random, Math.min(budget.largest, largest)),
+      new ConstantPool(subject, this.#random, Math.min(budget.largest, largest)),
       this.#random,
     );
-    [this.#stepsLeft, this.#mostSteps] = [STEPS_A_LINE * budget.lines, STEPS_A_LINE * budget.lines_an_input];
+    [this.#stepsLeft, this.#mostSteps] = [STEPS_PER_LINE * budget.lines, STEPS_PER_LINE * budget.lines_an_input];
     this.#deadline = realNow() + 1000 * (budget.seconds || Infinity);
   }
 
   async run(start: Case[]): Promise<Findings> {
-    const { obstacle } = this.#maker;
+    const { obstacle } = this.#generator;
     if (obstacle) {
       return { notes: [`No inputs could be made: ${obstacle}. Give it another with --param.`], can_generate: false };
     }
@@ -97,7 +97,7 @@ class Search {
 
   async #known(start: Case[]): Promise<Judged | undefined> {
     for (const input of start) {
-      const verdict = await this.judge.afterEarlierCalls(input, PATIENCE * this.#mostSteps, true);
+      const verdict = await this.judge.afterEarlierCalls(input, HANG_FACTOR * this.#mostSteps, true);
       if (verdict.kind === "failed" || (verdict.kind === "too_long" && verdict.oracle)) {
         return [input, { observed: "did not finish", ...verdict }];
       }
@@ -110,42 +110,44 @@ class Search {
 
   async #explore(): Promise<Judged | undefined> {
     const { budget } = this;
-    const pending = [this.#maker.least()];
+    const pending = [this.#generator.least()];
     const isKnown = (place: number): boolean => this.#features.has(-3 * place);
     for (let count = 0, stale = 0; count < budget.inputs && this.#hasBudget; count++) {
       if (stale > MORE_INPUTS * (budget.patience + budget.patience_an_arc * this.#features.size)) return;
       const reached = this.#features.size;
       if (count % 40 === 39 && this.#corpus.length) {
         const measure: Attempt = (input) => this.judge.judge(this.#caseOf(input), this.#mostSteps);
-        pending.push(...(await boundaryNear(this.#maker, this.#random.pick(this.#corpus), measure, isKnown)));
+        pending.push(...(await boundaryNear(this.#generator, this.#random.pick(this.#corpus), measure, isKnown)));
       }
       let [input, verdict] = await this.#try(pending.pop() ?? this.#next());
       stale = this.#features.size > reached ? 0 : stale + (verdict?.kind === "invalid" ? 0.3 : 1);
       if (verdict?.kind === "too_long") [input, verdict] = await this.#stuck(input, verdict);
       else if (verdict?.kind === "failed") {
-        [input, verdict] = await shrunk(this.#maker, input, verdict, this.#attempt, MOST_SHRINKS);
+        [input, verdict] = await shrunk(this.#generator, input, verdict, this.#attempt, MOST_SHRINKS);
       }
       if (verdict?.kind === "failed") return this.#gatherAround(input, verdict);
     }
   }
 
   #next(): Value {
-    if (!this.#corpus.length || this.#random.chance(0.35)) return this.#maker.fresh();
+    if (!this.#corpus.length || this.#random.chance(0.35)) return this.#generator.fresh();
     let input = this.#random.pick(this.#corpus);
-    do input = this.#maker.varied(input); while (this.#random.chance(0.4));
+    do input = this.#generator.varied(input); while (this.#random.chance(0.4));
     return input;
   }
 
   #caseOf(input: Value): Case {
-    const inputs = this.#maker.textsOf(input);
+    const inputs = this.#generator.sourcesOf(input);
     const isReceiverGuessed = this.#subject.isUntyped && /\([^)]/.test(inputs[RECEIVER] ?? "");
-    return { inputs, guessed: isReceiverGuessed || this.#maker.isGuessed(input) };
+    return { inputs, guessed: isReceiverGuessed || this.#generator.isGuessed(input) };
   }
 
-  /** No verdict for an input that has been tried before. */
+  /** Judges an input. There is no verdict if it has been tried before. */
   async #try(input: Value): Promise<[Value, Verdict | undefined]> {
     if (this.#subject.target.preconditions.length) {
-      input = mended(input, this.#maker, (each) => this.judge.unmet(this.#maker.textsOf(each), this.#mostSteps).length);
+      const countUnmet = (each: Value): number =>
+        this.judge.unmet(this.#generator.sourcesOf(each), this.#mostSteps).length;
+      input = towardPreconditions(input, this.#generator, countUnmet);
     }
     const text = sourceOf(input);
     if (this.#tried.has(text)) return [input, undefined];
@@ -168,17 +170,18 @@ class Search {
     let verdict = await this.judge.judge(given, patience * this.#mostSteps);
     this.#stepsLeft -= verdict.meter.count;
     const novel = [...verdict.meter.features()].filter((each) => !this.#features.has(each));
-    if (isFine(verdict) && (novel.length || this.#history.length < this.#repeated || this.#random.chance(0.03))) {
+    if (isAcceptable(verdict) && (novel.length || this.#history.length < this.#repeated || this.#random.chance(0.03))) {
       verdict = await this.judge.repeated(given, verdict);
     }
     if (verdict.kind !== "invalid" && verdict.kind !== "too_long" && this.#history.length < MOST_HISTORY) {
       this.#history.push(given.inputs);
     }
     if (verdict.kind === "failed") this.#failing.push([given, verdict]);
-    if (!isFine(verdict)) return verdict;
+    if (!isAcceptable(verdict)) return verdict;
     for (const each of novel) this.#features.add(each);
-    if (novel.length) this.#maker.mine.dig(linesRun(this.#subject, verdict.meter));
-    this.#corpus.push(...Array<Value>(novel.length ? 3 : Number(this.#random.chance(0.02))).fill(input));
+    if (novel.length) this.#generator.pool.collectFrom(linesRun(this.#subject, verdict.meter));
+    if (novel.length) this.#corpus.push(input, input, input);
+    else if (this.#random.chance(0.02)) this.#corpus.push(input);
     (novel.length ? this.#passing : this.#spare).push([given, verdict]);
     if (this.#spare.length > 2 * MOST_PASSING) this.#spare = this.#random.sample(this.#spare, MOST_PASSING);
     return verdict;
@@ -198,22 +201,22 @@ class Search {
     const isCostly = verdict.isPending || ["time", "memory"].includes(verdict.meter.spent);
     const [smallest, , isLeast] = isCostly
       ? [input, verdict, verdict.isPending]
-      : await shrunk(this.#maker, input, verdict, this.#attempt, MOST_SHRINKS_OF_A_HANG);
+      : await shrunk(this.#generator, input, verdict, this.#attempt, MOST_SHRINKS_OF_A_HANG);
     const isFair = isSmall(smallest) || (isLeast && verdict.oracle === "timeout");
-    const again = isCostly ? verdict : await this.#attempt(smallest, PATIENCE);
+    const again = isCostly ? verdict : await this.#attempt(smallest, HANG_FACTOR);
     if (again?.kind === "failed") return [smallest, again];
     if (again?.kind !== "too_long" || !again.oracle || !isFair) return [input, verdict];
     const given = this.#caseOf(smallest);
-    const doubt = this.#subject.isBare
-      ? doubtAbout(this.#subject, again.oracle, this.#subject.maker(given.inputs)(), again.meter)
+    const doubt = this.#subject.isUnspecified
+      ? possibleMisuse(this.#subject, again.oracle, this.#subject.builderOf(given.inputs)(), again.meter)
       : "";
     const judged: Verdict = { observed: "did not finish", ...again, kind: "failed" };
-    if (!doubt && !(given.guessed && this.#subject.isBare)) return [smallest, judged];
+    if (!doubt && !(given.guessed && this.#subject.isUnspecified)) return [smallest, judged];
     this.#note(smallest, { ...judged, kind: "doubtful", doubt: doubt || "its types were guessed" });
     return [input, verdict];
   }
 
-  /** A repair is judged on other inputs too, and a suspect line is one that those which fail have in common. */
+  /** Collects more passing and failing inputs near a failure, to locate the fault and to judge repairs. */
   async #gatherAround(input: Value, verdict: Verdict): Promise<Judged> {
     const earlier = this.#history.length;
     // An input that was called only once can't be said to have passed.
@@ -262,8 +265,8 @@ class Search {
       notes.push(`${violated ? `\`${violated}\` could not be evaluated on some inputs. ` : ""}${observed}`);
     }
     if (doubtful) {
-      const [input, { observed, doubt }] = await shrunk(this.#maker, ...doubtful, this.#attempt, MOST_SHRINKS / 4);
-      const call = this.#subject.callText(this.#maker.textsOf(input));
+      const [input, { observed, doubt }] = await shrunk(this.#generator, ...doubtful, this.#attempt, MOST_SHRINKS / 4);
+      const call = this.#subject.callText(this.#generator.sourcesOf(input));
       notes.push(
         `${call} ${observed}. That is not counted, since ${doubt}. A precondition, even \`true\`, makes every failure count.`,
       );
@@ -289,6 +292,6 @@ function isSmall(input: Value): boolean {
     partsOf(input).every(({ type, atom }) => type.kind !== "number" || Math.abs(Number(atom)) <= 20);
 }
 
-function cannotBeEvaluated(condition: string, error: string): UsersError {
-  return new UsersError(`The condition \`${condition}\` cannot be evaluated as JavaScript. ${error}`);
+function cannotBeEvaluated(condition: string, error: string): RequestError {
+  return new RequestError(`The condition \`${condition}\` cannot be evaluated as JavaScript. ${error}`);
 }

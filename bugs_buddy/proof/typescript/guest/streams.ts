@@ -1,4 +1,4 @@
-// The standard streams. On Deno, loading node:fs would take a quarter of a short run.
+// Reads and writes the standard streams. On Deno, loading node:fs would take a quarter of a short run.
 
 import process from "node:process";
 

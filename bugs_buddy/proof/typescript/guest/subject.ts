@@ -1,11 +1,11 @@
-// The function under test: how it is called, and what its conditions and inputs can name.
+// Loads the function under test, calls it, and evaluates inputs and conditions in the scope of its module.
 
 import { isDeepStrictEqual } from "node:util";
-import { fireNextTimer, realImmediate, realNow, realTimeout, restart } from "./chance.js";
+import { fireNextTimer, realImmediate, realNow, realTimeout, restart } from "./determinism.js";
 import { Loader } from "./loader.js";
-import { type Callee, type Request, type Target, type Texts, type Type, UsersError } from "./messages.js";
+import { type Callee, type InputSources, type Request, RequestError, type Target, type Type } from "./messages.js";
 import { Meter, OverBudget } from "./meter.js";
-import { described } from "./plain.js";
+import { described } from "./snapshot.js";
 
 export const RECEIVER = "this";
 export const MOST_ITEMS_READ = 1000;
@@ -22,8 +22,8 @@ export class Unsettled extends OverBudget {}
 export class Subject {
   readonly target: Target;
   readonly callee: Callee;
-  /** Nobody has said which inputs are fair, or what should come of them. */
-  readonly isBare: boolean;
+  /** The user has given no conditions, expected errors or parameter types. */
+  readonly isUnspecified: boolean;
   /** Its file declares no types, so what a receiver is given can only be a guess. */
   readonly isUntyped: boolean;
   /** Every parameter has a whole type, if only from how it is used. */
@@ -42,7 +42,7 @@ export class Subject {
       return new Subject(request, loader);
     } catch (error) {
       const reason = error instanceof OverBudget ? "Its top-level code does not finish." : described(error);
-      throw new UsersError(`${path} cannot be imported, so ${name} cannot be called. ${reason}`);
+      throw new RequestError(`${path} cannot be imported, so ${name} cannot be called. ${reason}`);
     } finally {
       Meter.current = null;
     }
@@ -55,7 +55,7 @@ export class Subject {
     const { target, callee } = request;
     [this.target, this.callee] = [target, callee];
     const stated = [target.preconditions, target.postconditions, target.raises, Object.keys(target.parameters)];
-    this.isBare = !stated.flat().length;
+    this.isUnspecified = !stated.flat().length;
     this.isUntyped = !/\.[cm]?tsx?$/.test(target.path) && !request.modules[target.path].text.includes("@param");
     const isKnown = ({ kind, of }: Type): boolean => kind !== "untyped" && kind !== "any" && of.every(isKnown);
     this.isInferred = !callee.signature.receiver && callee.signature.parameters.every((each) => isKnown(each.type));
@@ -70,7 +70,7 @@ export class Subject {
     ) as () => unknown;
   }
 
-  /** What a name means in the function's module. */
+  /** Returns the value of a name in the function's module. */
   valueOf(name: string): unknown {
     try {
       return this.#evaluate(name);
@@ -79,8 +79,8 @@ export class Subject {
     }
   }
 
-  /** Each call of the result builds the values afresh. */
-  maker(inputs: Texts): () => Values {
+  /** Returns a function that builds the input's values afresh on each call. */
+  builderOf(inputs: InputSources): () => Values {
     return this.#evaluate(`() => [${inputs[RECEIVER] ?? "undefined"}, ${this.#arguments(inputs)}]`) as () => Values;
   }
 
@@ -104,17 +104,17 @@ export class Subject {
       return ([receiver, ...given], result) =>
         (Reflect.apply(open as () => unknown, receiver, given) as (it: unknown) => unknown)(result);
     } catch (error) {
-      throw new UsersError(`The condition \`${text}\` is not a JavaScript expression. ${described(error)}`);
+      throw new RequestError(`The condition \`${text}\` is not a JavaScript expression. ${described(error)}`);
     }
   }
 
-  /** A promise is waited for, and an iterator is read into an array. */
+  /** Calls the function. A promise is waited for, and an iterator is read into an array. */
   call(values: Values, seconds: number): unknown {
     const result = this.#call(...values);
     return isThenable(result) || isIterator(result) ? settled(read(result), seconds) : result;
   }
 
-  callText(inputs: Texts, receiver = inputs[RECEIVER], given = this.#arguments(inputs)): string {
+  callText(inputs: InputSources, receiver = inputs[RECEIVER], given = this.#arguments(inputs)): string {
     return this.#calling(this.target.name.replace(/\.constructor$/, ""), receiver, given);
   }
 
@@ -129,7 +129,7 @@ export class Subject {
     }[this.callee.form];
   }
 
-  #arguments(inputs: Texts): string {
+  #arguments(inputs: InputSources): string {
     const texts = this.callee.signature.parameters.map(({ name, is_rest }) =>
       Object.hasOwn(inputs, name) ? (is_rest ? `...${inputs[name]}` : inputs[name]) : ""
     );
@@ -147,17 +147,17 @@ function isIterator(value: unknown): value is AsyncIterable<unknown> {
   return isIterable && typeof (value as Iterator<unknown>).next === "function";
 }
 
-export class Read extends Array<unknown> {}
+export class TruncatedResult extends Array<unknown> {}
 
 async function read(pending: unknown): Promise<unknown> {
   const result = await pending;
   if (!isIterator(result)) return result;
   const items = [];
-  for await (const each of result) if (items.push(each) === MOST_ITEMS_READ) return new Read();
+  for await (const each of result) if (items.push(each) === MOST_ITEMS_READ) return new TruncatedResult();
   return items;
 }
 
-/** Timers fire at once. `seconds` is for what only the runtime can finish, such as reading a file. */
+/** Awaits a promise, firing timers at once. `seconds` limits the wait for real work, such as reading a file. */
 export async function settled<T>(promise: Promise<T>, seconds: number): Promise<T> {
   const state = { isDone: false };
   const finish = (): void => void (state.isDone = true);

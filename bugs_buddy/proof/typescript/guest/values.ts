@@ -1,11 +1,12 @@
-// Inputs are trees that print as source. The same text is varied, shrunk, signed, replayed and put in a test.
+// Represents an input as a tree that prints as source.
+// The same text is varied, shrunk, signed, replayed and put in a test.
 
 import type { Type } from "./messages.js";
 
 export interface Value {
-  /** What may stand here. */
+  /** The type that is declared for this place. */
   readonly declared: Type;
-  /** What does: never a union, an optional or a name. */
+  /** The type of this value, which is never a union, an optional or a named type. */
   readonly type: Type;
   readonly atom?: number | string;
   readonly items: readonly Value[];
@@ -77,12 +78,12 @@ function keyOf(source: string): string {
   return /^"(?!__proto__)|^\d+$/.test(source) ? source : `[${source}]`;
 }
 
-/** Every part, outermost first. */
+/** Returns every part of a value, outermost first. */
 export function partsOf(value: Value): Value[] {
   return [value, ...value.items.flatMap(partsOf)];
 }
 
-/** The part at this position of `partsOf`, replaced. Equal parts may be one object, so identity would not do. */
+/** Replaces the part at this position of `partsOf`. Equal parts may be one object, so identity would not do. */
 export function replaced(root: Value, position: number, by: Value): Value {
   let count = 0;
   const visit = (value: Value): Value => {

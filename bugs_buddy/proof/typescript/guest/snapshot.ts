@@ -1,11 +1,12 @@
-// Values as text for a person, and as plain data to compare.
+// Turns values into text for a person to read, and into plain data that can be compared.
 
 import { inspect } from "node:util";
 
 const DEEPEST = 8;
 const MOST_PARTS = 5000;
 /** Fields that differ from call to call by design. */
-const STAMP = /^_?(id|uuid|key|token|nonce|timestamp|time|date|created|updated)$|(Id|ID|_id|At|_at|Time|Date)$/;
+const VOLATILE_FIELD =
+  /^_?(id|uuid|key|token|nonce|timestamp|time|date|created|updated)$|(Id|ID|_id|At|_at|Time|Date)$/;
 
 /** A getter or a proxy may throw when it is looked at. That is no fault of the call that returned it. */
 export function unlessItThrows<T>(look: () => T, otherwise: T): T {
@@ -34,7 +35,7 @@ export function nameOf(error: unknown): string {
   return error.name === "Error" ? error.constructor.name || error.name : error.name;
 }
 
-export function plain(root: unknown, withoutStamps = false): unknown {
+export function snapshot(root: unknown, ignoresVolatile = false): unknown {
   let left = MOST_PARTS;
   const visit = (value: unknown, depth: number): unknown => {
     if (--left < 0 || depth > DEEPEST) return "...";
@@ -43,19 +44,19 @@ export function plain(root: unknown, withoutStamps = false): unknown {
     if (value === null || typeof value === "boolean") return value;
     if (typeof value === "bigint") return [`${value}n`];
     if (typeof value !== "object") return [typeof value];
-    if (value instanceof Date) return ["Date", withoutStamps || String(value.getTime())];
+    if (value instanceof Date) return ["Date", ignoresVolatile || String(value.getTime())];
     if (value instanceof RegExp || value instanceof URL || value instanceof URLSearchParams) return [String(value)];
     if (value instanceof Error) return ["Error", nameOf(value)];
     const inner = (each: unknown): unknown => unlessItThrows(() => visit(each, depth + 1), "...");
     const items = itemsOf(value);
     if (items) return ["items", items.length, items.slice(0, MOST_PARTS).map(inner)];
-    const fields = Object.entries(value).filter(([key]) => !(withoutStamps && STAMP.test(key)));
+    const fields = Object.entries(value).filter(([key]) => !(ignoresVolatile && VOLATILE_FIELD.test(key)));
     return ["fields", fields.sort(([a], [b]) => (a < b ? -1 : 1)).map(([key, each]) => [inner(key), inner(each)])];
   };
   return unlessItThrows(() => visit(root, 0), "...");
 }
 
-/** The numbers, strings and other primitives inside a value. */
+/** Returns the numbers, strings and other primitives inside a value. */
 export function leaves(root: unknown): unknown[] {
   const found: unknown[] = [];
   const pending = [root];

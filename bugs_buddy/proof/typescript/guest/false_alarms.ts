@@ -1,8 +1,8 @@
-// What looks like a failure and is not, and what a maintainer would call misuse.
+// Recognises false alarms: behaviour that is intended, that the sandbox causes, or that comes from misuse.
 
 import { deliberate, type Meter } from "./meter.js";
 import { MissingPackage } from "./packages.js";
-import { leaves } from "./plain.js";
+import { leaves } from "./snapshot.js";
 import type { Subject, Values } from "./subject.js";
 
 const FROM_THE_ENGINE: unknown[] = [TypeError, RangeError, ReferenceError, SyntaxError, URIError];
@@ -19,7 +19,7 @@ const MALFORMED = /Invalid (URL|time|date|language|currency|character|regular)|I
 
 export class Exit extends Error {}
 
-/** It needs a file, a process, the network or another platform. */
+/** Says whether the code failed for want of a file, a process, the network or another platform. */
 export function isDenied(error: unknown): boolean {
   if (!(error instanceof Error)) return false;
   const words = `${(error as NodeJS.ErrnoException).code} ${error.name} ${error.message}`;
@@ -32,7 +32,7 @@ export function isOutOfResources(error: unknown): boolean {
     /call stack|string length|out of memory|too big|allocation/i.test(error.message);
 }
 
-/** Nobody throws these by accident. */
+/** Says whether the code itself threw the error, and not the engine. */
 export function isOnPurpose(error: unknown): boolean {
   return !(error instanceof Error) || deliberate.has(error) || !FROM_THE_ENGINE.includes(error.constructor);
 }
@@ -62,8 +62,8 @@ export function isMeantToBeInfinite(subject: Subject, meter: Meter): boolean {
   return /\b(NaN|Infinity|\w+_INFINITY|MAX_VALUE|infinite)\b/.test(subject.callee.comment + lines);
 }
 
-/** Why a failure may be the caller's fault. It matters only where nobody has said which inputs are fair. */
-export function doubtAbout(subject: Subject, oracle: string, given: Values, meter: Meter, error?: unknown): string {
+/** Returns why a failure may be the caller's fault, or "". It is asked only if the user has specified nothing. */
+export function possibleMisuse(subject: Subject, oracle: string, given: Values, meter: Meter, error?: unknown): string {
   const parts = leaves(given);
   const numbers = parts.filter((each) => typeof each === "number");
   if (subject.target.is_internal) return "it is private, so its callers may rule that input out";
@@ -104,7 +104,7 @@ function usesWhatIsUnset(subject: Subject, lines: string): boolean {
   return owners.some((name) => isDeclaredAtTheTop(subject, name, "let|var") && subject.valueOf(name) == null);
 }
 
-/** As when `kind` is given to `get(thing, kind = kindOf(thing))`. */
+/** Detects an overridden default that uses another argument, like `kind` in `get(thing, kind = kindOf(thing))`. */
 function overridesWhatIsDerived({ callee }: Subject, [, ...given]: Values): boolean {
   const { parameters } = callee.signature;
   return parameters.some((each, at) =>

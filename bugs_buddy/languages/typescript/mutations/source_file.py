@@ -1,4 +1,4 @@
-"""A file as mutations see it: its statements, their lines, and its habits of style."""
+"""A parsed file as mutations need it: its statements, their positions, and its formatting style."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from functools import cached_property, lru_cache
 from tree_sitter import Node
 
 from bugs_buddy.languages.parsing import first_line, last_line, parse, text_of
-from bugs_buddy.languages.typescript.mutations.inference import Sorts
-from bugs_buddy.languages.typescript.mutations.scopes import Scopes, ancestors, function_around
+from bugs_buddy.languages.typescript.mutations.inference import TypeInference
+from bugs_buddy.languages.typescript.mutations.scopes import Scopes
+from bugs_buddy.languages.typescript.nodes import VARIABLE_DECLARATIONS, enclosing, function_around, kind_of, name_of
 from bugs_buddy.languages.typescript.syntax import FUNCTIONS, bound_names, field, grammar_for, parts, walk
 
-DECLARATIONS = ("lexical_declaration", "variable_declaration")
 _MEMBERS = ("method_definition", "public_field_definition", "switch_case")
-_TABLES = (*DECLARATIONS, "enum_declaration", "public_field_definition")
+_TABLES = (*VARIABLE_DECLARATIONS, "enum_declaration", "public_field_definition")
 _NOT_CODE = frozenset(
     {
         *("type_annotation", "type_arguments", "type_parameters", "type_query", "literal_type", "decorator"),
@@ -28,18 +28,18 @@ _NOT_CODE = frozenset(
 _LARGEST_TABLE = 120  # In nodes. Each change to a constant costs an import.
 
 
-class Module:
+class SourceFile:
     def __init__(self, path: str, text: str) -> None:
         self.path, self.text, self._data = path, text, text.encode()
         self.root = parse(text, grammar_for(path))
         self.is_typed = path.endswith((".ts", ".tsx", ".mts", ".cts"))
         self.nodes = list(walk(self.root))
         self.scopes = Scopes()
-        self.sorts = Sorts(self.nodes, self.scopes)
+        self.types = TypeInference(self.nodes, self.scopes)
         self._characters: dict[int, int] = {}
 
     def offset(self, byte: int) -> int:
-        """tree-sitter counts bytes."""
+        """Converts one of tree-sitter's byte offsets to an offset in characters."""
         if len(self._data) == len(self.text):
             return byte
         if byte not in self._characters:
@@ -50,11 +50,11 @@ class Module:
         return self.offset(node.start_byte), self.offset(node.end_byte)
 
     def line_span(self, node: Node) -> tuple[int, int]:
-        """From the start of its first line to the start of the line after its last."""
+        """Returns the offsets of the start of the node's first line, and of the line after its last."""
         start, end = self.span(node)
         return self.text.rfind("\n", 0, start) + 1, self.text.find("\n", end) + 1 or len(self.text)
 
-    def is_alone(self, node: Node) -> bool:
+    def has_own_lines(self, node: Node) -> bool:
         (first, last), (start, end) = self.line_span(node), self.span(node)
         return not self.text[first:start].strip() and self.text[end:last].strip()[:2] in ("", "//")
 
@@ -63,7 +63,7 @@ class Module:
         return before[: len(before) - len(before.lstrip())]
 
     def statements_on(self, lines: Collection[int]) -> Iterator[tuple[Node, int]]:
-        """Each with the first of these lines that is its own, and not only that of a statement inside it."""
+        """Yields each statement on these lines, with the first of them that holds code of its own."""
         wanted, pending = set(lines), [self.root]
         while pending:
             node = pending.pop()
@@ -71,7 +71,8 @@ class Module:
                 continue
             if is_statement(node) and not node.has_error:
                 own = wanted.intersection(map(first_line, [node, *own_nodes(node)]))
-                yield from [(node, min(own))] if own else ()
+                if own:
+                    yield node, min(own)
             pending += reversed(node.named_children)
 
     def definitions_used_on(self, lines: Collection[int]) -> list[int]:
@@ -88,23 +89,23 @@ class Module:
     def _tables(self) -> list[Node]:
         found = []
         for node in self.nodes:
-            if node.type in _TABLES and all(each.type != "statement_block" for each in ancestors(node)):
+            if node.type in _TABLES and not enclosing(node, ["statement_block"]):
                 value = field(node, "value") or field(parts(node)[0], "value")
-                is_function = value is not None and value.type in FUNCTIONS
-                found += [node] * (not is_function and len(list(walk(node))) <= _LARGEST_TABLE)
+                if kind_of(value) not in FUNCTIONS and len(list(walk(node))) <= _LARGEST_TABLE:
+                    found.append(node)
         return found
 
     @cached_property
-    def step(self) -> str:
+    def indent_unit(self) -> str:
         """One level of the file's indentation."""
         return min(re.findall(r"(?m)^[ \t]+(?=[\w}])", self.text), key=len, default="  ")
 
     @cached_property
-    def end(self) -> str:
+    def semicolon(self) -> str:
         """A semicolon, if the file uses them."""
-        simple = ("expression_statement", "return_statement", *DECLARATIONS)
+        simple = ("expression_statement", "return_statement", *VARIABLE_DECLARATIONS)
         ends = Counter(self._data[node.end_byte - 1] == ord(";") for node in self.nodes if node.type in simple)
-        return ";" * (ends[True] >= ends[False])
+        return ";" if ends[True] >= ends[False] else ""
 
     @cached_property
     def quote(self) -> str:
@@ -113,13 +114,13 @@ class Module:
 
     @cached_property
     def uses_braces(self) -> bool:
-        """Around the single statement of an `if`."""
+        """Whether the file puts braces around the body of every `if`."""
         bodies = [field(node, "consequence") for node in self.nodes if node.type == "if_statement"]
-        return bool(bodies) and all(each and each.type == "statement_block" for each in bodies)
+        return bool(bodies) and all(kind_of(each) == "statement_block" for each in bodies)
 
     @cached_property
     def alternatives(self) -> dict[str, list[str]]:
-        """For each string in a union type, without its quotes, the others."""
+        """Maps each string in a union type, without its quotes, to all the strings of that union."""
         found: dict[str, dict[str, None]] = {}
         for node in self.nodes:
             if node.type == "union_type" and node.parent and node.parent.type != "union_type":
@@ -129,9 +130,9 @@ class Module:
         return {text: list(others) for text, others in found.items()}
 
     @cached_property
-    def neighbours(self) -> dict[str, list[str]]:
-        """For each property's name, others that the same objects have."""
-        groups: dict[object, list[str]] = {name: list(fields) for name, fields in self.sorts.fields.items()}
+    def sibling_properties(self) -> dict[str, list[str]]:
+        """Maps each property's name to the other properties that the same objects have."""
+        groups: dict[object, list[str]] = {name: list(fields) for name, fields in self.types.fields.items()}
         for node in self.nodes:
             if node.type == "member_expression" and field(node.parent, "function") != node:
                 groups.setdefault((text_of(field(node, "object")),), []).append(text_of(field(node, "property")))
@@ -145,17 +146,17 @@ class Module:
 
 
 @lru_cache(4)
-def module_of(path: str, text: str) -> Module:
-    return Module(path, text)
+def source_file(path: str, text: str) -> SourceFile:
+    return SourceFile(path, text)
 
 
 def is_statement(node: Node) -> bool:
-    """Or a member of a class, or the head of a case."""
+    """A member of a class and a `case` count as statements too."""
     return node.type.endswith(("_statement", "_declaration")) or node.type in _MEMBERS
 
 
 def own_nodes(statement: Node) -> Iterator[Node]:
-    """Without types, messages and the statements inside it."""
+    """Yields a statement's own code, which leaves out types, error messages and nested statements."""
     pending = statement.named_children[::-1]
     while pending:
         node = pending.pop()
@@ -165,6 +166,6 @@ def own_nodes(statement: Node) -> Iterator[Node]:
 
 
 def _names_of(table: Node) -> list[str]:
-    if table.type in DECLARATIONS:
+    if table.type in VARIABLE_DECLARATIONS:
         return [name for each in parts(table) for name in bound_names(field(each, "name"))]
-    return [text_of(field(table, "name"))]
+    return [name_of(table)]

@@ -1,15 +1,15 @@
 // Makes a failing input as simple as it can be while it fails in the same way.
 
-import type { Maker } from "./generate.js";
+import type { InputGenerator } from "./generate.js";
 import type { Verdict } from "./judge.js";
-import { tidy } from "./mining.js";
+import { cleanNumber } from "./mining.js";
 import { LISTS, mapped, partsOf, replaced, sourceOf, type Value } from "./values.js";
 
 export type Attempt = (input: Value) => Promise<Verdict | undefined>;
 export type Shrunk = [input: Value, verdict: Verdict, isLeast: boolean];
 
 export async function shrunk(
-  maker: Maker,
+  generator: InputGenerator,
   input: Value,
   verdict: Verdict,
   attempt: Attempt,
@@ -19,7 +19,7 @@ export async function shrunk(
   for (let isSmaller = true; isSmaller;) {
     isSmaller = false;
     for (let at = 1; at < partsOf(input).length; at++) {
-      for (const candidate of candidates(maker, input, at)) {
+      for (const candidate of candidates(generator, input, at)) {
         const text = sourceOf(candidate);
         if (tried.has(text)) continue;
         const again = tried.add(text).size > most ? undefined : await attempt(candidate);
@@ -35,10 +35,10 @@ export async function shrunk(
   return [input, verdict, true];
 }
 
-function* candidates(maker: Maker, input: Value, at: number): Iterable<Value> {
+function* candidates(generator: InputGenerator, input: Value, at: number): Iterable<Value> {
   const part = partsOf(input)[at];
   const hasTwin = part.atom !== undefined && partsOf(input).filter(({ atom }) => atom === part.atom).length > 1;
-  for (const each of simpler(maker, part)) {
+  for (const each of simpler(generator, part)) {
     yield replaced(input, at, each);
     // Some failures need two parts to stay equal.
     if (hasTwin && each.type === part.type) {
@@ -47,13 +47,13 @@ function* candidates(maker: Maker, input: Value, at: number): Iterable<Value> {
   }
 }
 
-function* simpler(maker: Maker, part: Value): Iterable<Value> {
+function* simpler(generator: InputGenerator, part: Value): Iterable<Value> {
   const { atom, items, type } = part;
-  const least = maker.least(part.declared);
+  const least = generator.least(part.declared);
   if (least.type !== type || (items.length && sourceOf(least).length < sourceOf(part).length)) yield least;
   if (type.kind === "string") { for (const each of simplerTexts(String(atom))) yield { ...part, atom: each }; }
   if (type.kind === "number" || type.kind === "bigint") {
-    for (const each of simplerNumbers(Number(atom))) yield { ...part, atom: tidy(each) };
+    for (const each of simplerNumbers(Number(atom))) yield { ...part, atom: cleanNumber(each) };
   }
   if (LISTS.includes(type.kind)) { for (const each of shorter(items)) yield { ...part, items: each }; }
 }

@@ -1,17 +1,17 @@
-// The jobs that replay known cases in a fresh process.
+// Runs the jobs that replay known inputs in a fresh process.
 
-import { restart } from "./chance.js";
-import { failureOf, trialOf } from "./describing.js";
-import { isFine, Judge, STEPS_A_LINE } from "./judge.js";
-import type { Budget, Case, Findings, Request, Texts } from "./messages.js";
+import { restart } from "./determinism.js";
+import { isAcceptable, Judge, STEPS_PER_LINE } from "./judge.js";
+import type { Budget, Case, Findings, InputSources, Request } from "./messages.js";
 import { Meter } from "./meter.js";
-import { nameOf, plain } from "./plain.js";
-import { PATIENCE } from "./search.js";
+import { failureOf, trialOf } from "./reports.js";
+import { HANG_FACTOR } from "./search.js";
+import { nameOf, snapshot } from "./snapshot.js";
 import { Subject } from "./subject.js";
 
-const MOST_STEPS = PATIENCE * STEPS_A_LINE * 10_000;
+const MOST_STEPS = HANG_FACTOR * STEPS_PER_LINE * 10_000;
 
-/** With `dry`, nothing is called: it only describes a case that ends the process. */
+/** Judges one case again. With `dry`, it calls nothing and only describes the case, which may end the process. */
 export async function searchAgain(request: Request & { case: Case; dry?: boolean }): Promise<Findings> {
   const judge = new Judge(await Subject.load(request));
   const [subject, input, { seconds }] = [judge.subject, request.case, request.target];
@@ -27,7 +27,7 @@ export async function searchAgain(request: Request & { case: Case; dry?: boolean
   if (verdict.kind === "failed" || (verdict.kind === "too_long" && verdict.oracle)) {
     return { failure: failureOf(subject, input, verdict), valid_inputs: 1 };
   }
-  if (!isFine(verdict)) return {};
+  if (!isAcceptable(verdict)) return {};
   return {
     trials: [trialOf(subject, input, verdict, false)],
     described: failureOf(subject, input, verdict),
@@ -35,21 +35,21 @@ export async function searchAgain(request: Request & { case: Case; dry?: boolean
   };
 }
 
-/** Which inputs pass, until the budget ends. */
+/** Says of each input whether it passes, until the budget ends. */
 export async function passes(request: Request & { cases: Case[]; budget: Budget }): Promise<boolean[]> {
   const judge = new Judge(await Subject.load(request));
   const results = [];
   let linesLeft = request.budget.lines;
   for (const input of request.cases) {
     if (linesLeft <= 0) break;
-    const verdict = await judge.afterEarlierCalls(input, STEPS_A_LINE * request.budget.lines_an_input, false);
-    linesLeft -= verdict.isPending ? request.budget.lines / 8 : verdict.meter.count / STEPS_A_LINE;
-    results.push(isFine(verdict));
+    const verdict = await judge.afterEarlierCalls(input, STEPS_PER_LINE * request.budget.lines_an_input, false);
+    linesLeft -= verdict.isPending ? request.budget.lines / 8 : verdict.meter.count / STEPS_PER_LINE;
+    results.push(isAcceptable(verdict));
   }
   return results;
 }
 
-/** What each trial's script does: builds the input, and if it has a third step, makes the call. */
+/** Runs each trial's script, which builds the input and, if it has a third step, makes the call. */
 export async function replay(request: Request & { scripts: string[][]; seed: number }): Promise<object[]> {
   const subject = await Subject.load(request);
   const results = [];
@@ -58,9 +58,9 @@ export async function replay(request: Request & { scripts: string[][]; seed: num
     restart(request.seed);
     Meter.current = new Meter(MOST_STEPS, 1);
     try {
-      const values = subject.maker(JSON.parse(inputs) as Texts)();
-      steps.push(plain(values));
-      if (isCalled) steps.push(plain(await subject.call(values, 1)), plain(values));
+      const values = subject.builderOf(JSON.parse(inputs) as InputSources)();
+      steps.push(snapshot(values));
+      if (isCalled) steps.push(snapshot(await subject.call(values, 1)), snapshot(values));
     } catch (error) {
       steps.push(["raised", nameOf(error)]);
     }

@@ -1,4 +1,4 @@
-// Luck and time, as the code under test sees them. The clock moves only when it is read or waited on.
+// Gives the code under test a seeded `Math.random` and a fake clock. The clock moves only when it is read or waited on.
 
 const EPOCH = 1_799_841_600_000; // As for Python: noon UTC on 13 January 2027.
 const LATER = 1234.567;
@@ -14,7 +14,7 @@ export class Random {
     this.#state = Math.imul(seed + 1, 0x9e3779b1);
   }
 
-  /** From 0 up to 1: a counter, scrambled. */
+  /** Returns a number from 0 up to 1, made by scrambling a counter. */
   next(): number {
     let bits = (this.#state = (this.#state + 0x9e3779b9) | 0);
     bits = Math.imul(bits ^ (bits >>> 16), 0x85ebca6b);
@@ -69,13 +69,13 @@ class Timer {
 }
 
 const timers = new Map<number, Timer>();
-let luck = new Random(0);
+let random = new Random(0);
 let elapsed = 0;
 let began = 0;
 
-/** Each turn has other luck and another time of day. */
+/** Resets the seed, the clock and the timers. Each turn gets a different seed and time of day. */
 export function restart(turn: number): void {
-  luck = new Random(turn);
+  random = new Random(turn);
   elapsed = began = turn * LATER;
   timers.clear();
 }
@@ -84,7 +84,7 @@ export function secondsWaited(): number {
   return (elapsed - began) / 1000;
 }
 
-/** Whether there was one. */
+/** Moves the clock to the next timer and fires it. Returns false if there is none. */
 export function fireNextTimer(): boolean {
   if (!timers.size) return false;
   const next = [...timers.values()].reduce((first, each) => (each.due < first.due ? each : first));
@@ -95,7 +95,7 @@ export function fireNextTimer(): boolean {
   return true;
 }
 
-export function pin(): void {
+export function pinClockAndRandom(): void {
   const read = (): number => (elapsed += 0.01);
   const now = (): number => Math.floor(EPOCH + read());
   const starter =
@@ -108,7 +108,7 @@ export function pin(): void {
   RealDate.now = now;
   RealDate.prototype.constructor = pinnedDate;
   performance.now = read;
-  Math.random = () => luck.next();
+  Math.random = () => random.next();
   const replaced = { setTimeout: starter(false), setInterval: starter(true), clearTimeout: stop, clearInterval: stop };
   Object.assign(globalThis, { Date: pinnedDate, ...replaced });
 }

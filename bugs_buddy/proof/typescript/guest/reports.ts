@@ -1,12 +1,12 @@
-// Writes out what happened: as a failure with its regression test, or as a trial.
+// Reports the outcome of a call, as a failure with its regression test or as a trial.
 
 import { FINITE, SAFE, type Verdict } from "./judge.js";
 import type { Case, Failure, Trial } from "./messages.js";
-import { shown } from "./plain.js";
+import { shown } from "./snapshot.js";
 import { MOST_ITEMS_READ, RECEIVER, type Subject } from "./subject.js";
 
 const LONGEST_RESULT = 4000;
-const CALLS_FOR_LUCK = 20;
+const REPEATED_CALLS = 20;
 
 export function failureOf(subject: Subject, input: Case, verdict: Verdict): Failure {
   const earlier = (input.earlier ?? []).map((each) => subject.callText(each));
@@ -37,14 +37,14 @@ export function trialOf(subject: Subject, input: Case, verdict: Verdict, failed:
   };
 }
 
-/** Statements that fail for as long as the bug is there. They may use `assert` and `deepEqual`. */
+/** Returns statements that fail for as long as the bug is there. They may use `assert` and `deepEqual`. */
 function regressionTest(subject: Subject, { inputs }: Case, verdict: Verdict): string[] {
   const { postconditions, raises } = subject.target;
   const call = subject.callText(inputs);
   if (verdict.oracle === "determinism") {
     return [
       `const first = structuredClone(await ${call});`,
-      `for (let turn = 0; turn < ${CALLS_FOR_LUCK}; turn++) assert.deepEqual(structuredClone(await ${call}), first);`,
+      `for (let turn = 0; turn < ${REPEATED_CALLS}; turn++) assert.deepEqual(structuredClone(await ${call}), first);`,
     ];
   }
   const isRead = /^[^({]*\*/.test(subject.callee.source);
