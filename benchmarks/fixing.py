@@ -24,10 +24,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bugs_buddy.buggy.project.opened import effort_for
+from bugs_buddy.buggy.project.open_project import effort_for
 from bugs_buddy.buggy.project.settings import OracleSettings, ProjectSettings
 from bugs_buddy.core.workspace import File, Workspace
-from bugs_buddy.env.grading.grader import Accusation, Grader
+from bugs_buddy.env.grading.grader import BlamedLine, Grader
 from bugs_buddy.languages.callgraph import Symbol
 from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.packs.reading import Library, bundled_pack
@@ -105,7 +105,7 @@ async def on_tasks(options: argparse.Namespace) -> AsyncIterator[Row]:
             report = task.bug_report
             description = "\n\n".join(filter(None, (report.title, report.description, report.stack_trace)))
             result = attempt(task.served, NO_REPORT if options.no_report else description)
-            place = Accusation(*result.place) if result.place else None
+            place = BlamedLine(*result.place) if result.place else None
             grade = await Grader(sandbox, task).grade(place, None, result.fixed or task.served)
             verdict = {"correct": "right", "absent": "no fix"}.get(grade.fix, "wrong")
             yield Row(task.summary.id, verdict, result, grade.location)

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from bugs_buddy.buggy.project.opened import effort_for
+from bugs_buddy.buggy.project.open_project import effort_for
 from bugs_buddy.buggy.project.settings import OracleSettings, ProjectSettings
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import Symbol

@@ -19,7 +19,7 @@ import psutil
 from bugs_buddy import BugsBuddyEnv
 from bugs_buddy.core.edits import edits_between
 from bugs_buddy.core.workspace import File
-from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.fault_diff import FaultDiff
 from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.packs.task import Task
 
@@ -72,7 +72,7 @@ class Script:
     def __init__(self, task: Task, *, with_comment: bool = False) -> None:
         """With a comment, the fix is not the reference byte for byte, which a server with a cache knows to be right."""
         self.task, files = task, task.served
-        fault = Fault(files, task.reference)
+        fault = FaultDiff(files, task.reference)
         self.answer, self.function = answer_to(task, fault), fault.changes[0].scope.name
         if with_comment:
             commented = {path: File(task.reference.files[path].data + b"\n# Fixed.\n") for path in fault.paths}

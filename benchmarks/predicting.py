@@ -27,9 +27,9 @@ import numpy as np
 
 from bugs_buddy import BugPredictionWorkflow
 from bugs_buddy.buggy.predict.commits import log_of
-from bugs_buddy.buggy.predict.past import past_of
+from bugs_buddy.buggy.predict.git_history import read_history
 from bugs_buddy.buggy.predict.signals import CODE_ALONE, WITH_HISTORY
-from bugs_buddy.buggy.predict.sources import sources_in
+from bugs_buddy.buggy.predict.source_files import select_source_files
 from bugs_buddy.buggy.predict.workflow import gather_evidence
 from bugs_buddy.core.git import run_git
 
@@ -58,7 +58,7 @@ def replayed(clones: Path, case: dict[str, Any]) -> Iterator[Replay]:
             run_git(origin, "rev-parse", "--path-format=absolute", "--git-path", "objects")
         )
         run_git(clone, "checkout", "--quiet", case["cut"])
-        later, sources = log_of(origin, f"{case['cut']}..{case['head']}"), sources_in(str(clone / inner))
+        later, sources = log_of(origin, f"{case['cut']}..{case['head']}"), select_source_files(str(clone / inner))
         fixes = Counter(path for each in later.commits if each.is_fix for path in each.paths.values())
         paths = [sources.shown(each) for each in sources.paths if sources.workspace.text(each).strip()]
         counts = given or {(whole := f"{inner}/{each}"): fixes[later.names.get(whole, whole)] for each in paths}
@@ -86,7 +86,10 @@ def scored(replay: Replay) -> dict[str, tuple[float, float]]:
     report = asyncio.run(BugPredictionWorkflow().execute(replay.folder)).final_output
     assert report
     files, fixes = {each.path: each for each in report.files}, replay.later_fixes
-    past, lines = past_of(replay.folder, list(files), by_function=False).changes, {p: files[p].lines for p in fixes}
+    past, lines = (
+        read_history(replay.folder, list(files), by_function=False).changes,
+        {p: files[p].lines for p in fixes},
+    )
     rankings: dict[str, Scores] = {
         "size": lines,
         "past commits": {path: len(past[path]) for path in fixes},
@@ -128,7 +131,7 @@ def fit(clones: Path, cases: list[dict[str, Any]]) -> None:
     replays = []
     for case in cases:
         with replayed(clones, case) as replay:
-            evidence = asyncio.run(gather_evidence(sources_in(str(replay.folder)), is_thorough=True))
+            evidence = asyncio.run(gather_evidence(select_source_files(str(replay.folder)), is_thorough=True))
         signals = {evidence.sources.shown(path): each for path, each in evidence.correlator().signals.items()}
         replays.append([(signals[path], count) for path, count in replay.later_fixes.items()])
     for label, weights in (("WITH_HISTORY", WITH_HISTORY), ("CODE_ALONE", CODE_ALONE)):

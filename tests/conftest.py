@@ -9,7 +9,7 @@ from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
 from bugs_buddy.packs.reading import Library, bundled_pack
 from bugs_buddy.sandbox import Sandbox
-from bugs_buddy.server.loopback import running
+from bugs_buddy.server.threaded import running
 from tests.relay import Relay
 
 _SETTINGS = [f"BUGS_BUDDY_{name.upper()}" for name in Settings.model_fields if name != "sandbox"]

@@ -6,8 +6,8 @@ import asyncio
 from pathlib import PurePosixPath
 from typing import Any
 
-from bugs_buddy.buggy.debugger import Parts
-from bugs_buddy.buggy.project.opened import OpenProject, PathLike
+from bugs_buddy.buggy.debugger import DebuggerParts
+from bugs_buddy.buggy.project.open_project import OpenProject, PathLike
 from bugs_buddy.buggy.project.store import FileIndex
 from bugs_buddy.core.errors import BadInputError, quoted
 from bugs_buddy.core.layout import is_code, is_script
@@ -19,7 +19,7 @@ Analysis = dict[str, Any]
 _TREE_DEPTH = 2
 
 
-async def analyze_file(parts: Parts, file: PathLike, *, with_tree: bool = False) -> Analysis:
+async def analyze_file(parts: DebuggerParts, file: PathLike, *, with_tree: bool = False) -> Analysis:
     path = parts.project.path_of(file)
     workspace = await parts.project.workspace(path)
     indexed = (await parts.graphs.entries(workspace, [path]))[path].indexed
@@ -27,7 +27,7 @@ async def analyze_file(parts: Parts, file: PathLike, *, with_tree: bool = False)
     return {**found, "resolved_by": indexed.graph.resolved_by, "notes": indexed.graph.notes}
 
 
-async def analyze_folder(parts: Parts, folder: PathLike) -> Analysis:
+async def analyze_folder(parts: DebuggerParts, folder: PathLike) -> Analysis:
     project, whole = parts.project, (parts.project.root / folder).resolve()
     if not whole.is_relative_to(project.root):
         raise BadInputError(f"{quoted(str(folder))} is outside the project, {project.root}. Run the command in it.")

@@ -10,9 +10,9 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
-from bugs_buddy.buggy.graph import Graphs
-from bugs_buddy.buggy.investigating import Investigations, stated
-from bugs_buddy.buggy.project.opened import OpenProject, PathLike
+from bugs_buddy.buggy.graph import GraphQueries
+from bugs_buddy.buggy.investigations import Investigations, parse_specification
+from bugs_buddy.buggy.project.open_project import OpenProject, PathLike
 from bugs_buddy.core.errors import BadInputError, explain
 from bugs_buddy.proof import verification
 from bugs_buddy.proof.certificate import Certificate, SigningKey, public_key
@@ -23,11 +23,11 @@ from bugs_buddy.proof.verification import Verification
 
 
 @dataclass(frozen=True)
-class Parts:
+class DebuggerParts:
     """The components of an open debugger. The commands and the MCP server use these too."""
 
     project: OpenProject
-    graphs: Graphs
+    graphs: GraphQueries
     investigations: Investigations
 
 
@@ -47,7 +47,7 @@ class ProofDebugger:
         self._root = Path(project_root).resolve()
         self._config_path, self._db_path = config_path, Path(db_path) if db_path else None
         self._overrides = {"language": language, "sandbox": sandbox, "probe": probe}
-        self._open_parts: Parts | None = None
+        self._open_parts: DebuggerParts | None = None
 
     async def __aenter__(self) -> Self:
         await self.initialize()
@@ -59,7 +59,7 @@ class ProofDebugger:
     async def initialize(self) -> None:
         """Reads the settings, loads the plugs and opens the database."""
         project = await asyncio.to_thread(OpenProject, self._root, self._config_path, self._db_path, self._overrides)
-        self._open_parts = Parts(project, Graphs(project), Investigations(project))
+        self._open_parts = DebuggerParts(project, GraphQueries(project), Investigations(project))
 
     async def shutdown(self) -> None:
         """Halts any investigation that is still running, and stops the sandboxes and language servers."""
@@ -102,7 +102,12 @@ class ProofDebugger:
     ) -> Report:
         """Looks for a bug in a function, and for a repair. `on_progress` gets the report as each stage begins."""
         return await self._parts.investigations.investigate(
-            function_id, file_path, stated(specification), apply=apply, test_path=test_path, on_progress=on_progress
+            function_id,
+            file_path,
+            parse_specification(specification),
+            apply=apply,
+            test_path=test_path,
+            on_progress=on_progress,
         )
 
     async def verify(self, certificate: Certificate | Mapping[str, Any], key: str | None = None) -> Verification:
@@ -121,11 +126,11 @@ class ProofDebugger:
         return await verification.verify(runner, workspace, claim)
 
     @property
-    def _parts(self) -> Parts:
+    def _parts(self) -> DebuggerParts:
         if self._open_parts is None:
             raise BadInputError("The debugger is not open. Use `async with`, or call initialize() first.")
         return self._open_parts
 
 
-def parts_of(debugger: ProofDebugger) -> Parts:
+def parts_of(debugger: ProofDebugger) -> DebuggerParts:
     return debugger._parts

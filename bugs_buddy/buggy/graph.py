@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from bugs_buddy.buggy.project.call_resolver import CallResolver
 from bugs_buddy.buggy.project.index import MODULE, Index, IndexEntry, node_id
-from bugs_buddy.buggy.project.opened import OpenProject, PathLike
+from bugs_buddy.buggy.project.open_project import OpenProject, PathLike
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import Workspace
@@ -16,7 +16,7 @@ from bugs_buddy.languages.callgraph import Symbol
 from bugs_buddy.proof.syntax import Callees, FileGraph, GraphNode
 
 
-class Graphs:
+class GraphQueries:
     def __init__(self, project: OpenProject) -> None:
         self._project = project
         self._resolvers: dict[bool, CallResolver] = {}

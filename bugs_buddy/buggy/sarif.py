@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote
 
-from bugs_buddy.buggy.project.files import write_whole
-from bugs_buddy.buggy.project.ignoring import repository_of
+from bugs_buddy.buggy.project.files import write_atomically
+from bugs_buddy.buggy.project.gitignore import repository_of
 from bugs_buddy.core.errors import shortened
 
 Level = Literal["error", "warning", "note"]
@@ -30,7 +30,7 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Place:
+class Location:
     file: str
     """The path from the project's root."""
     line: int | None = None
@@ -42,7 +42,7 @@ class Place:
 class Alert:
     rule: Rule
     message: str
-    place: Place
+    place: Location
     fingerprint: str
     """Identifies the alert from one run to the next, so it must not depend on the line."""
     level: Level | None = None
@@ -57,7 +57,7 @@ class Notice:
 
     level: Level
     message: str
-    place: Place | None = None
+    place: Location | None = None
 
 
 def write_sarif(
@@ -79,7 +79,9 @@ def write_sarif(
         "columnKind": "unicodeCodePoints",
         "results": [_result(each, rules.index(each.rule), folder) for each in alerts],
     }
-    write_whole(file, json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2).encode() + b"\n")
+    write_atomically(
+        file, json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2).encode() + b"\n"
+    )
 
 
 def _rule(rule: Rule) -> dict[str, Any]:
@@ -106,7 +108,7 @@ def _result(alert: Alert, rule_index: int, folder: Path) -> dict[str, Any]:
     }
 
 
-def _location(place: Place, folder: Path) -> dict[str, Any]:
+def _location(place: Location, folder: Path) -> dict[str, Any]:
     artifact = {"uri": quote((folder / place.file).as_posix()), "uriBaseId": "%SRCROOT%"}
     region = {"startLine": place.line or 1, **({"startColumn": place.column} if place.column else {})}
     named = {"logicalLocations": [{"fullyQualifiedName": place.function, "kind": "function"}]} if place.function else {}

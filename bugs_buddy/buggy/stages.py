@@ -10,17 +10,17 @@ from dataclasses import dataclass
 from cachetools import LRUCache
 from pydantic import TypeAdapter
 
-from bugs_buddy.buggy.investigating import Investigations, stated
-from bugs_buddy.buggy.project.opened import OpenProject, PathLike
+from bugs_buddy.buggy.investigations import Investigations, parse_specification
+from bugs_buddy.buggy.project.open_project import OpenProject, PathLike
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.layout import is_code, is_script
 from bugs_buddy.core.patching import apply_diff
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.python.guest.jobs import RunSnippet
 from bugs_buddy.proof.certificate import Claim, SigningKey
-from bugs_buddy.proof.pipeline import Investigation, Proved
+from bugs_buddy.proof.pipeline import Investigation, ProvedBug
 from bugs_buddy.proof.prove.guest.messages import Case
-from bugs_buddy.proof.repair.search import Repairs
+from bugs_buddy.proof.repair.failing_inputs import Repairs
 from bugs_buddy.proof.report import Patch, Report, Result
 from bugs_buddy.proof.specification import Specification
 from bugs_buddy.proof.verification import trusted_claim
@@ -47,7 +47,7 @@ class Executed(Result):
 
 @dataclass
 class _Progress:
-    proved: Proved
+    proved: ProvedBug
     repairs: Repairs | None = None
 
 
@@ -154,7 +154,7 @@ def _claim_in(report: Report) -> Claim:
 def _specification_in(claim: Claim) -> Specification:
     given = {key: value for key, value in claim.specification.items() if key in Specification.model_fields and value}
     parameters = [{"name": name, "type": kind} for name, kind in given.get("parameters", {}).items()]
-    return stated({**given, "parameters": parameters})
+    return parse_specification({**given, "parameters": parameters})
 
 
 def _case_in(claim: Claim) -> Case:
@@ -172,7 +172,7 @@ def _patched(workspace: Workspace, diff: str, faulty: str) -> Workspace:
     return patched
 
 
-def _reason_to_reject(proved: Proved, patched: Workspace) -> str | None:
+def _reason_to_reject(proved: ProvedBug, patched: Workspace) -> str | None:
     """Rejects a patch that changes the tests or examples that the code is judged by, as a caller's can."""
     workspace, failure = proved.specified.workspace, proved.outcome.failure
     (path,) = patched.changed_since(workspace)

@@ -39,7 +39,7 @@ async def expected_behaviour(sandbox: Runner, reference: Workspace, scripts: lis
     return await asyncio.to_thread(_common, first.value, second.value)
 
 
-async def departures(
+async def replay_and_compare(
     sandbox: Runner, changed: Workspace, scripts: list[Script], expected: list[Behaviour], limits: Limits = _LIMITS
 ) -> tuple[Run[list[Behaviour]], list[int]]:
     """Runs the scripts, and returns the run with the positions of those that did not do what was expected."""

@@ -103,9 +103,9 @@ async def _build(
             hosts = [stack.enter_context(this_machine(level, jobs or cores(), pack))]
         else:
             from bugs_buddy.integrations.ray.building import cluster_hosts
-            from bugs_buddy.integrations.ray.cluster import joined
+            from bugs_buddy.integrations.ray.cluster import connected_to_cluster
 
-            stack.enter_context(joined(ray))
+            stack.enter_context(connected_to_cluster(ray))
             hosts = await stack.enter_async_context(cluster_hosts(level, jobs, pack))
         bars = stack.enter_context(Progress(console=err, disable=not err.is_terminal))
         return await build_on(hosts, requests, pack, watching, on_failure), failed

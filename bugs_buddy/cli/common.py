@@ -26,7 +26,7 @@ Packs = Annotated[
 ]
 Variant = Annotated[
     int | None,
-    typer.Option(min=0, max=(1 << 128) - 1, metavar="N", help="The task as the reset option `variant` respells it."),
+    typer.Option(min=0, max=(1 << 128) - 1, metavar="N", help="The task as the reset option `variant` rewords it."),
 ]
 Ray = Annotated[
     str | None, typer.Option("--ray", metavar="ADDRESS", help="Use the nodes of this Ray cluster: HOST:PORT, or auto.")

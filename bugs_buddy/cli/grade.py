@@ -62,7 +62,7 @@ async def _grade_one(
     from bugs_buddy.env.submit import grade_text
     from bugs_buddy.evaluation.edited_folder import read_edited
     from bugs_buddy.evaluation.predictions import grade_fix
-    from bugs_buddy.factory.inputs import read_text
+    from bugs_buddy.factory.bug_sources.diff import read_text
 
     patch = _read_patch(patch_file) if patch_file else None
     witness = read_text(witness_file, "witness") if witness_file else None

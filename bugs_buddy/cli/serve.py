@@ -43,16 +43,16 @@ def serve(
         if ray is None:
             _serve_here(settings, packs or (), host or "127.0.0.1", port, as_json)
         else:
-            from bugs_buddy.integrations.ray.cluster import joined
+            from bugs_buddy.integrations.ray.cluster import connected_to_cluster
             from bugs_buddy.integrations.ray.serving import Replicas
 
-            with joined(ray) as output:
+            with connected_to_cluster(ray) as output:
                 servers = Replicas(settings, packs or (), host, port, replicas)
                 servers.serve(lambda urls: print(_announcement(urls, as_json), file=output, flush=True))
 
 
 def _serve_here(settings: Settings, packs: Sequence[Path], host: str, port: int, as_json: bool) -> None:
-    from bugs_buddy.server.loopback import running
+    from bugs_buddy.server.threaded import running
 
     with running(settings, packs, host, port) as url:
         text = f"Serving on {url}. Play at {url}/web, or see the routes at {url}/docs. Ctrl-C stops it."

@@ -51,12 +51,12 @@ def _task(task_id: str, variant: int | None, packs: list[Path] | None) -> Task:
         return _library(packs).load(task_id)
     from bugs_buddy.env.host import Host
 
-    async def respelled() -> Task:
-        """A variant is checked in the sandbox, which decides how much of it is respelled."""
+    async def variant_task() -> Task:
+        """A variant is checked in the sandbox, which decides how much of it is changed."""
         async with Host.of(Settings.from_environment(), packs or ()) as host:
             return (await host.grader(task_id, variant)).task
 
-    return asyncio.run(respelled())
+    return asyncio.run(variant_task())
 
 
 @app.command("list")
@@ -131,13 +131,13 @@ def add(
 ) -> None:
     """Make a task from a healthy project and a diff that breaks it."""
     from bugs_buddy.factory.adding import Draft, add_task
-    from bugs_buddy.factory.validation import open_bench
+    from bugs_buddy.factory.sandboxes import open_sandboxes
     from bugs_buddy.proof.certificate import SigningKey
 
     draft = Draft(project, bug, report, witness, task_id, difficulty, split, tests or ())
 
     async def run() -> Task:
-        with open_bench(Settings.from_environment().sandbox) as sandboxes:
+        with open_sandboxes(Settings.from_environment().sandbox) as sandboxes:
             return await add_task(sandboxes, draft, pack, SigningKey.of_user(), lambda stage: err.print(f"{stage}..."))
 
     task = asyncio.run(run())

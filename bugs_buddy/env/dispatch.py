@@ -29,7 +29,7 @@ _is_admitted = ContextVar("is_admitted", default=False)
 """True for a submission that began while the queue had room, so that it is not refused halfway."""
 
 
-class Dispatch:
+class Dispatcher:
     def __init__(self, sandbox: Sandbox, settings: Settings) -> None:
         self.cache = ResultCache(settings.cache_mb, self._slot)
         self.queued = 0

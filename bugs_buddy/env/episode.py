@@ -18,7 +18,7 @@ from bugs_buddy.core.models import (
     ToolName,
     describe_action,
 )
-from bugs_buddy.env.dispatch import Dispatch
+from bugs_buddy.env.dispatch import Dispatcher
 from bugs_buddy.env.grading.grader import Grader, score
 from bugs_buddy.env.listing import listed_files
 from bugs_buddy.env.reward import Reward, Step
@@ -44,7 +44,7 @@ class Episode:
         state: The counts and ids that the `state` request reports.
     """
 
-    def __init__(self, grader: Grader, options: ResetOptions, dispatch: Dispatch) -> None:
+    def __init__(self, grader: Grader, options: ResetOptions, dispatch: Dispatcher) -> None:
         self.task, self._grader, self._options, self._dispatch = grader.task, grader, options, dispatch
         summary, self._workspace = grader.task.summary, grader.task.served
         self.tools = enabled_tools(

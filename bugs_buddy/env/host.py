@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from bugs_buddy.core.config import Settings
 from bugs_buddy.core.errors import BadInputError, explain
 from bugs_buddy.core.models import ResetOptions
-from bugs_buddy.env.dispatch import Dispatch
+from bugs_buddy.env.dispatch import Dispatcher
 from bugs_buddy.env.episode import Episode
 from bugs_buddy.env.grading.grader import Grader
 from bugs_buddy.env.variants import Variants
@@ -30,7 +30,7 @@ class Host:
 
     def __init__(self, library: Library, sandbox: Sandbox, settings: Settings | None = None) -> None:
         self.library, self.sandbox = library, sandbox
-        self.dispatch = Dispatch(sandbox, settings or Settings.model_construct())
+        self.dispatch = Dispatcher(sandbox, settings or Settings.model_construct())
         self._recent: LRUCache[str, Grader] = LRUCache(_MOST_GRADERS_KEPT)
         self._in_use: WeakValueDictionary[str, Grader] = WeakValueDictionary()
         self._loading = asyncio.Lock()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bugs_buddy.core.models import Grade, RewardMode, ToolName
-from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.fault_diff import FaultDiff
 from bugs_buddy.env.grading.grader import score
 from bugs_buddy.env.tools.base import ToolResult
 from bugs_buddy.languages.callgraph import call_graph
@@ -32,7 +32,7 @@ def is_solved(grade: Grade) -> bool:
 class Reward:
     """Works out the rewards of one episode. In the `shaped` mode, it remembers what progress it has paid for."""
 
-    def __init__(self, mode: RewardMode, fault: Fault, max_steps: int) -> None:
+    def __init__(self, mode: RewardMode, fault: FaultDiff, max_steps: int) -> None:
         self._mode, self._fault, self._max_steps = mode, fault, max_steps
         self._paid: set[str] = set()
         self._reads_paid: set[str] = set()

@@ -13,7 +13,7 @@ from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.models import Grade
 from bugs_buddy.core.patching import MAX_PATCH_CHARS, apply_patch
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.env.grading.grader import Accusation, Grader, score
+from bugs_buddy.env.grading.grader import BlamedLine, Grader, score
 from bugs_buddy.env.tools.base import MAX_NAME_CHARS, MAX_SNIPPET_CHARS, ONE_OR_MANY, Tool, ToolResult
 from bugs_buddy.env.tools.context import Context
 from bugs_buddy.packs.task import Task
@@ -40,7 +40,7 @@ class EpisodeContext(Context):
 class Submission:
     """What the grader is given."""
 
-    place: Accusation | None
+    place: BlamedLine | None
     witness: str | None
     edited: Workspace
     notes: list[str] = field(default_factory=list)
@@ -108,21 +108,21 @@ class SubmitRootCause(Tool):
             place = _blamed_line(task.served, seen, path, self.line)
             notes.append(f"With no `filename`, the line was taken to be in {path}, which the fix changes.")
         elif not place and task.summary.is_location_only and (first := first_changed_line(task.served, edited)):
-            place = Accusation(*first)
+            place = BlamedLine(*first)
             notes.append(f"The location was taken from the fix's first change, at {place.path}:{place.line}.")
         elif not place and (self.filename or self.line):
             notes.append("A place needs both `filename` and `line`, so none was counted.")
         return Submission(place, self.witness, edited, notes)
 
 
-def _blamed_line(served: Workspace, seen: Workspace, filename: str, line: int) -> Accusation:
+def _blamed_line(served: Workspace, seen: Workspace, filename: str, line: int) -> BlamedLine:
     path = seen.find_file(filename)
     lines = seen.lines(path)
     if line > len(lines):
         raise BadInputError(
             f"{path} has only {len(lines)} lines. Give the number of one of them, as it is before this call's fix."
         )
-    return Accusation(path, original_line(served.lines(path), lines, line) if path in served.files else line)
+    return BlamedLine(path, original_line(served.lines(path), lines, line) if path in served.files else line)
 
 
 def _only_source_changed(served: Workspace, edited: Workspace) -> str | None:

@@ -13,12 +13,12 @@ from bugs_buddy.checks.guest.messages import Behaviour
 from bugs_buddy.core.errors import SandboxError
 from bugs_buddy.env.grading.grader import Grader
 from bugs_buddy.env.grading.reference import Baseline, Checks
-from bugs_buddy.env.grading.witness import witness_flaw
+from bugs_buddy.env.grading.witness import witness_problem
 from bugs_buddy.languages.python.guest.jobs import GetTraceback
 from bugs_buddy.languages.python.statements import compile_error
 from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.packs.task import Task
-from bugs_buddy.packs.variants.respelling import Depth
+from bugs_buddy.packs.variants.refactoring import Depth
 from bugs_buddy.packs.variants.task import Variant, variant_of
 from bugs_buddy.proof.example import Example
 from bugs_buddy.sandbox import Run, Runner
@@ -80,7 +80,7 @@ class Variants:
             if mismatches is None:
                 raise _unrunnable(variant)
             # The witness runs last, so that it finds its files already compiled.
-            return not mismatches and not await witness_flaw(
+            return not mismatches and not await witness_problem(
                 self._sandbox, await grader.builds(), variant.record.witness, is_deterministic=True
             )
 

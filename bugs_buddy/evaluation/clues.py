@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from bugs_buddy.core.models import BugReport
 from bugs_buddy.proof.example import Example
-from bugs_buddy.proof.wording import likeness, stems_of
+from bugs_buddy.proof.wording import stems_of, word_overlap
 
 _CALLED = re.compile(r"(?<!\w)([^\W\d]\w*)\(")
 _USED = re.compile(rf"{_CALLED.pattern}|(?<=\w|\))\.([a-z_]\w*)(?![\w(.]| import)")
@@ -151,4 +151,4 @@ class Evidence:
 
     def likeness(self, text: str) -> float:
         """Gives the share of the text's words that the evidence uses too."""
-        return likeness(text, self._stems)
+        return word_overlap(text, self._stems)

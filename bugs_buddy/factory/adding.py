@@ -10,13 +10,13 @@ from pathlib import Path
 from bugs_buddy.core.errors import BadInputError, quoted
 from bugs_buddy.core.models import Difficulty, Split
 from bugs_buddy.core.project_folder import read_project
+from bugs_buddy.factory.bug_sources.diff import fault_in, parse_report, parse_witness, read_text
 from bugs_buddy.factory.candidate import Candidate
-from bugs_buddy.factory.inputs import fault_in, parse_report, parse_witness, read_text
 from bugs_buddy.factory.naming import project_of, split_for, task_id_of, tidy_name
 from bugs_buddy.factory.pipeline import Pipeline
 from bugs_buddy.factory.projects.preparing import healthy_project
-from bugs_buddy.factory.recording import codebase_for
-from bugs_buddy.factory.validation import Sandboxes
+from bugs_buddy.factory.projects.recording import codebase_for
+from bugs_buddy.factory.sandboxes import Sandboxes
 from bugs_buddy.packs.format import NAME_PATTERN
 from bugs_buddy.packs.task import Task
 from bugs_buddy.packs.writing import NewTask, add_to_pack, existing_pack, refuse_taken_ids

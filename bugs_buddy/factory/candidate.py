@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bugs_buddy.core.models import Difficulty
-from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.fault_diff import FaultDiff
 from bugs_buddy.factory.projects.targets import MutationTarget
 from bugs_buddy.languages.python.mutations import Mutation
 from bugs_buddy.packs.format import Report
@@ -36,7 +36,7 @@ class Candidate:
 
     id: str
     origin: str
-    fault: Fault
+    fault: FaultDiff
     seed: str = ""
     report: Report | None = None
     witness: str | None = None

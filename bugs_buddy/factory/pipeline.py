@@ -11,12 +11,12 @@ from bugs_buddy.core.edits import edits_between
 from bugs_buddy.core.models import Difficulty, Split
 from bugs_buddy.env.grading.grader import Grader
 from bugs_buddy.factory.candidate import Candidate
-from bugs_buddy.factory.hidden_checks import CheckSet
-from bugs_buddy.factory.parts import module_of
+from bugs_buddy.factory.projects.parts import module_of
 from bugs_buddy.factory.rejection import Rejected
+from bugs_buddy.factory.sandboxes import Sandboxes
 from bugs_buddy.factory.steps import checks, difficulty, proving, reports
-from bugs_buddy.factory.validation import Sandboxes
-from bugs_buddy.languages.python.mutations.bug_operators import places_for
+from bugs_buddy.factory.steps.check_search import CheckSet
+from bugs_buddy.languages.python.mutations.planting import places_for
 from bugs_buddy.packs.format import Report, Summary, TaskRecord
 from bugs_buddy.packs.task import Codebase, Task
 from bugs_buddy.proof.certificate import SigningKey

@@ -8,13 +8,13 @@ from collections.abc import Collection
 from bugs_buddy.core.layout import is_code, is_script
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.python.resolver import PythonResolver
-from bugs_buddy.languages.typescript.resolving import resolver
+from bugs_buddy.languages.typescript.resolver import resolver_for
 
 
 def with_importers(workspace: Workspace, changed: Collection[str]) -> set[str]:
     """Returns the changed source files, and every file that imports one of them, however indirectly."""
     resolvers = {
-        scripts: resolver(workspace) if scripts else PythonResolver(workspace, search_all_folders=True)
+        scripts: resolver_for(workspace) if scripts else PythonResolver(workspace, search_all_folders=True)
         for scripts in set(map(is_script, changed))
     }
     importers = defaultdict[str, set[str]](set)

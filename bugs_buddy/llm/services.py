@@ -36,7 +36,7 @@ class RefusalError(Exception):
         return f"The model's service failed: {shortened(str(self), 300).rstrip('.')}. {cure}"
 
 
-def is_about_the_key(error: Exception) -> bool:
+def is_auth_error(error: Exception) -> bool:
     return isinstance(refusal := error.__cause__, RefusalError) and refusal.status in _KEY_REFUSED
 
 

@@ -14,10 +14,10 @@ from bugs_buddy.languages.callgraph import Symbol
 from bugs_buddy.proof.classify.classifier import Classifier, Judgement
 from bugs_buddy.proof.prove.guest.messages import Case
 from bugs_buddy.proof.prove.search import ProveResult, prove
-from bugs_buddy.proof.prove.specify import Specified, specify
+from bugs_buddy.proof.prove.specify import SpecifiedFunction, specify
 from bugs_buddy.proof.prove.suggest import suggest
 from bugs_buddy.proof.repair.candidates import Candidate, as_mutation
-from bugs_buddy.proof.repair.search import Repairs, repair
+from bugs_buddy.proof.repair.failing_inputs import Repairs, repair
 from bugs_buddy.proof.repair.suspects import rank_suspects
 from bugs_buddy.proof.report import Patch, Proof, Report, Search, Stage, Status, Suspect
 from bugs_buddy.proof.runner import InvestigationRunner
@@ -31,10 +31,10 @@ _PatchToCheck = tuple[Candidate, Workspace, list[str]]
 
 
 @dataclass(frozen=True)
-class Proved:
+class ProvedBug:
     """What Prove hands to the later stages, which may belong to another investigation."""
 
-    specified: Specified
+    specified: SpecifiedFunction
     outcome: ProveResult
     proof: Proof
 
@@ -63,7 +63,7 @@ class Investigation:
             await self.classify(proved, await self.repair(proved))
         return self.finish()
 
-    async def prove(self, known: Sequence[Case] = ()) -> Proved | None:
+    async def prove(self, known: Sequence[Case] = ()) -> ProvedBug | None:
         """`known` inputs have failed before. They are tried last, since Classify needs a search's passing inputs."""
         runner = self._runner
         self._enter("specify")
@@ -84,33 +84,33 @@ class Investigation:
                 engine=outcome.engine,
                 certificate=runner.key.certify(claim_of(specified, failure, runner.runtime)),
             )
-            return self.reuse_proof(Proved(specified, outcome, proof))
+            return self.reuse_proof(ProvedBug(specified, outcome, proof))
         self._record(outcome)
         if runner.effort.most_properties and outcome.trials and not self._specification.postconditions:
             self.report.suggestions = await suggest(runner, specified, outcome.trials)
         return None
 
-    def reuse_proof(self, proved: Proved) -> Proved:
+    def reuse_proof(self, proved: ProvedBug) -> ProvedBug:
         """Takes the place of `prove`, when the same workspace has already been through it."""
         self._record(proved.outcome)
         self.report.proof = proved.proof
         return proved
 
-    async def repair(self, proved: Proved) -> Repairs:
+    async def repair(self, proved: ProvedBug) -> Repairs:
         self._locate(proved)
         self._enter("repair")
         repairs = await repair(self._runner, proved.specified, proved.outcome, proved.proof, self._suspects)
         self.report.search.candidate_patches = repairs.tried
         return repairs
 
-    async def shortlist(self, proved: Proved, repairs: Repairs) -> list[Patch]:
+    async def shortlist(self, proved: ProvedBug, repairs: Repairs) -> list[Patch]:
         """Returns the patches that `classify` would try, in its order."""
         unchecked = Judgement(False, "It cures the known failing inputs, and has not been checked for overfitting.")
         with closing(Classifier(self._runner, proved.specified, proved.outcome)) as classifier:
             ranked = await asyncio.to_thread(self._ranked, classifier, repairs.plausible)
         return [self._patch(candidate, patched, unchecked, flags) for candidate, patched, flags in ranked]
 
-    async def classify(self, proved: Proved, repairs: Repairs) -> None:
+    async def classify(self, proved: ProvedBug, repairs: Repairs) -> None:
         """Checks the best patches for overfitting, and stops once one is approved."""
         with self._classifying(proved) as classifier:
             pending = await asyncio.to_thread(self._ranked, classifier, repairs.plausible)
@@ -121,7 +121,7 @@ class Investigation:
                 reason = f"Overfitted: it cures the failing input, but {shortened(candidate.screened.broke, 300)}."
                 self.report.rejected_patches.append(self._patch(candidate, patched, Judgement(False, reason), []))
 
-    async def classify_given(self, proved: Proved, patches: Mapping[Workspace, str | None]) -> None:
+    async def classify_given(self, proved: ProvedBug, patches: Mapping[Workspace, str | None]) -> None:
         """Checks all of a caller's own patches. Each changes one file, and maps to any reason to reject it untried."""
         self.report.search.candidate_patches = len(patches)
         with self._classifying(proved) as classifier:
@@ -153,7 +153,7 @@ class Investigation:
         self.report.search = search
         self.report.notes += outcome.notes
 
-    def _locate(self, proved: Proved) -> None:
+    def _locate(self, proved: ProvedBug) -> None:
         """Ranks the suspect lines, with those that an approved patch changes first."""
         assert proved.outcome.failure
         suspects = self._suspects or rank_suspects(proved.specified, proved.outcome.failure, proved.outcome.trials)
@@ -163,7 +163,7 @@ class Investigation:
         self.report.suspects = self._suspects[:_MOST_SUSPECTS]
 
     @contextmanager
-    def _classifying(self, proved: Proved) -> Iterator[Classifier]:
+    def _classifying(self, proved: ProvedBug) -> Iterator[Classifier]:
         self._enter("classify")
         with closing(Classifier(self._runner, proved.specified, proved.outcome)) as classifier:
             yield classifier

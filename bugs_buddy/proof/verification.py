@@ -11,8 +11,8 @@ from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.proof.certificate import Certificate, Claim, verified_claim
 from bugs_buddy.proof.prove.guest.messages import Case, Failure, Target
-from bugs_buddy.proof.prove.replaying import replay_failure
-from bugs_buddy.proof.prove.specify import Specified
+from bugs_buddy.proof.prove.replay import replay_failure
+from bugs_buddy.proof.prove.specify import SpecifiedFunction
 from bugs_buddy.proof.report import Result
 from bugs_buddy.proof.runner import InvestigationRunner
 
@@ -28,7 +28,7 @@ class Verification(Result):
     notes: list[str] = Field(default_factory=list)
 
 
-def claim_of(specified: Specified, failure: Failure, runtime: str) -> Claim:
+def claim_of(specified: SpecifiedFunction, failure: Failure, runtime: str) -> Claim:
     files, target = specified.workspace.files, specified.target
     return Claim(
         source_sha256=files[target.path].digest,
@@ -61,7 +61,7 @@ async def verify(runner: InvestigationRunner, workspace: Workspace, claim: Claim
         return result
     result.source = True
     target = replace(target, module=workspace.layout.module_name(target.path))
-    failure = await replay_failure(runner, Specified(workspace, target, []), case)
+    failure = await replay_failure(runner, SpecifiedFunction(workspace, target, []), case)
     now = f"{failure.call} {failure.observed}" if failure else "the input does not fail"
     if failure is None or (failure.oracle, failure.violated) != (claim.oracle, claim.violated):
         return result.model_copy(update={"reason": f"The failure did not happen again: {now}."})

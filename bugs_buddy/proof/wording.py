@@ -12,7 +12,7 @@ def stems_of(text: str) -> set[str]:
     return {word.lower().removesuffix("s")[:_STEM] for word in _WORD.findall(text)}
 
 
-def likeness(text: str, stems: set[str]) -> float:
+def word_overlap(text: str, stems: set[str]) -> float:
     """Returns the share of the text's words whose stems are among these."""
     own = stems_of(text)
     return len(own & stems) / max(len(own), 1)

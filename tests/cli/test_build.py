@@ -9,7 +9,7 @@ import time
 import pytest
 
 from bugs_buddy.core.git import run_git
-from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.fault_diff import FaultDiff
 from bugs_buddy.env.host import Host
 from bugs_buddy.factory.verifying import task_flaw
 from bugs_buddy.languages.python.suite import run_suite
@@ -37,7 +37,7 @@ async def test_every_built_task_verifies_and_is_as_hard_as_it_says(home, sandbox
         assert await task_flaw(Host(library, sandbox), entry.id) is None
         assert "LICENSE" in task.served.files and "```python\nfrom shop import Cart" in task.bug_report.description
         fails = bool((await run_suite(sandbox, task.served)).value.having("failed"))
-        is_far = Fault(task.served, task.reference).paths == ["shop/prices.py"] and not task.bug_report.stack_trace
+        is_far = FaultDiff(task.served, task.reference).paths == ["shop/prices.py"] and not task.bug_report.stack_trace
         assert entry.difficulty == ("easy" if fails else "hard" if is_far else "medium")
     assert {"easy", "hard"} <= {entry.difficulty for entry in library.entries}
 

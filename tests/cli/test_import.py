@@ -4,11 +4,11 @@ from bugs_buddy.core.config import Settings
 from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
+from bugs_buddy.factory.bug_sources.diff import apply_bug
 from bugs_buddy.factory.importing.run import Import, ImportRequest
-from bugs_buddy.factory.inputs import apply_bug
 from bugs_buddy.integrations.trl import environment_factory
 from bugs_buddy.packs.reading import Library
-from bugs_buddy.server.loopback import running
+from bugs_buddy.server.threaded import running
 from tests.factory.rows import BUG, BUGGY, PRICES, commit, real_fix, written
 from tests.factory.shop import SHOP
 from tests.server.wire import ask, http_to, socket_to, step

@@ -14,7 +14,7 @@ from bugs_buddy import BugsBuddyEnv
 from bugs_buddy.core.config import Settings
 from bugs_buddy.core.errors import ServerError
 from bugs_buddy.env.grading.grader import answer_to
-from bugs_buddy.server.loopback import running
+from bugs_buddy.server.threaded import running
 
 ROOT = Path(__file__).parents[2]
 LOG = b"Error: BUGS_BUDDY_SANDBOX is 'most'.\n"

@@ -12,7 +12,7 @@ from bugs_buddy.core.config import Settings
 from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.packs.format import Summary
 from bugs_buddy.packs.writing import NewTask, add_to_pack
-from bugs_buddy.server.loopback import running
+from bugs_buddy.server.threaded import running
 from tests.server.process import metrics, serving
 from tests.server.wire import READ
 

@@ -20,7 +20,7 @@ from bugs_buddy.packs import format as fmt
 from bugs_buddy.packs.reading import Library
 from bugs_buddy.packs.task import Codebase
 from bugs_buddy.packs.writing import NewTask, add_to_pack
-from bugs_buddy.server.loopback import running
+from bugs_buddy.server.threaded import running
 from tests.llm.service import calls, model_service
 from tests.support import use, workspace
 

@@ -6,7 +6,7 @@ from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
 from bugs_buddy.factory.adding import add_task
-from bugs_buddy.factory.validation import open_bench
+from bugs_buddy.factory.sandboxes import open_sandboxes
 from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.packs.reading import Library
 from bugs_buddy.proof.certificate import SigningKey
@@ -80,7 +80,7 @@ async def test_reflection_that_reading_cannot_find_is_found_by_running(tmp_path,
         diff_of(project, "meter.py", "+= item", "-= item"),
         "import meter\nassert meter.mean([2]) == 2",
     )
-    with open_bench(await sandbox.level()) as bench:
+    with open_sandboxes(await sandbox.level()) as bench:
         task = await add_task(bench, bug, tmp_path / "pack", SigningKey())
     host = Host(Library([tmp_path / "pack"]), sandbox)
     for seed in range(3):

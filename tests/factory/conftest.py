@@ -1,7 +1,7 @@
 import pytest
 
 from bugs_buddy.factory.adding import add_task
-from bugs_buddy.factory.validation import Sandboxes
+from bugs_buddy.factory.sandboxes import Sandboxes
 from bugs_buddy.proof.certificate import SigningKey
 from bugs_buddy.sandbox import Sandbox
 

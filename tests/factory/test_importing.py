@@ -5,7 +5,7 @@ import pytest
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.git import run_git
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.env.grading.fault import StatedFault
+from bugs_buddy.env.grading.fault_diff import LocationOnlyFault
 from bugs_buddy.factory.bug_sources.comments import commented_like
 from bugs_buddy.factory.bug_sources.imported import fault_of
 from bugs_buddy.factory.importing.places import places_of
@@ -69,7 +69,7 @@ def row_with(patch, folder):
 
 
 def verdicts(served, patch, *texts):
-    fault = StatedFault(served, places_of(served, patch))
+    fault = LocationOnlyFault(served, places_of(served, patch))
     return [fault.judge(PATH, line_of(served, PATH, text)) for text in texts]
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
+from bugs_buddy.factory.bug_sources.diff import fault_in
 from bugs_buddy.factory.candidate import Candidate
-from bugs_buddy.factory.inputs import fault_in
 from bugs_buddy.factory.pipeline import Pipeline
-from bugs_buddy.factory.recording import codebase_for
+from bugs_buddy.factory.projects.recording import codebase_for
 from bugs_buddy.factory.rejection import Rejected
 from bugs_buddy.proof.certificate import SigningKey, verified_claim
 from tests.factory.shop import SHOP

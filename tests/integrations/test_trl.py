@@ -13,7 +13,7 @@ from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.evaluation.evaluate import Evaluation
 from bugs_buddy.evaluation.journal import Journal
 from bugs_buddy.integrations.trl import environment_factory, task_rows
-from bugs_buddy.server.loopback import running
+from bugs_buddy.server.threaded import running
 from tests.support import named_pack
 
 ROW = {"task_id": "task_easy", "prompt": [], "difficulty": 3, "tools": [{}], "self": "another's", "max_steps": None}

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from bugs_buddy.factory.verifying import task_flaw
-from bugs_buddy.languages.python.mutations.bug_operators import TEST_ONLY_KINDS
+from bugs_buddy.languages.python.mutations.planting import TEST_ONLY_KINDS
 from bugs_buddy.packs.reading import Library, bundled_pack
 
 ENTRIES = Library([bundled_pack()]).entries

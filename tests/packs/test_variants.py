@@ -12,7 +12,7 @@ import pytest
 
 from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.env.grading.grader import GRADER_VERSION
-from bugs_buddy.packs.variants.respelling import Depth, Respelling
+from bugs_buddy.packs.variants.refactoring import Depth, Refactoring
 from tests.support import workspace
 
 SEEDS = range(25)
@@ -47,7 +47,7 @@ AWKWARD = dict(zip(_PARTS[::2], _PARTS[1::2], strict=True))
 
 def respelled(text, seed):
     files = workspace({"lib.py": text + "\n"})
-    return Respelling([files], seed, Depth.EVERYTHING).of(files).text("lib.py")
+    return Refactoring([files], seed, Depth.EVERYTHING).of(files).text("lib.py")
 
 
 def codebase(text):
@@ -72,7 +72,7 @@ def results(files, folder):
 def test_behaviour_is_kept(text, tmp_path):
     files = codebase(text)
     expected = results(files, tmp_path / "original")
-    variants = {(each := Respelling([files], seed, Depth.EVERYTHING).of(files)).digest: each for seed in SEEDS}
+    variants = {(each := Refactoring([files], seed, Depth.EVERYTHING).of(files)).digest: each for seed in SEEDS}
     for digest, variant in variants.items():
         assert results(variant, tmp_path / digest) == expected, variant.text("lib/__init__.py")
 
@@ -87,7 +87,7 @@ def test_names_order_and_forms_all_change_and_the_public_signature_does_not():
 
 def test_line_endings_and_encoding_are_kept():
     saved = Workspace({"lib.py": File(workspace({"a": PLAIN}).text("a").replace("\n", "\r\n").encode("utf-8-sig"))})
-    file = Respelling([saved], 1, Depth.EVERYTHING).of(saved).files["lib.py"]
+    file = Refactoring([saved], 1, Depth.EVERYTHING).of(saved).files["lib.py"]
     assert file.data == respelled(PLAIN, 1).rstrip("\n").replace("\n", "\r\n").encode("utf-8-sig") + b"\r\n"
 
 
@@ -104,14 +104,14 @@ def test_line_endings_and_encoding_are_kept():
 )
 def test_a_use_of_frames_that_cannot_see_the_rest_leaves_it_free_to_change(other):
     files = codebase(textwrap.dedent(PLAIN) + other)
-    texts = [Respelling([files], seed, Depth.EVERYTHING).of(files).text("lib/__init__.py") for seed in SEEDS]
+    texts = [Refactoring([files], seed, Depth.EVERYTHING).of(files).text("lib/__init__.py") for seed in SEEDS]
     for gone in ("index", "range(len"):
         assert any(gone not in each for each in texts), gone
 
 
 def test_variants_share_a_few_spellings_of_the_tests():
     files = workspace({"lib.py": PLAIN, "test_lib.py": PLAIN})
-    assert 1 < len({Respelling([files], seed, Depth.LOCALS).of(files).text("test_lib.py") for seed in SEEDS}) <= 4
+    assert 1 < len({Refactoring([files], seed, Depth.LOCALS).of(files).text("test_lib.py") for seed in SEEDS}) <= 4
 
 
 def test_a_seed_gives_the_bytes_that_it_always_has():

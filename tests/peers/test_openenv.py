@@ -13,7 +13,7 @@ import pytest
 from bugs_buddy.core.config import Settings
 from bugs_buddy.core.models import ENV_NAME
 from bugs_buddy.env.grading.grader import answer_to
-from bugs_buddy.server.loopback import running
+from bugs_buddy.server.threaded import running
 from tests.server.wire import http_to
 
 ROOT = Path(__file__).parents[2]

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from bugs_buddy.core.config import Settings
-from bugs_buddy.server.loopback import running
+from bugs_buddy.server.threaded import running
 from tests.server.process import metrics
 from tests.server.wire import http_to
 

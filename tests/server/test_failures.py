@@ -16,7 +16,7 @@ from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.env.host import Host
 from bugs_buddy.packs.format import index_file, task_file
 from bugs_buddy.packs.reading import bundled_pack
-from bugs_buddy.server.loopback import running
+from bugs_buddy.server.threaded import running
 from tests.server.wire import READ, ask, http_to, reply, send, socket_to, step
 
 LOOP = "while True:\n    pass"

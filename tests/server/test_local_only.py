@@ -13,7 +13,7 @@ from bugs_buddy.integrations.trl import task_rows
 from bugs_buddy.packs.reading import bundled_pack
 from bugs_buddy.sandbox import Sandbox
 from bugs_buddy.server.application import create_app
-from bugs_buddy.server.loopback import running
+from bugs_buddy.server.threaded import running
 from tests.server.process import SERVE, serving
 from tests.server.wire import ask, http_to, socket_to
 from tests.support import named_pack

@@ -13,12 +13,12 @@ from mcp import Client, MCPError
 from bugs_buddy.core.config import Settings
 from bugs_buddy.core.errors import SandboxError
 from bugs_buddy.core.models import BugsBuddyObservation
-from bugs_buddy.env.dispatch import Dispatch
+from bugs_buddy.env.dispatch import Dispatcher
 from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.env.prompts import step_text
 from bugs_buddy.env.toolbox import openai_tools, tool_schemas
-from bugs_buddy.server.loopback import running
 from bugs_buddy.server.service import Service
+from bugs_buddy.server.threaded import running
 from tests.server.process import metrics
 from tests.server.wire import READ, SUBMIT, ask, http_to, step
 
@@ -162,7 +162,7 @@ def test_server_failure_is_an_error_that_costs_nothing_and_is_counted(http, easy
         raise SandboxError("The disk is full.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Dispatch, "run", fail)
+        patch.setattr(Dispatcher, "run", fail)
         error = call(http, easy, SUBMIT)["error"]
     assert (error["code"], error["data"]["code"]) == (-32603, "EXECUTION_ERROR")
     assert [outcome(http, name)[field] for field in ("steps", "score", "server_failures")] == [0, None, 1]

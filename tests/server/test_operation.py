@@ -13,7 +13,7 @@ from websockets.exceptions import ConnectionClosed
 
 from bugs_buddy.core.config import Settings
 from bugs_buddy.env.grading.grader import answer_to
-from bugs_buddy.server.loopback import running
+from bugs_buddy.server.threaded import running
 from tests.server.process import metrics, serving, wait_until
 from tests.server.wire import READ, SUBMIT, ask, reply, send, socket_to, step
 

@@ -5,7 +5,7 @@ from websockets.exceptions import InvalidStatus
 
 from bugs_buddy import BugsBuddyEnv, ServerError
 from bugs_buddy.core.config import Settings
-from bugs_buddy.server.loopback import running
+from bugs_buddy.server.threaded import running
 from tests.server.wire import READ, SUBMIT, ask, http_to, socket_to, step
 
 TOKEN = "sesame"

@@ -15,7 +15,7 @@ from bugs_buddy.factory.importing.run import Import, ImportRequest
 from bugs_buddy.packs import format as fmt
 from bugs_buddy.packs.reading import Pack
 from bugs_buddy.packs.writing import NewTask, add_to_pack
-from bugs_buddy.server.loopback import running
+from bugs_buddy.server.threaded import running
 from tests.factory.rows import real_fix, written
 from tests.server.web_proxy import page_framing, proxy_to
 from tests.support import COMMAND

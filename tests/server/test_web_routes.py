@@ -8,7 +8,7 @@ from websockets.sync.client import connect
 
 from bugs_buddy.core.config import Settings
 from bugs_buddy.server import web
-from bugs_buddy.server.loopback import running
+from bugs_buddy.server.threaded import running
 from tests.server.process import wait_until
 from tests.server.wire import ask, http_to, socket_to
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bugs_buddy.buggy.fix.changes import Change, in_decisions, is_writable, patch_of
-from bugs_buddy.buggy.project.files import write_whole
+from bugs_buddy.buggy.fix.changes import Change, grouped_for_review, is_writable, patch_of
+from bugs_buddy.buggy.project.files import write_atomically
 from bugs_buddy.buggy.project.history import state_folder
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.git import GitError, GitMissingError, run_git
@@ -30,7 +30,7 @@ class _ConflictError(Exception):
 def apply_changes(root: Path, changes: Sequence[Change]) -> Applied:
     """Writes the changes. This blocks, so that no signal handler of the event loop can run between two files."""
     applied = Applied()
-    for together in in_decisions(changes):
+    for together in grouped_for_review(changes):
         try:
             for change, rebased in [(each, _rebased(root, each)) for each in together]:
                 _write(root, rebased)
@@ -82,7 +82,7 @@ def _write(root: Path, change: Change) -> None:
     file = root / change.path
     if not change.after:
         return file.unlink(missing_ok=True)
-    write_whole(file, change.after.data)
+    write_atomically(file, change.after.data)
     if not change.before and change.mode is not None:
         file.chmod(change.mode)
     return None

@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from bugs_buddy.buggy.project.opened import OpenProject
+from bugs_buddy.buggy.project.open_project import OpenProject
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.proof.report import Result
 
 Ending = Literal["passed", "failed", "build_failed", "never_ready", "port_conflict", "hung", "not_found"]
-Kind = Literal["status", "thought", "tool", "output"]
+ProgressKind = Literal["status", "thought", "tool", "output"]
 
 
 class RootCause(Result):
@@ -47,7 +47,7 @@ class Case:
     """Runs the user's steps on a copy that holds these files. None without a test step."""
     reproduced: Verdict | None
     """What `verify` gave at the start."""
-    say: Callable[[Kind, str], None]
+    say: Callable[[ProgressKind, str], None]
     """Tells the user of progress."""
     feedback: Callable[[], list[str]]
     """What the user has typed since it was last called."""

@@ -62,7 +62,7 @@ def _similarity(old: File | None, new: File | None) -> float:
     return difflib.SequenceMatcher(None, _data(old).splitlines(), _data(new).splitlines()).quick_ratio()
 
 
-def in_decisions(changes: Iterable[Change]) -> list[list[Change]]:
+def grouped_for_review(changes: Iterable[Change]) -> list[list[Change]]:
     """Groups the changes that are accepted together: one file, or both halves of a rename with the new one first."""
     by_path = {each.path: each for each in changes}
     halves = {each.moved_from for each in by_path.values()}

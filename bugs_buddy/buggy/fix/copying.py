@@ -15,8 +15,8 @@ from functools import partial
 from pathlib import Path
 
 from bugs_buddy.buggy.fix.changes import Change
+from bugs_buddy.buggy.project.gitignore import repository_of
 from bugs_buddy.buggy.project.history import FOLDER
-from bugs_buddy.buggy.project.ignoring import repository_of
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import Workspace
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from bugs_buddy.buggy.fix.applying import apply_changes
-from bugs_buddy.buggy.fix.case import Case, Kind, Proposal, RootCause, Verdict
+from bugs_buddy.buggy.fix.case import Case, ProgressKind, Proposal, RootCause, Verdict
 from bugs_buddy.buggy.fix.changes import Change, changes_between, patch_of
 from bugs_buddy.buggy.fix.processes import Scratch, in_thread, scratch_folder
 from bugs_buddy.buggy.fix.verifying import Steps, Verifier
-from bugs_buddy.buggy.fix.weakening import is_to_checks
-from bugs_buddy.buggy.project.opened import OpenProject
+from bugs_buddy.buggy.fix.weakening import is_test_change
+from bugs_buddy.buggy.project.open_project import OpenProject
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.llm.costs import CostReport
 from bugs_buddy.llm.model import Model, choose_model
@@ -48,7 +48,7 @@ class User(Protocol):
 
     def begin(self, root: Path, model: str | None) -> None: ...
 
-    def say(self, kind: Kind, text: str) -> None: ...
+    def say(self, kind: ProgressKind, text: str) -> None: ...
 
     def feedback(self) -> list[str]: ...
 
@@ -57,7 +57,7 @@ class User(Protocol):
 
 
 @dataclass
-class Fixing:
+class FixRun:
     root: Path
     folder: Path
     """The folder in which the user gave the commands."""
@@ -171,7 +171,7 @@ class Fixing:
         if proposal.objection:
             notes.append(f"Not verified. {proposal.objection}")
             return False
-        test_changes = {each.path for each in changes if is_to_checks(each, start.layout, case.test_command or "")}
+        test_changes = {each.path for each in changes if is_test_change(each, start.layout, case.test_command or "")}
         if len(test_changes) == len(changes):
             notes.append("Not verified: the change is only to tests, or to how they are run.")
             return False

@@ -17,7 +17,7 @@ _CHECKING = re.compile(r"assert|expect|exit|\bquit\(|\bskip|xfail|>>>", re.I)
 _TEST_SCRIPT = re.compile(r'"(pre|post)?test|jest|mocha|vitest')
 
 
-def is_to_checks(change: Change, layout: Layout, command: str) -> bool:
+def is_test_change(change: Change, layout: Layout, command: str) -> bool:
     path = PurePosixPath(change.path)
     if layout.is_test(change.path) or _RUNNERS_FILE.fullmatch(path.name):
         return True

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bugs_buddy.buggy.predict.patterns import PATTERNS
 from bugs_buddy.buggy.predict.report import Prediction, Severity
-from bugs_buddy.buggy.sarif import Alert, Level, Notice, Place, Rule, write_sarif
+from bugs_buddy.buggy.sarif import Alert, Level, Location, Notice, Rule, write_sarif
 
 _LEVELS: Mapping[Severity, Level] = {"HIGH": "error", "MEDIUM": "warning", "LOW": "note"}
 _HELP = "It is a prediction unless the alert gives a failing input. `buggy predict --depth deep` looks for one."
@@ -25,7 +25,7 @@ def write_alerts(file: Path, folder: Path, report: Prediction) -> None:
             Alert(
                 _rule(bug.pattern),
                 f"{bug.description}{proof} {bug.advice}",
-                Place(bug.file, bug.line, function=bug.function),
+                Location(bug.file, bug.line, function=bug.function),
                 fingerprint,
                 _LEVELS[bug.severity],
                 properties=bug.model_dump(include={"severity", "proved", "source"}),

@@ -7,7 +7,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from bugs_buddy.buggy.predict.past import FileChange, Past
+from bugs_buddy.buggy.predict.git_history import FileChange, GitHistory
 from bugs_buddy.buggy.predict.patterns import Finding
 from bugs_buddy.buggy.predict.report import FileRisk, FunctionRisk, Severity, count_by_severity
 from bugs_buddy.buggy.predict.signals import (
@@ -28,7 +28,7 @@ _COMPLEX, _VERY_COMPLEX, _OFTEN_FIXED, _RECENT_YEARS = 15, 30, 3, 2
 class Correlator:
     """Ranks files and functions by risk. Its paths count from the project's root."""
 
-    def __init__(self, structures: Mapping[str, Structure], history: Past, findings: Sequence[Finding]) -> None:
+    def __init__(self, structures: Mapping[str, Structure], history: GitHistory, findings: Sequence[Finding]) -> None:
         self._structures, self._history = structures, history
         self._weights = WITH_HISTORY if history.changes else CODE_ALONE
         self._findings = defaultdict[str, list[Finding]](list)

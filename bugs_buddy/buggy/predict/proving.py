@@ -12,13 +12,13 @@ from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
 from bugs_buddy.buggy.predict.report import SEVERITIES
 from bugs_buddy.buggy.predict.symptoms import SYMPTOMS, confirms
 from bugs_buddy.buggy.predict.synthesis import Evidence
-from bugs_buddy.buggy.project.opened import OpenProject
+from bugs_buddy.buggy.project.open_project import OpenProject
 from bugs_buddy.buggy.scan.plan import Function, Planner
-from bugs_buddy.buggy.scan.trying import Trier
+from bugs_buddy.buggy.scan.search import FunctionSearcher
 from bugs_buddy.core.concurrency import cores, in_turns
 from bugs_buddy.core.errors import BadInputError, BugsBuddyError, counted, shortened
 from bugs_buddy.languages.callgraph import Symbol
-from bugs_buddy.proof.pipeline import Investigation, Proved
+from bugs_buddy.proof.pipeline import Investigation, ProvedBug
 from bugs_buddy.proof.specification import Specification
 
 log = logging.getLogger("bugs_buddy")
@@ -42,8 +42,8 @@ async def prove_riskiest(evidence: Evidence, say: Callable[[str], object]) -> No
 class _Prover:
     def __init__(self, evidence: Evidence, opened: OpenProject) -> None:
         self._evidence, self._opened = evidence, opened
-        self._trier = Trier(opened, evidence.sources.as_saved, deep=True)
-        self._outcomes: dict[Function, Proved | str | None] = {}
+        self._trier = FunctionSearcher(opened, evidence.sources.as_saved, deep=True)
+        self._outcomes: dict[Function, ProvedBug | str | None] = {}
         """For each function: a proof, the reason why it could not be searched, or None if nothing was found."""
 
     async def run(self, say: Callable[[str], object]) -> None:
@@ -84,7 +84,7 @@ class _Prover:
                 break
         return list(chosen)
 
-    async def _search(self, function: Function) -> Proved | None:
+    async def _search(self, function: Function) -> ProvedBug | None:
         """A crash that `scan` would excuse as misuse counts only where a rule, and not a model, predicted it."""
         if proved := await self._proved(function, Specification()):
             return proved
@@ -95,7 +95,7 @@ class _Prover:
         predicted = self._confirmed_finding(function, proved) if proved else None
         return proved if predicted and predicted.source != "model" else None
 
-    async def _proved(self, function: Function, specification: Specification) -> Proved | None:
+    async def _proved(self, function: Function, specification: Specification) -> ProvedBug | None:
         runner, workspace = await self._trier.runner(function.file), await self._trier.workspace_for(function.file)
         investigation = Investigation(runner, workspace, Symbol(function.file, function.name), specification)
         proved, report = await investigation.prove(), investigation.report
@@ -103,10 +103,10 @@ class _Prover:
             raise BadInputError(" ".join(report.notes) or "No input could be tried.")
         return proved
 
-    def _conclude(self, outcomes: dict[Function, Proved | str | None]) -> None:
+    def _conclude(self, outcomes: dict[Function, ProvedBug | str | None]) -> None:
         evidence = self._evidence
         for function, outcome in outcomes.items():
-            if isinstance(outcome, Proved):
+            if isinstance(outcome, ProvedBug):
                 self._record(function, outcome)
         untried = {function.name: each for function, each in outcomes.items() if isinstance(each, str)}
         evidence.notes.append(
@@ -117,7 +117,7 @@ class _Prover:
             names = ", ".join(name for name, each in untried.items() if each == reason)
             evidence.notes.append(f"Could not search {names}. {shortened(' '.join(reason.split()), 300)}")
 
-    def _record(self, function: Function, proved: Proved) -> None:
+    def _record(self, function: Function, proved: ProvedBug) -> None:
         evidence, proof, (path, line) = self._evidence, proved.proof, self._place(function, proved)
         if any((each.file, each.line) == (path, line) for each in evidence.proofs):
             return  # It was reached through another function.
@@ -134,14 +134,14 @@ class _Prover:
         evidence.findings.append(finding)
         evidence.proofs[finding] = proof
 
-    def _place(self, function: Function, proved: Proved) -> tuple[str, int]:
+    def _place(self, function: Function, proved: ProvedBug) -> tuple[str, int]:
         return self._raised_at(proved) or (function.file, function.line)
 
-    def _raised_at(self, proved: Proved) -> tuple[str, int] | None:
+    def _raised_at(self, proved: ProvedBug) -> tuple[str, int] | None:
         place = proved.outcome.failure.raised_at if proved.outcome.failure else None
         return (place[0], place[1]) if place and place[0] in self._evidence.structures else None
 
-    def _confirmed_finding(self, function: Function, proved: Proved) -> Finding | None:
+    def _confirmed_finding(self, function: Function, proved: ProvedBug) -> Finding | None:
         (path, line), symptom = self._place(function, proved), f"{proved.proof.oracle} {proved.proof.observed}"
         source = ParsedFile(path, self._evidence.sources.workspace.text(path))
         fitting = [

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from bugs_buddy.buggy.predict.past import FileChange
+from bugs_buddy.buggy.predict.git_history import FileChange
 from bugs_buddy.buggy.predict.report import Severity
 from bugs_buddy.buggy.predict.structure import Structure
 

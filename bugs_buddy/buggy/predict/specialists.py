@@ -16,7 +16,7 @@ from bugs_buddy.buggy.predict.consulting import Consultant
 from bugs_buddy.buggy.predict.patterns import PATTERNS, Finding
 from bugs_buddy.buggy.predict.report import SEVERITIES, AdviceKind, Prediction, Severity
 from bugs_buddy.buggy.predict.symptoms import share_a_word
-from bugs_buddy.buggy.predict.synthesis import Evidence, summed_up
+from bugs_buddy.buggy.predict.synthesis import Evidence, with_summary
 from bugs_buddy.core.errors import counted, shortened
 
 _MOST_SHOWN, _MOST_TAKEN, _MOST_POINTS_MOVED = 30, 50, 15
@@ -125,7 +125,7 @@ async def correlate_risks(consultant: Consultant, report: Prediction) -> Predict
         files[path] = file.model_copy(update={"risk": risk, "reasons": [reason, *file.reasons]})
     notes = report.notes + _dropped_notes(len(answer) - len(corrections), "risk", "a file that was not ranked")
     ranking = sorted(files.values(), key=lambda each: -each.risk)
-    return summed_up(report.model_copy(update={"files": ranking, "notes": notes}))
+    return with_summary(report.model_copy(update={"files": ranking, "notes": notes}))
 
 
 async def advise_prevention(consultant: Consultant, report: Prediction) -> Prediction:

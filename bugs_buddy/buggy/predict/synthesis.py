@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 
 from bugs_buddy.buggy.predict.advisor import advise
 from bugs_buddy.buggy.predict.correlator import Correlator
-from bugs_buddy.buggy.predict.past import Past
+from bugs_buddy.buggy.predict.git_history import GitHistory
 from bugs_buddy.buggy.predict.patterns import Finding
 from bugs_buddy.buggy.predict.report import SEVERITIES, Bug, FileRisk, LeftOut, Prediction, Severity, count_by_severity
-from bugs_buddy.buggy.predict.sources import Sources
+from bugs_buddy.buggy.predict.source_files import SourceFiles
 from bugs_buddy.buggy.predict.structure import Structure
 from bugs_buddy.core.errors import counted, shortened
 from bugs_buddy.proof.report import Proof
@@ -28,9 +28,9 @@ _BANDS = ((60, "high"), (30, "moderate"), (0, "low"))
 class Evidence:
     """All that is known about the files so far. Its paths count from the project's root."""
 
-    sources: Sources
+    sources: SourceFiles
     structures: dict[str, Structure]
-    history: Past
+    history: GitHistory
     findings: list[Finding]
     notes: list[str]
     proofs: dict[Finding, Proof] = field(default_factory=dict)
@@ -60,10 +60,10 @@ def synthesize(evidence: Evidence) -> Prediction:
         notes=[*evidence.notes, *_omissions({shown(path): reason for path, reason in left_out.items()})],
         is_partial=evidence.is_partial,
     )
-    return summed_up(prediction)
+    return with_summary(prediction)
 
 
-def summed_up(prediction: Prediction) -> Prediction:
+def with_summary(prediction: Prediction) -> Prediction:
     """Returns a copy with the score and the summary that its files and bugs give."""
     score = _score(prediction.files, prediction.bugs)
     return prediction.model_copy(update={"risk_score": score, "summary": _summary(score, prediction)})

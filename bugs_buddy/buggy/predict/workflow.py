@@ -10,14 +10,14 @@ from pathlib import Path
 
 from bugs_buddy.buggy.predict import specialists
 from bugs_buddy.buggy.predict.consulting import Consultant
-from bugs_buddy.buggy.predict.past import past_of
+from bugs_buddy.buggy.predict.git_history import read_history
 from bugs_buddy.buggy.predict.patterns import find_patterns
 from bugs_buddy.buggy.predict.proving import prove_riskiest
 from bugs_buddy.buggy.predict.report import Metadata, Prediction, WorkflowResult
-from bugs_buddy.buggy.predict.sources import Sources, sources_in
+from bugs_buddy.buggy.predict.source_files import SourceFiles, select_source_files
 from bugs_buddy.buggy.predict.structure import structures_of
 from bugs_buddy.buggy.predict.synthesis import Evidence, synthesize
-from bugs_buddy.buggy.project.privacy import visible
+from bugs_buddy.buggy.project.privacy import visible_to_model
 from bugs_buddy.buggy.project.prompts import read_prompts
 from bugs_buddy.core.errors import BadInputError, BugsBuddyError, counted, quoted
 from bugs_buddy.core.workspace import Workspace
@@ -72,7 +72,7 @@ class BugPredictionWorkflow:
         return result
 
     async def _predict(self, result: WorkflowResult, depth: _Depth) -> Prediction:
-        sources = await asyncio.to_thread(sources_in, result.metadata.path)
+        sources = await asyncio.to_thread(select_source_files, result.metadata.path)
         result.metadata.folder = str(sources.folder)
         result.metadata.risk_threshold = sources.settings.bug_predict.risk_threshold
         model, notes = await asyncio.to_thread(self._model, sources)
@@ -93,7 +93,7 @@ class BugPredictionWorkflow:
             if model:
                 await model.close()
 
-    def _model(self, sources: Sources) -> tuple[Model | None, list[str]]:
+    def _model(self, sources: SourceFiles) -> tuple[Model | None, list[str]]:
         """Returns the model, or a note on why there is none. That is an error only if the caller asked for one."""
         settings, is_asked = sources.settings.model, self._cheap or self._model_name is not None
         try:
@@ -120,11 +120,11 @@ class BugPredictionWorkflow:
         return report
 
 
-async def gather_evidence(sources: Sources, *, is_thorough: bool) -> Evidence:
+async def gather_evidence(sources: SourceFiles, *, is_thorough: bool) -> Evidence:
     settings, root, paths = sources.settings, sources.root, sources.paths
     structures, history, found = await asyncio.gather(
         asyncio.to_thread(structures_of, sources.workspace, paths),
-        asyncio.to_thread(past_of, root, paths, by_function=is_thorough),
+        asyncio.to_thread(read_history, root, paths, by_function=is_thorough),
         asyncio.to_thread(
             find_patterns,
             *(root, sources.workspace, paths),
@@ -136,8 +136,8 @@ async def gather_evidence(sources: Sources, *, is_thorough: bool) -> Evidence:
     return Evidence(sources, structures, history, list(found.findings), [*history.notes, *found.notes, *sources.notes])
 
 
-def _readable(sources: Sources) -> Workspace:
+def _readable(sources: SourceFiles) -> Workspace:
     """What a model may see, under the names that the report uses: nothing private, excluded or outside the folder."""
-    files = visible(sources.root, sources.workspace).files
+    files = visible_to_model(sources.root, sources.workspace).files
     wanted = [path for path in files if Path(sources.root, path).is_relative_to(sources.folder)]
     return Workspace({sources.shown(path): files[path] for path in wanted if not sources.is_excluded(path)})

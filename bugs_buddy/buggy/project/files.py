@@ -93,7 +93,7 @@ def _script_folder(workspace: Workspace, path: str, roots: list[str]) -> list[st
     return [] if is_relative or any(map(by_name.search, texts)) else [str(folder)]
 
 
-def write_whole(file: Path, data: bytes) -> None:
+def write_atomically(file: Path, data: bytes) -> None:
     """Writes a file atomically: a reader sees the old content or the new, never a part."""
     file = file.resolve()
     file.parent.mkdir(parents=True, exist_ok=True)

@@ -11,7 +11,7 @@ from functools import cache, cached_property
 from importlib.metadata import version
 
 from bugs_buddy.buggy.project.call_resolver import CallResolver, ResolvedCalls
-from bugs_buddy.buggy.project.opened import OpenProject
+from bugs_buddy.buggy.project.open_project import OpenProject
 from bugs_buddy.buggy.project.store import FileIndex
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.layout import is_code, is_script

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bugs_buddy.buggy.project.ignoring import Ignored, patterns_in
+from bugs_buddy.buggy.project.gitignore import IgnoredPaths, compile_patterns
 from bugs_buddy.core.git import GitError, GitMissingError, run_git
 from bugs_buddy.core.workspace import Workspace
 
@@ -25,9 +25,9 @@ _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----.{0
 _SECONDS_FOR_GIT = 10
 
 
-def visible(root: Path, workspace: Workspace) -> Workspace:
+def visible_to_model(root: Path, workspace: Workspace) -> Workspace:
     """Removes ignored files, environment files, private keys, and links to any of those. It blocks."""
-    withheld = Withheld(root)
+    withheld = PrivatePaths(root)
     files = {
         path: file
         for path, file in workspace.files.items()
@@ -41,7 +41,7 @@ def is_secret(path: str) -> bool:
     return any(map(_SECRET_NAME.fullmatch, path.split("/")))
 
 
-class Withheld:
+class PrivatePaths:
     """Holds the paths that a model is not shown, whatever is in them and whether or not they exist."""
 
     def __init__(self, root: Path) -> None:
@@ -56,11 +56,11 @@ class Withheld:
         return any(is_secret(name) or name in self._ignored for name in names)
 
 
-class _IgnoredByUser(Ignored):
+class _IgnoredByUser(IgnoredPaths):
     """Also applies the user's global excludes, which rank below the project's own rules."""
 
     def __init__(self, root: Path) -> None:
-        self._global = patterns_in(_global_excludes(root))
+        self._global = compile_patterns(_global_excludes(root))
         super().__init__(root)
 
     def _rules_for(self, folder: str) -> list[tuple[int, GitIgnoreSpec]]:

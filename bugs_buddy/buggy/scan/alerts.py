@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from bugs_buddy.buggy.sarif import Alert, Notice, Place, Rule, write_sarif
+from bugs_buddy.buggy.sarif import Alert, Location, Notice, Rule, write_sarif
 from bugs_buddy.buggy.scan.report import Finding, ScanReport
 
 _SUMMARIES = {
@@ -19,11 +19,11 @@ _HELP = "The alert gives the failing input, and the `buggy investigate` command 
 
 def write_alerts(file: Path, root: Path, report: ScanReport) -> None:
     notices = [
-        Notice("error", each.message, Place(each.file, each.line, each.column) if each.file else None)
+        Notice("error", each.message, Location(each.file, each.line, each.column) if each.file else None)
         for each in report.errors
     ]
     notices += [
-        Notice("note", f"Skipped: {each.reason}", Place(each.file, each.line, function=each.function))
+        Notice("note", f"Skipped: {each.reason}", Location(each.file, each.line, function=each.function))
         for each in report.skipped
     ]
     write_sarif(file, root, list(map(_alert, report.findings)), notices, succeeded=not report.is_fruitless)
@@ -34,7 +34,7 @@ def _alert(finding: Finding) -> Alert:
     return Alert(
         Rule(finding.oracle, summary, f"{summary}. The input failed again in fresh sandboxes.", _HELP),
         f"{finding.call} {finding.observed.rstrip('.')}. To repair it, run: {finding.command}",
-        Place(finding.file, finding.line, function=finding.function),
+        Location(finding.file, finding.line, function=finding.function),
         finding.id,
         is_new=finding.status == "new",
         properties=finding.model_dump(include={"function", "inputs", "violated", "first_seen"}),

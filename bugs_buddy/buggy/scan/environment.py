@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 import bugs_buddy
-from bugs_buddy.buggy.project.opened import OpenProject
+from bugs_buddy.buggy.project.open_project import OpenProject
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.sandbox.interpreter import Interpreter
 

@@ -22,7 +22,7 @@ from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.languages.callgraph import Symbol, call_graph
 from bugs_buddy.languages.python.resolver import PythonResolver
 from bugs_buddy.languages.typescript.links import WHOLE, Link, Links, links_of
-from bugs_buddy.languages.typescript.resolving import resolver
+from bugs_buddy.languages.typescript.resolver import resolver_for
 
 Part = tuple[str, Chunk | None]
 """A chunk of a file, or the whole of a file that is not code."""
@@ -40,7 +40,7 @@ def chunks_of(path: str, file: File) -> list[Chunk]:
 class Fingerprinter:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._graph = workspace, call_graph(workspace)
-        self._python, self._scripts = PythonResolver(workspace, search_all_folders=True), resolver(workspace)
+        self._python, self._scripts = PythonResolver(workspace, search_all_folders=True), resolver_for(workspace)
         self._dependencies, self._named = cache(self._find_dependencies), cache(self._find_named)
         self._hash, self._bindings = cache(self._compute_hash), cache(self._find_bindings)
         self._closures: dict[Part, set[Part]] = {}

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from pydantic import BaseModel
 
-from bugs_buddy.buggy.project.opened import OpenProject
+from bugs_buddy.buggy.project.open_project import OpenProject
 from bugs_buddy.buggy.scan.chunks import WORD
 from bugs_buddy.buggy.scan.fingerprints import Fingerprinter
 from bugs_buddy.buggy.scan.report import Problem

@@ -7,15 +7,15 @@ import hashlib
 import os
 from collections.abc import Callable, Sequence
 
-from bugs_buddy.buggy.project.opened import OpenProject, PathLike
+from bugs_buddy.buggy.project.open_project import OpenProject, PathLike
+from bugs_buddy.buggy.scan.database import FunctionResult, Key, ScanDatabase
 from bugs_buddy.buggy.scan.environment import environment_hash
 from bugs_buddy.buggy.scan.fingerprints import Fingerprinter
-from bugs_buddy.buggy.scan.ledger import FunctionResult, Key, ScanDatabase
 from bugs_buddy.buggy.scan.plan import Function, Plan, Planner
 from bugs_buddy.buggy.scan.report import Counts, Doubt, Finding, Problem, ScanReport, Skipped
 from bugs_buddy.buggy.scan.revision import workspace_at
+from bugs_buddy.buggy.scan.search import FunctionSearcher
 from bugs_buddy.buggy.scan.selection import Selection, is_within, resolve_targets
-from bugs_buddy.buggy.scan.trying import Trier
 from bugs_buddy.core.concurrency import cores
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.layout import is_script
@@ -51,7 +51,7 @@ class _Scan:
         self, project: OpenProject, workspace: Workspace, database: ScanDatabase, targets: list[str], *, deep: bool
     ) -> None:
         self._project, self._workspace, self._database, self._targets = project, workspace, database, targets
-        self._deep, self._searcher = deep, Trier(project, workspace, deep=deep)
+        self._deep, self._searcher = deep, FunctionSearcher(project, workspace, deep=deep)
         self._selection = Selection(project.root, workspace, project.settings.language)
         self._environments: dict[bool, str] = {}
         self._language_errors: dict[bool, str] = {}

@@ -9,12 +9,12 @@ from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 
 from bugs_buddy.buggy.project.files import path_in
-from bugs_buddy.buggy.project.ignoring import Ignored
-from bugs_buddy.buggy.project.opened import PathLike
+from bugs_buddy.buggy.project.gitignore import IgnoredPaths
+from bugs_buddy.buggy.project.open_project import PathLike
 from bugs_buddy.core.errors import BadInputError, quoted
 from bugs_buddy.core.layout import is_code, is_script
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.languages.readable import MINIFIED_NAME
+from bugs_buddy.languages.source_files import MINIFIED_NAME
 
 _DECLARATIONS = re.compile(r"\.d(\.\w+)?\.[cm]?ts$")
 _COMPILED = re.compile(r"\.([cm]?)jsx?$")
@@ -46,7 +46,7 @@ def is_within(path: str, targets: Sequence[str]) -> bool:
 
 class Selection:
     def __init__(self, root: Path, workspace: Workspace, language: str | None = None) -> None:
-        self._workspace, self._ignored, self._language = workspace, Ignored(root), language
+        self._workspace, self._ignored, self._language = workspace, IgnoredPaths(root), language
         self._is_output, self._has_tests = cache(self._holds_output), cache(self._holds_tests)
 
     def within(self, targets: Sequence[str]) -> tuple[list[str], list[str]]:

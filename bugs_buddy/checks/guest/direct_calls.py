@@ -13,13 +13,13 @@ from typing import Any
 from ...sandbox.guest import codebase
 from .messages import Function
 from .scripts import RESULT
-from .to_source import Library, SourceWriter, Unspellable, bind
+from .to_source import Library, NoSourceError, SourceWriter, bind
 
 _MOST_CALLS_A_SCRIPT = 6
 _RESUME, _AFTER_SUSPENSION = dis.opmap["RESUME"], 0b11
 
 
-class NameSpeller(SourceWriter):
+class NamespaceWriter(SourceWriter):
     """Writes a value as source to be evaluated among `names`, and adds to them what that source needs."""
 
     def __init__(self, names: dict[str, Any]) -> None:
@@ -38,7 +38,7 @@ class NameSpeller(SourceWriter):
         return bind(self._names, name or module.replace(".", "_"), value)
 
 
-class CallSpeller(SourceWriter):
+class CallWriter(SourceWriter):
     """Watches calls begin, so that an object can be written as the call that built it."""
 
     def __init__(self, sources: Collection[str], function: Function) -> None:
@@ -90,7 +90,7 @@ class CallSpeller(SourceWriter):
         )
 
 
-class DirectCalls(CallSpeller):
+class DirectCalls(CallWriter):
     """Collects a script for each call that reaches the function."""
 
     def __init__(self, sources: Collection[str], function: Function, names: dict[str, Any]) -> None:
@@ -106,7 +106,7 @@ class DirectCalls(CallSpeller):
             return
         # Once with the script's own objects, and once by value, whose contents can be varied.
         for self._may_use_script in (True, False):
-            with contextlib.suppress(Unspellable, RecursionError, KeyError):
+            with contextlib.suppress(NoSourceError, RecursionError, KeyError):
                 self._add(frame)
 
     def known(self, value: Any) -> str | None:
@@ -136,7 +136,7 @@ class DirectCalls(CallSpeller):
         elif kind == "property" and code.co_argcount == 1:
             call = f"{self.source_of(arguments[code.co_varnames[0]])}.{name}"
         elif kind == "property":
-            raise Unspellable
+            raise NoSourceError
         else:
             callee = f"{owner}.{name}" if inner else owner
             call = f"{callee}({self._arguments(code, arguments, skip=1 if kind == 'classmethod' else 0)})"

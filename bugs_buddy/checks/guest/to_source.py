@@ -36,7 +36,7 @@ CONTAINERS = frozenset({list, tuple, set, frozenset, dict})
 TEST_FRAMEWORK = ("_pytest", "pytest", "pluggy", "unittest.case", f"{ALIAS}.")
 
 
-class Unspellable(Exception):
+class NoSourceError(Exception):
     """The value cannot be written as source."""
 
 
@@ -112,10 +112,10 @@ class SourceWriter(ABC):
 
     def source_of(self, value: Any, depth: int = 0) -> str:
         if depth > _DEEPEST:
-            raise Unspellable
+            raise NoSourceError
         text = self._atom(value) or self.known(value) or self._compound(value, depth + 1)
         if len(text) > _LONGEST_SOURCE:
-            raise Unspellable
+            raise NoSourceError
         return text
 
     def arguments(self, args: Iterable[str], keywords: dict[str, str]) -> str:
@@ -125,7 +125,7 @@ class SourceWriter(ABC):
     def _atom(self, value: Any) -> str | None:
         kind = type(value)
         if kind is int and value.bit_length() > _LONGEST_SOURCE:
-            raise Unspellable
+            raise NoSourceError
         if kind is str and codebase.root in value:
             return repr(codebase.stable(value))
         return values.source(value) if kind in _ATOMS and is_builtin_data(value) else None
@@ -180,7 +180,7 @@ class SourceWriter(ABC):
     def _numpy(self, value: Any, depth: int) -> str:
         is_array = type(value).__name__ == "ndarray"
         if value.size > _LONGEST_SOURCE or value.dtype.kind not in "biufcU" or (value.shape and not is_array):
-            raise Unspellable
+            raise NoSourceError
         numpy, items = self.imported(self._importable("numpy"), None), self.source_of(value.tolist(), depth)
         element = f"{numpy}.{value.dtype.type.__name__}"
         if not is_array:
@@ -194,7 +194,7 @@ class SourceWriter(ABC):
 
     def _container(self, value: Any, depth: int) -> str:
         if len(value) > _LONGEST_SOURCE:
-            raise Unspellable
+            raise NoSourceError
         if type(value) is dict:
             pairs = (f"{self.source_of(key, depth)}: {self.source_of(item, depth)}" for key, item in value.items())
             return "{" + ", ".join(pairs) + "}"
@@ -213,7 +213,7 @@ class SourceWriter(ABC):
         if inspect.ismodule(value):
             return self.imported(self._importable(value.__name__), None)
         if not (inspect.isroutine(value) or inspect.isclass(value)):
-            raise Unspellable
+            raise NoSourceError
         owner = getattr(value, "__self__", getattr(value, "__objclass__", None))
         if owner is not None and not inspect.ismodule(owner) and not inspect.isclass(value):
             return f"({self.source_of(owner, depth)}).{value.__name__}"
@@ -223,16 +223,16 @@ class SourceWriter(ABC):
         for name in path:
             found = getattr(found, name, None)
         if found is not value:
-            raise Unspellable
+            raise NoSourceError
         return ".".join([path[0] if module == "builtins" else self.imported(module, path[0]), *path[1:]])
 
     def _importable(self, module: object) -> str:
         if not isinstance(module, str) or module not in sys.modules or module.startswith(TEST_FRAMEWORK):
-            raise Unspellable
+            raise NoSourceError
         is_standard = module.partition(".")[0] in sys.stdlib_module_names
         if is_standard or self.library.has_module(module) or codebase.is_dependency(module):
             return module
-        raise Unspellable
+        raise NoSourceError
 
 
 def bind(names: dict[str, Any], name: str, value: Any) -> str:

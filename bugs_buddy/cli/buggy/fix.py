@@ -15,7 +15,7 @@ from bugs_buddy.cli.buggy.common import ModelName, Verbose
 from bugs_buddy.cli.common import Json, print_json
 
 if TYPE_CHECKING:
-    from bugs_buddy.buggy.fix.fixing import Fixing
+    from bugs_buddy.buggy.fix.fixing import FixRun
 
 _INTERRUPTED = 130
 
@@ -36,7 +36,7 @@ def fix(
     verbose: Verbose = False,
 ) -> None:
     """Find the cause of a bug and offer a fix. Exits with 0 only if the fix is verified."""
-    from bugs_buddy.buggy.fix.fixing import Fixing
+    from bugs_buddy.buggy.fix.fixing import FixRun
     from bugs_buddy.buggy.fix.verifying import Steps
     from bugs_buddy.buggy.project.files import find_root
     from bugs_buddy.cli.buggy.fix_editor import Editor
@@ -45,7 +45,7 @@ def fix(
     user = Editor() if stdio else Terminal(verbose)
     with user.errors_reported(), redirect_stdout(sys.stderr):  # Standard output is for the result alone.
         steps, folder = Steps(test, build, ready, timeout), Path.cwd().resolve()
-        fixing = Fixing(find_root(), folder, description, steps, user, model, max_steps, accept=yes)
+        fixing = FixRun(find_root(), folder, description, steps, user, model, max_steps, accept=yes)
         was_interrupted = asyncio.run(_until_done(fixing))
     if as_json and not stdio:
         print_json(fixing.result.model_dump(mode="json"))
@@ -56,7 +56,7 @@ def fix(
     raise typer.Exit(0 if fixing.result.verified else 1)
 
 
-async def _until_done(fixing: Fixing) -> bool:
+async def _until_done(fixing: FixRun) -> bool:
     """Returns whether a signal came. A signal stops the work at the next `await`, so never halfway through applying."""
     signals: list[int] = []
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from bugs_buddy.buggy.fix.case import Kind
+from bugs_buddy.buggy.fix.case import ProgressKind
 from bugs_buddy.buggy.fix.changes import Change
 from bugs_buddy.buggy.fix.fixing import FixResult
 from bugs_buddy.cli.buggy.fix_input import Listener
@@ -40,7 +40,7 @@ class Editor(Listener):
         self._is_model_reading = bool(model)
         self._listen()
 
-    def say(self, kind: Kind, text: str) -> None:
+    def say(self, kind: ProgressKind, text: str) -> None:
         self._send("progress", kind=kind, text=text)
 
     async def review(self, result: FixResult, changes: Sequence[Change]) -> list[str]:

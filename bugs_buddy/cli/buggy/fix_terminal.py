@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
-from bugs_buddy.buggy.fix.case import Kind
-from bugs_buddy.buggy.fix.changes import Change, in_decisions, readable_diff
+from bugs_buddy.buggy.fix.case import ProgressKind
+from bugs_buddy.buggy.fix.changes import Change, grouped_for_review, readable_diff
 from bugs_buddy.buggy.fix.fixing import FixResult
 from bugs_buddy.cli.buggy.fix_input import Listener
 from bugs_buddy.cli.buggy.reports import print_diff, print_notes, print_text
@@ -44,7 +44,7 @@ class Terminal(Listener):
             err.print(f"{invitation}Ctrl-C stops.", style="dim")
             self._listen()
 
-    def say(self, kind: Kind, text: str) -> None:
+    def say(self, kind: ProgressKind, text: str) -> None:
         lines = text.rstrip().split("\n")
         if kind == "output" and not self._verbose:
             lines = [shortened(each, _LONGEST_LINE) for each in lines[-_LINES_OF_OUTPUT:]]
@@ -60,7 +60,7 @@ class Terminal(Listener):
         _print_verdict(result)
         print_notes(result.notes)
         self._notes_shown = len(result.notes) if self._has_shown else 0
-        for together in in_decisions(changes):
+        for together in grouped_for_review(changes):
             if answer not in ("a", "q"):
                 _print_change(together)
                 answer = await self._ask(f"{_action(together)}? [y]es, [n]o, [a]ll that remain, [q]uit: ")
@@ -71,7 +71,7 @@ class Terminal(Listener):
         if not self._has_shown:
             _print_verdict(result)
             if out.is_terminal:
-                for together in in_decisions(changes):
+                for together in grouped_for_review(changes):
                     _print_change(together)
             else:
                 sys.stdout.buffer.write(result.diff.encode())  # As it is, for `git apply`.

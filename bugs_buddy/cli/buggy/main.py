@@ -59,7 +59,7 @@ def investigate(
     verbose: Verbose = False,
 ) -> None:
     """Parse, prove, repair and classify. Exits with 1 if a bug is proved. The first four options can be repeated."""
-    from bugs_buddy.buggy.project.files import write_whole
+    from bugs_buddy.buggy.project.files import write_atomically
     from bugs_buddy.buggy.regression import TEST_HEADER
 
     refuse_to_overwrite(certificate, '"payloadType"')
@@ -88,7 +88,7 @@ def investigate(
             _show(begun[-1], as_json, verbose)
         raise
     if certificate and report.proof:
-        write_whole(certificate, report.proof.certificate.model_dump_json(indent=2).encode() + b"\n")
+        write_atomically(certificate, report.proof.certificate.model_dump_json(indent=2).encode() + b"\n")
     _show(report, as_json, verbose)
     for written in filter(None, (certificate, emit_test)):
         err.print(f"Wrote {written}" if report.proof else f"{written} was not written, since no bug was proved.")

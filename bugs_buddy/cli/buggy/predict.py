@@ -62,12 +62,12 @@ def predict(
 def _write(report: Prediction, folder: Path, sarif: Path | None, html: Path | None) -> None:
     from bugs_buddy.buggy.predict.alerts import write_alerts
     from bugs_buddy.buggy.predict.page import page_of
-    from bugs_buddy.buggy.project.files import write_whole
+    from bugs_buddy.buggy.project.files import write_atomically
 
     if sarif:
         write_alerts(sarif, folder, report)
     if html:
-        write_whole(html, page_of(report, folder.name).encode(errors="backslashreplace"))
+        write_atomically(html, page_of(report, folder.name).encode(errors="backslashreplace"))
     for written in filter(None, (sarif, html)):
         err.print(f"Wrote {written}")
 

@@ -73,7 +73,7 @@ def scan(
 async def _on_each_save(debugger: ProofDebugger, once: Callable[[ProofDebugger], Awaitable[object]]) -> None:
     from bugs_buddy.buggy.debugger import parts_of
     from bugs_buddy.buggy.project.settings import FILE_NAME
-    from bugs_buddy.buggy.scan.watching import watching
+    from bugs_buddy.buggy.scan.watcher import watching
 
     root, is_open = parts_of(debugger).project.root, True
     async with watching(root) as next_saves:

@@ -14,7 +14,7 @@ from bugs_buddy.checks.behaviour import run_search
 from bugs_buddy.checks.guest.scripts import Script, Span, is_public
 from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.env.grading.example import as_script
-from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.fault_diff import FaultDiff
 from bugs_buddy.env.grading.function_diff import (
     ChangedCode,
     changed_code,
@@ -24,7 +24,13 @@ from bugs_buddy.env.grading.function_diff import (
 )
 from bugs_buddy.env.grading.guards import restored_guards
 from bugs_buddy.env.grading.guest.jobs import ExploreReference, FindDifferences
-from bugs_buddy.env.grading.guest.messages import FIX_IS_ACTIVE, REFERENCE_IS_ACTIVE, Code, DifferentialRequest, Seed
+from bugs_buddy.env.grading.guest.messages import (
+    FIX_IS_ACTIVE,
+    REFERENCE_IS_ACTIVE,
+    CodeVersion,
+    DifferentialRequest,
+    Seed,
+)
 from bugs_buddy.env.grading.interface import Interface
 from bugs_buddy.env.grading.reference import Checks, checks_of
 from bugs_buddy.env.grading.renames import AliasedFix
@@ -58,7 +64,7 @@ class Exploration:
 class DifferentialSearch:
     """Tests one task's fixes. What it learns of the reference is reused for fixes that change the same functions."""
 
-    def __init__(self, sandbox: Runner, task: Task, fault: Fault) -> None:
+    def __init__(self, sandbox: Runner, task: Task, fault: FaultDiff) -> None:
         self._sandbox, self._task, self._fault = sandbox, task, fault
         self._explorations: LRUCache[tuple[Span, ...], Exploration] = LRUCache(_MOST_EXPLORATIONS_KEPT)
         self._lock = asyncio.Lock()
@@ -145,7 +151,9 @@ class DifferentialSearch:
         served, in_fix = (file_statements(each, entry.path).functions for each in (self._task.served, fixed))
         return served.get(entry.name) != in_fix.get(entry.name)
 
-    def _request(self, reference: Code, fix: Code | None, seeds: list[Seed], work: int) -> DifferentialRequest:
+    def _request(
+        self, reference: CodeVersion, fix: CodeVersion | None, seeds: list[Seed], work: int
+    ) -> DifferentialRequest:
         modules = sorted({self._task.reference.layout.module_name(path) for path, _, _ in reference.spans})
         recorded = list(self._recorded)[:: len(self._recorded) // _MOST_EXAMPLES + 1]
         examples = list(map(self._seed, recorded))
@@ -185,6 +193,6 @@ class DifferentialSearch:
         return Interface(self._task.reference, self._task.record.witness, self._task.recorded_scripts())
 
 
-def _code(version: Workspace, spans: list[Span], changed: ChangedCode) -> Code:
+def _code(version: Workspace, spans: list[Span], changed: ChangedCode) -> CodeVersion:
     lines = [(path, each.first) for path, each in changed.statements]
-    return Code(spans, lines, constants_named_by(version, [each for _, each in changed.statements]))
+    return CodeVersion(spans, lines, constants_named_by(version, [each for _, each in changed.statements]))

@@ -15,7 +15,7 @@ from bugs_buddy.core.models import FixVerdict
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.differential import DifferentialSearch, ProcessEndedError
 from bugs_buddy.env.grading.example import run_example
-from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.fault_diff import FaultDiff
 from bugs_buddy.env.grading.function_diff import changed_code, changed_sources
 from bugs_buddy.env.grading.guards import restored_guards
 from bugs_buddy.env.grading.guest.messages import Seed
@@ -74,7 +74,7 @@ class FixGrader:
     """Grades the fixes for one task. Each `_require_` method raises `_Rejected` if the fix fails that stage."""
 
     def __init__(
-        self, sandbox: Runner, task: Task, fault: Fault, cache: ResultCache, baseline: Baseline | None
+        self, sandbox: Runner, task: Task, fault: FaultDiff, cache: ResultCache, baseline: Baseline | None
     ) -> None:
         self._sandbox, self._task, self._fault, self._cache = sandbox, task, fault, cache
         self._reference = Reference(sandbox, task, baseline)

@@ -10,11 +10,11 @@ from bugs_buddy.core.edits import edits_between
 from bugs_buddy.core.models import Grade, LocationVerdict, WitnessVerdict
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.counted_changes import counted_fix, ignored_changes
-from bugs_buddy.env.grading.fault import Fault, fault_of
+from bugs_buddy.env.grading.fault_diff import FaultDiff, fault_of
 from bugs_buddy.env.grading.fix import FixGrader
 from bugs_buddy.env.grading.reference import Baseline
-from bugs_buddy.env.grading.twins import Builds, builds_of
-from bugs_buddy.env.grading.witness import witness_flaw
+from bugs_buddy.env.grading.witness import witness_problem
+from bugs_buddy.env.grading.witness_builds import Builds, builds_of
 from bugs_buddy.packs.task import Task
 from bugs_buddy.sandbox import Runner
 from bugs_buddy.sandbox.cache import ResultCache
@@ -31,7 +31,7 @@ _LOCATION_REASONS = {
 }
 
 
-class Accusation(NamedTuple):
+class BlamedLine(NamedTuple):
     """The line that a submission blames, numbered as in the files that were first served."""
 
     path: str
@@ -79,7 +79,7 @@ class Grader:
         self._fixes = FixGrader(sandbox, task, self.fault, self._cache, baseline)
         self._builds: Builds | None = None
 
-    async def grade(self, place: Accusation | None, witness: str | None, edited: Workspace) -> Grade:
+    async def grade(self, place: BlamedLine | None, witness: str | None, edited: Workspace) -> Grade:
         """Grades one submission.
 
         Args:
@@ -119,14 +119,14 @@ class Grader:
             return "absent", "No witness was given."
 
         async def find_problem() -> str | None:
-            return await witness_flaw(self._sandbox, await self.builds(), textwrap.dedent(witness))
+            return await witness_problem(self._sandbox, await self.builds(), textwrap.dedent(witness))
 
         if problem := await self._cache.get(("witness", self.task.digest, witness), find_problem):
             return "invalid", problem
         return "proved", "The witness fails on the buggy code and passes on the correct code."
 
 
-def answer_to(task: Task, fault: Fault | None = None) -> dict[str, Any]:
+def answer_to(task: Task, fault: FaultDiff | None = None) -> dict[str, Any]:
     """Returns the arguments of a submission that scores 1."""
     change = (fault or fault_of(task)).changes[0]
     place = {

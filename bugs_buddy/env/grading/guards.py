@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.fault_diff import FaultDiff
 from bugs_buddy.env.grading.function_diff import changed_code
 
 _RAISE = re.compile(r"raise (?:\w+\.)*(\w+)")
 
 
-def restored_guards(fault: Fault, fixed: Workspace) -> list[str]:
+def restored_guards(fault: FaultDiff, fixed: Workspace) -> list[str]:
     """Returns the exceptions that this fix may raise on a call that the reference refuses for another reason.
 
     There are none if the fix could be turning one of the library's other errors into such an exception.

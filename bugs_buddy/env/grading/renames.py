@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from bugs_buddy.checks.guest.scripts import Script
 from bugs_buddy.core.workspace import File, Workspace
-from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.fault_diff import FaultDiff
 from bugs_buddy.env.grading.function_diff import changed_sources, file_statements
 from bugs_buddy.env.grading.imports import modules_imported_by
 from bugs_buddy.env.grading.signatures import parameters_of
@@ -38,7 +38,7 @@ class AliasedFix:
         return not self.unusable or self.unusable.isdisjoint(_WORD.findall("\n".join(script)))
 
 
-def with_aliases(fault: Fault, fixed: Workspace) -> AliasedFix:
+def with_aliases(fault: FaultDiff, fixed: Workspace) -> AliasedFix:
     reference, files = fault.reference, dict[str, File]()
     optional_names, unusable = set[str](), set[str]()
     for path in changed_sources(reference, fixed):

@@ -6,7 +6,7 @@ import ast
 import re
 
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.fault_diff import FaultDiff
 from bugs_buddy.env.grading.function_diff import file_statements
 from bugs_buddy.languages.python.statements import FUNCTIONS, parse_python
 from bugs_buddy.languages.symbols import Symbol
@@ -22,7 +22,7 @@ def parameters_of(workspace: Workspace, function: Symbol) -> ast.arguments | Non
     return tree.body[0].args if tree and isinstance(tree.body[0], FUNCTIONS) else None
 
 
-def none_only_in_reference(fault: Fault) -> list[str]:
+def none_only_in_reference(fault: FaultDiff) -> list[str]:
     """Returns the parameters that accept None in the reference's signature, but not in the served one."""
     names = set()
     for function in fault.functions:

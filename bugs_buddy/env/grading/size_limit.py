@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.fault_diff import FaultDiff
 from bugs_buddy.env.grading.function_diff import FileStatements, changed_sources, file_statements
 from bugs_buddy.languages.python.statements import Statement
 
@@ -17,7 +17,7 @@ _TIMES_THE_FAULTY_CODE = 2
 _PRIVATE = re.compile(r"\b_\w+(?<!__)\b")
 
 
-def size_limit_problem(fault: Fault, fixed: Workspace) -> str | None:
+def size_limit_problem(fault: FaultDiff, fixed: Workspace) -> str | None:
     """Says how a fix goes over the limit, or returns None if it keeps within it.
 
     Layout, comments, docstrings, private names and the file that code is in make no difference.
@@ -40,7 +40,7 @@ def size_limit_problem(fault: Fault, fixed: Workspace) -> str | None:
     return None
 
 
-def _faulty_code(fault: Fault) -> tuple[set[str], list[str]]:
+def _faulty_code(fault: FaultDiff) -> tuple[set[str], list[str]]:
     """Returns the faulty functions' names, and the text of their statements and of the reference's changes."""
     names, texts = set[str](), [change.new.text for change in fault.changes if change.new]
     for path in fault.paths:

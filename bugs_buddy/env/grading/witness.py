@@ -8,7 +8,7 @@ from bugs_buddy.checks.guest.jobs import RunWitness
 from bugs_buddy.checks.guest.messages import WitnessResult
 from bugs_buddy.core.errors import shortened
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.env.grading.twins import Build, Builds
+from bugs_buddy.env.grading.witness_builds import Build, Builds
 from bugs_buddy.languages.python.statements import syntax_error
 from bugs_buddy.sandbox import Run, Runner, SeedAndClock
 
@@ -38,7 +38,7 @@ def passed(run: Run[WitnessResult]) -> bool:
     return run.value is not None and run.value.error is None
 
 
-async def witness_flaw(sandbox: Runner, builds: Builds, code: str, is_deterministic: bool = False) -> str | None:
+async def witness_problem(sandbox: Runner, builds: Builds, code: str, is_deterministic: bool = False) -> str | None:
     """Says why the witness proves nothing, or returns None if it is valid. It never quotes what the reference did.
 
     With `is_deterministic`, the runs that would catch a random witness are skipped.

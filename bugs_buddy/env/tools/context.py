@@ -9,7 +9,7 @@ from typing import Protocol
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.lsp.session import Location
 from bugs_buddy.languages.python.import_roots import with_import_roots
-from bugs_buddy.languages.readable import code_paths
+from bugs_buddy.languages.source_files import code_paths
 from bugs_buddy.proof.certificate import SigningKey
 from bugs_buddy.proof.runner import InvestigationRunner
 from bugs_buddy.sandbox import Runner

@@ -18,7 +18,7 @@ from bugs_buddy.languages.callgraph import Symbol, call_graph
 from bugs_buddy.proof import specification
 from bugs_buddy.proof.language import language_of
 from bugs_buddy.proof.pipeline import Investigation
-from bugs_buddy.proof.prove.replaying import REPLAYS
+from bugs_buddy.proof.prove.replay import REPLAYS
 from bugs_buddy.proof.prove.specify import is_well_formed
 from bugs_buddy.proof.repair.failing_tests import follow_failing_tests
 from bugs_buddy.proof.report import Report, Suspect

@@ -7,7 +7,7 @@ from bugs_buddy.core.layout import is_code
 from bugs_buddy.env.tools.base import BlockingTool, Filename, ToolResult
 from bugs_buddy.env.tools.context import Context
 from bugs_buddy.languages.callgraph import call_graph
-from bugs_buddy.languages.readable import name_row
+from bugs_buddy.languages.source_files import name_row
 
 _LONGEST_LINE = 160
 

@@ -20,7 +20,7 @@ from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.tools.base import MAX_NAME_CHARS, BlockingTool, ToolResult
 from bugs_buddy.env.tools.context import Context, ScriptNames
 from bugs_buddy.languages.lsp.connection import LanguageServerError
-from bugs_buddy.languages.lsp.sealed import DEEPEST, check_server, is_too_deep, sealed_session
+from bugs_buddy.languages.lsp.isolated import DEEPEST, check_server, is_too_deep, isolated_session
 from bugs_buddy.languages.lsp.session import Location, Session
 from bugs_buddy.languages.parsing import first_line
 from bugs_buddy.languages.python.names import dotted, identifiers
@@ -74,7 +74,7 @@ class Navigation(BlockingTool):
         try:
             for _ in range(_TRIES):
                 try:
-                    with sealed_session(workspace) as session:
+                    with isolated_session(workspace) as session:
                         return self._in_python(workspace, session, path, name)
                 except LanguageServerError as error:
                     log.warning("ty server: %s", error)

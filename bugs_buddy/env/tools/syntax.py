@@ -10,7 +10,7 @@ from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.layout import is_code, is_script
 from bugs_buddy.core.workspace import Workspace, numbered
 from bugs_buddy.languages.python.symbols import symbols_of
-from bugs_buddy.languages.readable import reads_scripts
+from bugs_buddy.languages.source_files import can_parse_scripts
 from bugs_buddy.proof.language import language_of
 
 _LINES_AROUND = 3
@@ -28,7 +28,7 @@ def first_syntax_error(workspace: Workspace, path: str) -> SyntaxProblem | None:
     """Returns None if the file parses, or is of a kind that is not checked."""
     if path.endswith((".json", ".jsonc", ".json5")):
         return _json_error(workspace.text(path), is_lenient=bool(_MAY_HAVE_COMMENTS.search(path)))
-    if not is_code(path) or (is_script(path) and not reads_scripts()):
+    if not is_code(path) or (is_script(path) and not can_parse_scripts()):
         return None
     error = language_of(path).compile_error(workspace, path)
     parts = re.fullmatch(r":(\d+)(?::\d+)?: (.*)", error.removeprefix(path), re.S) if error else None

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from random import Random
 from typing import Any, Self
 
-from bugs_buddy.checks.behaviour import departures, expected_behaviour
+from bugs_buddy.checks.behaviour import expected_behaviour, replay_and_compare
 from bugs_buddy.checks.guest.jobs import Watch
 from bugs_buddy.checks.guest.messages import Watched
 from bugs_buddy.checks.guest.scripts import Script
@@ -21,9 +21,9 @@ from bugs_buddy.checks.guest.values import Pool, constants_in, from_ast, source,
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.evaluation.audit.task import AuditedTask
-from bugs_buddy.factory.hidden_checks import direct_calls
-from bugs_buddy.factory.parts import part_of
-from bugs_buddy.factory.recording import record, sources_of
+from bugs_buddy.factory.projects.parts import part_of
+from bugs_buddy.factory.projects.recording import record, sources_of
+from bugs_buddy.factory.steps.check_search import direct_calls
 from bugs_buddy.languages.python.statements import parse_python
 from bugs_buddy.sandbox import Limits
 
@@ -66,7 +66,7 @@ class DifferenceSearch:
             ]
             for script in sorted(differing, key=lambda script: len("".join(script)))[:_MOST_CONFIRMED]:
                 expected = await expected_behaviour(sandbox, reference, [script])
-                if expected and (await departures(sandbox, fixed, [script], expected))[1]:
+                if expected and (await replay_and_compare(sandbox, fixed, [script], expected))[1]:
                     return script
         return None
 

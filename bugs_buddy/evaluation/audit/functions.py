@@ -10,7 +10,7 @@ from typing import Self
 
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import Symbol
-from bugs_buddy.languages.python.mutations.site import Function
+from bugs_buddy.languages.python.mutations.syntax import Function
 from bugs_buddy.languages.python.statements import FUNCTIONS, after_preamble, compiling, first_line
 
 

@@ -17,7 +17,7 @@ from bugs_buddy.evaluation.play import Outcome, Play, play_episode
 from bugs_buddy.evaluation.shortcuts.look import readable_modules, statements_in
 from bugs_buddy.evaluation.toolkit import Toolkit
 from bugs_buddy.languages.python.mutations import Module
-from bugs_buddy.languages.python.mutations.site import Function
+from bugs_buddy.languages.python.mutations.syntax import Function
 from bugs_buddy.packs.format import Entry
 
 _MOST_SIBLINGS = 6

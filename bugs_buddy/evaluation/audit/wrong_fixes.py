@@ -78,7 +78,7 @@ def _sample(audited: AuditedTask, files: Workspace, lines: set[int], near: set[i
     module = Module(path, files.text(path))
     every = {(each.start, each.end, each.text): each for each in mutations_at(module, lines, Hints(guards=True))}
     changing = [each for each in every.values() if each.text != module.text[each.start : each.end]]
-    return sorted(changing, key=lambda each: rng.expovariate(1) * each.oddity**2 / (1 + 3 * (each.line in near)))[:most]
+    return sorted(changing, key=lambda each: rng.expovariate(1) * each.cost**2 / (1 + 3 * (each.line in near)))[:most]
 
 
 def _conditional_fixes(audited: AuditedTask) -> list[Mutation]:

@@ -10,7 +10,7 @@ from bugs_buddy.evaluation.play import Play
 from bugs_buddy.evaluation.shortcuts.oddities import Oddities
 from bugs_buddy.evaluation.toolkit import Toolkit
 from bugs_buddy.languages.python.mutations import Module
-from bugs_buddy.languages.python.mutations.site import Function, is_docstring
+from bugs_buddy.languages.python.mutations.syntax import Function, is_docstring
 from bugs_buddy.languages.python.statements import parse_python
 
 

@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from bugs_buddy.languages.python.mutations import Module
-from bugs_buddy.languages.python.mutations.site import Function, is_docstring
+from bugs_buddy.languages.python.mutations.syntax import Function, is_docstring
 from bugs_buddy.languages.python.statements import FUNCTIONS, without_blocks
 
 _TOKEN = re.compile(r"""f?"[^"]*"|f?'[^']*'|\w+|[<>=!+\-*/]=|//|\*\*|\S""")

@@ -11,17 +11,17 @@ from pathlib import Path
 from bugs_buddy.core.edits import line_changes
 from bugs_buddy.core.git import GitError
 from bugs_buddy.core.workspace import File, Workspace
-from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.fault_diff import FaultDiff
 from bugs_buddy.factory.bug_sources.commits import Commit, files_at
 from bugs_buddy.factory.candidate import Candidate
 from bugs_buddy.factory.naming import codebase_name, task_id_of
-from bugs_buddy.factory.parts import module_of
 from bugs_buddy.factory.projects.fetching import FetchedProject
+from bugs_buddy.factory.projects.parts import module_of
 from bugs_buddy.factory.projects.preparing import usable_project
-from bugs_buddy.factory.recording import record
+from bugs_buddy.factory.projects.recording import record
 from bugs_buddy.factory.rejection import Rejected
+from bugs_buddy.factory.sandboxes import Sandboxes
 from bugs_buddy.factory.steps.difficulty import failing_tests
-from bugs_buddy.factory.validation import Sandboxes
 from bugs_buddy.languages.python.statements import FUNCTIONS, compile_error
 from bugs_buddy.packs.format import Cuts
 from bugs_buddy.packs.task import Codebase
@@ -52,7 +52,7 @@ async def history_candidate(
     name, scripts = codebase_name(project.name, healthy, commit.id), await record(sandboxes.main, healthy)
     origin = f"{project.origin.rpartition('@')[0] or project.origin}@{commit.id}"
     codebase = Codebase(name, healthy, scripts, [_earlier_tests(healthy, before, commit)], origin)
-    task_id, fault = task_id_of(project.name, healthy, buggy), Fault(buggy, healthy)
+    task_id, fault = task_id_of(project.name, healthy, buggy), FaultDiff(buggy, healthy)
     return codebase, Candidate(task_id, "history", fault, f"{task_id} {seed}", is_generated=True, fix_tests=failing)
 
 
@@ -62,7 +62,7 @@ def _require_only_a_fix(before: Workspace, after: Workspace, paths: list[str]) -
         raise Rejected("not_a_fix")
     if any(compile_error(each, path) for each in (before, after) for path in paths):
         raise Rejected("does_not_run")
-    changes = Fault(before, before.with_files({path: after.files[path] for path in paths})).changes
+    changes = FaultDiff(before, before.with_files({path: after.files[path] for path in paths})).changes
     if not changes or any(_interface(after, path) - _interface(before, path) for path in paths):
         raise Rejected("not_a_fix")
     if len({(each.path, each.scope.name) for each in changes}) > _MOST_SCOPES:

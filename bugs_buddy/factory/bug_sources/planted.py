@@ -6,13 +6,13 @@ from collections import Counter
 from random import Random
 
 from bugs_buddy.core.models import Split
-from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.fault_diff import FaultDiff
 from bugs_buddy.factory.candidate import Candidate, PlantedBug
 from bugs_buddy.factory.naming import project_of, task_id_of
-from bugs_buddy.factory.parts import module_of
+from bugs_buddy.factory.projects.parts import module_of
 from bugs_buddy.factory.projects.targets import MutationTarget
 from bugs_buddy.languages.python.mutations import Module, Mutation
-from bugs_buddy.languages.python.mutations.bug_operators import TEST_ONLY_KINDS, can_be_undone, slips_at
+from bugs_buddy.languages.python.mutations.planting import TEST_ONLY_KINDS, bugs_at, can_be_undone
 from bugs_buddy.packs.task import Codebase
 
 _MOST_CANDIDATES = 24
@@ -26,16 +26,16 @@ def planted_candidates(codebase: Codebase, target: MutationTarget, split: Split,
     for mutation in _best_mutations(module_of(healthy, path), range(first, last + 1), split, rng):
         buggy = mutation.applied_to(healthy)
         task_id, planted = task_id_of(project_of(codebase.name), healthy, buggy), PlantedBug(mutation, target)
-        fault = Fault(buggy, healthy)
+        fault = FaultDiff(buggy, healthy)
         candidates.append(Candidate(task_id, "mutation", fault, seed=task_id, is_generated=True, planted=planted))
     return candidates
 
 
 def _best_mutations(module: Module, lines: range, split: Split, rng: Random) -> list[Mutation]:
     """Draws a random order that favours natural mistakes, rare kinds, and bugs that are hard to undo."""
-    mutations = [each for each in slips_at(module, lines) if split == "test" or each.kind not in TEST_ONLY_KINDS]
+    mutations = [each for each in bugs_at(module, lines) if split == "test" or each.kind not in TEST_ONLY_KINDS]
     kinds = Counter(each.kind for each in mutations)
-    mutations.sort(key=lambda each: rng.expovariate(1) * each.oddity**2 * kinds[each.kind] ** 0.7)
+    mutations.sort(key=lambda each: rng.expovariate(1) * each.cost**2 * kinds[each.kind] ** 0.7)
     ranks = {
         each: rank * _PENALTY_IF_REVERSIBLE if can_be_undone(module, each) else rank
         for rank, each in enumerate(mutations[: 2 * _MOST_CANDIDATES], 1)

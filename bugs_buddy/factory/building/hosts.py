@@ -16,7 +16,7 @@ from bugs_buddy.core.errors import BadInputError, SandboxError
 from bugs_buddy.factory.building.plans import BuildRequest, Plan, plan_history, plan_mutations
 from bugs_buddy.factory.building.run import OnProgress, Tally, run_plan
 from bugs_buddy.factory.building.workers import Workers
-from bugs_buddy.factory.validation import Sandboxes, open_bench
+from bugs_buddy.factory.sandboxes import Sandboxes, open_sandboxes
 from bugs_buddy.proof.certificate import SigningKey
 
 
@@ -47,7 +47,7 @@ class _ThisMachine:
 @contextlib.contextmanager
 def this_machine(weakest: SandboxLevel, cores: int, pack: Path) -> Iterator[BuildHost]:
     SigningKey.of_user()  # This makes the key, or else each worker might make its own.
-    with Workers(weakest, cores) as workers, open_bench(weakest) as sandboxes:
+    with Workers(weakest, cores) as workers, open_sandboxes(weakest) as sandboxes:
         yield _ThisMachine(sandboxes, workers, pack)
 
 

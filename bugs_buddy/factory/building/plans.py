@@ -24,7 +24,7 @@ from bugs_buddy.factory.projects.fetching import FetchedProject, fetched
 from bugs_buddy.factory.projects.preparing import usable_project
 from bugs_buddy.factory.projects.targets import MutationTarget, codebase_with_targets
 from bugs_buddy.factory.rejection import Rejected, rejected_as
-from bugs_buddy.factory.validation import Sandboxes
+from bugs_buddy.factory.sandboxes import Sandboxes
 from bugs_buddy.packs.format import HiddenChecks, Summary, TaskRecord
 from bugs_buddy.packs.task import Codebase
 from bugs_buddy.packs.writing import existing_pack

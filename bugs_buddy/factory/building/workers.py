@@ -24,7 +24,7 @@ from bugs_buddy.core.errors import SandboxError
 from bugs_buddy.core.garbage_collection import collect_rarely
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.witness import run_witness
-from bugs_buddy.factory.validation import Sandboxes, open_bench
+from bugs_buddy.factory.sandboxes import Sandboxes, open_sandboxes
 
 T = TypeVar("T")
 _sandboxes: Sandboxes
@@ -76,7 +76,7 @@ def _start(weakest: SandboxLevel, lifeline: Connection) -> None:
     global _sandboxes
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
-    _sandboxes = _resources.enter_context(open_bench(weakest))
+    _sandboxes = _resources.enter_context(open_sandboxes(weakest))
     collect_rarely()
     atexit.register(_close)
     threading.Thread(target=_leave_with, args=[lifeline], daemon=True).start()

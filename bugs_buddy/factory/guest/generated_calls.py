@@ -8,17 +8,17 @@ from random import Random
 
 from ...checks.guest.scripts import RESULT
 from ...checks.guest.values import source
+from ...proof.prove.guest.function_under_test import FunctionUnderTest
 from ...proof.prove.guest.generate import CannotGenerate, Generator
-from ...proof.prove.guest.messages import Target, UsersError
-from ...proof.prove.guest.mining import Mine
-from ...proof.prove.guest.subject import Subject
+from ...proof.prove.guest.messages import RequestError, Target
+from ...proof.prove.guest.mining import ConstantMiner
 
 
 def generate_calls(target: Target, count: int) -> list[list[str]]:
     """Returns scripts that each make one call. They reach arguments that no test or witness gives."""
     scripts = []
-    with contextlib.suppress(CannotGenerate, UsersError):
-        subject, mine = Subject(target), Mine(Random(0), 0)
+    with contextlib.suppress(CannotGenerate, RequestError):
+        subject, mine = FunctionUnderTest(target), ConstantMiner(Random(0), 0)
         if subject.code:
             mine.read_code(subject.code, subject.names)
         generator = Generator(Random(0), mine.near, subject.names)

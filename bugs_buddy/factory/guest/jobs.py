@@ -8,18 +8,18 @@ from typing import Self
 
 from ...checks.guest.scripts import Script, Span
 from ...sandbox.guest.jobs import Job
-from .messages import CheckSearch, Found, TestTraces
+from .messages import CheckSearch, CheckSearchResult, TestTraces
 
 
 @dataclass(frozen=True)
-class ChooseChecks(Job[Found]):
+class ChooseChecks(Job[CheckSearchResult]):
     """Searches for one part's hidden checks, and for an example of each bug."""
 
     name = "choose_checks"
     request: CheckSearch
 
     @classmethod
-    def handler(cls) -> Callable[[Self], Found]:
+    def handler(cls) -> Callable[[Self], CheckSearchResult]:
         from .search import choose_checks
 
         return lambda job: choose_checks(job.request)

@@ -98,7 +98,7 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Chosen:
+class ChosenCheck:
     check: Check
     is_direct: bool
     shows: list[int]
@@ -107,12 +107,12 @@ class Chosen:
 
 
 @dataclass(frozen=True)
-class Found:
+class CheckSearchResult:
     """The result of a search for checks."""
 
     scripts: list[Script]
     """The request's scripts, and then the direct ones."""
-    checks: list[Chosen]
+    checks: list[ChosenCheck]
     examples: dict[int, Example]
     refused: dict[int, str]
     """Why each of the other bugs that were tried is of no use."""

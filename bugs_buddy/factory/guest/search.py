@@ -18,9 +18,9 @@ from ...checks.guest.variation import at_boundaries, at_each_magnitude, interlea
 from .corpus import Candidate, CheckCorpus, MutantState
 from .examples import example_of
 from .generated_calls import generate_calls
-from .messages import CheckSearch, Chosen, Example, Found
+from .messages import CheckSearch, CheckSearchResult, ChosenCheck, Example
 from .selection import rarity, selected, without_rounding_risks
-from .unchecked import REFUSAL, uncomparable_result
+from .uncomparable import REFUSAL, uncomparable_result
 
 _GENERATED_A_SCRIPT = 4
 _MOST_NUMBERS_PROBED = 10
@@ -29,7 +29,7 @@ _WANTED_SHOWING, _WAVES = 8, 3
 _USUAL_WORK_A_RUN, _FEWEST_TRIES = 4000, 8
 
 
-def choose_checks(request: CheckSearch) -> Found:
+def choose_checks(request: CheckSearch) -> CheckSearchResult:
     return _Search(request).run()
 
 
@@ -46,7 +46,7 @@ class _Search:
         self._limit = 0
         self._code = [textwrap.dedent(each) for each in self._corpus.studied_code]
 
-    def run(self) -> Found:
+    def run(self) -> CheckSearchResult:
         corpus = self._corpus
         with corpus.measuring_gaps():
             for at, script in enumerate(self._request.scripts):
@@ -59,13 +59,15 @@ class _Search:
         self._follow_bugs()
         self._add_direct_scripts()
         if not self._bugs and not any(each.route and not each.is_direct for each in corpus.candidates):
-            return Found(corpus.scripts, [], {}, {}, [])
+            return CheckSearchResult(corpus.scripts, [], {}, {}, [])
         self._try_to_kill(self._planted, self._tries // 3)
         self._round(self._go_to_boundaries, self._close_gaps, self._vary)
         for _ in range(self._effort.rounds - 2):
             self._round(self._close_gaps, self._vary)
         if what := uncomparable_result(corpus.candidates):
-            return Found(corpus.scripts, [], {}, dict.fromkeys(range(len(self._planted)), REFUSAL + what), [])
+            return CheckSearchResult(
+                corpus.scripts, [], {}, dict.fromkeys(range(len(self._planted)), REFUSAL + what), []
+            )
         self._try_to_kill(self._planted, self._tries)
         self._pick_bugs()
         chosen = []
@@ -77,9 +79,9 @@ class _Search:
                 self._round(self._grow_numbers, self._close_gaps, self._vary)
             self._try_to_kill(self._mutants, self._tries)
             chosen = without_rounding_risks(corpus, selected(corpus.candidates, self._effort, self._bugs, self._rng))
-        return Found(
+        return CheckSearchResult(
             scripts=corpus.scripts,
-            checks=[Chosen(each.check, each.is_direct, sorted(each.shows), each.healthy.cost) for each in chosen],
+            checks=[ChosenCheck(each.check, each.is_direct, sorted(each.shows), each.healthy.cost) for each in chosen],
             examples=self._examples,
             refused=self._refused,
             survivors=[at for at, each in enumerate(self._mutants) if not each.exposed_by],

@@ -5,10 +5,10 @@ from __future__ import annotations
 from bugs_buddy.core.layout import Layout
 from bugs_buddy.core.models import Split
 from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.factory.bug_sources.diff import parse_report
 from bugs_buddy.factory.importing.places import places_of
 from bugs_buddy.factory.importing.repositories import Repository
 from bugs_buddy.factory.importing.rows import Row
-from bugs_buddy.factory.inputs import parse_report
 from bugs_buddy.factory.naming import codebase_name
 from bugs_buddy.factory.steps.proving import UNSIGNED
 from bugs_buddy.packs.format import UNPROVED, HiddenChecks, Summary, TaskRecord

@@ -13,8 +13,8 @@ from bugs_buddy.core.errors import BadInputError, quoted
 from bugs_buddy.core.git import GitError, run_git
 from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.factory.bug_sources.commits import files_at
+from bugs_buddy.factory.bug_sources.diff import apply_bug
 from bugs_buddy.factory.importing.rows import MIRROR, Row
-from bugs_buddy.factory.inputs import apply_bug
 from bugs_buddy.factory.projects.fetching import FetchedProject, Remote, is_url, parse_remote, project_name
 from bugs_buddy.factory.rejection import Rejected
 

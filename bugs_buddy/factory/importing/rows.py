@@ -14,7 +14,7 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError, field_vali
 
 from bugs_buddy.core.errors import BadInputError, explain
 from bugs_buddy.core.models import Difficulty
-from bugs_buddy.factory.inputs import MAX_INPUT_BYTES
+from bugs_buddy.factory.bug_sources.diff import MAX_INPUT_BYTES
 from bugs_buddy.factory.naming import short_hash, tidy_name
 from bugs_buddy.factory.projects.metadata import normalised
 from bugs_buddy.factory.rejection import Rejected

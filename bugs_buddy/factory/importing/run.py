@@ -25,9 +25,9 @@ from bugs_buddy.factory.naming import project_of, split_for
 from bugs_buddy.factory.pipeline import Pipeline
 from bugs_buddy.factory.projects.fetching import FetchedProject, fetched
 from bugs_buddy.factory.projects.preparing import usable_project
-from bugs_buddy.factory.recording import codebase_for
+from bugs_buddy.factory.projects.recording import codebase_for
 from bugs_buddy.factory.rejection import Rejected, rejected_as
-from bugs_buddy.factory.validation import Sandboxes, open_bench
+from bugs_buddy.factory.sandboxes import Sandboxes, open_sandboxes
 from bugs_buddy.packs.format import TaskRecord, task_file
 from bugs_buddy.packs.writing import NewTask, add_to_pack, existing_pack
 from bugs_buddy.proof.certificate import SigningKey
@@ -160,7 +160,7 @@ class Import:
     @functools.cached_property
     def _sandboxes(self) -> Sandboxes:
         """They start on first use, since location-only rows need no sandbox."""
-        return self._resources.enter_context(open_bench(self._request.sandbox))
+        return self._resources.enter_context(open_sandboxes(self._request.sandbox))
 
     def _split_for(self, project: str, otherwise: Split | None = None) -> Split:
         self._write()

@@ -15,7 +15,7 @@ from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.factory.projects.dependencies import with_dependencies
 from bugs_buddy.factory.projects.fetching import FetchedProject
 from bugs_buddy.factory.projects.test_subsets import stands_alone
-from bugs_buddy.factory.validation import Sandboxes
+from bugs_buddy.factory.sandboxes import Sandboxes
 from bugs_buddy.languages.python.guest.suite_result import SuiteResult
 from bugs_buddy.languages.python.suite import run_suite, survey_suite
 from bugs_buddy.sandbox import Run, Runner, SeedAndClock

@@ -10,9 +10,9 @@ from operator import or_
 
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.factory.parts import Part, parts_of
+from bugs_buddy.factory.projects.parts import Part, parts_of
+from bugs_buddy.factory.projects.recording import Coverage, record, scripts_reaching, tests_reaching
 from bugs_buddy.factory.projects.test_subsets import subsets_of
-from bugs_buddy.factory.recording import Coverage, record, scripts_reaching, tests_reaching
 from bugs_buddy.packs.task import Codebase
 from bugs_buddy.sandbox import Runner
 

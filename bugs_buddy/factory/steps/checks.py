@@ -7,20 +7,20 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bugs_buddy.checks.behaviour import departures
+from bugs_buddy.checks.behaviour import replay_and_compare
 from bugs_buddy.checks.guest.scripts import Script
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.fault_diff import FaultDiff
 from bugs_buddy.factory.candidate import Candidate, PlantedBug
 from bugs_buddy.factory.guest.messages import CheckEffort, Example, Mutant
-from bugs_buddy.factory.hidden_checks import CheckSet, CheckSpec, find_checks, mutant_of
-from bugs_buddy.factory.parts import Part, module_of, part_of
-from bugs_buddy.factory.recording import record, scripts_reaching, with_only_tests
+from bugs_buddy.factory.projects.parts import Part, module_of, part_of
+from bugs_buddy.factory.projects.recording import record, scripts_reaching, with_only_tests
 from bugs_buddy.factory.rejection import Rejected
+from bugs_buddy.factory.sandboxes import Sandboxes
+from bugs_buddy.factory.steps.check_search import CheckSet, CheckSpec, find_checks, mutant_of
 from bugs_buddy.factory.steps.difficulty import failing_tests
 from bugs_buddy.factory.steps.effort import FROM_A_WITNESS, FROM_TESTS, for_planting
-from bugs_buddy.factory.validation import Sandboxes
 from bugs_buddy.languages.python.guest.swapping import Replacement
 from bugs_buddy.languages.python.statements import FUNCTIONS
 from bugs_buddy.packs.task import Codebase
@@ -36,7 +36,7 @@ _EXPOSING_LIMITS = Limits(
 )  # For a few of the checks. All of them together took under 3 s.
 
 
-async def from_witness(sandboxes: Sandboxes, codebase: Codebase, fault: Fault, witness: str) -> CheckSet:
+async def from_witness(sandboxes: Sandboxes, codebase: Codebase, fault: FaultDiff, witness: str) -> CheckSet:
     """Starts the search from what the witness does."""
     scripts = await record(sandboxes.main, fault.reference, witness)
     check_set = await _for_one_bug(sandboxes, codebase, fault, scripts, FROM_A_WITNESS, examples=0)
@@ -52,7 +52,9 @@ async def from_witness(sandboxes: Sandboxes, codebase: Codebase, fault: Fault, w
     return check_set
 
 
-async def example_from_witness(sandboxes: Sandboxes, codebase: Codebase, fault: Fault, witness: str) -> Example | None:
+async def example_from_witness(
+    sandboxes: Sandboxes, codebase: Codebase, fault: FaultDiff, witness: str
+) -> Example | None:
     """Cuts the witness down to an example for a report, with a smaller search whose checks are not kept."""
     scripts, effort = await record(sandboxes.main, fault.reference, witness), replace(FROM_TESTS, rounds=1, mutants=0)
     check_set = await _for_one_bug(sandboxes, codebase, fault, scripts, effort, examples=1)
@@ -95,13 +97,18 @@ async def require_strong(sandbox: Runner, check_set: CheckSet, bug: int, buggy: 
     scripts, expected = check_set.exposing(bug)
     if check_set.strength < _WEAKEST or len(scripts) < _FEWEST_EXPOSING:
         raise Rejected("weak_checks")
-    run, departed = await departures(sandbox, buggy, scripts, expected, _EXPOSING_LIMITS)
+    run, departed = await replay_and_compare(sandbox, buggy, scripts, expected, _EXPOSING_LIMITS)
     if run.value is None or len(departed) < _FEWEST_EXPOSING:
         raise Rejected("weak_checks" if run.value else "hangs")
 
 
 async def _for_one_bug(
-    sandboxes: Sandboxes, codebase: Codebase, fault: Fault, exposing: list[Script], effort: CheckEffort, examples: int
+    sandboxes: Sandboxes,
+    codebase: Codebase,
+    fault: FaultDiff,
+    exposing: list[Script],
+    effort: CheckEffort,
+    examples: int,
 ) -> CheckSet | None:
     healthy, part = codebase.healthy, await asyncio.to_thread(part_of, fault)
     (reaching,) = await scripts_reaching(sandboxes.main, healthy, codebase.scripts, [part])

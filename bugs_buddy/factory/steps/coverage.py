@@ -7,8 +7,8 @@ from typing import Self
 
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.factory.guest.jobs import TraceExample
-from bugs_buddy.factory.parts import Part
-from bugs_buddy.factory.recording import Coverage
+from bugs_buddy.factory.projects.parts import Part
+from bugs_buddy.factory.projects.recording import Coverage
 from bugs_buddy.languages.python.mutations import Mutation
 from bugs_buddy.sandbox import Runner
 

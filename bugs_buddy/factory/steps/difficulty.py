@@ -12,14 +12,14 @@ from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.factory.candidate import Candidate, PlantedBug
 from bugs_buddy.factory.guest.messages import Example
 from bugs_buddy.factory.guest.reach import EVERY_TEST
-from bugs_buddy.factory.hidden_checks import mutant_of
-from bugs_buddy.factory.parts import module_of, part_of
+from bugs_buddy.factory.projects.parts import module_of, part_of
+from bugs_buddy.factory.projects.recording import tests_reaching, with_only_tests
 from bugs_buddy.factory.projects.targets import Suite
-from bugs_buddy.factory.recording import tests_reaching, with_only_tests
 from bugs_buddy.factory.rejection import Rejected
+from bugs_buddy.factory.steps.check_search import mutant_of
 from bugs_buddy.factory.steps.coverage import ExampleCoverage
 from bugs_buddy.languages.python.guest.jobs import RunTests
-from bugs_buddy.languages.python.mutations.bug_operators import can_be_undone
+from bugs_buddy.languages.python.mutations.planting import can_be_undone
 from bugs_buddy.languages.python.suite import pytest_args, run_suite
 from bugs_buddy.packs.task import Codebase
 from bugs_buddy.sandbox import Limits, Runner

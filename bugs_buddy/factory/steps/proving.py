@@ -6,13 +6,13 @@ import asyncio
 import re
 
 from bugs_buddy.core.errors import BadInputError
-from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.fault_diff import FaultDiff
 from bugs_buddy.env.grading.grader import Grader
-from bugs_buddy.env.grading.twins import builds_of
-from bugs_buddy.env.grading.witness import passed, run_witness, witness_flaw
+from bugs_buddy.env.grading.witness import passed, run_witness, witness_problem
+from bugs_buddy.env.grading.witness_builds import builds_of
 from bugs_buddy.factory.projects.preparing import require_stable_tests
 from bugs_buddy.factory.rejection import Rejected
-from bugs_buddy.factory.validation import Sandboxes
+from bugs_buddy.factory.sandboxes import Sandboxes
 from bugs_buddy.factory.verifying import answer_flaw
 from bugs_buddy.packs.task import Task
 from bugs_buddy.proof.certificate import Certificate, Claim, SigningKey
@@ -22,7 +22,7 @@ _THOROUGH_WITNESS_RUNS, _QUICK_WITNESS_RUNS, _BUGGY_SUITE_RUNS = 10, 3, 3
 _SHORTEST_QUOTE = 24  # In characters. Shorter ones turn up by chance.
 
 
-async def prove_thoroughly(sandboxes: Sandboxes, fault: Fault, witness: str) -> str:
+async def prove_thoroughly(sandboxes: Sandboxes, fault: FaultDiff, witness: str) -> str:
     """Proves a bug that came from outside, and returns how the witness fails on it. Each error says what to change."""
     builds = await asyncio.to_thread(builds_of, fault)
     outcomes = []
@@ -41,7 +41,7 @@ async def prove_thoroughly(sandboxes: Sandboxes, fault: Fault, witness: str) -> 
         raise BadInputError(
             f"The witness does not tell buggy from healthy: it fails on the healthy code, with {healthy.value.error}"
         )
-    if flaw := await witness_flaw(sandboxes.main, builds, witness):
+    if flaw := await witness_problem(sandboxes.main, builds, witness):
         raise BadInputError(f"The witness does not tell buggy from healthy. {flaw}")
     await require_stable_tests(sandboxes, fault.served, _BUGGY_SUITE_RUNS, "the tests on the buggy code")
     assert buggy.value and buggy.value.error

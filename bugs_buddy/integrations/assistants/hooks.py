@@ -76,7 +76,7 @@ def after_edit(event: Event) -> str | None:
 
 def fix_loop(event: Event) -> str | None:
     """The assistant has finished. It is sent back while the uncommitted changes have proved bugs, up to a limit."""
-    from bugs_buddy.buggy.project.files import find_root, write_whole
+    from bugs_buddy.buggy.project.files import find_root, write_atomically
     from bugs_buddy.buggy.project.history import state_folder
 
     os.chdir(event.cwd)
@@ -90,7 +90,7 @@ def fix_loop(event: Event) -> str | None:
     given_up = sorted({*(each.id for each in report.findings), *(loop.given_up if report.errors else ())})
     after = _Loop(given_up=given_up) if is_over else _Loop(rounds=loop.rounds + 1, given_up=loop.given_up)
     loops.by_session = dict([*loops.by_session.items(), (event.session_id, after)][-_MOST_SESSIONS:])
-    write_whole(file, loops.model_dump_json().encode())
+    write_atomically(file, loops.model_dump_json().encode())
     if not is_over:
         last = " This is the last: if a bug is left, say so to the user." if after.rounds == MOST_ROUNDS else ""
         return f"Round {after.rounds} of {MOST_ROUNDS}.{last}\n{_listed(fresh)}"

@@ -10,7 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from bugs_buddy.buggy.project.files import write_whole
+from bugs_buddy.buggy.project.files import write_atomically
 from bugs_buddy.buggy.project.history import FOLDER, History
 from bugs_buddy.buggy.project.settings import FILE_NAME, TEMPLATE
 from bugs_buddy.core.errors import BadInputError, obstacle_to_writing
@@ -49,7 +49,7 @@ def initialize(root: Path, *, kiro: bool = False, claude: bool = False) -> Writt
             )
     History(root)
     for each in changes:
-        write_whole(root / each.name, each.data)
+        write_atomically(root / each.name, each.data)
     return Written(
         **{outcome: [each.name for each in plans if each.outcome == outcome] for outcome in Written.model_fields}
     )

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from bugs_buddy.buggy.analysis import analyze_file
 from bugs_buddy.buggy.debugger import parts_of
-from bugs_buddy.buggy.investigating import stated
+from bugs_buddy.buggy.investigations import parse_specification
 from bugs_buddy.buggy.predict.report import WorkflowResult
 from bugs_buddy.buggy.predict.workflow import BugPredictionWorkflow
 from bugs_buddy.buggy.project.history import History
@@ -227,4 +227,4 @@ def _specification(
     raises: schemas.Raises,
 ) -> Specification:
     given = {"preconditions": preconditions, "postconditions": postconditions, "parameters": parameters}
-    return stated({key: value for key, value in {**given, "raises": raises}.items() if value})
+    return parse_specification({key: value for key, value in {**given, "raises": raises}.items() if value})

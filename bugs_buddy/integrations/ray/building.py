@@ -16,7 +16,7 @@ from ray.exceptions import RayError
 from bugs_buddy.core.config import SandboxLevel
 from bugs_buddy.factory.building.hosts import BuildHost, HostLostError, this_machine
 from bugs_buddy.factory.building.plans import BuildRequest, BuildResult, Plan
-from bugs_buddy.integrations.ray.cluster import Node, actor_on, answer_of, cause_of, nodes, shipped, unpacked
+from bugs_buddy.integrations.ray.cluster import Node, actor_on, cause_of, nodes, remote_result, unpacked, upload_folder
 from bugs_buddy.packs import format as fmt
 from bugs_buddy.packs.writing import existing_pack
 
@@ -66,7 +66,7 @@ class _NodeHost:
     async def _ask(self, method: str, *arguments: object) -> Any:
         call = getattr(self.actor, method).remote(*arguments)
         try:
-            return await answer_of(call)
+            return await remote_result(call)
         except asyncio.CancelledError:
             ray.cancel(call)
             raise
@@ -81,7 +81,7 @@ async def cluster_hosts(weakest: SandboxLevel, cores: int | None, pack: Path) ->
     files = (
         file for name in names for file in [fmt.manifest_file(pack, name), *fmt.files_folder(pack, name).rglob("*")]
     )
-    pack_files = shipped(pack, [fmt.index_file(pack), *files])
+    pack_files = upload_folder(pack, [fmt.index_file(pack), *files])
     hosts = [_NodeHost(node, cores) for node in nodes()]
     try:
         await asyncio.gather(*(host.start(weakest, pack_files) for host in hosts))

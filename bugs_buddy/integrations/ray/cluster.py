@@ -32,7 +32,7 @@ class Node(NamedTuple):
 
 
 @contextlib.contextmanager
-def joined(address: str) -> Iterator[TextIO]:
+def connected_to_cluster(address: str) -> Iterator[TextIO]:
     """Connects to a cluster. Actors that are started inside the block end with it, or if this process dies.
 
     Ray prints its warnings, so printing goes to standard error meanwhile. This gives the real standard output.
@@ -75,7 +75,7 @@ def actor_on(node: Node, kind: type) -> Any:
     return ray.remote(kind).options(num_cpus=0, scheduling_strategy=place).remote()
 
 
-async def answer_of(call: Any) -> Any:
+async def remote_result(call: Any) -> Any:
     """Awaits a remote call. Our own errors are raised as themselves, without Ray's wrapper."""
     try:
         return await call
@@ -89,7 +89,7 @@ def cause_of(error: RayError) -> str:
     return str(error).strip().splitlines()[-1]
 
 
-def shipped(folder: Path, files: Iterable[Path]) -> Any:
+def upload_folder(folder: Path, files: Iterable[Path]) -> Any:
     """Zips the files into Ray's object store, for `unpacked` on another node. Each node fetches them once."""
     with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for file in filter(Path.is_file, files):

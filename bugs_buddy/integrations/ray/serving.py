@@ -16,10 +16,10 @@ from ray.exceptions import RayError
 
 from bugs_buddy.core.config import Settings
 from bugs_buddy.core.errors import BugsBuddyError, SandboxError
-from bugs_buddy.integrations.ray.cluster import Node, actor_on, answer_of, cause_of, nodes, shipped, unpacked
+from bugs_buddy.integrations.ray.cluster import Node, actor_on, cause_of, nodes, remote_result, unpacked, upload_folder
 from bugs_buddy.packs.reading import bundled_pack, open_library
 from bugs_buddy.server.logs import json_logs, log_event
-from bugs_buddy.server.loopback import running
+from bugs_buddy.server.threaded import running
 
 _SECONDS_BETWEEN_CHECKS, _SECONDS_TO_ANSWER, _SECONDS_BETWEEN_STARTS = 1, 60, 2
 _TRIES_IN_PLACE = 3
@@ -57,7 +57,7 @@ class Replicas:
     ) -> None:
         open_library(settings, packs)  # A damaged index is refused here, under the name that the user knows.
         self._settings, self._with_bundled, self._host, self._port = settings, not packs, host, port
-        self._packs = [shipped(each, each.rglob("*")) for each in packs or settings.pack_folders]
+        self._packs = [upload_folder(each, each.rglob("*")) for each in packs or settings.pack_folders]
         self._count = count or len(nodes())
         self._nodes: dict[int, Node] = {}
         self._actors: dict[int, Any] = {}
@@ -85,7 +85,7 @@ class Replicas:
         while True:
             await asyncio.sleep(_SECONDS_BETWEEN_CHECKS)
             try:
-                await asyncio.wait_for(answer_of(self._actors[number].check_health.remote()), _SECONDS_TO_ANSWER)
+                await asyncio.wait_for(remote_result(self._actors[number].check_health.remote()), _SECONDS_TO_ANSWER)
             except (RayError, OSError):
                 log_event("replica_lost", logging.WARNING, url=self._urls[number])
                 await self._restart(number)
@@ -114,5 +114,5 @@ class Replicas:
         port = (self._port and self._port + number) if port is None else port
         self._actors[number] = actor = actor_on(node, _Server)
         host = self._host or node.address
-        url = await answer_of(actor.start.remote(self._settings, self._with_bundled, host, port, *self._packs))
+        url = await remote_result(actor.start.remote(self._settings, self._with_bundled, host, port, *self._packs))
         self._urls[number] = url.replace("//0.0.0.0:", f"//{node.address}:").replace("//[::]:", f"//{node.address}:")

@@ -14,7 +14,7 @@ from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.languages.importers import with_importers
 from bugs_buddy.languages.symbols import CallSite, Symbol, Symbols
 from bugs_buddy.languages.typescript.links import WHOLE, links_of
-from bugs_buddy.languages.typescript.resolving import resolver
+from bugs_buddy.languages.typescript.resolver import resolver_for
 from bugs_buddy.languages.typescript.symbols import RETURNED, script_symbols
 
 _MOST_HOPS = 12  # Aliases and base classes can form cycles.
@@ -42,7 +42,7 @@ class ScriptCalls:
     member_names = staticmethod(member_names)
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._resolver = workspace, resolver(workspace)
+        self._workspace, self._resolver = workspace, resolver_for(workspace)
         self.paths = list(filter(is_script, workspace.files))
         self.symbols, self._declared_names = cache(self._symbols), cache(self._find_declared_names)
         self._origin = cache(self._resolver.origin)

@@ -6,7 +6,7 @@ from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.parsing import parse, text_of
 from bugs_buddy.languages.typescript.declarations import declarations
 from bugs_buddy.languages.typescript.links import WHOLE, links_of
-from bugs_buddy.languages.typescript.resolving import resolver
+from bugs_buddy.languages.typescript.resolver import resolver_for
 from bugs_buddy.languages.typescript.syntax import bound_names, field, grammar_for, parts, tree_of, walk
 from bugs_buddy.languages.typescript.types import signature_of
 
@@ -16,7 +16,7 @@ def imports_for(workspace: Workspace, path: str, function: str, code: str) -> di
     nodes = list(walk(parse(code, grammar_for(path))))
     local = {name for node in nodes if node.type == "formal_parameters" for name in bound_names(node)} | {"result"}
     read = dict.fromkeys(text_of(node) for node in nodes if node.type == "identifier")
-    origins = {name: resolver(workspace).origin(path, name) for name in _top_level_names(workspace, path)}
+    origins = {name: resolver_for(workspace).origin(path, name) for name in _top_level_names(workspace, path)}
     origins |= signature_of(workspace, path, function).names
     return {
         name: (origin[0], _exported_as(workspace, *origin))

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from bugs_buddy.languages.python.mutations.site import Function
+from bugs_buddy.languages.python.mutations.syntax import Function
 from bugs_buddy.languages.python.source_text import SourceText
 from bugs_buddy.languages.python.statements import FUNCTIONS
 from bugs_buddy.packs.variants.synonyms import WORD

@@ -15,7 +15,7 @@ from bugs_buddy.languages.python.changes import Difference
 from bugs_buddy.packs.format import Report
 from bugs_buddy.packs.task import Task
 from bugs_buddy.packs.variants.local_names import CODE_IN_PROSE
-from bugs_buddy.packs.variants.respelling import Depth, Respelling
+from bugs_buddy.packs.variants.refactoring import Depth, Refactoring
 from bugs_buddy.packs.variants.synonyms import PRIVATE_WORD, WORD
 
 _MOST_ATTEMPTS = 4
@@ -32,7 +32,7 @@ _VARIABLE = re.compile(r"(?:(?<=variable ')|(?<=name '))\w+(?=')")
 class Variant(Task):
     """A refactored task. Its `codebase`, and its record's `bug` and `certificate`, are still the original's."""
 
-    def __init__(self, original: Task, refactoring: Respelling) -> None:
+    def __init__(self, original: Task, refactoring: Refactoring) -> None:
         self.original, self.refactoring = original, refactoring
         self.summary, self.codebase, self.checks = original.summary, original.codebase, original.checks
         paths = original.reference.changed_since(original.served)
@@ -105,7 +105,7 @@ def variant_of(task: Task, seed: int, depth: Depth = Depth.EVERYTHING) -> Varian
     paths = task.reference.changed_since(task.served)
     shape, kept = _shape_of(task), _kept(task)
     for attempt in range(_MOST_ATTEMPTS if paths else 0):
-        refactoring = Respelling([task.reference, task.served], (task.summary.id, seed, attempt), depth, kept)
+        refactoring = Refactoring([task.reference, task.served], (task.summary.id, seed, attempt), depth, kept)
         buggy, healthy = (
             each.with_files({path: refactoring.file(each, path) for path in paths})
             for each in (task.served, task.reference)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from dataclasses import dataclass, replace
 
-from bugs_buddy.checks.behaviour import departures, expected_behaviour
+from bugs_buddy.checks.behaviour import expected_behaviour, replay_and_compare
 from bugs_buddy.core.errors import BadInputError, counted, shortened
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import Symbol
@@ -15,7 +15,7 @@ from bugs_buddy.proof.classify.shape import DELETION, SPECIAL_CASE, Shape
 from bugs_buddy.proof.prove.guest.jobs import CheckCases
 from bugs_buddy.proof.prove.guest.messages import Trial
 from bugs_buddy.proof.prove.search import MINED, ProveResult, for_slow_code, prove
-from bugs_buddy.proof.prove.specify import Specified, test_files, tests_near
+from bugs_buddy.proof.prove.specify import SpecifiedFunction, test_files, tests_near
 from bugs_buddy.proof.runner import InvestigationRunner
 
 _LONGEST_CALL = 200
@@ -31,7 +31,7 @@ class Judgement:
 class Classifier:
     """Judges patches for one proved bug. Close it afterwards."""
 
-    def __init__(self, runner: InvestigationRunner, specified: Specified, outcome: ProveResult) -> None:
+    def __init__(self, runner: InvestigationRunner, specified: SpecifiedFunction, outcome: ProveResult) -> None:
         assert outcome.failure
         self._runner, self._specified, self._outcome, self._failure = runner, specified, outcome, outcome.failure
         self._budget = for_slow_code(runner.effort.recheck) if outcome.is_slow else runner.effort.recheck
@@ -146,7 +146,7 @@ class Classifier:
         expected = await expected_behaviour(self._runner, self._specified.workspace, scripts) if scripts else None
         if expected is None:
             return None
-        run, differing = await departures(self._runner, patched, scripts, expected)
+        run, differing = await replay_and_compare(self._runner, patched, scripts, expected)
         if run.value is None:
             return f"On inputs that passed before, it {run.complaint}."
         changed = await self._still_the_same_input(patched, [passing[at] for at in differing])
@@ -166,5 +166,5 @@ class Classifier:
         expected = await expected_behaviour(self._runner, self._specified.workspace, setups) if setups else None
         if expected is None:
             return trials
-        run, differing = await departures(self._runner, patched, setups, expected)
+        run, differing = await replay_and_compare(self._runner, patched, setups, expected)
         return [each for at, each in enumerate(trials) if at not in differing or run.value is None]

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 from bugs_buddy.core.errors import BadInputError, SandboxError, shortened
 from bugs_buddy.proof.prove.guest.jobs import AskCrossHair, AskHypothesis, SearchInputs
 from bugs_buddy.proof.prove.guest.messages import Budget, Case, Failure, Findings, Proposal, Trial
-from bugs_buddy.proof.prove.replaying import replay_failure, with_earlier_call
-from bugs_buddy.proof.prove.specify import Specified
+from bugs_buddy.proof.prove.replay import replay_failure, with_earlier_call
+from bugs_buddy.proof.prove.specify import SpecifiedFunction
 from bugs_buddy.proof.runner import LIMITS, InvestigationRunner
 from bugs_buddy.sandbox import Limits
 
@@ -45,7 +45,7 @@ class ProveResult:
 
 
 async def prove(
-    runner: InvestigationRunner, specified: Specified, budget: Budget, start: list[Case], *, use_engines: bool
+    runner: InvestigationRunner, specified: SpecifiedFunction, budget: Budget, start: list[Case], *, use_engines: bool
 ) -> ProveResult:
     use_engines &= specified.language.has_engines
     if specified.target.is_unspecified:
@@ -64,7 +64,7 @@ def for_slow_code(budget: Budget) -> Budget:
 
 
 async def _confirm(
-    runner: InvestigationRunner, specified: Specified, budget: Budget, start: list[Case]
+    runner: InvestigationRunner, specified: SpecifiedFunction, budget: Budget, start: list[Case]
 ) -> tuple[Findings, Budget]:
     """Searches, and keeps a failure only if it replays. Also returns the budget used, which slow code raises."""
     found = await _search(runner, specified, budget, start)
@@ -83,7 +83,9 @@ async def _confirm(
     return found, budget
 
 
-async def _search(runner: InvestigationRunner, specified: Specified, budget: Budget, start: list[Case]) -> Findings:
+async def _search(
+    runner: InvestigationRunner, specified: SpecifiedFunction, budget: Budget, start: list[Case]
+) -> Findings:
     job = SearchInputs(target=specified.target, budget=budget, start=start)
     run = await runner.run(specified.workspace, job, _limits(budget))
     if run.value and run.value.error:
@@ -102,7 +104,7 @@ async def _search(runner: InvestigationRunner, specified: Specified, budget: Bud
     return Findings(notes=[f"The search {run.complaint}. Narrow the inputs with preconditions."])
 
 
-async def _ask_plugs(runner: InvestigationRunner, specified: Specified, found: Findings) -> Findings:
+async def _ask_plugs(runner: InvestigationRunner, specified: SpecifiedFunction, found: Findings) -> Findings:
     trials = [
         replace(each, failed=bool(each.script and runner.plugs.detect(specified.target.name, each)))
         for each in found.trials
@@ -113,7 +115,7 @@ async def _ask_plugs(runner: InvestigationRunner, specified: Specified, found: F
 
 
 async def _ask_engines(
-    runner: InvestigationRunner, specified: Specified, budget: Budget, found: Findings, outcome: ProveResult
+    runner: InvestigationRunner, specified: SpecifiedFunction, budget: Budget, found: Findings, outcome: ProveResult
 ) -> None:
     """Asks Hypothesis and CrossHair for inputs. The search then runs those, and gathers what a repair needs."""
     is_unexplored = found.missed_lines or not found.valid_inputs
@@ -144,7 +146,8 @@ async def _ask_engines(
                 outcome.trials = again.trials
                 outcome.add_trials(found.trials)
                 break
-            outcome.notes = outcome.notes or (again.notes if engine == MINED else [])
+            if engine == MINED and not outcome.notes:
+                outcome.notes += again.notes
     finally:
         for task in asking:
             task.cancel()
@@ -154,7 +157,7 @@ async def _ask_engines(
 
 
 async def _proposal(
-    runner: InvestigationRunner, specified: Specified, engine: str, budget: Budget, scale: int, notes: list[str]
+    runner: InvestigationRunner, specified: SpecifiedFunction, engine: str, budget: Budget, scale: int, notes: list[str]
 ) -> Proposal:
     inputs, seconds = _ENGINE_BUDGETS[engine]
     budget = replace(budget, inputs=inputs * scale, seconds=min(seconds * scale, budget.seconds))

@@ -20,7 +20,7 @@ _MOST_TEST_FILES, _MOST_SECONDS_OBSERVING = 4, 20
 
 
 @dataclass(frozen=True)
-class Specified:
+class SpecifiedFunction:
     workspace: Workspace
     target: Target
     expected: list[Case]
@@ -33,11 +33,11 @@ class Specified:
 
 async def specify(
     runner: InvestigationRunner, workspace: Workspace, function: Symbol, specification: Specification
-) -> Specified:
+) -> SpecifiedFunction:
     target = replace(await asyncio.to_thread(target_of, workspace, function, specification), **runner.effort.oracles)
     tests = await asyncio.to_thread(tests_near, workspace, function) if language_of(target.path).runs_tests else []
     if not tests:
-        return Specified(workspace, target, [])
+        return SpecifiedFunction(workspace, target, [])
     layout = workspace.layout
     job = ObserveTests(
         args=pytest_args(layout, tests),
@@ -50,7 +50,7 @@ async def specify(
     target = replace(
         target, recorded=seen.calls, instances=seen.instances, imports=seen.imports, raised_in_tests=seen.raised
     )
-    return Specified(workspace, target, seen.expected)
+    return SpecifiedFunction(workspace, target, seen.expected)
 
 
 async def is_well_formed(

@@ -9,7 +9,7 @@ from bugs_buddy.languages.callgraph import Symbol, call_graph
 from bugs_buddy.languages.python.mutations import Mutation
 from bugs_buddy.proof.prove.guest import messages
 from bugs_buddy.proof.prove.guest.jobs import SuggestProperties
-from bugs_buddy.proof.prove.specify import Specified
+from bugs_buddy.proof.prove.specify import SpecifiedFunction
 from bugs_buddy.proof.repair.candidates import replacements_of
 from bugs_buddy.proof.report import Suggestion
 from bugs_buddy.proof.runner import InvestigationRunner
@@ -17,7 +17,9 @@ from bugs_buddy.proof.runner import InvestigationRunner
 _MOST_MUTANTS, _MOST_SECONDS = 40, 1
 
 
-async def suggest(runner: InvestigationRunner, specified: Specified, trials: list[messages.Trial]) -> list[Suggestion]:
+async def suggest(
+    runner: InvestigationRunner, specified: SpecifiedFunction, trials: list[messages.Trial]
+) -> list[Suggestion]:
     job = SuggestProperties(
         target=specified.target,
         variants=replacements_of(await asyncio.to_thread(_mutants, specified)),
@@ -31,9 +33,9 @@ async def suggest(runner: InvestigationRunner, specified: Specified, trials: lis
     return [Suggestion(condition=each.condition, reason=reason.format(each)) for each in found]
 
 
-def _mutants(specified: Specified) -> list[Mutation]:
+def _mutants(specified: SpecifiedFunction) -> list[Mutation]:
     workspace, target = specified.workspace, specified.target
     function = call_graph(workspace).definition(Symbol(target.path, target.name))
     mutator = specified.language.mutator(target.path, workspace.text(target.path))
     mutations = mutator.mutations_at(range(function.first, function.last + 1), (), guards=False)
-    return sorted((each for each in mutations if each.in_body), key=lambda each: each.oddity)[:_MOST_MUTANTS]
+    return sorted((each for each in mutations if each.in_body), key=lambda each: each.cost)[:_MOST_MUTANTS]

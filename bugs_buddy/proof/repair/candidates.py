@@ -10,7 +10,7 @@ from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.python.guest.swapping import Replacement
 from bugs_buddy.languages.python.mutations import Hints, Module, Mutation
-from bugs_buddy.languages.python.mutations.repair_operators import further_mutations_at
+from bugs_buddy.languages.python.mutations.wide_repair import wide_mutations_at
 from bugs_buddy.proof.language import language_of
 from bugs_buddy.proof.prove.guest.messages import Screened
 from bugs_buddy.proof.report import Suspect
@@ -29,13 +29,13 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Scope:
-    """Which candidates to propose, and what each costs on top of its mutation's oddity."""
+    """Which candidates to propose, and what each costs on top of its mutation's own cost."""
 
     most_lines: int = 60
     lines_in_depth: int = 0
     """In Python, this many suspects get a wider set of mutations. If any do, only they get guards."""
     cost_of_doubt: float = 2.5
-    """For a line with no suspicion at all. It is about the oddity of the oddest mutation."""
+    """For a line with no suspicion at all. It is about the cost of the rarest mutation."""
     cost_by_kind: Mapping[str, float] = field(default_factory=dict)
 
 
@@ -57,12 +57,12 @@ def propose(
         if scope.lines_in_depth and not is_script(path):
             in_depth = {each.line for each in suspects[: scope.lines_in_depth] if each.file == path}
             mutations = itertools.chain(
-                further_mutations_at(Module(path, text), in_depth, Hints(guards=guards)),
+                wide_mutations_at(Module(path, text), in_depth, Hints(guards=guards)),
                 mutator.mutations_at(scores.keys() - in_depth, conditions, guards=False),
             )
         for mutation in (each for each in mutations if each.text != text[each.start : each.end]):
             doubt = 1 - scores.get(mutation.line, _SCORE_OF_AN_UNRANKED_LINE)
-            cost = round(mutation.oddity + scope.cost_of_doubt * doubt + scope.cost_by_kind.get(mutation.kind, 0), 3)
+            cost = round(mutation.cost + scope.cost_of_doubt * doubt + scope.cost_by_kind.get(mutation.kind, 0), 3)
             key = path, mutation.start, mutation.end, mutation.text
             if key not in found or cost < found[key].cost:
                 found[key] = Candidate(mutation, cost)

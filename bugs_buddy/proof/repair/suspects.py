@@ -11,7 +11,7 @@ from bugs_buddy.core.layout import is_code
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import Symbol, call_graph
 from bugs_buddy.proof.prove.guest.messages import Failure, Trial
-from bugs_buddy.proof.prove.specify import Specified
+from bugs_buddy.proof.prove.specify import SpecifiedFunction
 from bugs_buddy.proof.repair.guest.messages import Place
 from bugs_buddy.proof.report import Suspect
 
@@ -52,7 +52,7 @@ def rank_lines(
     return sorted(suspects, key=lambda each: (-each.score, each.file, -each.line))
 
 
-def rank_suspects(specified: Specified, failure: Failure, trials: list[Trial]) -> list[Suspect]:
+def rank_suspects(specified: SpecifiedFunction, failure: Failure, trials: list[Trial]) -> list[Suspect]:
     """Ranks lines by the inputs that the Prove stage tried."""
     workspace, target = specified.workspace, specified.target
 

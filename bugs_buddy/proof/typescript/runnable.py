@@ -20,9 +20,9 @@ from bugs_buddy.languages.parsing import parse, text_of
 from bugs_buddy.languages.python.guest.swapping import Replacement
 from bugs_buddy.languages.typescript.links import Link, links_of
 from bugs_buddy.languages.typescript.nodes import kind_of, name_of
-from bugs_buddy.languages.typescript.resolving import resolver
+from bugs_buddy.languages.typescript.resolver import resolver_for
 from bugs_buddy.languages.typescript.syntax import field, grammar_for, has_keyword, parts, tree_of, unquoted
-from bugs_buddy.languages.typescript.transpiling import Fault, transpiled
+from bugs_buddy.languages.typescript.transpiler import TranspileError, transpile
 from bugs_buddy.proof.typescript.probes import Edit, edited, probes, replacing
 
 MOST_MODULES = 3000
@@ -65,9 +65,9 @@ def modules_from(workspace: Workspace, *paths: str) -> dict[str, Module]:
     for path in scripts:
         # The grammar may have misread valid code. Once its types are gone it can be read, but its lines move, so
         # the function's own file is left as it is if it can be.
-        if _has_error(path, files[path]) and (path != paths[0] or isinstance(codes[path], Fault)):
+        if _has_error(path, files[path]) and (path != paths[0] or isinstance(codes[path], TranspileError)):
             (plain,) = _as_javascript(workspace, [(path, workspace.text(path))])
-            if isinstance(plain, Fault):
+            if isinstance(plain, TranspileError):
                 codes[path] = plain
             else:
                 files[path] = File(plain.encode())
@@ -89,7 +89,7 @@ def variants_in(workspace: Workspace, variants: Sequence[Replacement]) -> list[d
         sources.append((each.path, _with_probes(each.path, changed, parse(changed, grammar_for(each.path)), False)))
     codes = _as_javascript(workspace, sources)
     return [
-        {**span, "code": None if isinstance(code, Fault) else code.replace(_UNIT, "")}
+        {**span, "code": None if isinstance(code, TranspileError) else code.replace(_UNIT, "")}
         for span, code in zip(spans, codes, strict=True)
     ]
 
@@ -98,8 +98,8 @@ def compile_error(workspace: Workspace, path: str) -> str | None:
     """Returns the file's syntax error, if any. The grammar lags behind the language, so Deno decides."""
     if not tree_of(path, workspace.files[path]).has_error:
         return None
-    (code,) = transpiled([(path, workspace.text(path))], legacy_decorators=True)
-    return f"{path}:{code.line}:{code.column}: {code.message}" if isinstance(code, Fault) else None
+    (code,) = transpile([(path, workspace.text(path))], legacy_decorators=True)
+    return f"{path}:{code.line}:{code.column}: {code.message}" if isinstance(code, TranspileError) else None
 
 
 @cached(LRUCache(4096), key=lambda path, file: (path, file.digest), lock=threading.Lock())
@@ -112,11 +112,11 @@ def _is_runnable(path: str) -> bool:
     return is_script(path) and not re.search(r"\.d\.[cm]?ts$", path)
 
 
-def _as_javascript(workspace: Workspace, sources: list[tuple[str, str]]) -> list[str | Fault]:
+def _as_javascript(workspace: Workspace, sources: list[tuple[str, str]]) -> list[str | TranspileError]:
     configs = (file.text or "" for path, file in workspace.files.items() if re.search(r"tsconfig.*\.json$", path))
     legacy = any(re.search(r'"experimentalDecorators"\s*:\s*true', text) for text in configs)
     wanted = [(path, text) for path, text in sources if not path.endswith(_PLAIN) or _has_elements(path, text)]
-    codes = dict(zip(wanted, transpiled(wanted, legacy_decorators=legacy), strict=True))
+    codes = dict(zip(wanted, transpile(wanted, legacy_decorators=legacy), strict=True))
     return [codes.get(each, each[1]) for each in sources]
 
 
@@ -129,7 +129,7 @@ def _files_loaded(workspace: Workspace, path: str) -> dict[str, str]:
         return {}
     file = workspace.files[path]
     specifiers = [*dict(_static_imports(path, file)), *(match[2] for match in _LOADED.finditer(file.text or ""))]
-    return {each: other for each in specifiers if (other := resolver(workspace).file(path, each))}
+    return {each: other for each in specifiers if (other := resolver_for(workspace).file(path, each))}
 
 
 def _static_imports(path: str, file: File) -> Iterator[tuple[str, bool]]:
@@ -186,9 +186,9 @@ def _unlinked(statement: Node) -> Iterator[Edit]:
         yield replacing(statement.start_byte, statement.end_byte)
 
 
-def _module(path: str, file: File, code: str | Fault, files: dict[str, str]) -> Module:
+def _module(path: str, file: File, code: str | TranspileError, files: dict[str, str]) -> Module:
     text, links = file.text or "", links_of(path, file)
-    if isinstance(code, Fault):
+    if isinstance(code, TranspileError):
         return Module(["", f"throw new SyntaxError({f'{path}:{code.line}: {code.message}'!r});"], text)
     statics = list(_static_imports(path, file))
     words = set(re.findall(r"[\w$]+", re.sub(r"""(?m)^\s*(//|/?\*).*|(?<!\.)\.[\w$]+""", "", code)))

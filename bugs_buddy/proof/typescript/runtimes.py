@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bugs_buddy.core.errors import BadInputError, SandboxError
-from bugs_buddy.languages.typescript.transpiling import DENO_SETTINGS, deno_binary, transpiled
+from bugs_buddy.languages.typescript.transpiler import DENO_SETTINGS, deno_binary, transpile
 from bugs_buddy.sandbox.guest.protocol import Program
 from bugs_buddy.sandbox.packages import cache_folder
 
@@ -91,7 +91,7 @@ def _compiled_guest() -> Path:
             (draft := Path(folder, "draft")).mkdir()
             (draft / "package.json").write_text('{"type": "module"}', encoding="utf-8")
             (draft / "bunfig.toml").touch()  # Or Bun would preload what the project's says.
-            for file, code in zip(files, transpiled(sources), strict=True):
+            for file, code in zip(files, transpile(sources), strict=True):
                 if not isinstance(code, str):
                     raise SandboxError(f"Deno could not compile {file.name}:{code.line}: {code.message}")
                 (draft / f"{file.stem}.js").write_text(code, encoding="utf-8")

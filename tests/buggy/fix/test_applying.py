@@ -4,7 +4,7 @@ import pytest
 
 from bugs_buddy.buggy.fix.applying import apply_changes
 from bugs_buddy.buggy.fix.changes import Change, changes_between, patch_of
-from bugs_buddy.buggy.fix.weakening import is_to_checks
+from bugs_buddy.buggy.fix.weakening import is_test_change
 from bugs_buddy.core.layout import Layout
 from bugs_buddy.core.project_folder import read_working_copy
 from bugs_buddy.core.workspace import File, Workspace
@@ -110,4 +110,4 @@ def test_a_change_through_a_link_is_to_the_real_file(tmp_path):
 )
 def test_changes_to_the_reproduction_are_told_from_changes_to_the_program(path, before, after, command, expected):
     change = Change(path, before and File(before.encode()), File(after.encode()))
-    assert is_to_checks(change, Layout(), command) is expected
+    assert is_test_change(change, Layout(), command) is expected

@@ -14,10 +14,10 @@ from bugs_buddy.buggy.fix.verifying import Steps, Verifier
 from bugs_buddy.buggy.fix.without_model import propose
 from bugs_buddy.buggy.fix.without_model.command import Command
 from bugs_buddy.buggy.fix.without_model.locating import suspects_by_text
-from bugs_buddy.buggy.project.opened import OpenProject
+from bugs_buddy.buggy.project.open_project import OpenProject
 from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.languages.python.mutations import Hints, Module
-from bugs_buddy.languages.python.mutations.repair_operators import further_mutations_at
+from bugs_buddy.languages.python.mutations.wide_repair import wide_mutations_at
 
 PYTHON = f"{sys.executable} -S"
 PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q"
@@ -269,5 +269,5 @@ def test_request_in_the_description_leads_to_what_its_route_calls():
 def test_further_mutations_put_back_what_was_left_out_or_mixed_up(buggy, fixed):
     head = "from errors import Refused\n\n\ndef f(self, a, b):\n"
     text = f"{head}{buggy}\n"
-    found = further_mutations_at(Module("m.py", text), [5], Hints())
+    found = wide_mutations_at(Module("m.py", text), [5], Hints())
     assert f"{head}{fixed}\n" in {text[: each.start] + each.text + text[each.end :] for each in found}

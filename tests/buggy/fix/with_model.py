@@ -7,7 +7,7 @@ from bugs_buddy.buggy.fix.case import Case, Proposal
 from bugs_buddy.buggy.fix.processes import scratch_folder
 from bugs_buddy.buggy.fix.verifying import Steps, Verifier
 from bugs_buddy.buggy.fix.with_model import propose
-from bugs_buddy.buggy.project.opened import OpenProject
+from bugs_buddy.buggy.project.open_project import OpenProject
 from bugs_buddy.llm.costs import CostReport
 from bugs_buddy.llm.model import choose_model
 from tests.llm.service import calls, model_service

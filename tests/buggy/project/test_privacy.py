@@ -2,14 +2,14 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from bugs_buddy.buggy.project.privacy import visible
+from bugs_buddy.buggy.project.privacy import visible_to_model
 from bugs_buddy.core.project_folder import read_working_copy
 from tests.support import workspace
 
 
 def shown(root, files):
     workspace(files).write_to(root)
-    return list(visible(root, read_working_copy(root)).files)
+    return list(visible_to_model(root, read_working_copy(root)).files)
 
 
 def test_what_git_ignores_is_left_out(tmp_path):

@@ -5,7 +5,7 @@ from bugs_buddy.core.edits import Edit
 from bugs_buddy.core.layout import Layout
 from bugs_buddy.core.workspace import File
 from bugs_buddy.env.grading.grader import Grader
-from bugs_buddy.factory.recording import record
+from bugs_buddy.factory.projects.recording import record
 from bugs_buddy.packs.format import HiddenChecks
 from bugs_buddy.packs.task import Codebase, Task
 from tests.support import workspace

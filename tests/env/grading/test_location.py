@@ -4,7 +4,7 @@ from typing import get_args
 import pytest
 
 from bugs_buddy.core.models import Grade, LocationVerdict, WitnessVerdict
-from bugs_buddy.env.grading.fault import Fault
+from bugs_buddy.env.grading.fault_diff import FaultDiff
 from bugs_buddy.env.grading.grader import score
 from tests.env.grading.depot import changed
 from tests.support import line_of, use, workspace
@@ -42,7 +42,7 @@ class Box:
 def verdicts(old, new):
     healthy = workspace({"box.py": HEALTHY})
     buggy = healthy.with_text("box.py", healthy.text("box.py").replace(old, new))
-    fault, found = Fault(buggy, healthy), {}
+    fault, found = FaultDiff(buggy, healthy), {}
     for number, line in enumerate(buggy.lines("box.py"), 1):
         found.setdefault(fault.judge("box.py", number), []).append(line.strip())
     return found
@@ -169,7 +169,9 @@ def steps(n):
 def test_both_ends_of_a_move_count_and_so_does_an_if_that_lacks_its_else(changes, counted, not_counted):
     healthy = workspace({"a.py": STEPS})
     buggy = changed(healthy, *(("a.py", *each) for each in changes))
-    verdicts = {line.strip(): Fault(buggy, healthy).judge("a.py", at) for at, line in enumerate(buggy.lines("a.py"), 1)}
+    verdicts = {
+        line.strip(): FaultDiff(buggy, healthy).judge("a.py", at) for at, line in enumerate(buggy.lines("a.py"), 1)
+    }
     assert [verdicts[each] for each in counted + not_counted] == ["line"] * len(counted) + ["function"] * len(
         not_counted
     )

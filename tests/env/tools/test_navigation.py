@@ -6,7 +6,7 @@ from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.env.tools.context import Context
 from bugs_buddy.env.tools.find_references import FindReferences
 from bugs_buddy.env.tools.go_to_definition import GoToDefinition
-from bugs_buddy.languages.lsp import sealed
+from bugs_buddy.languages.lsp import isolated
 from bugs_buddy.proof.certificate import SigningKey
 from tests.support import use, workspace
 
@@ -90,7 +90,7 @@ async def test_they_are_off_by_default_see_edits_and_spend_no_step_when_the_serv
     await env.reset(task_id="task_easy", tools=["edit_file", "find_references"])
     await use(env, "edit_file", filename="pricing.py", old="= 4.99", new="= 4.99\nCHEAP = FLAT_SHIPPING")
     with monkeypatch.context() as broken, pytest.raises(SandboxError, match="language server failed"):
-        broken.setattr(sealed, "bundled", lambda _: "/bin/false")
+        broken.setattr(isolated, "bundled", lambda _: "/bin/false")
         await use(env, "find_references", **where)
     seen = await use(env, "find_references", **where)
     assert "pricing.py:5: CHEAP = FLAT_SHIPPING" in seen.tool_output and seen.steps_remaining == 18

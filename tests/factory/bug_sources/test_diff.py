@@ -2,7 +2,7 @@ import pytest
 
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import File, Workspace
-from bugs_buddy.factory.inputs import apply_bug, parse_report, read_text
+from bugs_buddy.factory.bug_sources.diff import apply_bug, parse_report, read_text
 from tests.support import diff_of, workspace
 
 PROJECT = workspace({"pkg/a.py": "x = 1\n\ny = 2\nz = 3\n"})

@@ -1,7 +1,7 @@
 import pytest
 
-from bugs_buddy.env.grading.fault import Fault
-from bugs_buddy.factory.parts import part_of, parts_of
+from bugs_buddy.env.grading.fault_diff import FaultDiff
+from bugs_buddy.factory.projects.parts import part_of, parts_of
 from tests.support import workspace
 
 PROJECT = workspace(
@@ -37,5 +37,5 @@ def test_each_function_and_each_constant_that_one_names_is_a_part():
 
 @pytest.mark.parametrize(("old", "new", "own", "spans"), [("n * 2", "n + 2", [6], [6]), ("60", "61", [1], [4, 5])])
 def test_a_bug_acts_in_its_function_or_wherever_its_constant_leads(old, new, own, spans):
-    part = part_of(Fault(PROJECT.with_text("clock.py", PROJECT.text("clock.py").replace(old, new)), PROJECT))
+    part = part_of(FaultDiff(PROJECT.with_text("clock.py", PROJECT.text("clock.py").replace(old, new)), PROJECT))
     assert (lines(part.own), lines(part.spans)) == (own, spans)

@@ -6,7 +6,7 @@ from bugs_buddy.factory.projects import preparing
 from bugs_buddy.factory.projects.fetching import fetched
 from bugs_buddy.factory.projects.metadata import Metadata
 from bugs_buddy.factory.projects.preparing import healthy_project, usable_project
-from bugs_buddy.factory.recording import record
+from bugs_buddy.factory.projects.recording import record
 from bugs_buddy.languages.python.suite import run_suite, survey_suite
 from tests.factory.index import serving, tarball
 from tests.support import workspace

@@ -1,9 +1,9 @@
 import pytest
 
-from bugs_buddy.factory import recording
-from bugs_buddy.factory.parts import module_of, parts_of
+from bugs_buddy.factory.projects import recording
+from bugs_buddy.factory.projects.parts import module_of, parts_of
 from bugs_buddy.factory.steps.coverage import ExampleCoverage
-from bugs_buddy.languages.python.mutations.bug_operators import slips_at
+from bugs_buddy.languages.python.mutations.planting import bugs_at
 from tests.factory.shop import SHOP
 
 EXAMPLE = "from shop import Cart\ncart = Cart()\ncart.add(3, 2)\ncart.total()"
@@ -13,7 +13,7 @@ EXAMPLE = "from shop import Cart\ncart = Cart()\ncart.add(3, 2)\ncart.total()"
 async def test_a_bug_stands_out_if_no_innocent_line_is_tested_less(sandbox, visible, stands_out):
     [part] = [each for each in parts_of(SHOP) if each.function.name == "Cart.add"]
     ((path, first, last),) = part.own
-    mutation = next(iter(slips_at(module_of(SHOP, path), range(first, last + 1))))
+    mutation = next(iter(bugs_at(module_of(SHOP, path), range(first, last + 1))))
     _, tests, coverage = await recording.tests_reaching(sandbox, SHOP, [part])
     example = await ExampleCoverage.of(sandbox, SHOP, coverage, part, mutation, EXAMPLE)
     assert example.stands_out(1 << tests.index(f"tests/test_cart.py::{visible}")) is stands_out

@@ -46,5 +46,5 @@ def test_the_registry_lists_every_file_of_operators_and_each_operator_once():
 def test_repair_mutations_keep_their_content_and_order():
     """Hidden checks and grades depend on both."""
     found = mutations_at(Module("queue.py", CODE), range(40), Hints(guards=True))
-    rows = [astuple(replace(each, oddity=float(each.oddity))) for each in found]
+    rows = [astuple(replace(each, cost=float(each.cost))) for each in found]
     assert (len(rows), hashlib.sha256(repr(rows).encode()).hexdigest()[:16]) == (1509, "4540f659dc107794")

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bugs_buddy.proof.prove.guest.oracles import Verdict
-from bugs_buddy.proof.prove.guest.shrinking import shrunk
+from bugs_buddy.proof.prove.guest.shrinking import shrink_input
 
 QUICK = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 FAILS, CRASHES, PASSES = (
@@ -16,7 +16,7 @@ FAILS, CRASHES, PASSES = (
 
 def shrink(judge, inputs, most=2000):
     """`judge` stands for the function and its oracles."""
-    found, _, is_minimal = shrunk(inspect.signature(judge), inputs, FAILS, lambda each: judge(**each), most)
+    found, _, is_minimal = shrink_input(inspect.signature(judge), inputs, FAILS, lambda each: judge(**each), most)
     return found, is_minimal
 
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from bugs_buddy import BadInputError
-from bugs_buddy.languages.typescript.transpiling import deno_binary
+from bugs_buddy.languages.typescript.transpiler import deno_binary
 
 PACKAGES = {
     "node_modules/old/package.json": '{"name": "old", "main": "lib.js"}',

@@ -7,14 +7,14 @@ from bugs_buddy.buggy.fix.routes.express import express_routes
 from bugs_buddy.buggy.fix.routes.fastapi_flask import decorated_routes
 from bugs_buddy.buggy.fix.routes.python_values import PythonEvaluator
 from bugs_buddy.buggy.fix.routes.reachable import Reached, reached_by
-from bugs_buddy.buggy.fix.routes.script_values import ScriptTracer
-from bugs_buddy.buggy.fix.routes.table import Route, Step
+from bugs_buddy.buggy.fix.routes.routers import Route, Step
+from bugs_buddy.buggy.fix.routes.script_values import ScriptEvaluator
 from bugs_buddy.buggy.fix.routes.values import Evaluator, Value
 from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import call_graph
 from bugs_buddy.languages.python.import_roots import with_import_roots
-from bugs_buddy.languages.readable import code_paths
+from bugs_buddy.languages.source_files import code_paths
 
 __all__ = ["Endpoints", "Reached", "Route", "Step"]
 
@@ -26,7 +26,7 @@ class Endpoints:
         self._workspace = workspace = with_import_roots(workspace)
         paths = [path for path in code_paths(workspace) if not workspace.layout.is_test(path)]
         self._python = PythonEvaluator(workspace, [path for path in paths if not is_script(path)])
-        self._scripts = ScriptTracer(workspace, list(filter(is_script, paths)))
+        self._scripts = ScriptEvaluator(workspace, list(filter(is_script, paths)))
         self.routes = [*decorated_routes(self._python), *django_routes(self._python), *express_routes(self._scripts)]
 
     def definition(self, step: Step) -> Value:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bugs_buddy.buggy.fix.routes.python_values import PythonEvaluator, argument, method_call, positional
-from bugs_buddy.buggy.fix.routes.table import Route, Step
+from bugs_buddy.buggy.fix.routes.routers import Route, Step
 from bugs_buddy.buggy.fix.routes.templates import Template, in_angles, of_regex
 from bugs_buddy.buggy.fix.routes.values import Value
 from bugs_buddy.buggy.fix.routes.views import (

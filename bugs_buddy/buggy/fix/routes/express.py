@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from bugs_buddy.buggy.fix.routes.script_values import ScriptTracer, arguments, parameters
-from bugs_buddy.buggy.fix.routes.table import VERBS, Middleware, Mount, Role, Route, Router, Step, rooted, routes_of
+from bugs_buddy.buggy.fix.routes.routers import VERBS, Middleware, Mount, Role, Route, Router, Step, rooted, routes_of
+from bugs_buddy.buggy.fix.routes.script_values import ScriptEvaluator, arguments, parameters
 from bugs_buddy.buggy.fix.routes.templates import Template, of_regex, with_colons
 from bugs_buddy.buggy.fix.routes.values import LIKE_A_ROUTER, UNKNOWN, Value
 
@@ -19,7 +19,7 @@ _PATHS = ("string", "template_string", "regex", "binary_expression")
 _ERROR_HANDLER_PARAMETERS = 4
 
 
-def express_routes(evaluator: ScriptTracer) -> list[Route]:
+def express_routes(evaluator: ScriptEvaluator) -> list[Route]:
     reader = _Reader(evaluator)
     for path in evaluator.files_matching(rf"\.\s*({'|'.join(_METHODS)}|use)\s*[(<]"):
         # Of a chain, the call that ends first runs first.
@@ -31,7 +31,7 @@ def express_routes(evaluator: ScriptTracer) -> list[Route]:
 
 
 class _Reader:
-    def __init__(self, evaluator: ScriptTracer) -> None:
+    def __init__(self, evaluator: ScriptEvaluator) -> None:
         self._evaluator = evaluator
         self._routers: dict[Value, Router] = {}
         self._uses: list[tuple[Router, int, Value, list[Value]]] = []

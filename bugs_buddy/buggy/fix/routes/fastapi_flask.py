@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from bugs_buddy.buggy.fix.routes import templates
 from bugs_buddy.buggy.fix.routes.python_values import PythonEvaluator, argument, method_call, positional
-from bugs_buddy.buggy.fix.routes.table import VERBS, Mount, Role, Route, Router, Step, rooted, routes_of
+from bugs_buddy.buggy.fix.routes.routers import VERBS, Mount, Role, Route, Router, Step, rooted, routes_of
 from bugs_buddy.buggy.fix.routes.values import Value
 from bugs_buddy.buggy.fix.routes.views import methods_in, view_handlers
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from urllib.parse import unquote
 
-from bugs_buddy.buggy.fix.routes.table import Route
+from bugs_buddy.buggy.fix.routes.routers import Route
 from bugs_buddy.buggy.fix.routes.templates import shape
 from bugs_buddy.buggy.fix.routes.values import UNKNOWN
 

@@ -6,10 +6,10 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from bugs_buddy.buggy.fix.routes.table import Route, Step
+from bugs_buddy.buggy.fix.routes.routers import Route, Step
 from bugs_buddy.buggy.fix.routes.values import Evaluator, Value
 from bugs_buddy.languages.callgraph import CallGraph, Symbol
-from bugs_buddy.languages.readable import name_row
+from bugs_buddy.languages.source_files import name_row
 from bugs_buddy.languages.symbols import Place
 
 _MOST_REACHED = 2000

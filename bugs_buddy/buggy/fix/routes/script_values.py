@@ -11,7 +11,7 @@ from bugs_buddy.buggy.fix.routes.values import Evaluator, Value
 from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.typescript.links import WHOLE, required
-from bugs_buddy.languages.typescript.resolving import resolver
+from bugs_buddy.languages.typescript.resolver import resolver_for
 from bugs_buddy.languages.typescript.syntax import (
     CLASSES,
     FUNCTIONS,
@@ -39,14 +39,14 @@ _BINDINGS = (
 )
 
 
-class ScriptTracer(Evaluator):
+class ScriptEvaluator(Evaluator):
     functions, classes = FUNCTIONS, CLASSES
     names = frozenset({"identifier", "member_expression", _SHORTHAND})
     lists, spreads = frozenset({"array"}), frozenset({"spread_element"})
 
     def __init__(self, workspace: Workspace, paths: list[str]) -> None:
         super().__init__(workspace, paths)
-        self._resolver = resolver(workspace)
+        self._resolver = resolver_for(workspace)
 
     def definition(self, value: Value) -> Value:
         """Also follows `require`, which looks like a call but is an import."""

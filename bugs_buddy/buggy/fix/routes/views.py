@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from bugs_buddy.buggy.fix.routes.python_values import PythonEvaluator, argument, decorators, method_call, positional
-from bugs_buddy.buggy.fix.routes.table import VERBS, Role, Step
+from bugs_buddy.buggy.fix.routes.routers import VERBS, Role, Step
 from bugs_buddy.buggy.fix.routes.values import UNKNOWN, Value
 
 ACTIONS = {

@@ -9,14 +9,14 @@ from pydantic import Field
 
 from bugs_buddy.buggy.fix.routes import Endpoints, Route
 from bugs_buddy.buggy.fix.routes.matching import allows, matching, nearest, path_of
-from bugs_buddy.buggy.fix.routes.table import VERBS
+from bugs_buddy.buggy.fix.routes.routers import VERBS
 from bugs_buddy.buggy.fix.routes.values import UNKNOWN
 from bugs_buddy.core.errors import BadInputError, quoted, shortened
 from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.tools.base import MAX_NAME_CHARS, BlockingTool, ToolResult
 from bugs_buddy.env.tools.context import Context
-from bugs_buddy.languages.readable import reads_scripts
+from bugs_buddy.languages.source_files import can_parse_scripts
 
 _METHODS = (*map(str.upper, VERBS), "WEBSOCKET")
 _MOST_ROUTES, _MOST_TRACED, _MOST_FILES, _MOST_NAMES = 15, 4, 40, 8
@@ -105,7 +105,7 @@ def _no_match(workspace: Workspace, endpoints: Endpoints, at_path: list[Route], 
         request = f"{method} {path}".strip()
         closest = _listed(nearest(endpoints.routes, path, method))
         return "\n".join([f"No route matches {request}. The nearest are:", *closest])
-    is_unread = not reads_scripts() and any(map(is_script, workspace.files))
+    is_unread = not can_parse_scripts() and any(map(is_script, workspace.files))
     unread = " Scripts were not read, since the `typescript` extra is not installed." if is_unread else ""
     return f"No FastAPI, Flask, Django or Express route was found.{unread} Use search_code with a part of the path."
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from bugs_buddy.buggy.fix.tools.script_names import TracedName
-from bugs_buddy.buggy.project.opened import OpenProject
-from bugs_buddy.buggy.project.privacy import Withheld, is_secret
+from bugs_buddy.buggy.project.open_project import OpenProject
+from bugs_buddy.buggy.project.privacy import PrivatePaths, is_secret
 from bugs_buddy.buggy.project.settings import FILE_NAME
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import Workspace
@@ -43,5 +43,5 @@ class ProjectOnDisk(Project):
             raise BadInputError(
                 f"{path} is taken on disk by a link, or by something that you are not shown. Choose another."
             )
-        if path in Withheld(root):
+        if path in PrivatePaths(root):
             raise BadInputError(f"Git ignores {path}, so it cannot be part of the change. Choose another name.")

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from bugs_buddy.buggy.fix.routes.script_values import ScriptTracer
+from bugs_buddy.buggy.fix.routes.script_values import ScriptEvaluator
 from bugs_buddy.buggy.fix.routes.values import Value
 from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.tools.context import ScriptNames
 from bugs_buddy.languages.callgraph import call_graph
 from bugs_buddy.languages.lsp.session import Location
-from bugs_buddy.languages.readable import code_paths, name_row
+from bugs_buddy.languages.source_files import code_paths, name_row
 from bugs_buddy.languages.symbols import place_of
 
 _NAMES = (
@@ -24,7 +24,7 @@ class TracedName(ScriptNames):
 
     def __init__(self, workspace: Workspace, start: str, name: str) -> None:
         self._workspace, self._start = workspace, start
-        self._tracer = ScriptTracer(workspace, list(filter(is_script, code_paths(workspace))))
+        self._tracer = ScriptEvaluator(workspace, list(filter(is_script, code_paths(workspace))))
         paths = (path for path in sorted({start, *self._tracer.paths}) if name in workspace.text(path))
         uses = (each for path in paths for each in self._tracer.nodes(path, *_NAMES) if each.code == name)
         self._uses = {Location(each.path, place_of(each.node)): each for each in uses}

@@ -14,7 +14,7 @@ from bugs_buddy.buggy.fix.tools.meaning.ranking import by_vectors, by_words
 from bugs_buddy.core.errors import BadInputError, quoted, shortened
 from bugs_buddy.env.tools.base import MAX_NAME_CHARS, BlockingTool, ToolResult
 from bugs_buddy.env.tools.context import Context
-from bugs_buddy.languages.readable import code_paths
+from bugs_buddy.languages.source_files import code_paths
 
 if TYPE_CHECKING:
     from bugs_buddy.buggy.fix.tools.meaning.embedding import Embedder

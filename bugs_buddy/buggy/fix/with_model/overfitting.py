@@ -9,13 +9,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
 
-from bugs_buddy.buggy.project.opened import OpenProject
+from bugs_buddy.buggy.project.open_project import OpenProject
 from bugs_buddy.core.edits import line_changes
 from bugs_buddy.core.errors import BadInputError, counted, quoted, shortened
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import Symbol, call_graph
 from bugs_buddy.languages.python.suite import run_suite
-from bugs_buddy.languages.readable import code_paths
+from bugs_buddy.languages.source_files import code_paths
 from bugs_buddy.proof.classify.classifier import Classifier
 from bugs_buddy.proof.language import language_of
 from bugs_buddy.proof.pipeline import Investigation

@@ -14,7 +14,7 @@ from bugs_buddy.core.edits import line_changes
 from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import File, Workspace, split_lines
 from bugs_buddy.languages.parsing import first_line, last_line, nodes_of, parse, text_of
-from bugs_buddy.languages.readable import code_paths
+from bugs_buddy.languages.source_files import code_paths
 from bugs_buddy.languages.typescript.syntax import field, grammar_for, parts
 
 _PRINTS = re.compile(

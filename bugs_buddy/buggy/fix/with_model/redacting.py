@@ -11,8 +11,8 @@ from pathlib import Path, PurePosixPath
 
 from dotenv.parser import parse_stream
 
-from bugs_buddy.buggy.project.ignoring import repository_of
-from bugs_buddy.buggy.project.privacy import Withheld, is_secret
+from bugs_buddy.buggy.project.gitignore import repository_of
+from bugs_buddy.buggy.project.privacy import PrivatePaths, is_secret
 from bugs_buddy.core.workspace import Workspace
 
 _SECRET_VARIABLE = re.compile(r"KEY|SECRET|TOKEN|PASS(?!ED)|_PWD|_PIN\b|CREDENTIAL|SALT|_DSN", re.I)
@@ -65,7 +65,7 @@ class Redactor:
 def _withheld_texts(root: Path, whole: Workspace, shown: Workspace) -> Iterator[str]:
     """Hidden files at the top, such as `.npmrc`, are in no workspace, and are read from disk."""
     contents = {path: file.data for path, file in whole.files.items() if path not in shown.files}
-    withheld = Withheld(root)
+    withheld = PrivatePaths(root)
     for file in (*root.glob(".*"), *root.glob(".*/*")):
         with suppress(OSError):
             path = file.relative_to(root).as_posix()

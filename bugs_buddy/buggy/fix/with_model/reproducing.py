@@ -10,7 +10,7 @@ import re
 from dataclasses import dataclass
 
 from bugs_buddy.buggy.fix.with_model.restricted_project import RestrictedProject
-from bugs_buddy.buggy.project.privacy import Withheld
+from bugs_buddy.buggy.project.privacy import PrivatePaths
 from bugs_buddy.buggy.regression import import_line, path_setup, runner_of
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.layout import is_script
@@ -20,7 +20,7 @@ from bugs_buddy.languages.python.guest.jobs import RunSnippet
 from bugs_buddy.languages.python.statements import parse_python, syntax_error
 from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.languages.typescript.links import links_of
-from bugs_buddy.languages.typescript.resolving import resolver
+from bugs_buddy.languages.typescript.resolver import resolver_for
 from bugs_buddy.languages.typescript.syntax import grammar_for, parts
 
 _Definition = ast.FunctionDef | ast.ClassDef
@@ -56,7 +56,7 @@ class Reproduction:
         paths = (posixpath.join(folder, name) for name in names)
         self.path = next(path for path in paths if path not in taken.files and not (project.root / path).exists())
         self.file = File(text.encode())
-        if self.path in Withheld(project.root):
+        if self.path in PrivatePaths(project.root):
             raise BadInputError(f"The regression test cannot be written, since git would ignore {self.path}.")
 
     async def run(self, workspace: Workspace) -> Attempt:
@@ -111,7 +111,7 @@ def _for_a_script(witness: str, folder: str, workspace: Workspace, faulty: str) 
 
     def moved(found: re.Match[str]) -> str:
         """Without a bundler, a module is imported by its whole name."""
-        whole = resolver(workspace).file("witness.ts", found[2]) if runner == "node:test" else None
+        whole = resolver_for(workspace).file("witness.ts", found[2]) if runner == "node:test" else None
         return found[1] + re.sub(r"^(?!\.\.?(/|$))", "./", posixpath.relpath(whole or found[2], folder or "."))
 
     if _USES_A_RUNNER.search(witness):

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from bugs_buddy.buggy.fix.with_model.redacting import Redactor
-from bugs_buddy.buggy.project.opened import OpenProject
-from bugs_buddy.buggy.project.privacy import visible
+from bugs_buddy.buggy.project.open_project import OpenProject
+from bugs_buddy.buggy.project.privacy import visible_to_model
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.python.import_roots import with_import_roots
@@ -27,7 +27,7 @@ class RestrictedProject(OpenProject):
     def __init__(self, project: OpenProject, whole: Workspace) -> None:
         """Shares the project's settings and plugs, but starts sandboxes of its own. This blocks."""
         vars(self).update(vars(project), _sandbox=None, _scripts=None, _starting=asyncio.Lock())
-        shown = visible(self.root, whole)
+        shown = visible_to_model(self.root, whole)
         self._whole = whole
         self.redacted = Redactor(self.root, whole, shown)
         self.has_python = any(path.endswith(".py") for path in shown.files)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from bugs_buddy.buggy.fix.case import Case, RootCause, Verdict
 from bugs_buddy.buggy.fix.changes import Change
-from bugs_buddy.buggy.fix.weakening import is_to_checks
+from bugs_buddy.buggy.fix.weakening import is_test_change
 from bugs_buddy.buggy.fix.with_model import prompts
 from bugs_buddy.buggy.fix.with_model.overfitting import (
     Concern,
@@ -116,7 +116,7 @@ class Reviewer:
         """Returns the edited files with the tests, and how they are run, put back as they were."""
         start, command = self._start, self._case.test_command or ""
         changes = (Change(path, start.files.get(path), edited.files.get(path)) for path in edited.changed_since(start))
-        return edited.with_files({e.path: e.before for e in changes if is_to_checks(e, start.layout, command)})
+        return edited.with_files({e.path: e.before for e in changes if is_test_change(e, start.layout, command)})
 
     async def _reproduction(self, edited: Workspace, cause: RootCause | None, witness: str | None) -> Reproduction:
         if not (cause and witness and witness.strip()):
@@ -182,6 +182,6 @@ class Reviewer:
         said = f"{case.test_command} {case.reproduced.test_output}" if case.reproduced else ""
         emptied = {path: Change(path, file, None) for path, file in start.files.items() if file.text}
         named = [path for path in emptied if posixpath.basename(path) in said]
-        checks = [path for path in named if is_to_checks(emptied[path], start.layout, case.test_command or "")]
+        checks = [path for path in named if is_test_change(emptied[path], start.layout, case.test_command or "")]
         checks = checks or [path for path in emptied if case.reproduced and start.layout.is_test(path)]
         return "\n".join([case.description, case.test_command or "", witness or "", *map(start.text, checks)])

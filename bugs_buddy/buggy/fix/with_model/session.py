@@ -31,13 +31,13 @@ from bugs_buddy.env.tools.list_files import ListFiles
 from bugs_buddy.env.tools.run_python import RunPython
 from bugs_buddy.env.tools.run_tests import RunTests
 from bugs_buddy.env.tools.toolset import Toolset, error_text, names_sentence, openai_schemas, parse_call
-from bugs_buddy.languages.readable import reads_scripts
+from bugs_buddy.languages.source_files import can_parse_scripts
 from bugs_buddy.llm.actions import Reply
 from bugs_buddy.llm.chat import Chat
 from bugs_buddy.llm.costs import Budget
 from bugs_buddy.llm.model import Model
 from bugs_buddy.llm.prompts import Prompts
-from bugs_buddy.llm.services import is_about_the_key
+from bugs_buddy.llm.services import is_auth_error
 
 log = logging.getLogger("bugs_buddy")
 _MOST_CHARS_SHOWN = 12_000
@@ -76,7 +76,7 @@ class Session:
             elif ending != "finished":
                 self._notes.append(self._budget.report.explained(ending))
         except ModelError as error:
-            if is_about_the_key(error) and not self._chat.turns:
+            if is_auth_error(error) and not self._chat.turns:
                 raise BadInputError(str(error)) from None
             self._notes.append(str(error))
         if not self._submitted and self._workspace.changed_since(self._project.start):
@@ -227,7 +227,7 @@ def _useful_tools(case: Case, project: RestrictedProject) -> Toolset:
     is_useful = {
         "run_tests": project.has_python,
         "run_python": project.has_python,
-        "run_javascript": reads_scripts() and any(map(is_script, project.start.files)),
+        "run_javascript": can_parse_scripts() and any(map(is_script, project.start.files)),
         "verify": case.verify is not None,
     }
     return {name: tool for name, tool in PROJECT_TOOLS.items() if is_useful.get(name, True)}

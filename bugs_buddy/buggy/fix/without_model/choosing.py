@@ -6,7 +6,8 @@ import math
 from dataclasses import dataclass
 
 from bugs_buddy.buggy.fix.without_model.command import Command
-from bugs_buddy.buggy.fix.without_model.guest.jobs import Behaviour, ComparePatches
+from bugs_buddy.buggy.fix.without_model.guest.jobs import ComparePatches
+from bugs_buddy.buggy.fix.without_model.guest.messages import Behaviour
 from bugs_buddy.buggy.fix.without_model.patches import Patch
 from bugs_buddy.buggy.fix.without_model.sandboxed import EXAMPLE, fails_example
 from bugs_buddy.checks.guest.jobs import Record

@@ -12,7 +12,7 @@ from functools import cached_property
 
 from bugs_buddy.buggy.fix.case import Case
 from bugs_buddy.buggy.fix.changes import Change
-from bugs_buddy.buggy.fix.weakening import is_to_checks
+from bugs_buddy.buggy.fix.weakening import is_test_change
 from bugs_buddy.core.layout import is_code
 from bugs_buddy.core.workspace import Workspace
 
@@ -109,4 +109,4 @@ class Command:
 
     def changes_checks(self, path: str, patched: Workspace) -> bool:
         change = Change(path, self.workspace.files[path], patched.files[path])
-        return is_to_checks(change, self.workspace.layout, self.text)
+        return is_test_change(change, self.workspace.layout, self.text)

@@ -12,7 +12,7 @@ from bugs_buddy.core.layout import is_code, is_script
 from bugs_buddy.languages.callgraph import CallGraph, Symbol, call_graph
 from bugs_buddy.proof.repair.guest.messages import Place
 from bugs_buddy.proof.report import Suspect
-from bugs_buddy.proof.wording import likeness, stems_of
+from bugs_buddy.proof.wording import stems_of, word_overlap
 
 _FRAME = re.compile(r'File "([^"\n]+)", line (\d+)|([^\s"\'(]+\.\w+):(\d+)')
 _URL = re.compile(r"""(?:https?://[^/\s]+|(?<![\w./]))(/[\w{$][^\s"'`,)]*(?<!\.))""")
@@ -39,7 +39,7 @@ def suspects_by_text(command: Command, description: str) -> list[Suspect]:
     stems, names = stems_of(description), set(_NAME.findall(description))
     for function in functions:
         name = function.name.rpartition(".")[2]
-        clues.append((function, _NAMED if name in names else _SIMILAR_NAME * likeness(function.name, stems)))
+        clues.append((function, _NAMED if name in names else _SIMILAR_NAME * word_overlap(function.name, stems)))
     scores = _propagate(graph, clues, set(functions))
     lines = dict.fromkeys(_behind_requests(command, description), _BEHIND_A_REQUEST)
     for function in sorted(scores, key=scores.__getitem__, reverse=True)[:_MOST_FUNCTIONS]:

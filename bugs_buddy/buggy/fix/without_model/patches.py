@@ -15,7 +15,7 @@ from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import call_graph
 from bugs_buddy.languages.python.mutations import Mutation
-from bugs_buddy.languages.python.mutations.site import WORD
+from bugs_buddy.languages.python.mutations.syntax import WORD
 from bugs_buddy.proof.language import language_of
 from bugs_buddy.proof.repair.candidates import Candidate, Scope, propose
 from bugs_buddy.proof.report import Suspect

@@ -20,7 +20,7 @@ from bugs_buddy.languages.python.resolver import PythonResolver
 from bugs_buddy.languages.python.symbols import join_dotted
 from bugs_buddy.languages.typescript.links import WHOLE, required
 from bugs_buddy.languages.typescript.nodes import first_part
-from bugs_buddy.languages.typescript.resolving import Resolver
+from bugs_buddy.languages.typescript.resolver import ScriptResolver
 from bugs_buddy.languages.typescript.syntax import field, parts, unquoted
 
 _DEFINES = re.compile(r"\n(?:export )?(?:async )?(?:def|function|const) ([\w$]+)")
@@ -30,7 +30,7 @@ class OptionalReturns:
     """Answers for imported functions by parsing the files that define them. It caches answers, but no trees."""
 
     def __init__(self, workspace: Workspace, texts: Mapping[str, str]) -> None:
-        self._texts, self._python, self._scripts = texts, PythonResolver(workspace), Resolver(workspace)
+        self._texts, self._python, self._scripts = texts, PythonResolver(workspace), ScriptResolver(workspace)
         self._defined: dict[str, set[str]] = {}
         self._known: dict[str, set[str]] = {}
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from ..to_source import Unspellable
+from ..to_source import NoSourceError
 
 RECORDER = "__recorder__"
 _SLOT = ast.Name("{}")
@@ -46,7 +46,7 @@ class Definition:
         try:
             pending = [symtable.symtable(self.source, "", "exec")]
         except SyntaxError:
-            raise Unspellable from None
+            raise NoSourceError from None
         names = set()
         while pending:
             table = pending.pop()

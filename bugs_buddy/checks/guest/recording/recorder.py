@@ -19,7 +19,7 @@ from typing import Any
 
 from ....languages.python.guest import suite
 from ....sandbox.guest import codebase
-from ..to_source import CONTAINERS, TEST_FRAMEWORK, Library, Unspellable, is_builtin_data
+from ..to_source import CONTAINERS, TEST_FRAMEWORK, Library, NoSourceError, is_builtin_data
 from ..witness import run_uncalled_tests
 from .instrument import RECORDER, Definition, Instrument
 from .proxies import Context, Proxy
@@ -190,7 +190,7 @@ class Recorder(StepRecorder):
         )
 
     def _has_source(self, value: Any) -> bool:
-        with contextlib.suppress(Unspellable, RecursionError), self.paused():
+        with contextlib.suppress(NoSourceError, RecursionError), self.paused():
             return bool(self.transcript.source_of(value))
         return False
 

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..to_source import CONTAINERS, Library, Unspellable, is_builtin_data
+from ..to_source import CONTAINERS, Library, NoSourceError, is_builtin_data
 from .transcript import Transcript
 
 
@@ -27,7 +27,7 @@ class StepRecorder:
         with self.paused():
             try:
                 name = self.transcript.add(write(), touches_library=any(map(self._is_from_library, operands)))
-            except (Unspellable, RecursionError):
+            except (NoSourceError, RecursionError):
                 name = None
             if name:
                 return self.follow(act(), name)
@@ -43,7 +43,7 @@ class StepRecorder:
             return self.step(lambda: f"__result__ = {write()}", lambda: getattr(subject, name), (subject,))
         value = getattr(subject, name)
         if is_method and not inspect.ismodule(subject):
-            with contextlib.suppress(Unspellable), self.paused():
+            with contextlib.suppress(NoSourceError), self.paused():
                 self.transcript.name(value, write())
         return value
 

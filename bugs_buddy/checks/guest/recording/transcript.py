@@ -13,7 +13,7 @@ from types import FrameType
 from typing import Any
 
 from ....sandbox.guest import codebase
-from ..to_source import CONTAINERS, Library, SourceWriter, Unspellable
+from ..to_source import CONTAINERS, Library, NoSourceError, SourceWriter
 from .instrument import Definition
 
 _PLACEHOLDER = re.compile(r"__step(\d+)__")
@@ -101,7 +101,7 @@ class Transcript(SourceWriter):
 
     def _inline(self, value: Any, definition: Definition, frame: FrameType) -> None:
         if isinstance(value, type) and issubclass(value, unittest.TestCase):
-            raise Unspellable
+            raise NoSourceError
         self._inlining.add(id(value))
         try:
             scope = {**frame.f_globals, **frame.f_locals}
@@ -121,7 +121,7 @@ class Transcript(SourceWriter):
             return self.operand(value)
         kept = {}
         for name in attributes:
-            with contextlib.suppress(Unspellable, AttributeError):
+            with contextlib.suppress(NoSourceError, AttributeError):
                 kept[name] = self.operand(getattr(value, name))
         return f"{self.imported('types', 'SimpleNamespace')}({self.arguments([], kept)})"
 

@@ -29,7 +29,7 @@ class Seed:
 
 
 @dataclass(frozen=True)
-class Code:
+class CodeVersion:
     """One version of the codebase, as far as it differs from the files on disk."""
 
     spans: list[Span]
@@ -43,8 +43,8 @@ class Code:
 
 @dataclass(frozen=True)
 class DifferentialRequest:
-    reference: Code
-    fix: Code | None
+    reference: CodeVersion
+    fix: CodeVersion | None
     """With none, the search only explores the reference."""
     modules: list[str]
     seeds: list[Seed]

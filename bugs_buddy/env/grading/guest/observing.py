@@ -15,7 +15,7 @@ from ....checks.guest.scripts import RESULT, Script
 from ....checks.guest.spying import SPY
 from ....checks.guest.values import Pool
 from ....checks.guest.watching import MOST_LINES, Trial, Watcher
-from .messages import Code, DifferentialRequest, Seed
+from .messages import CodeVersion, DifferentialRequest, Seed
 from .probes import Probes
 from .reachability import Feature, features_of_call, features_of_run
 from .steps import calls_of
@@ -207,7 +207,7 @@ class Observer:
         if self._request.guards and actual.behaviour:
             actual.behaviour["steps"] = with_either_refusal(expected.outcomes, actual.outcomes, self._request.guards)
 
-    def _with_probes(self, code: Code) -> Version:
+    def _with_probes(self, code: CodeVersion) -> Version:
         lines = {line for _, line in code.lines}
         return Version(
             code,

@@ -221,7 +221,7 @@ class RandomChanges:
         if kind not in self._collections:
             found = [each for each in self._usage.collections if _kind_of(value_of(each)) == kind]
             texts = [each.lower() for each in self._around.texts if len(each) > 2]
-            weights = [1 + 20 * any(text in each.lower() for text in texts) for each in found]
+            weights = [21 if any(text in each.lower() for text in texts) else 1 for each in found]
             self._collections[kind] = found, weights
         found, weights = self._collections[kind]
         return value_of(self._rng.choices(found, weights)[0]) if found else value

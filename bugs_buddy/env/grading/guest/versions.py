@@ -15,7 +15,7 @@ from ....checks.guest.watching import Watcher
 from ....languages.python.guest.swapping import Rewrite, forget_codebase, loaded_modules
 from ....sandbox.guest import codebase
 from ....sandbox.guest.compiled import Marshalled
-from .messages import FIX_IS_ACTIVE, REFERENCE_IS_ACTIVE, Code
+from .messages import FIX_IS_ACTIVE, REFERENCE_IS_ACTIVE, CodeVersion
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _WITHOUT_A_LINE = (*_FUNCTIONS, ast.Global, ast.Nonlocal, ast.Try)
@@ -24,7 +24,7 @@ _WITHOUT_A_LINE = (*_FUNCTIONS, ast.Global, ast.Nonlocal, ast.Try)
 class Version:
     """The reference or the fix, with the studied functions rewritten by `rewrite`."""
 
-    def __init__(self, code: Code, rewrite: Rewrite, *, is_fix: bool = False) -> None:
+    def __init__(self, code: CodeVersion, rewrite: Rewrite, *, is_fix: bool = False) -> None:
         self.spans, self.is_fix = code.spans, is_fix
         self.lines = {line for _, line in code.lines}
         self.lines_in_bodies: set[int] = set()

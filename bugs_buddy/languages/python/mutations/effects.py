@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from bugs_buddy.languages.python.mutations.site import name_of
+from bugs_buddy.languages.python.mutations.syntax import name_of
 
 Path = tuple[str, ...]
 """A variable followed by attributes. An item counts as its container."""

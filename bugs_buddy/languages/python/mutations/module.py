@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from bugs_buddy.languages.python.mutations.site import WORD, Function, key_of, last_line, stored_in
+from bugs_buddy.languages.python.mutations.syntax import WORD, Function, key_of, last_line, stored_in
 from bugs_buddy.languages.python.source_text import SourceText
 from bugs_buddy.languages.python.statements import FUNCTIONS, first_line, parse_python
 

@@ -20,7 +20,7 @@ class Mutation:
     line: int
     """The first line of the statement that is mutated."""
     kind: str
-    oddity: float
+    cost: float
     """Its cost in a search: 1 for the mistakes that people make most, and more for rarer ones."""
     in_body: bool
     """Whether it changes only a function's body, so that it can be applied without importing the file again."""

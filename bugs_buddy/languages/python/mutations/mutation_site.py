@@ -12,7 +12,8 @@ from bugs_buddy.languages.python.cutting import indent_of, with_blanks, with_com
 from bugs_buddy.languages.python.mutations.module import Module
 from bugs_buddy.languages.python.mutations.mutation import Hints
 from bugs_buddy.languages.python.mutations.precedence import ATOM, LOWEST, precedence_of, required_precedence
-from bugs_buddy.languages.python.mutations.site import (
+from bugs_buddy.languages.python.mutations.snippets import Snippet, snippets_of
+from bugs_buddy.languages.python.mutations.syntax import (
     LOOPS,
     WORD,
     Function,
@@ -23,7 +24,6 @@ from bugs_buddy.languages.python.mutations.site import (
     read_in,
     stored_in,
 )
-from bugs_buddy.languages.python.mutations.snippets import Snippet, snippets_of
 from bugs_buddy.languages.python.mutations.type_inference import InferredTypes, types_in
 from bugs_buddy.languages.python.statements import FUNCTIONS, first_line
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from bugs_buddy.languages.python.mutations.module import Module
-from bugs_buddy.languages.python.mutations.site import is_docstring, read_in
+from bugs_buddy.languages.python.mutations.syntax import is_docstring, read_in
 
 _LONGEST = 70  # In bytes.
 

@@ -9,7 +9,7 @@ from collections import defaultdict
 from functools import lru_cache
 
 from bugs_buddy.languages.python.mutations.module import Module
-from bugs_buddy.languages.python.mutations.site import defaults_of, key_of, name_of
+from bugs_buddy.languages.python.mutations.syntax import defaults_of, key_of, name_of
 from bugs_buddy.languages.python.statements import FUNCTIONS
 
 # The rough type that each annotation, call or kind of node gives.

@@ -44,7 +44,7 @@ def _distinct(found: list[Mutation], text: str) -> Iterator[Mutation]:
     """Of the mutations that give the same text, yields only the likeliest."""
     first, last = min((each.start for each in found), default=0), max((each.end for each in found), default=0)
     seen = {hash(text[first:last])}
-    for each in sorted(found, key=lambda each: each.oddity):
+    for each in sorted(found, key=lambda each: each.cost):
         if (result := hash(text[first : each.start] + each.text + text[each.end : last])) not in seen:
             seen.add(result)
             yield each

@@ -84,7 +84,7 @@ def _another_function(site: Site, node: Node, owner: Node | None, name: str) -> 
             if len(parameters_of(each)) == len(parameters_of(declared))
             if types.returned_by(declared).accepts(types.returned_by(each))
         ][:8]
-    yield from (site.rewrite(word, other, "call", oddity) for other, oddity in others)
+    yield from (site.rewrite(word, other, "call", cost) for other, cost in others)
 
 
 def _other_arguments(site: Site, node: Node, name: str, arguments: list[Node]) -> Iterator[Mutation]:
@@ -106,8 +106,8 @@ def _other_arguments(site: Site, node: Node, name: str, arguments: list[Node]) -
             added.append(("1", 1))
     for parameter in declared[len(arguments) :][:1]:
         added += [(each.name, 1.8) for each in site.variables(node, site.type_of(parameter))]
-    for text, oddity in added:
-        yield site.splice(close, close, f", {text}" if arguments else text, "argument", oddity)
+    for text, cost in added:
+        yield site.splice(close, close, f", {text}" if arguments else text, "argument", cost)
     is_single = len(arguments) == 1 and arguments[0].type != "spread_element"
     if name in ("push", "unshift", "max", "min") and is_single and site.type_of(arguments[0]).may_be("Array"):
         yield site.rewrite(arguments[0], f"...{text_of(arguments[0])}", "nesting", 2)

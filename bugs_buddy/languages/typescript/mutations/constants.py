@@ -40,12 +40,12 @@ def constant_mutations(site: Site, node: Node) -> Iterator[Mutation]:
             yield from (site.replace(node, each, "constant", 1.6) for each in others)
     elif node.type == "regex":
         pattern, flags = text_of(field(node, "pattern")), text_of(field(node, "flags"))
-        for flag, oddity in (("g", 1), ("i", 1.5), ("m", 2), ("s", 2.5)):
+        for flag, cost in (("g", 1), ("i", 1.5), ("m", 2), ("s", 2.5)):
             changed = flags.replace(flag, "") if flag in flags else "".join(sorted(flags + flag))
-            yield site.rewrite(node, f"/{pattern}/{changed}", "pattern", oddity)
-        for other, oddity in _patterns(pattern):
+            yield site.rewrite(node, f"/{pattern}/{changed}", "pattern", cost)
+        for other, cost in _patterns(pattern):
             if other:
-                yield site.rewrite(node, f"/{other}/{flags}", "pattern", oddity)
+                yield site.rewrite(node, f"/{other}/{flags}", "pattern", cost)
 
 
 def _number(site: Site, node: Node) -> Iterator[Mutation]:
@@ -60,9 +60,9 @@ def _number(site: Site, node: Node) -> Iterator[Mutation]:
     choices = [(value + 1, 1.2), (value - 1, 1.2), (Decimal(0), 2), (Decimal(1), 2), (value * 10, 2)]
     if not suffix and (value % 10 == 0 or value % 1 != 0):
         choices.append((value / 10, 2))
-    for other, oddity in choices:
+    for other, cost in choices:
         level = UNARY if other < 0 else UNARY + 1
-        yield site.replace(whole, f"{other.normalize() + 0:f}{suffix}", "constant", oddity, level)
+        yield site.replace(whole, f"{other.normalize() + 0:f}{suffix}", "constant", cost, level)
     for each in site.literals("number")[:8]:
         if each.endswith("n") == bool(suffix):
             yield site.replace(node, each, "constant", 1.6, UNARY + 1)

@@ -33,17 +33,15 @@ def guard_mutations(site: Site) -> Iterator[Mutation]:
     if site.statement.type in ("if_statement", "while_statement") and (test := field(site.statement, "condition")):
         yield from _narrowed(site, without_brackets(test), subjects)
     if block:
-        tests = [
-            (form.replace("{}", name), oddity) for name, type_ in subjects.items() for form, oddity in _forms(type_)
-        ]
+        tests = [(form.replace("{}", name), cost) for name, type_ in subjects.items() for form, cost in _forms(type_)]
         tests += [(text_of(test), 0.3) for test in _stated(site) if is_first]
         exits = [("continue", 0.0), ("break", 0.3)] if site.is_in_loop else []
         exits += _returns(site, site.function)
         at = site.file.line_span(site.statement)[0]
-        for text, oddity in tests:
+        for text, cost in tests:
             for leave, more in exits:
                 lines = site.conditional(text, leave + site.file.semicolon)
-                yield site.inserted(at, lines, "missing guard", 2.4 + oddity + more)
+                yield site.inserted(at, lines, "missing guard", 2.4 + cost + more)
 
 
 def _subjects(site: Site, *, is_first: bool) -> dict[str, RoughType]:
@@ -111,7 +109,7 @@ def _returns(site: Site, function: Node) -> list[tuple[str, float]]:
     values += [(each.name, 0.3) for each in site.variables(site.statement, type_)[:3]]
     if type_.name == "number":
         values.append(("1", 0.4))
-    return [(f"return {value}", oddity) for value, oddity in values]
+    return [(f"return {value}", cost) for value, cost in values]
 
 
 def _stated(site: Site) -> list[Node]:

@@ -72,11 +72,11 @@ def operator_mutations(site: Site, node: Node) -> Iterator[Mutation]:
 def _replaced(site: Site, node: Node, symbols: list[str]) -> Iterator[Mutation]:
     sign, was = field(node, "operator") or node, operator_of(node)
     for rank, symbol in enumerate(symbols):
-        kind, oddity = "boundary" if not rank and was in ORDERINGS else "operator", 1 + min(rank, 2) / 2
+        kind, cost = "boundary" if not rank and was in ORDERINGS else "operator", 1 + min(rank, 2) / 2
         if LEVEL[symbol] == LEVEL[was] or {symbol, was} == {"&&", "||"}:
-            yield site.rewrite(sign, symbol, kind, oddity)
+            yield site.rewrite(sign, symbol, kind, cost)
         else:
-            yield site.replace(node, joined(parts(node)[0], symbol, parts(node)[-1]), kind, oddity, LEVEL[symbol])
+            yield site.replace(node, joined(parts(node)[0], symbol, parts(node)[-1]), kind, cost, LEVEL[symbol])
 
 
 def _arithmetic(site: Site, node: Node, left: Node, symbol: str, right: Node) -> Iterator[Mutation]:
@@ -186,8 +186,8 @@ def _truthiness(site: Site, node: Node) -> Iterator[Mutation]:
         tests.append(("!== -1", "=== -1", 1.0))
     if type_.name == "number":
         tests += [("> 0", "<= 0", 2), (">= 0", "< 0", 2)]
-    for test, opposite, oddity in tests:
-        yield site.replace(whole, f"{text} {test if whole == node else opposite}", "truthiness", oddity, EQUALITY)
+    for test, opposite, cost in tests:
+        yield site.replace(whole, f"{text} {test if whole == node else opposite}", "truthiness", cost, EQUALITY)
     if type_.may_be("Array", "Map", "Set"):
         size = ("?." if type_.is_optional else ".") + ("length" if type_.may_be("Array") else "size")
         yield site.replace(node, text + size, "truthiness", 1.2 if type_.name else 2.2)

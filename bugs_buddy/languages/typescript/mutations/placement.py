@@ -143,7 +143,7 @@ def _missing(site: Site, block: list[Node]) -> Iterator[Mutation]:
         choices += [(f"return {name}", 1.5 if is_end else 2.6) for name in returnable]
         if not is_end and returns.may_be("void"):
             choices.append(("return", 2.2))
-    yield from (site.inserted(at, [text + file.semicolon], "missing statement", oddity) for text, oddity in choices)
+    yield from (site.inserted(at, [text + file.semicolon], "missing statement", cost) for text, cost in choices)
     if statement.type in LOOPS:  # What is left over when the loop ends.
         for inner in (each for each in others if statement.start_byte < each.start_byte < statement.end_byte):
             for name, type_ in ((each.name, type_) for each, type_ in variables if each.name in names_in(inner)):

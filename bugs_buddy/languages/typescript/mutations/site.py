@@ -32,7 +32,7 @@ _ONE_TOKEN = re.compile(r"[\w$]{2}|\+\+|--|//")
 class Site:
     """Builds mutations of one statement. `stated` holds the nodes of the user's conditions.
 
-    In each method, `kind` names the mistake that is repaired, and a lower `oddity` marks a likelier one.
+    In each method, `kind` names the mistake that is repaired, and a lower `cost` marks a likelier one.
     """
 
     def __init__(self, file: SourceFile, statement: Node, line: int, stated: list[Node]) -> None:
@@ -89,41 +89,41 @@ class Site:
         known |= {"Record": ["{}"], "Map": ["new Map()"], "Set": ["new Set()"], "bigint": ["0n"]}
         return known.get(type_.name, []) if type_.name else ["0", *known["string"], "[]"]
 
-    def splice(self, start: int, end: int, text: str, kind: str, oddity: float) -> Mutation:
-        return Mutation(self.file.path, start, end, text, self.line, kind, oddity, self._in_body)
+    def splice(self, start: int, end: int, text: str, kind: str, cost: float) -> Mutation:
+        return Mutation(self.file.path, start, end, text, self.line, kind, cost, self._in_body)
 
-    def rewrite(self, node: Node, text: str, kind: str, oddity: float) -> Mutation:
+    def rewrite(self, node: Node, text: str, kind: str, cost: float) -> Mutation:
         """Replaces exactly that node, which need not be an expression."""
         (start, end), source = self.file.span(node), self.file.text
         before = " " if _ONE_TOKEN.match(source[start - 1 : start] + text[:1]) else ""
         after = " " if _ONE_TOKEN.match(text[-1:] + source[end : end + 1]) else ""
-        return self.splice(start, end, before + text + after, kind, oddity)
+        return self.splice(start, end, before + text + after, kind, cost)
 
-    def replace(self, node: Node, text: str, kind: str, oddity: float, level: int = ATOM) -> Mutation:
+    def replace(self, node: Node, text: str, kind: str, cost: float, level: int = ATOM) -> Mutation:
         """Replaces an expression with `text`, whose precedence is `level`. Brackets are added only if needed."""
         whole = with_brackets(node)
         if whole.start_point[0] != node.start_point[0]:
-            return self.rewrite(node, text, kind, oddity)
+            return self.rewrite(node, text, kind, cost)
         if node.type == "shorthand_property_identifier":
-            return self.rewrite(node, f"{text_of(node)}: {text}", kind, oddity)
+            return self.rewrite(node, f"{text_of(node)}: {text}", kind, cost)
         is_mistaken = text.startswith(("{", "function")) and _may_open_block(whole)
         text = text if fits_at(whole, level) and not is_mistaken else f"({text})"
         opens = self.statement.start_byte == whole.start_byte
         if opens and text[0] in "([`+-/" and not self.file.semicolon:  # It would continue the line above.
             text = text_of(whole)
-        return self.rewrite(whole, text, kind, oddity)
+        return self.rewrite(whole, text, kind, cost)
 
-    def keep(self, node: Node, part: Node, kind: str, oddity: float) -> Mutation:
+    def keep(self, node: Node, part: Node, kind: str, cost: float) -> Mutation:
         """Replaces an expression with one of its parts."""
-        return self.replace(node, text_of(without_brackets(part)), kind, oddity, precedence(without_brackets(part)))
+        return self.replace(node, text_of(without_brackets(part)), kind, cost, precedence(without_brackets(part)))
 
-    def swapped(self, one: Node, other: Node, oddity: float = 1.5) -> Mutation:
+    def swapped(self, one: Node, other: Node, cost: float = 1.5) -> Mutation:
         (start, middle), (resume, end), text = self.file.span(one), self.file.span(other), self.file.text
-        return self.splice(start, end, text[resume:end] + text[middle:resume] + text[start:middle], "swap", oddity)
+        return self.splice(start, end, text[resume:end] + text[middle:resume] + text[start:middle], "swap", cost)
 
-    def inserted(self, at: int, lines: list[str], kind: str, oddity: float) -> Mutation:
+    def inserted(self, at: int, lines: list[str], kind: str, cost: float) -> Mutation:
         """Inserts whole lines at an offset, indented like the statement."""
-        return self.splice(at, at, "".join(f"{self.indent}{each}\n" for each in lines), kind, oddity)
+        return self.splice(at, at, "".join(f"{self.indent}{each}\n" for each in lines), kind, cost)
 
     def conditional(self, test: str, statement: str) -> list[str]:
         """Returns the lines of an `if`, in the file's style."""

@@ -109,16 +109,16 @@ def _member(site: Site, node: Node) -> Iterator[Mutation]:
     subject = parts(owner)[0] if owner.type == "non_null_expression" else owner
     may_be_absent = site.type_of(subject).may_be_absent or subject.type == "subscript_expression"
     if may_be_absent and text_of(owner) not in _GLOBALS:
-        oddity = 1 if site.type_of(subject).is_optional else 1.7
+        cost = 1 if site.type_of(subject).is_optional else 1.7
         chain = node
         while chain.parent and chain in (field(chain.parent, "object"), field(chain.parent, "function")):
             chain = chain.parent
         rest = site.file.text[site.file.span(owner)[1] : site.file.span(chain)[1]]
         text = text_of(subject) + (rest.replace(".", "?.", 1) if key else f"?.{rest}")
-        yield site.replace(chain, text, "missing ?.", oddity + 0.3 if site.file.is_typed else oddity)
+        yield site.replace(chain, text, "missing ?.", cost + 0.3 if site.file.is_typed else cost)
         has_default = operator_of(chain.parent) in ("??", "||")
         for empty in () if is_condition(chain) or has_default else site.empty_values(site.expected_type(chain)):
-            yield site.replace(chain, f"{text} ?? {empty}", "missing default", oddity + 0.2, COALESCE)
+            yield site.replace(chain, f"{text} ?? {empty}", "missing default", cost + 0.2, COALESCE)
 
 
 def _indexed(site: Site, node: Node, owner: Node) -> Iterator[Mutation]:
@@ -141,17 +141,17 @@ def _absent(site: Site, node: Node, parent: Node, type_: RoughType) -> Iterator[
         variables = site.variables(node, RoughType(type_.name, type_.item)) if type_.name else []
         names = [each.name for each in variables[:3]]
         for at, each in enumerate([*site.empty_values(type_), *numbers, *words, *names]):
-            oddity = (1.3 if is_lookup else 2.6) + min(at, 3) / 5
-            yield site.replace(node, f"{operand(subject, '??')} ?? {each}", "missing default", oddity, COALESCE)
+            cost = (1.3 if is_lookup else 2.6) + min(at, 3) / 5
+            yield site.replace(node, f"{operand(subject, '??')} ?? {each}", "missing default", cost, COALESCE)
 
 
 def _number(site: Site, node: Node, parent: Node, type_: RoughType) -> Iterator[Mutation]:
     text, penalty = text_of(node), 0 if type_.name else 0.3
     is_term = parent.type == "binary_expression" and LEVEL[operator_of(parent)] == SUM
     if not text.endswith(("+ 1", "- 1")):
-        oddity = 2.6 if is_term else 2.2 if parent.type == "binary_expression" or text.isupper() else 1.4
+        cost = 2.6 if is_term else 2.2 if parent.type == "binary_expression" or text.isupper() else 1.4
         for sign in "+-":
-            yield site.replace(node, f"{source_of(node, SUM)} {sign} 1", "off by one", oddity + penalty, SUM)
+            yield site.replace(node, f"{source_of(node, SUM)} {sign} 1", "off by one", cost + penalty, SUM)
     if parent.type in (*_RESULTS, "arguments", "subscript_expression") or is_condition(parent):
         for term in _terms(site, node):
             for sign in "-+":
@@ -160,10 +160,10 @@ def _number(site: Site, node: Node, parent: Node, type_: RoughType) -> Iterator[
     is_result = parent.type in (*_RESULTS, "augmented_assignment_expression")
     is_product = node.type == "binary_expression" and precedence(node) == PRODUCT
     if is_result or is_product:
-        oddity = 3 - 0.7 if is_product else 3
+        cost = 3 - 0.7 if is_product else 3
         if is_product and is_result:
-            oddity -= 0.7
-        forms += [(f"Math.{name}({{}})", oddity) for name in ("round", "floor", "ceil")]
+            cost -= 0.7
+        forms += [(f"Math.{name}({{}})", cost) for name in ("round", "floor", "ceil")]
     if is_result:
         limits = [each.name for each in site.variables(node, NUMBER) if each.name != text][:4]
         limits += [each.name for each in site.variables(node, NUMBER, is_local=False)][:3]
@@ -221,4 +221,4 @@ def _conversions(site: Site, node: Node, type_: RoughType, *, is_owner: bool) ->
     if call_parts(node.parent and node.parent.parent)[1] == "assign" and node.prev_named_sibling is None:
         forms.append((f"{{}}, {text}", "copy", 1))
     if not has_keyword(node.parent or node, "typeof") and not type_.is_optional:
-        yield from (site.replace(node, form, kind, oddity + penalty) for form, kind, oddity in forms)
+        yield from (site.replace(node, form, kind, cost + penalty) for form, kind, cost in forms)

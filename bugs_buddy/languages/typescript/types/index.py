@@ -18,7 +18,7 @@ from bugs_buddy.languages.parsing import text_of
 from bugs_buddy.languages.typescript.declarations import Declaration, declarations
 from bugs_buddy.languages.typescript.links import WHOLE, Links, links_of
 from bugs_buddy.languages.typescript.nodes import VARIABLE_DECLARATIONS, enclosing, name_of, outwards
-from bugs_buddy.languages.typescript.resolving import resolver
+from bugs_buddy.languages.typescript.resolver import resolver_for
 from bugs_buddy.languages.typescript.syntax import CLASSES, field, has_keyword, parts, tree_of, unwrapped
 from bugs_buddy.languages.typescript.types.jsdoc import typedefs
 from bugs_buddy.languages.typescript.types.model import Type
@@ -74,7 +74,7 @@ class Index:
     """Looks up names in a workspace, and remembers what each block declares."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._resolver = workspace, resolver(workspace)
+        self._workspace, self._resolver = workspace, resolver_for(workspace)
         self.root, self.declarations = cache(self._root), cache(self._declarations)
         self._table = cache(self._declared_in)
 

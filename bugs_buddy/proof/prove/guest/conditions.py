@@ -10,8 +10,8 @@ from types import CodeType
 from typing import Any
 
 from ....sandbox.guest import codebase
-from .messages import UsersError
-from .subject import Subject
+from .function_under_test import FunctionUnderTest
+from .messages import RequestError
 
 _ALWAYS_TRUE: dict[type, str] = {
     ast.Tuple: "Join its parts with `and`, not with a comma.",
@@ -67,18 +67,18 @@ def names_in(tree: ast.AST) -> set[str]:
     return {node.id for node in names} - bound - {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
 
 
-def postconditions_of(subject: Subject) -> list[Condition]:
+def postconditions_of(subject: FunctionUnderTest) -> list[Condition]:
     return [_checked(subject, text, ["result"]) for text in subject.target.postconditions]
 
 
-def preconditions_of(subject: Subject) -> list[Condition]:
+def preconditions_of(subject: FunctionUnderTest) -> list[Condition]:
     """Returns the user's preconditions, or else the function's opening `assert`s, split at each `and`."""
     trees = [_checked(subject, text, []).tree for text in subject.target.preconditions] or _opening_asserts(subject)
     hides_errors = subject.target.hides_condition_errors
     return [Condition.of(part, hides_errors=hides_errors) for tree in trees for part in _conjuncts(tree)]
 
 
-def allowed_exceptions(subject: Subject) -> set[str]:
+def allowed_exceptions(subject: FunctionUnderTest) -> set[str]:
     """Returns the names of the classes in `raises`. A class may be known only to a callee's module."""
     known, pending = set(), [BaseException] if subject.target.raises else []
     while pending:
@@ -89,12 +89,12 @@ def allowed_exceptions(subject: Subject) -> set[str]:
         name = text.strip().rpartition(".")[2]
         name = getattr(subject.names.get(name) or getattr(builtins, name, None), "__name__", name)
         if name not in known:
-            raise UsersError(f"`{text}` is not a class of exception. Give one such as ValueError.")
+            raise RequestError(f"`{text}` is not a class of exception. Give one such as ValueError.")
         names.add(name)
     return names
 
 
-def _opening_asserts(subject: Subject) -> list[ast.expr]:
+def _opening_asserts(subject: FunctionUnderTest) -> list[ast.expr]:
     found = []
     for statement in subject.tree.body if subject.tree else ():
         if isinstance(statement, ast.Assert):
@@ -110,19 +110,19 @@ def _conjuncts(tree: ast.expr) -> list[ast.expr]:
     return tree.values if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And) and not binds else [tree]
 
 
-def _checked(subject: Subject, text: str, extra: list[str]) -> Condition:
+def _checked(subject: FunctionUnderTest, text: str, extra: list[str]) -> Condition:
     try:
         tree = ast.parse(text.strip(), mode="eval").body
         condition = Condition.of(tree, text, hides_errors=subject.target.hides_condition_errors)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         problem = getattr(error, "msg", error)
-        raise UsersError(f"The condition `{text}` is not a Python expression: {problem}.") from None
+        raise RequestError(f"The condition `{text}` is not a Python expression: {problem}.") from None
     if advice := _ALWAYS_TRUE.get(type(condition.tree)):
-        raise UsersError(f"The condition `{text}` would always be true. {advice}")
+        raise RequestError(f"The condition `{text}` would always be true. {advice}")
     offered, used = [*subject.signature.parameters, *extra], names_in(condition.tree)
     choice = f"It can use {', '.join(offered) or 'no parameter'}."
     if unknown := sorted(used - {*offered, *subject.names, *vars(builtins)}):
-        raise UsersError(f"The condition `{text}` names `{unknown[0]}`, which is not defined there. {choice}")
+        raise RequestError(f"The condition `{text}` names `{unknown[0]}`, which is not defined there. {choice}")
     if used.isdisjoint(offered) and text.strip() != "True":
-        raise UsersError(f"The condition `{text}` says nothing about the call. {choice}")
+        raise RequestError(f"The condition `{text}` says nothing about the call. {choice}")
     return condition

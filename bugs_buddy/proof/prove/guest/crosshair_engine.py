@@ -18,19 +18,19 @@ from crosshair.options import DEFAULT_OPTIONS
 from crosshair.statespace import RootNode, StateSpace
 from crosshair.util import CrossHairInternal, IgnoreAttempt
 
-from ....checks.guest.direct_calls import NameSpeller
-from ....checks.guest.to_source import Unspellable
+from ....checks.guest.direct_calls import NamespaceWriter
+from ....checks.guest.to_source import NoSourceError
 from ....sandbox.guest.tracer import OverBudget, backstop
+from .function_under_test import MOST_ITEMS_READ, VARIADIC, FunctionUnderTest, quietly
 from .inputs import InputMaker
 from .messages import Budget, Case, Proposal, Target
-from .oracles import FINE, Judge
-from .subject import MOST_ITEMS_READ, VARIADIC, Subject, quietly
+from .oracles import PASSING, Oracles
 
 _LARGEST_WHEN_UNSPECIFIED, _MOST_MEGABYTES = 10**15, 80
 
 
 def solve(target: Target, budget: Budget) -> Proposal:
-    oracles, proposal = Judge(target), Proposal()
+    oracles, proposal = Oracles(target), Proposal()
     subject = oracles.subject
     if not (signature := _symbolic(subject, InputMaker(oracles, Random(0), budget.largest).types)):
         return proposal
@@ -66,17 +66,17 @@ def solve(target: Target, budget: Budget) -> Proposal:
             values = next(paths, None)
         if values is None:
             break
-        with contextlib.suppress(Unspellable):
+        with contextlib.suppress(NoSourceError):
             _check_with_real_call(oracles, values, budget, proposal)
     return proposal
 
 
-def _check_with_real_call(oracles: Judge, values: dict[str, Any], budget: Budget, proposal: Proposal) -> None:
+def _check_with_real_call(oracles: Oracles, values: dict[str, Any], budget: Budget, proposal: Proposal) -> None:
     subject = oracles.subject
-    inputs = {name: NameSpeller(subject.names).source_of(value) for name, value in values.items()}
+    inputs = {name: NamespaceWriter(subject.names).source_of(value) for name, value in values.items()}
     case = subject.with_imports(Case(inputs, guessed=any(name not in subject.hints for name in inputs)))
     verdict = oracles.judge(inputs, budget.lines_an_input, guessed=case.guessed)
-    proposal.valid_inputs += verdict.kind in FINE
+    proposal.valid_inputs += verdict.kind in PASSING
     if verdict.kind == "too_long":
         proposal.add_slow(case)
     is_finite = all(math.isfinite(each) for each in values.values() if type(each) is float)
@@ -93,7 +93,7 @@ def _run_coroutine(coroutine: Any) -> Any:
         return stop.value
 
 
-def _symbolic(subject: Subject, hints: dict[str, Any]) -> inspect.Signature | None:
+def _symbolic(subject: FunctionUnderTest, hints: dict[str, Any]) -> inspect.Signature | None:
     parameters = []
     for name, each in subject.varied.parameters.items():
         if hints.get(name) and each.kind not in VARIADIC:

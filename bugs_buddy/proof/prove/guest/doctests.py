@@ -14,9 +14,9 @@ from ....checks.guest.values import source
 from ....sandbox.guest import codebase, determinism
 from ....sandbox.guest.tracer import Meter, OverBudget
 from . import intended_errors
+from .function_under_test import FunctionUnderTest, quietly
 from .messages import DOCSTRING, Case, Failure
 from .seeds import Seeds
-from .subject import Subject, quietly
 
 _FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 _MOST_LINES = 200_000
@@ -32,7 +32,7 @@ class Examples:
     failed: Meter | None = None
 
 
-def examples_of(subject: Subject) -> list[doctest.Example]:
+def examples_of(subject: FunctionUnderTest) -> list[doctest.Example]:
     try:
         examples = doctest.DocTestParser().get_examples(_FENCE.sub("", subject.documentation))
     except ValueError:
@@ -40,7 +40,7 @@ def examples_of(subject: Subject) -> list[doctest.Example]:
     return [example for example in examples if not example.options.get(doctest.SKIP)]
 
 
-def run_examples(subject: Subject) -> Examples:
+def run_examples(subject: FunctionUnderTest) -> Examples:
     """Runs the examples in order, up to the first that does not do what it shows."""
     package = subject.module.__name__.partition(".")[0]
     names = {package: sys.modules[package], **subject.names}
@@ -61,7 +61,7 @@ def run_examples(subject: Subject) -> Examples:
     return outcome
 
 
-def _failure(subject: Subject, examples: list[doctest.Example], observed: str, meter: Meter) -> Failure:
+def _failure(subject: FunctionUnderTest, examples: list[doctest.Example], observed: str, meter: Meter) -> Failure:
     *earlier, example = examples
     package = subject.module.__name__.partition(".")[0]
     call, want = example.source.strip(), (example.exc_msg or example.want).strip()

@@ -22,7 +22,7 @@ from ....checks.guest.to_source import bind
 from ....checks.guest.values import Call, Code, Pool, log_uniform, source, vary
 from ....sandbox.guest import codebase
 from .hints import UNIONS, hints_of
-from .mining import Mine
+from .mining import ConstantMiner
 
 _DEEPEST = 4
 _LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Iterable, abc.Collection, abc.Reversible, abc.Container)
@@ -47,7 +47,7 @@ def _constructor_of(cls: type) -> tuple[inspect.Signature, dict[str, Any]]:
 
 
 class Generator:
-    def __init__(self, rng: Random, pool: Pool, names: dict[str, Any], miner: Mine | None = None) -> None:
+    def __init__(self, rng: Random, pool: Pool, names: dict[str, Any], miner: ConstantMiner | None = None) -> None:
         """`names` is where the inputs are evaluated. The classes that they need are added to it."""
         self._rng, self._pool, self._names, self._miner = rng, pool, names, miner
         self._used: dict[type, list[Any]] = {}

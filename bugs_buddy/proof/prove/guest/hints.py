@@ -17,7 +17,7 @@ import uuid
 from collections.abc import Iterable
 from typing import Any
 
-from .messages import UsersError
+from .messages import RequestError
 
 UNIONS = (typing.Union, types.UnionType)
 _MODULES = (typing, collections, datetime, decimal, fractions, pathlib, uuid)
@@ -33,7 +33,7 @@ def hints_of(owner: Any) -> dict[str, Any]:
         for name, hint in getattr(owner, "__annotations__", {}).items():
             try:
                 hints[name] = type_named(hint, scope) if isinstance(hint, str) else hint
-            except UsersError:
+            except RequestError:
                 continue
         return hints
 
@@ -56,9 +56,9 @@ def type_named(text: str, names: dict[str, Any]) -> Any:
                 scope["datetime"] = datetime if id(node) in attributes else datetime.datetime
         hint = eval(compile(tree, "<type>", "eval"), scope)
     except Exception as error:
-        raise UsersError(f"The type `{text}` is not known: {getattr(error, 'msg', error)}. {advice}") from None
+        raise RequestError(f"The type `{text}` is not known: {getattr(error, 'msg', error)}. {advice}") from None
     if not (hint is None or isinstance(hint, type) or typing.get_origin(hint) or type(hint).__module__ == "typing"):
-        raise UsersError(f"`{text}` is not a type. {advice}")
+        raise RequestError(f"`{text}` is not a type. {advice}")
     return type(None) if hint is None else hint
 
 

@@ -15,13 +15,13 @@ os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = tempfile.gettempdir()
 import hypothesis
 from hypothesis import strategies
 
-from ....checks.guest.direct_calls import NameSpeller
-from ....checks.guest.to_source import Unspellable
+from ....checks.guest.direct_calls import NamespaceWriter
+from ....checks.guest.to_source import NoSourceError
 from ....checks.guest.values import Code, constants_in
 from .generate import CannotGenerate, Generator
 from .inputs import InputMaker, texts_of
 from .messages import Budget, Case, Proposal, Target
-from .oracles import FINE, Judge
+from .oracles import PASSING, Oracles
 
 _CHARACTERS = (0x20, 0x7E), (0, 0x24F), (0x250, 0xD7FF), (0xE000, 0x1FFFF)
 
@@ -50,13 +50,13 @@ class _HypothesisGenerator(Generator):
         if self.data is None:
             return super()._foreign(cls)
         try:
-            return Code(NameSpeller(self._names).source_of(self.data.draw(strategies.from_type(cls))))
-        except (hypothesis.errors.InvalidArgument, Unspellable, TypeError):
+            return Code(NamespaceWriter(self._names).source_of(self.data.draw(strategies.from_type(cls))))
+        except (hypothesis.errors.InvalidArgument, NoSourceError, TypeError):
             return super()._foreign(cls)
 
 
 def search_widely(target: Target, budget: Budget) -> Proposal:
-    oracles, rng = Judge(target), Random()
+    oracles, rng = Oracles(target), Random()
     maker = InputMaker(oracles, rng, budget.largest, _HypothesisGenerator)
     generator, proposal, tried = maker.generator, Proposal(), set()
     assert isinstance(generator, _HypothesisGenerator)
@@ -85,7 +85,7 @@ def search_widely(target: Target, budget: Budget) -> Proposal:
         inputs = maker.meet_preconditions(inputs) if oracles.preconditions else inputs
         case = Case(texts_of(inputs), guessed=maker.is_guessed(inputs))
         verdict = oracles.judge(case.inputs, budget.lines_an_input, guessed=case.guessed)
-        if verdict.kind in FINE:
+        if verdict.kind in PASSING:
             tried.add(repr(case))
         # The search that follows decides whether running long is a hang.
         if verdict.kind == "too_long" and verdict.meter.is_spent:
@@ -102,7 +102,7 @@ def search_widely(target: Target, budget: Budget) -> Proposal:
     return proposal
 
 
-def _scalars(oracles: Judge) -> dict[type, strategies.SearchStrategy[Any]]:
+def _scalars(oracles: Oracles) -> dict[type, strategies.SearchStrategy[Any]]:
     """NaN, infinity and enormous numbers are fair only where someone has said which inputs are."""
     largest = 10**9 if oracles.subject.target.is_unspecified else None
     least = largest and -largest

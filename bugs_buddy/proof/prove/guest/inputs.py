@@ -9,14 +9,14 @@ from typing import Any
 
 from ....checks.guest.values import Call, Code, Pool, Used, source, vary
 from .doctests import examples_of
+from .function_under_test import VARIADIC
 from .generate import CannotGenerate, Generator
 from .hints import hint_from, hints_of
 from .messages import Texts
-from .mining import Mine
-from .oracles import Judge
+from .mining import ConstantMiner
+from .oracles import Oracles
 from .preconditions import Inputs, PreconditionSolver
 from .seeds import Seeds
-from .subject import VARIADIC
 
 _TYPES_TO_GUESS: tuple[Any, ...] = (int, list[int], str, list[str], dict[str, int])
 _MOST_COMBINATIONS, _TRIES_A_GUESS = 130, 8
@@ -29,10 +29,10 @@ def texts_of(inputs: Inputs) -> Texts:
 
 
 class InputMaker:
-    def __init__(self, oracles: Judge, rng: Random, largest: int, generator: type[Generator] = Generator) -> None:
+    def __init__(self, oracles: Oracles, rng: Random, largest: int, generator: type[Generator] = Generator) -> None:
         self._oracles, self._rng = oracles, rng
         subject = self._subject = oracles.subject
-        self.miner = Mine(rng, largest)
+        self.miner = ConstantMiner(rng, largest)
         if subject.code:
             self.miner.read_code(subject.code, subject.names)
         for condition in (*oracles.preconditions, *oracles.postconditions):

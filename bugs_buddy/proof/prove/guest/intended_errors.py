@@ -10,7 +10,7 @@ from types import CodeType
 from typing import Any
 
 from ....sandbox.guest import codebase
-from .subject import Subject
+from .function_under_test import FunctionUnderTest
 
 WRONG_TYPE = (TypeError, AttributeError, KeyError)
 _OUT_OF_RESOURCES = re.compile(r"index-sized|too large to convert to C|too long|Exceeds the limit")
@@ -23,7 +23,7 @@ _DEEPEST = 5
 _NOT_FINITE = {"inf", "-inf", "+inf", "infinity", "-infinity", "nan"}
 
 
-def is_refusal(subject: Subject, error: BaseException) -> bool:
+def is_refusal(subject: FunctionUnderTest, error: BaseException) -> bool:
     """Whether the code raises it on purpose, documents it, or is tested for raising it."""
     classes = [cls.__name__ for cls in type(error).__mro__[:-3]]
     by_protocol = subject.name in ("__getitem__", "__delitem__", "pop", "popitem") and isinstance(error, LookupError)
@@ -54,18 +54,18 @@ def raised_at(error: BaseException) -> tuple[str, int] | None:
     return next(((path, line) for path, line in reversed(places) if path), None)
 
 
-def is_meant_to_vary(subject: Subject, ran: Iterable[CodeType]) -> bool:
+def is_meant_to_vary(subject: FunctionUnderTest, ran: Iterable[CodeType]) -> bool:
     said = [subject.documentation, *(code.co_name.replace("_", " ") for code in ran if code.co_name[:2] != "__")]
     if subject.name in ("__next__", "fileno") or "jitter" in subject.signature.parameters:
         return True
     return subject.target.is_internal or not subject.signature.parameters or any(map(_MEANT_TO_VARY.search, said))
 
 
-def is_meant_to_wait(subject: Subject) -> bool:
+def is_meant_to_wait(subject: FunctionUnderTest) -> bool:
     return bool(_MEANT_TO_WAIT.search(" ".join([subject.name, subject.documentation, *subject.signature.parameters])))
 
 
-def is_meant_to_be_infinite(subject: Subject, ran: Iterable[CodeType]) -> bool:
+def is_meant_to_be_infinite(subject: FunctionUnderTest, ran: Iterable[CodeType]) -> bool:
     for code in ran:
         spelled = [*code.co_names, *code.co_consts, *(subject.names.get(name) for name in code.co_names)]
         if any(str(each).lower() in _NOT_FINITE for each in spelled if isinstance(each, str | float)):

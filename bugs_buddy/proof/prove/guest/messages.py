@@ -10,7 +10,7 @@ DOCSTRING = "the docstring"
 _MOST_SLOW_CASES = 3
 
 
-class UsersError(Exception):
+class RequestError(Exception):
     """The request is at fault, not the code."""
 
 

@@ -31,7 +31,7 @@ def _compiled_patterns() -> list[re.Pattern[Any]]:
     return list(vars(re)["_cache"].values())
 
 
-class Mine:
+class ConstantMiner:
     def __init__(self, rng: Random, largest: int) -> None:
         self._rng, self.largest = rng, largest
         self.near, self._far = Pool(), Pool()

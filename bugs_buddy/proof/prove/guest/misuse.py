@@ -13,9 +13,9 @@ from typing import Any
 
 from ....sandbox.guest import codebase
 from .conditions import names_in
+from .function_under_test import FunctionUnderTest, definition_of
 from .intended_errors import leaves, parts_of
 from .messages import Texts
-from .subject import Subject, definition_of
 
 _RAISE = dis.opmap["RAISE_VARARGS"]
 _MALFORMED_TEXT = re.compile(
@@ -27,7 +27,7 @@ _MALFORMED_TEXT = re.compile(
 _OVERLOOKED = re.compile(r"empty(?! separator)|math domain|expected a (positive|nonnegative)")
 
 
-def misuse_reason(subject: Subject, error: BaseException, inputs: Texts, arguments: list[Any]) -> str:
+def misuse_reason(subject: FunctionUnderTest, error: BaseException, inputs: Texts, arguments: list[Any]) -> str:
     """Says why this crash may be the caller's fault, or returns an empty string."""
     if subject.target.is_internal:
         return "the function is private, and its callers may never pass that"
@@ -88,7 +88,7 @@ def _is_bad_template(error: BaseException, entry: TracebackType, given: list[Any
     return False
 
 
-def _is_outside_examples(subject: Subject, error: BaseException, entry: TracebackType) -> bool:
+def _is_outside_examples(subject: FunctionUnderTest, error: BaseException, entry: TracebackType) -> bool:
     """Whether an unhinted input had the wrong form, was refused by a constructor, or had no item to return."""
     if isinstance(error, TypeError) and re.search(r"not (subscriptable|iterable|callable)", str(error)):
         return "NoneType" not in str(error)

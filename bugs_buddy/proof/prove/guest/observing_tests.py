@@ -19,9 +19,9 @@ from typing import Any
 
 import pytest
 
-from ....checks.guest.direct_calls import CallSpeller
+from ....checks.guest.direct_calls import CallWriter
 from ....checks.guest.messages import Function
-from ....checks.guest.to_source import Unspellable
+from ....checks.guest.to_source import NoSourceError
 from ....languages.python.guest import suite
 from ....sandbox.guest import codebase
 from ....sandbox.guest.tracer import Tracer
@@ -51,7 +51,7 @@ def observe_tests(args: list[str], sources: list[str], path: str, name: str) -> 
     return found
 
 
-class _Observer(CallSpeller):
+class _Observer(CallWriter):
     """A pytest plugin that writes down the calls to the function, and the assertions about it that fail."""
 
     def __init__(self, sources: list[str], function: Function) -> None:
@@ -94,10 +94,10 @@ class _Observer(CallSpeller):
         self.found.calls += self._calls
         if not call.excinfo:
             self.found.raised += self._raised
-            with contextlib.suppress(Unspellable, RecursionError, KeyError):
+            with contextlib.suppress(NoSourceError, RecursionError, KeyError):
                 self._note_an_instance()
         elif call.excinfo.errisinstance(AssertionError) and len(self.found.expected) < _MOST_EXPECTATIONS:
-            with contextlib.suppress(Unspellable, RecursionError, KeyError):
+            with contextlib.suppress(NoSourceError, RecursionError, KeyError):
                 self._expect(item.nodeid, call.excinfo.tb)
 
     def _note_an_instance(self) -> None:
@@ -121,7 +121,7 @@ class _Observer(CallSpeller):
             return None
         inputs, error, self._globals = None, "", frame.f_globals
         self._entered += 1
-        with contextlib.suppress(Unspellable, RecursionError, KeyError):
+        with contextlib.suppress(NoSourceError, RecursionError, KeyError):
             inputs = self._inputs(frame)
         self._depth, frame.f_trace_lines = 1, False
 
@@ -203,7 +203,7 @@ class _Rewriter(ast.NodeTransformer):
             self.results.add(ast.unparse(node))
             return ast.Name("result", ast.Load())
         if ast.unparse(node.func).endswith("approx") and len(node.args) == 1 and not node.keywords:
-            raise Unspellable  # Only `==` against it can be written without pytest.
+            raise NoSourceError  # Only `==` against it can be written without pytest.
         return self.generic_visit(node)
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
@@ -222,7 +222,7 @@ class _Rewriter(ast.NodeTransformer):
             return ast.Name("result", ast.Load())
         is_code = callable(value) or inspect.ismodule(value)
         if is_code and self._writer.library.owns(value) and not inspect.isclass(value):
-            raise Unspellable  # The other function may be the one at fault.
+            raise NoSourceError  # The other function may be the one at fault.
         return ast.parse(self._writer.source_of(value), mode="eval").body
 
 
@@ -234,12 +234,12 @@ def _as_lambda(function: FunctionType) -> str:
                 if node.lineno == code.co_firstlineno:
                     found.append(ast.Lambda(args, body))
     if len(found) != 1:
-        raise Unspellable
+        raise NoSourceError
     written = copy.deepcopy(found[0])
     for parameter in (node for node in ast.walk(written) if isinstance(node, ast.arg)):
         parameter.annotation = None
     if not names_in(written) <= set(vars(builtins)):
-        raise Unspellable
+        raise NoSourceError
     return f"({ast.unparse(written)})"
 
 

@@ -17,13 +17,13 @@ from ....sandbox.guest import codebase, determinism
 from ....sandbox.guest.tracer import Meter, OverBudget, backstop
 from . import intended_errors
 from .conditions import Condition, allowed_exceptions, postconditions_of, preconditions_of
+from .function_under_test import MOST_ITEMS_READ, FunctionUnderTest, IteratorItems, quietly, short_repr
 from .hints import is_of_type
 from .messages import Target, Texts
 from .misuse import misuse_reason
-from .subject import MOST_ITEMS_READ, IteratorItems, Subject, quietly, shown
 
 Kind = Literal["invalid", "passed", "refused", "unchecked", "denied", "too_long", "not_counted", "failed"]
-FINE = ("passed", "refused")
+PASSING = ("passed", "refused")
 FINISHES = "it finishes"
 _EVERYDAY = 10_000  # Overflow from numbers no larger is the function's doing, and not the input's.
 _LATER_NS = 1_234_567_891
@@ -49,9 +49,9 @@ class Verdict:
             return self.raised or json.dumps(intended_errors.without_volatile_fields(snapshot_in_full(self.result)))
 
 
-class Judge:
+class Oracles:
     def __init__(self, target: Target) -> None:
-        subject = self.subject = Subject(target)
+        subject = self.subject = FunctionUnderTest(target)
         self._target = target
         self.preconditions, self.postconditions = preconditions_of(subject), postconditions_of(subject)
         self.allowed = allowed_exceptions(subject)
@@ -82,15 +82,15 @@ class Judge:
         """The determinism oracle. It also catches a call that fails only once it has been made before."""
         if first.kind != "passed" or self._target.repeats < 2:
             return first
-        outcome, observed = first.outcome(), shown(first.result)
+        outcome, observed = first.outcome(), short_repr(first.result)
         for turn in range(1, self._target.repeats):
             again = self.judge(inputs, first.meter.budget, guessed=guessed, expects=expects, turn=turn)
             if again.kind == "failed":
                 return replace(again, observed=f"{again.observed}, on call {turn + 1} with this input", calls=turn + 1)
-            if again.kind in FINE and again.outcome() != outcome:
+            if again.kind in PASSING and again.outcome() != outcome:
                 if intended_errors.is_meant_to_vary(self.subject, first.meter.codes):
                     return first
-                observed = f"returned {observed}, and on call {turn + 1} {again.observed or shown(again.result)}"
+                observed = f"returned {observed}, and on call {turn + 1} {again.observed or short_repr(again.result)}"
                 violated = "the same input gives the same result"
                 return Verdict("failed", "determinism", violated, observed, meter=first.meter, calls=turn + 1)
         return first
@@ -137,17 +137,17 @@ class Judge:
         scope["result"] = result
         unchecked = None
         # A condition can change the result, and so write its own words in the report.
-        untouched = shown(result) if self.postconditions and self._target.hides_condition_errors else ""
+        untouched = short_repr(result) if self.postconditions and self._target.hides_condition_errors else ""
         for each in (*self.postconditions, *extra):
             try:
                 if not each.holds(scope):
-                    return Verdict("failed", "postcondition", each.text, f"returned {untouched or shown(result)}")
+                    return Verdict("failed", "postcondition", each.text, f"returned {untouched or short_repr(result)}")
             except (Exception, SystemExit) as error:
                 unchecked = unchecked or Verdict("unchecked", violated=each.text, observed=codebase.describe(error))
         promised = self.subject.hints.get("return", Any)
         if not (guessed or isinstance(result, IteratorItems) or is_of_type(result, promised)):
             violated = f"the result is {inspect.formatannotation(promised)}"
-            return Verdict("failed", "postcondition", violated, f"returned {untouched or shown(result)}")
+            return Verdict("failed", "postcondition", violated, f"returned {untouched or short_repr(result)}")
         return unchecked or Verdict("passed")
 
     def _overflow(self, result: Any, given: list[Any], meter: Meter) -> Verdict | None:
@@ -161,7 +161,7 @@ class Judge:
             return None
         if any(isinstance(each, str) and each.strip("+- ").lower()[:3] in ("inf", "nan") for each in given):
             return None
-        return Verdict("failed", "overflow", "finite inputs give a finite result", f"returned {shown(result)}")
+        return Verdict("failed", "overflow", "finite inputs give a finite result", f"returned {short_repr(result)}")
 
     def _judge_exception(self, error: BaseException, inputs: Texts, given: list[Any], guessed: bool) -> Verdict:
         target, name, observed = self._target, type(error).__name__, f"raised {codebase.describe(error)}"

@@ -12,9 +12,9 @@ from typing import Any
 from ....checks.guest.values import constants_in, from_source, log_uniform, source
 from ....sandbox.guest.tracer import Meter, OverBudget, backstop
 from .conditions import Condition, code_of, names_in
-from .oracles import Judge
+from .function_under_test import quietly
+from .oracles import Oracles
 from .patterns import Sampler, parsed
-from .subject import quietly
 
 Inputs = dict[str, Any]
 _MOST_ROUNDS, _MOST_TRIES, _MOST_LINES = 8, 10, 200_000
@@ -23,7 +23,7 @@ _MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt,
 
 
 class PreconditionSolver:
-    def __init__(self, oracles: Judge, rng: Random, fresh: Callable[[str], Any], vary: Callable[[Any], Any]) -> None:
+    def __init__(self, oracles: Oracles, rng: Random, fresh: Callable[[str], Any], vary: Callable[[Any], Any]) -> None:
         """`fresh` makes a new value for a named parameter, and `vary` makes one near a given value."""
         self._oracles, self._rng, self._fresh, self._vary = oracles, rng, fresh, vary
         self._names = {each.text: sorted(names_in(each.tree)) for each in oracles.preconditions}

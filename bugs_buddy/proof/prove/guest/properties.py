@@ -12,10 +12,10 @@ from typing import Any
 from ....languages.python.guest.swapping import Replacement
 from ....sandbox.guest import codebase
 from ....sandbox.guest.tracer import Meter, OverBudget
+from .function_under_test import quietly
 from .messages import Budget, Case, Suggestion, Target
-from .oracles import Judge
-from .subject import quietly
-from .variants import Variants
+from .oracles import Oracles
+from .patcher import Patcher
 
 _FEWEST_INPUTS, _MOST_INPUTS_A_VARIANT, _MOST_SUGGESTED = 12, 40, 3
 _LONGEST = 4  # More parts than this, and nobody would read it.
@@ -30,7 +30,7 @@ def suggest(
     most_properties: int,
     most_rounds: int,
 ) -> list[Suggestion]:
-    versions = Variants(target)
+    versions = Patcher(target)
     deadline = monotonic() + budget.seconds
     calls = [(case, *seen) for case in passing if (seen := _called(versions.original, case, budget))]
     if len(calls) < _FEWEST_INPUTS:
@@ -70,7 +70,7 @@ def _strengthened(first: str, caught: dict[str, set[int]], most_rounds: int) -> 
     return tuple(each for each in caught if each in parts)
 
 
-def _called(oracles: Judge, case: Case, budget: Budget) -> tuple[Scope, str] | None:
+def _called(oracles: Oracles, case: Case, budget: Budget) -> tuple[Scope, str] | None:
     oracles.subject.need(case.imports)
     verdict = oracles.judge(case.inputs, budget.lines_an_input, guessed=case.guessed)
     if verdict.kind != "passed":
@@ -79,7 +79,7 @@ def _called(oracles: Judge, case: Case, budget: Budget) -> tuple[Scope, str] | N
         return {**oracles.scope(case.inputs), "result": copy.copy(verdict.result)}, verdict.outcome()
 
 
-def _changed_scopes(oracles: Judge, calls: list[tuple[Case, Scope, str]], budget: Budget) -> list[Scope]:
+def _changed_scopes(oracles: Oracles, calls: list[tuple[Case, Scope, str]], budget: Budget) -> list[Scope]:
     """Returns the calls whose results the mutant changes. If it crashes there are none, since that exposes it."""
     changed = []
     for case, _, outcome in calls:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .describing import failure_of, trial_of
 from .doctests import run_examples
-from .messages import DOCSTRING, Budget, Case, Findings, Target, UsersError
-from .oracles import FINE, FINISHES, Judge, Verdict
+from .messages import DOCSTRING, Budget, Case, Findings, RequestError, Target
+from .oracles import FINISHES, PASSING, Oracles, Verdict
+from .reporting import failure_of, trial_of
 from .search import PATIENCE
 
 _MOST_LINES = PATIENCE * 10_000
@@ -15,8 +15,8 @@ _MOST_LINES = PATIENCE * 10_000
 
 def try_again(target: Target, case: Case, dry: bool = False) -> Findings:
     try:
-        oracles = Judge(target)
-    except UsersError as error:
+        oracles = Oracles(target)
+    except RequestError as error:
         return Findings(error=str(error))
     subject, seconds = oracles.subject, target.seconds
     if case.origin == DOCSTRING:
@@ -34,14 +34,14 @@ def try_again(target: Target, case: Case, dry: bool = False) -> Findings:
         verdict.meter = traced
     if verdict.kind == "failed" or (verdict.kind == "too_long" and verdict.oracle):
         return Findings(failure=failure_of(oracles, case, verdict), valid_inputs=1)
-    if verdict.kind not in FINE:
+    if verdict.kind not in PASSING:
         return Findings()
     described = failure_of(oracles, case, replace(verdict, oracle=""))
     return Findings(trials=[trial_of(subject, case, verdict, failed=False)], described=described, valid_inputs=1)
 
 
 def passes(target: Target, cases: list[Case], budget: Budget) -> list[bool]:
-    oracles, results = Judge(target), []
+    oracles, results = Oracles(target), []
     lines_left = budget.lines
     for case in cases:
         if lines_left <= 0:
@@ -49,11 +49,11 @@ def passes(target: Target, cases: list[Case], budget: Budget) -> list[bool]:
         oracles.subject.need(case.imports)
         verdict = judge_case(oracles, case, budget.lines_an_input, repeat=False)
         lines_left -= verdict.meter.count if verdict.kind != "too_long" else max(verdict.meter.count, budget.lines // 8)
-        results.append(verdict.kind in FINE)
+        results.append(verdict.kind in PASSING)
     return results
 
 
-def judge_case(oracles: Judge, case: Case, most_lines: int, *, repeat: bool = True) -> Verdict:
+def judge_case(oracles: Oracles, case: Case, most_lines: int, *, repeat: bool = True) -> Verdict:
     for inputs in case.earlier:
         oracles.judge(inputs, most_lines)
     verdict = oracles.judge(case.inputs, most_lines, guessed=case.guessed, expects=case.expects)

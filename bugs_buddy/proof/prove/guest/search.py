@@ -13,27 +13,27 @@ from time import monotonic
 from types import CodeType
 
 from ....checks.guest.values import constants_in, from_source
-from .describing import failure_of, lines_of, trial_of
 from .doctests import Examples, run_examples
 from .generate import CannotGenerate
 from .inputs import InputMaker, texts_of
-from .messages import DOCSTRING, Budget, Case, Failure, Findings, Target, Texts, Trial, UsersError
-from .oracles import FINE, Judge, Verdict
+from .messages import DOCSTRING, Budget, Case, Failure, Findings, RequestError, Target, Texts, Trial
+from .oracles import PASSING, Oracles, Verdict
 from .preconditions import Inputs
-from .shrinking import shrunk
+from .reporting import failure_of, lines_of, trial_of
+from .shrinking import shrink_input
 
 PATIENCE = 50  # An input is stuck, and not just slow, if this many times the usual lines don't see it through.
 _MOST_SHRINKS, _MOST_SHRINKS_OF_A_HANG, _MOST_HANGS_STUDIED = 600, 120, 3
 _SMALL_NUMBER, _SMALL_SOURCE = 20, 120
 _INPUTS_AFTER_A_FAILURE, _INPUTS_REPEATED = 300, 12
 _MOST_FAILING, _MOST_PASSING = 24, 150
-_VALID = (*FINE, "unchecked", "failed")
+_VALID = (*PASSING, "unchecked", "failed")
 
 
 def search(target: Target, budget: Budget, start: list[Case]) -> Findings:
     try:
-        return _Search(Judge(target), budget).run(start)
-    except UsersError as error:
+        return _Search(Oracles(target), budget).run(start)
+    except RequestError as error:
         return Findings(error=str(error))
 
 
@@ -44,7 +44,7 @@ def is_small(texts: Texts) -> bool:
 
 
 class _Search:
-    def __init__(self, oracles: Judge, budget: Budget) -> None:
+    def __init__(self, oracles: Oracles, budget: Budget) -> None:
         self._oracles, self._subject, self._budget = oracles, oracles.subject, budget
         self._announce("imported")
         self._lines_left, self._lines_an_input = budget.lines, budget.lines_an_input
@@ -112,7 +112,7 @@ class _Search:
             if verdict and verdict.kind == "too_long":
                 inputs, verdict = self._check_for_hang(inputs, verdict)
             elif verdict and verdict.kind == "failed":
-                inputs, verdict, _ = shrunk(self._subject.varied, inputs, verdict, self._attempt, _MOST_SHRINKS)
+                inputs, verdict, _ = shrink_input(self._subject.varied, inputs, verdict, self._attempt, _MOST_SHRINKS)
                 if misuse := self._misuses.get((verdict.violated, verdict.raised_at)):
                     verdict, self._failing = misuse[1], []  # The same crash, on an input that only looks fairer.
                     self._first.setdefault("not_counted", misuse)
@@ -147,11 +147,11 @@ class _Search:
         verdict = self._oracles.judge(case.inputs, patience * self._lines_an_input, guessed=case.guessed)
         self._lines_left -= verdict.meter.count
         is_new = not verdict.meter.arcs <= self._arcs
-        if verdict.kind in FINE and (is_new or len(self._history) < self._repeated or self._rng.random() < 0.03):
+        if verdict.kind in PASSING and (is_new or len(self._history) < self._repeated or self._rng.random() < 0.03):
             verdict = self._oracles.repeated(case.inputs, verdict, guessed=case.guessed)
         if verdict.kind in _VALID:
             self._history.append(case.inputs)
-        if verdict.kind in FINE:
+        if verdict.kind in PASSING:
             self._arcs |= verdict.meter.arcs
             if is_new:
                 self._maker.miner.notice_patterns()
@@ -181,12 +181,14 @@ class _Search:
         if by_clock:  # Each try would cost as much again.
             self._maker.miner.largest = max(self._maker.miner.largest // 1000, 1000)
             return inputs, replace(verdict, kind="failed") if is_small(texts_of(inputs)) else verdict
-        smallest, _, is_least = shrunk(self._subject.varied, inputs, verdict, self._attempt, _MOST_SHRINKS_OF_A_HANG)
+        smallest, _, is_least = shrink_input(
+            self._subject.varied, inputs, verdict, self._attempt, _MOST_SHRINKS_OF_A_HANG
+        )
         small = is_small(texts_of(smallest))
         again = self._attempt(smallest, PATIENCE) if small or (timed and is_least) else None
         if again and again.kind == "too_long" and (small or again.oracle == "timeout"):
             return smallest, replace(again, kind="failed") if again.oracle else verdict
-        if again and again.kind in FINE and small and self._lines_an_input == self._budget.lines_an_input:
+        if again and again.kind in PASSING and small and self._lines_an_input == self._budget.lines_an_input:
             self._lines_an_input = 2 * again.meter.count  # Even its smallest inputs are costly.
         return (smallest, again) if again and again.kind == "failed" else (inputs, verdict)
 
@@ -248,7 +250,7 @@ class _Search:
             prefix = f"`{verdict.violated}` could not be evaluated on some inputs. " if verdict.violated else ""
             notes.append(prefix + verdict.observed)
         if "not_counted" in self._first:
-            inputs, verdict, _ = shrunk(
+            inputs, verdict, _ = shrink_input(
                 self._subject.varied, *self._first["not_counted"], self._attempt, _MOST_SHRINKS // 4
             )
             notes.append(
@@ -267,8 +269,8 @@ class _Search:
         return notes
 
 
-def _cannot_be_evaluated(condition: str, error: str) -> UsersError:
-    return UsersError(f"The condition `{condition}` cannot be evaluated. {error}")
+def _cannot_be_evaluated(condition: str, error: str) -> RequestError:
+    return RequestError(f"The condition `{condition}` cannot be evaluated. {error}")
 
 
 def _body_lines(code: CodeType, tree: ast.FunctionDef | ast.AsyncFunctionDef | None) -> set[int]:

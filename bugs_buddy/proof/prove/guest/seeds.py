@@ -10,13 +10,13 @@ import typing
 from typing import Any
 
 from ....checks.guest.values import Call, Code, Repeated, from_ast, from_source, source
+from .function_under_test import VARIADIC, FunctionUnderTest
 from .hints import is_of_type
-from .mining import Mine
-from .subject import VARIADIC, Subject
+from .mining import ConstantMiner
 
 
 class Seeds:
-    def __init__(self, subject: Subject, snippets: list[str], miner: Mine | None = None) -> None:
+    def __init__(self, subject: FunctionUnderTest, snippets: list[str], miner: ConstantMiner | None = None) -> None:
         self._subject = subject
         self.inputs: list[dict[str, Any]] = []
         self.instances: list[Any] = list(map(from_source, subject.target.instances))

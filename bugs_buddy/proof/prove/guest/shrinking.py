@@ -10,7 +10,7 @@ from .oracles import Verdict
 from .preconditions import Inputs
 
 
-def shrunk(
+def shrink_input(
     signature: Signature, inputs: Inputs, verdict: Verdict, attempt: Callable[[Inputs], Verdict | None], most: int
 ) -> tuple[Inputs, Verdict, bool]:
     """Returns the simplest input found that fails in the same way, its verdict, and whether nothing simpler does.

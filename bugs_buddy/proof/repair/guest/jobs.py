@@ -3,25 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Self
 
-from ....languages.python.guest.swapping import Replacement
 from ....sandbox.guest.jobs import Job
-from ...prove.guest.messages import Budget, Case, Screened, Target
-from .messages import Checks, Covered, Tried, Unit
+from ...prove.guest.messages import Screened
+from .messages import Covered, CoverRequest, ScreenRequest, Tried, TryRequest
 
 
-@dataclass(frozen=True)
-class CoverChecks(Job[dict[str, Covered]]):
+class CoverChecks(Job[dict[str, Covered]], CoverRequest):
     """Finds the lines that each check runs, until the budget is spent."""
 
     name = "cover_checks"
-    checks: Checks
-    output: str
-    """What the failing run printed. The tests that it names run first."""
-    unit: Unit
-    budget: float
 
     @classmethod
     def handler(cls) -> Callable[[Self], dict[str, Covered]]:
@@ -30,22 +22,10 @@ class CoverChecks(Job[dict[str, Covered]]):
         return cover_checks
 
 
-@dataclass(frozen=True)
-class TryPatches(Job[list[Tried]]):
+class TryPatches(Job[list[Tried]], TryRequest):
     """Tries each patch against the checks, until the budget is spent or enough have passed."""
 
     name = "try_patches"
-    checks: Checks
-    patches: list[tuple[Replacement, list[str], float]]
-    """Each comes with the passing checks that it must not break, and with its cost."""
-    failing: list[str]
-    also_failing: list[str]
-    unit: Unit
-    budget: float
-    limits: dict[str, float]
-    """The most that one run of each check may take."""
-    most_passing: int
-    cost_window: float
 
     @classmethod
     def handler(cls) -> Callable[[Self], list[Tried]]:
@@ -54,20 +34,11 @@ class TryPatches(Job[list[Tried]]):
         return try_patches
 
 
-@dataclass(frozen=True)
-class ScreenPatches(Job[list[Screened]]):
+class ScreenPatches(Job[list[Screened]], ScreenRequest):
     """Tries each patch on one function's known inputs, until the budget is spent. TypeScript has this job too."""
 
     name = "screen"
     preload = "always"
-    target: Target
-    variants: list[Replacement]
-    failing: list[Case]
-    passing: list[Case]
-    budget: Budget
-    stateful: bool
-    observe: bool
-    """Whether to report each call, for an oracle plug to judge."""
 
     @classmethod
     def handler(cls) -> Callable[[Self], list[Screened]]:

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
+from ....languages.python.guest.swapping import Replacement
+from ...prove.guest.messages import Budget, Case, Target
+
 Place = tuple[str, int]
 """A file's path and a line in it."""
 Unit = Literal["lines", "seconds"]
@@ -45,3 +48,39 @@ class Verdict(StrEnum):
 class Tried:
     verdict: Verdict
     also_fixes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class CoverRequest:
+    checks: Checks
+    output: str
+    """What the failing run printed. The tests that it names run first."""
+    unit: Unit
+    budget: float
+
+
+@dataclass(frozen=True)
+class TryRequest:
+    checks: Checks
+    patches: list[tuple[Replacement, list[str], float]]
+    """Each comes with the passing checks that it must not break, and with its cost."""
+    failing: list[str]
+    also_failing: list[str]
+    unit: Unit
+    budget: float
+    limits: dict[str, float]
+    """The most that one run of each check may take."""
+    most_passing: int
+    cost_window: float
+
+
+@dataclass(frozen=True)
+class ScreenRequest:
+    target: Target
+    variants: list[Replacement]
+    failing: list[Case]
+    passing: list[Case]
+    budget: Budget
+    stateful: bool
+    observe: bool
+    """Whether to report each call, for an oracle plug to judge."""

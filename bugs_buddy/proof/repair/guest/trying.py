@@ -8,37 +8,38 @@ import math
 import socket
 import sys
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ....languages.python.guest import suite
 from ....languages.python.guest.swapping import Replacement, Swapper, forget_codebase, loaded_modules
 from ....sandbox.guest.tracer import OverBudget, backstop
 from .checks import CheckRunner
-from .messages import Covered, Tried, Verdict
-
-if TYPE_CHECKING:
-    from .jobs import CoverChecks, TryPatches
+from .messages import Covered, CoverRequest, Tried, TryRequest, Verdict
 
 _MOST_PER_CHECK = {"lines": 200_000, "seconds": 2}
 _SANDBOX_ERRORS = (OSError, ImportError, KeyError)  # From lacking a folder to write in, a package, or a setting.
 _NEARLY = 0.8  # The timer counts in ticks, so it can fire early.
 
 
-def cover_checks(job: CoverChecks) -> dict[str, Covered]:
-    runner, found, denials = CheckRunner(job.checks, job.unit, job.budget), dict[str, Covered](), list[str]()
+def cover_checks(request: CoverRequest) -> dict[str, Covered]:
+    runner, found, denials = (
+        CheckRunner(request.checks, request.unit, request.budget),
+        dict[str, Covered](),
+        list[str](),
+    )
     sys.addaudithook(lambda event, given: denials.append(event) if _is_denied(event, given) else None)
 
     def work() -> None:
         modules = loaded_modules()
-        order = runner.scripts + sorted(runner.tests, key=lambda test: runner.tests[test].name not in job.output)
+        order = runner.scripts + sorted(runner.tests, key=lambda test: runner.tests[test].name not in request.output)
         for name, following in itertools.zip_longest(order, order[1:]):
             if runner.is_spent:
                 return
             if name in runner.scripts:
                 forget_codebase()
             denials.clear()
-            run = runner.run(name, following, _MOST_PER_CHECK[job.unit], trace=True)
-            was_denied = bool(denials) or _is_from_the_sandbox(runner.raised, job.output)
+            run = runner.run(name, following, _MOST_PER_CHECK[request.unit], trace=True)
+            was_denied = bool(denials) or _is_from_the_sandbox(runner.raised, request.output)
             found[name] = Covered(run.passed, run.cost, was_denied, list(run.meter.lines))
             if name in runner.scripts:
                 forget_codebase()
@@ -58,17 +59,17 @@ def _is_from_the_sandbox(raised: type[BaseException] | None, output: str) -> boo
     return bool(output and raised and issubclass(raised, _SANDBOX_ERRORS) and raised.__name__ not in output)
 
 
-def try_patches(job: TryPatches) -> list[Tried]:
-    runner, results = CheckRunner(job.checks, job.unit, job.budget), list[Tried]()
+def try_patches(request: TryRequest) -> list[Tried]:
+    runner, results = CheckRunner(request.checks, request.unit, request.budget), list[Tried]()
 
     def work() -> None:
-        validator, most_cost, passing = _Validator(runner, job), math.inf, 0
-        for patch, at_risk, cost in job.patches:
-            if runner.is_spent or cost > most_cost or passing >= job.most_passing:
+        validator, most_cost, passing = _Validator(runner, request), math.inf, 0
+        for patch, at_risk, cost in request.patches:
+            if runner.is_spent or cost > most_cost or passing >= request.most_passing:
                 return
             results.append(validator.validate(patch, at_risk))
             if results[-1].verdict is Verdict.PASSES:
-                most_cost, passing = min(most_cost, cost + job.cost_window), passing + 1
+                most_cost, passing = min(most_cost, cost + request.cost_window), passing + 1
 
     runner.serve(work)
     return results
@@ -79,13 +80,13 @@ class _UnswappableError(Exception):
 
 
 class _Validator:
-    def __init__(self, runner: CheckRunner, job: TryPatches) -> None:
-        self._runner, self._job, self._swapper = runner, job, Swapper()
+    def __init__(self, runner: CheckRunner, request: TryRequest) -> None:
+        self._runner, self._request, self._swapper = runner, request, Swapper()
         self._recently_failed: list[str] = []
         """The checks that have rejected a patch, the latest first. They are likely to reject the next one too."""
 
     def validate(self, patch: Replacement, at_risk: list[str]) -> Tried:
-        (first, *others), verdict = self._job.failing, Verdict.FAILS
+        (first, *others), verdict = self._request.failing, Verdict.FAILS
         try:
             if self._first_to_fail(patch, [first]):
                 return Tried(verdict)
@@ -94,7 +95,7 @@ class _Validator:
             if failed := self._first_to_fail(patch, list(order)):
                 self._recently_failed = list(dict.fromkeys([failed, *self._recently_failed]))
                 return Tried(verdict)
-            also_fixed = [each for each in self._job.also_failing if not self._first_to_fail(patch, [each])]
+            also_fixed = [each for each in self._request.also_failing if not self._first_to_fail(patch, [each])]
             return Tried(Verdict.PASSES, also_fixed)
         except _UnswappableError:
             return Tried(Verdict.UNSWAPPABLE)
@@ -117,8 +118,8 @@ class _Validator:
         return None
 
     def _passes(self, name: str, following: str | None) -> bool:
-        limit = self._job.limits[name]
+        limit = self._request.limits[name]
         run = self._runner.run(name, following, limit)
-        if not run.passed and self._job.unit == "seconds" and run.cost >= _NEARLY * limit:
+        if not run.passed and self._request.unit == "seconds" and run.cost >= _NEARLY * limit:
             run = self._runner.run(name, following, limit)  # It may only have paused to collect garbage.
         return run.passed

@@ -64,7 +64,7 @@ try {
     // With no result, the function would be blamed for ending the process.
     result = error instanceof RequestError
       ? { error: error.message }
-      : { notes: [`The search itself failed. ${described(error)}`], can_generate: false };
+      : { notes: [`The search itself failed. ${described(error)}`] };
   }
   write("stdout", stringify(result));
 } catch (error) {

@@ -134,7 +134,6 @@ export interface Findings {
   described?: Failure;
   valid_inputs?: number;
   notes?: string[];
-  can_generate?: boolean;
 }
 
 /** `code` takes the place of a module's units from `first` to `last`. It is null if it does not compile. */
@@ -156,5 +155,4 @@ export interface Suggestion {
   condition: string;
   catches: number;
   variants: number;
-  rounds: number;
 }

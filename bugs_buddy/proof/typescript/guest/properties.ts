@@ -64,7 +64,7 @@ export async function properties(request: Probing): Promise<Suggestion[]> {
       for (const variant of best.caught) caught.add(variant);
     }
     return first.caught.size
-      ? [{ condition: parts.join(" && "), catches: caught.size, variants: wrong, rounds: parts.length - 1 }]
+      ? [{ condition: parts.join(" && "), catches: caught.size, variants: wrong }]
       : [];
   });
   suggestions.sort((a, b) => b.catches - a.catches || a.condition.length - b.condition.length);

@@ -35,7 +35,6 @@ export async function search(request: Request & { budget: Budget; start: Case[] 
   if (request.callee.reach === null) {
     return {
       notes: ["It can't be called from outside: it is #private, or inside another function. Investigate a caller."],
-      can_generate: false,
     };
   }
   return new Search(new Judge(await Subject.load(request)), request.budget).run(request.start);
@@ -80,7 +79,7 @@ class Search {
   async run(start: Case[]): Promise<Findings> {
     const { obstacle } = this.#generator;
     if (obstacle) {
-      return { notes: [`No inputs could be made: ${obstacle}. Give it another with --param.`], can_generate: false };
+      return { notes: [`No inputs could be made: ${obstacle}. Give it another with --param.`] };
     }
     const found = (await this.#known(start)) ?? (await this.#explore());
     const valid_inputs = (["passed", "refused", "unchecked", "failed"] as const).reduce(

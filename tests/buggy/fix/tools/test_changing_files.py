@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from bugs_buddy.buggy.project.privacy import visible
+from bugs_buddy.buggy.project.privacy import visible_to_model
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.project_folder import read_working_copy
 from bugs_buddy.core.workspace import File, Workspace
@@ -75,7 +75,7 @@ def on_disk(tmp_path_factory):
     hidden = {".gitignore": "*.log\nlocal.py\n", "local.py": "", ".github/ci.yml": "", "dist/app.js": "", "old.bak": ""}
     workspace(PRICES | hidden).write_to(root)
     (root / "out").symlink_to(tmp_path_factory.mktemp("elsewhere"))
-    return context_for(root, visible(root, read_working_copy(root)))
+    return context_for(root, visible_to_model(root, read_working_copy(root)))
 
 
 @pytest.mark.parametrize(

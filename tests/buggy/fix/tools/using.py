@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bugs_buddy.buggy.fix.tools import PROJECT_TOOLS
 from bugs_buddy.buggy.fix.tools.project import ProjectOnDisk
-from bugs_buddy.buggy.project.opened import OpenProject
+from bugs_buddy.buggy.project.open_project import OpenProject
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.tools.context import Context
 from tests.support import workspace

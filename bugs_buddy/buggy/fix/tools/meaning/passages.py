@@ -10,7 +10,7 @@ from functools import cached_property
 
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import call_graph
-from bugs_buddy.languages.readable import name_row
+from bugs_buddy.languages.source_files import name_row
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 _IMPORT = re.compile(r"(import|from)\s|(const|let|var)\s.*=\s*require\(")

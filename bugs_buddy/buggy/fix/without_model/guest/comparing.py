@@ -17,24 +17,24 @@ from .....languages.python.guest.swapping import Swapper
 from .....proof.repair.guest.checks import Deadline
 from .....sandbox.guest import determinism
 from .....sandbox.guest.tracer import Meter, OverBudget, backstop
-from .jobs import Behaviour, ComparePatches
+from .messages import Behaviour, CompareRequest
 
 _MOST_INPUTS, _MOST_DRAWS, _MOST_LINES, _MOST_SECONDS = 150, 600, 20_000, 0.2
 
 
-def compare_patches(job: ComparePatches) -> list[Behaviour]:
+def compare_patches(request: CompareRequest) -> list[Behaviour]:
     warnings.simplefilter("ignore")
     determinism.stop_clocks()
-    swapper, wanted, deadline = Swapper(), set(job.lines), Deadline(job.seconds / 3)
-    reaching = [each for each in job.scripts if not deadline.has_passed and _reaches(each, wanted)]
-    unpatched, patched = Behaviour([], []), [Behaviour([], []) for _ in job.patches]
-    deadline = Deadline(job.seconds)
+    swapper, wanted, deadline = Swapper(), set(request.lines), Deadline(request.seconds / 3)
+    reaching = [each for each in request.scripts if not deadline.has_passed and _reaches(each, wanted)]
+    unpatched, patched = Behaviour([], []), [Behaviour([], []) for _ in request.patches]
+    deadline = Deadline(request.seconds)
     for script in itertools.islice(_variations(reaching), _MOST_DRAWS):
         if deadline.has_passed or len(unpatched.digests) >= _MOST_INPUTS:
             break
         if _reaches(script, wanted):
             _record(unpatched, script)
-            for patch, behaviour in zip(job.patches, patched, strict=True):
+            for patch, behaviour in zip(request.patches, patched, strict=True):
                 with contextlib.ExitStack() as stack:
                     if not stack.enter_context(swapper.with_defaults(patch)):
                         stack.enter_context(swapper.applied([patch], afresh=True))

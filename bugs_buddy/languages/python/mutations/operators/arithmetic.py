@@ -6,7 +6,7 @@ import re
 from bugs_buddy.languages.python.mutations.mutation_site import Edits, MutationSite
 from bugs_buddy.languages.python.mutations.operators.base import bug_operator, is_not_called, repair_operator
 from bugs_buddy.languages.python.mutations.precedence import PRODUCT, SUM, precedence_of
-from bugs_buddy.languages.python.mutations.site import name_of
+from bugs_buddy.languages.python.mutations.syntax import name_of
 
 ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 # What each symbol is mistaken for, the likeliest first.

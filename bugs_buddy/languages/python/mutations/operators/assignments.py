@@ -6,7 +6,7 @@ from bugs_buddy.languages.python.mutations.mutation_site import Edits, MutationS
 from bugs_buddy.languages.python.mutations.operators.arithmetic import SYMBOL_SWAPS
 from bugs_buddy.languages.python.mutations.operators.base import bug_operator, in_body, on_own_lines, repair_operator
 from bugs_buddy.languages.python.mutations.precedence import ATOM, SUM
-from bugs_buddy.languages.python.mutations.site import name_of, stored_in
+from bugs_buddy.languages.python.mutations.syntax import name_of, stored_in
 from bugs_buddy.languages.python.mutations.type_inference import are_opposites
 
 

@@ -19,7 +19,7 @@ from functools import cached_property, partial
 from typing import Any, get_type_hints
 
 from bugs_buddy.languages.python.mutations.mutation_site import Edits, MutationSite
-from bugs_buddy.languages.python.mutations.site import is_docstring
+from bugs_buddy.languages.python.mutations.syntax import is_docstring
 
 EditFunction = Callable[[MutationSite, Any], Edits]
 Filter = Callable[[MutationSite, Any], bool]

@@ -12,7 +12,7 @@ from bugs_buddy.languages.python.mutations.operators.base import (
     repair_operator,
     wide_repair_operator,
 )
-from bugs_buddy.languages.python.mutations.site import Function, key_of, name_of
+from bugs_buddy.languages.python.mutations.syntax import Function, key_of, name_of
 from bugs_buddy.languages.python.mutations.type_inference import are_opposites, words_of
 from bugs_buddy.languages.python.statements import FUNCTIONS
 

@@ -13,7 +13,7 @@ from bugs_buddy.languages.python.mutations.operators.base import (
     wide_repair_operator,
 )
 from bugs_buddy.languages.python.mutations.precedence import AND, COMPARISON, LOWEST, NOT, OR, PRODUCT, precedence_of
-from bugs_buddy.languages.python.mutations.site import CACHE_NAME, name_of
+from bugs_buddy.languages.python.mutations.syntax import CACHE_NAME, name_of
 
 
 @bug_operator("wrong operator", "boundary", "dropped condition")

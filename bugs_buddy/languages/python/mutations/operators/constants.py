@@ -6,7 +6,7 @@ import re
 from bugs_buddy.languages.python.mutations.mutation_site import Edit, Edits, MutationSite
 from bugs_buddy.languages.python.mutations.operators.base import bug_operator, repair_operator, wide_repair_operator
 from bugs_buddy.languages.python.mutations.precedence import ATOM, SUM, UNARY, precedence_of
-from bugs_buddy.languages.python.mutations.site import name_of
+from bugs_buddy.languages.python.mutations.syntax import name_of
 
 _SIMILAR_FACTORS: dict[float, tuple[int, ...]] = {
     7: (5,),

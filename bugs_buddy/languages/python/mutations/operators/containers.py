@@ -6,7 +6,7 @@ import math
 from bugs_buddy.languages.python.mutations.mutation_site import Edits, MutationSite
 from bugs_buddy.languages.python.mutations.operators.base import bug_operator, repair_operator
 from bugs_buddy.languages.python.mutations.precedence import ATOM, COMPARISON, SUM
-from bugs_buddy.languages.python.mutations.site import CACHE_NAME, name_of
+from bugs_buddy.languages.python.mutations.syntax import CACHE_NAME, name_of
 
 _MOST_ITEMS = 6  # That are dropped from one collection, each on its own.
 

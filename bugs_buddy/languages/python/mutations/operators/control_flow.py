@@ -9,7 +9,7 @@ from bugs_buddy.languages.python.mutations.operators.base import (
     repair_operator,
     wide_repair_operator,
 )
-from bugs_buddy.languages.python.mutations.site import always_jumps
+from bugs_buddy.languages.python.mutations.syntax import always_jumps
 
 
 @bug_operator("wrong control flow", when=in_body)

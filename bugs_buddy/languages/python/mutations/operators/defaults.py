@@ -4,7 +4,7 @@ import ast
 
 from bugs_buddy.languages.python.mutations.mutation_site import Edit, Edits, MutationSite
 from bugs_buddy.languages.python.mutations.operators.base import bug_operator, repair_operator
-from bugs_buddy.languages.python.mutations.site import Function, defaults_of, name_of, stored_in
+from bugs_buddy.languages.python.mutations.syntax import Function, defaults_of, name_of, stored_in
 from bugs_buddy.languages.python.statements import after_preamble, first_line
 
 _EMPTY = ("[]", "{}", "set()", "list()", "dict()")

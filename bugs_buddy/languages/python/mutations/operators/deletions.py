@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from bugs_buddy.languages.python.cutting import is_comment, with_comments
 from bugs_buddy.languages.python.mutations.mutation_site import Edit, Edits, MutationSite
 from bugs_buddy.languages.python.mutations.operators.base import bug_operator, is_movable, on_own_lines, repair_operator
-from bugs_buddy.languages.python.mutations.site import (
+from bugs_buddy.languages.python.mutations.syntax import (
     CACHE_NAME,
     CONSTRUCTORS,
     LOOPS,

@@ -10,8 +10,8 @@ from bugs_buddy.languages.python.mutations.operators.base import (
     wide_repair_operator,
 )
 from bugs_buddy.languages.python.mutations.precedence import AND, OR
-from bugs_buddy.languages.python.mutations.site import Function, last_line
 from bugs_buddy.languages.python.mutations.snippets import snippets_of
+from bugs_buddy.languages.python.mutations.syntax import Function, last_line
 from bugs_buddy.languages.python.statements import after_preamble
 
 _EMPTY = {"int": "0", "float": "0.0", "str": '""', "bytes": 'b""', "bool": "False", "list": "[]", "dict": "{}"}

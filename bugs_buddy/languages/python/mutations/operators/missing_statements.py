@@ -12,8 +12,8 @@ from bugs_buddy.languages.python.mutations.operators.base import (
     repair_operator,
     wide_repair_operator,
 )
-from bugs_buddy.languages.python.mutations.site import JUMPS, is_docstring, last_line
 from bugs_buddy.languages.python.mutations.snippets import snippets_of
+from bugs_buddy.languages.python.mutations.syntax import JUMPS, is_docstring, last_line
 
 _MOST_COPIED, _MOST_FIELDS, _MOST_NAMES = 6, 6, 4
 

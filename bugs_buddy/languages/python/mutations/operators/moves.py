@@ -11,7 +11,7 @@ from bugs_buddy.languages.python.mutations.operators.base import (
     repair_operator,
     wide_repair_operator,
 )
-from bugs_buddy.languages.python.mutations.site import (
+from bugs_buddy.languages.python.mutations.syntax import (
     LOOPS,
     always_jumps,
     is_diagnostic,

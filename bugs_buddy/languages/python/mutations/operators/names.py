@@ -13,7 +13,7 @@ from bugs_buddy.languages.python.mutations.operators.base import (
     repair_operator,
     wide_repair_operator,
 )
-from bugs_buddy.languages.python.mutations.site import CONSTRUCTORS, name_of, stored_in
+from bugs_buddy.languages.python.mutations.syntax import CONSTRUCTORS, name_of, stored_in
 from bugs_buddy.languages.python.mutations.type_inference import are_opposites
 from bugs_buddy.languages.python.statements import FUNCTIONS
 

@@ -1,0 +1,94 @@
+"""Records scripts from a project's tests or a witness, and finds which scripts and tests reach which code."""
+
+from __future__ import annotations
+
+import json
+import random
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from bugs_buddy.checks.guest.jobs import Record
+from bugs_buddy.checks.guest.scripts import Script
+from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.factory.guest.jobs import TraceScripts, TraceTests
+from bugs_buddy.factory.guest.reach import EVERY_TEST
+from bugs_buddy.factory.naming import codebase_name, name_in
+from bugs_buddy.factory.projects.parts import Part
+from bugs_buddy.languages.python.suite import pytest_args
+from bugs_buddy.packs.reading import Pack
+from bugs_buddy.packs.task import Codebase
+from bugs_buddy.sandbox import Limits, Runner
+
+_LIMITS = Limits(cpu_seconds=120, idle_seconds=60, memory_bytes=2 << 30, output_bytes=16 << 20)
+_MOST_SCRIPT_BYTES, _MOST_TESTS_CHOSEN = 1 << 20, 20
+Coverage = dict[tuple[str, int], int]
+"""For each line of the healthy code, a bit mask of the tests that run it."""
+
+
+def sources_of(workspace: Workspace) -> list[str]:
+    return [path for path in workspace.files if workspace.layout.is_source(path)]
+
+
+def with_only_tests(healthy: Workspace, tests: Collection[str]) -> Workspace:
+    """Returns the workspace, set to run only the first few of those tests."""
+    return Workspace(healthy.files, replace(healthy.layout, test_paths=tuple(sorted(tests)[:_MOST_TESTS_CHOSEN])))
+
+
+async def codebase_for(
+    sandbox: Runner, pack: Pack | None, project: str, healthy: Workspace, origin: str = ""
+) -> Codebase:
+    """Returns the pack's codebase if it has these files already, and otherwise records a new one."""
+    name = name_in(pack, codebase_name(project, healthy))
+    if pack and name in pack.index.codebases:
+        return pack.codebase(name, f"The pack {pack.folder}")
+    return Codebase(name, healthy, await record(sandbox, healthy), [], origin)
+
+
+async def record(sandbox: Runner, workspace: Workspace, witness: str | None = None) -> list[Script]:
+    """Returns the calls that the tests, or the witness, make to the library. If they are too many, it samples them."""
+    job = Record(sources=sources_of(workspace), args=pytest_args(workspace.layout), witness=witness)
+    run = await sandbox.run(workspace, job, _LIMITS)
+    if run.value is None:
+        raise BadInputError(f"While being recorded, the {'witness' if witness else 'tests'} {run.complaint}.")
+    scripts = [list(script) for script in dict.fromkeys(map(tuple, run.value)) if script]
+    size = len(json.dumps(scripts))
+    rng = random.Random(0)
+    return [script for script in scripts if rng.random() * size <= _MOST_SCRIPT_BYTES]
+
+
+async def scripts_reaching(
+    sandbox: Runner, healthy: Workspace, scripts: list[Script], parts: Sequence[Part]
+) -> list[list[int]]:
+    """Returns, for each part, the numbers of the scripts that reach it, with the most varied first."""
+    imports = sorted({step for script in scripts for step in script if step.startswith(("from ", "import "))})
+    job = TraceScripts(scripts=scripts, parts=[part.spans for part in parts], imports=imports)
+    run = await sandbox.run(healthy, job, _LIMITS)
+    if run.value is not None:
+        return run.value
+    if len(scripts) <= 1:
+        return [[] for _ in parts]
+    half = len(scripts) // 2  # Some script killed the process, so each half is tried alone.
+    early, late = [await scripts_reaching(sandbox, healthy, each, parts) for each in (scripts[:half], scripts[half:])]
+    return [first + [at + half for at in second] for first, second in zip(early, late, strict=True)]
+
+
+class Reach(NamedTuple):
+    distances: list[dict[str, int]]
+    """For each part, the tests that run it and how many calls lie between."""
+    tests: list[str]
+    coverage: Coverage
+
+
+async def tests_reaching(sandbox: Runner, healthy: Workspace, parts: Sequence[Part]) -> Reach:
+    job = TraceTests(
+        args=pytest_args(healthy.layout), parts=[part.spans for part in parts], sources=sources_of(healthy)
+    )
+    run = await sandbox.run(healthy, job, _LIMITS)
+    if run.value is None:
+        raise BadInputError(f"While being traced, the tests {run.complaint}. Choose fewer with --tests.")
+    numbered, tests, places = run.value.distances, run.value.tests, run.value.places
+    names = [*tests, EVERY_TEST]
+    distances = [{names[at]: distance for at, distance in each.items()} for each in numbered]
+    return Reach(distances, tests, {place: int(bits, 16) for bits, some in places.items() for place in some})
