@@ -10,8 +10,8 @@ from typing import Self
 
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import Symbol
-from bugs_buddy.languages.python.mutations.syntax import Function
-from bugs_buddy.languages.python.statements import FUNCTIONS, after_preamble, compiling, first_line
+from bugs_buddy.languages.python.mutations.syntax import Function, outermost_functions
+from bugs_buddy.languages.python.statements import after_preamble, compiling, first_line
 
 
 def parsed(code: str) -> list[ast.stmt]:
@@ -68,17 +68,9 @@ class LocatedFunction:
 
 
 def _definitions_of(workspace: Workspace, symbol: Symbol) -> list[tuple[Function, int]]:
-    found = []
-
-    def visit(node: ast.AST, prefix: str, top_line: int) -> None:
-        if isinstance(node, FUNCTIONS):
-            has_code = after_preamble(node.body) < len(node.body)
-            if prefix + node.name == symbol.name and has_code:
-                found.append((node, top_line))
-        elif not isinstance(node, ast.expr):
-            for child in ast.iter_child_nodes(node):
-                visit(child, f"{prefix}{node.name}." if isinstance(node, ast.ClassDef) else prefix, top_line)
-
-    for top in parsed(workspace.text(symbol.path)):
-        visit(top, "", first_line(top))
-    return found
+    return [
+        (node, first_line(top))
+        for top in parsed(workspace.text(symbol.path))
+        for name, node in outermost_functions(ast.Module([top], []))
+        if name == symbol.name and after_preamble(node.body) < len(node.body)
+    ]

@@ -17,7 +17,7 @@ from bugs_buddy.evaluation.play import Outcome, Play, play_episode
 from bugs_buddy.evaluation.shortcuts.look import readable_modules, statements_in
 from bugs_buddy.evaluation.toolkit import Toolkit
 from bugs_buddy.languages.python.mutations import Module
-from bugs_buddy.languages.python.mutations.syntax import Function
+from bugs_buddy.languages.python.mutations.syntax import Function, stored_in
 from bugs_buddy.packs.format import Entry
 
 _MOST_SIBLINGS = 6
@@ -53,7 +53,7 @@ class SiblingPolicy:
     def _lines(self, module: Module) -> Iterator[tuple[int, str, str]]:
         """Yields each statement's line, its predecessor's text and its own. An empty one marks a function's end."""
         above: dict[Function, str] = {}
-        variables_of = functools.cache(_variables)
+        variables_of = functools.cache(stored_in)
         for statement, function in sorted(statements_in(module), key=lambda each: each[0].lineno):
             line = ast.unparse(statement).partition("\n")[0]
             line = _without(variables_of(function), line) if self.ignores_names else line
@@ -62,11 +62,7 @@ class SiblingPolicy:
         yield from ((function.end_lineno or 0, line, "") for function, line in above.items())
 
 
-def _variables(function: Function) -> set[str]:
-    return {each.id for each in ast.walk(function) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
-
-
-def _without(variables: set[str], line: str) -> str:
+def _without(variables: list[str], line: str) -> str:
     return re.sub(r"\w+", lambda word: "_" if word[0] in variables or word[0].startswith("_") else word[0], line)
 
 

@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from bugs_buddy.languages.python.mutations import Module
-from bugs_buddy.languages.python.mutations.syntax import Function, is_docstring
+from bugs_buddy.languages.python.mutations.syntax import Function, is_docstring, parameters_in
 from bugs_buddy.languages.python.statements import FUNCTIONS, without_blocks
 
 _TOKEN = re.compile(r"""f?"[^"]*"|f?'[^']*'|\w+|[<>=!+\-*/]=|//|\*\*|\S""")
@@ -153,7 +153,7 @@ class Oddities:
         if len(body) == 1 and isinstance(body[0], ast.Raise | ast.Pass | ast.Expr):
             return  # It is for a subclass to fill in.
         read = Counter(name for node in function.body for name in _names_read(node))
-        bound = [(each.arg, function.lineno, 2) for each in ast.walk(function.args) if isinstance(each, ast.arg)]
+        bound = [(name, function.lineno, 2) for name in parameters_in(function.args)]
         for node in ast.walk(function):
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
                 bound.append((node.id, node.lineno, 3))

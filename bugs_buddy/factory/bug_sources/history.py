@@ -22,6 +22,7 @@ from bugs_buddy.factory.projects.recording import record
 from bugs_buddy.factory.rejection import Rejected
 from bugs_buddy.factory.sandboxes import Sandboxes
 from bugs_buddy.factory.steps.difficulty import failing_tests
+from bugs_buddy.languages.python.mutations.syntax import parameters_in
 from bugs_buddy.languages.python.statements import FUNCTIONS, compile_error
 from bugs_buddy.packs.format import Cuts
 from bugs_buddy.packs.task import Codebase
@@ -75,7 +76,7 @@ def _interface(workspace: Workspace, path: str) -> set[tuple[str, str]]:
     members = [member for each in tree.body if isinstance(each, ast.ClassDef) for member in each.body]
     for node in tree.body + members:
         if isinstance(node, (*FUNCTIONS, ast.ClassDef)) and (node.name[0] != "_" or node.name == "__init__"):
-            parameters = [each.arg for each in ast.walk(getattr(node, "args", ast.Pass())) if isinstance(each, ast.arg)]
+            parameters = parameters_in(node.args) if isinstance(node, FUNCTIONS) else []
             found |= {(node.name, each) for each in ("", *parameters)}
     return found
 

@@ -19,6 +19,7 @@ from cachetools import LRUCache, cached
 
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.python.cutting import is_comment, with_blanks, with_comments
+from bugs_buddy.languages.python.mutations.syntax import bound_by
 from bugs_buddy.languages.python.statements import FUNCTIONS, first_line, parse_python
 from bugs_buddy.packs.format import Cut, Cuts
 
@@ -133,7 +134,7 @@ class _TestFile:
         """Says whether only the removed code used this import, helper or constant."""
         match node:
             case ast.Import(names) | ast.ImportFrom(names=names):
-                return all(self._became_unused(_bound(each), left) for each in names)
+                return all(self._became_unused(bound_by(each), left) for each in names)
             case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
                 has_tests = any(map(_is_test, [node, *node.body])) or name.startswith("Test")
                 is_automatic = "autouse" in self._mentions[node]
@@ -163,7 +164,7 @@ class _TestFile:
     def _narrowed_import(self, node: ast.stmt, left: Counter[str]) -> Iterator[Cut]:
         if not isinstance(node, ast.ImportFrom):
             return
-        kept = [ast.unparse(each) for each in node.names if not self._became_unused(_bound(each), left)]
+        kept = [ast.unparse(each) for each in node.names if not self._became_unused(bound_by(each), left)]
         if len(kept) < len(node.names):
             start = f"from {'.' * node.level}{node.module or ''} import "
             text = start + ", ".join(kept)
@@ -176,10 +177,6 @@ def _opens_with_heading(lines: Sequence[str]) -> bool:
     """Says whether the lines begin with a comment that stands apart from the code below it."""
     paragraph = list(itertools.takewhile(str.strip, itertools.dropwhile(lambda line: not line.strip(), lines)))
     return all(map(is_comment, paragraph))
-
-
-def _bound(alias: ast.alias) -> str:
-    return alias.asname or alias.name.partition(".")[0]
 
 
 def _merged(cuts: list[Cut]) -> list[Cut]:

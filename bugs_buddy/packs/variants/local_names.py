@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from bugs_buddy.languages.python.mutations.syntax import Function
 from bugs_buddy.languages.python.source_text import SourceText
-from bugs_buddy.languages.python.statements import FUNCTIONS
 from bugs_buddy.packs.variants.synonyms import WORD
 
 SEES_LOCALS = re.compile(r"""\b(locals|f_locals|(?<!\.)(eval|exec))\b|\b(vars|dir)\(\s*\)|\.eval\(\s*["']""")
@@ -37,15 +35,6 @@ def last_name(node: ast.AST) -> str:
     if isinstance(node, ast.Call | ast.Subscript):
         return last_name(node.func if isinstance(node, ast.Call) else node.value)
     return str(getattr(node, "id", getattr(node, "attr", "?")))
-
-
-def outermost_functions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function]]:
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, FUNCTIONS):
-            yield prefix + child.name, child
-        elif not isinstance(child, ast.expr):
-            inner = f"{prefix}{child.name}." if isinstance(child, ast.ClassDef) else prefix
-            yield from outermost_functions(child, inner)
 
 
 def locals_of(function: Function, text: SourceText) -> Locals:

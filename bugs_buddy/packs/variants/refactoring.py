@@ -18,11 +18,12 @@ from cachetools import LRUCache, cached
 
 from bugs_buddy.core.edits import line_changes
 from bugs_buddy.core.workspace import File, Workspace
+from bugs_buddy.languages.python.mutations.syntax import outermost_functions
 from bugs_buddy.languages.python.source_text import SourceText
 from bugs_buddy.languages.python.statements import parse_python
 from bugs_buddy.packs.variants.equivalent_forms import TEMPORARY, Form, forms_in
 from bugs_buddy.packs.variants.hazards import FRAME_HAZARDS, CodebaseAnalysis, FileAnalysis, analyse_file
-from bugs_buddy.packs.variants.local_names import SEES_LOCALS, Locals, locals_of, outermost_functions
+from bugs_buddy.packs.variants.local_names import SEES_LOCALS, Locals, locals_of
 from bugs_buddy.packs.variants.reordering import DefinitionGroup, groups_in
 from bugs_buddy.packs.variants.rewriting import Rewrite, RewrittenText, stable_hash
 from bugs_buddy.packs.variants.synonyms import PRIVATE_WORD, WORD, another_name

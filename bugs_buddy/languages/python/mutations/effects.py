@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from bugs_buddy.languages.python.mutations.syntax import name_of
+from bugs_buddy.languages.python.mutations.syntax import bound_by, name_of
 
 Path = tuple[str, ...]
 """A variable followed by attributes. An item counts as its container."""
@@ -89,8 +89,8 @@ def effects_of(statement: ast.AST) -> Effects:
                 effects.exits |= not isinstance(statement, ast.For | ast.While)
             case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
                 effects.binds.add((name,))
-            case ast.alias(name, alias):
-                effects.binds.add(((alias or name).partition(".")[0],))
+            case ast.alias():
+                effects.binds.add((bound_by(node),))
             case ast.Global(names) | ast.Nonlocal(names):
                 effects.binds |= {(name,) for name in names}
             case ast.With() | ast.AsyncWith():

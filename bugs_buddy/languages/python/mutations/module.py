@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from bugs_buddy.languages.python.mutations.syntax import WORD, Function, key_of, last_line, stored_in
+from bugs_buddy.languages.python.mutations.syntax import WORD, Function, bound_by, key_of, last_line, stored_in
 from bugs_buddy.languages.python.source_text import SourceText
 from bugs_buddy.languages.python.statements import FUNCTIONS, first_line, parse_python
 
@@ -95,7 +95,7 @@ class Module(SourceText):
     @cached_property
     def imports(self) -> frozenset[str]:
         """The names that an import binds, in any scope."""
-        return frozenset(_bound_by(each) for each in self.parents if isinstance(each, ast.alias))
+        return frozenset(bound_by(each) for each in self.parents if isinstance(each, ast.alias))
 
     @cached_property
     def functions(self) -> dict[str, Function]:
@@ -116,7 +116,7 @@ class Module(SourceText):
         names = []
         for statement in self.tree.body:
             if isinstance(statement, ast.Import | ast.ImportFrom) and getattr(statement, "module", "") != "__future__":
-                names += [_bound_by(each) for each in statement.names if each.name != "*"]
+                names += [bound_by(each) for each in statement.names if each.name != "*"]
             elif isinstance(statement, (*FUNCTIONS, ast.ClassDef)):
                 names.append(statement.name)
             elif isinstance(statement, ast.Assign | ast.AnnAssign):
@@ -172,10 +172,6 @@ class Module(SourceText):
         """Writes a value as source, with the quotes that the file prefers."""
         text = repr(value)
         return text.replace("'", '"') if '"' not in text and self._prefers_double_quotes else text
-
-
-def _bound_by(alias: ast.alias) -> str:
-    return (alias.asname or alias.name).partition(".")[0]
 
 
 def _statements(node: ast.AST, function: Function | None) -> Iterator[tuple[ast.stmt, Function | None]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 JUMPS = (ast.Return, ast.Raise, ast.Break, ast.Continue)
@@ -38,6 +38,19 @@ def read_in(node: ast.AST) -> set[str]:
 
 def parameters_in(node: ast.AST) -> list[str]:
     return [each.arg for each in ast.walk(node) if isinstance(each, ast.arg)]
+
+
+def bound_by(alias: ast.alias) -> str:
+    return (alias.asname or alias.name).partition(".")[0]
+
+
+def outermost_functions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function]]:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, Function):
+            yield prefix + child.name, child
+        elif not isinstance(child, ast.expr):
+            inner = f"{prefix}{child.name}." if isinstance(child, ast.ClassDef) else prefix
+            yield from outermost_functions(child, inner)
 
 
 def defaults_of(arguments: ast.arguments) -> list[tuple[ast.arg, ast.expr]]:
