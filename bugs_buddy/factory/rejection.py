@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+import logging
+from collections.abc import Callable, Iterator
 
-from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.errors import BadInputError, BugsBuddyError
+
+log = logging.getLogger("bugs_buddy")
 
 
 class Rejected(BadInputError):
@@ -25,3 +28,17 @@ def rejected_as(reason: str) -> Iterator[None]:
         raise
     except BadInputError as error:
         raise Rejected(reason, str(error)) from None
+
+
+@contextlib.contextmanager
+def catching_rejection(subject: str, on_rejection: Callable[[Rejected], object]) -> Iterator[None]:
+    """An unexpected error counts as a rejection too: one odd function, commit or row must not end hours of work."""
+    try:
+        yield
+    except Rejected as error:
+        on_rejection(error)
+    except (BugsBuddyError, OSError):
+        raise
+    except Exception as error:
+        log.exception("A fault in Bugs Buddy lost the tasks of %s.", subject)
+        on_rejection(Rejected("internal_error", f"Bugs Buddy itself failed, with {error!r}."))

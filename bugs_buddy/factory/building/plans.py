@@ -5,14 +5,12 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import functools
-import logging
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from random import Random
 
-from bugs_buddy.core.errors import BugsBuddyError
 from bugs_buddy.core.models import Split
 from bugs_buddy.factory.bug_sources.commits import Commit, small_fixes
 from bugs_buddy.factory.bug_sources.history import history_candidate
@@ -23,14 +21,13 @@ from bugs_buddy.factory.pipeline import Pipeline
 from bugs_buddy.factory.projects.fetching import FetchedProject, fetched
 from bugs_buddy.factory.projects.preparing import usable_project
 from bugs_buddy.factory.projects.targets import MutationTarget, codebase_with_targets
-from bugs_buddy.factory.rejection import Rejected, rejected_as
+from bugs_buddy.factory.rejection import Rejected, catching_rejection, rejected_as
 from bugs_buddy.factory.sandboxes import Sandboxes
 from bugs_buddy.packs.format import HiddenChecks, Summary, TaskRecord
 from bugs_buddy.packs.task import Codebase
 from bugs_buddy.packs.writing import existing_pack
 from bugs_buddy.proof.certificate import SigningKey
 
-log = logging.getLogger("bugs_buddy")
 _FEWEST_PER_FUNCTION, _WANTED_FROM_A_SMALL_PROJECT = 10, 90
 _LARGE_FUNCTION = 12  # In statements.
 
@@ -57,6 +54,9 @@ class BuildResult:
     tasks: list[tuple[Summary, TaskRecord, HiddenChecks]] = field(default_factory=list)
     rejected: Counter[str] = field(default_factory=Counter)
     codebase: Codebase | None = None
+
+    def count(self, rejection: Rejected) -> None:
+        self.rejected[rejection.reason] += 1
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ async def _mutate_target(sandboxes: Sandboxes, file: Path, index: int) -> BuildR
     planting: _Planting = shared(file)
     target, request, result = planting.targets[index], planting.request, BuildResult()
     path, first, _ = target.part.own[0]
-    with _counting_failure(result, f"{path}:{first}"):
+    with catching_rejection(f"{path}:{first}", result.count):
         rng = Random(f"{request.seed} {path} {first}")
         if candidates := await asyncio.to_thread(planted_candidates, planting.codebase, target, planting.split, rng):
             tasks, result.rejected = await _pipeline_for(sandboxes, file).make_planted_tasks(
@@ -144,22 +144,9 @@ async def _undo_commit(
     sandboxes: Sandboxes, project: FetchedProject, commit: Commit, request: BuildRequest, split: Split
 ) -> BuildResult:
     result = BuildResult()
-    with _counting_failure(result, f"commit {commit.id}"), rejected_as("does_not_run"):
+    with catching_rejection(f"commit {commit.id}", result.count), rejected_as("does_not_run"):
         codebase, candidate = await history_candidate(sandboxes, project, commit, request.tests, request.seed)
         pipeline = Pipeline(sandboxes.caching(codebase.healthy), codebase, split, SigningKey.of_user())
         task = await pipeline.make_task(candidate)
         result.tasks, result.codebase = [(task.summary, task.record, task.checks)], codebase
     return result
-
-
-@contextlib.contextmanager
-def _counting_failure(result: BuildResult, subject: str) -> Iterator[None]:
-    try:
-        yield
-    except Rejected as error:
-        result.rejected[error.reason] += 1
-    except (BugsBuddyError, OSError):
-        raise
-    except Exception:  # One odd function or commit must not end a build that takes hours.
-        log.exception("A fault in Bugs Buddy lost the tasks of %s.", subject)
-        result.rejected["internal_error"] += 1

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import functools
-import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -26,13 +25,12 @@ from bugs_buddy.factory.pipeline import Pipeline
 from bugs_buddy.factory.projects.fetching import FetchedProject, fetched
 from bugs_buddy.factory.projects.preparing import usable_project
 from bugs_buddy.factory.projects.recording import codebase_for
-from bugs_buddy.factory.rejection import Rejected, rejected_as
+from bugs_buddy.factory.rejection import Rejected, catching_rejection, rejected_as
 from bugs_buddy.factory.sandboxes import Sandboxes, open_sandboxes
 from bugs_buddy.packs.format import TaskRecord, task_file
 from bugs_buddy.packs.writing import NewTask, add_to_pack, existing_pack
 from bugs_buddy.proof.certificate import SigningKey
 
-log = logging.getLogger("bugs_buddy")
 Rows = dict[int, Row]
 """Rows by their line in the file."""
 _SECONDS_BETWEEN_WRITES = 2
@@ -170,23 +168,17 @@ class Import:
     @contextlib.contextmanager
     def _skipping(self, rows: Rows, reason: str) -> Iterator[None]:
         """On an error, skips those of the rows that are still waiting. `reason` is for an error that has none."""
-        try:
+
+        def skip_waiting(problem: Rejected) -> None:
+            for line in rows:
+                if self._waiting.pop(line, None):
+                    self._skip(line, problem)
+
+        with catching_rejection(f"line {min(rows)}", skip_waiting), rejected_as(reason):
             yield
-        except BadInputError as error:
-            problem = error if isinstance(error, Rejected) else Rejected(reason, str(error))
-        except (BugsBuddyError, OSError):
-            raise
-        except Exception as error:  # One odd row must not end an import that takes hours.
-            log.exception("A fault in Bugs Buddy, on line %d.", min(rows))
-            problem = Rejected("internal_error", f"Bugs Buddy itself failed, with {error!r}.")
-        else:
-            return
-        for line in rows:
-            if self._waiting.pop(line, None):
-                self._skip(line, problem)
 
     def _skip(self, line: int, problem: Rejected) -> None:
-        self.skipped[line] = problem.with_traceback(None)
+        self.skipped[line] = Rejected(problem.reason, str(problem))  # A copy, so that its frames can be freed.
         self._on_message(f"Skipped line {line}: {problem}")
 
     def _add(self, line: int, task: NewTask) -> None:
