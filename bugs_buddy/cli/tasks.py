@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from bugs_buddy.cli.common import Json, Packs, Variant, err, group, out, print_json, print_table
+from bugs_buddy.cli.common import Json, Packs, Variant, err, group, open_host, out, print_json, print_table
 from bugs_buddy.core.concurrency import in_turns
 from bugs_buddy.core.config import Settings
 from bugs_buddy.core.errors import BadInputError
@@ -49,11 +49,10 @@ def _library(packs: list[Path] | None) -> Library:
 def _task(task_id: str, variant: int | None, packs: list[Path] | None) -> Task:
     if variant is None:
         return _library(packs).load(task_id)
-    from bugs_buddy.env.host import Host
 
     async def variant_task() -> Task:
         """A variant is checked in the sandbox, which decides how much of it is changed."""
-        async with Host.of(Settings.from_environment(), packs or ()) as host:
+        async with open_host(packs) as host:
             return (await host.grader(task_id, variant)).task
 
     return asyncio.run(variant_task())
@@ -154,7 +153,6 @@ def add(
 @app.command()
 def verify(packs: Packs = None, as_json: Json = False) -> None:
     """Replay every task's certificate and answer. Exits with 1 if one fails."""
-    from bugs_buddy.env.host import Host
     from bugs_buddy.factory.verifying import task_flaw
 
     reasons: dict[str, str] = {}
@@ -165,7 +163,7 @@ def verify(packs: Packs = None, as_json: Json = False) -> None:
             err.print(f"{task_id}: {flaw}")
 
     async def run() -> list[Entry]:
-        async with Host.of(Settings.from_environment(), packs or ()) as host:
+        async with open_host(packs) as host:
             ids = [entry.id for entry in host.library.entries]
             await in_turns(lambda task_id: task_flaw(host, task_id), ids, note)
             return [entry for entry in host.library.entries if entry.id not in reasons]
