@@ -14,6 +14,7 @@ from bugs_buddy.core.models import Difficulty, Grade, Split
 from bugs_buddy.env.prompts import INSTRUCTIONS, opening_text, step_text
 from bugs_buddy.evaluation.play import Cause, Outcome
 from bugs_buddy.llm.actions import call_message
+from bugs_buddy.llm.transcript import sendable
 
 FORMAT: Final = 1
 NOT_SUBMITTED = Grade(location="none", witness="absent", fix="absent", reasons=["Nothing was submitted."])
@@ -41,7 +42,7 @@ class Action(BaseModel):
         is_shaped = isinstance(action.get("tool"), str) and set(action) <= {"tool", "args", "metadata"}
         args = {} if action.get("args") is None else action["args"]
         text = args if isinstance(args, str) else json.dumps(args, default=str)
-        return cls(tool=_encodable(action["tool"]) if is_shaped else None, args=_encodable(text))
+        return cls(tool=sendable(action["tool"]) if is_shaped else None, args=sendable(text))
 
 
 class Trajectory(BaseModel):
@@ -115,7 +116,3 @@ def _parsed(record: Any, subject: str) -> Trajectory:
     if isinstance(record, dict) and isinstance(found := record.get("format"), int) and found > FORMAT:
         raise BadInputError(other_format(subject, found, FORMAT))
     return Trajectory.model_validate(record)
-
-
-def _encodable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()

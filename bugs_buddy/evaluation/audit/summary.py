@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import itertools
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 from random import Random
 from typing import Any, get_args
 
+from bugs_buddy.checks.guest.variation import interleaved
 from bugs_buddy.core.concurrency import in_turns
 from bugs_buddy.core.models import Difficulty
 from bugs_buddy.env.host import Host
@@ -19,8 +19,7 @@ def stratified(entries: Sequence[Entry], limit: int, seed: int) -> list[Entry]:
     """Samples from each difficulty in turn, so a rare one is not crowded out. A larger limit only adds tasks."""
     shuffled = Random(seed).sample(entries, len(entries))
     groups = ([each for each in shuffled if each.difficulty == name] for name in get_args(Difficulty))
-    turns = [each for turn in itertools.zip_longest(*groups) for each in turn if each]
-    return sorted(turns[:limit], key=lambda each: each.id)
+    return sorted(list(interleaved(groups))[:limit], key=lambda each: each.id)
 
 
 async def audit(

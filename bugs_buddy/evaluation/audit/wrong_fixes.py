@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 import asyncio
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from bugs_buddy.checks.guest.variation import interleaved
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.evaluation.audit.functions import LocatedFunction, parsed
 from bugs_buddy.evaluation.audit.task import AuditedTask
@@ -49,7 +49,7 @@ async def plausible_fixes(audited: AuditedTask) -> list[Fix]:
         run = await audited.sandbox.run(base, RunSnippet(program("fixing_witness", arguments)), _LIMITS)
         cures = [mutations[at].applied_to(base) for at in (result_in(run.output) or {}).get("fixes", ())]
         kinds.append([Fix(kind, each) for each in cures if each.changed_since(task.reference)])
-    return [fix for turn in itertools.zip_longest(*kinds) for fix in turn if fix]
+    return list(interleaved(kinds))
 
 
 def under_condition(right: LocatedFunction, buggy: LocatedFunction, condition: str, preamble: str = "") -> Workspace:

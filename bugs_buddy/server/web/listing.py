@@ -8,6 +8,7 @@ import json
 import threading
 from weakref import WeakKeyDictionary
 
+from cachetools import cached
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ValidationError
 
@@ -16,8 +17,6 @@ from bugs_buddy.packs.reading import Library
 from bugs_buddy.server.service import ServiceDep
 
 router = APIRouter()
-_listings: WeakKeyDictionary[Library, bytes] = WeakKeyDictionary()
-_making = threading.Lock()
 
 
 class _Reported(BaseModel):
@@ -42,13 +41,11 @@ async def task(task_id: str, service: ServiceDep) -> dict[str, object]:
     return {"files": list(found.served.files), "location_only": found.summary.is_location_only}
 
 
+@cached(WeakKeyDictionary[Library, bytes](), key=lambda library: library, condition=threading.Condition())
 def _listing(library: Library) -> bytes:
     """Returns the list as gzipped JSON. It is made once, since that reads a file for each task."""
-    with _making:
-        if library not in _listings:
-            rows = [{**entry.summary, "title": _title(library, entry.id)} for entry in library.entries]
-            _listings[library] = gzip.compress(json.dumps({"tasks": rows}).encode(), compresslevel=5)
-        return _listings[library]
+    rows = [{**entry.summary, "title": _title(library, entry.id)} for entry in library.entries]
+    return gzip.compress(json.dumps({"tasks": rows}).encode(), compresslevel=5)
 
 
 def _title(library: Library, task_id: str) -> str:
