@@ -12,8 +12,11 @@ from pydantic import ValidationError
 
 from bugs_buddy.buggy.graph import GraphQueries
 from bugs_buddy.buggy.investigations import Investigations, parse_specification
+from bugs_buddy.buggy.project.files import content_of, write_atomically
 from bugs_buddy.buggy.project.open_project import OpenProject, PathLike
+from bugs_buddy.buggy.regression import regression_test
 from bugs_buddy.core.errors import BadInputError, explain
+from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.proof import verification
 from bugs_buddy.proof.certificate import Certificate, SigningKey, public_key
 from bugs_buddy.proof.report import Report
@@ -101,14 +104,17 @@ class ProofDebugger:
         on_progress: Callable[[Report], object] = lambda _: None,
     ) -> Report:
         """Looks for a bug in a function, and for a repair. `on_progress` gets the report as each stage begins."""
-        return await self._parts.investigations.investigate(
-            function_id,
-            file_path,
-            parse_specification(specification),
-            apply=apply,
-            test_path=test_path,
-            on_progress=on_progress,
-        )
+        investigations, stated = self._parts.investigations, parse_specification(specification)
+        runner, workspace, function = await self._parts.project.runnable(function_id, file_path)
+        with investigations.begun(runner, workspace, function, stated, on_progress) as investigation:
+            report = investigation.report
+            await investigations.until_halted(report, investigation.run())
+            if test_path and report.proof:
+                text = regression_test(report, self._root, workspace, self._root / test_path)
+                write_atomically(self._root / test_path, text.encode())
+            if apply and report.status == "confirmed_and_repaired":
+                self._apply(report, workspace, investigation.patched[report.approved_patches[0].diff])
+        return report
 
     async def verify(self, certificate: Certificate | Mapping[str, Any], key: str | None = None) -> Verification:
         """Replays a certificate. It trusts `key` or else the user's own, and never a key that the certificate names."""
@@ -124,6 +130,14 @@ class ProofDebugger:
         runner = await project.runner(path)
         workspace = await project.workspace(project.path_of(path) if (self._root / path).is_file() else None)
         return await verification.verify(runner, workspace, claim)
+
+    def _apply(self, report: Report, before: Workspace, patched: Workspace) -> None:
+        (path,) = patched.changed_since(before)
+        if content_of(self._root / path) == before.files[path].data:
+            write_atomically(self._root / path, patched.files[path].data)
+            report.applied = True
+        else:
+            report.notes.append(f"The patch was not applied: {path} changed during the investigation.")
 
     @property
     def _parts(self) -> DebuggerParts:

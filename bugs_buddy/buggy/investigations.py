@@ -9,10 +9,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from bugs_buddy.buggy.project import files
 from bugs_buddy.buggy.project.history import POLL_SECONDS
-from bugs_buddy.buggy.project.open_project import OpenProject, PathLike
-from bugs_buddy.buggy.regression import regression_test
+from bugs_buddy.buggy.project.open_project import OpenProject
 from bugs_buddy.core.errors import BadInputError, BugsBuddyError, explain
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import Symbol
@@ -39,28 +37,6 @@ class Investigations:
         for task in self._running:
             task.cancel()
         await asyncio.gather(*self._running, return_exceptions=True)
-
-    async def investigate(
-        self,
-        function_id: str,
-        file_path: PathLike | None,
-        specification: Specification,
-        *,
-        apply: bool,
-        test_path: PathLike | None,
-        on_progress: Callable[[Report], object],
-    ) -> Report:
-        root = self._project.root
-        runner, workspace, function = await self._project.runnable(function_id, file_path)
-        with self.begun(runner, workspace, function, specification, on_progress) as investigation:
-            report = investigation.report
-            await self.until_halted(report, investigation.run())
-            if test_path and report.proof:
-                text = regression_test(report, root, workspace, root / test_path)
-                files.write_atomically(root / test_path, text.encode())
-            if apply and report.status == "confirmed_and_repaired":
-                self._apply(report, workspace, investigation.patched[report.approved_patches[0].diff])
-        return report
 
     @contextmanager
     def begun(
@@ -101,12 +77,3 @@ class Investigations:
             self._running.discard(task)
         if not task.cancelled():
             task.result()
-
-    def _apply(self, report: Report, before: Workspace, patched: Workspace) -> None:
-        (path,) = patched.changed_since(before)
-        file = self._project.root / path
-        if file.is_file() and file.read_bytes() == before.files[path].data:
-            files.write_atomically(file, patched.files[path].data)
-            report.applied = True
-        else:
-            report.notes.append(f"The patch was not applied: {path} changed during the investigation.")

@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 
 from bugs_buddy.buggy.fix.changes import Change
+from bugs_buddy.buggy.project.files import entries_of
 from bugs_buddy.buggy.project.gitignore import repository_of
 from bugs_buddy.buggy.project.history import FOLDER
 from bugs_buddy.core.errors import BadInputError
@@ -120,7 +121,7 @@ class ProjectCopy:
         for folder in reversed(self.root.parents):
             self._plan[str(self.copy_of(folder))] = None
             is_near = folder.is_relative_to(top) or (folder == self.root.parent and folder != self._scratch.parent)
-            for path in _listing(folder) if is_near else filter(os.path.exists, [folder / "node_modules"]):
+            for path in entries_of(folder) if is_near else filter(os.path.exists, [folder / "node_modules"]):
                 if path.name in ("node_modules", ".git"):
                     self._add(path)
                 elif not any(each.is_relative_to(path) for each in (*self._originals, self._scratch)):
@@ -129,7 +130,7 @@ class ProjectCopy:
     def _add_folder(self, folder: Path, add: Callable[[Path], None]) -> None:
         for each in (*reversed(folder.parents), folder) if folder in self._originals else (folder,):
             self._plan[str(self.copy_of(each))] = None
-        for path in _listing(folder):
+        for path in entries_of(folder):
             add(path)
 
     def _add(self, path: Path) -> None:
@@ -225,13 +226,6 @@ class ProjectCopy:
 def _path_pattern(path: Path) -> str:
     """Returns a pattern for the path, whole or as the start of a longer one, with any quotes and backslashes in it."""
     return r"""["'\\]*""".join(map(re.escape, str(path))) + r"(?![\w.-])"
-
-
-def _listing(folder: Path) -> list[Path]:
-    try:
-        return sorted(folder.iterdir())
-    except OSError:
-        return []
 
 
 def _signature(status: os.stat_result) -> tuple[int, ...]:

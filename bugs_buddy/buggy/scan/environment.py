@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import bugs_buddy
+from bugs_buddy.buggy.project.files import content_of, entries_of
 from bugs_buddy.buggy.project.open_project import OpenProject
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.sandbox.interpreter import Interpreter
@@ -36,7 +35,7 @@ def _own_code_hash() -> str:
 def _for_python(project: OpenProject) -> Iterator[str]:
     interpreter = Interpreter.of_project(project.root, project.settings.sandbox.python)
     yield interpreter.runtime
-    yield from (name for folder in interpreter.path for name in _list_folder(Path(folder)) if name.endswith("-info"))
+    yield from (e.name for folder in interpreter.path for e in entries_of(Path(folder)) if e.name.endswith("-info"))
 
 
 def _for_scripts(project: OpenProject, workspace: Workspace) -> Iterator[str]:
@@ -46,21 +45,12 @@ def _for_scripts(project: OpenProject, workspace: Workspace) -> Iterator[str]:
         if name in _SCRIPT_CONFIGS or name.startswith(("tsconfig.", "jsconfig.")):
             yield file.digest
         if name == "package.json":
-            yield from (
-                each for each in _list_folder((project.root / path).with_name("node_modules")) if each[0] != "."
-            )
-
-
-def _list_folder(folder: Path) -> list[str]:
-    with suppress(OSError):
-        return sorted(os.listdir(folder))
-    return []
+            packages = entries_of((project.root / path).with_name("node_modules"))
+            yield from (each.name for each in packages if not each.name.startswith("."))
 
 
 def _file_hash(file: Path) -> str:
-    with suppress(OSError):
-        return hashlib.sha256(file.read_bytes()).hexdigest()
-    return ""
+    return hashlib.sha256(content_of(file) or b"").hexdigest()
 
 
 def _hash_all(texts: Iterable[str]) -> str:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import asyncio
 import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from cachetools import LRUCache
 
 from bugs_buddy.buggy.debugger import ProofDebugger, parts_of
-from bugs_buddy.buggy.project.files import find_root
+from bugs_buddy.buggy.project.files import content_of, find_root
 from bugs_buddy.buggy.project.settings import FILE_NAME
 from bugs_buddy.buggy.stages import Stages
 from bugs_buddy.core.errors import BadInputError, quoted
@@ -33,11 +33,11 @@ class Project:
         root = self.opened.root
         # An environment that appears changes which interpreter runs the code.
         others = [root / each for each in (*named, ".venv/pyvenv.cfg", "venv/pyvenv.cfg", ".debugger/.gitignore")]
-        self._read = {root / FILE_NAME: settings, **{file: _content(file) for file in others}}
+        self._read = {root / FILE_NAME: settings, **{file: content_of(file) for file in others}}
 
     @property
     def is_current(self) -> bool:
-        return all(_content(file) == content for file, content in self._read.items())
+        return all(content_of(file) == content for file, content in self._read.items())
 
     def inside(self, path: str | None) -> str | None:
         """Refuses a path outside the project before anything is read, so that not even an error reveals anything."""
@@ -89,7 +89,7 @@ class Projects:
         async with self._opening:
             project = self._current.pop(root, None)
             if project is None or not project.is_current:
-                settings, debugger = _content(root / FILE_NAME), ProofDebugger(root)
+                settings, debugger = content_of(root / FILE_NAME), ProofDebugger(root)
                 await debugger.initialize()
                 project = Project(debugger, settings)
                 self._open.add(project)
@@ -129,9 +129,3 @@ def _folder(base: Path, path: str) -> Path:
     if not os.path.isdir(folder):
         raise BadInputError(f"The project {quoted(path)} is not a folder. Give the absolute path of its top folder.")
     return folder
-
-
-def _content(file: Path) -> bytes | None:
-    with suppress(OSError, ValueError):
-        return file.read_bytes()
-    return None
