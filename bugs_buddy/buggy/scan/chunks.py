@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import ast
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from bugs_buddy.core.workspace import File, split_lines
-from bugs_buddy.languages.python.statements import first_line
+from bugs_buddy.languages.python.statements import FUNCTIONS, first_line, parse_python
 from bugs_buddy.languages.python.symbols import symbols_of
 from bugs_buddy.languages.symbols import Import
 
 WORD = re.compile(r"[^\W\d][\w$]*|\$[\w$]*")
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 @dataclass(eq=False)
@@ -40,10 +38,7 @@ class Chunk:
 
 def python_chunks(file: File) -> list[Chunk]:
     text, chunks = file.text or "", list[Chunk]()
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            module = ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    if (module := parse_python(text)) is None:
         return [Chunk(1, text.count("\n") + 1, text, is_implicit=True)]
     lines = split_lines(text)
     for statement in module.body:
@@ -63,7 +58,7 @@ def python_chunks(file: File) -> list[Chunk]:
 def _chunk(node: ast.stmt, lines: list[str], imports: list[Import]) -> Chunk:
     first, last = first_line(node), node.end_lineno or node.lineno
     inner = node.body if isinstance(node, ast.ClassDef) else []
-    separate = [each for each in inner if isinstance(each, (*_FUNCTIONS, ast.ClassDef))]
+    separate = [each for each in inner if isinstance(each, (*FUNCTIONS, ast.ClassDef))]
     chunk = Chunk(first, last, "", members=[_chunk(each, lines, imports) for each in separate])
     for member, inside in zip(chunk.members, separate, strict=True):
         member.owner, member.binds, member.is_implicit = chunk, {inside.name}, inside.name.endswith("__")
@@ -77,7 +72,7 @@ def _chunk(node: ast.stmt, lines: list[str], imports: list[Import]) -> Chunk:
             chunk.names.add(each.id)
         elif isinstance(each, ast.Attribute):
             chunk.attributes.add(each.attr)
-    if isinstance(node, _FUNCTIONS):
+    if isinstance(node, FUNCTIONS):
         chunk.names -= _locals(node)
     for each in (node, *nodes):
         for written in _code_in_strings(each):
@@ -108,13 +103,13 @@ def _outside_definitions(statement: ast.stmt) -> Iterator[ast.AST]:
     pending: list[ast.AST] = [statement]
     while pending:
         yield (node := pending.pop())
-        if not isinstance(node, (*_FUNCTIONS, ast.ClassDef, ast.Lambda, ast.comprehension)):
+        if not isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.Lambda, ast.comprehension)):
             pending += ast.iter_child_nodes(node)
 
 
 def _bound(nodes: Iterable[ast.AST]) -> Iterator[str]:
     for node in nodes:
-        if isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
+        if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
             yield node.name
         elif isinstance(node, ast.Expr) or isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
             target = node  # `TABLE[key] = value` and `TABLE.update(more)` both alter TABLE.

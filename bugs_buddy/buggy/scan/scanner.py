@@ -16,7 +16,7 @@ from bugs_buddy.buggy.scan.report import Counts, Doubt, Finding, Problem, ScanRe
 from bugs_buddy.buggy.scan.revision import workspace_at
 from bugs_buddy.buggy.scan.search import FunctionSearcher
 from bugs_buddy.buggy.scan.selection import Selection, is_within, resolve_targets
-from bugs_buddy.core.concurrency import cores
+from bugs_buddy.core.concurrency import cores, in_turns
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import Workspace
@@ -117,27 +117,20 @@ class _Scan:
             except BadInputError as error:
                 self._language_errors[scripts] = str(error)
         wanted = [each for each in functions if is_script(each.file) not in self._language_errors]
-        pending, done = iter(wanted), self._report.scanned
+        done = self._report.scanned
 
-        async def work() -> None:
-            for function in pending:
-                earlier = self._outcomes.get(key := (function.file, function.name), FunctionResult()).proof
-                outcome = await self._searcher.outcome(function, earlier)
-                outcome.holds_for, outcome.is_deep = self._cache_key(function, outcome), self._deep
-                outcome.proof = earlier if outcome.error else outcome.proof  # To replay once the file imports again.
-                self._outcomes[key] = outcome
-                await asyncio.to_thread(self._database.save_outcome, function, outcome)
-                done.append("::".join(key))
-                on_progress(len(done), len(wanted), done[-1])
+        async def search(function: Function) -> None:
+            earlier = self._outcomes.get(key := (function.file, function.name), FunctionResult()).proof
+            outcome = await self._searcher.outcome(function, earlier)
+            outcome.holds_for, outcome.is_deep = self._cache_key(function, outcome), self._deep
+            outcome.proof = earlier if outcome.error else outcome.proof  # To replay once the file imports again.
+            self._outcomes[key] = outcome
+            await asyncio.to_thread(self._database.save_outcome, function, outcome)
+            done.append("::".join(key))
+            on_progress(len(done), len(wanted), done[-1])
 
         # Twice the cores, so that functions which wait or hang don't hold up the rest.
-        workers = [asyncio.create_task(work()) for _ in range(min(2 * cores(), _MOST_AT_ONCE))]
-        try:
-            await asyncio.gather(*workers)
-        finally:
-            for each in workers:
-                each.cancel()
-            await asyncio.gather(*workers, return_exceptions=True)
+        await in_turns(search, wanted, lambda *_: None, at_once=min(2 * cores(), _MOST_AT_ONCE))
         done.sort()
 
     def _complete_report(

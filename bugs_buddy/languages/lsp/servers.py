@@ -76,9 +76,9 @@ def find_program(name: str, root: Path) -> str | None:
 
 
 def bundled(name: str) -> str | None:
-    """Finds a server that is installed from PyPI, through the module that comes with it."""
+    """Finds a program that is installed from PyPI, through the module that comes with it."""
     with suppress(ImportError, FileNotFoundError):
-        if name in ("ty", "deno"):
+        if name in ("ty", "deno", "ruff"):
             return str(getattr(importlib.import_module(name), f"find_{name}_bin")())
     return None
 

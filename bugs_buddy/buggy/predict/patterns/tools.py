@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import importlib
 import json
 import os
 import re
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -86,7 +84,7 @@ def script_fault(path: str, text: str) -> Diagnostic | None:
 def _run_tool(
     tool: str, words: Sequence[str], folder: Path | None, given: str = ""
 ) -> subprocess.CompletedProcess[str]:
-    if (program := _ruff() if tool == "ruff" else bundled(tool)) is None:
+    if (program := bundled(tool)) is None:
         raise ToolError(f"is not installed (pip install {tool})")
     # Their own variables can send the output elsewhere, and GitLab's changes the paths in it.
     kept = {name: text for name, text in os.environ.items() if not name.startswith(("RUFF_", "TY_", "CI_PROJECT"))}
@@ -111,12 +109,6 @@ def _run_tool(
 def _failure(done: subprocess.CompletedProcess[str]) -> ToolError:
     said = " ".join(done.stderr.split()) or f"exit status {done.returncode}"
     return ToolError(f"failed ({shortened(said, 200)})")
-
-
-def _ruff() -> str | None:
-    with suppress(ImportError, FileNotFoundError):
-        return str(importlib.import_module("ruff").find_ruff_bin())
-    return None
 
 
 def _diagnostic(tool: str, entry: Mapping[str, Any]) -> Diagnostic:
