@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -21,7 +22,9 @@ def repository_of(root: Path) -> Path:
 class IgnoredPaths:
     """Holds the paths in a project that git would ignore. Each `.gitignore` is read once."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, global_excludes: Sequence[str] = ()) -> None:
+        """`global_excludes` are the user's patterns, which rank below the project's own."""
+        self._global_rules = [(0, compile_patterns(global_excludes))] if global_excludes else []
         self._start_at(repository_of(root), root)
         if self._ignores(self._prefix.rstrip("/"), "/"):  # Such as a dependency that someone wants scanned.
             self._start_at(root, root)
@@ -48,10 +51,10 @@ class IgnoredPaths:
             with suppress(OSError):
                 lines += (self._top / folder / name).read_text(encoding="utf-8-sig", errors="replace").splitlines()
         own = [(len(f"{folder}/") if folder else 0, compile_patterns(lines))] if lines else []
-        return own + (self._rules(posixpath.dirname(folder)) if folder else [])
+        return own + (self._rules(posixpath.dirname(folder)) if folder else self._global_rules)
 
 
-def compile_patterns(lines: list[str]) -> GitIgnoreSpec:
+def compile_patterns(lines: Sequence[str]) -> GitIgnoreSpec:
     from pathspec import GitIgnoreSpec
 
     def is_valid(line: str) -> bool:

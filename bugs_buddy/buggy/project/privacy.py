@@ -6,14 +6,10 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from bugs_buddy.buggy.project.gitignore import IgnoredPaths, compile_patterns
+from bugs_buddy.buggy.project.gitignore import IgnoredPaths
 from bugs_buddy.core.git import GitError, GitMissingError, run_git
 from bugs_buddy.core.workspace import Workspace
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
 
 _SECRET_NAME = re.compile(
     r"\.env(\..*)?|.*\.env|\.envrc|\.git|\.git-credentials|\.netrc|\.npmrc|\.pypirc|\.pgpass|\.ssh|\.aws"
@@ -46,7 +42,7 @@ class PrivatePaths:
 
     def __init__(self, root: Path) -> None:
         self._root = root.resolve()
-        self._ignored = _IgnoredByUser(self._root)
+        self._ignored = IgnoredPaths(self._root, _global_excludes(self._root))
 
     def __contains__(self, path: str) -> bool:
         target = Path(os.path.realpath(self._root / path))
@@ -54,18 +50,6 @@ class PrivatePaths:
             return True
         names = {path, target.relative_to(self._root).as_posix()}
         return any(is_secret(name) or name in self._ignored for name in names)
-
-
-class _IgnoredByUser(IgnoredPaths):
-    """Also applies the user's global excludes, which rank below the project's own rules."""
-
-    def __init__(self, root: Path) -> None:
-        self._global = compile_patterns(_global_excludes(root))
-        super().__init__(root)
-
-    def _rules_for(self, folder: str) -> list[tuple[int, GitIgnoreSpec]]:
-        rules = super()._rules_for(folder)
-        return rules if folder else [*rules, (0, self._global)]
 
 
 def _global_excludes(root: Path) -> list[str]:
