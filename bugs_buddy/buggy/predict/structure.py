@@ -7,24 +7,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from bugs_buddy.buggy.predict.patterns import syntax
 from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import CallGraph, Symbol
-from bugs_buddy.languages.parsing import first_line, nodes_of, parse, text_of
-from bugs_buddy.languages.typescript.syntax import grammar_for, tree_of
+from bugs_buddy.languages.parsing import first_line, parse
+from bugs_buddy.languages.typescript.syntax import tree_of
 
-_PYTHON_BRANCHES = frozenset(
-    {
-        *("if_statement", "elif_clause", "conditional_expression", "boolean_operator", "case_clause"),
-        *("for_statement", "while_statement", "for_in_clause", "if_clause", "except_clause"),
-    }
-)
-_SCRIPT_BRANCHES = frozenset(
-    {
-        *("if_statement", "ternary_expression", "binary_expression", "switch_case", "catch_clause"),
-        *("for_statement", "for_in_statement", "while_statement", "do_statement"),
-    }
-)
+_BRANCHES = syntax.BRANCHES | syntax.CHOICES | syntax.LOOPS | syntax.HANDLERS
+_BRANCHES |= {"boolean_operator", "binary_expression", "case_clause", "switch_case", "if_clause"}
 
 
 @dataclass
@@ -93,11 +84,9 @@ def _measure(workspace: Workspace, graph: CallGraph, path: str, structure: Struc
 
 
 def _branch_lines(workspace: Workspace, path: str) -> list[int]:
-    if not is_script(path):
-        return list(map(first_line, nodes_of(parse(workspace.text(path)), None, _PYTHON_BRANCHES)))
-    nodes = nodes_of(tree_of(path, workspace.files[path]), grammar_for(path), _SCRIPT_BRANCHES)
+    root = tree_of(path, workspace.files[path]) if is_script(path) else parse(workspace.text(path))
     return [
         first_line(node)
-        for node in nodes
-        if node.type != "binary_expression" or text_of(node.child_by_field_name("operator")) in ("&&", "||", "??")
+        for node in syntax.nodes_in(path, root, _BRANCHES)
+        if node.type != "binary_expression" or syntax.operator(node) in ("&&", "||", "??")
     ]

@@ -11,6 +11,7 @@ from bugs_buddy.buggy.fix.routes.values import Evaluator, Value
 from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.typescript.links import WHOLE, required
+from bugs_buddy.languages.typescript.nodes import parameters_of
 from bugs_buddy.languages.typescript.resolver import resolver_for
 from bugs_buddy.languages.typescript.syntax import (
     CLASSES,
@@ -197,6 +198,4 @@ def arguments(call: Value) -> list[Value]:
 
 
 def parameters(function: Value) -> list[Value]:
-    if listed := function.field("parameters"):
-        return listed.parts
-    return list(filter(None, [function.field("parameter")]))
+    return [replace(function, node=each) for each in parameters_of(function.node)]

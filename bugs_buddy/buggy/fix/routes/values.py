@@ -14,6 +14,7 @@ from tree_sitter import Node
 from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.languages.parsing import first_line, nodes_of, parse, text_of
+from bugs_buddy.languages.typescript.nodes import outwards
 from bugs_buddy.languages.typescript.syntax import grammar_for, parts, tree_of
 
 UNKNOWN = "…"
@@ -55,9 +56,7 @@ class Value:
 
     def around(self) -> Iterator[Value]:
         """Yields the nodes that enclose it, the nearest first."""
-        node = self.node
-        while (parent := node.parent) is not None:
-            yield replace(self, node=(node := parent))
+        return (replace(self, node=each) for each in outwards(self.node.parent))
 
 
 class Evaluator(ABC):

@@ -15,15 +15,14 @@ from bugs_buddy.buggy.predict.patterns.findings import Finding
 from bugs_buddy.buggy.predict.patterns.syntax import FUNCTIONS, WRITES, parameters, target
 from bugs_buddy.buggy.predict.report import Severity
 from bugs_buddy.core.layout import is_script
-from bugs_buddy.languages.parsing import first_line, grammar_named, nodes_of, parse, text_of
-from bugs_buddy.languages.typescript.syntax import bound_names, field, grammar_for
+from bugs_buddy.languages.parsing import first_line, parse, text_of
+from bugs_buddy.languages.typescript.syntax import bound_names, field
 
 _INDEXED = frozenset().union(
     *(FUNCTIONS, WRITES, syntax.CALLS, syntax.COMPARISONS, syntax.BRANCHES, syntax.LOOPS, syntax.HANDLERS),
     *(syntax.RAISES, syntax.RETURNS, syntax.AWAITS, syntax.SUBSCRIPTS, syntax.DECLARED_OUTER, syntax.IMPORTS),
     syntax.TYPE_DECLARATIONS | {"comment", "boolean_operator"},
 )
-_PYTHON = grammar_named("python")
 _NAMES = syntax.MEMBERS | {"identifier", "shorthand_property_identifier", "this"}
 
 
@@ -31,7 +30,6 @@ class ParsedFile:
     def __init__(self, path: str, text: str) -> None:
         self.path, self.text, self.is_script = path, text, is_script(path)
         self.null = "null or undefined" if self.is_script else "None"
-        self._grammar = grammar_for(path) if self.is_script else _PYTHON
         self._data = text.encode()
         self._groups: dict[frozenset[str], tuple[list[Node], list[int]]] = {}
         self._owned: dict[tuple[frozenset[str], int], list[Node]] = {}
@@ -39,7 +37,7 @@ class ParsedFile:
 
     @cached_property
     def root(self) -> Node:
-        return parse(self.text, self._grammar)
+        return parse(self.text, syntax.grammar_of(self.path))
 
     @cached_property
     def calls(self) -> list[tuple[str, Node]]:
@@ -141,9 +139,8 @@ class ParsedFile:
 
     @cached_property
     def _by_kind(self) -> dict[str, list[Node]]:
-        kinds = frozenset(kind for kind in _INDEXED if self._grammar.id_for_node_kind(kind, True))
         found: dict[str, list[Node]] = {kind: [] for kind in _INDEXED}
-        for node in nodes_of(self.root, self._grammar, kinds):
+        for node in syntax.nodes_in(self.path, self.root, _INDEXED):
             found[node.type].append(node)
         return found
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
-from tree_sitter import Node
+from tree_sitter import Language, Node
 
 from bugs_buddy.core.errors import shortened
-from bugs_buddy.languages.parsing import text_of
+from bugs_buddy.core.layout import is_script
+from bugs_buddy.languages.parsing import grammar_named, nodes_of, text_of
 from bugs_buddy.languages.typescript import syntax as scripts
-from bugs_buddy.languages.typescript.nodes import first_part
+from bugs_buddy.languages.typescript.nodes import first_part, parameters_of
 from bugs_buddy.languages.typescript.syntax import field, parts, unwrapped
 
 FUNCTIONS = scripts.FUNCTIONS | {"function_definition", "lambda"}
@@ -38,8 +39,19 @@ DECLARED_OUTER = frozenset({"global_statement", "nonlocal_statement"})
 IMPORTS = frozenset({"import_statement", "import_from_statement"})
 TYPE_DECLARATIONS = frozenset({"interface_declaration", "type_alias_declaration"})
 NULLS = ("None", "null", "undefined")
+_PYTHON = grammar_named("python")
 _LONGEST_CODE = 60
 _MAX_DEPTH = 200  # tree-sitter finds each parent from the root, so deeper code could take hours.
+
+
+def grammar_of(path: str) -> Language:
+    return scripts.grammar_for(path) if is_script(path) else _PYTHON
+
+
+def nodes_in(path: str, root: Node, kinds: frozenset[str]) -> list[Node]:
+    """Finds the nodes of these kinds in a file's tree. The kinds may include another language's."""
+    grammar = grammar_of(path)
+    return nodes_of(root, grammar, frozenset(kind for kind in kinds if grammar.id_for_node_kind(kind, True)))
 
 
 def ancestors(node: Node) -> Iterator[Node]:
@@ -165,9 +177,8 @@ def name_of(definition: Node | None) -> str:
 
 
 def parameters(function: Node | None) -> dict[str, Node]:
-    listed = parts(field(function, "parameters")) or list(filter(None, [field(function, "parameter")]))
     found: dict[str, Node] = {}
-    for each in listed:
+    for each in parameters_of(function):
         name = field(each, "name") or field(each, "pattern") or next(iter(parts(each)), each)
         found |= dict.fromkeys(scripts.bound_names(name), each)
     return found
