@@ -12,11 +12,11 @@ from bugs_buddy.core.workspace import File
 from bugs_buddy.languages.parsing import first_line, last_line, text_of
 from bugs_buddy.languages.typescript.declarations import Declaration, declarations
 from bugs_buddy.languages.typescript.links import required
+from bugs_buddy.languages.typescript.nodes import VARIABLE_DECLARATIONS, declared_names
 from bugs_buddy.languages.typescript.syntax import FUNCTIONS, bound_names, field, parts, tree_of, unquoted, walk
 
 _NAMES = frozenset({"identifier", "type_identifier", "shorthand_property_identifier"})
 _ATTRIBUTES = frozenset({"property_identifier", "private_property_identifier", "shorthand_property_identifier_pattern"})
-_VARIABLES = ("lexical_declaration", "variable_declaration")
 _ONLY_EXPORTS = re.compile(r"(module\.)?exports(\.[\w$]+)?\s*=[\s\w$,:{}]*;?")
 _TYPE_IN_A_COMMENT = re.compile(r"@\w+\s+\{(.*)\}")
 _TYPEDEF = re.compile(r"@(?:typedef|callback)\s+(?:\{.*\}\s*)?([\w$]+)")
@@ -39,7 +39,7 @@ def script_chunks(path: str, file: File) -> list[Chunk]:
 def _only_imports_or_exports(statement: Node) -> bool:
     if statement.type == "export_statement":
         return not (field(statement, "declaration") or field(statement, "value"))
-    if statement.type in _VARIABLES:
+    if statement.type in VARIABLE_DECLARATIONS:
         return all(required(field(each, "value")) for each in parts(statement))
     text = text_of(statement)
     is_list = _ONLY_EXPORTS.fullmatch(text) and not re.search(r"[:=]\s*(\d|true|false|null)", text)
@@ -49,7 +49,7 @@ def _only_imports_or_exports(statement: Node) -> bool:
 def _statement(statement: Node, inside: list[Declaration]) -> Iterator[Chunk]:
     """Yields the chunks of a top-level statement. The methods of its classes and objects are chunks of their own."""
     members = [each for each in inside if not each.is_class and each.whole.parent != statement.parent]
-    members = [each for each in members if each.whole.type not in (*_VARIABLES, "variable_declarator")]
+    members = [each for each in members if each.whole.type not in (*VARIABLE_DECLARATIONS, "variable_declarator")]
     chunk = _chunk(statement, _comment_above(statement), [each.whole for each in members])
     for each in members:
         chunk.members.append(member := _chunk(each.whole, each.comment, []))
@@ -93,8 +93,8 @@ def _locals(function: Node) -> Iterator[str]:
     """Yields the names that are local throughout a function. One in an inner block hides a name only there."""
     yield from bound_names(field(function, "parameters") or field(function, "parameter"))
     for statement in parts(field(function, "body")):
-        if statement.type in _VARIABLES:
-            yield from (name for each in parts(statement) for name in bound_names(field(each, "name")))
+        if statement.type in VARIABLE_DECLARATIONS:
+            yield from declared_names(statement)
 
 
 def _bound(statement: Node) -> Iterator[str]:
@@ -103,10 +103,8 @@ def _bound(statement: Node) -> Iterator[str]:
     node = field(statement, "declaration") or statement
     if node.type in ("ambient_declaration", "expression_statement"):
         node = next(iter(parts(node)), node)
-    if node.type in _VARIABLES:
-        yield from (name for each in parts(node) for name in bound_names(field(each, "name")))
-    elif name := field(node, "name"):
-        yield text_of(name).partition(".")[0]
+    if names := declared_names(node):
+        yield from (name.partition(".")[0] for name in names)
     elif statement.type == "expression_statement":  # `table[key] = value` and `table.set(key, value)` alter table.
         words = WORD.findall(re.sub(r"^(module\.)?exports\b", "", text_of(field(node, "left") or node)))
         keys = (field(each, "key") for each in walk(node) if each.type == "pair")

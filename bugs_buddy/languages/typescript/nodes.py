@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from tree_sitter import Node
 
 from bugs_buddy.languages.parsing import parse, text_of
-from bugs_buddy.languages.typescript.syntax import CLASSES, FUNCTIONS, field, grammar_for, parts, walk
+from bugs_buddy.languages.typescript.syntax import CLASSES, FUNCTIONS, bound_names, field, grammar_for, parts, walk
 
 LOOPS = ("for_statement", "for_in_statement", "while_statement", "do_statement")
 JUMPS = ("return_statement", "throw_statement", "break_statement", "continue_statement")
@@ -62,6 +62,13 @@ def without_brackets(node: Node) -> Node:
 def parameters_of(function: Node | None) -> list[Node]:
     only = field(function, "parameter")
     return [only] if only else parts(field(function, "parameters"))
+
+
+def declared_names(statement: Node) -> set[str]:
+    """Returns the variables that a statement declares, or else its own name if it has one."""
+    if statement.type in VARIABLE_DECLARATIONS:
+        return {name for each in parts(statement) for name in bound_names(field(each, "name"))}
+    return {name_of(statement)} - {""}
 
 
 def call_parts(node: Node | None) -> tuple[Node | None, str, list[Node]]:

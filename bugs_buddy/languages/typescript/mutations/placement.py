@@ -15,13 +15,13 @@ from bugs_buddy.languages.typescript.mutations.site import Site, can_await
 from bugs_buddy.languages.typescript.nodes import (
     JUMPS,
     LOOPS,
-    VARIABLE_DECLARATIONS,
+    declared_names,
     enclosing,
     kind_of,
     names_in,
     outwards,
 )
-from bugs_buddy.languages.typescript.syntax import bound_names, field, parts
+from bugs_buddy.languages.typescript.syntax import field, parts
 
 _CASES = ("switch_case", "switch_default")
 _MOST_PLACES_MOVED, _MOST_COPIED = 2, 6
@@ -63,7 +63,7 @@ def _reordered(site: Site, block: list[Node]) -> Iterator[Mutation]:
     statement, file = site.statement, site.file
     at, (start, end) = block.index(statement), file.line_span(statement)
     is_result = statement.type == "return_statement" and statement.parent == field(site.function, "body")
-    if not _declared(statement) and not is_result:
+    if not declared_names(statement) and not is_result:
         yield site.splice(start, end, "", "dropped statement", 3.5)
     for distance in range(1, _MOST_PLACES_MOVED + 1):
         later, earlier = block[at + 1 :][:distance], block[:at][-distance:]
@@ -77,7 +77,7 @@ def _reordered(site: Site, block: list[Node]) -> Iterator[Mutation]:
 
 def _can_swap(site: Site, first: Node, second: Node) -> bool:
     has_own_lines = site.file.has_own_lines(first) and site.file.has_own_lines(second)
-    return has_own_lines and second.type not in JUMPS and _declared(first).isdisjoint(names_in(second))
+    return has_own_lines and second.type not in JUMPS and declared_names(first).isdisjoint(names_in(second))
 
 
 def _across_braces(site: Site, block: list[Node]) -> Iterator[Mutation]:
@@ -94,19 +94,19 @@ def _across_braces(site: Site, block: list[Node]) -> Iterator[Mutation]:
     if outer and is_nested and file.has_own_lines(outer) and _can_stand_at(site, statement, outer):
         (first, last), moved = file.line_span(outer), indented(file.indent_of(outer))
         is_bound = statement.type in ("break_statement", "continue_statement") or _jumps_out(statement)
-        if at == len(block) - 1 and not is_bound and not _declared(statement):
+        if at == len(block) - 1 and not is_bound and not declared_names(statement):
             yield site.splice(start, last, text[end:last] + moved, "nesting", 1.5)
-        is_clashing = not _declared(statement).isdisjoint(file.scopes.at(outer))
+        is_clashing = not declared_names(statement).isdisjoint(file.scopes.at(outer))
         if at == 0 and not is_bound and statement.type not in JUMPS and not is_clashing:
             yield site.splice(first, end, moved + text[first:start], "nesting", 2)
-    if at and statement.type not in JUMPS and not _declared(statement) and (inside := _body(site, block[at - 1])):
+    if at and statement.type not in JUMPS and not declared_names(statement) and (inside := _body(site, block[at - 1])):
         close = file.line_span(inside[-1])[1]
         yield site.splice(close, end, indented(file.indent_of(inside[-1])) + text[close:start], "nesting", 1.8)
-    is_needed_later = any(_declared(statement) & names_in(each) for each in block[at + 2 :])
+    is_needed_later = any(declared_names(statement) & names_in(each) for each in block[at + 2 :])
     for loop in block[at + 1 :][:1]:
         if loop.type in LOOPS and not is_needed_later and (inside := _body(site, loop)):
             head = {name for each in parts(loop) if each != field(loop, "body") for name in names_in(each)}
-            if _declared(statement).isdisjoint(head.union(*map(_declared, inside))):
+            if declared_names(statement).isdisjoint(head.union(*map(declared_names, inside))):
                 opening = file.line_span(inside[0])[0]
                 moved = indented(file.indent_of(inside[0]))
                 yield site.splice(start, opening, text[end:opening] + moved, "nesting", 1.8)
@@ -183,13 +183,3 @@ def _body(site: Site, statement: Node) -> list[Node]:
     block = field(statement, "body") or field(statement, "consequence")
     inside = parts(block) if is_plain and kind_of(block) == "statement_block" else []
     return inside if all(map(site.file.has_own_lines, inside)) else []
-
-
-def _declared(statement: Node) -> set[str]:
-    holders = parts(statement) if statement.type in VARIABLE_DECLARATIONS else [statement]
-    return {
-        text_of(name) if name.type == "type_identifier" else each
-        for holder in holders
-        if (name := field(holder, "name"))
-        for each in bound_names(name) or [""]
-    }

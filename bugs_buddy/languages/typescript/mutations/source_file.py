@@ -12,8 +12,14 @@ from tree_sitter import Node
 from bugs_buddy.languages.parsing import first_line, last_line, parse, text_of
 from bugs_buddy.languages.typescript.mutations.inference import TypeInference
 from bugs_buddy.languages.typescript.mutations.scopes import Scopes
-from bugs_buddy.languages.typescript.nodes import VARIABLE_DECLARATIONS, enclosing, function_around, kind_of, name_of
-from bugs_buddy.languages.typescript.syntax import FUNCTIONS, bound_names, field, grammar_for, parts, walk
+from bugs_buddy.languages.typescript.nodes import (
+    VARIABLE_DECLARATIONS,
+    declared_names,
+    enclosing,
+    function_around,
+    kind_of,
+)
+from bugs_buddy.languages.typescript.syntax import FUNCTIONS, field, grammar_for, parts, walk
 
 _MEMBERS = ("method_definition", "public_field_definition", "switch_case")
 _TABLES = (*VARIABLE_DECLARATIONS, "enum_declaration", "public_field_definition")
@@ -78,9 +84,9 @@ class SourceFile:
     def definitions_used_on(self, lines: Collection[int]) -> list[int]:
         here = [statement for statement, _ in self.statements_on(lines)]
         used = {text_of(node) for each in here for node in own_nodes(each) if node.type.endswith("identifier")}
-        tables = [each for each in self._tables if not used.isdisjoint(_names_of(each))]
+        tables = [each for each in self._tables if not used.isdisjoint(declared_names(each))]
         used |= {text_of(node) for each in tables for node in own_nodes(each) if node.type == "identifier"}
-        tables = [each for each in self._tables if not used.isdisjoint(_names_of(each))]
+        tables = [each for each in self._tables if not used.isdisjoint(declared_names(each))]
         parameters = [node for each in here for node in parts(field(function_around(each), "parameters"))]
         defaults = [each for each in parameters if "=" in text_of(each)]
         return list(dict.fromkeys(map(first_line, tables + defaults)))
@@ -163,9 +169,3 @@ def own_nodes(statement: Node) -> Iterator[Node]:
         if not (is_statement(node) or node.type in _NOT_CODE or node.type == "statement_block"):
             yield node
             pending += reversed(node.named_children)
-
-
-def _names_of(table: Node) -> list[str]:
-    if table.type in VARIABLE_DECLARATIONS:
-        return [name for each in parts(table) for name in bound_names(field(each, "name"))]
-    return [name_of(table)]

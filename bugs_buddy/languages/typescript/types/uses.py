@@ -15,6 +15,7 @@ from bugs_buddy.languages.typescript.nodes import (
     EQUALITIES,
     NAMES,
     ORDERINGS,
+    declared_names,
     enclosing,
     first_part,
     kind_of,
@@ -275,8 +276,7 @@ def _hides(node: Node, name: str) -> bool:
         return name in bound_names(field(node, "parameters") or field(node, "parameter"))
     if node.type == "for_in_statement":
         return name in bound_names(field(node, "left"))
-    declarations = (each for each in parts(node) if each.type == "lexical_declaration")
-    return any(name in bound_names(field(one, "name")) for each in declarations for one in parts(each))
+    return any(name in declared_names(each) for each in parts(node) if each.type == "lexical_declaration")
 
 
 def _same_field(target: Node) -> Iterator[Node]:
