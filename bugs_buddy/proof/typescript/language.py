@@ -3,36 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import Symbol
 from bugs_buddy.languages.parsing import parse
-from bugs_buddy.languages.typescript import mutations
 from bugs_buddy.languages.typescript.declarations import declared_in
 from bugs_buddy.languages.typescript.links import links_of
+from bugs_buddy.languages.typescript.mutations import Mutator
 from bugs_buddy.languages.typescript.nodes import ORDERINGS, function_around, operator_of
 from bugs_buddy.languages.typescript.syntax import field, grammar_for, walk
 from bugs_buddy.proof.specification import Specification
 from bugs_buddy.proof.typescript import runnable, shape
 
 _PRIVATE = re.compile(r"(^|\.)[_#]")
-
-
-@dataclass(frozen=True)
-class _Mutator:
-    path: str
-    text: str
-
-    def definitions_used_on(self, lines: Collection[int]) -> Iterable[int]:
-        return mutations.definitions_used_on(self.path, self.text, lines)
-
-    def mutations_at(
-        self, lines: Collection[int], conditions: Sequence[str], *, guards: bool
-    ) -> Iterator[mutations.Mutation]:
-        return mutations.mutations_at(self.path, self.text, lines, conditions, guards=guards)
 
 
 class TypeScript:
@@ -74,5 +58,5 @@ class TypeScript:
         """Returns none, since the type reader has already used the calls to guess the signature."""
         return []
 
-    def mutator(self, path: str, text: str) -> _Mutator:
-        return _Mutator(path, text)
+    def mutator(self, path: str, text: str) -> Mutator:
+        return Mutator(path, text)

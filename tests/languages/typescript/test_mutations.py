@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from bugs_buddy.languages.typescript.mutations import definitions_used_on, mutations_at
+from bugs_buddy.languages.typescript.mutations import Mutator
 
 pytest.importorskip("tree_sitter_typescript")
 
@@ -19,7 +19,7 @@ export async function f(n: number, m: number, s: string, xs: number[], box: Box,
 
 
 def mutants(text, lines=range(200), path="m.ts", conditions=(), guards=True):
-    found = mutations_at(path, text, lines, conditions, guards=guards)
+    found = Mutator(path, text).mutations_at(lines, conditions, guards=guards)
     return {text[: each.start] + each.text + text[each.end :] for each in found}
 
 
@@ -98,7 +98,7 @@ def test_positions_survive_wide_characters_and_the_file_sets_the_style():
 
 def test_only_the_statements_on_those_lines_change():
     text = "function f(a) {\n  if (a > 1) {\n    return [a]\n      .map((x) => x + 2);\n  }\n}\n"
-    found = list(mutations_at("m.js", text, [4], (), guards=False))
+    found = list(Mutator("m.js", text).mutations_at([4], (), guards=False))
     assert {each.line for each in found} == {4}
     assert all("a > 1" in each for each in mutants(text, [4], "m.js", guards=False))
     assert text.replace("+ 2", "- 2") not in mutants(text, [2], "m.js")
@@ -121,7 +121,7 @@ def test_the_tables_that_a_line_reads_are_found():
         "const MINUTE = 60;\nexport const LIMITS = { short: 5 * MINUTE };\nconst UNUSED = 2;\nenum Size { S = 1 }\n"
         "const helper = () => 1;\nfunction f(a = 3) {\n  return LIMITS.short + Size.S + helper() + a;\n}\n"
     )
-    assert definitions_used_on("m.ts", text, [7]) == [1, 2, 4, 6]
+    assert Mutator("m.ts", text).definitions_used_on([7]) == [1, 2, 4, 6]
 
 
 AWKWARD = """\

@@ -7,7 +7,6 @@ import itertools
 import json
 import posixpath
 import re
-from dataclasses import dataclass
 
 from bugs_buddy.buggy.fix.with_model.restricted_project import RestrictedProject
 from bugs_buddy.buggy.project.privacy import PrivatePaths
@@ -33,12 +32,6 @@ _READS_SOURCE = re.compile(r"getsource|__code__|(open|Path|readFile\w*)\([^)]*(_
 _RELATIVE_SPECIFIER = re.compile(r"""((?:\bfrom|\bimport|\brequire)\s*\(?\s*['"])(\.[^'"]*)""")
 
 
-@dataclass(frozen=True)
-class Attempt:
-    passed: bool
-    output: str
-
-
 class Reproduction:
     def __init__(self, project: RestrictedProject, witness: str, faulty: str, taken: Workspace) -> None:
         """Writes the test in the language of the `faulty` file, under a name that no file in `taken` has."""
@@ -59,20 +52,20 @@ class Reproduction:
         if self.path in PrivatePaths(project.root):
             raise BadInputError(f"The regression test cannot be written, since git would ignore {self.path}.")
 
-    async def run(self, workspace: Workspace) -> Attempt:
-        """Runs the very file that the user is offered. Scripts get a plain `test`, as the sandbox has no runner."""
+    async def failure(self, workspace: Workspace) -> str | None:
+        """Runs the very file that the user is offered, and returns its output if it fails."""
         runner = await self._project.runner(self.path)
-        if self._is_script:
+        if self._is_script:  # It gets a plain `test`, as the sandbox has no runner.
             file = File(self.file.data.replace(self._runner_import.encode(), b"\n", 1))
             code = _AS_A_RUNNER.format(json.dumps(f"./{self.path}"))
             script = await runner.run(workspace.with_files({self.path: file}), RunSnippet(code))
             ending = f"It {script.complaint}." if script.value is None else ""
-            return Attempt(bool(script.value), script.output + ending)
+            return None if script.value else script.output + ending
         with_test = workspace.with_files({self.path: self.file})
         run = await run_suite(runner, with_test, [f"./{self.path}"], limits=runner.suite_limits)
         if run.value is None:
-            return Attempt(False, f"It {run.complaint}.")
-        return Attempt(not run.value.having("failed", "error") and bool(run.value.having("passed")), run.output)
+            return f"It {run.complaint}."
+        return run.output if run.value.having("failed", "error") or not run.value.having("passed") else None
 
 
 def _name_suffixes() -> itertools.chain[str]:

@@ -122,17 +122,17 @@ class Reviewer:
         if not (cause and witness and witness.strip()):
             raise BadInputError("It has no `witness`: a script that fails before the fix and passes after it.")
         reproduction = Reproduction(self._project, witness, cause.filename, edited)
-        before = await reproduction.run(self._start)
-        if before.passed:
+        output = await reproduction.failure(self._start)
+        if output is None:
             raise BadInputError("The witness passes on the code as it was, so it does not show the bug.")
         known = "\n".join([self._case.description, *(file.text or "" for file in self._start.files.values()), ""])
-        lacking = [name for name in map("".join, _LACKS_A_NAME.findall(before.output)) if name not in known]
+        lacking = [name for name in map("".join, _LACKS_A_NAME.findall(output)) if name not in known]
         if lacking:
             raise BadInputError(
                 f"The witness fails on the code as it was only because that has no {quoted(lacking[0])}. "
                 "Show the bug through code that was there."
             )
-        self._case.say("output", self._project.redacted(before.output))
+        self._case.say("output", self._project.redacted(output))
         self._case.say("status", "The reproduction fails on the original code")
         return reproduction
 
@@ -140,8 +140,8 @@ class Reviewer:
         async def failure(edited: Workspace) -> str | None:
             alone = self._without_test_changes(edited)
             if reproduction:
-                attempt = await reproduction.run(alone)
-                return None if attempt.passed else f"The witness still fails with the fix.\n{attempt.output}"
+                output = await reproduction.failure(alone)
+                return None if output is None else f"The witness still fails with the fix.\n{output}"
             for each in (edited, alone):
                 if each.digest not in self._passed and (verdict := await self.verify(each)).ending != "passed":
                     how = "The steps fail with the fix." if each is edited else "It passes only by changing the tests."

@@ -16,28 +16,30 @@ from bugs_buddy.languages.typescript.mutations.statements import statement_mutat
 from bugs_buddy.languages.typescript.mutations.values import value_mutations
 from bugs_buddy.languages.typescript.nodes import condition_nodes
 
-__all__ = ["Mutation", "definitions_used_on", "mutations_at"]
+__all__ = ["Mutation", "Mutator"]
 _OF_EXPRESSIONS = (operator_mutations, constant_mutations, call_mutations, value_mutations)
 
 
-def mutations_at(
-    path: str, text: str, lines: Collection[int], conditions: Sequence[str], *, guards: bool
-) -> Iterator[Mutation]:
-    """Yields mutations of each statement on these lines. `conditions` are a source of constants and tests.
+class Mutator:
+    def __init__(self, path: str, text: str) -> None:
+        self._file = source_file(path, text)
 
-    With `guards`, it also proposes missing guard clauses.
-    """
-    file, stated = source_file(path, text), condition_nodes(conditions)
-    for statement, line in file.statements_on(lines):
-        site = Site(file, statement, line, stated)
-        found = [each for node in site.expressions for of in _OF_EXPRESSIONS for each in of(site, node)]
-        found += [*statement_mutations(site), *placement_mutations(site), *(guard_mutations(site) if guards else ())]
-        yield from _distinct(found, text)
+    def mutations_at(self, lines: Collection[int], conditions: Sequence[str], *, guards: bool) -> Iterator[Mutation]:
+        """Yields mutations of each statement on these lines. `conditions` are a source of constants and tests.
 
+        With `guards`, it also proposes missing guard clauses.
+        """
+        stated = condition_nodes(conditions)
+        for statement, line in self._file.statements_on(lines):
+            site = Site(self._file, statement, line, stated)
+            found = [each for node in site.expressions for of in _OF_EXPRESSIONS for each in of(site, node)]
+            found += [*statement_mutations(site), *placement_mutations(site)]
+            found += guard_mutations(site) if guards else ()
+            yield from _distinct(found, self._file.text)
 
-def definitions_used_on(path: str, text: str, lines: Collection[int]) -> list[int]:
-    """Returns the lines that define the constants, tables, fields and defaults that these lines read."""
-    return source_file(path, text).definitions_used_on(lines)
+    def definitions_used_on(self, lines: Collection[int]) -> list[int]:
+        """Returns the lines that define the constants, tables, fields and defaults that these lines read."""
+        return self._file.definitions_used_on(lines)
 
 
 def _distinct(found: list[Mutation], text: str) -> Iterator[Mutation]:
