@@ -23,9 +23,14 @@ _HEAPS = 10  # A set of two keeps one order in all of them once in a thousand ti
 
 
 async def replay(
-    sandbox: Runner, workspace: Workspace, scripts: list[Script], seed: int = 0, limits: Limits = _LIMITS, heap: int = 0
+    sandbox: Runner,
+    workspace: Workspace,
+    scripts: list[Script],
+    seed: int = 0,
+    limits: Limits = _LIMITS,
+    heap_seed: int = 0,
 ) -> Run[list[Behaviour]]:
-    return await sandbox.run(workspace, Replay(scripts, seed, heap), limits)
+    return await sandbox.run(workspace, Replay(scripts, seed, heap_seed), limits)
 
 
 async def expected_behaviour(sandbox: Runner, reference: Workspace, scripts: list[Script]) -> list[Behaviour] | None:
@@ -54,7 +59,9 @@ async def without_addresses(
 
     Returns None if the reference does not always get through the scripts.
     """
-    runs = await asyncio.gather(*(replay(sandbox, reference, scripts, heap=heap) for heap in range(1, _HEAPS + 1)))
+    runs = await asyncio.gather(
+        *(replay(sandbox, reference, scripts, heap_seed=heap_seed) for heap_seed in range(1, _HEAPS + 1))
+    )
     for run in runs:
         if run.value is None or len(run.value) != len(scripts):
             return None

@@ -20,7 +20,7 @@ from bugs_buddy.client.connections import Connection, Servers, Unreachable
 from bugs_buddy.core.errors import ServerError
 from bugs_buddy.core.models import MAX_FRAME_BYTES
 
-_ANOTHER_MAY_MANAGE = ("CAPACITY_REACHED", "EXECUTION_ERROR", "FACTORY_ERROR")
+_RETRY_ON_ANOTHER_SERVER = ("CAPACITY_REACHED", "EXECUTION_ERROR", "FACTORY_ERROR")
 _FIRST_WAIT, _LONGEST_WAIT = 0.05, 2
 
 
@@ -91,12 +91,15 @@ class ResumableConnection:
                     reply = frame and await connection.ask(frame)
                 except ServerError as error:
                     await self.hang_up()
-                    lost, refused = (error, refused) if isinstance(error, Unreachable) else (lost, refused or error)
+                    if isinstance(error, Unreachable):
+                        lost = error
+                    else:
+                        refused = refused or error
                     continue
                 if not reply or reply["type"] != "error":
                     return reply
                 refused = ServerError(reply["data"]["message"], reply["data"]["code"])
-                if refused.code not in _ANOTHER_MAY_MANAGE:
+                if refused.code not in _RETRY_ON_ANOTHER_SERVER:
                     raise refused
             if refused or (wait := next(waits, None)) is None:
                 raise refused or self._given_up(lost)
@@ -131,7 +134,7 @@ async def _replay(history: History, connection: Connection) -> None:
             if code in ("CAPACITY_REACHED", "EXECUTION_ERROR"):  # Its old connection may hold its place for a moment.
                 raise Unreachable(message, code)
             raise ServerError(message, "SESSION_ERROR")  # Its own code would blame the caller's request.
-        if not at and reply.get("task_digest") != history.task_digest:
+        if at == 0 and reply.get("task_digest") != history.task_digest:
             raise ServerError(
                 f"The episode cannot go on at {connection.url}: its task {history.task_id!r} differs from the one "
                 "that the episode began with. Serve the same packs everywhere, or reset.",

@@ -80,8 +80,10 @@ def action_schema() -> dict[str, Any]:
     """
     lines = ['Reply with one JSON object and nothing else: {"tool": NAME, "args": {...}}. `?` marks what is optional.']
     for name, tool in TOOLS.items():
-        notes = [f"{field}: {each.description}" for field, each in tool.model_fields.items() if each.description]
-        extra = [] if name in _ON_BY_DEFAULT else ["Off unless the first observation names it."]
-        lines.append(" ".join([f"{name}({tool.usage()}):", tool.describe(name)["description"], *(extra or notes)]))
+        if name in _ON_BY_DEFAULT:
+            notes = [f"{field}: {each.description}" for field, each in tool.model_fields.items() if each.description]
+        else:
+            notes = ["Off unless the first observation names it."]
+        lines.append(" ".join([f"{name}({tool.usage()}):", tool.describe(name)["description"], *notes]))
     lines.append("Each of `edits` is an object with edit_file's arguments, and replaces the exact text `old`.")
     return {**BugsBuddyAction.model_json_schema(), "description": "\n".join(lines)}

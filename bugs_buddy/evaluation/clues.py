@@ -37,7 +37,7 @@ def failing_tests(test_output: str) -> list[str]:
     return _FAILED.findall(test_output)
 
 
-def room_for_error(code: str) -> int:
+def count_error_prone_tokens(code: str) -> int:
     """Counts a line's operators, numbers and calls."""
     return (
         0 if code.lstrip().startswith(("raise", "def ", "@")) else len(_ERROR_PRONE.findall(code.partition("  # ")[0]))
@@ -45,7 +45,7 @@ def room_for_error(code: str) -> int:
 
 
 @dataclass(frozen=True)
-class Function:
+class InspectedFunction:
     """The output of `inspect_function`."""
 
     name: str
@@ -144,7 +144,7 @@ class Evidence:
         names = [*(name for _, _, name in self.frames), *map("".join, used), *_CALLED.findall(self.text)]
         return [name for name in dict.fromkeys(names) if not name.startswith("test_") and name != "print"]
 
-    def crash_line(self, function: Function) -> int | None:
+    def crash_line(self, function: InspectedFunction) -> int | None:
         """Finds the line at which a traceback passes through the function."""
         in_file = (line for path, line, _ in self.frames if f"/{path}".endswith(f"/{function.path}"))
         return next((line for line in in_file if line in function.lines), None)

@@ -8,7 +8,7 @@ from typing import Any
 from bugs_buddy.core.layout import Layout
 from bugs_buddy.env.tools.investigate import Investigate
 from bugs_buddy.evaluation import witnesses
-from bugs_buddy.evaluation.clues import Evidence, Function, Proof, submission_by_tests, submission_of
+from bugs_buddy.evaluation.clues import Evidence, InspectedFunction, Proof, submission_by_tests, submission_of
 from bugs_buddy.evaluation.play import Play
 from bugs_buddy.evaluation.toolkit import Toolkit
 
@@ -27,9 +27,9 @@ async def prover(play: Play) -> None:
 class _Prover:
     def __init__(self, play: Play, tools: Toolkit, evidence: Evidence) -> None:
         self._play, self._tools, self._evidence = play, tools, evidence
-        self._suspects: list[Function] = []
-        self._investigated: list[Function] = []
-        self._proved: tuple[Function, Proof] | None = None
+        self._suspects: list[InspectedFunction] = []
+        self._investigated: list[InspectedFunction] = []
+        self._proved: tuple[InspectedFunction, Proof] | None = None
         self._by_tests: dict[str, Any] | None = None
         """Where the failing tests point, as the arguments of a submission."""
 
@@ -66,7 +66,9 @@ class _Prover:
             name, path = pending.pop(0)
             if any(path == each.path and name in (each.name, each.name.rpartition(".")[2]) for each in self._suspects):
                 continue
-            function = Function.read(await self._tools.use("inspect_function", function_name=name, filename=path))
+            function = InspectedFunction.read(
+                await self._tools.use("inspect_function", function_name=name, filename=path)
+            )
             if function is None:
                 continue
             self._suspects.append(function)
@@ -75,7 +77,7 @@ class _Prover:
                 pending = []  # A caller fails whenever its callee does, so only a callee can be a better answer.
             pending += self._most_similar_first([callee for callee in function.callees if _LAYOUT.is_source(callee[1])])
 
-    async def _investigate(self, function: Function) -> bool:
+    async def _investigate(self, function: InspectedFunction) -> bool:
         if not self._tools.can_spend(Investigate.cost):
             return False
         self._investigated.append(function)
@@ -109,12 +111,12 @@ class _Prover:
         )
         return {"filename": closest, "line": 1, "explanation": guess}
 
-    def _place(self, function: Function) -> dict[str, Any]:
+    def _place(self, function: InspectedFunction) -> dict[str, Any]:
         """Picks the line that crashed, or else the last calculation, where a fault has fewest chances to be masked."""
         line = self._evidence.crash_line(function) or max(function.computing_lines or function.lines)
         return {"filename": function.path, "line": line}
 
-    def _suspicion(self, function: Function) -> tuple[bool, bool, bool, float]:
+    def _suspicion(self, function: InspectedFunction) -> tuple[bool, bool, bool, float]:
         passed_examples = function.has_examples and function in self._investigated
         likeness = self._evidence.likeness(function.name) + self._evidence.likeness(" ".join(function.lines.values()))
         return bool(self._evidence.crash_line(function)), not passed_examples, bool(function.computing_lines), likeness

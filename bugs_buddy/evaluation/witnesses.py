@@ -7,24 +7,24 @@ import re
 import textwrap
 
 from bugs_buddy.core.layout import Layout
-from bugs_buddy.evaluation.clues import Function, Proof
+from bugs_buddy.evaluation.clues import InspectedFunction, Proof
 from bugs_buddy.languages.python.statements import parse_python
 
 _EXAMPLE = re.compile(r"the docstring's example (gives|raises) (.*)", re.S)
 _PROMISE = re.compile(r"the result is (\w+)(?:\[.*\])?")
 
 
-def from_proof(function: Function, proof: Proof) -> str:
+def from_proof(function: InspectedFunction, proof: Proof) -> str:
     return "\n".join([*_imports(function), *proof.setup, _check(proof)])
 
 
-def from_tests(function: Function, assertions: list[str]) -> str | None:
+def from_tests(function: InspectedFunction, assertions: list[str]) -> str | None:
     """Uses a failed assertion that calls the function. If that needs its test's variables it is invalid, at no cost."""
     calling = [each for each in assertions if re.search(rf"(?<![\w.]){re.escape(function.name)}\(", each)]
     return "\n".join([*_imports(function), min(calling, key=len)]) if calling else None
 
 
-def _imports(function: Function) -> list[str]:
+def _imports(function: InspectedFunction) -> list[str]:
     module = Layout(import_roots=(".", "src")).module_name(function.path)
     return [f"from {module} import *", f"from {module} import {function.name.partition('.')[0]}"]  # It may be private.
 

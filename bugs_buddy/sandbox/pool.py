@@ -61,7 +61,7 @@ class Run(Generic[T]):
     """The job's result, if it finished. The code that ran could have forged it."""
     output: str
     limits: Limits
-    was_hurried: bool = False
+    hit_time_limit: bool = False
     """It finished, but the clock cut some part of it short."""
 
     @property
@@ -238,7 +238,7 @@ class Sandbox:
             self.runs[job, "failed"] += 1
             raise
         self.runs[job, run.ending] += 1
-        if run.ending != "finished" or run.was_hurried:
+        if run.ending != "finished" or run.hit_time_limit:
             doubt_result()
         return run
 
@@ -264,10 +264,10 @@ class Sandbox:
     def _holds(self, level: SandboxLevel) -> bool:
         if sys.platform != "linux":
             return False
-        outside = self._home / "outside"
-        outside.write_bytes(b"")
+        forbidden_file = self._home / "outside"
+        forbidden_file.write_bytes(b"")
         try:
-            run = self._run(level, Workspace({}), SelfTest(str(outside)), Limits(), SeedAndClock(), _Ticket())
+            run = self._run(level, Workspace({}), SelfTest(str(forbidden_file)), Limits(), SeedAndClock(), _Ticket())
         except SandboxError as error:
             log.info("The sandbox level %r does not work here. %s", level, error)
             return False
@@ -328,7 +328,7 @@ class Sandbox:
             (folder / protocol.SCRATCH_FOLDER).mkdir()
             (folder / protocol.REQUEST_FILE).write_bytes(request.encode())
             with self._workers.one(bare=request.pytest_files is not None) as (worker, on_slow), ticket.held_by(worker):
-                ending, was_hurried = worker.run(folder, limits, on_slow)
+                ending, hit_time_limit = worker.run(folder, limits, on_slow)
             with (folder / protocol.OUTPUT_FILE).open("rb") as file:
                 printed = file.read(limits.output_bytes).decode(errors="replace")
             output = scrub(printed, request.project, str(folder / protocol.SCRATCH_FOLDER))
@@ -339,7 +339,7 @@ class Sandbox:
                 value = result_adapter(type(request.job)).validate_python(answer)
             except (ValueError, RecursionError):
                 return Run("exited", None, output, limits)
-            return Run(ending, value, output, limits, was_hurried)
+            return Run(ending, value, output, limits, hit_time_limit)
 
 
 @cache

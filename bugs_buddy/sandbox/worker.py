@@ -90,7 +90,7 @@ class Worker:
         if "failure" in report:
             kind = KilledError if report.get("killed") else SandboxError
             raise kind(f"The sandbox failed: {report['failure']}. {_last_words(folder / OUTPUT_FILE)}".strip())
-        return report["ending"], report["hurried"]
+        return report["ending"], report["hit_time_limit"]
 
     def kill(self) -> None:
         self._process.kill()

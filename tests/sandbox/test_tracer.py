@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from bugs_buddy.sandbox.guest import codebase, tracer
-from bugs_buddy.sandbox.guest.tracer import Meter, OverBudget, Tracer
+from bugs_buddy.sandbox.guest.tracer import LineMeter, OverBudget, Tracer
 
 SOURCE = """def add_up(count, each=int):
     total = 0
@@ -31,7 +31,7 @@ def test_the_codebases_events_are_counted_and_so_are_the_calls_that_leave_it(add
     assert (counted.count, counted.outside_calls) == (10, 3)
 
 
-@pytest.mark.parametrize("kind", [Tracer, Meter])
+@pytest.mark.parametrize("kind", [Tracer, LineMeter])
 def test_code_is_stopped_at_its_budget(add_up, kind):
     with pytest.raises(OverBudget), kind(50) as counted:
         add_up(1000)
@@ -39,7 +39,7 @@ def test_code_is_stopped_at_its_budget(add_up, kind):
 
 
 def test_a_meter_notes_which_line_followed_which(add_up):
-    with Meter(50) as meter:
+    with LineMeter(50) as meter:
         add_up(0)
     assert meter.arcs == {("sums.py", 0, 2), ("sums.py", 2, 3), ("sums.py", 3, 5)} and meter.count == 3
 

@@ -1,4 +1,4 @@
-"""The jobs that record scripts, replay them, and run a witness."""
+"""The jobs that record, replay and watch scripts, and run a witness."""
 
 from __future__ import annotations
 
@@ -37,14 +37,14 @@ class Replay(Job[list[Behaviour]]):
     preload = "always"
     scripts: list[Script]
     seed: int = 0
-    heap: int = 0
+    heap_seed: int = 0
     """Each number puts the codebase's classes and objects at other addresses."""
 
     @classmethod
     def handler(cls) -> Callable[[Self], list[Behaviour]]:
         from .replay import replay
 
-        return lambda job: replay(job.scripts, job.seed, job.heap)
+        return lambda job: replay(job.scripts, job.seed, job.heap_seed)
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,9 @@ class Watch(Job[list[Watched]]):
     scripts: list[Script]
     spans: list[Span]
     modules: list[str]
+    """Imported first, so that no script's budget pays for that."""
     sources: list[str]
+    """The library's files."""
     function: Function | None
 
     @classmethod

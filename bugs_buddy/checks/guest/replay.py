@@ -33,10 +33,10 @@ _IMMUTABLE = (type(None), bool, int, float, str, bytes)
 _ballast: list[bytes] = []
 
 
-def replay(scripts: list[list[str]], seed: int, heap: int) -> list[Behaviour]:
-    """Runs each script. Each value of `heap` puts the codebase's classes and objects at other addresses."""
-    if heap:
-        _scatter(random.Random(heap))
+def replay(scripts: list[list[str]], seed: int, heap_seed: int) -> list[Behaviour]:
+    """Runs each script. Each value of `heap_seed` puts the codebase's classes and objects at other addresses."""
+    if heap_seed:
+        _scatter(random.Random(heap_seed))
     warnings.simplefilter("ignore")
     determinism.stop_clocks()
     results = []

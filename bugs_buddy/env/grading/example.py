@@ -1,4 +1,4 @@
-"""Runs the report's example, which is the task's own witness, to see whether a fix makes it pass."""
+"""Runs the report's example, which is the task's own witness, on a fix, and rewrites it as a script to search from."""
 
 from __future__ import annotations
 
@@ -43,12 +43,14 @@ def _what_happened(fix: WitnessResult, bug: WitnessResult | None) -> str:
 def accepting_subclasses(witness: str) -> str:
     """Rewrites a witness so that, where it asserts an exception's exact class, a subclass passes too."""
     tree, is_changed = parse_python(witness), False
-    for check in (node for node in ast.walk(tree) if isinstance(node, ast.Assert)) if tree else ():
+    if not tree:
+        return witness
+    for check in (node for node in ast.walk(tree) if isinstance(node, ast.Assert)):
         for node in ast.walk(check.test):
             if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq | ast.Is) and len(node.ops) == 1:
                 one, other = node.left, node.comparators[0]
                 is_changed |= _loosen(node, one, other) or _loosen(node, other, one)
-    return ast.unparse(tree) if tree and is_changed else witness
+    return ast.unparse(tree) if is_changed else witness
 
 
 def _loosen(comparison: ast.Compare, found: ast.expr, expected: ast.expr) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from bugs_buddy.evaluation.clues import failing_tests, room_for_error
+from bugs_buddy.evaluation.clues import count_error_prone_tokens, failing_tests
 from bugs_buddy.evaluation.play import Play
 from bugs_buddy.evaluation.toolkit import Toolkit
 from bugs_buddy.proof.repair.suspects import ochiai
@@ -57,7 +57,11 @@ class Spectrum:
     def likeliest(self, texts: dict[str, str]) -> tuple[str, int] | None:
         """Picks the top line with the most operators, numbers and calls, since the lines of a block all tie."""
         lines = {path: dict(enumerate(text.split("\n"), 1)) for path, text in texts.items()}
-        best = max(self.top_lines, key=lambda e: room_for_error(lines.get(e.path, {}).get(e.number, "")), default=None)
+        best = max(
+            self.top_lines,
+            key=lambda e: count_error_prone_tokens(lines.get(e.path, {}).get(e.number, "")),
+            default=None,
+        )
         return (best.path, best.number) if best else None
 
 

@@ -15,7 +15,7 @@ from ...checks.guest.watching import MOST_LINES
 from ...languages.python.guest import suite
 from ...languages.python.guest.snippet import execute
 from ...sandbox.guest import codebase, determinism
-from ...sandbox.guest.tracer import Meter, OverBudget, TraceFunction, Tracer, backstop
+from ...sandbox.guest.tracer import LineMeter, OverBudget, TraceFunction, Tracer, backstop
 from .messages import TestTraces
 
 EVERY_TEST = "*"
@@ -53,7 +53,7 @@ def scripts_reaching(scripts: list[Script], parts: list[list[Span]], imports: Sc
         determinism.restart(0)
         entered.clear()
         try:
-            with backstop(_MOST_CPU_SECONDS, _MOST_SECONDS), Meter(MOST_LINES, note_entry) as meter:
+            with backstop(_MOST_CPU_SECONDS, _MOST_SECONDS), LineMeter(MOST_LINES, note_entry) as meter:
                 behaviour = run_script(scripts[index], new_names())
         except (OverBudget, MemoryError):
             work += 2 * MOST_LINES
@@ -87,7 +87,7 @@ def tests_reaching(args: list[str], parts: list[list[Span]], sources: list[str])
 def lines_run_by(code: str) -> list[tuple[str, int]]:
     """Lists the lines that the code runs, less those that its imports run."""
     run_script([line for line in code.splitlines() if is_import(line)], new_names())
-    with contextlib.suppress(Exception, OverBudget), Meter(MOST_LINES) as meter:
+    with contextlib.suppress(Exception, OverBudget), LineMeter(MOST_LINES) as meter:
         execute(code, "example.py")
     return sorted(meter.lines)
 

@@ -24,14 +24,14 @@ class Suite:
     """A project's tests, the lines that they run, and the subsets of them that tasks are served with."""
 
     tests: list[str]
-    hidden: list[frozenset[str]]
+    hidden_tests: list[frozenset[str]]
     """For each subset, the tests that it leaves out."""
     coverage: Coverage
 
     @cached_property
-    def visible(self) -> list[int]:
+    def visible_masks(self) -> list[int]:
         """For each subset, a bit mask of the tests that it keeps."""
-        return [sum(1 << at for at, test in enumerate(self.tests) if test not in each) for each in self.hidden]
+        return [sum(1 << at for at, test in enumerate(self.tests) if test not in each) for each in self.hidden_tests]
 
     def running(self, path: str, lines: Iterable[int]) -> set[str]:
         """Returns the tests that run any of the lines."""
@@ -62,7 +62,11 @@ async def codebase_with_targets(
         scripts_reaching(sandbox, healthy, scripts, parts), asyncio.to_thread(subsets_of, healthy, tests, count, 0)
     )
     suite = Suite(tests, [each.hidden for each in subsets], coverage)
-    targets = [MutationTarget(*each, suite) for each in zip(parts, reaching, distances, strict=True) if each[1]]
+    targets = [
+        MutationTarget(part, reached_by, calls, suite)
+        for part, reached_by, calls in zip(parts, reaching, distances, strict=True)
+        if reached_by
+    ]
     if not targets:
         raise BadInputError(
             "The project has nothing to mutate: its tests call no function of its library with values that can be "

@@ -92,21 +92,21 @@ async def _for_planted_bug(
     if EVERY_TEST not in distances and (lines := mutant_of(module, mutation).lines):
         running = suite.running(mutation.path, lines)  # No other test can fail.
         distances = {test: distance for test, distance in distances.items() if test in running}
-    subsets = rng.sample(range(len(suite.hidden)), len(suite.hidden))
+    subsets = rng.sample(range(len(suite.hidden_tests)), len(suite.hidden_tests))
     # A bug that one change undoes, or that coverage points to, is better as an easy task than as a poor hard one.
     should_hide = not can_be_undone(module, mutation) or (not is_far and rng.random() < _SHARE_HIDDEN)
     most = _MOST_FAILURES if should_hide else _FAILURES_THAT_SUFFICE
     failing = await _some_failing(sandbox, suite, buggy, distances, most)
 
     def flaws(subset: int) -> tuple[bool, bool]:
-        hides = failing <= suite.hidden[subset]
-        return bool(hides and coverage and coverage.stands_out(suite.visible[subset])), hides != should_hide
+        hides = failing <= suite.hidden_tests[subset]
+        return bool(hides and coverage and coverage.stands_out(suite.visible_masks[subset])), hides != should_hide
 
     subsets.sort(key=flaws)
     for subset in subsets:
         if await failing_tests(sandbox, codebase.with_test_subset(codebase.healthy, subset)):
             continue  # One of its tests needs a test that it leaves out.
-        visible = failing - suite.hidden[subset]
+        visible = failing - suite.hidden_tests[subset]
         # A cache can hide that a test reaches the bug from afar, which matters only to a task that would be hard.
         if not visible and (is_far or len(failing) >= _FAILURES_THAT_SUFFICE):
             visible = await failing_tests(sandbox, codebase.with_test_subset(buggy, subset))

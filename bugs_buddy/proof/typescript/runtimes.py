@@ -1,4 +1,4 @@
-"""Finds Deno, Node.js or Bun, and builds the command that starts the guest code on it, with the same confinement."""
+"""Finds Deno, Node.js or Bun, and builds the command that runs the guest code on it, confined as Python is."""
 
 from __future__ import annotations
 
@@ -74,10 +74,13 @@ def _path_and_version(name: str, command: str) -> tuple[str, str]:
     question = ["--version"] if name == "deno" else ["-p", f"process.versions.{name} + ' ' + process.execPath"]
     try:
         answer = subprocess.run([command, *question], capture_output=True, timeout=_MOST_SECONDS_TO_ANSWER).stdout
-        first, second = os.fsdecode(answer).splitlines()[0].split(" ", 1)
+        line = os.fsdecode(answer).splitlines()[0]
+        if name == "deno":  # It prints "deno VERSION ...".
+            return command, line.split()[1]
+        version, path = line.split(" ", 1)
     except (OSError, ValueError, IndexError, subprocess.SubprocessError):
         return command, ""
-    return (command, second.split()[0]) if name == "deno" else (second, first)
+    return path, version
 
 
 def _compiled_guest() -> Path:
@@ -90,7 +93,7 @@ def _compiled_guest() -> Path:
         with tempfile.TemporaryDirectory(dir=home.parent) as folder:
             (draft := Path(folder, "draft")).mkdir()
             (draft / "package.json").write_text('{"type": "module"}', encoding="utf-8")
-            (draft / "bunfig.toml").touch()  # Or Bun would preload what the project's says.
+            (draft / "bunfig.toml").touch()  # Stops Bun loading the project's bunfig.toml.
             for file, code in zip(files, transpile(sources), strict=True):
                 if not isinstance(code, str):
                     raise SandboxError(f"Deno could not compile {file.name}:{code.line}: {code.message}")

@@ -16,7 +16,7 @@ from .compiled import unpacked
 from .confine import confine
 from .protocol import OUTPUT_FILE, REQUEST_FILE, RESULT_FILE, SCRATCH_FOLDER, Request
 
-OUT_OF_MEMORY_EXIT, HURRIED_EXIT = 112, 113
+OUT_OF_MEMORY_EXIT, TIME_LIMIT_EXIT = 112, 113
 _exit, _dumps = os._exit, json.dumps  # The job may leave these patched.
 
 
@@ -42,7 +42,7 @@ def run(folder: str, on_confined: Callable[[], object]) -> NoReturn:
                 handler = request.job.load()
                 codebase.forget(request.provides)
             result.write(_dumps(handler(request.job), default=vars).encode())
-        status = HURRIED_EXIT if tracer.was_hurried else 0
+        status = TIME_LIMIT_EXIT if tracer.hit_time_limit else 0
     except MemoryError:
         status = OUT_OF_MEMORY_EXIT
     except BaseException:

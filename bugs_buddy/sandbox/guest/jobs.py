@@ -74,11 +74,11 @@ class SelfTest(Job[list[str]]):
 
     name = "probe"
     preload = "always"
-    outside: str
+    forbidden_file: str
     """A file of the sandbox's own that no run should reach."""
 
     @classmethod
     def handler(cls) -> Callable[[Self], list[str]]:
         from .self_test import try_escapes
 
-        return lambda job: try_escapes(job.outside)
+        return lambda job: try_escapes(job.forbidden_file)

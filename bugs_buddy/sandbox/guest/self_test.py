@@ -8,13 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 
-def try_escapes(outside: str) -> list[str]:
+def try_escapes(forbidden_file: str) -> list[str]:
     """Returns the names of the attempts that worked."""
     attempts: dict[str, Callable[[], object]] = {
         "network": lambda: socket.socket().close(),
         "process": lambda: os.fork() or os._exit(0),
-        "write": lambda: Path(outside).write_bytes(b"written"),
-        "read": lambda: Path(outside).read_bytes(),
+        "write": lambda: Path(forbidden_file).write_bytes(b"written"),
+        "read": lambda: Path(forbidden_file).read_bytes(),
     }
     worked = []
     for name, attempt in attempts.items():

@@ -18,8 +18,8 @@ from typing import Any, Self
 from . import codebase
 
 TraceFunction = Callable[[FrameType, Any, Any], Any]
-was_hurried = False
-"""Whether a backstop has gone off in this process."""
+hit_time_limit = False
+"""Whether `backstop` has stopped some work in this process that was not then done again."""
 
 
 class OverBudget(BaseException):
@@ -79,7 +79,7 @@ class Tracer:
         return self._on_call(frame, path) if self._on_call else self.count_event
 
 
-class Meter(Tracer):
+class LineMeter(Tracer):
     """Counts lines only, and not the calls outside the codebase. It notes which functions and branches ran."""
 
     budget: int
@@ -179,6 +179,6 @@ def _interrupt(*_: object) -> None:
 
 
 def _stop(*_: object) -> None:
-    global was_hurried
-    was_hurried = True
+    global hit_time_limit
+    hit_time_limit = True
     raise OverBudget

@@ -13,7 +13,7 @@ import subprocess
 import time
 from collections.abc import Callable
 
-from .child import HURRIED_EXIT, OUT_OF_MEMORY_EXIT
+from .child import OUT_OF_MEMORY_EXIT, TIME_LIMIT_EXIT
 from .protocol import OUTPUT_FILE, RESULT_FILE, SCRATCH_FOLDER, Ending, Limits
 
 Report = dict[str, str | bool]
@@ -87,8 +87,8 @@ class Watchdog:
         ending = breach or self._files_breach() or ("memory" if code == OUT_OF_MEMORY_EXIT else None)
         if not ending and shutil.disk_usage(self.folder).free < _LEAST_FREE_BYTES:
             return {"failure": "the disk for temporary files is full"}
-        finished = code in (0, HURRIED_EXIT) and _size(os.path.join(self.folder, RESULT_FILE)) > 0
-        return {"ending": ending or ("finished" if finished else "exited"), "hurried": code == HURRIED_EXIT}
+        finished = code in (0, TIME_LIMIT_EXIT) and _size(os.path.join(self.folder, RESULT_FILE)) > 0
+        return {"ending": ending or ("finished" if finished else "exited"), "hit_time_limit": code == TIME_LIMIT_EXIT}
 
     def _breach(self, pid: int, elapsed: float) -> Ending | None:
         states = _thread_states(pid)

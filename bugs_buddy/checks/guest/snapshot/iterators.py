@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ....sandbox.guest import codebase
-from ....sandbox.guest.tracer import Meter, OverBudget, resume
+from ....sandbox.guest.tracer import LineMeter, OverBudget, resume
 from .reader import FURTHEST, Reader, outcome_of
 from .summary import condensed
 
@@ -46,7 +46,7 @@ def _rest(reader: Reader, iterator: Iterator[Any]) -> list[Any]:
     inner, items, outer_tracer = Reader(reader.readers, thorough=True), [], sys.gettrace()
     inner.long_iterators, inner.distance = _MOST_LONG_ITERATORS, reader.distance
     # A search has no time for those that would not bind.
-    meter, size = Meter(_FEW_LINES if outer_tracer or reader.paused else _MOST_LINES), 0
+    meter, size = LineMeter(_FEW_LINES if outer_tracer or reader.paused else _MOST_LINES), 0
     try:
         with meter:
             for item in itertools.islice(iterator, _MOST_DRAINED - _FIRST_DRAINED):

@@ -12,7 +12,7 @@ from typing import Any
 
 from ....checks.guest.values import source
 from ....sandbox.guest import codebase, determinism
-from ....sandbox.guest.tracer import Meter, OverBudget
+from ....sandbox.guest.tracer import LineMeter, OverBudget
 from . import intended_errors
 from .function_under_test import FunctionUnderTest, quietly
 from .messages import DOCSTRING, Case, Failure
@@ -27,9 +27,9 @@ _NEEDS_SET_UP = (NameError, ImportError, SyntaxError, OSError, EOFError)
 
 @dataclass
 class Examples:
-    passed: list[Meter] = field(default_factory=list)
+    passed: list[LineMeter] = field(default_factory=list)
     failure: Failure | None = None
-    failed: Meter | None = None
+    failed: LineMeter | None = None
 
 
 def examples_of(subject: FunctionUnderTest) -> list[doctest.Example]:
@@ -47,7 +47,7 @@ def run_examples(subject: FunctionUnderTest) -> Examples:
     examples, outcome = examples_of(subject), Examples()
     determinism.restart(0)
     for position, example in enumerate(examples):
-        meter, random_state = Meter(_MOST_LINES), determinism.state()
+        meter, random_state = LineMeter(_MOST_LINES), determinism.state()
         try:
             observed = _disagreement(example, names, meter)
         except (*_NEEDS_SET_UP, OverBudget):
@@ -61,7 +61,7 @@ def run_examples(subject: FunctionUnderTest) -> Examples:
     return outcome
 
 
-def _failure(subject: FunctionUnderTest, examples: list[doctest.Example], observed: str, meter: Meter) -> Failure:
+def _failure(subject: FunctionUnderTest, examples: list[doctest.Example], observed: str, meter: LineMeter) -> Failure:
     *earlier, example = examples
     package = subject.module.__name__.partition(".")[0]
     call, want = example.source.strip(), (example.exc_msg or example.want).strip()
@@ -93,7 +93,7 @@ def _failure(subject: FunctionUnderTest, examples: list[doctest.Example], observ
     )
 
 
-def _disagreement(example: doctest.Example, names: dict[str, Any], meter: Meter) -> str | None:
+def _disagreement(example: doctest.Example, names: dict[str, Any], meter: LineMeter) -> str | None:
     try:
         with quietly() as output, meter:
             exec(compile(example.source, codebase.SCRIPT_FILE, "single"), names)

@@ -14,7 +14,7 @@ from typing import Any, Literal
 from ....checks.guest.snapshot.take import snapshot_in_full
 from ....checks.guest.values import constants_in
 from ....sandbox.guest import codebase, determinism
-from ....sandbox.guest.tracer import Meter, OverBudget, backstop
+from ....sandbox.guest.tracer import LineMeter, OverBudget, backstop
 from . import intended_errors
 from .conditions import Condition, allowed_exceptions, postconditions_of, preconditions_of
 from .function_under_test import MOST_ITEMS_READ, FunctionUnderTest, IteratorItems, quietly, short_repr
@@ -39,7 +39,7 @@ class Verdict:
     result: Any = None
     raised: str = ""
     raised_at: tuple[str, int] | None = None
-    meter: Meter = field(default_factory=lambda: Meter(0))
+    meter: LineMeter = field(default_factory=lambda: LineMeter(0))
     calls: int = 1
     """How many times the call had to be made."""
 
@@ -69,7 +69,7 @@ class Oracles:
     ) -> Verdict:
         """Makes one call. With `guessed`, its types may be wrong. Each `turn` has its own random seed and clock."""
         determinism.restart(turn, turn * _LATER_NS)
-        meter = Meter(most_lines, self.on_call)
+        meter = LineMeter(most_lines, self.on_call)
         try:
             with quietly(), backstop(self.most_seconds, 4 * self.most_seconds if most_lines else self.most_seconds):
                 verdict = self._call_and_check(inputs, meter, guessed, expects)
@@ -95,10 +95,10 @@ class Oracles:
                 return Verdict("failed", "determinism", violated, observed, meter=first.meter, calls=turn + 1)
         return first
 
-    def _call_and_check(self, inputs: Texts, meter: Meter, guessed: bool, expects: str) -> Verdict:
+    def _call_and_check(self, inputs: Texts, meter: LineMeter, guessed: bool, expects: str) -> Verdict:
         subject = self.subject
         try:
-            with Meter(10 * meter.budget):
+            with LineMeter(10 * meter.budget):
                 scope, arguments = self.scope(inputs), subject.bound(subject.values(inputs))
                 if unmet := next((each for each in self.preconditions if not self._meets(each, scope)), None):
                     return Verdict("invalid", violated=unmet.text)
@@ -118,7 +118,7 @@ class Oracles:
             return _failure_unless(reason, "timeout", FINISHES, f"slept for {waited:.0f} s")
         extra = [Condition.of(ast.parse(expects, mode="eval").body)] if expects else []
         try:
-            with Meter(10 * meter.budget):
+            with LineMeter(10 * meter.budget):
                 verdict = self._overflow(result, given, meter) or self._judge_result(result, scope, extra, guessed)
         except OverBudget:
             verdict = Verdict("unchecked", observed="A postcondition took too long on some inputs.")
@@ -150,7 +150,7 @@ class Oracles:
             return Verdict("failed", "postcondition", violated, f"returned {untouched or short_repr(result)}")
         return unchecked or Verdict("passed")
 
-    def _overflow(self, result: Any, given: list[Any], meter: Meter) -> Verdict | None:
+    def _overflow(self, result: Any, given: list[Any], meter: LineMeter) -> Verdict | None:
         target = self._target
         floats = (each for each in intended_errors.leaves(result) if isinstance(each, float))
         if not target.detect_overflow or all(map(math.isfinite, floats)):

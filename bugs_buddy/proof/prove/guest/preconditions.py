@@ -10,7 +10,7 @@ from random import Random
 from typing import Any
 
 from ....checks.guest.values import constants_in, from_source, log_uniform, source
-from ....sandbox.guest.tracer import Meter, OverBudget, backstop
+from ....sandbox.guest.tracer import LineMeter, OverBudget, backstop
 from .conditions import Condition, code_of, names_in
 from .function_under_test import quietly
 from .oracles import Oracles
@@ -32,7 +32,7 @@ class PreconditionSolver:
 
     def solve(self, inputs: Inputs) -> Inputs:
         """Returns an input that meets the preconditions, or else the nearest that was found."""
-        with contextlib.suppress(OverBudget), quietly(), backstop(self._oracles.most_seconds), Meter(_MOST_LINES):
+        with contextlib.suppress(OverBudget), quietly(), backstop(self._oracles.most_seconds), LineMeter(_MOST_LINES):
             for _ in range(_MOST_ROUNDS):
                 scope = self._scope(inputs)
                 unmet = next((each for each in self._oracles.preconditions if not _holds(each, scope)), None)

@@ -11,7 +11,7 @@ from typing import Any
 
 from ....languages.python.guest.swapping import Replacement
 from ....sandbox.guest import codebase
-from ....sandbox.guest.tracer import Meter, OverBudget
+from ....sandbox.guest.tracer import LineMeter, OverBudget
 from .function_under_test import quietly
 from .messages import Budget, Case, Suggestion, Target
 from .oracles import Oracles
@@ -93,7 +93,7 @@ def _changed_scopes(oracles: Oracles, calls: list[tuple[Case, Scope, str]], budg
 
 def _holds(condition: str, scope: Scope) -> bool:
     try:
-        with quietly(), Meter(10_000):
+        with quietly(), LineMeter(10_000):
             return bool(eval(compile(condition, codebase.SCRIPT_FILE, "eval"), scope))
     except (Exception, OverBudget):
         return False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 
-from ....sandbox.guest.tracer import Meter
+from ....sandbox.guest.tracer import LineMeter
 from .conditions import names_in
 from .function_under_test import MOST_ITEMS_READ, FunctionUnderTest, IteratorItems, short_repr
 from .messages import Case, Failure, Trial
@@ -38,7 +38,7 @@ def trial_of(subject: FunctionUnderTest, case: Case, verdict: Verdict, *, failed
     return Trial(case, failed, lines_of(verdict.meter), call, subject.script(case.inputs), result, verdict.raised)
 
 
-def lines_of(meter: Meter) -> dict[str, list[int]]:
+def lines_of(meter: LineMeter) -> dict[str, list[int]]:
     lines: dict[str, list[int]] = {}
     for path, line in sorted(meter.lines):
         lines.setdefault(path, []).append(line)

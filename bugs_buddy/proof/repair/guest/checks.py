@@ -17,7 +17,7 @@ from _pytest.runner import runtestprotocol
 
 from ....languages.python.guest import snippet, suite
 from ....sandbox.guest import codebase
-from ....sandbox.guest.tracer import Meter, OverBudget, backstop
+from ....sandbox.guest.tracer import LineMeter, OverBudget, backstop
 from .messages import Checks, Unit
 
 _cpu_clock, _wall_clock = time.process_time, time.monotonic  # A test may patch these.
@@ -38,7 +38,7 @@ class Deadline:
 class CheckRun(NamedTuple):
     passed: bool
     cost: float
-    meter: Meter
+    meter: LineMeter
 
 
 class CheckRunner:
@@ -85,9 +85,9 @@ class CheckRunner:
     def run(self, name: str, following: str | None, limit: float, *, trace: bool = False) -> CheckRun:
         """Runs one check, which fails beyond `limit`. If it passes, the `following` test's fixtures stay set up."""
         if self._unit == "lines":
-            meter, timers = Meter(int(limit)), (_BACKSTOP_SECONDS, 0.0)
+            meter, timers = LineMeter(int(limit)), (_BACKSTOP_SECONDS, 0.0)
         else:
-            meter, timers = Meter(_MOST_LINES_TRACED if trace else 0), (limit, limit + _MOST_SECONDS_WAITING)
+            meter, timers = LineMeter(_MOST_LINES_TRACED if trace else 0), (limit, limit + _MOST_SECONDS_WAITING)
         item, passed, began = self.tests.get(name), False, _cpu_clock()
         self.raised, self._failed = None, False
         with contextlib.suppress(OverBudget), backstop(*timers), meter:

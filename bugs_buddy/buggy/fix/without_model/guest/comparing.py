@@ -16,7 +16,7 @@ from .....checks.guest.variation import pool_of, varied
 from .....languages.python.guest.swapping import Swapper
 from .....proof.repair.guest.checks import Deadline
 from .....sandbox.guest import determinism
-from .....sandbox.guest.tracer import Meter, OverBudget, backstop
+from .....sandbox.guest.tracer import LineMeter, OverBudget, backstop
 from .messages import Behaviour, CompareRequest
 
 _MOST_INPUTS, _MOST_DRAWS, _MOST_LINES, _MOST_SECONDS = 150, 600, 20_000, 0.2
@@ -52,7 +52,7 @@ def _variations(scripts: list[Script]) -> Iterator[Script]:
 
 
 def _reaches(script: Script, wanted: set[tuple[str, int]]) -> bool:
-    with Meter(_MOST_LINES) as meter:
+    with LineMeter(_MOST_LINES) as meter:
         _outcome(script)
     return not wanted.isdisjoint(meter.lines)
 

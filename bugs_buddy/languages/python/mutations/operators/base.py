@@ -1,6 +1,6 @@
 """How to declare a mutation operator.
 
-To add a kind of bug, write a function like this one in the file for its topic. Nothing else has to change.
+To add a kind of bug, write a function like this one in the file for its topic.
 
     @bug_operator("dropped await", when=in_body)
     def drop_await(site: MutationSite, node: ast.Await) -> Edits:
@@ -9,6 +9,11 @@ To add a kind of bug, write a function like this one in the file for its topic. 
 The decorator gives the operator's purpose and the kinds that it makes. An edit has the first kind, unless `of_kind`
 names another. The annotation of `node` says which nodes the operator is called with, and `when` narrows
 them. Packs store the kinds of bugs, so an existing name must not change. A new file must be listed in `registry.py`.
+`cost` is 1 for the mistakes that people make most, and more for rarer ones, which are planted less often.
+
+`planting/review.py` drops an edit that a reviewer or a linter would notice, so look there if a new kind never appears.
+A kind can also be kept for the `test` split, or planted twice: see `planting/__init__.py`. Add it to the table in
+`docs/environment/building.md`.
 """
 
 import ast
