@@ -4,11 +4,11 @@ from random import Random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ....bugs_buddy.checks.guest.scripts import Check
-from ....bugs_buddy.checks.guest.watching import Trial
-from ....bugs_buddy.factory.guest.corpus import Candidate
-from ....bugs_buddy.factory.guest.messages import Allowance, CheckEffort
-from ....bugs_buddy.factory.guest.selection import rarity, selected
+from bugs_buddy.checks.guest.scripts import Check
+from bugs_buddy.checks.guest.watching import Trial
+from bugs_buddy.factory.guest.corpus import Candidate
+from bugs_buddy.factory.guest.messages import Allowance, CheckEffort
+from bugs_buddy.factory.guest.selection import rarity, selected
 
 SEEDED = settings(derandomize=True, max_examples=40, deadline=None, database=None)
 SEEDS = st.integers(0, 10**6)
