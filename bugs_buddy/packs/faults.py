@@ -42,11 +42,12 @@ def with_faults(healthy: Workspace, faults: Sequence[Fault]) -> Workspace:
 def other_lines_of(healthy: Workspace, faults: Sequence[Fault]) -> dict[str, set[int]]:
     """Returns every site's `other_lines` by file, counted in the codebase that has all the faults."""
     found = defaultdict[str, set[int]](set)
+    together = with_faults(healthy, faults) if len(faults) > 1 else None  # With one fault, no line moves.
     for fault in faults:
+        alone = with_faults(healthy, [fault]) if together else None
         for site in fault.sites:
             path, lines = site.edit.filename, site.other_lines
-            if lines and len(faults) > 1:
-                alone, together = with_faults(healthy, [fault]), with_faults(healthy, faults)
+            if alone and together:
                 lines = _moved(lines, alone.lines(path), together.lines(path))
             found[path].update(lines)
     return dict(found)
