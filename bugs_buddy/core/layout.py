@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import PurePosixPath
 
 # In the order that pytest looks for them.
@@ -31,6 +31,7 @@ _SIDE_FILES = frozenset(
     }
 )
 _SIDE_FILES_ANYWHERE = frozenset({"_version", "__version__", "__about__", "__pkginfo__", "_static_version", "__main__"})
+_FIELDS_IN_FORMAT_1 = 8
 SCRIPT_SUFFIXES = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs")
 _SCRIPT_TEST = re.compile(r"(^|/)(__tests__/|__mocks__/|specs?/|e2e/|tests?\.\w+$)|[._-](test|spec|test-d)\.\w+$")
 
@@ -59,6 +60,21 @@ class Layout:
     """Every package that it needs beyond pytest, each as `name==version`."""
     packages: tuple[str, ...] = ()
     """Folders that are the library, although named as tooling would be."""
+    needs_session: bool = False
+    """Whether its code starts processes, listens on sockets or writes beside itself. Every run is then a session."""
+    socket_tests: tuple[str, ...] = ()
+    """Tests that use sockets. A host that cannot keep those private sets them aside."""
+    commands: tuple[str, ...] = ()
+    """The commands that installing it would make, each as `name=module:function`."""
+
+    def __repr__(self) -> str:
+        """Leaves out the later fields while they have their defaults, since ids and certificates hash this text."""
+        shown = [
+            each.name
+            for place, each in enumerate(fields(self))
+            if place < _FIELDS_IN_FORMAT_1 or getattr(self, each.name) != each.default
+        ]
+        return f"Layout({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 
     def is_test(self, path: str) -> bool:
         """Whether the file is a test, a test's helper or data, or test configuration."""
