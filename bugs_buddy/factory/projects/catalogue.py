@@ -29,6 +29,8 @@ class Project(BaseModel):
     limit: int | None = Field(default=None, ge=1)
     """The most tasks to make from it, so that one large project does not fill the pack."""
     tests: list[str] = []
+    with_packages: list[str] = Field(default=[], alias="with")
+    """More packages for its tests, as `--with` gives them."""
     subsets: list[str] = []
 
     @model_validator(mode="before")

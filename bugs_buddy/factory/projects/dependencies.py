@@ -3,25 +3,19 @@
 from __future__ import annotations
 
 import ast
-import contextlib
-import hashlib
-import json
 import re
 import sys
-import sysconfig
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from packaging.requirements import Requirement
 
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.factory.projects.metadata import Metadata, normalised
+from bugs_buddy.factory.projects.pins import pins_for
 from bugs_buddy.languages.python.statements import parse_python
 from bugs_buddy.sandbox.guest.protocol import PYTEST_PACKAGES
-from bugs_buddy.sandbox.packages import UvError, cache_folder, named_index, uv_pip
 from bugs_buddy.sandbox.trees import library_modules
 
 # The module of each plugin that tests can't do without, and what shows that they use it.
@@ -54,7 +48,11 @@ def with_dependencies(project: Workspace, name: str = "") -> Workspace:
             "name a released version."
         )
     wanted = [each for each in _for_tests(project, metadata) if normalised(each.partition("[")[0]) not in present]
-    pins = _pins(sorted(map(str, needed)), wanted, sorted(present), metadata.optional) if needed or wanted else ()
+    # A plugin must suit our pytest, not the project's.
+    ranges = {
+        normalised(each.name): str(each.specifier) for each in metadata.optional[::-1] if each.name not in _PLUGINS
+    }
+    pins = pins_for(sorted(map(str, needed)), wanted, ranges, sorted(present))
     pinned = {pin.partition("==")[0] for pin in pins}
     plugins = [f"-p{module}" for plugin, (module, _) in _PLUGINS.items() if plugin in pinned]
     layout = replace(project.layout, requirements=pins, pytest_args=(*project.layout.pytest_args, *plugins))
@@ -117,50 +115,3 @@ def _imports(node: ast.AST, deep: bool) -> Iterator[str]:
                 yield from _imports(child, deep)
         elif deep and isinstance(child, ast.stmt):
             yield from _imports(child, deep)
-
-
-def _pins(needed: list[str], wanted: list[str], present: list[str], declared: list[Requirement]) -> tuple[str, ...]:
-    """A package for tests is left out if it can't be had, and the tests that need it will be found to fail."""
-    # A plugin must suit our pytest, not the project's.
-    ranges = {normalised(each.name): str(each.specifier) for each in declared[::-1] if each.name not in _PLUGINS}
-    ranged = [each + ranges.get(each.partition("[")[0], "") for each in wanted]
-    try:
-        try:
-            return _resolved([*needed, *ranged], present)
-        except UvError as error:
-            if not wanted or not _is_conflict(error):
-                raise
-        pins = _resolved(needed, present)
-        for each in wanted:
-            try:
-                pins, needed = _resolved([*needed, each], present), [*needed, each]
-            except UvError as error:
-                if not _is_conflict(error):
-                    raise
-        return pins
-    except UvError as error:
-        cure = "Only wheels are installed." if _is_conflict(error) else "Check the network, or set UV_DEFAULT_INDEX."
-        raise BadInputError(f"The project's dependencies cannot be resolved: {error} {cure}") from None
-
-
-def _is_conflict(error: UvError) -> bool:
-    return "No solution found" in str(error)
-
-
-def _resolved(requirements: Sequence[str], present: Sequence[str]) -> tuple[str, ...]:
-    if not requirements:
-        return ()
-    # The answer is cached, so that a new release of a dependency does not change a project's tasks.
-    question = repr((requirements, present, named_index(), sysconfig.get_config_var("EXT_SUFFIX")))
-    kept = cache_folder("pins") / hashlib.sha256(question.encode()).hexdigest()[:16]
-    with contextlib.suppress(OSError, ValueError):
-        return tuple(json.loads(kept.read_bytes()))
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "wanted.in").write_text("\n".join(requirements), encoding="utf-8")
-        Path(folder, "present.in").write_text("".join(f"{name}; sys_platform == 'none'\n" for name in present), "utf-8")
-        lines = uv_pip(["compile", "wanted.in", "--overrides=present.in", "--no-header", "--no-annotate"], folder)
-    pins = sorted(line for line in lines.splitlines() if "==" in line)
-    with contextlib.suppress(OSError):  # Installing them will say what is wrong with the folder.
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        kept.write_text(json.dumps(pins), encoding="utf-8")
-    return tuple(pins)
