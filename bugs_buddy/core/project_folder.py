@@ -6,6 +6,8 @@ import configparser
 import contextlib
 import itertools
 import os
+import posixpath
+import re
 import shlex
 import tomllib
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -15,6 +17,7 @@ from typing import Any
 
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.layout import PYTEST_CONFIGS, SCRIPT_SUFFIXES, SIDE_FOLDERS, Layout
+from bugs_buddy.core.pytest_options import options_that_matter
 from bugs_buddy.core.workspace import File, Workspace
 
 MAX_FILES, MAX_BYTES = 20_000, 200 << 20
@@ -30,9 +33,6 @@ _NEVER = {
 _COPIES = (".pyc", ".pyo", ".orig", ".rej", ".bak", ".swp", "~")
 _BUILD_FOLDERS = {"build", "_build", "dist", "htmlcov"}
 _MARKS_OF_OTHER_TREES = ("pyvenv.cfg", "pack.json", "conda-meta")
-# The `addopts` that decide which tests there are. The rest are for reports, or for plugins that the sandbox lacks.
-_KEPT_FLAGS = {"--doctest-modules"}
-_KEPT_OPTIONS = {"--import-mode", "--doctest-glob", "--ignore", "--ignore-glob", "--deselect", "-m", "-k", "-W"}
 
 
 def read_project(folder: Path, leave_out: Collection[Path] = (), tests: Sequence[str] = ()) -> Workspace:
@@ -119,27 +119,42 @@ def _is_other_tree(folder: Path, name: str, is_top: bool) -> bool:
 
 def _layout(workspace: Workspace, tests: Sequence[str]) -> Layout:
     config, options = next(_pytest_configs(workspace), (None, {}))
-    roots = ["."] + [
-        folder
-        for folder in ("src", "lib")
-        if f"{folder}/__init__.py" not in workspace.files
-        and any(path.startswith(f"{folder}/") and path.endswith(".py") for path in workspace.files)
-    ]
-    addopts = options.get("addopts", [])
     try:
-        words = iter(shlex.split(addopts) if isinstance(addopts, str) else [*map(str.strip, addopts)])
+        addopts, pythonpath = _words(options.get("addopts", [])), _words(options.get("pythonpath", []))
     except (ValueError, TypeError) as error:
-        raise BadInputError(f"The addopts in the project's {config} cannot be read ({error}). Mend them.") from None
-    kept = []
-    for word in words:
-        if word in _KEPT_OPTIONS:
-            kept += [word, next(words, "")]
-        elif word in _KEPT_FLAGS or word.partition("=")[0] in _KEPT_OPTIONS or word[:2] in _KEPT_OPTIONS:
-            kept.append(word)
-    layout = Layout(import_roots=tuple(roots), pytest_config=config, pytest_args=tuple(kept), test_paths=tuple(tests))
+        raise BadInputError(
+            f"The addopts or pythonpath in the project's {config} cannot be read ({error}). Mend them."
+        ) from None
+    layout = Layout(
+        import_roots=_import_roots(workspace, pythonpath),
+        pytest_config=config,
+        pytest_args=options_that_matter(addopts, workspace),
+        test_paths=tuple(tests),
+    )
     if any(map(layout.is_library, workspace.files)):
         return layout
     return replace(layout, packages=tuple(sorted(n for n in SIDE_FOLDERS if f"{n}/__init__.py" in workspace.files)))
+
+
+def _words(setting: Any) -> list[str]:
+    return shlex.split(setting) if isinstance(setting, str) else [*map(str.strip, setting)]
+
+
+def _import_roots(workspace: Workspace, pythonpath: Sequence[str]) -> tuple[str, ...]:
+    """Returns the top, the folders in pytest's `pythonpath`, and `src` and `lib` unless they are packages."""
+    modules = [path for path in workspace.files if path.endswith(".py")]
+    tests = [workspace.files[path].text or "" for path in modules if Layout().is_test(path)]
+    named = [*map(posixpath.normpath, pythonpath)]
+
+    def is_root(folder: str) -> bool:
+        if not any(path.startswith(f"{folder}/") for path in modules):
+            return False
+        name = re.escape(folder.replace("/", "."))
+        if any(re.search(rf"(?m)^[ \t]*(from {name}[. ]|import {name}\.)", text) for text in tests):
+            return False  # Its modules would have two names, and the tests use the longer.
+        return folder in named or f"{folder}/__init__.py" not in workspace.files
+
+    return (".", *filter(is_root, dict.fromkeys(["src", "lib", *named])))
 
 
 def _pytest_configs(workspace: Workspace) -> Iterator[tuple[str, Mapping[str, Any]]]:

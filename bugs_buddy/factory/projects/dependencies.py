@@ -14,15 +14,13 @@ from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.factory.projects.metadata import Metadata, normalised
 from bugs_buddy.factory.projects.pins import pins_for
+from bugs_buddy.languages.python.guest.unwanted_plugins import is_unwanted
 from bugs_buddy.languages.python.statements import parse_python
 from bugs_buddy.sandbox.guest.protocol import PYTEST_PACKAGES
 from bugs_buddy.sandbox.trees import library_modules
 
-# The module of each plugin that tests can't do without, and what shows that they use it.
-_PLUGINS = {
-    "pytest-mock": ("pytest_mock", r"\bmocker\b"),
-    "pytest-asyncio": ("pytest_asyncio.plugin", r"mark\.asyncio|asyncio_mode|pytest_asyncio"),
-}
+# What shows that tests use a package which they need not import, where its own name does not.
+_SIGNS = {"pyfakefs": "fs", "syrupy": "snapshot", "trio": "anyio"}
 _MODULES = {
     "attrs": "attr",
     "beautifulsoup4": "bs4",
@@ -50,12 +48,10 @@ def with_dependencies(project: Workspace, name: str = "") -> Workspace:
     wanted = [each for each in _for_tests(project, metadata) if normalised(each.partition("[")[0]) not in present]
     # A plugin must suit our pytest, not the project's.
     ranges = {
-        normalised(each.name): str(each.specifier) for each in metadata.optional[::-1] if each.name not in _PLUGINS
+        normalised(each.name): str(each.specifier) for each in metadata.optional[::-1] if not _is_plugin(each.name)
     }
     pins = pins_for(sorted(map(str, needed)), wanted, ranges, sorted(present))
-    pinned = {pin.partition("==")[0] for pin in pins}
-    plugins = [f"-p{module}" for plugin, (module, _) in _PLUGINS.items() if plugin in pinned]
-    layout = replace(project.layout, requirements=pins, pytest_args=(*project.layout.pytest_args, *plugins))
+    layout = replace(project.layout, requirements=pins)
     return Workspace(project.files, layout)
 
 
@@ -85,14 +81,24 @@ def _for_tests(project: Workspace, metadata: Metadata) -> list[str]:
             tree = parse_python(file.text or "")
             imported.update(_imports(tree, deep=layout.is_test(path)) if tree else ())
 
+    words = set(re.findall(r"(?:mark\.|[(,]\s*)(\w+)(?=\s*[,):(\n])", tests))  # Fixtures and markers are among these.
+
     def is_used(name: str) -> bool:
-        if name in _PLUGINS:
-            return bool(re.search(_PLUGINS[name][1], tests))
+        if name in _NEVER_FOR_TESTS:
+            return False
         modules = {name, _MODULES.get(name), re.sub(r"^(python-|py-?)|-?(python|py)$", "", name), name.replace("-", "")}
-        return name not in _NEVER_FOR_TESTS and not modules.isdisjoint(imported - sys.stdlib_module_names)
+        if not modules.isdisjoint(imported - sys.stdlib_module_names):
+            return True
+        sign = _SIGNS.get(name, name.replace("-", "_"))
+        is_fixture = not words.isdisjoint((sign, f"{sign}_mock", f"{sign}_backend"))
+        return not is_unwanted(name) and (_is_plugin(name) or is_fixture)
 
     used = [each for each in declared if is_used(normalised(each.name))]
     return sorted(set(map(_with_extras, used)))
+
+
+def _is_plugin(name: str) -> bool:
+    return "pytest" in normalised(name).split("-")
 
 
 def _with_extras(requirement: Requirement) -> str:

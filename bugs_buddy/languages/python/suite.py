@@ -20,7 +20,7 @@ _LIMITS_FOR_A_NEW_PROJECT = Limits(cpu_seconds=12, idle_seconds=12)
 _LIMITS_FOR_A_SURVEY = Limits(cpu_seconds=120, idle_seconds=120, output_bytes=16 << 20)
 _MOST_CALLS_A_SURVEY = 30_000_000  # Five times what a suite may keep, and well inside those limits.
 _DEFAULT_SEED_AND_CLOCK = SeedAndClock()
-_DURATION = re.compile(r" in 0s$", re.MULTILINE)
+_DURATION = re.compile(r" in 0\.00s$", re.MULTILINE)
 
 
 def pytest_args(layout: Layout, select: Sequence[str] = ()) -> list[str]:

@@ -173,7 +173,7 @@ async def test_a_recording_holds_a_dependencys_objects(usable, sandboxes, index)
     index.add_wheel("units", "1.0", {"units.py": "class Metre:\n    size = 3"})
     test = "import shapes, units\ndef test(): assert shapes.side(units.Metre()) == 3\n"
     files = needing("units") | {"shapes.py": "def side(unit): return unit.size", "test_shapes.py": test}
-    (script,) = await record(sandboxes.sandbox, await usable(files))
+    (script,) = await record(sandboxes.main, await usable(files))
     assert "from units import Metre" in script and "side(" in script[-1]
 
 

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import importlib.util
 import inspect
-import sys
 from types import ModuleType
 from typing import Any
 
 import pytest
-from _pytest.config import builtin_plugins
 
 _consider_conftest = pytest.PytestPluginManager.consider_conftest
 
@@ -20,18 +17,11 @@ def forgive() -> None:
 
 def _forgiving(manager: pytest.PytestPluginManager, conftest: ModuleType, *args: Any, **options: Any) -> None:
     names = vars(conftest)
-    if plugins := names.get("pytest_plugins"):
-        names["pytest_plugins"] = list(filter(_exists, plugins.split(",") if isinstance(plugins, str) else plugins))
     if "pytest_addhooks" not in names:
         for name, member in list(names.items()):
             if name.startswith("pytest_") and inspect.isfunction(member) and not _fits(manager, name, member):
                 del names[name]
     _consider_conftest(manager, conftest, *args, **options)
-
-
-def _exists(plugin: str) -> bool:
-    package = plugin.partition(".")[0]
-    return plugin in builtin_plugins or package in sys.modules or importlib.util.find_spec(package) is not None
 
 
 def _fits(manager: pytest.PytestPluginManager, name: str, hook: Any) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import importlib.util
 import io
 import os
 import sys
@@ -24,9 +23,11 @@ from _pytest._io import saferepr
 from _pytest.assertion import rewrite
 
 from ....sandbox.guest import codebase
-from . import conftests
+from . import conftests, fixtures
 from .deselection import DESELECT, Budget, SetAside
 from .failures import ShortFailure
+from .plugins import KnownOptions, take_over_loading
+from .steady_hypothesis import SteadyHypothesis
 from .suite_result import SuiteResult
 from .survey import Survey
 
@@ -41,11 +42,13 @@ _OVERRIDES = {
     "log_file": "",
     "required_plugins": "",
     "strict_config": "false",
+    "strict_markers": "false",  # A plugin that is left out may have added some.
 }
 _ARGS = [
     *(f"--override-ini={key}={value}" for key, value in _OVERRIDES.items()),
     *("-q", "-rfE", "--tb=short", "--capture=sys", "--color=no", "--disable-warnings"),
     *("-W", "ignore::pytest.PytestConfigWarning", "-W", "ignore::pytest.PytestUnknownMarkWarning"),
+    *("-W", "ignore::pytest.PytestAssertRewriteWarning", "-W", "ignore::pytest.PytestDeprecationWarning"),
 ]
 DENIED_EVENTS = {"socket.__new__", "subprocess.Popen", "os.fork", "os.system", "os.posix_spawn", "os.exec"}
 _WARM_SUITE = """
@@ -60,9 +63,8 @@ def test_raises():
 class TestCase(unittest.TestCase):
     def test_equal(self): self.assertEqual(1, 2)
 """
-# A developer's tests get these plugins if the project has them. Others write reports or start processes.
-_PLUGINS_THAT_TESTS_NEED = ("pytest_mock", "pytest_asyncio.plugin", "anyio.pytest_plugin")
 _prepared: list[pytest.Config] = []
+_get_config = _pytest.config.get_config
 _rewrite_test, _resolve_ids = rewrite._rewrite_test, _pytest.python.IdMaker._resolve_ids
 
 
@@ -104,7 +106,7 @@ def run_suite(args: list[str], diagnose: bool, survey: int, budget: tuple[int, i
     if diagnose:
         sys.addaudithook(results.notice_denial)
     _scrub_before_cutting()
-    _pytest.terminal.format_session_duration = lambda seconds: "0s"
+    _pytest.terminal.format_session_duration = lambda seconds: "0.00s"
     plugins = [results, surveyed if survey else None, limited]
     status = run_pytest(args, [each for each in plugins if each])
     roots = [path for folder in sys.path if (path := codebase.relative(os.path.abspath(folder)))] if diagnose else []
@@ -129,13 +131,19 @@ def run_pytest(args: list[str], plugins: list[object]) -> int:
     _pytest.python.IdMaker._resolve_ids = _stable_ids  # type: ignore[method-assign]
     vars(pluggy).setdefault("__version__", "unknown")  # For `-v`. It would look in files that can't be read here.
     conftests.forgive()
-    if _prepared:
-        config = _prepared.pop()
-        config.invocation_params = pytest.Config.InvocationParams(args=arguments, plugins=plugins, dir=Path.cwd())
-        _pytest.config.get_config = lambda *_, **__: config
-        return int(pytest.main(arguments, plugins))
-    installed = [name for name in _PLUGINS_THAT_TESTS_NEED if importlib.util.find_spec(name.partition(".")[0])]
-    return int(pytest.main([*_PLUGIN_ARGS, *(f"-p{name}" for name in installed if codebase.root), *arguments], plugins))
+    take_over_loading()
+    plugins = [*plugins, fixtures, KnownOptions(), SteadyHypothesis()]
+    if not _prepared:
+        return int(pytest.main([*_PLUGIN_ARGS, *arguments], plugins))
+    config = _prepared.pop()
+    config.invocation_params = pytest.Config.InvocationParams(args=arguments, plugins=plugins, dir=Path.cwd())
+
+    def get_config(*_: object, **__: object) -> pytest.Config:
+        _pytest.config.get_config = _get_config  # A test may run pytest itself.
+        return config
+
+    _pytest.config.get_config = get_config
+    return int(pytest.main(arguments, plugins))
 
 
 def _stable_ids(self: Any) -> Iterable[Any]:
@@ -172,13 +180,15 @@ def _index_builtin_fixtures() -> None:
     holders = {}
     for name, module in sys.modules.items():
         if name.startswith("_pytest."):
-            fixtures = {key: member for key, member in vars(module).items() if type(member) is kind}
+            found = {key: member for key, member in vars(module).items() if type(member) is kind}
             holder = ModuleType(name)
-            vars(holder).update(fixtures)
-            holders[module] = holder if fixtures else None
+            vars(holder).update(found)
+            holders[module] = holder if found else None
 
     def pytest_plugin_registered(self: Any, plugin: Any, plugin_name: str) -> None:
-        is_builtin_object = type(plugin).__module__.startswith(("_pytest.", __name__))
+        home = type(plugin).__module__
+        # Of pytest's plugins that are objects, only those for `tmpdir` and `testdir` have fixtures.
+        is_builtin_object = home.startswith(("_pytest.", f"{__package__}.")) and home != "_pytest.legacypath"
         holder = holders.get(plugin, plugin) if isinstance(plugin, ModuleType) else plugin
         if holder is not None and not is_builtin_object:
             search(self, holder, plugin_name)

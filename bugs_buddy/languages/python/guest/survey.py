@@ -49,8 +49,6 @@ class Survey:
             del sizes[largest]
         items = [item for item in session.items if item.nodeid.partition("::")[0] in sizes]
         self.unfit.update(item.nodeid for item in items[_MOST_TESTS:])
-        # Hypothesis fails a test that misses a deadline, which would make a score depend on the machine.
-        self.unfit.update(item.nodeid for item in items if hasattr(getattr(item, "obj", None), "is_hypothesis_test"))
         session.items = [item for item in items if item.nodeid not in self.unfit]
         self._allowance = (self._most_calls - self._allowed) / max(len(session.items), 1)
 
