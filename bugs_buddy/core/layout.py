@@ -66,6 +66,10 @@ class Layout:
     """Tests that use sockets. A host that cannot keep those private sets them aside."""
     commands: tuple[str, ...] = ()
     """The commands that installing it would make, each as `name=module:function`."""
+    environment: tuple[str, ...] = ()
+    """The variables that its tests' set-up gives, each as `NAME=value`. Every run has them."""
+    suite_scale: int = 1
+    """How many times the usual time its tests are allowed."""
 
     def __repr__(self) -> str:
         """Leaves out the later fields while they have their defaults, since ids and certificates hash this text."""

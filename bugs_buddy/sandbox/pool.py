@@ -300,6 +300,7 @@ class Sandbox:
 
     def _with_imports(self, request: Request, workspace: Workspace, tree: Tree) -> Request:
         """Adds what the codebase needs to be imported. Compiling never gets this, since its results are shared."""
+        request = replace(request, environment=workspace.layout.environment)
         if self.interpreter:
             return request
         if pins := workspace.layout.requirements:

@@ -18,6 +18,7 @@ import warnings
 from types import CodeType
 from typing import Any
 
+from ...languages.python.guest import django_app
 from ...sandbox.guest import codebase, determinism
 from ...sandbox.guest.tracer import OverBudget
 from .messages import Behaviour
@@ -54,6 +55,7 @@ def _scatter(rng: random.Random) -> None:
 
 
 def new_names() -> dict[str, Any]:
+    django_app.prepare()
     return {"__name__": codebase.SCRIPT_MODULE, SPY: Spy}
 
 

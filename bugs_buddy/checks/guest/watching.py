@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
 
+from ...languages.python.guest import django_app
 from ...sandbox.guest import codebase, determinism
 from ...sandbox.guest.tracer import OverBudget, TraceFunction, Tracer, backstop
 from .comparison import behaves_alike
@@ -112,6 +113,7 @@ class Watcher:
 
     def load(self) -> None:
         """Imports the modules, so that the first script is not charged for that."""
+        django_app.prepare()
         with contextlib.suppress(Exception, OverBudget), backstop(_FATAL_CPU_SECONDS * 5):
             for module in self._modules:
                 importlib.import_module(module)

@@ -26,6 +26,7 @@ from .scrub import scrub
 SCRIPT_MODULE, SCRIPT_FILE = "__script__", "<script>"
 root = ""
 scratch = ""
+environment: dict[str, str] = {}
 _compiled: dict[str, Marshalled] = {}
 _bytecode_folder = _dependency_folder = ""
 _MOST_FRAMES = 12
@@ -42,6 +43,8 @@ def enter(request: Request, scratch_folder: str, compiled: dict[str, Marshalled]
     if request.pytest_files:
         sys.meta_path.append(_Finder(request.pytest_files))
     _compiled.update(compiled)
+    environment.update(each.partition("=")[::2] for each in request.environment)
+    os.environ.update(environment)
     os.chdir(root)
     sys.path[:0] = [os.path.normpath(os.path.join(root, folder)) for folder in request.import_roots]
     forget(request.provides)

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import ctypes
 import datetime
 import gc
 import os
 import random
 import selectors
+import sys
 import threading
 import time
+from collections.abc import Callable, Iterator
+from types import MethodType, ModuleType
 from typing import Any
 
 from .protocol import SeedAndClock
@@ -22,6 +26,8 @@ _real_monotonic, _real_sleep, _real_seed = time.monotonic, time.sleep, random.Ra
 class _Clock:
     epoch_ns = now_ns = 0
     tick_ns = _TICK_NS
+    elsewhen: Callable[[], int] | None = None
+    """Gives the time of day while time-machine has moved it."""
 
     def read_ns(self) -> int:
         self.now_ns += self.tick_ns
@@ -29,6 +35,13 @@ class _Clock:
 
     def read(self) -> float:
         return self.read_ns() / 1e9
+
+    def time_ns(self) -> int:
+        self.now_ns += self.tick_ns
+        return self.elsewhen() if self.elsewhen else self.now_ns
+
+    def time(self) -> float:
+        return self.time_ns() / 1e9
 
     def skip(self, seconds: float) -> None:
         _real_sleep(min(seconds, 0))  # Keeps its complaints about bad arguments, and lets other threads run.
@@ -39,7 +52,33 @@ class _Clock:
         self.now_ns += int(seconds * 1e9)
 
 
-_clock = _Clock()
+class _TimeMachine(ModuleType):
+    """Stands in for time-machine's compiled part, which would write over the pinned functions as if they were C."""
+
+    def patch(self) -> None:
+        names = vars(sys.modules["time_machine"])
+        travellers = names["traveller_stack" if "traveller_stack" in names else "coordinates_stack"]
+        _clock.elsewhen = lambda: travellers[-1].time_ns() if travellers else _clock.now_ns
+
+    def unpatch(self) -> None:
+        _clock.elsewhen = None
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if not name.startswith("original_"):
+            raise AttributeError(name)
+        function = getattr(datetime.datetime if name.endswith("now") else time, name.removeprefix("original_"))
+
+        def at_home(*args: Any, **options: Any) -> Any:
+            elsewhen, _clock.elsewhen = _clock.elsewhen, None
+            try:
+                return function(*args, **options)
+            finally:
+                _clock.elsewhen = elsewhen
+
+        return at_home
+
+
+_clock, _time_machine = _Clock(), _TimeMachine("_time_machine")
 _entropy = random.Random(0)
 
 
@@ -50,14 +89,15 @@ def pin(seed_and_clock: SeedAndClock) -> None:
     restart(seed_and_clock.seed)
     if seed_and_clock.epoch_ns is None:
         return
-    vars(time).update(time=_clock.read, time_ns=_clock.read_ns, sleep=_clock.sleep)
+    sys.modules["_time_machine"] = _time_machine
+    vars(time).update(time=_clock.time, time_ns=_clock.time_ns, sleep=_clock.sleep)
     for name in ("localtime", "gmtime", "ctime"):
         setattr(time, name, _defaulting_to_now(getattr(time, name)))
     strftime = time.strftime
-    vars(time)["strftime"] = lambda form, moment=None: strftime(form, moment or time.localtime())
-    _override(datetime.datetime, "now", lambda cls, tz=None: cls.fromtimestamp(_clock.read(), tz))
+    vars(time)["strftime"] = MethodType(lambda _, form, moment=None: strftime(form, moment or time.localtime()), time)
+    _override(datetime.datetime, "now", lambda cls, tz=None: cls.fromtimestamp(_clock.time(), tz))
     _override(datetime.datetime, "utcnow", lambda cls: cls.now(datetime.UTC).replace(tzinfo=None))
-    _override(datetime.date, "today", lambda cls: cls.fromtimestamp(_clock.read()))
+    _override(datetime.date, "today", lambda cls: cls.fromtimestamp(_clock.time()))
 
 
 def stop_clocks(*, ticking: bool = False) -> None:
@@ -85,6 +125,18 @@ def state() -> object:
     return random.getstate(), _entropy.getstate(), _clock.now_ns
 
 
+@contextlib.contextmanager
+def undisturbed() -> Iterator[None]:
+    """Puts randomness and the clock back afterwards."""
+    numbers, entropy, now_ns = random.getstate(), _entropy.getstate(), _clock.now_ns
+    try:
+        yield
+    finally:
+        random.setstate(numbers)
+        _entropy.setstate(entropy)
+        _clock.now_ns = now_ns
+
+
 class SkippingLoop(asyncio.SelectorEventLoop):
     """Runs on the pinned clock, so that `asyncio.sleep` takes no time."""
 
@@ -110,7 +162,8 @@ def _seed_from_entropy(self: random.Random, a: Any = None, version: int = 2) -> 
 
 
 def _defaulting_to_now(convert: Any) -> Any:
-    return lambda seconds=None: convert(_clock.read() if seconds is None else seconds)
+    """Like the built-in function that it replaces, the result takes no `self` if it is put in a class."""
+    return MethodType(lambda _, seconds=None: convert(_clock.time() if seconds is None else seconds), time)
 
 
 def _override(builtin: type, name: str, method: Any) -> None:

@@ -85,6 +85,8 @@ class Request:
     pytest_files: dict[str, str] | None = None
     """Given when the codebase is one of pytest's own packages: where the child finds each of the others."""
     program: Program | None = None
+    environment: tuple[str, ...] = ()
+    """The layout's variables."""
 
     def encode(self) -> bytes:
         return pickle.dumps(self, _PICKLE_PROTOCOL)

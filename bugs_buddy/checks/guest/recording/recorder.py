@@ -17,7 +17,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
-from ....languages.python.guest import suite
+from ....languages.python.guest import django_app, suite
 from ....sandbox.guest import codebase
 from ..to_source import CONTAINERS, TEST_FRAMEWORK, Library, NoSourceError, is_builtin_data
 from ..witness import run_uncalled_tests
@@ -60,6 +60,7 @@ def record(sources: list[str], args: list[str], witness: str | None) -> list[lis
         scripts: list[list[str]] = []
         suite.run_pytest(args, [_ScriptCollector(recorder.transcript, scripts)])
         return scripts
+    django_app.prepare()
     names = {"__name__": "__main__"}
     with contextlib.suppress(Exception, SystemExit):
         exec(recorder.compile(witness, "<witness>"), names)

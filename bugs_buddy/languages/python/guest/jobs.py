@@ -51,6 +51,20 @@ class RunTests(Job[SuiteResult]):
 
 
 @dataclass(frozen=True)
+class FindDjangoSettings(Job[dict[str, str]]):
+    """Runs a script such as `manage.py`, and gives the variables that would configure Django as the script does."""
+
+    name = "django_settings"
+    script: str
+
+    @classmethod
+    def handler(cls) -> Callable[[Self], dict[str, str]]:
+        from .django_app import settings_made_by
+
+        return lambda job: settings_made_by(job.script)
+
+
+@dataclass(frozen=True)
 class GetTraceback(Job[str]):
     """Runs a report's example, and gives its traceback. It is empty if nothing was raised."""
 

@@ -12,6 +12,7 @@ import pytest
 from _pytest.config import builtin_plugins
 
 from ....sandbox.guest import codebase
+from . import django_app
 from .unwanted_plugins import is_unwanted
 
 broken: dict[str, str] = {}
@@ -66,6 +67,12 @@ def _import_if_wanted(manager: pytest.PytestPluginManager, name: str, consider_e
         package = name.partition(".")[0]
         if package in sys.modules or not _is_left_out(importlib.metadata.EntryPoint(name, name, "pytest11")):
             _import_plugin(manager, name)
+
+
+class DjangoSettings:
+    def pytest_configure(self) -> None:
+        """pytest calls this after a conftest's hook, and before that of pytest-django."""
+        django_app.configure()
 
 
 class KnownOptions:

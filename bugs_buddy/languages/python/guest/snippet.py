@@ -9,12 +9,14 @@ from typing import Any
 
 from ....sandbox.guest import codebase
 from ....sandbox.guest.tracer import OverBudget, backstop
+from . import django_app
 
 _MOST_CPU_SECONDS = 2
 
 
 def execute(code: str, filename: str) -> dict[str, Any]:
     """Runs `code` as the main module, and returns its globals."""
+    django_app.prepare()
     linecache.cache[filename] = (len(code), None, code.splitlines(keepends=True), filename)
     main = sys.modules["__main__"] = types.ModuleType("__main__")
     exec(compile(code, filename, "exec", dont_inherit=True), vars(main))
@@ -39,6 +41,7 @@ def run_snippet(code: str) -> bool:
 
 def traceback_of(code: str) -> str:
     """Returns the code's traceback. That quotes the files on disk, so a bug must be there and not only swapped in."""
+    django_app.prepare()  # Or it would count against the example's time.
     try:
         with backstop(_MOST_CPU_SECONDS):
             execute(code, "example.py")

@@ -26,7 +26,7 @@ from ....sandbox.guest import codebase
 from . import conftests, fixtures
 from .deselection import DESELECT, Budget, SetAside
 from .failures import ShortFailure
-from .plugins import KnownOptions, take_over_loading
+from .plugins import DjangoSettings, KnownOptions, take_over_loading
 from .steady_hypothesis import SteadyHypothesis
 from .suite_result import SuiteResult
 from .survey import Survey
@@ -132,7 +132,7 @@ def run_pytest(args: list[str], plugins: list[object]) -> int:
     vars(pluggy).setdefault("__version__", "unknown")  # For `-v`. It would look in files that can't be read here.
     conftests.forgive()
     take_over_loading()
-    plugins = [*plugins, fixtures, KnownOptions(), SteadyHypothesis()]
+    plugins = [*plugins, fixtures, KnownOptions(), DjangoSettings(), SteadyHypothesis()]
     if not _prepared:
         return int(pytest.main([*_PLUGIN_ARGS, *arguments], plugins))
     config = _prepared.pop()
