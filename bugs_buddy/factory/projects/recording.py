@@ -16,7 +16,7 @@ from bugs_buddy.factory.guest.jobs import TraceScripts, TraceTests
 from bugs_buddy.factory.guest.reach import EVERY_TEST
 from bugs_buddy.factory.naming import codebase_name, name_in
 from bugs_buddy.factory.projects.parts import Part
-from bugs_buddy.languages.python.suite import pytest_args
+from bugs_buddy.languages.python.suite import pytest_args, suite_limits
 from bugs_buddy.packs.reading import Pack
 from bugs_buddy.packs.task import Codebase
 from bugs_buddy.sandbox import Limits, Runner
@@ -49,7 +49,7 @@ async def codebase_for(
 async def record(sandbox: Runner, workspace: Workspace, witness: str | None = None) -> list[Script]:
     """Returns the calls that the tests, or the witness, make to the library. If they are too many, it samples them."""
     job = Record(sources=sources_of(workspace), args=pytest_args(workspace.layout), witness=witness)
-    run = await sandbox.run(workspace, job, _LIMITS)
+    run = await sandbox.run(workspace, job, suite_limits(workspace.layout, _LIMITS))
     if run.value is None:
         raise BadInputError(f"While being recorded, the {'witness' if witness else 'tests'} {run.complaint}.")
     scripts = [list(script) for script in dict.fromkeys(map(tuple, run.value)) if script]
@@ -85,7 +85,7 @@ async def tests_reaching(sandbox: Runner, healthy: Workspace, parts: Sequence[Pa
     job = TraceTests(
         args=pytest_args(healthy.layout), parts=[part.spans for part in parts], sources=sources_of(healthy)
     )
-    run = await sandbox.run(healthy, job, _LIMITS)
+    run = await sandbox.run(healthy, job, suite_limits(healthy.layout, _LIMITS))
     if run.value is None:
         raise BadInputError(f"While being traced, the tests {run.complaint}. Choose fewer with --tests.")
     numbered, tests, places = run.value.distances, run.value.tests, run.value.places

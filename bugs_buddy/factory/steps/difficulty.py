@@ -20,7 +20,7 @@ from bugs_buddy.factory.steps.check_search import mutant_of
 from bugs_buddy.factory.steps.coverage import ExampleCoverage
 from bugs_buddy.languages.python.guest.jobs import RunTests
 from bugs_buddy.languages.python.mutations.planting import can_be_undone
-from bugs_buddy.languages.python.suite import pytest_args, run_suite
+from bugs_buddy.languages.python.suite import pytest_args, run_suite, suite_limits
 from bugs_buddy.packs.task import Codebase
 from bugs_buddy.sandbox import Limits, Runner
 
@@ -135,7 +135,7 @@ async def _failing_among(sandbox: Runner, suite: Suite, buggy: Workspace, tests:
     unwanted = dict.fromkeys(next((each for each in _groups_of(test) if each not in needed), test) for test in others)
     layout = replace(buggy.layout, set_aside=(*buggy.layout.set_aside, *unwanted))
     args = [*pytest_args(layout, sorted(files)), "--tb=no", f"--maxfail={most}"]
-    run = await sandbox.run(buggy, RunTests(args), _LIMITS)
+    run = await sandbox.run(buggy, RunTests(args), suite_limits(layout, _LIMITS))
     if run.value is None:
         raise Rejected("hangs")
     failing = run.value.having("failed", "error")
