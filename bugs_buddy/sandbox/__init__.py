@@ -3,5 +3,6 @@
 from bugs_buddy.sandbox.guest.jobs import Job
 from bugs_buddy.sandbox.guest.protocol import Limits, SeedAndClock
 from bugs_buddy.sandbox.pool import Run, Runner, Sandbox
+from bugs_buddy.sandbox.probe import Sessions
 
-__all__ = ["Job", "Limits", "Run", "Runner", "Sandbox", "SeedAndClock"]
+__all__ = ["Job", "Limits", "Run", "Runner", "Sandbox", "SeedAndClock", "Sessions"]

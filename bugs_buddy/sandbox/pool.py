@@ -6,13 +6,13 @@ import asyncio
 import json
 import logging
 import os
+import re
 import shutil
-import sys
 import tempfile
 import threading
 import weakref
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -24,15 +24,28 @@ from pydantic import TypeAdapter
 
 from bugs_buddy.core.concurrency import cores
 from bugs_buddy.core.config import SandboxLevel
-from bugs_buddy.core.errors import SandboxError
+from bugs_buddy.core.errors import SandboxError, quoted
+from bugs_buddy.core.layout import Layout
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.sandbox.cache import doubt_result
 from bugs_buddy.sandbox.guest import protocol
 from bugs_buddy.sandbox.guest.jobs import Compile, Job, SelfTest
-from bugs_buddy.sandbox.guest.protocol import PYTEST_PACKAGES, Ending, Limits, Packages, Program, Request, SeedAndClock
+from bugs_buddy.sandbox.guest.protocol import (
+    PYTEST_PACKAGES,
+    Confinement,
+    Ending,
+    Limits,
+    Method,
+    Packages,
+    Program,
+    Request,
+    SeedAndClock,
+    Session,
+)
 from bugs_buddy.sandbox.guest.scrub import scrub
 from bugs_buddy.sandbox.interpreter import Interpreter, files_of, pytest_folders
 from bugs_buddy.sandbox.packages import dependency_folder
+from bugs_buddy.sandbox.probe import LEVELS, METHODS, WEAKNESS, Probe, Sessions
 from bugs_buddy.sandbox.trees import Tree, Trees
 from bugs_buddy.sandbox.worker import KilledError, Worker
 from bugs_buddy.sandbox.workers import WorkerPool
@@ -40,14 +53,9 @@ from bugs_buddy.sandbox.workers import WorkerPool
 T = TypeVar("T")
 log = logging.getLogger("bugs_buddy")
 
-WEAKNESS: dict[SandboxLevel, str] = {
-    "partial": "The sandbox is partial: this kernel has no Landlock, so an agent's code can read this user's files, "
-    "the answers and any credentials among them. Rewards can be cheated here.",
-    "none": "There is no sandbox: an agent's code can do whatever this user can. Rewards can be cheated here.",
-}
-_STRONGEST_FIRST: tuple[SandboxLevel, ...] = ("full", "partial", "none")
-_EXPECTED_ESCAPES = {"full": [], "partial": ["read"]}
+_COMMAND = re.compile(r"\w[\w.+-]{0,99}=[\w.]+:[\w.]+")
 _COMPILING = Limits(cpu_seconds=120, memory_bytes=2 << 30)
+_PROBING = Limits(cpu_seconds=60)
 _DEFAULT_LIMITS, _DEFAULT_SEED_AND_CLOCK = Limits(), SeedAndClock()
 _PLACES_PER_CORE, _WORKERS_PER_CORE, _MOST_WORKERS = 2, 16, 256
 
@@ -73,6 +81,7 @@ class Run(Generic[T]):
             "memory": f"went over the memory limit ({self.limits.memory_bytes >> 20} MB)",
             "output": f"went over the output limit ({self.limits.output_bytes >> 20} MB)",
             "disk": f"went over the disk limit ({self.limits.disk_bytes >> 20} MB)",
+            "processes": f"went over the limit of {protocol.MOST_THREADS} threads and processes",
         }.get(self.ending, "ended the process early")
 
 
@@ -125,6 +134,7 @@ class Sandbox:
         weakest: SandboxLevel = "full",
         *,
         strongest: SandboxLevel = "full",
+        methods: Sequence[Method] = METHODS,
         hash_seed: int = 0,
         can_fork: bool = hasattr(os, "fork"),
         interpreter: Interpreter | None = None,
@@ -134,14 +144,21 @@ class Sandbox:
         Args:
             weakest: The weakest level of confinement to accept. On a machine that offers less, every run is refused.
             strongest: The strongest level to try.
+            methods: The ways to reach `full` that may be tried, in order.
             hash_seed: `PYTHONHASHSEED` for the code that runs.
             can_fork: Whether a worker forks its children. If not, each run starts a new interpreter.
             interpreter: A developer's own Python. Runs can then import its packages, and share what they compile.
         """
         self._weakest, self._strongest, self.interpreter = weakest, strongest, interpreter
-        self._level: SandboxLevel | None = None
+        # A developer's own code may read the system's libraries whole, which is too much to put in a jail.
+        self._methods = [method for method in methods if method != "chroot" or not interpreter]
+        self._quick_path: Confinement | None = None
+        self._session: Confinement | None = None
+        self._has_tested_sessions = False
+        self.problems: list[str] = []
+        """Why each kind of confinement that was tried and passed over does not work."""
         self._home = home = Path(tempfile.mkdtemp(prefix="bugs-buddy-")).resolve()
-        self._trees = Trees(self._home, precompile=interpreter is None)
+        self._trees = Trees(precompile=interpreter is None)
         self.most_at_once = min(_WORKERS_PER_CORE * cores(), _MOST_WORKERS)
         self.runs = Counter[tuple[str, str]]()
         """By job and ending."""
@@ -185,9 +202,20 @@ class Sandbox:
 
     async def level(self) -> SandboxLevel:
         """Returns the confinement that the self-test found to work, unless that is weaker than was asked for."""
-        if self._level:
-            return self._level
+        return (await self._confinement()).level
+
+    async def sessions(self) -> Sessions:
+        """Says what this host offers to a workspace whose layout has `needs_session`."""
+        found = await self._session_confinement()
+        return Sessions(bool(found), bool(found and found.has_sockets))
+
+    async def _confinement(self) -> Confinement:
+        if self._quick_path:
+            return self._quick_path
         return await asyncio.wrap_future(self._threads.submit(self._self_test))
+
+    async def _session_confinement(self) -> Confinement | None:
+        return self._session or await asyncio.wrap_future(self._threads.submit(self._test_sessions))
 
     async def run(
         self,
@@ -196,7 +224,10 @@ class Sandbox:
         limits: Limits = _DEFAULT_LIMITS,
         seed_and_clock: SeedAndClock = _DEFAULT_SEED_AND_CLOCK,
     ) -> Run[T]:
-        """Runs one job on a read-only copy of a workspace.
+        """Runs one job on a copy of a workspace.
+
+        The copy is read-only, and the job can start no process. But if the layout has `needs_session`, the run is a
+        session: it can write in its copy, start programs, and use sockets where the host can keep them private.
 
         Args:
             workspace: The codebase. It is the run's working folder, and can be imported.
@@ -211,13 +242,21 @@ class Sandbox:
         Raises:
             SandboxError: The sandbox itself failed. The code that ran cannot cause this.
         """
-        work = partial(self._run, await self.level(), workspace, job, limits, seed_and_clock)
+        confinement = await (self._session_confinement() if workspace.layout.needs_session else self._confinement())
+        if not confinement:
+            raise SandboxError(
+                "This codebase starts processes or writes beside its own files, so it needs the sandbox's sessions, "
+                "which this host does not offer. `bugs-buddy doctor` says what to change."
+            )
+        work = partial(self._run, confinement, workspace, job, limits, seed_and_clock)
         return await self._on_a_thread(job.name, work)
 
     async def run_program(self, program: Program, job: Job[T], limits: Limits) -> Run[T]:
         """Has another language's runtime do a job, under the same confinement. The result is as for `run`."""
-        level = await self.level()
-        request = Request(job, program.folder, "", [], [], level, limits, _DEFAULT_SEED_AND_CLOCK, program=program)
+        confinement = await self._confinement()
+        request = Request(
+            job, program.folder, "", [], [], confinement, limits, _DEFAULT_SEED_AND_CLOCK, program=program
+        )
         return await self._on_a_thread(job.name, partial(self._send, request))
 
     async def _on_a_thread(self, job: str, work: Callable[[_Ticket], Run[T]]) -> Run[T]:
@@ -242,58 +281,66 @@ class Sandbox:
             doubt_result()
         return run
 
-    def _self_test(self) -> SandboxLevel:
+    def _self_test(self) -> Confinement:
         with self._testing:
-            if self._level:
-                return self._level
+            if self._quick_path:
+                return self._quick_path
             with self._workers.one():  # If none starts, that is the error to give.
-                levels = _STRONGEST_FIRST[_STRONGEST_FIRST.index(self._strongest) :]
-            level = next(level for level in levels if level == "none" or self._holds(level))
-            if _STRONGEST_FIRST.index(level) > _STRONGEST_FIRST.index(self._weakest):
+                pass
+            found = self._probe().quick_path(self._strongest, self._methods)
+            level = found.level
+            if LEVELS.index(level) > LEVELS.index(self._weakest):
                 raise SandboxError(
                     f"This machine offers the sandbox level {level!r}, and at least {self._weakest!r} is required. "
-                    f"{WEAKNESS[level]} Run the container from the Dockerfile on a Linux kernel with Landlock, or "
-                    f"accept the risk with BUGS_BUDDY_SANDBOX={level}. Give that to `docker run` with -e, or to a "
-                    "Hugging Face Space under Settings, Variables and secrets."
+                    f"{WEAKNESS[level]} `bugs-buddy doctor` says what to change. Or run the container from the "
+                    f"Dockerfile on a Linux kernel with Landlock, or accept the risk with BUGS_BUDDY_SANDBOX={level}. "
+                    "Give that to `docker run` with -e, or to a Hugging Face Space under Settings, Variables and "
+                    "secrets."
                 )
             if level in WEAKNESS:
                 log.warning(WEAKNESS[level])
-            self._level = level
-            return level
+            self._quick_path = found
+            return found
 
-    def _holds(self, level: SandboxLevel) -> bool:
-        if sys.platform != "linux":
-            return False
-        forbidden_file = self._home / "outside"
-        forbidden_file.write_bytes(b"")
-        try:
-            run = self._run(level, Workspace({}), SelfTest(str(forbidden_file)), Limits(), SeedAndClock(), _Ticket())
-        except SandboxError as error:
-            log.info("The sandbox level %r does not work here. %s", level, error)
-            return False
-        return run.value == _EXPECTED_ESCAPES[level]
+    def _test_sessions(self) -> Confinement | None:
+        is_possible = self._self_test().level == "full" and not self.interpreter
+        with self._testing:
+            if not self._has_tested_sessions:
+                self._session = self._probe().session(self._methods) if is_possible else None
+                self._has_tested_sessions = True
+            return self._session
+
+    def _probe(self) -> Probe:
+        def run(confinement: Confinement, job: SelfTest, is_session: bool) -> list[str]:
+            empty = Workspace({}, Layout(needs_session=is_session))
+            done = self._run(confinement, empty, job, _PROBING, SeedAndClock(), _Ticket())
+            if done.value is None:
+                raise SandboxError(f"The self-test {done.complaint}.\n{done.output}".strip())
+            return done.value
+
+        return Probe(self._home, run, self.problems)
 
     def _run(
         self,
-        level: SandboxLevel,
+        confinement: Confinement,
         workspace: Workspace,
         job: Job[T],
         limits: Limits,
         seed_and_clock: SeedAndClock,
         ticket: _Ticket,
     ) -> Run[T]:
-        def request(tree: Tree, job: Job[Any], limits: Limits) -> Request:
+        def request(tree: Tree, job: Job[Any], limits: Limits, confinement: Confinement) -> Request:
             roots, packages = list(workspace.layout.import_roots), self._packages(job)
-            return Request(
-                job, str(tree.project), tree.compiled, roots, tree.provides, level, limits, seed_and_clock, packages
-            )
+            project, compiled = str(tree.project), tree.compiled
+            return Request(job, project, compiled, roots, tree.provides, confinement, limits, seed_and_clock, packages)
 
         def compile_files(tree: Tree, files: dict[str, bool]) -> dict[str, str]:
-            return self._send(request(tree, Compile(files), _COMPILING), ticket).value or {}
+            offline = replace(confinement, has_sockets=False)
+            return self._send(request(tree, Compile(files), _COMPILING, offline), ticket).value or {}
 
         try:
-            with self._trees.use(workspace, compile_files) as tree:
-                running = self._with_imports(request(tree, job, limits), workspace, tree)
+            with self._trees.use(workspace, Path(confinement.home), compile_files) as tree:
+                running = self._with_imports(request(tree, job, limits, confinement), workspace, tree)
                 return self._send(running, ticket)
         except OSError as error:
             raise SandboxError(f"The sandbox failed: {error.strerror}. Check the space for temporary files.") from error
@@ -305,9 +352,12 @@ class Sandbox:
             return request
         if pins := workspace.layout.requirements:
             request = replace(request, dependencies=str(dependency_folder(pins, tree.library)))
+        others = [name for name in (*PYTEST_PACKAGES, "py") if name not in tree.provides]
         if not set(PYTEST_PACKAGES).isdisjoint(tree.provides):  # A warm worker has a healthy copy in its heap.
-            others = [name for name in (*PYTEST_PACKAGES, "py") if name not in tree.provides]
             request = replace(request, pytest_files=files_of(*others))
+        if workspace.layout.needs_session:
+            commands = _checked(workspace.layout.commands)
+            request = replace(request, session=Session(request.project, commands, files_of(*others)))
         return request
 
     def _packages(self, job: Job[Any]) -> Packages | None:
@@ -324,12 +374,14 @@ class Sandbox:
             return self._send_once(request, ticket)
 
     def _send_once(self, request: Request, ticket: _Ticket) -> Run[Any]:
-        with tempfile.TemporaryDirectory(dir=self._home, ignore_cleanup_errors=True) as name:
+        with tempfile.TemporaryDirectory(dir=request.confinement.home, ignore_cleanup_errors=True) as name:
             folder, limits = Path(name), request.limits
-            (folder / protocol.SCRATCH_FOLDER).mkdir()
+            (folder / protocol.SCRATCH_FOLDER).mkdir(parents=True)
+            if request.session:
+                request = replace(request, project=str(folder / protocol.COPY_FOLDER))
             (folder / protocol.REQUEST_FILE).write_bytes(request.encode())
             with self._workers.one(bare=request.pytest_files is not None) as (worker, on_slow), ticket.held_by(worker):
-                ending, hit_time_limit = worker.run(folder, limits, on_slow)
+                ending, hit_time_limit = worker.run(folder, limits, bool(request.session), on_slow)
             with (folder / protocol.OUTPUT_FILE).open("rb") as file:
                 printed = file.read(limits.output_bytes).decode(errors="replace")
             output = scrub(printed, request.project, str(folder / protocol.SCRATCH_FOLDER))
@@ -341,6 +393,16 @@ class Sandbox:
             except (ValueError, RecursionError):
                 return Run("exited", None, output, limits)
             return Run(ending, value, output, limits, hit_time_limit)
+
+
+def _checked(commands: tuple[str, ...]) -> tuple[str, ...]:
+    """They come from a pack, and each names a file that is written before the session is confined."""
+    for command in commands:
+        if not _COMMAND.fullmatch(command):
+            raise SandboxError(
+                f"The command {quoted(command)} is not of the form name=module:function. Build the pack again."
+            )
+    return commands
 
 
 @cache

@@ -51,20 +51,21 @@ Compiler = Callable[[Tree, dict[str, bool]], dict[str, str]]
 class Trees:
     """Writes trees, and keeps the recent ones. It is safe to use from several threads."""
 
-    def __init__(self, home: Path, precompile: bool) -> None:
-        self._home, self._precompile = home, precompile
+    def __init__(self, precompile: bool) -> None:
+        self._precompile = precompile
         self._lock = threading.Lock()
-        self._trees: OrderedDict[tuple[str, Layout], Tree] = OrderedDict()
+        self._trees: OrderedDict[tuple[str, Layout, Path], Tree] = OrderedDict()
         self._code: LRUCache[tuple[str, bool], bytes] = LRUCache(_MOST_COMPILED_BYTES, lambda code: len(code) + 200)
 
     @contextmanager
-    def use(self, workspace: Workspace, compile_files: Compiler) -> Iterator[Tree]:
-        key = workspace.digest, workspace.layout
+    def use(self, workspace: Workspace, home: Path, compile_files: Compiler) -> Iterator[Tree]:
+        """Gives the workspace's tree in the folder `home`, and keeps it there while it is in use."""
+        key = workspace.digest, workspace.layout, home
         library = library_modules(workspace) if workspace.layout.requirements else []
         provides = _top_level_modules(workspace)
         with self._lock:
             if key not in self._trees:
-                self._trees[key] = Tree(Path(tempfile.mkdtemp(dir=self._home)), provides, library)
+                self._trees[key] = Tree(Path(tempfile.mkdtemp(dir=home)), provides, library)
             self._trees.move_to_end(key)
             tree = self._trees[key]
             tree.users += 1

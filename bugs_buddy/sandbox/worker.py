@@ -80,11 +80,12 @@ class Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def run(self, folder: Path, limits: Limits, on_slow: Callable[[], object]) -> tuple[Ending, bool]:
+    def run(self, folder: Path, limits: Limits, is_session: bool, on_slow: Callable[[], object]) -> tuple[Ending, bool]:
         """Does one run. Returns how it ended, and whether the clock cut some part of it short."""
         assert self._process.stdin
+        order = {"folder": str(folder), "limits": vars(limits), "is_session": is_session}
         with contextlib.suppress(BrokenPipeError):  # Reading the reply will say that it died.
-            os.write(self._process.stdin.fileno(), json.dumps({"folder": str(folder), "limits": vars(limits)}).encode())
+            os.write(self._process.stdin.fileno(), json.dumps(order).encode())
         while "slow" in (report := json.loads(self._reply())):
             on_slow()
         if "failure" in report:

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from bugs_buddy.core.errors import BadInputError, CapacityError
 from bugs_buddy.core.models import ENV_NAME, BugsBuddyObservation, BugsBuddyState, ResetOptions, Split
 from bugs_buddy.env.toolbox import TOOLS, action_schema, openai_tools, tool_schemas, tools_for_any_task
-from bugs_buddy.sandbox.pool import WEAKNESS
+from bugs_buddy.sandbox.probe import WEAKNESS
 from bugs_buddy.server.metrics import MEDIA_TYPE
 from bugs_buddy.server.service import STOPPING, Service, ServiceDep
 from bugs_buddy.server.web.page import redirect

@@ -15,24 +15,28 @@ from . import codebase, determinism, program, tracer
 from .compiled import unpacked
 from .confine import confine
 from .protocol import OUTPUT_FILE, REQUEST_FILE, RESULT_FILE, SCRATCH_FOLDER, Request
+from .session import files, start_up
 
 OUT_OF_MEMORY_EXIT, TIME_LIMIT_EXIT = 112, 113
-_exit, _dumps = os._exit, json.dumps  # The job may leave these patched.
+_exit, _getpid, _dumps = os._exit, os.getpid, json.dumps  # The job may leave these patched.
 
 
 def run(folder: str, on_confined: Callable[[], object]) -> NoReturn:
     """Does the run in `folder`, and exits. Until `on_confined` is called, any failure is the sandbox's own."""
-    status = 1
+    status, pid = 1, _getpid()
     try:
         _redirect(os.path.join(folder, OUTPUT_FILE))
         request = Request.decode(Path(folder, REQUEST_FILE).read_bytes())
-        compiled = unpacked(request.compiled) if request.compiled else {}
+        compiled = unpacked(request.compiled, may_keep_open=not request.session) if request.compiled else {}
         scratch = tempfile.tempdir = os.path.join(folder, SCRATCH_FOLDER)
         os.environ.update(HOME=scratch, TMPDIR=scratch)
         if request.program:
             program.become(request, folder, scratch, on_confined)
         with open(os.path.join(folder, RESULT_FILE), "wb") as result:
-            confine(request, scratch)
+            confine(request, folder)
+            if request.session:
+                files.activate(folder)
+                start_up.reseed_forks()
             tools = request.packages.tools if request.packages else ()
             handler = request.job.load(tools) if request.pytest_files is None else None
             codebase.enter(request, scratch, compiled)
@@ -41,7 +45,9 @@ def run(folder: str, on_confined: Callable[[], object]) -> NoReturn:
             if handler is None:  # pytest will import the codebase, so a failure here is the codebase's.
                 handler = request.job.load()
                 codebase.forget(request.provides)
-            result.write(_dumps(handler(request.job), default=vars).encode())
+            value = handler(request.job)
+            if _getpid() == pid:  # Code that forks may come back here twice.
+                result.write(_dumps(value, default=vars).encode())
         status = TIME_LIMIT_EXIT if tracer.hit_time_limit else 0
     except MemoryError:
         status = OUT_OF_MEMORY_EXIT

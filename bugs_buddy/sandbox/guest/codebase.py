@@ -27,6 +27,7 @@ SCRIPT_MODULE, SCRIPT_FILE = "__script__", "<script>"
 root = ""
 scratch = ""
 environment: dict[str, str] = {}
+is_session = has_sockets = False
 _compiled: dict[str, Marshalled] = {}
 _bytecode_folder = _dependency_folder = ""
 _MOST_FRAMES = 12
@@ -34,8 +35,9 @@ _RAISE = dis.opmap["RAISE_VARARGS"]
 
 
 def enter(request: Request, scratch_folder: str, compiled: dict[str, Marshalled]) -> None:
-    global root, scratch, _bytecode_folder, _dependency_folder
+    global root, scratch, is_session, has_sockets, _bytecode_folder, _dependency_folder
     root, scratch, _dependency_folder = request.project, scratch_folder, request.dependencies
+    is_session, has_sockets = bool(request.session), request.confinement.has_sockets
     if request.packages:
         _bytecode_folder = request.packages.bytecode
         sys.path += [folder for folder in request.packages.path if folder not in sys.path]

@@ -3,94 +3,96 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-import glob
 import os
 import sys
-import sysconfig
+import time
 
-from . import kernel, landlock, seccomp, stat_handler
-from .folders import GUEST_FOLDERS
-from .protocol import PYTEST_PACKAGES, Limits, Program, Request
+from . import grants, kernel, landlock, seccomp, stat_handler
+from .protocol import ROOT_FOLDER, SHARED_MEMORY_FOLDER, Limits, Request
+
+if sys.platform != "win32":
+    import resource
+
+    from . import jail, namespaces
 
 _MOST_OPEN_FILES = 256
-# The last two hold wheels of pip and setuptools, which have copies of many libraries.
-_THIRD_PARTY = {"site-packages", "dist-packages", "ensurepip", "test"}
-_FOR_RUNTIMES = (
-    *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/share/nodejs", "/usr/share/zoneinfo", "/etc/ld.so.cache"),
-    *("/dev/urandom", "/proc/meminfo", "/sys/devices/system/cpu", "/etc/ssl/openssl.cnf", "/etc/hosts"),
-)
 _prepared: list[landlock.Ruleset] = []
 
 
-def confine(request: Request, scratch: str) -> None:
-    _set_limits(request.limits, reserves_much=bool(request.program))
-    if request.level != "full" and _prepared:
-        _prepared.pop().close()
-    if request.level == "none":
-        return
-    kernel.prctl(kernel.PR_SET_NO_NEW_PRIVS, 1)
-    # A developer's own code has no answers to find, and another runtime would not keep the handler.
-    traps_stat = request.level == "full" and not request.packages and not request.program
-    if traps_stat:
+def confine(request: Request, folder: str) -> None:
+    """Confines this process, whose run is in `folder`. It is left in no particular working folder."""
+    confinement = request.confinement
+    prepared = _prepared.pop() if _prepared else None
+    if prepared and (confinement.method != "landlock" or request.program or request.session):
+        prepared.close()
+        prepared = None
+    if confinement.level != "none":
+        kernel.prctl(kernel.PR_SET_NO_NEW_PRIVS, 1)
+    policy = _policy(request)
+    if policy.hides_sizes and not request.session:
         stat_handler.install()
-    if request.level == "full" and request.program:
-        _program_rules(request.program, scratch).enforce()
-    elif request.level == "full":
-        rules = _prepared.pop() if _prepared else _python_rules()
-        rules.allow([request.project, *_package_paths(request), *filter(None, [request.dependencies])], landlock.READ)
-        rules.allow([scratch, os.devnull, *([request.packages.bytecode] if request.packages else [])], landlock.WRITE)
-        rules.enforce()
-    seccomp.restrict(writable=request.level == "full", traps_stat=traps_stat, further=_further_calls(request.program))
+    if confinement.method:
+        _confine_files(request, folder, prepared)
+    _set_limits(request.limits, reserves_much=bool(request.program))
+    if confinement.level != "none":
+        seccomp.restrict(policy)
+    if not confinement.can_move_files:
+        landlock.move_by_copying()
 
 
 def prepare() -> None:
     """Does ahead of time, in the worker, the part of confinement that is the same for every child."""
     if sys.platform != "linux":
         return
-    with contextlib.suppress(OSError, KeyError):  # The child will meet the same error, if it needs that level.
-        seccomp.program(True, True, "")
+    with contextlib.suppress(OSError, KeyError):  # The child will meet the same error, if it needs that method.
+        grants.for_python()
+        seccomp.program(seccomp.Policy(writable=True, hides_sizes=True))
         stat_handler.load()
         while _prepared:
             _prepared.pop().close()  # A child's additions are shared with this process.
-        _prepared.append(_python_rules())
+        _prepared.append(landlock.Ruleset())
+        _prepared[0].grant(grants.for_python())
 
 
-def _python_rules() -> landlock.Ruleset:
-    rules = landlock.Ruleset()
-    listable, readable = _python_paths()
-    rules.allow(listable, landlock.LIST)
-    rules.allow(readable, landlock.READ)
-    return rules
+def _confine_files(request: Request, folder: str, prepared: landlock.Ruleset | None) -> None:
+    confinement = request.confinement
+    shared, own = grants.shared_by(request), grants.for_run(request, folder)
+    if confinement.method == "landlock":
+        rules = prepared or landlock.Ruleset()
+        if not prepared:
+            rules.grant(shared)
+        rules.grant(own)
+        rules.enforce()
+        return
+    if confinement.method == "namespaces":
+        shared_memory = os.path.join(folder, SHARED_MEMORY_FOLDER) if confinement.has_sockets else None
+        namespaces.enter(shared + own, os.path.join(folder, ROOT_FOLDER), shared_memory)
+    else:
+        jail.enter(confinement.jail, jail.furnish(confinement, shared, own))
+    if request.session:  # It has a real `fchmod`, which must not reach the host's own null device.
+        nothing = os.open(os.devnull, os.O_RDONLY)
+        os.dup2(nothing, 0)
+        os.close(nothing)
 
 
-def _program_rules(program: Program, scratch: str) -> landlock.Ruleset:
-    executable = program.arguments[0]
-    loaders = [path for pattern in ("/lib*/ld-*.so*", "/lib*/*-linux-gnu/ld-*.so*") for path in glob.glob(pattern)]
-    beside = glob.glob(os.path.join(glob.escape(os.path.dirname(executable)), "..", "lib*", "*.so*"))
-    readable = [*program.readable, *beside, *_FOR_RUNTIMES, f"/proc/{os.getpid()}"]
-    rules = landlock.Ruleset()
-    rules.allow([executable, *loaders], landlock.RUN)
-    rules.allow([program.folder], landlock.LIST)
-    rules.allow(filter(os.path.exists, readable), landlock.READ)
-    rules.allow([scratch, os.devnull], landlock.WRITE)
-    return rules
-
-
-def _further_calls(program: Program | None) -> str:
-    if not program:
-        return ""
-    return seccomp.FOR_RUNTIMES + seccomp.FOR_SOCKETS if program.has_sockets else seccomp.FOR_RUNTIMES
+def _policy(request: Request) -> seccomp.Policy:
+    confinement, program = request.confinement, request.program
+    return seccomp.Policy(
+        writable=confinement.level == "full",
+        # A developer's own code has no answers to find. The other methods show no file that cannot be read.
+        hides_sizes=confinement.method == "landlock" and not request.packages and not program,
+        is_runtime=bool(program),
+        is_session=bool(request.session),
+        has_sockets=program.has_sockets if program else confinement.has_sockets,
+    )
 
 
 def _set_limits(limits: Limits, *, reserves_much: bool) -> None:
     """Sets the kernel's limits. A JavaScript engine reserves terabytes, so its memory is left to the watchdog."""
     if sys.platform == "win32":
         return
-    import resource
-
     for name, value in (
-        (resource.RLIMIT_CPU, limits.cpu_seconds),
+        (resource.RLIMIT_CPU, limits.cpu_seconds + round(time.process_time())),  # Filling a jail takes a while.
         (resource.RLIMIT_AS, resource.RLIM_INFINITY if reserves_much else limits.memory_bytes),
         (resource.RLIMIT_FSIZE, limits.disk_bytes + 1),
         (resource.RLIMIT_NOFILE, _MOST_OPEN_FILES),
@@ -101,37 +103,3 @@ def _set_limits(limits: Limits, *, reserves_much: bool) -> None:
         # It fails where the system's own limit is lower already, and for memory on macOS.
         with contextlib.suppress(ValueError, OSError):
             resource.setrlimit(name, (value, hard))
-
-
-@functools.cache
-def _python_paths() -> tuple[list[str], list[str]]:
-    """Returns the folders that imports list, and the files that Python itself reads, without installed packages."""
-    listable, readable = [], []
-    for folder in filter(os.path.isdir, sys.path):
-        names = set(os.listdir(folder))
-        if names & _THIRD_PARTY:
-            listable.append(folder)
-            readable += [os.path.join(folder, name) for name in sorted(names - _THIRD_PARTY)]
-        else:
-            readable.append(folder)
-    multiarch = sysconfig.get_config_var("MULTIARCH") or f"{os.uname().machine}-linux-gnu"
-    readable += [f"/usr/lib/{multiarch}", f"/lib/{multiarch}", "/etc/ld.so.cache", "/usr/share/zoneinfo"]
-    readable += ["/usr/lib/locale", "/dev/urandom"]
-    # Where libraries lie beside Python's packages, they are granted one by one.
-    for folder in (os.path.join(sys.base_prefix, "lib"), "/usr/lib64", "/usr/lib"):
-        for stem in ("z", "ssl", "crypto", "sqlite3", "ffi", "bz2", "lzma", "expat", "mpdec", "uuid", "gcc_s"):
-            readable += glob.glob(f"{glob.escape(folder)}/lib{stem}.so.*")
-    return listable, [path for path in readable if os.path.exists(path)]
-
-
-def _package_paths(request: Request) -> list[str]:
-    if request.pytest_files is not None:
-        return [
-            *GUEST_FOLDERS,
-            *(file.removesuffix("__init__.py") for file in request.pytest_files.values()),
-        ]
-    if not request.packages:  # pytest and what it needs, less any package that the codebase has its own copy of.
-        return [sys.modules[name].__path__[0] for name in PYTEST_PACKAGES if name not in request.provides]
-    libraries = [os.path.join(sys.base_prefix, "lib"), "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/share"]
-    paths = [*request.packages.path, *request.packages.tools, *GUEST_FOLDERS, *libraries]
-    return [path for path in paths if os.path.exists(path)]

@@ -109,6 +109,11 @@ def stop_clocks(*, ticking: bool = False) -> None:
     asyncio.BaseEventLoop.time = lambda self: _real_monotonic()  # type: ignore[method-assign]
 
 
+def reseed(seed: int) -> None:
+    """Starts randomness again from `seed`, and leaves the clock where it is."""
+    restart(seed, _clock.now_ns - _clock.epoch_ns)
+
+
 def restart(seed: int, later_ns: int = 0) -> None:
     random.seed(seed)
     _entropy.seed(seed + (1 << 64))

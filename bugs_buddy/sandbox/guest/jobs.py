@@ -70,7 +70,7 @@ class Compile(Job[dict[str, str]]):
 
 @dataclass(frozen=True)
 class SelfTest(Job[list[str]]):
-    """Tries what confinement should stop, and names the attempts that worked."""
+    """Tries what confinement should allow and stop, and names the attempts that worked."""
 
     name = "probe"
     preload = "always"
@@ -79,6 +79,6 @@ class SelfTest(Job[list[str]]):
 
     @classmethod
     def handler(cls) -> Callable[[Self], list[str]]:
-        from .self_test import try_escapes
+        from .self_test import try_everything
 
-        return lambda job: try_escapes(job.forbidden_file)
+        return lambda job: try_everything(job.forbidden_file)

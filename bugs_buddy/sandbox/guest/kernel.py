@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import os
+import struct
+from collections.abc import Iterator
 
-PR_SET_PDEATHSIG, PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS = 1, 22, 38
+PR_SET_PDEATHSIG, PR_SET_SECCOMP, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 1, 22, 36, 38
+_PR_GET_PDEATHSIG, _PR_SET_DUMPABLE = 2, 4
+_CAPABILITIES_VERSION = 0x20080522
 
 
 @functools.cache
@@ -23,8 +28,28 @@ def prctl(option: int, first: int, second: int = 0) -> None:
     checked(libc().prctl(option, *map(ctypes.c_ulong, (first, second, 0, 0))))
 
 
+def drop_capabilities() -> None:
+    checked(libc().capset(struct.pack("II", _CAPABILITIES_VERSION, 0), bytes(24)))
+
+
+@contextlib.contextmanager
+def keeping_process_flags() -> Iterator[None]:
+    """Restores what a change of user resets: that this process ends with its parent, and can be seen in `/proc`."""
+    on_parents_death = ctypes.c_int()
+    prctl(_PR_GET_PDEATHSIG, ctypes.addressof(on_parents_death))
+    try:
+        yield
+    finally:
+        prctl(PR_SET_PDEATHSIG, on_parents_death.value)
+        prctl(_PR_SET_DUMPABLE, 1)
+
+
 def checked(result: int) -> int:
     if result < 0:
-        code = ctypes.get_errno()
-        raise OSError(code, os.strerror(code))
+        raise last_error()
     return result
+
+
+def last_error(*path: str) -> OSError:
+    code = ctypes.get_errno()
+    return OSError(code, os.strerror(code), *path)

@@ -18,8 +18,8 @@ def become(request: Request, folder: str, scratch: str, on_confined: Callable[[]
     job.write_text(request.program.input, encoding="ascii")
     os.dup2(os.open(job, os.O_RDONLY), 0)
     os.dup2(os.open(Path(folder, RESULT_FILE), os.O_WRONLY | os.O_CREAT, 0o600), 1)
+    confine(request, folder)
     os.chdir(request.program.folder)
-    confine(request, scratch)
     on_confined()
     places = {"HOME": scratch, "TMPDIR": scratch}
     os.execve(request.program.arguments[0], request.program.arguments, {**request.program.environment, **places})

@@ -7,6 +7,7 @@ output. The worker is told only the folder and the limits: whatever it read, eve
 from __future__ import annotations
 
 import io
+import os
 import pickle
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -14,12 +15,37 @@ from typing import Any, Literal
 from .folders import ALIAS
 from .jobs import Job
 
-REQUEST_FILE, RESULT_FILE, OUTPUT_FILE, SCRATCH_FOLDER = "request", "result", "output", "scratch"
+REQUEST_FILE, RESULT_FILE, OUTPUT_FILE, VENV_FOLDER, ROOT_FOLDER = "request", "result", "output", "venv", "root"
+WORK_FOLDER = "work"
+"""It holds all that a run can write."""
+SCRATCH_FOLDER, COPY_FOLDER, SHARED_MEMORY_FOLDER = (
+    os.path.join(WORK_FOLDER, name) for name in ("scratch", "project", "shm")
+)
+MOST_THREADS = 128
+"""For all of a run's processes together."""
 PYTEST_PACKAGES = ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments")
 _PICKLE_PROTOCOL = 5  # A project's Python may be older than ours.
 
-Ending = Literal["finished", "exited", "time", "memory", "output", "disk"]
+Ending = Literal["finished", "exited", "time", "memory", "output", "disk", "processes"]
 """How a run ended. Each is the doing of the code that ran."""
+Method = Literal["landlock", "namespaces", "chroot"]
+"""A way to confine a run's files."""
+
+
+@dataclass(frozen=True)
+class Confinement:
+    """How runs of one kind are confined on this host."""
+
+    level: Literal["full", "partial", "none"]
+    home: str
+    """The folder that holds the workspaces and the runs."""
+    method: Method | None = None
+    """Only `full` has one."""
+    jail: str = ""
+    """The new root, for `chroot`."""
+    has_sockets: bool = False
+    can_move_files: bool = True
+    """Whether the kernel lets a run move a file to another folder."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +93,18 @@ class Program:
 
 
 @dataclass(frozen=True)
+class Session:
+    """What a run needs for a writable copy of the codebase, and for the programs that it starts."""
+
+    source: str
+    """The folder to copy."""
+    commands: tuple[str, ...]
+    """The project's own programs, each as `name=module:function`."""
+    pytest_files: dict[str, str]
+    """Where each of pytest's packages is, less any that the codebase has."""
+
+
+@dataclass(frozen=True)
 class Request:
     """All that a child is told of one run."""
 
@@ -76,7 +114,7 @@ class Request:
     import_roots: list[str]
     provides: list[str]
     """The top-level modules that the codebase has."""
-    level: str
+    confinement: Confinement
     limits: Limits
     seed_and_clock: SeedAndClock
     packages: Packages | None = None
@@ -87,6 +125,7 @@ class Request:
     program: Program | None = None
     environment: tuple[str, ...] = ()
     """The layout's variables."""
+    session: Session | None = None
 
     def encode(self) -> bytes:
         return pickle.dumps(self, _PICKLE_PROTOCOL)

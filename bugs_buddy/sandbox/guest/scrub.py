@@ -6,6 +6,8 @@ import functools
 import os
 import re
 
+from .protocol import SCRATCH_FOLDER
+
 _relative = functools.lru_cache(1)(os.path.relpath)
 _MAY_DIFFER = re.compile(r"[/\\]|0x|\d{9}")
 _REPLACEMENTS = [
@@ -23,6 +25,8 @@ def scrub(text: str, project: str, scratch: str) -> str:
     text = text.replace(project + os.sep, "").replace(project, ".").replace(scratch, "<tmp>")
     # pytest writes paths relative to the project where that is shorter.
     text = text.replace(_relative(scratch, project), "<tmp>")
+    if (run_folder := scratch.removesuffix(SCRATCH_FOLDER)) != scratch:
+        text = text.replace(run_folder, "<sandbox>/")
     for pattern, replacement in _REPLACEMENTS:
         text = pattern.sub(replacement, text)
     if "/guest/" in text:

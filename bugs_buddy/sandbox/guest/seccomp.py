@@ -1,4 +1,4 @@
-"""A seccomp allowlist: no network, no new process, no reach into another process."""
+"""A seccomp allowlist. It keeps a run from other processes, and outside a session from sockets and new processes."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import platform
 import signal
 import struct
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from .kernel import PR_SET_SECCOMP, prctl
 
@@ -35,26 +36,46 @@ exit:60:93 exit_group:231:94
 # Landlock doesn't confine these, so they tell the size of any file. stat_handler answers the first three if they are
 # trapped, and callers of `statx` fall back to those.
 _STAT, _STATX = "stat:4:- lstat:6:- newfstatat:262:79", "statx:332:291"
-_ALLOWED_UNDER_LANDLOCK = """
+_FOR_WRITING = """
 mkdir:83:- mkdirat:258:34 rmdir:84:- unlink:87:- unlinkat:263:35 rename:82:- renameat:264:38 renameat2:316:276
 link:86:- linkat:265:37 symlink:88:- symlinkat:266:36
 """
-# `execve` replaces this process and keeps its confinement, and Landlock lets it start only the runtime.
-FOR_RUNTIMES = """
+# `execve` replaces this process and keeps its confinement, and can start only the programs that are granted.
+_FOR_RUNTIMES = """
 execve:59:221 arch_prctl:158:- sysinfo:99:179 timerfd_create:283:85 timerfd_settime:286:86 sched_getparam:143:121
 sched_getscheduler:145:120 getpriority:140:141 capget:125:90 preadv2:327:286 pwritev2:328:287
 """
-FOR_SOCKETS = "connect:42:203 setsockopt:54:208 sendmsg:46:211 recvmsg:47:212 socket:41:198"
-# Landlock doesn't confine these, and `shutil.copy` needs them to succeed. So they succeed, and do nothing.
-_PRETENDED = "chmod:90:- fchmod:91:52 fchmodat:268:53 utimensat:280:88"
+_FOR_MESSAGES = "setsockopt:54:208 sendmsg:46:211 recvmsg:47:212"
+_FOR_CLIENTS = f"socket:41:198 connect:42:203 {_FOR_MESSAGES}"
+_FOR_LISTENERS = "bind:49:200 listen:50:201 accept:43:202 accept4:288:242 connect:42:203 socketpair:53:199"
+_FOR_PROCESSES = """
+fork:57:- vfork:58:- wait4:61:260 waitid:247:95 setsid:112:157 setpgid:109:154 getpgid:121:155 getsid:124:156
+getresuid:118:148 getresgid:120:150 mknod:133:- mknodat:259:33 creat:85:- preadv:295:69 pwritev:296:70
+timer_create:222:107 timer_settime:223:110 timer_delete:226:111 epoll_create:213:-
+"""
+_SIGNALS = "kill:62:129 tkill:200:130 tgkill:234:131"
+# Programs such as `cp -p` and `make` stop if these fail, so in a session they succeed and do nothing.
+_OWNERS = """
+chown:92:- lchown:94:- fchown:93:55 fchownat:260:54 setuid:105:146 setgid:106:144 setresuid:117:147 setresgid:119:149
+"""
+_ATTRIBUTES = """
+getxattr:191:8 lgetxattr:192:9 fgetxattr:193:10 setxattr:188:5 lsetxattr:189:6 fsetxattr:190:7 removexattr:197:14
+fremovexattr:199:16 fallocate:285:47
+"""
+# Landlock doesn't confine these, and `shutil.copy` needs them. Outside a session they succeed, and do nothing.
+_MODES_AND_TIMES = "chmod:90:- fchmod:91:52 fchmodat:268:53 utimensat:280:88"
 # Callers fall back to a call that can be inspected, or that is already allowed.
-_ABSENT = "clone3:435:435 copy_file_range:326:285"
+_ABSENT = "clone3:435:435 copy_file_range:326:285 pidfd_open:434:434 openat2:437:437 fchmodat2:452:452"
+TRACED = f"{_SIGNALS} {_STAT} {_MODES_AND_TIMES}"
+"""The calls that may be handed to a session's supervisor."""
 
 _ARCHITECTURES = {"x86_64": (1, 0xC000003E), "aarch64": (2, 0xC00000B7)}  # The column above, and AUDIT_ARCH.
 _LOAD, _AND, _IF_EQUAL, _RETURN = 0x20, 0x54, 0x15, 0x06
-_ALLOW, _FAIL_WITH, _TRAP, _KILL = 0x7FFF0000, 0x00050000, 0x00030000, 0x80000000
+_ALLOW, _TRACE, _FAIL_WITH, _TRAP, _KILL = 0x7FFF0000, 0x7FF00000, 0x00050000, 0x00030000, 0x80000000
 _NUMBER_OFFSET, _ARCHITECTURE_OFFSET, _ARGUMENTS_OFFSET = 0, 4, 16
 _CLONE_THREAD, _SOCK_STREAM, _SOCKET_TYPE = 0x10000, 1, 0xF
+_CLONE_ESCAPES = 0x7E828000  # New namespaces, CLONE_UNTRACED and CLONE_PARENT.
+_SOCKET_FAMILIES = (1, 2, 10)  # Unix, IPv4 and IPv6. A network namespace does not confine all others, such as vsock.
 _ACCESS_MODE = 0o3
 _OWN_PID = 0x7ABCDEF1  # Stands for it until the filter is applied.
 # TCGETS, TIOCGWINSZ, FIONREAD, FIONBIO, FIONCLEX, FIOCLEX.
@@ -63,79 +84,124 @@ _IOCTLS = (0x5401, 0x5413, 0x541B, 0x5421, 0x5450, 0x5451)
 _FCNTLS = (0, 1, 2, 3, 4, 5, 6, 7, 36, 37, 38, 1030)
 
 
+@dataclass(frozen=True)
+class Policy:
+    writable: bool
+    """Whether something else confines the files, and so can be left to judge writes."""
+    hides_sizes: bool
+    """Whether that is Landlock, which lets any file be measured, and there are answers to hide."""
+    is_runtime: bool = False
+    is_session: bool = False
+    has_sockets: bool = False
+
+
+def numbers(calls: str) -> dict[str, int]:
+    """Returns the number of each call that this machine has."""
+    column, _ = _ARCHITECTURES[platform.machine()]
+    return {parts[0]: int(parts[column]) for call in calls.split() if (parts := call.split(":"))[column] != "-"}
+
+
 def _instruction(code: int, value: int, if_true: int = 0, if_false: int = 0) -> bytes:
     return struct.pack("HBBI", code, if_true, if_false, value)
 
 
-_DENY = _instruction(_RETURN, _FAIL_WITH | errno.EPERM)
+def _failure(code: int) -> bytes:
+    return _instruction(_RETURN, _FAIL_WITH | code)
+
+
+_PASS, _DENY, _PRETEND = _instruction(_RETURN, _ALLOW), _failure(errno.EPERM), _failure(0)
 
 
 def _argument(index: int, mask: int = 0xFFFFFFFF, *, high: bool = False) -> bytes:
     return _instruction(_LOAD, _ARGUMENTS_OFFSET + 8 * index + 4 * high) + _instruction(_AND, mask)
 
 
-def _one_of(values: Iterable[int]) -> bytes:
+def _one_of(values: Iterable[int], otherwise: bytes = _DENY) -> bytes:
     values = tuple(values)
-    return b"".join(_instruction(_IF_EQUAL, value, len(values) - at) for at, value in enumerate(values)) + _DENY
+    return b"".join(_instruction(_IF_EQUAL, value, len(values) - at) for at, value in enumerate(values)) + otherwise
 
 
 def _not(value: int) -> bytes:
     return _instruction(_IF_EQUAL, value, 0, 1) + _DENY
 
 
-def _opening(flags: int, writable: bool, traps_stat: bool) -> bytes:
-    if traps_stat:  # Landlock lets through an open for neither reading nor writing, and `fstat` works on that.
-        for_neither = (
-            _argument(flags, os.O_PATH) + _not(os.O_PATH) + _argument(flags, _ACCESS_MODE) + _not(_ACCESS_MODE)
-        )
-        return for_neither + _opening(flags, writable, traps_stat=False)
-    if writable:  # Landlock before ABI 3 lets a read-only open truncate.
-        return _argument(flags, _ACCESS_MODE | os.O_TRUNC) + _not(os.O_TRUNC) + _not(_ACCESS_MODE | os.O_TRUNC)
-    return _argument(flags, _ACCESS_MODE | os.O_CREAT | os.O_TRUNC) + _one_of([0])
+def _opening(flags: int, policy: Policy) -> bytes:
+    if not policy.writable:
+        return _argument(flags, _ACCESS_MODE | os.O_CREAT | os.O_TRUNC) + _one_of([0]) + _PASS
+    # Landlock before ABI 3 lets a read-only open truncate.
+    checks = _argument(flags, _ACCESS_MODE | os.O_TRUNC) + _not(os.O_TRUNC) + _not(_ACCESS_MODE | os.O_TRUNC)
+    if policy.hides_sizes:  # Landlock lets through an open for neither reading nor writing, and `fstat` works on that.
+        except_for_folders = os.O_DIRECTORY if policy.is_session else 0  # `cp` and `mv` open their target so.
+        checks += _argument(flags, os.O_PATH | except_for_folders) + _not(os.O_PATH)
+        checks += _argument(flags, _ACCESS_MODE) + _not(_ACCESS_MODE)
+    return checks + _PASS
+
+
+def _session_rules(policy: Policy) -> list[tuple[str, bytes]]:
+    trace = _instruction(_RETURN, _TRACE)
+    rules = [
+        (f"{_FOR_RUNTIMES} {_FOR_PROCESSES} {_FOR_MESSAGES}", _PASS),
+        ("clone:56:220", _argument(0, _CLONE_ESCAPES) + _one_of([0]) + _PASS),
+        (_SIGNALS, trace),
+        (f"{_STAT} {_MODES_AND_TIMES}", trace if policy.hides_sizes else _PASS),
+        ("truncate:76:45", _DENY if policy.hides_sizes else _PASS),
+        (_OWNERS, _PRETEND),
+        (_ATTRIBUTES, _failure(errno.ENOTSUP)),
+        ("ioctl:16:29", _argument(1) + _one_of(_IOCTLS, _failure(errno.ENOTTY)) + _PASS),
+    ]
+    if policy.has_sockets:
+        rules += [(_FOR_LISTENERS, _PASS), ("socket:41:198", _argument(0) + _one_of(_SOCKET_FAMILIES) + _PASS)]
+    return rules
+
+
+def _rules(policy: Policy) -> list[tuple[str, bytes]]:
+    """Lists calls with the code that judges them. The first rule that names a call decides."""
+    rules = _session_rules(policy) if policy.is_session else []
+    if policy.is_runtime:
+        rules.append((f"{_FOR_RUNTIMES} {_FOR_CLIENTS}" if policy.has_sockets else _FOR_RUNTIMES, _PASS))
+    if policy.writable:
+        rules += [(_FOR_WRITING, _PASS), (_MODES_AND_TIMES, _PRETEND)]
+    to_self = _argument(0) + _one_of([_OWN_PID])
+    # SIGKILL must mean that the system ended the run, which is the server's failure and not the code's.
+    return [
+        *rules,
+        (_ALLOWED, _PASS),
+        (_ABSENT, _failure(errno.ENOSYS)),
+        (_STAT, _instruction(_RETURN, _TRAP) if policy.hides_sizes else _PASS),
+        (_STATX, _failure(errno.ENOSYS) if policy.hides_sizes else _PASS),
+        ("open:2:-", _opening(1, policy)),
+        ("openat:257:56", _opening(2, policy)),
+        ("clone:56:220", _argument(0, _CLONE_THREAD) + _not(0) + _PASS),
+        ("kill:62:129", to_self + _argument(1) + _not(signal.SIGKILL) + _PASS),
+        ("tgkill:234:131", to_self + _argument(2) + _not(signal.SIGKILL) + _PASS),
+        ("prlimit64:302:261", _argument(2) + _one_of([0]) + _argument(2, high=True) + _one_of([0]) + _PASS),
+        ("ioctl:16:29", _argument(1) + _one_of(_IOCTLS) + _PASS),
+        ("fcntl:72:25", _argument(1) + _one_of(_FCNTLS) + _PASS),
+        # asyncio needs a pair. A datagram socket could be addressed to others.
+        ("socketpair:53:199", _argument(1, _SOCKET_TYPE) + _one_of([_SOCK_STREAM]) + _PASS),
+    ]
 
 
 @functools.cache
-def program(writable: bool, traps_stat: bool, further: str) -> bytes:
-    column, architecture = _ARCHITECTURES[platform.machine()]
-    allow, absent = _instruction(_RETURN, _ALLOW), _instruction(_RETURN, _FAIL_WITH | errno.ENOSYS)
-    to_self = _argument(0) + _one_of([_OWN_PID])
-    # SIGKILL must mean that the system ended the run, which is the server's failure and not the code's.
-    rules = [
-        (_ALLOWED + (_ALLOWED_UNDER_LANDLOCK if writable else "") + further, allow),
-        (_PRETENDED, _instruction(_RETURN, _FAIL_WITH) if writable else _DENY),
-        (_ABSENT, absent),
-        (_STAT, _instruction(_RETURN, _TRAP) if traps_stat else allow),
-        (_STATX, absent if traps_stat else allow),
-        ("open:2:-", _opening(1, writable, traps_stat) + allow),
-        ("openat:257:56", _opening(2, writable, traps_stat) + allow),
-        ("clone:56:220", _argument(0, _CLONE_THREAD) + _not(0) + allow),
-        ("kill:62:129", to_self + _argument(1) + _not(signal.SIGKILL) + allow),
-        ("tgkill:234:131", to_self + _argument(2) + _not(signal.SIGKILL) + allow),
-        ("prlimit64:302:261", _argument(2) + _one_of([0]) + _argument(2, high=True) + _one_of([0]) + allow),
-        ("ioctl:16:29", _argument(1) + _one_of(_IOCTLS) + allow),
-        ("fcntl:72:25", _argument(1) + _one_of(_FCNTLS) + allow),
-        # asyncio needs a pair. A datagram socket could be addressed to others.
-        ("socketpair:53:199", _argument(1, _SOCKET_TYPE) + _one_of([_SOCK_STREAM]) + allow),
-    ]
+def program(policy: Policy) -> bytes:
+    _, architecture = _ARCHITECTURES[platform.machine()]
     code = [
         _instruction(_LOAD, _ARCHITECTURE_OFFSET),
         _instruction(_IF_EQUAL, architecture, 1),
         _instruction(_RETURN, _KILL),
         _instruction(_LOAD, _NUMBER_OFFSET),
     ]
-    for calls, verdict in rules:
-        numbers = [int(number) for call in calls.split() if (number := call.split(":")[column]) != "-"]
-        code += [_instruction(_IF_EQUAL, number, len(numbers) - at) for at, number in enumerate(numbers)]
+    for calls, verdict in _rules(policy):
+        known = numbers(calls).values()
+        code += [_instruction(_IF_EQUAL, number, len(known) - at) for at, number in enumerate(known)]
         skip = len(verdict) // 8
         code += [_instruction(_IF_EQUAL, 0, skip, skip), verdict]
     return b"".join([*code, _DENY])
 
 
-def restrict(*, writable: bool, traps_stat: bool, further: str = "") -> None:
-    """Applies the filter to this process. `writable` leaves file writes for Landlock to judge."""
-    instructions = program(writable, traps_stat, further).replace(
-        struct.pack("I", _OWN_PID), struct.pack("I", os.getpid())
-    )
+def restrict(policy: Policy) -> None:
+    """Applies the filter to this process, and to all that it starts."""
+    instructions = program(policy).replace(struct.pack("I", _OWN_PID), struct.pack("I", os.getpid()))
     code = ctypes.create_string_buffer(instructions)
     header = ctypes.create_string_buffer(struct.pack("HP", len(instructions) // 8, ctypes.addressof(code)))
     prctl(PR_SET_SECCOMP, 2, ctypes.addressof(header))

@@ -11,13 +11,16 @@ import signal
 import site
 import subprocess
 import sys
+import traceback
+from typing import NoReturn
 
 from . import child, confine, jobs, kernel
-from .protocol import PYTEST_PACKAGES, Limits
-from .watchdog import Report, Watchdog, discard
+from .protocol import OUTPUT_FILE, PYTEST_PACKAGES, Limits
+from .watchdog import KILLED, Report, Watchdog, discard
 
 # Cheap to keep, slow to import, and in most codebases.
 _COMMON_MODULES = ("csv", "dataclasses", "decimal", "fractions", "statistics", "unittest.mock", "uuid", "_strptime")
+_NOT_CONFINED: Report = {"failure": "a child could not be confined"}
 
 
 def main(package_folders: list[str], warm_folder: str, can_fork: bool, run_folder: str | None = None) -> None:
@@ -41,13 +44,14 @@ def main(package_folders: list[str], warm_folder: str, can_fork: bool, run_folde
     confine.prepare()
     gc.collect()
     gc.freeze()  # Or each child's first collection would copy the whole heap.
+    run_quickly = _fork if can_fork else _spawn
     os.write(1, b"ready\n")
     # Unbuffered, since a child would find what is left in a buffer on its own standard input.
     while line := os.read(0, 65536):
         order = json.loads(line)
         watch = Watchdog(order["folder"], Limits(**order["limits"]), lambda: _say({"slow": True}))
-        report = _fork(watch) if can_fork else _spawn(watch)
-        discard(watch.scratch)
+        report = _session(watch) if order["is_session"] else run_quickly(watch)
+        discard(watch.work)
         _say(report)
         confine.prepare()
 
@@ -58,17 +62,54 @@ def _say(report: Report) -> None:
 
 def _fork(watch: Watchdog) -> Report:
     confined, announce = os.pipe()
-    pid = os.fork()
+    pid = _fork_bound_child()
     if pid == 0:
         os.close(confined)
-        if sys.platform == "linux":
-            kernel.prctl(kernel.PR_SET_PDEATHSIG, signal.SIGKILL)
         child.run(watch.folder, lambda: _announce(announce))
     os.close(announce)
     began = os.read(confined, 1)
     os.close(confined)
     report = watch.forked(pid)
-    return report if began else {"failure": "a child could not be confined"}
+    return report if began else _NOT_CONFINED
+
+
+def _session(watch: Watchdog) -> Report:
+    """Leaves a session to a supervisor of its own, since that reads the request and the paths that the code uses."""
+    from .session.supervisor import supervise
+
+    (confined, announce), (reports, report_to) = os.pipe(), os.pipe()
+
+    def run_child() -> NoReturn:
+        for descriptor in (confined, reports, report_to):
+            os.close(descriptor)
+        child.run(watch.folder, lambda: _announce(announce))
+
+    pid = _fork_bound_child()
+    if pid == 0:
+        try:
+            os.write(report_to, json.dumps(supervise(watch, run_child)).encode())
+        except Exception:
+            with open(os.path.join(watch.folder, OUTPUT_FILE), "a", encoding="utf-8") as output:
+                traceback.print_exc(file=output)
+        finally:
+            os._exit(0)
+    os.close(announce)
+    os.close(report_to)
+    _, status = os.waitpid(pid, 0)
+    began, report = os.read(confined, 1), os.read(reports, 4096)
+    os.close(confined)
+    os.close(reports)
+    if os.WIFSIGNALED(status):
+        return KILLED
+    return json.loads(report) if began and report else _NOT_CONFINED
+
+
+def _fork_bound_child() -> int:
+    """Forks a child that the kernel kills if this process ends."""
+    pid = os.fork()
+    if pid == 0 and sys.platform == "linux":
+        kernel.prctl(kernel.PR_SET_PDEATHSIG, signal.SIGKILL)
+    return pid
 
 
 def _announce(pipe: int) -> None:

@@ -1,0 +1,41 @@
+"""Sets up each Python process in a session, so that it finds the codebase and gives the same bytes each time."""
+
+from __future__ import annotations
+
+import contextlib
+import mimetypes
+import os
+import sys
+
+from .. import determinism
+from ..protocol import SeedAndClock
+
+_NS_BETWEEN_PROCESSES = 1_000_003
+
+
+def start(path: list[str], counter: str, seed: int, epoch_ns: int | None, can_move_files: bool) -> None:
+    """Runs as a new interpreter starts. Each gets another seed, by the order in which they start."""
+    number = 0
+    with contextlib.suppress(OSError), open(counter, "ab", 0) as file:
+        file.write(b".")
+        number = file.tell()
+    later = None if epoch_ns is None else epoch_ns + number * _NS_BETWEEN_PROCESSES
+    determinism.pin(SeedAndClock(seed + (number << 32), later))
+    reseed_forks()
+    mimetypes.knownfiles.clear()
+    if not can_move_files:
+        from ..landlock import move_by_copying
+
+        move_by_copying()
+    sys.path += path
+
+
+def reseed_forks() -> None:
+    """Gives each fork of this process a seed of its own, drawn from the pinned ones."""
+    seed = 0
+
+    def draw() -> None:
+        nonlocal seed
+        seed = int.from_bytes(os.urandom(8))
+
+    os.register_at_fork(before=draw, after_in_child=lambda: determinism.reseed(seed))

@@ -1,0 +1,123 @@
+"""Starts a session's first process, and traces every process of the session until that one ends."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from .. import grants, kernel, usage
+from ..protocol import MOST_THREADS, REQUEST_FILE, WORK_FOLDER, Ending, Request
+from ..watchdog import POLL_SECONDS, STARVED, Report, Watchdog
+from . import files, ptrace
+from .calls import Calls
+
+# There is no job control. A traced thread also gets SIGSTOP when it begins, which is meant only for its tracer.
+_STOPS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
+_ENDINGS = (os.CLD_EXITED, os.CLD_KILLED, os.CLD_DUMPED)
+
+
+def supervise(watch: Watchdog, run_child: Callable[[], NoReturn]) -> Report:
+    """Does a session, in a process that is the supervisor and nothing else. If that is killed, so is the session."""
+    request = Request.decode(Path(watch.folder, REQUEST_FILE).read_bytes())
+    files.make(request, watch.folder)
+    watch.allow_present_files()
+    kernel.prctl(kernel.PR_SET_CHILD_SUBREAPER, 1)
+    child = os.fork()
+    if child == 0:
+        kernel.prctl(kernel.PR_SET_PDEATHSIG, signal.SIGKILL)
+        os.setsid()
+        ptrace.be_traced()
+        run_child()
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+    if not os.WIFSTOPPED(os.waitpid(child, 0)[1]):
+        return {"failure": "a session's processes could not be traced"}
+    ptrace.follow(child)
+    ptrace.resume(child)
+    granted = grants.shared_by(request) + grants.for_run(request, watch.folder)
+    return _Tree(child, Calls(granted, os.path.join(watch.folder, WORK_FOLDER))).watch(watch)
+
+
+class _Tree:
+    """A session's processes. A new thread cannot run until it is resumed here, so none goes uncounted."""
+
+    def __init__(self, first: int, calls: Calls) -> None:
+        self._first, self._calls = first, calls
+        self._threads = {first}
+        self._unreaped: set[int] = set()
+        """Processes that have ended. Each holds an id of the machine's until its parent waits for it."""
+        self._ended_cpu_seconds = 0.0
+        self._exit_code: int | None = None
+
+    def watch(self, watch: Watchdog) -> Report:
+        breach: Ending | None = None
+        while self._exit_code is None and not breach and not watch.is_starved:
+            began, cpu_before = time.monotonic(), time.process_time()
+            self._handle_events(until=began + POLL_SECONDS)
+            self._ended_cpu_seconds += time.process_time() - cpu_before  # This work is done for the session.
+            breach = self._breach(watch, time.monotonic() - began)
+        self._kill_all()
+        if watch.is_starved:
+            return STARVED
+        if self._exit_code == -signal.SIGXCPU:
+            breach = breach or "time"
+        # Unlike on the quick path, SIGKILL may be the code's own doing, so it is no failure of the server's.
+        return watch.report(breach, self._exit_code or 0)
+
+    def _kill_all(self) -> None:
+        """Kills every process, and waits until none is left. One that was being forked meanwhile stops as it begins."""
+        for thread in self._threads:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(thread, signal.SIGKILL)
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                thread, status = os.waitpid(-1, ptrace.ALL_THREADS)
+                if os.WIFSTOPPED(status):
+                    os.kill(thread, signal.SIGKILL)
+
+    def _breach(self, watch: Watchdog, elapsed: float) -> Ending | None:
+        self._unreaped = {pid for pid in self._unreaped if os.path.exists(f"/proc/{pid}")}
+        if len(self._threads) + len(self._unreaped) > MOST_THREADS:
+            return "processes"
+        clocks = {pid: spent for pid in self._threads if (spent := usage.cpu_seconds(pid)) is not None}
+        spent = self._ended_cpu_seconds + sum(clocks.values())
+        return "time" if spent > watch.limits.cpu_seconds else watch.breach(clocks.keys(), spent, elapsed)
+
+    def _handle_events(self, until: float) -> None:
+        while self._exit_code is None and len(self._threads) <= MOST_THREADS and (left := until - time.monotonic()) > 0:
+            # It only looks, since a process's clock is gone once it has been waited for.
+            event = os.waitid(os.P_ALL, 0, os.WEXITED | os.WSTOPPED | os.WNOHANG | os.WNOWAIT | ptrace.ALL_THREADS)
+            if event is None:
+                signal.sigtimedwait([signal.SIGCHLD], left)
+                continue
+            spent = usage.cpu_seconds(event.si_pid) if event.si_code in _ENDINGS else None
+            thread, status = os.waitpid(event.si_pid, os.WNOHANG | ptrace.ALL_THREADS)
+            if thread and os.WIFSTOPPED(status):
+                with contextlib.suppress(ProcessLookupError):  # Another of the session's processes has killed it.
+                    self._stopped(thread, os.WSTOPSIG(status), status >> 16)
+            elif thread:
+                self._ended(thread, status, spent)
+
+    def _stopped(self, thread: int, by_signal: int, event: int) -> None:
+        self._threads.add(thread)
+        if event == ptrace.SECCOMP:
+            self._calls.answer(ptrace.Call(thread), self._threads)
+        elif event == ptrace.EXEC:  # A thread that calls it takes its process's id.
+            self._threads -= {ptrace.other_thread(thread)} - {thread}
+        elif event and ptrace.is_traced(new := ptrace.other_thread(thread)):
+            self._threads.add(new)
+        ptrace.resume(thread, 0 if event or by_signal in _STOPS else by_signal)
+
+    def _ended(self, thread: int, status: int, cpu_seconds: float | None) -> None:
+        if thread not in self._threads:  # An orphan is reported to its tracer, and again to its new parent.
+            return
+        self._threads.remove(thread)
+        if cpu_seconds is not None:
+            self._ended_cpu_seconds += cpu_seconds
+            self._unreaped.add(thread)
+        if thread == self._first:
+            self._exit_code = os.waitstatus_to_exitcode(status)

@@ -1,0 +1,96 @@
+"""Measures what processes use, from `/proc`. Where that is missing, or the process has ended, it is nothing."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import stat
+import time
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from . import kernel
+
+
+def thread_states(pid: int) -> list[str]:
+    states = []
+    with contextlib.suppress(OSError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/task/{thread}/stat", "rb", 0) as file:
+                states.append(file.read().rpartition(b") ")[2].decode()[0])
+    return states
+
+
+def cpu_seconds(pid: int) -> float | None:
+    """Reads a process's CPU clock, which counts all its threads. It is None for any other id, such as a thread's."""
+    try:
+        return time.clock_gettime((~pid << 3) | 2)  # This is how `clock_getcpuclockid` names it on Linux.
+    except (OSError, AttributeError):
+        return None
+
+
+def holds_more_memory(pids: Collection[int], most: int) -> bool:
+    """Says whether the processes together hold more than `most` bytes. What they share counts once."""
+    sizes = {pid: _resident_bytes(pid) for pid in pids}
+    if sum(resident for resident, _ in sizes.values()) <= most:
+        return False
+    if len(sizes) == 1:
+        return sum(private for _, private in sizes.values()) > most
+    return sum(_proportional_bytes(pid) or private for pid, (_, private) in sizes.items()) > most
+
+
+def deleted_bytes(pids: Collection[int]) -> int | None:
+    """Adds up the files that are open but have no name. It is None if a process keeps them from being seen."""
+    sizes: dict[int, int] = {}
+    for pid in pids:
+        try:
+            with _as_owner_of(pid):
+                sizes.update(_deleted_files(pid))
+        except PermissionError:
+            if _resident_bytes(pid)[0]:  # One that is just ending is closed to us too, but has no memory.
+                return None
+        except OSError:
+            continue
+    return sum(sizes.values())
+
+
+def _deleted_files(pid: int) -> Iterator[tuple[int, int]]:
+    for name in os.listdir(f"/proc/{pid}/fd"):
+        with contextlib.suppress(FileNotFoundError):
+            status = os.stat(f"/proc/{pid}/fd/{name}")
+            if stat.S_ISREG(status.st_mode) and not status.st_nlink:
+                yield status.st_ino, status.st_size
+
+
+def _resident_bytes(pid: int) -> tuple[int, int]:
+    """Returns all of a process's resident memory, and the part that is not files or shared memory."""
+    with contextlib.suppress(OSError, ValueError), open(f"/proc/{pid}/statm", "rb", 0) as file:
+        _, resident, shared, *_ = (int(pages) * os.sysconf("SC_PAGE_SIZE") for pages in file.read().split())
+        return resident, resident - shared
+    return 0, 0
+
+
+def _proportional_bytes(pid: int) -> int:
+    with contextlib.suppress(OSError), _as_owner_of(pid):
+        if found := re.search(rb"\nPss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_bytes()):
+            return int(found[1]) << 10
+    return 0
+
+
+@contextlib.contextmanager
+def _as_owner_of(pid: int) -> Iterator[None]:
+    """Root in a container may not look into another user's process, such as one in the jail, but that user may."""
+    owner = os.stat(f"/proc/{pid}")
+    if os.geteuid() or not owner.st_uid:
+        yield
+        return
+    libc = kernel.libc()
+    with kernel.keeping_process_flags():
+        group = libc.setfsgid(owner.st_gid)
+        libc.setfsuid(owner.st_uid)
+        try:
+            yield
+        finally:
+            libc.setfsuid(0)
+            libc.setfsgid(group)
