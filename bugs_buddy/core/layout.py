@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import PurePosixPath
 
 # In the order that pytest looks for them.
@@ -60,6 +60,8 @@ class Layout:
     """Every package that it needs beyond pytest, each as `name==version`."""
     packages: tuple[str, ...] = ()
     """Folders that are the library, although named as tooling would be."""
+    hashes: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
+    """For each requirement, the hashes of its files, separated by spaces. No id uses them: an index gains files."""
     needs_session: bool = False
     """Whether its code starts processes, listens on sockets or writes beside itself. Every run is then a session."""
     socket_tests: tuple[str, ...] = ()
@@ -76,7 +78,7 @@ class Layout:
         shown = [
             each.name
             for place, each in enumerate(fields(self))
-            if place < _FIELDS_IN_FORMAT_1 or getattr(self, each.name) != each.default
+            if each.repr and (place < _FIELDS_IN_FORMAT_1 or getattr(self, each.name) != each.default)
         ]
         return f"Layout({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 

@@ -6,6 +6,7 @@ import hashlib
 import json
 import shutil
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -62,11 +63,11 @@ def add_to_pack(
         codebases = dict(index.codebases)
         for name, task in {each.codebase.name: each for each in tasks}.items():
             by_content = task.summary.is_location_only  # Each is another commit of a repository that may be large.
-            manifest = _encoded(_manifest(task.codebase, by_content))
             if name not in codebases:
+                manifest = _encoded(_manifest(task.codebase, by_content))
                 (_write_blobs if by_content else _write_files)(folder, task.codebase)
                 codebases[name] = _write(fmt.manifest_file(folder, name), manifest)
-            elif codebases[name] != _hash(manifest):
+            elif pack and not _is_same(pack.codebase(name, f"The pack {folder}"), task.codebase):
                 raise BadInputError("Another process added this codebase to the pack meanwhile. Run this again.")
         entries = [*index.tasks, *(_write_task(folder, each) for each in tasks)]
         (folder / ".gitattributes").write_bytes(b"# Files here are checked by hash.\n* -text\n")
@@ -78,6 +79,13 @@ def add_to_pack(
             tasks=sorted(entries, key=lambda each: each.id),
         )
         _write(fmt.index_file(folder), _encoded(updated))
+
+
+def _is_same(stored: Codebase, new: Codebase) -> bool:
+    """The stored one may have older hashes of its dependencies' files, or none, and it keeps those."""
+    layout = replace(new.healthy.layout, hashes=stored.healthy.layout.hashes)
+    manifest = _manifest(new, by_content=False).model_copy(update={"layout": layout})
+    return _encoded(manifest) == _encoded(_manifest(stored, by_content=False))
 
 
 def _write_files(folder: Path, codebase: Codebase) -> None:

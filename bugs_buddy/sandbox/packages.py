@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import base64
 import configparser
 import contextlib
+import functools
 import hashlib
 import itertools
 import os
 import re
 import shutil
+import stat
 import subprocess
 import sys
 import sysconfig
@@ -23,6 +26,7 @@ from bugs_buddy.core.errors import SandboxError, quoted, shortened
 from bugs_buddy.core.layout import VENDOR_FOLDERS
 
 _PIN = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?==[0-9][A-Za-z0-9.!+]*")
+_HASHES = re.compile(r"[\w-]{43}( [\w-]{43})*", re.ASCII)
 _INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
 _MOST_SECONDS = 300
 # Output is scrubbed of paths that look like this.
@@ -83,10 +87,11 @@ def uv_pip(arguments: Sequence[str], folder: str, python: str = sys.executable) 
 
 
 def installed(
-    pins: Sequence[str], python: str, abi: str, options: Sequence[str] = (), without: Sequence[str] = ()
+    requirements: Sequence[str], python: str, abi: str, options: Sequence[str] = (), without: Sequence[str] = ()
 ) -> Path:
     """Installs the packages once, and returns their folder. It has no copy of the modules named in `without`."""
-    home = cache_folder("packages") / hashlib.sha256(repr((abi, pins, options, without)).encode()).hexdigest()[:16]
+    key = hashlib.sha256(repr((abi, requirements, options, without)).encode()).hexdigest()[:16]
+    home = cache_folder("packages") / key
     if home.exists():
         return home / _SITE
     from filelock import FileLock
@@ -95,25 +100,61 @@ def installed(
     with FileLock(home.with_suffix(".lock")), tempfile.TemporaryDirectory(dir=home.parent) as folder:
         if not home.exists():
             draft = Path(folder, "draft")
-            uv_pip(["install", *pins, *options, "--compile-bytecode", f"--target={draft / _SITE}"], folder, python)
+            Path(folder, "pins.txt").write_text("\n".join(requirements), encoding="utf-8")
+            arguments = ["-r", "pins.txt", *options, "--compile-bytecode", f"--target={draft / _SITE}"]
+            uv_pip(["install", *arguments], folder, python)
             _remove_copies(draft / _SITE, without)
+            _make_readable(draft)
             draft.rename(home)
     return home / _SITE
 
 
-def dependency_folder(pins: Sequence[str], own_modules: Sequence[str]) -> Path:
-    """Installs a codebase's dependencies. The pins come from a pack, so none may be an option, a URL or a file."""
-    for pin in pins:
-        if not _PIN.fullmatch(pin) or pin.endswith((".whl", ".zip", ".gz", ".tgz", ".tar", ".bz2", ".xz", ".zst")):
-            raise SandboxError(f"The requirement {quoted(pin)} is not of the form name==version. Build the pack again.")
+def stored_hash(sha256: str) -> str:
+    """Turns a hexadecimal hash into the shorter form that packs store, which is that of a wheel's RECORD file."""
+    return base64.urlsafe_b64encode(bytes.fromhex(sha256)).decode().rstrip("=")
+
+
+def dependency_folder(pins: tuple[str, ...], hashes: tuple[str, ...], own_modules: Sequence[str]) -> Path:
+    """Installs a codebase's dependencies. Each file must have one of its pin's `hashes`, unless the pack has none."""
+    requirements, abi = _requirements(pins, hashes), sysconfig.get_config_var("EXT_SUFFIX")
+    options = ["--no-deps", "--require-hashes"] if hashes else ["--no-deps"]
     try:
-        return installed(pins, sys.executable, sysconfig.get_config_var("EXT_SUFFIX"), ["--no-deps"], own_modules)
+        return installed(requirements, sys.executable, abi, options, own_modules)
     except (UvError, OSError) as error:
+        if mismatch := re.search(r"Hash mismatch for `([^`]+)`", str(error)):
+            raise SandboxError(
+                f"The index's wheel of {mismatch[1]} has none of the SHA-256 hashes that are pinned for it, so nothing "
+                "was installed. Check the index (UV_DEFAULT_INDEX names another). If the wheel is only newer than the "
+                "pack, use the platform and Python that the pack was built on."
+            ) from None
         raise SandboxError(
             f"The codebase's dependencies ({shortened(', '.join(pins), 200)}) could not be installed: {error} They "
             f"are installed on first use, which needs a package index (UV_DEFAULT_INDEX names another) and leave to "
             f"write in the user's cache folder (XDG_CACHE_HOME moves it)."
         ) from None
+
+
+@functools.lru_cache(256)
+def _requirements(pins: tuple[str, ...], hashes: tuple[str, ...]) -> tuple[str, ...]:
+    """Returns the lines of a requirements file. They come from a pack, so none may hold an option, a URL or a file."""
+    for pin in pins:
+        if not _PIN.fullmatch(pin) or pin.endswith((".whl", ".zip", ".gz", ".tgz", ".tar", ".bz2", ".xz", ".zst")):
+            raise SandboxError(f"The requirement {quoted(pin)} is not of the form name==version. Build the pack again.")
+    if not hashes:
+        return pins
+    if len(hashes) != len(pins) or not all(map(_HASHES.fullmatch, hashes)):
+        raise SandboxError("The codebase does not have SHA-256 hashes for each requirement. Build the pack again.")
+    return tuple(
+        pin + "".join(f" --hash=sha256:{base64.urlsafe_b64decode(each + '=').hex()}" for each in text.split())
+        for pin, text in zip(pins, hashes, strict=True)
+    )
+
+
+def _make_readable(folder: Path) -> None:
+    """Lets other users read the folder but not write to it, whatever the umask. The sandbox may run as one."""
+    for path in (folder, *folder.rglob("*")):
+        if not path.is_symlink():
+            path.chmod(0o755 if path.stat().st_mode & stat.S_IXUSR else 0o644)
 
 
 def _remove_copies(site: Path, modules: Sequence[str]) -> None:

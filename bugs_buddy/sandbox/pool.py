@@ -351,7 +351,7 @@ class Sandbox:
         if self.interpreter:
             return request
         if pins := workspace.layout.requirements:
-            request = replace(request, dependencies=str(dependency_folder(pins, tree.library)))
+            request = replace(request, dependencies=str(dependency_folder(pins, workspace.layout.hashes, tree.library)))
         others = [name for name in (*PYTEST_PACKAGES, "py") if name not in tree.provides]
         if not set(PYTEST_PACKAGES).isdisjoint(tree.provides):  # A warm worker has a healthy copy in its heap.
             request = replace(request, pytest_files=files_of(*others))

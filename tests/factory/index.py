@@ -40,16 +40,16 @@ class Index:
         link = f'<a href="../../files/{file}#sha256={sha256 or hashlib.sha256(data).hexdigest()}">{file}</a>'
         self.pages[f"/simple/{name}/"] = self.pages.get(f"/simple/{name}/", b"") + link.encode()
 
-    def add_wheel(self, name, version, files, requires=()):
+    def add_wheel(self, name, version, files, requires=(), tag="py3-none-any"):
         about = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
         records = {
             "METADATA": about + "".join(f"Requires-Dist: {each}\n" for each in requires),
-            "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+            "WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
             "RECORD": "",
         }
         stem = f"{name.replace('-', '_')}-{version}"
         records = {f"{stem}.dist-info/{record}": text for record, text in records.items()}
-        self.add(name, f"{stem}-py3-none-any.whl", zipped(files | records))
+        self.add(name, f"{stem}-{tag}.whl", zipped(files | records))
 
 
 @contextmanager

@@ -6,14 +6,13 @@ import ast
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 
 from packaging.requirements import Requirement
 
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.factory.projects.metadata import Metadata, normalised
-from bugs_buddy.factory.projects.pins import pins_for
+from bugs_buddy.factory.projects.pins import with_pins
 from bugs_buddy.languages.python.guest.unwanted_plugins import is_unwanted
 from bugs_buddy.languages.python.statements import parse_python
 from bugs_buddy.sandbox.guest.protocol import PYTEST_PACKAGES
@@ -50,9 +49,7 @@ def with_dependencies(project: Workspace, name: str = "") -> Workspace:
     ranges = {
         normalised(each.name): str(each.specifier) for each in metadata.optional[::-1] if not _is_plugin(each.name)
     }
-    pins = pins_for(sorted(map(str, needed)), wanted, ranges, sorted(present))
-    layout = replace(project.layout, requirements=pins)
-    return Workspace(project.files, layout)
+    return with_pins(project, sorted(map(str, needed)), wanted, ranges, sorted(present))
 
 
 def _made_by_a_build(project: Workspace, metadata: Metadata, name: str) -> Iterator[tuple[str, File]]:
