@@ -215,6 +215,15 @@ STANDARD = [
     ("['raised', 'a']", "['raised', 'a']", "['crashed', 'a']"),
     ("{'raised': 'a'}", "{'raised': 'a'}", "{'crashed': 'a'}"),
     ("{10.0: 'a', 5.0: 'b'}", "{9.999999999999998: 'a', 5: 'b'}", "{10.0: 'b', 5.0: 'a'}"),
+    ("{'b': 1, 'a': 2}", "collections.OrderedDict(b=1, a=2)", "collections.OrderedDict(b=2, a=1)"),
+    ("collections.OrderedDict(b=1, a=2)", "{'b': 1, 'a': 2}", "collections.OrderedDict(a=2, b=1)"),
+    ("range(0)", "range(1, 1)", "range(1)"),
+    ("[range(0, 5, 2), range(3, 4)]", "[range(0, 6, 2), range(3, 0, -9)]", "[range(0, 7, 2), range(3, 4)]"),
+    (
+        "datetime.datetime(2020, 1, 1, tzinfo=datetime.UTC)",
+        "datetime.datetime(2020, 1, 1, tzinfo=datetime.timezone(datetime.timedelta(0), 'GMT'))",
+        "datetime.datetime.fromisoformat('2020-01-01T01:00+01:00')",
+    ),
     ("{Box(n=1), Box(n=2)}", "{Box(a=2, n=1), Box(a=1, n=2)}", "{Box(n=1), Box(n=3)}"),
 ]
 LARGE = [
@@ -228,6 +237,15 @@ LARGE = [
         "[n / 10 + 1e-3 * (n == 8000) for n in range(9000)]",
     ),
     ("[1e15, 0.5] * 2000", "[10**15, 0.5] * 2000", "[1e15, 0.5] * 1999 + [1e15, 0.5001]"),
+    ("[10**12, 0.3] * 2000", "[10**12, 0.1 + 0.2] * 2000", "[10**12, 0.3] * 1999 + [10**12 + 1, 0.3]"),
+    ("[10**12, 2.0] * 2000", "[10**12, 2] * 2000", "[10**12, 2] * 1999 + [10**12 + 1, 2]"),
+    ("[1, 2.0, 0.5] * 999", "[1, 2, 0.5] * 999", "[1, 2.0, 0.5] * 998 + [1.0, 2, 0.5]"),
+    ("[0, 7, 0.1 * 3 * 10] * 999", "[0.0, 7, 3] * 999", "[0, 7.0, 3.0] * 999"),
+    (
+        "collections.OrderedDict.fromkeys(range(3000, 0, -1))",
+        "dict.fromkeys(range(3000, 0, -1))",
+        "collections.OrderedDict.fromkeys(range(1, 3001))",
+    ),
     ("[1] * 5000", "[1] * 5000", "[1.0] * 5000"),
     ("[float('nan'), 0] * 2000", "[float('nan'), 0.0] * 2000", "[0, float('nan')] * 2000"),
     (
@@ -284,11 +302,67 @@ DEPENDENCIES = [
     ("models.Point()", "models.Point(x=1e-12)", "models.Point(x=1)"),
     ("models.Point(y=1)", "models.Point(x=0, y=1)", "models.Point(y=2)"),
     ("Own(x=1)", "after(Own(x=1), lambda own: setattr(own, '_seen', 1))", "Own(x=2)"),
-    ("Own(y=1)", "Own(y=1)", "Own(y=2)"),
+    ("Own(y=1)", "Own(x=0, y=1)", "Own(x=1, y=1)"),
     ("models.Span(1)", "models.Span(1, 'noted')", "models.Span(2)"),
     ("models.Range(1)", "models.Range(1, hits=5)", "models.Range(2)"),
     ("after(models.Lazy(2), lambda lazy: (lazy.cube, lazy.square))", "models.Lazy(2)", "models.Lazy(-2)"),
 ]
+APPLICATION_HELPERS = """
+import click, click.testing, httpx, pathlib, pydantic, requests, starlette.responses, subprocess, sys, tempfile
+
+def fetched(body, milliseconds=0):
+    response = requests.Response()
+    response.status_code, response.raw = 200, io.BytesIO(body)
+    response.elapsed = datetime.timedelta(milliseconds=milliseconds)
+    return response
+
+def invoked(function):
+    return click.testing.CliRunner().invoke(click.command("run")(function))
+
+def row(query):
+    database = sqlite3.connect(":memory:")
+    database.row_factory = sqlite3.Row
+    return database.execute(query).fetchone()
+
+def refusal(**fields):
+    try:
+        pydantic.create_model("User", age=int, size=int)(**fields)
+    except pydantic.ValidationError as error:
+        return error
+"""
+APPLICATIONS = {
+    "JSON in a response": (
+        "httpx.Response(200, json={'a': 0.3, 'b': 2})",
+        "httpx.Response(200, json={'b': 2, 'a': 0.1 + 0.2})",
+        "httpx.Response(200, json={'a': 0.4, 'b': 2})",
+    ),
+    "headers": (
+        "starlette.responses.Response('a', headers={'a': '1', 'b': '2'})",
+        "starlette.responses.Response(b'a', headers={'B': '2', 'a': '1'})",
+        "starlette.responses.Response('a', headers={'a': '1', 'b': '3'})",
+    ),
+    "status": ("httpx.Response(200)", "httpx.Response(200, content=b'')", "httpx.Response(201)"),
+    "time taken": ("fetched(b'\\xff')", "fetched(b'\\xff', milliseconds=5)", "fetched(b'\\xfe')"),
+    "a command's message": (
+        "invoked(lambda: throw(click.UsageError('a')))",
+        "invoked(lambda: throw(click.UsageError('b')))",
+        "invoked(lambda: throw(click.ClickException('a')))",
+    ),
+    "a command's output": ("invoked(lambda: click.echo(1))", "invoked(lambda: print(1))", "invoked(lambda: print(2))"),
+    "a command's crash": ("invoked(lambda: [][0])", "invoked(lambda: ()[1])", "invoked(lambda: sys.exit(1))"),
+    "a process": (
+        "subprocess.CompletedProcess([], 1, 'a', 'line 3')",
+        "subprocess.CompletedProcess([], 1, 'a', 'line 4')",
+        "subprocess.CompletedProcess([], 1, 'b', 'line 3')",
+    ),
+    "a row": ("row('select 1 a, count(*)')", "row('select 1 A, count(1)')", "row('select 1 b, count(*)')"),
+    "a refused field": ("refusal(age='a', size=1)", "refusal(age='b', size=2)", "refusal(age=1, size='a')"),
+    "a temporary path": (
+        "pathlib.Path(tempfile.mkdtemp(), 'a')",
+        "pathlib.Path(tempfile.mkdtemp()) / 'a'",
+        "pathlib.Path(tempfile.mkdtemp(), 'b')",
+    ),
+}
 
 
 @pytest.fixture(scope="module")
@@ -336,6 +410,18 @@ async def test_an_array_is_compared_by_its_items_and_not_its_layout(with_package
 @pytest.mark.parametrize("values", DEPENDENCIES, ids=lambda values: values[0])
 async def test_a_dependencys_object_is_compared_by_its_state_and_not_its_caches(with_packages, values):
     assert await verdicts(with_packages, values, IMPORT_MODELS) == ([True, False], ["gave"] * 3)
+
+
+async def test_what_an_application_gives_is_compared_by_what_its_user_sees(with_packages):
+    references, equal, changed = (
+        scripts(each, [APPLICATION_HELPERS]) for each in zip(*APPLICATIONS.values(), strict=True)
+    )
+    expected = await expected_behaviour(with_packages, LIBRARY, references)
+    actual = (await replay(with_packages, LIBRARY, equal + changed)).value
+    assert {each.steps[-1][0] for each in expected + actual} == {"gave"}
+    agreed = [one.agrees_with(other) for one, other in zip(expected * 2, actual, strict=True)]
+    found = {name: agreed[at :: len(expected)] for at, name in enumerate(APPLICATIONS)}
+    assert found == {name: [True, False] for name in APPLICATIONS}
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .snapshot.data import FAILURES, is_collection, is_crash
-from .snapshot.summary import Column, columns_agree, columns_of
+from .snapshot.data import FAILURES, is_collection, is_crash, is_ordered
+from .snapshot.summary import ORDER, Column, columns_agree, columns_of
 
 _TOLERANCE = 1e-9
 _ANYTHING = object()
@@ -67,6 +67,8 @@ def matches(expected: Any, actual: Any) -> bool:
             return False
         if actual and actual[0] == "summary" and type(tag) is str:
             return _summaries_match(expected, actual)
+        if tag == "dict" and is_ordered(actual):
+            actual = actual[1]
         if len(actual) != len(expected):
             return False
         if is_collection(expected):
@@ -147,6 +149,15 @@ def _scalars_match(expected: list[Any], actual: Any) -> bool:
     return matches(expected[-1], actual[1] if _is_tagged(actual, "scalar", 2) else actual)
 
 
+def _ordered_match(expected: list[Any], actual: Any) -> bool:
+    """As in Python, order counts only between two of `OrderedDict`."""
+    if not is_ordered(expected):
+        return bool(expected == actual)
+    if _is_tagged(actual, "summary", 3):
+        return _summaries_match(expected, actual)
+    return _all_match(expected[1:], actual[1:]) if is_ordered(actual) else matches(expected[1], actual)
+
+
 def _rests_match(expected: list[Any], actual: Any) -> bool:
     """The later items of an iterator count only where the reference says that they bind."""
     return _is_tagged(actual, "rest", 3) and (expected[1] is not True or matches(expected[2], actual[2]))
@@ -158,6 +169,8 @@ def _summaries_match(expected: list[Any], actual: Any) -> bool:
         ours, theirs = (each[1] if _is_tagged(each, "summary", 3) else columns_of(each) for each in (expected, actual))
     except (TypeError, ValueError, OverflowError, RecursionError):
         return False
+    if type(ours) is dict and type(theirs) is dict:
+        ours = {name: column for name, column in ours.items() if name in theirs or not name.endswith(ORDER)}
     return matches(ours, theirs)
 
 
@@ -176,6 +189,7 @@ _RULES: dict[str, Callable[[list[Any], Any], bool]] = {
     **dict.fromkeys(FAILURES, _failures_match),
     "Decimal": _decimals_match,
     "scalar": _scalars_match,
+    "ordered": _ordered_match,
     "rest": _rests_match,
     "summary": _summaries_match,
     "column": _columns_match,

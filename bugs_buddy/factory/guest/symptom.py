@@ -10,6 +10,7 @@ import math
 from typing import Any
 
 from ...checks.guest.comparison import matches
+from ...checks.guest.snapshot.data import is_ordered
 from ...checks.guest.snapshot.leaves import SHOWN_AS_TEXT
 from .messages import StepOutcome
 
@@ -26,11 +27,17 @@ _VIEWS = {
     "(contents)": "{}.getvalue()",
     "(digest)": "{}.hexdigest()",
     "(groups)": "{}.groupdict()",
+    "(content)": "{}.content",
+    "(body)": "{}.body",
+    "(url)": "str({}.url)",
 }
 
 
 def path_to_difference(expression: str, ours: Any, theirs: Any) -> str | None:
     """Returns an expression for the part in which two results differ, given their snapshots."""
+    if is_ordered(ours) and is_ordered(theirs) and matches(ours[1], theirs[1]):
+        return f"list({expression})"
+    ours, theirs = (each[1] if is_ordered(each) else each for each in (ours, theirs))
     if all(len(repr(value)) <= _LONGEST_WHOLE for value in map(_literal, (ours, theirs))) and _is_data(ours, theirs):
         return expression
     kinds = [each[0] if type(each) is list else None for each in (ours, theirs)]
@@ -75,7 +82,9 @@ def _inside(expression: str, name: str, ours: Any, theirs: Any) -> str | None:
     if name == "(items)":
         if [type(each) is list and each[0] for each in (ours, theirs)] == ["items", "items"]:
             ours, theirs = ours[1], theirs[1]
-        return path_to_difference(f"{'dict' if ours and ours[0] == 'dict' else 'list'}({expression})", ours, theirs)
+        return path_to_difference(
+            f"{'dict' if ours and ours[0] in ('dict', 'ordered') else 'list'}({expression})", ours, theirs
+        )
     if name.startswith(("(", "_")):
         return _VIEWS.get(name, "str({})").format(expression)
     fails = any(type(each) is list and each[0] in ("raised", "crashed") for each in (ours, theirs))
@@ -134,7 +143,7 @@ def assertion(code: str, expected: StepOutcome, value: Any) -> str:
         return f"assert {grouped} is {value}"
     if isinstance(value, float | decimal.Decimal) and math.isfinite(value):
         return f"assert abs(float({code}) - {float(value)!r}) <= {max(abs(float(value)), 1) * 1e-9:.0e}"
-    if _is_shown_as_text(value):
+    if _is_shown_as_text(value) and not isinstance(value, range):  # Equal ranges can have other texts.
         return f"assert str({code}) == {expected.shown!r}"
     if any(type(getattr(node, "value", None)) is float for node in ast.walk(ast.parse(expected.shown))):
         return _close_assertion(code, value)

@@ -9,7 +9,7 @@ To make another type of value comparable:
   `leaves.py`.
 - Otherwise, add a function that returns its parts to `_READERS` in `external.py`. The key is the top-level package and
   the class's name, such as `"concurrent.Future"`. A class that can be pickled needs none, unless its pickle holds more
-  than its value.
+  than its value. What applications give back, such as responses and queries, is read in `applications.py`.
 - If two values of it can be right without being equal, follow `Decimal` instead. `leaves.py` gives its snapshot a tag
   of its own, and `_RULES` in `../comparison.py` has the rule for that tag.
 

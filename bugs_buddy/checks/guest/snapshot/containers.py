@@ -43,8 +43,16 @@ def read_mapping(reader: Reader, value: Any) -> list[Any]:
     reader.size += 2 * length
     entries = list(value.items()) if type(value) is dict else reader.run(value, lambda: list(value.items()))
     read = reader.read
-    if length < 2 or isinstance(value, collections.OrderedDict):
+    if length < 2:
         return ["dict", length, [[read(key), read(item)] for key, item in entries]]
+    if isinstance(value, collections.OrderedDict):
+        order = ["list", length, [read(key) for key, _ in entries]]
+        return ["ordered", _in_order_of_keys(reader, length, entries), order]
+    return _in_order_of_keys(reader, length, entries)
+
+
+def _in_order_of_keys(reader: Reader, length: int, entries: list[tuple[Any, Any]]) -> list[Any]:
+    read = reader.read
     if _sorts_as_it_is(keys := [key for key, _ in entries]):
         order = sorted(range(len(keys)), key=keys.__getitem__)
         return ["dict", length, [[read(keys[at]), read(entries[at][1])] for at in order]]

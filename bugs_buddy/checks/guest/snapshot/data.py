@@ -7,12 +7,15 @@ goes on with its length and its items. An object's public attributes are a dict.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 FAILURES = ("raised", "crashed")
 MOST_ITEMS = 1 << 20
 TOO_LARGE = "a value too large to read"
+Parts = dict[str, Any]
+"""What a value holds, by name. Those that are not attributes have names in brackets."""
 
 
 @dataclass(frozen=True)
@@ -22,9 +25,21 @@ class Uncomparable:
     what: str
 
 
+@dataclass(frozen=True)
+class Deferred:
+    """Stands for a part that only a thorough snapshot reads, since reading it may change the value."""
+
+    read: Callable[[], Any]
+
+
 def is_collection(data: Any) -> bool:
     """Says whether the data is a kind, a length and a list of items."""
     return type(data) is list and len(data) == 3 and type(data[1]) is int and type(data[2]) is list
+
+
+def is_ordered(data: Any) -> bool:
+    """Says whether the data is of an `OrderedDict`: a kind, the dict that it equals, and a list of its keys."""
+    return type(data) is list and len(data) == 3 and data[0] == "ordered" and type(data[1]) is list
 
 
 def is_crash(data: Any) -> bool:

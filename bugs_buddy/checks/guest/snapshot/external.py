@@ -1,7 +1,7 @@
 """Takes apart the values of classes from outside the codebase: the standard library's, and those of dependencies.
 
 Such a class is the same for the reference and for a fix, so its private state can be compared, once caches and
-memory layout are left out. Parts that are not attributes have names in brackets.
+memory layout are left out.
 """
 
 from __future__ import annotations
@@ -17,14 +17,14 @@ import math
 import random
 import re
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ....sandbox.guest import codebase
-from .data import MOST_ITEMS, TOO_LARGE, Uncomparable
+from . import applications
+from .data import MOST_ITEMS, TOO_LARGE, Parts, Uncomparable
 from .members import class_name, full_name, public_attributes, stored
 
-Parts = dict[str, Any]
 _CACHE = re.compile(r"cache|memo(?!r)|^_+hash|weakref|finalizer|^__\w+_(private|fields_set)__$|^__dict__$", re.I)
 _MESSAGE = re.compile(r"message|msg|reason|detail|description|strerror|^(text|obj|name_from|(end_)?(lineno|offset))$")
 _ARGUMENT_FIELDS = ("dest", "nargs", "const", "default", "type", "choices", "required")
@@ -78,6 +78,7 @@ _READERS: dict[str, Callable[[Any], Parts]] = {
     "logging.Logger": lambda logger: {"name": logger.name},
     "logging.LogRecord": lambda record: {"name": record.name, "levelno": record.levelno},
     "warnings.WarningMessage": lambda warning: {"category": warning.category},
+    **applications.READERS,
 }
 
 
@@ -102,6 +103,8 @@ def special_reader(kind: Any) -> Callable[[Any], Parts] | None:
         return lambda _: {} if codebase.defines(kind) else _unreadable(kind)
     if names[0].startswith(_HELPERS):
         return lambda _: {}
+    if any(name.endswith(("Response", "ResponseBase")) for name in names):
+        return lambda response: applications.response_parts(response) or _pickled_parts(response)
     for method, reader in (("tolist", _array_parts), ("toarray", _sparse_parts), ("columns", _table_parts)):
         if hasattr(bases[0], method) and (hasattr(bases[0], "shape") or hasattr(bases[0], "typecode")):
             return reader
@@ -295,6 +298,8 @@ def collection_extras(collection: Any) -> Parts:
     """Returns what an outside subclass of a built-in collection shows besides its items, as a cookie's value."""
     if isinstance(collection, collections.deque):
         return {} if collection.maxlen is None else {"maxlen": collection.maxlen}
+    if isinstance(collection, Sequence) and hasattr(collection, "keys"):
+        return applications.row_parts(collection)
     if not isinstance(collection, dict | list | set | frozenset) or not stored(collection):
         return {}
     parts = _without_caches(collection, stored(collection)).items()
@@ -304,6 +309,9 @@ def collection_extras(collection: Any) -> Parts:
 def exception_parts(error: BaseException) -> Parts:
     """Returns what an exception carries besides its message."""
     parts = {name: item for name, item in public_attributes(error) if not _MESSAGE.search(name) and item is not None}
+    kind: type = type(error)
+    if any("errors" in vars(base) for base in outside_bases(kind)):
+        parts |= applications.validation_parts(error)
     texts = [each for each in error.args if isinstance(each, str)]
     if error.args and not texts:
         parts["args"] = error.args

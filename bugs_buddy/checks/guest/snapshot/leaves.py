@@ -9,6 +9,7 @@ import fractions
 import functools
 import hashlib
 import pathlib
+import re
 import sys
 import uuid
 from collections.abc import Callable
@@ -26,12 +27,15 @@ SHOWN_AS_TEXT = (
 )
 _ATOMS = (int, float, str, bytes, bytearray, complex)
 _LONGEST_TEXT = 4000
+# What `tempfile` makes up. Left in, it would make the whole of a path count as random, and so excuse a wrong name.
+_TEMPORARY_NAME = re.compile(r"(?<=/)tmp[a-z0-9_]{8}(?![a-z0-9_])")
 _EXACT_DIGITS, _EXACT_PLACES = 15, 9
 _UNROUNDED = decimal.Context(decimal.MAX_PREC, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX, traps=[])
 
 
 def text_data(text: str) -> str:
-    text = codebase.stable(text) if len(text) > LONGEST_UNSCRUBBED else text
+    if len(text) > LONGEST_UNSCRUBBED and "<tmp>" in (text := codebase.stable(text)):
+        text = _TEMPORARY_NAME.sub("tmp...", text)
     if len(text) <= _LONGEST_TEXT:
         return text
     return text[:100] + hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
@@ -86,11 +90,19 @@ def _atom_data(base: Any, value: Any) -> Any:
 
 def _shown_data(base: Any, value: Any) -> Any:
     try:
-        return text_data(base.__str__(value))
+        return text_data(base.__str__(_tightened(value) if base is range else value))
     except ValueError:  # Python refuses to write an int of thousands of digits.
         if isinstance(value, fractions.Fraction):
             return text_data(f"{value.numerator:x}/{value.denominator:x}")
         return ["uncomparable", TOO_LARGE]
+
+
+def _tightened(numbers: range) -> range:
+    """Returns the one range that stands for all those with the same items."""
+    if not numbers:
+        return range(0)
+    step = numbers.step if numbers[1:] else 1
+    return range(numbers[0], numbers[-1] + (1 if step > 0 else -1), step)
 
 
 def _decimal_data(value: decimal.Decimal) -> list[Any]:

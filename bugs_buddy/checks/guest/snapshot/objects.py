@@ -35,7 +35,7 @@ def read_object(reader: Reader, value: Any) -> list[Any]:
     if is_collection and (is_thorough or issubclass(kind, (dict, list, tuple, set, frozenset))):
         fields["(items)"] = reader.attempt(1, read_contents, reader, value)
     if is_thorough:
-        for name in properties(kind):
+        for name in _compared_properties(kind):
             fields[name] = reader.attempt(_A_PROPERTY, _property, reader, value, name)
         if hasattr(kind, "__iter__") and not is_collection and "(elements)" not in fields:
             fields["(items)"] = reader.attempt(1, drain, reader, value)
@@ -56,6 +56,16 @@ def _inherited(reader: Reader, value: Any, fields: dict[str, Any]) -> dict[str, 
 
 def _property(reader: Reader, value: Any, name: str) -> Any:
     return reader.read(reader.run(value, getattr, value, name))
+
+
+@functools.cache
+def _compared_properties(kind: type) -> list[str]:
+    """Leaves out those of an outside base that has a reader of its own, and those that say how a model was made."""
+    bases = external.outside_bases(kind)
+    own = {name for base in kind.__mro__ if base not in bases for name in vars(base)}
+    if bases and external.special_reader(kind):
+        return [name for name in properties(kind) if name in own]
+    return [name for name in properties(kind) if name in own or not name.endswith("_fields_set")]
 
 
 @functools.cache

@@ -9,9 +9,8 @@ from typing import Any
 
 from ....sandbox.guest import codebase
 from ....sandbox.guest.tracer import TraceFunction, call_traced
-from . import external
 from .categories import BUILT_IN, Category, classify
-from .data import TOO_LARGE
+from .data import TOO_LARGE, Deferred, Parts
 from .leaves import LARGEST_INT, LONGEST_UNSCRUBBED, int_data, text_data
 from .members import ancestry, class_name
 
@@ -124,9 +123,16 @@ class Reader:
         finally:
             self.distance -= distance
 
-    def parts(self, parts: external.Parts) -> dict[str, Any]:
+    def parts(self, parts: Parts) -> dict[str, Any]:
         self.size += len(parts)
-        return {name: self.read(part) for name, part in parts.items()}
+        return {
+            name: self._deferred(part) if type(part) is Deferred else self.read(part) for name, part in parts.items()
+        }
+
+    def _deferred(self, part: Deferred) -> Any:
+        if not self.thorough or self.distance > FURTHEST:
+            return None
+        return self.attempt(1, lambda: self.read(self.run(part, part.read)))
 
     def run(self, subject: Any, function: Callable[..., Any], *arguments: Any) -> Any:
         """Calls whatever may run the subject's own code, which the tracer must see."""

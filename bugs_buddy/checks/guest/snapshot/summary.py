@@ -2,26 +2,31 @@
 
 The atoms are gathered into columns, such as one for each attribute of a class. So a fix may still add an attribute,
 and one that is random excuses no other. A column is a digest, and its numbers are also kept as a few weighted
-sums, which can be compared within a tolerance as no digest can.
+sums, which can be compared within a tolerance as no digest can. The ints among floats get no tolerance.
 """
 
 from __future__ import annotations
 
+import base64
 import functools
 import hashlib
 import marshal
 import math
 import operator
+import zlib
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from .data import FAILURES, is_collection, is_crash, uncomparable_in
+from .data import FAILURES, is_collection, is_crash, is_ordered, uncomparable_in
 
 _MOST_BYTES_A_PART = 4000
 _SUMS, _LONGEST_RECORD, _LONGEST_NAME = 64, 16, 60
 _NUMBERS = frozenset({int, float})
 _ATOMS = _NUMBERS | {str, bool, type(None)}
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+_NEARLY_WHOLE = 1e-6
+ORDER = " (order)"
+"""It ends the name of a column that holds the order of an `OrderedDict`."""
 
 
 class Column(NamedTuple):
@@ -35,6 +40,12 @@ class Column(NamedTuple):
     has_floats: bool
     numbers: int
     sums: list[float]
+    ints: str
+    """A digest of the ints, with their places."""
+    whole: str
+    """A digest of the ints and of the floats that an int could stand for."""
+    int_places: str
+    """Where the ints other than 0 are, as a compressed byte for each number. It is empty if there are no floats."""
 
 
 def condensed(data: Any) -> Any:
@@ -68,6 +79,9 @@ def columns_of(data: Any) -> dict[str, Any]:
             gathered[f"{name} digits"].append(each[1] if type(each[1]) is str else None)
             if type(each[1]) is not str:
                 unreadable.add(f"{name} digits")
+        elif is_ordered(each):
+            pending.append((name, each[1]))
+            gathered[name + ORDER].append(repr(each[2]))
         elif each and each[0] in ("scalar", "rest"):
             pending.append((name, each[-1]))
         else:
@@ -127,7 +141,15 @@ def _column(atoms: list[Any]) -> Column:
         sum(map(operator.mul, map(math.asinh, numbers[start::_SUMS]), weights))
         for start in range(min(_SUMS, len(numbers)))
     ]
-    return Column("column", _digest(others), _digest(exact), has_floats, len(numbers), sums)
+    digest = _digest(exact)
+    ints = _ints_among_floats(numbers) if has_floats else (digest, digest, "")
+    return Column("column", _digest(others), digest, has_floats, len(numbers), sums, *ints)
+
+
+def _ints_among_floats(numbers: list[Any]) -> tuple[str, str, str]:
+    ints = [each if type(each) is int else 0 for each in numbers]
+    whole = [round(each) if abs(each - round(each)) <= _NEARLY_WHOLE else 0 for each in numbers]
+    return _digest(ints), _digest(whole), base64.b64encode(zlib.compress(bytes(map(bool, ints)))).decode()
 
 
 @functools.cache
@@ -146,4 +168,22 @@ def columns_agree(expected: Column, actual: Column, tolerance: float) -> bool:
     if not expected.has_floats:
         return expected.exact == actual.exact
     slack = tolerance * math.ceil(expected.numbers / _SUMS)
-    return all(abs(ours - theirs) <= slack for ours, theirs in zip(expected.sums, actual.sums, strict=True))
+    are_close = all(abs(ours - theirs) <= slack for ours, theirs in zip(expected.sums, actual.sums, strict=True))
+    return are_close and _keeps_the_ints(expected, actual)
+
+
+def _keeps_the_ints(expected: Column, actual: Column) -> bool:
+    """Says whether each expected int is there exactly. There may be more, since an int will do for a float."""
+    if expected.ints == actual.ints or not any(places := _int_places(expected)):
+        return True
+    return expected.whole == actual.whole and all(map(operator.le, places, _int_places(actual)))
+
+
+def _int_places(column: Column) -> bytes:
+    if not column.has_floats:
+        return b"\1" * column.numbers
+    try:  # It may be forged, so no more is unpacked than there are numbers.
+        places = zlib.decompressobj().decompress(base64.b64decode(column.int_places), column.numbers)
+    except zlib.error:
+        places = b""
+    return places.ljust(column.numbers, b"\0")
