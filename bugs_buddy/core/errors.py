@@ -73,6 +73,14 @@ def missing_extra(extra: str, purpose: str) -> BadInputError:
     return BadInputError(f"{purpose} needs the `{extra}` extra. In a clone of Bugs Buddy, run: {command}")
 
 
+def needs_older_python(package: str, purpose: str) -> BadInputError:
+    """For a package that its extra leaves out on Python 3.15."""
+    return BadInputError(
+        f"{purpose} needs {package}, which Bugs Buddy does not install on Python 3.15, as it had no wheels for it. "
+        "Install Bugs Buddy on an older Python, as with uv's `--python 3.14`."
+    )
+
+
 def shortened(text: str, limit: int = _LONGEST_QUOTE) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 

@@ -36,7 +36,7 @@ class Database:
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
         try:
-            with closing(sqlite3.connect(self.file, _SECONDS_FOR_A_LOCK, isolation_level=None)) as db:
+            with closing(sqlite3.connect(self.file, timeout=_SECONDS_FOR_A_LOCK, isolation_level=None)) as db:
                 db.row_factory = sqlite3.Row
                 db.execute("PRAGMA foreign_keys = ON")
                 db.execute("PRAGMA synchronous = NORMAL")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.layout import is_code, is_script
 from bugs_buddy.core.workspace import Workspace, numbered
+from bugs_buddy.languages import lenient_json
 from bugs_buddy.languages.python.symbols import symbols_of
 from bugs_buddy.languages.source_files import can_parse_scripts
 from bugs_buddy.proof.language import language_of
@@ -58,15 +59,12 @@ def excerpt(lines: list[str], start: int, end: int) -> str:
 
 
 def _json_error(text: str, *, is_lenient: bool) -> SyntaxProblem | None:
-    import pyjson5
-
+    if is_lenient and len(text) > lenient_json.LONGEST:
+        return None
     try:
-        pyjson5.decode(text) if is_lenient else json.loads(text)
+        lenient_json.loads(text) if is_lenient else json.loads(text)
     except json.JSONDecodeError as error:
         return SyntaxProblem(error.lineno, error.msg)
-    except pyjson5.Json5Exception as error:
-        near = re.search(r"near (\d+)", message := error.message or "")
-        return SyntaxProblem(text.count("\n", 0, int(near[1]) if near else 0) + 1, message)
     except (RecursionError, ValueError):
         return SyntaxProblem(1, "it is too deep or too large to read")
     return None

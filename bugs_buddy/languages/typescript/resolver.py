@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
-import pyjson5
+from bugs_buddy.languages import lenient_json
 from cachetools import LRUCache, cached
 
 from bugs_buddy.core.layout import SCRIPT_SUFFIXES
@@ -118,8 +118,8 @@ class ScriptResolver:
         """Reads JSON that may have comments and trailing commas. A file that can't be read counts as empty."""
         file = self._workspace.files.get(path)
         try:
-            document = pyjson5.decode(file.text or "") if file else {}
-        except pyjson5.Json5Exception:
+            document = lenient_json.loads(file.text or "") if file else {}
+        except (ValueError, RecursionError):
             return {}
         return document if isinstance(document, dict) else {}
 

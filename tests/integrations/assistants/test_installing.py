@@ -4,7 +4,7 @@ import shlex
 import subprocess
 import sys
 
-import pyjson5
+import json5
 import pytest
 import typer
 import yaml
@@ -113,7 +113,7 @@ def test_kiros_settings_keep_their_comments(tmp_path, text):
     put(tmp_path, KIRO, text.encode())
     initialize(tmp_path, kiro=True)
     after = (tmp_path / KIRO).read_text()
-    servers, remaining = pyjson5.loads(after)["mcpServers"], iter(after)
+    servers, remaining = json5.loads(after)["mcpServers"], iter(after)
     assert servers["buggy"] == ENTRY and ("db" in servers) == ("db" in text)
     assert all(character in remaining for character in text)
 

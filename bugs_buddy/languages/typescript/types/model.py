@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-import pyjson5
+from bugs_buddy.languages import lenient_json
 
 from bugs_buddy.core.errors import shortened
 
@@ -164,6 +164,6 @@ def decoded(source: str) -> str:
     if "\\u{" in source:
         raise UnreadableError
     try:
-        return str(pyjson5.decode(source))
-    except pyjson5.Json5Exception:
+        return str(lenient_json.loads(source))
+    except ValueError:
         raise UnreadableError from None

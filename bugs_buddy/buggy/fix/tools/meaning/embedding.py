@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import sqlite3
+import sys
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 import platformdirs
 from numpy.typing import NDArray
 
-from bugs_buddy.core.errors import BadInputError, missing_extra, quoted, shortened
+from bugs_buddy.core.errors import BadInputError, missing_extra, needs_older_python, quoted, shortened
 
 _USUAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 _MOST_TOKENS = 128  # What all-MiniLM-L6-v2 was trained on.
@@ -28,6 +29,8 @@ class Embedder:
             import onnxruntime
             from tokenizers import Tokenizer, Truncation
         except ImportError:
+            if sys.version_info >= (3, 15):
+                raise needs_older_python("ONNX Runtime", "An embedding model") from None
             raise missing_extra("agent", "An embedding model") from None
         try:
             model, vocabulary = _files(name)
