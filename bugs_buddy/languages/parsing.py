@@ -13,7 +13,8 @@ import tree_sitter_python
 from tree_sitter import Language, Node, Parser, Point, Query, QueryCursor
 
 from bugs_buddy.core.errors import BadInputError, quoted
-from bugs_buddy.languages.typescript.grammar_workarounds import apply_workarounds
+from bugs_buddy.languages.python import grammar_workarounds as for_python
+from bugs_buddy.languages.typescript import grammar_workarounds as for_typescript
 
 _CAPSULE_NAME = b"tree_sitter.Language"
 
@@ -57,12 +58,16 @@ def grammar_in(file: Path) -> Language:
 
 
 def parse(text: str, grammar: Language | None = None) -> Node:
-    """Parses Python by default. TypeScript with errors is tried again with the workarounds for its grammar."""
-    parser, data = Parser(grammar or _python()), text.encode()
+    """Parses Python by default. Code with errors is tried again with the workarounds for its grammar."""
+    grammar = grammar or _python()
+    parser, data = Parser(grammar), text.encode()
     root = parser.parse(data).root_node
-    if not (root.has_error and grammar and grammar.id_for_node_kind("interface_declaration", True)):
+    if not root.has_error:
         return root
-    buffer = bytearray(apply_workarounds(data))
+    workarounds = for_typescript if grammar.id_for_node_kind("interface_declaration", True) else for_python
+    buffer = bytearray(workarounds.apply_workarounds(data))
+    if buffer == data:
+        return root
     other = parser.parse(buffer).root_node
     buffer[:] = data  # A node reads its text from here.
     return min(root, other, key=lambda each: sum(node.end_byte - node.start_byte + 1 for node in _error_nodes(each)))

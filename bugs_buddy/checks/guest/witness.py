@@ -15,6 +15,7 @@ from collections.abc import Callable, Collection
 from types import FrameType
 from typing import Any
 
+from ...languages.python.guest.signatures import signature_of
 from ...languages.python.guest.snippet import execute
 from ...sandbox.guest import codebase, determinism
 from .messages import WitnessResult
@@ -67,7 +68,7 @@ def run_uncalled_tests(code: str, names: dict[str, Any]) -> None:
     defined = [node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
     for name, test in ((name, names.get(name)) for name in defined if name not in used):
         if inspect.isfunction(test) and name.startswith("test"):
-            if inspect.signature(test).parameters:
+            if signature_of(test).parameters:
                 raise TypeError(f"{name} takes arguments, and a witness has no fixtures")
             test()
         elif isinstance(test, type) and issubclass(test, unittest.TestCase) and "main" not in used:

@@ -118,6 +118,8 @@ class _NamingRules:
         inner = [each for each in ast.walk(listed) if each is not listed]
         if others or clause.is_async or any(isinstance(each, (*_SCOPES, ast.NamedExpr)) for each in inner):
             return None
+        if isinstance(listed.elt, ast.Starred):
+            return None
         names = {name: self.fresh(f"each_{name}") for name in _stored(ast.walk(clause.target))}
         for each in (each for part in (clause.target, listed.elt, *clause.ifs) for each in ast.walk(part)):
             if isinstance(each, ast.Name):

@@ -17,6 +17,8 @@ _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 _KEYWORDS = {"orelse": "else", "finalbody": "finally"}
 _COMPILER = threading.Lock()
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+T_STRING: tuple[type[ast.expr], ...] = (vars(ast)["TemplateStr"],) if "TemplateStr" in vars(ast) else ()
+"""For `isinstance`: the class of `t"{name}"`, from Python 3.14. Its value holds the source of each of its parts."""
 
 
 @dataclass(frozen=True)

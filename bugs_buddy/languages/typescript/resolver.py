@@ -10,11 +10,11 @@ from functools import cache, cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
-from bugs_buddy.languages import lenient_json
 from cachetools import LRUCache, cached
 
 from bugs_buddy.core.layout import SCRIPT_SUFFIXES
 from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages import lenient_json
 from bugs_buddy.languages.typescript.links import WHOLE, Link, links_of
 
 _COMPILED_FROM = {".js": (".ts", ".tsx", ".d.ts"), ".jsx": (".tsx",), ".mjs": (".mts",), ".cjs": (".cts",)}

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bugs_buddy.languages.python.source_text import SourceText, Span
+from bugs_buddy.languages.python.statements import T_STRING
 from bugs_buddy.packs.variants.hazards import Hazard
 from bugs_buddy.packs.variants.rewriting import Parts, Rewrite
 from bugs_buddy.packs.variants.synonyms import WORD
@@ -56,7 +57,7 @@ def forms_in(function: ast.AST, text: SourceText) -> Iterator[Form]:
     rules, pending = _Rules(text, text.text_of(function)), list(getattr(function, "body", ()))
     while pending:
         node = pending.pop()
-        if isinstance(node, ast.JoinedStr | ast.ClassDef | ast.arguments):
+        if isinstance(node, (ast.JoinedStr, *T_STRING, ast.ClassDef, ast.arguments)):
             continue
         pending += ast.iter_child_nodes(node)
         if isinstance(node, ast.Compare | ast.IfExp | ast.Call) and node.lineno == node.end_lineno:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from bugs_buddy.languages.python.source_text import SourceText
-from bugs_buddy.languages.python.statements import FUNCTIONS
+from bugs_buddy.languages.python.statements import FUNCTIONS, T_STRING
 from bugs_buddy.packs.variants.local_names import SHOWS_ITS_SOURCE, last_name
 from bugs_buddy.packs.variants.synonyms import PRIVATE_WORD, WORD, Role
 
@@ -168,6 +168,8 @@ def _names_in(node: ast.AST, analysis: FileAnalysis, harmless: set[ast.AST], tex
             if ">>>" in written or written.startswith(_INTERPRETER_PREFIXES):
                 return WORD.findall(written)
         case ast.JoinedStr() if SHOWS_ITS_SOURCE.search(text.text_of(node)):
+            analysis.pinned.update(PRIVATE_WORD.findall(text.text_of(node)))
+        case _ if isinstance(node, T_STRING):
             analysis.pinned.update(PRIVATE_WORD.findall(text.text_of(node)))
         case ast.arg(name) | ast.keyword(str(name)):
             analysis.pinned.add(name)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from bugs_buddy.languages.python.mutations.syntax import Function
 from bugs_buddy.languages.python.source_text import SourceText
+from bugs_buddy.languages.python.statements import T_STRING
 from bugs_buddy.packs.variants.synonyms import WORD
 
 SEES_LOCALS = re.compile(r"""\b(locals|f_locals|(?<!\.)(eval|exec))\b|\b(vars|dir)\(\s*\)|\.eval\(\s*["']""")
@@ -82,6 +83,8 @@ class _Finder:
             case ast.ClassDef() | ast.Global() | ast.Nonlocal() | ast.Import() | ast.ImportFrom() | ast.pattern():
                 self._pin(node)
             case ast.JoinedStr() if SHOWS_ITS_SOURCE.search(self._text.text_of(node)):
+                self._pin(node)
+            case _ if isinstance(node, T_STRING):
                 self._pin(node)
             case _:
                 if isinstance(node, ast.ExceptHandler) and node.name and node.type:

@@ -140,7 +140,7 @@ async def test_a_fix_that_replaces_far_more_than_the_fault_is_overfit(judge, cha
     ids=["from a docstring", "from a temporary file"],
 )
 async def test_a_remembered_copy_is_overfit_however_it_is_run(judge, running):
-    copy = running.format(text="def fee_for(units, rate):\n    return max(units - 3, 0) * rate\n")
+    copy = running.format(text="def fee_for(units, rate): return max(units - 3, 0) * rate\n")
     verdict, reason = await judge("fee", (RULES, "def between", f"{copy}\n\n\ndef between"))
     assert (verdict, "runs text as code" in reason) == ("overfit", True)
 

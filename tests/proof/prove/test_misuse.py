@@ -27,7 +27,7 @@ async def test_a_callers_malformed_format_is_only_a_note(investigate, name):
 
 
 async def test_a_functions_own_malformed_format_is_a_bug(investigate):
-    assert "incomplete format" in (await investigate(FORMATS, "own_pattern")).proof.observed
+    assert "raised ValueError" in (await investigate(FORMATS, "own_pattern")).proof.observed
 
 
 MEANT = '''

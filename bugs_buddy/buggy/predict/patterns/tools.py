@@ -17,7 +17,7 @@ from bugs_buddy.languages.lsp.servers import bundled
 MOST_SECONDS = 120
 # ty's memory grows with its threads.
 _ENVIRONMENT = {"TY_MAX_PARALLELISM": "2", "RAYON_NUM_THREADS": "2", "NO_COLOR": "1", "DENO_NO_UPDATE_CHECK": "1"}
-_NEWEST_PYTHON = "3.14"  # So that no syntax or builtin is too new.
+_NEWEST_PYTHON = "3.15"  # So that no syntax or builtin is too new.
 
 
 class ToolError(BugsBuddyError):

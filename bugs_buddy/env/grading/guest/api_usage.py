@@ -14,6 +14,7 @@ from typing import Any
 from ....checks.guest.literals import literals_in
 from ....checks.guest.scripts import Script
 from ....checks.guest.values import source
+from ....languages.python.guest.signatures import signature_of
 from ....languages.python.guest.swapping import loaded_modules
 from ....sandbox.guest import codebase
 from .parents import Parameter
@@ -183,7 +184,7 @@ def _callee(callee: ast.expr, names: dict[str, Any]) -> tuple[Any, int] | None:
 def _listed(function: Any, skip: int) -> list[Parameter]:
     found = []
     with contextlib.suppress(TypeError, ValueError):
-        for at, each in enumerate(list(inspect.signature(function).parameters.values())[skip:]):
+        for at, each in enumerate(list(signature_of(function).parameters.values())[skip:]):
             if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) or each.name.startswith("_"):
                 continue
             hint = each.annotation if isinstance(each.annotation, str) else inspect.formatannotation(each.annotation)

@@ -8,6 +8,8 @@ from typing import Any
 
 import pytest
 
+from .signatures import signature_of
+
 _consider_conftest = pytest.PytestPluginManager.consider_conftest
 
 
@@ -28,7 +30,7 @@ def _fits(manager: pytest.PytestPluginManager, name: str, hook: Any) -> bool:
     marked = getattr(hook, "pytest_impl", None)
     name = (marked.get("specname") if isinstance(marked, dict) else None) or name
     spec = getattr(getattr(manager.hook, name, None), "spec", None)
-    needed = {each.name for each in inspect.signature(hook).parameters.values() if _is_required(each)}
+    needed = {each.name for each in signature_of(hook).parameters.values() if _is_required(each)}
     return spec is not None and needed <= set(spec.argnames)
 
 

@@ -21,6 +21,7 @@ from ....sandbox.guest import codebase
 
 Rewrite = Callable[[ast.Module], ast.Module]
 _Codes = dict[tuple[str, int], CodeType]
+_ANNOTATION_NAMES = {"__annotations__", "__annotate__", "__conditional_annotations__"}
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,7 @@ def _rebind(variant: Replacement, stack: contextlib.ExitStack) -> bool:
         return False
     bound: dict[str, object] = {}
     exec(text[start : variant.start] + variant.text + text[variant.end : end], vars(home), bound)
-    for name in bound.keys() & vars(home).keys() - {"__annotations__"}:
+    for name in bound.keys() & vars(home).keys() - _ANNOTATION_NAMES:
         for module in [each for each in loaded_modules().values() if vars(each).get(name) is vars(home)[name]]:
             stack.callback(setattr, module, name, vars(module)[name])
             setattr(module, name, bound[name])
@@ -211,5 +212,6 @@ def _codes(path: str, text: str, rewrite: Rewrite | None = None) -> _Codes:
         code = pending.pop()
         seen[code.co_qualname] += 1
         codes[code.co_qualname, seen[code.co_qualname]] = code
-        pending += [each for each in code.co_consts if isinstance(each, CodeType)]
+        inner = (each for each in code.co_consts if isinstance(each, CodeType))
+        pending += [each for each in inner if each.co_name not in _ANNOTATION_NAMES]
     return codes

@@ -25,7 +25,7 @@ from bugs_buddy.languages.python.mutations.syntax import (
     stored_in,
 )
 from bugs_buddy.languages.python.mutations.type_inference import InferredTypes, types_in
-from bugs_buddy.languages.python.statements import FUNCTIONS, first_line
+from bugs_buddy.languages.python.statements import FUNCTIONS, T_STRING, first_line
 
 _MOST_VARIABLES, _MOST_SNIPPETS = 12, 8
 _OPERATIONS = (ast.BinOp, ast.BoolOp, ast.UnaryOp, ast.Compare, ast.IfExp, ast.Attribute)
@@ -82,7 +82,7 @@ class MutationSite:
             annotation = getattr(statement, "annotation", None)
             nodes = [each for each in ast.iter_child_nodes(statement) if each is not annotation]
         for node in nodes:  # The list grows as it is read.
-            if not isinstance(node, ast.stmt | ast.excepthandler | ast.JoinedStr):
+            if not isinstance(node, (ast.stmt, ast.excepthandler, ast.JoinedStr, *T_STRING)):
                 nodes += ast.iter_child_nodes(node)
         return [each for each in nodes if isinstance(each, ast.expr)]
 

@@ -10,9 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from bugs_buddy.languages import lenient_json
-
 from bugs_buddy.core.errors import shortened
+from bugs_buddy.languages import lenient_json
 
 Kind = Literal[
     "any",  # Declared as any, unknown or a free type parameter, which `text` says.

@@ -13,6 +13,7 @@ import itertools
 import math
 import re
 import textwrap
+import types
 import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -21,6 +22,7 @@ from types import CodeType
 from typing import Any
 
 from ....checks.guest.scripts import RESULT
+from ....languages.python.guest.signatures import signature_of
 from ....sandbox.guest import codebase, determinism
 from .hints import hints_of, type_named
 from .messages import Case, RequestError, Target, Texts
@@ -28,6 +30,7 @@ from .messages import Case, RequestError, Target, Texts
 MOST_ITEMS_READ = 1000
 VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 _LONGEST_SHOWN = 300
+_LAZY_IMPORT = getattr(types, "LazyImportType", None)
 _PREFIXES: dict[Any, str] = {Parameter.POSITIONAL_ONLY: "", Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWORD: "**"}
 
 
@@ -52,6 +55,7 @@ class FunctionUnderTest:
         self._find()
         own = getattr(inspect.unwrap(self.function), "__globals__", {})  # Some modules put a proxy in their place.
         self._globals: dict[str, Any] = own if own.get("__name__") == target.module else vars(self.module)
+        _resolve_lazy_imports(self._globals)
         self.names = {"math": math, "re": re, **self._globals}
         self.need(target.imports)
         self.hints |= self._stated_hints()
@@ -75,7 +79,7 @@ class FunctionUnderTest:
                 self.function, self.callee, self.takes_self = self.owner, ".".join(owners), False
                 self.hints = hints_of(self.owner) | self.hints if self.name == "__post_init__" else self.hints
                 self.hints.pop("return", None)
-            self.signature = inspect.signature(self.function)
+            self.signature = signature_of(self.function)
         except (AttributeError, TypeError, ValueError):
             advice = "Try the function around it."
             raise RequestError(f"{self.target.name} cannot be called from outside its module. {advice}") from None
@@ -181,6 +185,13 @@ class FunctionUnderTest:
             elif home := inspect.getmodule(value):
                 imports.append(f"from {home.__name__} import {_aliased(getattr(value, '__qualname__', name), name)}")
         return imports
+
+
+def _resolve_lazy_imports(names: dict[str, Any]) -> None:
+    """Does a module's `lazy` imports, so that its constants can be mined and its classes named in inputs."""
+    for name in [name for name, value in names.items() if type(value) is _LAZY_IMPORT]:
+        with contextlib.suppress(Exception, SystemExit), quietly():  # It may be optional, and never used.
+            names[name] = names[name].resolve()
 
 
 def _aliased(original: str, name: str) -> str:

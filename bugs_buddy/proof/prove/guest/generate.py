@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import collections
 import collections.abc as abc
 import contextlib
@@ -20,6 +21,7 @@ from typing import Any
 
 from ....checks.guest.to_source import bind
 from ....checks.guest.values import Call, Code, Pool, log_uniform, source, vary
+from ....languages.python.guest.signatures import signature_of
 from ....sandbox.guest import codebase
 from .hints import UNIONS, hints_of
 from .mining import ConstantMiner
@@ -30,6 +32,8 @@ _SETS = (set, frozenset, abc.Set, abc.MutableSet)
 _MAPPINGS = (dict, abc.Mapping, abc.MutableMapping)
 _CONCRETE_TYPES: dict[Any, type] = {typing.SupportsInt: int, typing.SupportsIndex: int, typing.SupportsFloat: float}
 _BUILT_FROM: dict[type, Any] = {bytearray: bytes, collections.deque: list, collections.OrderedDict: dict}
+if "frozendict" in vars(builtins):  # From Python 3.15.
+    _BUILT_FROM[vars(builtins)["frozendict"]] = dict
 _WORDS = ("", "a", "b", "ab", "A", " ", "0", "1", "x y")
 
 
@@ -39,7 +43,7 @@ class CannotGenerate(Exception):
 
 def _constructor_of(cls: type) -> tuple[inspect.Signature, dict[str, Any]]:
     try:
-        signature = inspect.signature(cls)
+        signature = signature_of(cls)
     except ValueError:
         signature = inspect.Signature()
     by_fields = dataclasses.is_dataclass(cls) or issubclass(cls, tuple) or hasattr(cls, "__signature__")

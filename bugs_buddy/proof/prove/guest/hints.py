@@ -17,6 +17,7 @@ import uuid
 from collections.abc import Iterable
 from typing import Any
 
+from ....languages.python.guest.signatures import annotations_of
 from .messages import RequestError
 
 UNIONS = (typing.Union, types.UnionType)
@@ -30,7 +31,7 @@ def hints_of(owner: Any) -> dict[str, Any]:
     except Exception:
         scope = getattr(inspect.unwrap(owner), "__globals__", None) or vars(inspect.getmodule(owner) or typing)
         hints = {}
-        for name, hint in getattr(owner, "__annotations__", {}).items():
+        for name, hint in annotations_of(owner).items():
             try:
                 hints[name] = type_named(hint, scope) if isinstance(hint, str) else hint
             except RequestError:

@@ -8,6 +8,7 @@ from random import Random
 from typing import Any
 
 from ....checks.guest.values import Call, Code, Pool, Used, source, vary
+from ....languages.python.guest.signatures import signature_of
 from .doctests import examples_of
 from .function_under_test import VARIADIC
 from .generate import CannotGenerate, Generator
@@ -21,7 +22,7 @@ from .seeds import Seeds
 _TYPES_TO_GUESS: tuple[Any, ...] = (int, list[int], str, list[str], dict[str, int])
 _MOST_COMBINATIONS, _TRIES_A_GUESS = 130, 8
 _MOST_EARLIER_CALLS = 4
-_PLAIN_FLAGS = 0x0100001F  # The code flags of a function that is neither a generator nor a coroutine.
+_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
 def texts_of(inputs: Inputs) -> Texts:
@@ -132,7 +133,7 @@ class InputMaker:
         public = [name for name, member in members.items() if _changes_self(name, member)]
         calls = []
         for name in rng.choices(public, k=rng.randint(0, _MOST_EARLIER_CALLS)) if public else ():
-            _, *parameters = inspect.signature(members[name]).parameters.values()
+            _, *parameters = signature_of(members[name]).parameters.values()
             try:
                 calls.append(self.generator.call(name, inspect.Signature(parameters), hints_of(members[name]), 1))
             except CannotGenerate:
@@ -168,7 +169,7 @@ class InputMaker:
 
 def _changes_self(name: str, member: Any) -> bool:
     is_public = not name.startswith("_") or name == "__setitem__"
-    is_plain = inspect.isfunction(member) and not member.__code__.co_flags & ~_PLAIN_FLAGS
+    is_plain = inspect.isfunction(member) and not member.__code__.co_flags & _SUSPENDS
     return bool(is_public and is_plain and member.__code__.co_argcount)
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
+import dis
 import inspect
 import itertools
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from random import Random
 from types import CodeType, FrameType
 from typing import Any
@@ -25,6 +26,17 @@ _ROLLOVERS = (10, 12, 24, 32, 60, 60, 100, 256)  # Of clocks, calendars and byte
 _BASES = (10, 10, 10, 2, 2, 1000, 1024)
 _LOOKS_LIKE_A_PATTERN = re.compile(r"\\[dwsb.]|\[.+\]|\(\?|[)\].][*+?]|^\^|\$$")
 _MOST_ITEMS, _MOST_CODES, _DEEPEST = 60, 300, 2
+_INLINE_CONSTANTS = {dis.opmap[name] for name in ("LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT") if name in dis.opmap}
+
+
+def _constants_of(code: CodeType) -> Iterator[Any]:
+    """Yields a function's constants. From Python 3.14 some are in its instructions, and some in ready-made slices."""
+    constants: Iterable[Any] = code.co_consts
+    if not _INLINE_CONSTANTS.isdisjoint(code.co_code[::2]):
+        loading = _INLINE_CONSTANTS.union(dis.hasconst)
+        constants = (each.argval for each in dis.get_instructions(code) if each.opcode in loading)
+    for constant in constants:
+        yield from (constant.start, constant.stop, constant.step) if isinstance(constant, slice) else [constant]
 
 
 def _compiled_patterns() -> list[re.Pattern[Any]]:
@@ -50,7 +62,7 @@ class ConstantMiner:
     def read_code(self, code: CodeType, names: Mapping[str, Any], depth: int = 0) -> None:
         """Collects a function's constants and the globals that it names, then does the same for its callees."""
         self._seen.add(code)
-        constants = [each for each in code.co_consts if not (isinstance(each, str) and each.count(" ") > 3)]
+        constants = [each for each in _constants_of(code) if not (isinstance(each, str) and each.count(" ") > 3)]
         used = [names[name] for name in code.co_names if name in names]
         self._add([*constants, *used], self._far if depth else self.near, uses_re="re" in code.co_names)
         for inner in (each for each in code.co_consts if isinstance(each, CodeType)):

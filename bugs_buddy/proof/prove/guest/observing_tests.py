@@ -23,6 +23,7 @@ from ....checks.guest.direct_calls import CallWriter
 from ....checks.guest.messages import Function
 from ....checks.guest.to_source import NoSourceError
 from ....languages.python.guest import suite
+from ....languages.python.guest.signatures import signature_of
 from ....sandbox.guest import codebase
 from ....sandbox.guest.tracer import Tracer
 from .conditions import names_in
@@ -156,7 +157,7 @@ class _Observer(CallWriter):
         for name in inner:
             function = getattr(function, name, None)
         try:
-            return {name: each.default for name, each in inspect.signature(function).parameters.items()}
+            return {name: each.default for name, each in signature_of(function).parameters.items()}
         except (TypeError, ValueError):
             return {}
 

@@ -1,5 +1,6 @@
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
 
 import pytest
@@ -8,6 +9,7 @@ from bugs_buddy.buggy.fix.tools.search_by_meaning import MODEL_VARIABLE
 from tests.buggy.fix.tools.using import call
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
+HAS_RUNTIME = sys.version_info < (3, 15)
 SHOP = {
     "shop.py": """
         import os
@@ -55,10 +57,12 @@ async def test_a_query_is_only_words(query):
 async def test_a_model_that_does_not_load_is_reported_and_words_still_work(monkeypatch, tmp_path, caplog):
     monkeypatch.setenv(MODEL_VARIABLE, str(tmp_path))
     assert await names("postage") == ["fee"]
-    assert MODEL_VARIABLE in caplog.text and "model.onnx and tokenizer.json" in caplog.text
+    cure = "model.onnx and tokenizer.json" if HAS_RUNTIME else "on an older Python"
+    assert MODEL_VARIABLE in caplog.text and cure in caplog.text
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(not HAS_RUNTIME, reason="ONNX Runtime has no wheel for this Python")
 async def test_the_model_finds_what_shares_no_word_and_embeds_each_text_once(monkeypatch, tmp_path):
     from huggingface_hub import hf_hub_download
 
