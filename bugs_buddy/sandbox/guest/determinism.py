@@ -84,6 +84,7 @@ _entropy = random.Random(0)
 
 def pin(seed_and_clock: SeedAndClock) -> None:
     random.Random.seed = _seed_from_entropy  # type: ignore[method-assign]
+    vars(random)["seed"] = MethodType(_seed_from_entropy, vars(random)["_inst"])  # It was bound to the real one.
     vars(os)["urandom"] = vars(random)["_urandom"] = _entropy.randbytes
     _clock.epoch_ns = seed_and_clock.epoch_ns or 0
     restart(seed_and_clock.seed)
@@ -117,6 +118,8 @@ def reseed(seed: int) -> None:
 def restart(seed: int, later_ns: int = 0) -> None:
     random.seed(seed)
     _entropy.seed(seed + (1 << 64))
+    if "numpy.random.mtrand" in sys.modules:
+        sys.modules["numpy.random.mtrand"].seed(seed % (1 << 32))
     _clock.now_ns = _clock.epoch_ns + later_ns
 
 

@@ -153,7 +153,9 @@ class Recorder(StepRecorder):
         return _update(symbol)(subject, change)
 
     def iterate(self, iterable: Any) -> Any:
-        return self._items(iterable) if self._is_recording and self._is_interesting(iterable) else iterable
+        if self._is_recording and self._is_interesting(iterable):
+            return self._items(iterable)
+        return suite.in_stable_order(iterable)
 
     def context(self, manager: Any) -> Any:
         return Context(self, manager) if self._is_recording and self.transcript.has_name(manager) else manager

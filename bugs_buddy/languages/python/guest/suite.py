@@ -21,6 +21,7 @@ import pluggy
 import pytest
 from _pytest._io import saferepr
 from _pytest.assertion import rewrite
+from _pytest.mark.structures import ParameterSet
 
 from ....sandbox.guest import codebase
 from . import conftests, fixtures
@@ -66,6 +67,7 @@ class TestCase(unittest.TestCase):
 _prepared: list[pytest.Config] = []
 _get_config = _pytest.config.get_config
 _rewrite_test, _resolve_ids = rewrite._rewrite_test, _pytest.python.IdMaker._resolve_ids
+_parse_parameters = ParameterSet._parse_parametrize_parameters
 
 
 class _Results:
@@ -130,6 +132,7 @@ def run_pytest(args: list[str], plugins: list[object]) -> int:
     rewrite._rewrite_test = _test_code  # type: ignore[assignment]
     _pytest.python.IdMaker._resolve_ids = _stable_ids  # type: ignore[method-assign]
     vars(pluggy).setdefault("__version__", "unknown")  # For `-v`. It would look in files that can't be read here.
+    ParameterSet._parse_parametrize_parameters = staticmethod(_stable_parameters)  # type: ignore[method-assign,assignment]
     conftests.forgive()
     take_over_loading()
     plugins = [*plugins, fixtures, KnownOptions(), DjangoSettings(), SteadyHypothesis()]
@@ -149,6 +152,17 @@ def run_pytest(args: list[str], plugins: list[object]) -> int:
 def _stable_ids(self: Any) -> Iterable[Any]:
     """Takes addresses and paths out of tests' ids, since a grade compares the ids of two runs."""
     return [codebase.stable(each) if isinstance(each, str) else each for each in _resolve_ids(self)]
+
+
+def _stable_parameters(values: Any, *args: Any, **options: Any) -> Any:
+    return _parse_parameters(in_stable_order(values), *args, **options)
+
+
+def in_stable_order(items: Any) -> Any:
+    """Sorts a set, and leaves anything else. One that holds None or a class is in another order in each process."""
+    if type(items) not in (set, frozenset):
+        return items
+    return sorted(items, key=lambda item: codebase.stable(saferepr.saferepr_unlimited(item)))
 
 
 def _test_code(file: Path, config: Any) -> tuple[Any, CodeType]:
