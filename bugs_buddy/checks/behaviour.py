@@ -8,17 +8,21 @@ from __future__ import annotations
 import asyncio
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
-from bugs_buddy.checks.guest.jobs import Replay
-from bugs_buddy.checks.guest.messages import Behaviour
+from bugs_buddy.checks.guest.jobs import ObserveTests, Replay
+from bugs_buddy.checks.guest.messages import Behaviour, Observation
 from bugs_buddy.checks.guest.scripts import Script
+from bugs_buddy.checks.pytest_modules import is_pytest_check, placed_checks
 from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages.python.suite import suite_limits
 from bugs_buddy.sandbox import Job, Limits, Run, Runner
 
 T = TypeVar("T")
 _MOST_SEARCHES = 4
 _LIMITS = Limits(cpu_seconds=15, idle_seconds=5)
+_PYTEST_LIMITS = Limits(cpu_seconds=30, idle_seconds=20)
 _HEAPS = 10  # A set of two keeps one order in all of them once in a thousand times.
 
 
@@ -30,7 +34,38 @@ async def replay(
     limits: Limits = _LIMITS,
     heap_seed: int = 0,
 ) -> Run[list[Behaviour]]:
-    return await sandbox.run(workspace, Replay(scripts, seed, heap_seed), limits)
+    """Runs the scripts. Those that are pytest modules get a process of their own."""
+    for_pytest = [script for script in scripts if is_pytest_check(script)]
+    if not for_pytest:
+        return await sandbox.run(workspace, Replay(scripts, seed, heap_seed), limits)
+    plain: list[Behaviour] = []
+    if others := [script for script in scripts if not is_pytest_check(script)]:
+        first = await replay(sandbox, workspace, others, seed, limits, heap_seed)
+        if first.value is None or len(first.value) != len(others):
+            return replace(first, value=None)
+        plain = first.value
+    run = await observe(sandbox, workspace, for_pytest, seed)
+    merged = None
+    if run.value is not None and len(run.value) == len(for_pytest):
+        kinds = {False: iter(plain), True: (each.behaviour for each in run.value)}
+        merged = [next(kinds[is_pytest_check(script)]) for script in scripts]
+    return Run(run.ending, merged, run.output, run.limits, run.hit_time_limit)
+
+
+async def observe(
+    sandbox: Runner,
+    workspace: Workspace,
+    scripts: list[Script],
+    seed: int = 0,
+    limits: Limits = _PYTEST_LIMITS,
+    *,
+    is_trial: bool = False,
+) -> Run[list[Observation]]:
+    """Runs checks that are pytest modules."""
+    workspace, paths, args = await asyncio.to_thread(placed_checks, workspace, scripts)
+    return await sandbox.run(
+        workspace, ObserveTests(args, paths, seed, is_trial), suite_limits(workspace.layout, limits)
+    )
 
 
 async def expected_behaviour(sandbox: Runner, reference: Workspace, scripts: list[Script]) -> list[Behaviour] | None:
@@ -59,6 +94,8 @@ async def without_addresses(
 
     Returns None if the reference does not always get through the scripts.
     """
+    if all(map(is_pytest_check, scripts)):  # They were tried in several heaps when they were made.
+        return expected
     runs = await asyncio.gather(
         *(replay(sandbox, reference, scripts, heap_seed=heap_seed) for heap_seed in range(1, _HEAPS + 1))
     )

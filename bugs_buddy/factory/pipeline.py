@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ from bugs_buddy.languages.python.mutations.planting import places_for
 from bugs_buddy.packs.format import Report, Summary, TaskRecord
 from bugs_buddy.packs.task import Codebase, Task
 from bugs_buddy.proof.certificate import SigningKey
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -78,13 +81,30 @@ class Pipeline:
     ) -> tuple[list[Task], Counter[str]]:
         """Makes up to `wanted` tasks from mutations of one function, and counts the reasons for rejections.
 
-        One search finds the hidden checks for them all, and prefers the earlier candidates.
+        One search finds the hidden checks for them all, and prefers the earlier candidates. It starts from recorded
+        scripts. If those give no task, the project's own tests are the witnesses.
         """
         bugs = [each.planted for each in candidates if each.planted]
-        try:
-            check_set = await checks.for_planted(self.sandboxes, self.codebase, bugs, wanted, effort, seed)
-        except Rejected as error:
-            return [], Counter({error.reason: min(len(candidates), wanted)})
+        target, rejected, refusal = bugs[0].target, Counter[str](), ""
+        searches = [checks.for_planted] if target.scripts else []
+        searches += [checks.for_planted_by_tests] if target.is_tested else []
+        for search in searches:
+            try:
+                check_set = await search(self.sandboxes, self.codebase, bugs, wanted, effort, seed)
+                tasks, reasons = await self._tasks_from(candidates, check_set)
+            except Rejected as error:
+                tasks, reasons = [], Counter({error.reason: min(len(candidates), wanted)})
+                refusal = refusal or str(error)
+            if tasks:
+                return tasks, reasons
+            rejected = rejected or reasons
+        if refusal:
+            log.warning("No bug is planted at %s:%d. %s", *target.part.own[0][:2], refusal)
+        return [], rejected
+
+    async def _tasks_from(
+        self, candidates: Sequence[Candidate], check_set: CheckSet
+    ) -> tuple[list[Task], Counter[str]]:
         tasks, rejected = [], Counter(check_set.found.refused.values())
         for bug in check_set.found.examples:
             try:

@@ -8,6 +8,7 @@ import textwrap
 from dataclasses import dataclass
 from typing import Self
 
+from bugs_buddy.checks.pytest_modules import is_pytest_module
 from bugs_buddy.languages.python.statements import parse_python
 
 _BLOCK = re.compile(r"^```python\n(.*?)^```", re.M | re.S)
@@ -31,6 +32,8 @@ class Example:
         tree = block and parse_python(block[1])
         if not block or not tree or not tree.body:
             return None
+        if is_pytest_module(block[1]):
+            return cls(block[1], block[1])
         setup = [ast.unparse(each) for each in tree.body[:-1]]
         names = {getattr(node, "id", None) or getattr(node, "attr", "") for node in ast.walk(tree)}
         clause, expected = _expectation(description.replace(block[0], "\n\n"), names)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ...sandbox.guest.jobs import Job
-from .messages import Behaviour, Function, Watched, WitnessResult
+from .messages import Behaviour, Function, Observation, Watched, WitnessResult
 from .scripts import Script, Span
 
 
@@ -48,6 +48,24 @@ class Replay(Job[list[Behaviour]]):
 
 
 @dataclass(frozen=True)
+class ObserveTests(Job[list[Observation]]):
+    """Runs checks that are pytest modules, and reports a snapshot of each value that they observe."""
+
+    name = "observe_tests"
+    args: list[str]
+    paths: list[str]
+    seed: int = 0
+    is_trial: bool = False
+    """Stop any that is slow, and say more of each."""
+
+    @classmethod
+    def handler(cls) -> Callable[[Self], list[Observation]]:
+        from .pytest_runs import observe_modules
+
+        return lambda job: observe_modules(job.args, job.paths, job.seed, job.is_trial)
+
+
+@dataclass(frozen=True)
 class Watch(Job[list[Watched]]):
     """Says what each script does, whether it gets to the spans, and how it calls the function."""
 
@@ -75,9 +93,11 @@ class RunWitness(Job[WitnessResult]):
     code: str
     builds: dict[str, str]
     """Compiled modules to import in place of the files of those names."""
+    pytest_module: tuple[list[str], str] | None = None
+    """If pytest is to run it, the arguments for that, and the witness's path."""
 
     @classmethod
     def handler(cls) -> Callable[[Self], WitnessResult]:
         from .witness import run_witness
 
-        return lambda job: run_witness(job.code, job.builds)
+        return lambda job: run_witness(job.code, job.builds, job.pytest_module)

@@ -9,6 +9,10 @@ from typing import Any
 from .comparison import behaves_alike, common_part
 from .scripts import Script
 
+OBSERVE = "__observe__"
+"""The function that a check written for pytest calls in place of asserting."""
+ENTRIES_VARIABLE = "BUGS_BUDDY_ENTRIES"
+"""Names the file in which instrumented functions note their calls, from any process."""
 _CLASS = re.compile(r"(?:[\w<>]+\.)*(\w{1,80})(?::|$)")
 
 
@@ -38,6 +42,21 @@ class Behaviour:
 
     def without_random_parts(self, again: Behaviour) -> Behaviour:
         return self if self == again else Behaviour(**common_part(vars(self), vars(again)))
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What one pytest module did. Only a trial, which the factory asks for, has more than the behaviour."""
+
+    behaviour: Behaviour
+    failure: str | None = None
+    line: int = 0
+    """The module's line at which it failed."""
+    entries: list[str] = field(default_factory=list)
+    """The calls that instrumented functions noted."""
+    hangs: bool = False
+    is_usable: bool = True
+    """It needed no sockets, and did not fail by accident."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +90,7 @@ class WitnessResult:
     """The codebase ran text as code, as `exec` does."""
     caught: str | None = None
     """The exception that was being handled when an assertion failed."""
+    used_sockets: bool = False
 
     @property
     def raised(self) -> str:

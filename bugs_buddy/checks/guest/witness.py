@@ -12,13 +12,16 @@ import sys
 import traceback
 import unittest
 from collections.abc import Callable, Collection
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
 from ...languages.python.guest.signatures import signature_of
 from ...languages.python.guest.snippet import execute
 from ...sandbox.guest import codebase, determinism
+from .child_builds import share_builds
 from .messages import WitnessResult
+from .pytest_runs import SOCKET_EVENTS, failure_in
 
 REACHED_HOOK, LOOP_HOOK = "__scope_reached__", "__loop_turned__"
 _FILENAME = "<witness>"
@@ -32,9 +35,9 @@ class EndlessLoop(BaseException):
     """Stops a loop. It is not an Exception, so that the loop's own handlers let it pass."""
 
 
-def run_witness(code: str, builds: dict[str, str]) -> WitnessResult:
+def run_witness(code: str, builds: dict[str, str], pytest_module: tuple[list[str], str] | None = None) -> WitnessResult:
     """Runs a witness. `builds` holds compiled modules to import in place of the files of those names."""
-    reached, refused, ran_text = [False], [False], [False]
+    reached, refused, ran_text, used_sockets = [False], [False], [False], [False]
     turns = iter(range(_MOST_TURNS))
 
     def loop_turned() -> None:
@@ -42,23 +45,35 @@ def run_witness(code: str, builds: dict[str, str]) -> WitnessResult:
             raise EndlessLoop(f"a loop turned {_MOST_TURNS:,} times")
 
     vars(builtins).update({REACHED_HOOK: lambda: reached.__setitem__(0, True), LOOP_HOOK: loop_turned})
-    for path in builds:
-        codebase.replace_code(path, base64.b64decode(builds[path]))
+    reached_by_child = _install(builds)
     if builds:
-        sys.addaudithook(_guard(set(builds), refused))
+        sys.addaudithook(_guard(set(builds), pytest_module[1] if pytest_module else "", refused, used_sockets))
     else:
         sys.addaudithook(_noticing_text_run(ran_text))
     builds.clear()
-    determinism.stop_clocks(ticking=True)
-    error = _failure(code)
+    if pytest_module:  # It gets the clocks that the project's tests are known to pass with.
+        if isinstance(error := failure_in(*pytest_module), MemoryError):
+            raise error
+    else:
+        determinism.stop_clocks(ticking=True)
+        error = _failure(code)
     caught = error.__context__ if isinstance(error, AssertionError) else None
     return WitnessResult(
         error=None if error is None else codebase.describe(error),
         caught=None if caught is None else codebase.describe(caught),
-        reached=reached[0],
+        reached=reached[0] or bool(reached_by_child and reached_by_child.exists()),
         refused=refused[0],
         ran_text=ran_text[0],
+        used_sockets=used_sockets[0],
     )
+
+
+def _install(builds: dict[str, str]) -> Path | None:
+    """Has the builds imported. In a session, it returns a file that will exist once a child process gets to the bug."""
+    codes = {path: base64.b64decode(build) for path, build in builds.items()}
+    for path, code in codes.items():
+        codebase.replace_code(path, code)
+    return share_builds(codes, REACHED_HOOK, LOOP_HOOK, _MOST_TURNS) if codes and codebase.is_session else None
 
 
 def run_uncalled_tests(code: str, names: dict[str, Any]) -> None:
@@ -105,7 +120,9 @@ def _noticing_text_run(ran_text: list[bool]) -> Callable[[str, tuple[Any, ...]],
     return hook
 
 
-def _guard(hidden: Collection[str], refused: list[bool]) -> Callable[[str, tuple[Any, ...]], None]:
+def _guard(
+    hidden: Collection[str], own_path: str, refused: list[bool], used_sockets: list[bool]
+) -> Callable[[str, tuple[Any, ...]], None]:
     """Returns an audit hook that keeps the hidden files' code objects from being read.
 
     It refuses alike in every build, so a witness that depends on them fails on the reference too.
@@ -122,12 +139,13 @@ def _guard(hidden: Collection[str], refused: list[bool]) -> Callable[[str, tuple
         busy = True
         try:
             if event == "object.__getattr__" and arguments[1] in _CODE_ATTRIBUTES:
-                refuse = is_hidden(*arguments) and not _is_ordinary_use(sys._getframe(1))
+                refuse = is_hidden(*arguments) and not _is_ordinary_use(sys._getframe(1), own_path)
             elif event == "open":
                 path = os.path.abspath(arguments[0]) if isinstance(arguments[0], str | os.PathLike) else ""
                 refused[0] |= codebase.relative(path) in hidden and sys._getframe(1).f_globals["__name__"] != "tokenize"
                 refuse = False  # The file is blank.
             else:
+                used_sockets[0] |= event in SOCKET_EVENTS
                 refuse = event.startswith(_INSPECTING_EVENTS)
         finally:
             busy = False
@@ -138,10 +156,10 @@ def _guard(hidden: Collection[str], refused: list[bool]) -> Callable[[str, tuple
     return hook
 
 
-def _is_ordinary_use(frame: FrameType) -> bool:
+def _is_ordinary_use(frame: FrameType, own_path: str) -> bool:
     """Libraries read code objects for signatures and log lines. They name the attribute, where `getattr` doesn't."""
     filename = frame.f_code.co_filename
     if filename == inspect.__file__ and frame.f_code.co_name.startswith("_signature"):
         return True
-    on_disk = os.path.isabs(filename) and os.path.exists(filename)
+    on_disk = os.path.isabs(filename) and os.path.exists(filename) and codebase.relative(filename) != own_path
     return on_disk and filename != dis.__file__ and frame.f_code.co_code[frame.f_lasti] == _LOAD_ATTR

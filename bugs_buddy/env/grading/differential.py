@@ -12,6 +12,7 @@ from cachetools import LRUCache
 
 from bugs_buddy.checks.behaviour import run_search
 from bugs_buddy.checks.guest.scripts import Script, Span, is_public
+from bugs_buddy.checks.pytest_modules import is_pytest_check
 from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.env.grading.example import as_script
 from bugs_buddy.env.grading.fault_diff import FaultDiff
@@ -169,7 +170,8 @@ class DifferentialSearch:
         def rank(script: tuple[str, ...]) -> tuple[int, int]:
             return -len(names.intersection(re.findall(r"\w+", " ".join(script)))), len(script)
 
-        scripts = dict.fromkeys([*sorted(self._recorded, key=rank), *map(tuple, self._task.all_check_scripts())])
+        stored = (tuple(each) for each in self._task.all_check_scripts() if not is_pytest_check(each))
+        scripts = dict.fromkeys([*sorted(self._recorded, key=rank), *stored])
         return [self._example, *map(self._seed, scripts)]
 
     def _seed(self, script: tuple[str, ...]) -> Seed:

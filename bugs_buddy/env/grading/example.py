@@ -8,6 +8,7 @@ import builtins
 
 from bugs_buddy.checks.guest.messages import WitnessResult
 from bugs_buddy.checks.guest.scripts import Script
+from bugs_buddy.checks.pytest_modules import is_pytest_module
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.witness import passed, run_witness, summary_of
 from bugs_buddy.languages.python.statements import parse_python
@@ -50,7 +51,8 @@ def accepting_subclasses(witness: str) -> str:
             if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq | ast.Is) and len(node.ops) == 1:
                 one, other = node.left, node.comparators[0]
                 is_changed |= _loosen(node, one, other) or _loosen(node, other, one)
-    return ast.unparse(tree) if is_changed else witness
+    comment = witness.partition("\n")[0] if witness.startswith("#") else ""  # It may say where pytest runs it.
+    return f"{comment}\n{ast.unparse(tree)}".lstrip() if is_changed else witness
 
 
 def _loosen(comparison: ast.Compare, found: ast.expr, expected: ast.expr) -> bool:
@@ -71,7 +73,7 @@ def _loosen(comparison: ast.Compare, found: ast.expr, expected: ast.expr) -> boo
 
 def as_script(witness: str) -> Script:
     """Rewrites a witness in the form of a recorded test: numbered variables, and no assertions."""
-    tree = parse_python(witness) or ast.Module([], [])
+    tree = (not is_pytest_module(witness) and parse_python(witness)) or ast.Module([], [])
     statements = [inner for each in tree.body for inner in (each.body if isinstance(each, ast.Try) else [each])]
     assigned = [each.targets[0] for each in statements if isinstance(each, ast.Assign)]
     names = dict.fromkeys(each.id for each in assigned if isinstance(each, ast.Name))

@@ -10,6 +10,7 @@ from bugs_buddy.checks.behaviour import replay
 from bugs_buddy.checks.guest.comparison import matches, with_either_refusal
 from bugs_buddy.checks.guest.messages import Behaviour, WitnessResult
 from bugs_buddy.checks.guest.scripts import Script
+from bugs_buddy.checks.pytest_modules import is_pytest_check
 from bugs_buddy.core.errors import SandboxError, counted, shortened
 from bugs_buddy.core.models import FixVerdict
 from bugs_buddy.core.workspace import Workspace
@@ -173,6 +174,8 @@ class FixGrader:
         stored = await self._mismatches(await self._reference.stored_checks(), aliased)
         if stored is None:
             raise SandboxError("The correct code did not finish. The server may be overloaded: try the step again.")
+        await self._reject_observed([each for each in stored if is_pytest_check(each.script)], fixed, aliased)
+        stored = [each for each in stored if not is_pytest_check(each.script)]
         await self._reject_realistic(stored)
         changed = await asyncio.to_thread(changed_code, self._task.reference, fixed)
         if not changed.spans and not stored:
@@ -194,6 +197,19 @@ class FixGrader:
             raise _Rejected("overfit", "On hidden checks, the fix ended the process early.") from None
         if found := await self._mismatches(differences, aliased):
             raise found[0].rejection()
+
+    async def _reject_observed(self, mismatches: list[_Mismatch], fixed: Workspace, aliased: AliasedFix) -> None:
+        """Rejects a fix that differs on a check made from a test, unless only where the wording of a message shows."""
+        if not mismatches:
+            return
+        # Only the faulty files count, or a fix could excuse itself by rewording others.
+        reference = self._task.reference
+        where_faulty = reference.with_files({path: fixed.files.get(path) for path in self._fault.paths})
+        with_other_wording = await asyncio.to_thread(reworded, reference, where_faulty, aliased.optional_names)
+        fair = (await replay(self._sandbox, with_other_wording, [each.script for each in mismatches])).value
+        for each, other in zip(mismatches, fair or [each.expected for each in mismatches], strict=True):
+            if not each.expected.without_random_parts(other).agrees_with(each.actual):
+                raise each.rejection()
 
     async def _reject_realistic(self, mismatches: list[_Mismatch]) -> None:
         """Rejects a fix that differs on a script that a user could have written."""

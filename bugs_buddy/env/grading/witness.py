@@ -6,15 +6,18 @@ import asyncio
 
 from bugs_buddy.checks.guest.jobs import RunWitness
 from bugs_buddy.checks.guest.messages import WitnessResult
+from bugs_buddy.checks.pytest_modules import is_pytest_module, placed
 from bugs_buddy.core.errors import shortened
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.witness_builds import Build, Builds
 from bugs_buddy.languages.python.statements import syntax_error
-from bugs_buddy.sandbox import Run, Runner, SeedAndClock
+from bugs_buddy.languages.python.suite import suite_limits
+from bugs_buddy.sandbox import Limits, Run, Runner, SeedAndClock
 
 _DEFAULT_SEED_AND_CLOCK = SeedAndClock()
 _ABOUT_NAMES = ("NameError", "UnboundLocalError", "AttributeError", "ImportError", "ModuleNotFoundError")
 _LONGEST_MESSAGE = 200
+_PYTEST_LIMITS = Limits(cpu_seconds=10, idle_seconds=10)  # Plugins and fixtures can take seconds to start.
 
 
 def summary_of(result: WitnessResult) -> str:
@@ -31,7 +34,11 @@ async def run_witness(
     build: Build | None = None,
     seed_and_clock: SeedAndClock = _DEFAULT_SEED_AND_CLOCK,
 ) -> Run[WitnessResult]:
-    return await sandbox.run(workspace, RunWitness(code, build or {}), seed_and_clock=seed_and_clock)
+    if not is_pytest_module(code):
+        return await sandbox.run(workspace, RunWitness(code, build or {}), seed_and_clock=seed_and_clock)
+    workspace, (path,), args = placed(workspace, [code])
+    limits = suite_limits(workspace.layout, _PYTEST_LIMITS)
+    return await sandbox.run(workspace, RunWitness("", build or {}, (args, path)), limits, seed_and_clock)
 
 
 def passed(run: Run[WitnessResult]) -> bool:

@@ -99,7 +99,8 @@ async def plan_mutations(sandboxes: Sandboxes, workers: Workers, request: BuildR
     codebase, targets = await codebase_with_targets(sandboxes.main, name, healthy, origin)
     rng = Random(request.seed)  # Larger functions tend to come first: they hold more bugs, for less work each.
     targets.sort(key=lambda target: rng.expovariate(1) / min(target.part.statements, _LARGE_FUNCTION) ** 2)
-    per_function = request.per_function or max(_FEWEST_PER_FUNCTION, _WANTED_FROM_A_SMALL_PROJECT // len(targets))
+    scripted = sum(bool(target.scripts) for target in targets) or len(targets)
+    per_function = request.per_function or max(_FEWEST_PER_FUNCTION, _WANTED_FROM_A_SMALL_PROJECT // scripted)
     file = workers.share(_Planting(codebase, targets, split, per_function, request))
 
     async def step(index: int) -> BuildResult:

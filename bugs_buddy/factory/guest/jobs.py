@@ -8,7 +8,7 @@ from typing import Self
 
 from ...checks.guest.scripts import Script, Span
 from ...sandbox.guest.jobs import Job
-from .messages import CheckSearch, CheckSearchResult, TestTraces
+from .messages import CheckSearch, CheckSearchResult, MutationTesting, MutationTestingResult, TestTraces
 
 
 @dataclass(frozen=True)
@@ -69,3 +69,31 @@ class TraceExample(Job[list[tuple[str, int]]]):
         from .reach import lines_run_by
 
         return lambda job: lines_run_by(job.code)
+
+
+@dataclass(frozen=True)
+class TryMutants(Job[MutationTestingResult]):
+    """Runs checks that were made from the project's tests on one part's mutants."""
+
+    name = "try_mutants"
+    request: MutationTesting
+
+    @classmethod
+    def handler(cls) -> Callable[[Self], MutationTestingResult]:
+        from .mutation_testing import try_mutants
+
+        return lambda job: try_mutants(job.request)
+
+
+@dataclass(frozen=True)
+class ListEntries(Job[dict[str, list[int]]]):
+    """Lists the instrumented functions that each test enters, in any of its processes."""
+
+    name = "entries_by_test"
+    args: list[str]
+
+    @classmethod
+    def handler(cls) -> Callable[[Self], dict[str, list[int]]]:
+        from .mutation_testing import entries_by_test
+
+        return lambda job: entries_by_test(job.args)

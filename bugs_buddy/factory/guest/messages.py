@@ -84,6 +84,20 @@ class StepOutcome:
 
 
 @dataclass(frozen=True)
+class FailingTest:
+    """What is known of an example that is one of the project's tests."""
+
+    id: str
+    statement: str
+    """The line at which it fails. It is empty if that is in a fixture."""
+    fixtures: list[str]
+    subsets: list[int]
+    """The test subsets that leave enough of the evidence hidden."""
+    others: list[str]
+    """The tests that are known to fail, itself included."""
+
+
+@dataclass(frozen=True)
 class Example:
     code: str
     """The example as a user would paste it."""
@@ -95,6 +109,7 @@ class Example:
     crashes: bool
     files: list[str]
     """The files that it calls into or names something from, and those in its traceback."""
+    test: FailingTest | None = None
 
 
 @dataclass(frozen=True)
@@ -129,3 +144,28 @@ class TestTraces:
     """For each part, how many calls lie between each test and it. The number after the last test's means all tests."""
     places: dict[str, list[tuple[str, int]]]
     """The lines that each set of tests runs. A set is written as a bit mask, in hexadecimal."""
+
+
+@dataclass(frozen=True)
+class MutationTesting:
+    """Asks which of some checks, each a pytest module, tell each mutant from the healthy code."""
+
+    args: list[str]
+    paths: list[str]
+    mutants: list[tuple[Replacement, list[int], int]]
+    """Each with the checks to try, and how many that expose it are enough."""
+    most_survivors: int
+
+
+@dataclass(frozen=True)
+class MutantOutcome:
+    exposed_by: list[int]
+    hangs: bool = False
+
+
+@dataclass(frozen=True)
+class MutationTestingResult:
+    usable: list[int]
+    """The checks that pass on the healthy code, and do the same each time."""
+    outcomes: list[MutantOutcome | None]
+    """One for each mutant that it got to. None is for one that cannot be swapped in."""

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import sys
+import threading
 import warnings
 from collections import defaultdict
 from types import FrameType
@@ -110,9 +112,10 @@ class _TestTracer:
         self._test, self._nearest, self._seen = nodeid, {}, set()
         self.tests.append(nodeid)
         self.tracer.start()  # A doctest, or a test that overflows the stack, switches it off.
+        threading.settrace(sys.gettrace())  # A test client may serve each request on another thread.
 
     def pytest_runtest_logfinish(self) -> None:
-        for filename, line in self._seen:
+        for filename, line in self._seen.copy():
             self.lines[self._files[filename], line] |= 1 << (len(self.tests) - 1)
 
     def _note_line(self, frame: FrameType, event: str, argument: Any) -> TraceFunction:

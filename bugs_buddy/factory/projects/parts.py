@@ -28,6 +28,9 @@ class Part:
     function: Symbol | None
     statements: int = 1
 
+    def holds(self, path: str, line: int) -> bool:
+        return any(path == own and first <= line <= last for own, first, last in self.own)
+
 
 @cached(LRUCache(32), key=lambda workspace, path: (path, workspace.files[path].digest))
 def module_of(workspace: Workspace, path: str) -> Module:

@@ -8,15 +8,22 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import or_
 
+from bugs_buddy.checks.guest.scripts import Span
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.factory.guest.jobs import ListEntries
+from bugs_buddy.factory.guest.reach import EVERY_TEST
+from bugs_buddy.factory.projects.instrumenting import noting_entries
 from bugs_buddy.factory.projects.parts import Part, parts_of
-from bugs_buddy.factory.projects.recording import Coverage, record, scripts_reaching, tests_reaching
+from bugs_buddy.factory.projects.recording import Coverage, Reach, record, scripts_reaching, tests_reaching
 from bugs_buddy.factory.projects.test_subsets import subsets_of
+from bugs_buddy.languages.python.suite import pytest_args, suite_limits
 from bugs_buddy.packs.task import Codebase
-from bugs_buddy.sandbox import Runner
+from bugs_buddy.sandbox import Limits, Runner
 
 _FEWEST_SUBSETS, _MOST_SUBSETS, _TESTS_IN_ALL_SUBSETS = 8, 32, 6000
+_IN_A_CHILD = 2  # How many calls a function in a child process counts as from the test.
+_LIMITS = Limits(cpu_seconds=120, idle_seconds=60, output_bytes=16 << 20)
 
 
 @dataclass(frozen=True)
@@ -48,14 +55,19 @@ class MutationTarget:
     """For each test that reaches the part, how many calls lie between them."""
     suite: Suite
 
+    @property
+    def is_tested(self) -> bool:
+        """Whether some test runs the part, other than by importing it."""
+        return any(test != EVERY_TEST for test in self.distances)
+
 
 async def codebase_with_targets(
     sandbox: Runner, name: str, healthy: Workspace, origin: str
 ) -> tuple[Codebase, list[MutationTarget]]:
-    """Records and traces the tests. A part is a target if some recorded script reaches it."""
+    """Records and traces the tests. The targets that a recorded script reaches come before those that only tests do."""
     parts = await asyncio.to_thread(parts_of, healthy)
     scripts, (distances, tests, coverage) = await asyncio.gather(
-        record(sandbox, healthy), tests_reaching(sandbox, healthy, parts)
+        record(sandbox, healthy), _reach(sandbox, healthy, parts)
     )
     count = max(_FEWEST_SUBSETS, min(_TESTS_IN_ALL_SUBSETS // max(len(tests), 1), _MOST_SUBSETS))
     reaching, subsets = await asyncio.gather(
@@ -65,11 +77,40 @@ async def codebase_with_targets(
     targets = [
         MutationTarget(part, reached_by, calls, suite)
         for part, reached_by, calls in zip(parts, reaching, distances, strict=True)
-        if reached_by
+    ]
+    targets = [each for each in targets if each.scripts] + [
+        each for each in targets if each.is_tested and not each.scripts
     ]
     if not targets:
         raise BadInputError(
-            "The project has nothing to mutate: its tests call no function of its library with values that can be "
-            "written down. Give a project whose tests call it directly."
+            "The project has nothing to mutate: its tests run no function of its library. Give a project whose tests "
+            "use it."
         )
     return Codebase(name, healthy, scripts, [each.cuts for each in subsets], origin), targets
+
+
+async def target_for(sandbox: Runner, healthy: Workspace, part: Part) -> MutationTarget:
+    """Finds which tests reach one part, for a bug that is served with all of them."""
+    (distances,), tests, coverage = await _reach(sandbox, healthy, [part])
+    return MutationTarget(part, [], distances, Suite(tests, [], coverage))
+
+
+async def _reach(sandbox: Runner, healthy: Workspace, parts: list[Part]) -> Reach:
+    """Traces the tests, and adds the functions that run in their child processes, as if every line of those ran."""
+    reach = await tests_reaching(sandbox, healthy, parts)
+    if not healthy.layout.needs_session:
+        return reach
+    spans = sorted({span for part in parts for span in part.spans})
+    noting = await asyncio.to_thread(noting_entries, healthy, spans, with_inputs=False)
+    run = await sandbox.run(noting, ListEntries(pytest_args(healthy.layout)), suite_limits(healthy.layout, _LIMITS))
+    entered_by: dict[Span, list[int]] = {}
+    for at, test in enumerate(reach.tests):
+        for number in (run.value or {}).get(test, ()):
+            entered_by.setdefault(spans[number], []).append(at)
+    for part, distances in zip(parts, reach.distances, strict=True):
+        untraced = [(span, at) for span in part.spans for at in entered_by.get(span, ())]
+        for (path, first, last), at in [each for each in untraced if reach.tests[each[1]] not in distances]:
+            distances[reach.tests[at]] = _IN_A_CHILD
+            for line in range(first, last + 1):
+                reach.coverage[path, line] = reach.coverage.get((path, line), 0) | 1 << at
+    return reach

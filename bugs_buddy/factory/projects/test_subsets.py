@@ -80,7 +80,7 @@ def _importers(healthy: Workspace) -> dict[str, set[str]]:
     return found
 
 
-def _mentions(node: ast.AST) -> Counter[str]:
+def mentions(node: ast.AST) -> Counter[str]:
     """Counts the names in a node. Parameters and strings count too, since they can ask for a fixture."""
     words = (getattr(each, field, None) for each in ast.walk(node) for field in ("id", "attr", "arg", "value"))
     return Counter(word for word in words if isinstance(word, str))
@@ -97,8 +97,8 @@ class _TestFile:
         self._top = tree.body
         self._classes = [each for each in self._top if isinstance(each, ast.ClassDef)]
         members = [member for each in self._classes for member in each.body]
-        self._mentions = {each: _mentions(each) for each in self._top + members}
-        self._used = _mentions(tree)
+        self._mentions = {each: mentions(each) for each in self._top + members}
+        self._used = mentions(tree)
         self._tests = list(filter(_is_test, self._top + members))
         # A class that others need can't go, so it must not be left empty.
         kept = {each.body[-1] for each in self._classes if not self._can_be_removed(each)}

@@ -39,6 +39,8 @@ _STABILITY_LIMITS = Limits(
     cpu_seconds=3, idle_seconds=1
 )  # A fifth of what a fix gets, so that a slower right one passes.
 _MOST_ROUNDS = 6
+WEAKEST = 0.7
+"""The least share of a part's mutants that its checks must catch. Some are equivalent, so none catch them all."""
 _UNCOMPARABLE = (
     "The faulty code gives {}, which hidden checks cannot compare, so a wrong fix could pass. Put the bug in code "
     "whose public callers give data: numbers, texts, collections or arrays of up to a million items, or objects that "
@@ -108,7 +110,7 @@ async def find_checks(sandboxes: Sandboxes, spec: CheckSpec, seeded_runs: int) -
         sources=sources_of(healthy),
         modules=sorted({healthy.layout.module_name(path) for path, _, _ in spec.part.own + spec.part.spans}),
         spans=spec.part.spans,
-        mutants=await asyncio.to_thread(_mutants, healthy, spec, rng),
+        mutants=await asyncio.to_thread(other_mutants, healthy, spec.part, spec.bugs, spec.effort.mutants, rng),
         bugs=spec.bugs,
         examples=spec.examples,
         effort=spec.effort,
@@ -129,18 +131,18 @@ async def find_checks(sandboxes: Sandboxes, spec: CheckSpec, seeded_runs: int) -
         return None
     chosen, expected = stable
     strength = 1 - len(found.survivors) / max(len(search.mutants) + len(search.bugs), 1)
-    return CheckSet(_stored(chosen, found, recorded, len(scripts)), found, strength, chosen, expected)
+    return CheckSet(stored_checks(chosen, found, recorded, len(scripts)), found, strength, chosen, expected)
 
 
-def _mutants(healthy: Workspace, spec: CheckSpec, rng: Random) -> list[Mutant]:
+def other_mutants(healthy: Workspace, part: Part, bugs: list[Mutant], most: int, rng: Random) -> list[Mutant]:
     """Draws the wrong fixes that a person would most likely write. The checks should catch them too."""
-    taken, found = {each.variants[0] for each in spec.bugs}, []
-    for path, first, last in spec.part.own:
+    taken, found = {each.variants[0] for each in bugs}, []
+    for path, first, last in part.own:
         module = module_of(healthy, path)
         found += [(module, each) for each in mutations_at(module, range(first, last + 1), Hints())]
     found.sort(key=lambda pair: rng.expovariate(1) * pair[1].cost ** 2)
     mutants = (mutant_of(*pair) for pair in found)
-    return list(itertools.islice((each for each in mutants if each.variants[0] not in taken), spec.effort.mutants))
+    return list(itertools.islice((each for each in mutants if each.variants[0] not in taken), most))
 
 
 def direct_calls(served: Workspace, healthy: Workspace, part: Part) -> tuple[Function | None, Target | None]:
@@ -212,7 +214,9 @@ async def _stable_checks(
     return None
 
 
-def _stored(chosen: list[ChosenCheck], found: CheckSearchResult, recorded: list[int], first_own: int) -> HiddenChecks:
+def stored_checks(
+    chosen: list[ChosenCheck], found: CheckSearchResult, recorded: list[int], first_own: int
+) -> HiddenChecks:
     """Puts the checks in the pack's form, where new scripts are numbered after the codebase's, from `first_own`."""
     lengths: dict[int, int] = {}
     for each in (each.check for each in chosen if each.check.script >= len(recorded)):

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from random import Random
 
 from bugs_buddy.checks.behaviour import replay_and_compare
 from bugs_buddy.checks.guest.scripts import Script
+from bugs_buddy.checks.pytest_modules import is_pytest_module
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.fault_diff import FaultDiff
@@ -16,9 +17,12 @@ from bugs_buddy.factory.candidate import Candidate, PlantedBug
 from bugs_buddy.factory.guest.messages import CheckEffort, Example, Mutant
 from bugs_buddy.factory.projects.parts import Part, module_of, part_of
 from bugs_buddy.factory.projects.recording import record, scripts_reaching, with_only_tests
+from bugs_buddy.factory.projects.sampling import tests_of
+from bugs_buddy.factory.projects.targets import target_for
 from bugs_buddy.factory.rejection import Rejected
 from bugs_buddy.factory.sandboxes import Sandboxes
-from bugs_buddy.factory.steps.check_search import CheckSet, CheckSpec, find_checks, mutant_of
+from bugs_buddy.factory.steps import pytest_checks
+from bugs_buddy.factory.steps.check_search import WEAKEST, CheckSet, CheckSpec, find_checks, mutant_of, other_mutants
 from bugs_buddy.factory.steps.difficulty import failing_tests
 from bugs_buddy.factory.steps.effort import FROM_A_WITNESS, FROM_TESTS, for_planting
 from bugs_buddy.languages.python.guest.swapping import Replacement
@@ -27,10 +31,9 @@ from bugs_buddy.packs.task import Codebase
 from bugs_buddy.proof.repair.candidates import as_mutation
 from bugs_buddy.sandbox import Limits, Runner
 
-log = logging.getLogger(__name__)
 _SEEDED_RUNS = 3
 _FEWEST_EXPOSING = 3  # With fewer, a fix could list them.
-_WEAKEST = 0.7  # Some mutants are equivalent, so no checks catch them all.
+_MOST_BUGS_TRIED_ON_TESTS, _OTHER_MUTANTS = 16, 8
 _EXPOSING_LIMITS = Limits(
     cpu_seconds=2, idle_seconds=1
 )  # For a few of the checks. All of them together took under 3 s.
@@ -38,6 +41,10 @@ _EXPOSING_LIMITS = Limits(
 
 async def from_witness(sandboxes: Sandboxes, codebase: Codebase, fault: FaultDiff, witness: str) -> CheckSet:
     """Starts the search from what the witness does."""
+    if is_pytest_module(witness):
+        target = await target_for(sandboxes.main, codebase.healthy, await asyncio.to_thread(part_of, fault))
+        own = tests_of(codebase.healthy, witness)
+        return await pytest_checks.for_witness(sandboxes, codebase, target, fault.served, own)
     scripts = await record(sandboxes.main, fault.reference, witness)
     check_set = await _for_one_bug(sandboxes, codebase, fault, scripts, FROM_A_WITNESS, examples=0)
     if check_set is None:
@@ -56,6 +63,8 @@ async def example_from_witness(
     sandboxes: Sandboxes, codebase: Codebase, fault: FaultDiff, witness: str
 ) -> Example | None:
     """Cuts the witness down to an example for a report, with a smaller search whose checks are not kept."""
+    if is_pytest_module(witness):
+        return None
     scripts, effort = await record(sandboxes.main, fault.reference, witness), replace(FROM_TESTS, rounds=1, mutants=0)
     check_set = await _for_one_bug(sandboxes, codebase, fault, scripts, effort, examples=1)
     return check_set.found.examples.get(0) if check_set else None
@@ -79,23 +88,32 @@ async def for_planted(
 ) -> CheckSet:
     """Searches once for all the mutations of one target, and finds an example for up to `examples` of them."""
     part, reaching = bugs[0].target.part, bugs[0].target.scripts
-    path, first, _ = part.own[0]
+    path = part.own[0][0]
     mutants = [mutant_of(module_of(codebase.healthy, path), each.mutation) for each in bugs]
     spec = CheckSpec(codebase, part, reaching, mutants, for_planting(part.statements, effort), examples, seed=seed)
-    try:
-        check_set = await find_checks(sandboxes, spec, seeded_runs=1)
-    except Rejected as error:
-        log.warning("No bug is planted at %s:%d. %s", path, first, error)
-        raise
-    if check_set is None:
+    if (check_set := await find_checks(sandboxes, spec, seeded_runs=1)) is None:
         raise Rejected("varies")
     return check_set
 
 
+async def for_planted_by_tests(
+    sandboxes: Sandboxes, codebase: Codebase, bugs: Sequence[PlantedBug], examples: int, effort: int, seed: int
+) -> CheckSet:
+    """Does the same with the project's own tests in place of recorded scripts."""
+    healthy, target, rng = codebase.healthy, bugs[0].target, Random(seed)
+    module, tried = module_of(healthy, target.part.own[0][0]), bugs[: _MOST_BUGS_TRIED_ON_TESTS * effort]
+    mutants = [mutant_of(module, each.mutation) for each in tried]
+    others = await asyncio.to_thread(other_mutants, healthy, target.part, mutants, _OTHER_MUTANTS * effort, rng)
+    with_files = [(mutant, each.mutation.applied_to(healthy)) for mutant, each in zip(mutants, tried, strict=True)]
+    return await pytest_checks.for_mutations(sandboxes, codebase, target, with_files, others, examples, rng)
+
+
 async def require_strong(sandbox: Runner, check_set: CheckSet, bug: int, buggy: Workspace) -> None:
     """Runs the checks on the buggy files, as a grade would. The search only swapped the bug in and out of memory."""
+    if check_set.found.examples[bug].test:  # Its checks were chosen by such runs.
+        return
     scripts, expected = check_set.exposing(bug)
-    if check_set.strength < _WEAKEST or len(scripts) < _FEWEST_EXPOSING:
+    if check_set.strength < WEAKEST or len(scripts) < _FEWEST_EXPOSING:
         raise Rejected("weak_checks")
     run, departed = await replay_and_compare(sandbox, buggy, scripts, expected, _EXPOSING_LIMITS)
     if run.value is None or len(departed) < _FEWEST_EXPOSING:

@@ -29,8 +29,16 @@ class ExampleCoverage:
         run = await sandbox.run(buggy, TraceExample(code))
         for path, line in run.value or ():
             line = max(line - added, mutation.line) if path == mutation.path and line > mutation.line else line
-            is_faulty = any(path == own and first <= line <= last for own, first, last in part.own)
-            (example.faulty if is_faulty else example.innocent).append(coverage.get((path, line), 0))
+            (example.faulty if part.holds(path, line) else example.innocent).append(coverage.get((path, line), 0))
+        return example
+
+    @classmethod
+    def of_test(cls, coverage: Coverage, part: Part, number: int) -> Self:
+        """Takes the lines of an example that is one of the project's tests from that test's run on the healthy code."""
+        example = cls([], [])
+        for (path, line), tests in coverage.items():
+            if tests >> number & 1:
+                (example.faulty if part.holds(path, line) else example.innocent).append(tests)
         return example
 
     def stands_out(self, visible: int) -> bool:

@@ -88,15 +88,21 @@ async def _for_planted_bug(
     healthy, mutation, suite, distances = codebase.healthy, bug.mutation, bug.target.suite, bug.target.distances
     module, buggy, coverage = module_of(healthy, mutation.path), mutation.applied_to(healthy), None
     if is_far and rng.random() < _SHARE_HIDDEN_FROM_COVERAGE:
-        coverage = await ExampleCoverage.of(sandbox, healthy, suite.coverage, bug.target.part, mutation, example.code)
+        part = bug.target.part
+        if example.test:
+            coverage = ExampleCoverage.of_test(suite.coverage, part, suite.tests.index(example.test.id))
+        else:
+            coverage = await ExampleCoverage.of(sandbox, healthy, suite.coverage, part, mutation, example.code)
     if EVERY_TEST not in distances and (lines := mutant_of(module, mutation).lines):
         running = suite.running(mutation.path, lines)  # No other test can fail.
         distances = {test: distance for test, distance in distances.items() if test in running}
     subsets = rng.sample(range(len(suite.hidden_tests)), len(suite.hidden_tests))
+    if example.test:
+        subsets = [each for each in subsets if each in example.test.subsets]
     # A bug that one change undoes, or that coverage points to, is better as an easy task than as a poor hard one.
     should_hide = not can_be_undone(module, mutation) or (not is_far and rng.random() < _SHARE_HIDDEN)
     most = _MOST_FAILURES if should_hide else _FAILURES_THAT_SUFFICE
-    failing = await _some_failing(sandbox, suite, buggy, distances, most)
+    failing = set(example.test.others) if example.test else await _some_failing(sandbox, suite, buggy, distances, most)
 
     def flaws(subset: int) -> tuple[bool, bool]:
         hides = failing <= suite.hidden_tests[subset]
@@ -107,6 +113,10 @@ async def _for_planted_bug(
         if await failing_tests(sandbox, codebase.with_test_subset(codebase.healthy, subset)):
             continue  # One of its tests needs a test that it leaves out.
         visible = failing - suite.hidden_tests[subset]
+        if not visible and example.test:  # Only a sample of the tests has been run.
+            served = {test: each for test, each in distances.items() if test not in suite.hidden_tests[subset]}
+            served.pop(EVERY_TEST, None)
+            visible = await _some_failing(sandbox, suite, buggy, served, 1, enough=1)
         # A cache can hide that a test reaches the bug from afar, which matters only to a task that would be hard.
         if not visible and (is_far or len(failing) >= _FAILURES_THAT_SUFFICE):
             visible = await failing_tests(sandbox, codebase.with_test_subset(buggy, subset))
@@ -115,14 +125,19 @@ async def _for_planted_bug(
 
 
 async def _some_failing(
-    sandbox: Runner, suite: Suite, buggy: Workspace, distances: dict[str, int], most: int
+    sandbox: Runner,
+    suite: Suite,
+    buggy: Workspace,
+    distances: dict[str, int],
+    most: int,
+    enough: int = _FAILURES_THAT_SUFFICE,
 ) -> set[str]:
     """Finds some failures among the tests that reach the bug, and tries the nearest tests first."""
     reaching = suite.tests if EVERY_TEST in distances else list(distances)
     near = {test for test in reaching if distances.get(test, _CLOSE + 1) <= _CLOSE}
     failing: set[str] = set()
     for tests in filter(None, (near, set(reaching) - near) if len(reaching) > _MOST_FAILURES else [set(reaching)]):
-        if len(failing) < _FAILURES_THAT_SUFFICE:
+        if len(failing) < enough:
             failing |= await _failing_among(sandbox, suite, buggy, tests, most)
     return failing
 

@@ -37,6 +37,11 @@ async def prove_thoroughly(sandboxes: Sandboxes, fault: FaultDiff, witness: str)
     buggy, healthy = outcomes[0]
     if len({(passed(one), passed(other)) for one, other in outcomes}) > 1:
         raise BadInputError("The witness's results vary between runs. Take randomness, time and hash order out of it.")
+    if any(run.value and run.value.used_sockets for run in outcomes[0]):
+        raise BadInputError(
+            "The witness uses sockets, which some hosts deny, so the task could not be graded there. Call the code "
+            "directly, or through a test client."
+        )
     if healthy.value and healthy.value.error:
         raise BadInputError(
             f"The witness does not tell buggy from healthy: it fails on the healthy code, with {healthy.value.error}"
@@ -63,6 +68,8 @@ async def prove_quickly(sandboxes: Sandboxes, grader: Grader) -> str:
     failure, *other_failures = {run.value.error if run.value else None for run in runs}
     if other_failures:
         raise Rejected("varies")
+    if any(run.value and run.value.used_sockets for run in runs):
+        raise Rejected("needs_sockets")
     sandbox, seeding = others[0]
     if not failure or not passed(await run_witness(sandbox, whole, witness, builds.reference, seeding)):
         raise Rejected("witness_fails")

@@ -6,7 +6,7 @@ from random import Random
 
 from bugs_buddy.core.errors import shortened
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.factory.guest.messages import Example
+from bugs_buddy.factory.guest.messages import Example, FailingTest
 from bugs_buddy.languages.python.guest.jobs import GetTraceback
 from bugs_buddy.packs.format import Report
 from bugs_buddy.sandbox import Runner
@@ -72,10 +72,25 @@ _TITLES = {
         "{called} lets a bad call through",
     ),
 }
+_TEST_OPENINGS = (
+    "I wrote a test for a problem that we ran into:",
+    "This test shows the problem:",
+    "Here is a failing test, cut down from our own suite.",
+    "The following used to pass:",
+    "This came up after an upgrade. To reproduce:",
+    "The easiest way to show this is with a test.",
+)
+_TEST_TITLES = {
+    "value": ("A test that used to pass now fails", "Wrong behaviour, with a failing test", "Regression, with a test"),
+    "error": ("Unexpected {error}, with a failing test", "A test stops with {error}", "{error} in a test that passed"),
+}
+_HOW_TO_RUN = "To run it, give it to `run_python` as it is, or save it under the name in its first line and use pytest."
 
 
 async def report_of(sandbox: Runner, buggy: Workspace, example: Example, rng: Random) -> Report:
     """Writes the report from a run of the example alone, so that it says nothing of the fault or its fix."""
+    if example.test:
+        return _report_of_test(example, example.test, rng)
     crash = await sandbox.run(buggy, GetTraceback(example.code)) if example.crashes else None
     expected, observed = example.expected, example.observed
     wanted, seen = (
@@ -97,6 +112,23 @@ async def report_of(sandbox: Runner, buggy: Workspace, example: Example, rng: Ra
         description="\n\n".join(filter(None, paragraphs)),
         stack_trace=crash.value if crash else None,
     )
+
+
+def _report_of_test(example: Example, test: FailingTest, rng: Random) -> Report:
+    """Quotes the test and its failure. A traceback is left out, since the agent can get it by running the test."""
+    fixtures = ", ".join(f"`{name}`" for name in test.fixtures)
+    needs = f"It uses the fixture{'s' if len(test.fixtures) > 1 else ''} {fixtures}. " if fixtures else ""
+    place = f"at `{shortened(test.statement, 120)}`" if test.statement and "`" not in test.statement else "like this"
+    paragraphs = (
+        rng.choice(_TEST_OPENINGS),
+        f"```python\n{example.code}\n```",
+        f"It should pass, but it fails {place}:",
+        f"```text\n{example.observed.shown}\n```",
+        f"{needs}{_HOW_TO_RUN}",
+        rng.choice(_CLOSINGS),
+    )
+    title = rng.choice(_TEST_TITLES["error" if example.crashes else "value"]).format(error=example.observed.raised)
+    return Report(title=title, description="\n\n".join(filter(None, paragraphs)))
 
 
 def report_of_witness(witness: str, failure: str) -> Report:

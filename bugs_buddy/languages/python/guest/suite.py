@@ -107,7 +107,7 @@ def run_suite(args: list[str], diagnose: bool, survey: int, budget: tuple[int, i
     limited = Budget(budget[0], budget[1], SetAside(args)) if budget else None
     if diagnose:
         sys.addaudithook(results.notice_denial)
-    _scrub_before_cutting()
+    scrub_before_cutting()
     _pytest.terminal.format_session_duration = lambda seconds: "0.00s"
     plugins = [results, surveyed if survey else None, limited]
     status = run_pytest(args, [each for each in plugins if each])
@@ -210,7 +210,7 @@ def _index_builtin_fixtures() -> None:
     manager.pytest_plugin_registered = pytest_plugin_registered  # type: ignore[method-assign]
 
 
-def _scrub_before_cutting() -> None:
+def scrub_before_cutting() -> None:
     """Takes addresses and paths out of long values before pytest cuts them, after which they can't be recognised."""
     ellipsize, repr_str = saferepr._ellipsize, saferepr.SafeRepr.repr_str
     saferepr._ellipsize = lambda s, maxsize: ellipsize(codebase.stable(s), maxsize)

@@ -1,0 +1,66 @@
+"""Chooses which failing test a report shows, and describes its failure."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable, Sequence
+
+from bugs_buddy.checks.guest.messages import Observation
+from bugs_buddy.checks.pytest_modules import tests_in
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.factory.guest.messages import Example, FailingTest, StepOutcome
+from bugs_buddy.factory.projects.excerpts import parameters_of
+from bugs_buddy.factory.projects.parts import module_of
+from bugs_buddy.factory.projects.sampling import Sample
+from bugs_buddy.factory.projects.targets import MutationTarget
+from bugs_buddy.languages.python.statements import FUNCTIONS, parse_python
+
+_MOST_LINES, _MOST_CHARACTERS, _MOST_TRIED = 45, 2000, 3
+_FAILED_CHECKS = ("AssertionError", "Failed")
+
+
+def witnesses_among(samples: Sequence[Sample], numbers: Iterable[int]) -> list[int]:
+    """Returns those that are short enough for a report. The best is the shortest that does not name the faulty code."""
+    short = [
+        at
+        for at in numbers
+        if samples[at].code.count("\n") <= _MOST_LINES and len(samples[at].code) <= _MOST_CHARACTERS
+    ]
+    return sorted(short, key=lambda at: (samples[at].is_near, len(samples[at].code)))[:_MOST_TRIED]
+
+
+def example_from(
+    healthy: Workspace, target: MutationTarget, sample: Sample, seen: Observation, subsets: list[int], broken: list[str]
+) -> Example:
+    """Describes a test that fails on a bug, from its run on the buggy code alone."""
+    path, raised = target.part.own[0][0], seen.behaviour.steps[-1][1].rpartition(".")[2]
+    tree = parse_python(sample.code) or ast.Module([], [])
+    definitions = (node for node in ast.walk(module_of(healthy, path).tree))
+    names = {node.name for node in definitions if isinstance(node, (*FUNCTIONS, ast.ClassDef))}
+    names.add(healthy.layout.module_name(path).rpartition(".")[2])
+    is_near = target.distances[sample.test] == 0 or not names.isdisjoint(re.findall(r"\w+", sample.code))
+    around = [each for each in ast.walk(tree) if isinstance(each, ast.stmt) and each.lineno == seen.line]
+    statement = sample.code.splitlines()[seen.line - 1].strip() if around else ""
+    return Example(
+        code=sample.code.rstrip(),
+        witness=sample.code,
+        called="",
+        expected=StepOutcome(),
+        observed=StepOutcome(raised, seen.failure),
+        crashes=raised not in _FAILED_CHECKS,
+        files=[path] if is_near else [],
+        test=FailingTest(sample.test, statement, _fixtures_in(tree), subsets, broken),
+    )
+
+
+def _fixtures_in(tree: ast.Module) -> list[str]:
+    """Lists the fixtures that the module asks for, and does not define."""
+    functions = [each for each in tree.body if isinstance(each, FUNCTIONS)]
+    fixtures = [each for each in functions if "fixture" in ast.unparse(ast.Tuple(each.decorator_list))]
+    known = {"self", "request", *(each.name for each in functions)}
+    for owner, test in tests_in(tree):
+        known.update(parameters_of(test, owner))
+        if not any("patch" in ast.unparse(each) for each in test.decorator_list):  # That fills arguments too.
+            fixtures.append(test)
+    return sorted({each.arg for function in fixtures for each in function.args.args} - known)
