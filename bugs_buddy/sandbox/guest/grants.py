@@ -17,6 +17,7 @@ from .protocol import PYTEST_PACKAGES, SCRATCH_FOLDER, VENV_FOLDER, WORK_FOLDER,
 _THIRD_PARTY = ("site-packages", "dist-packages", "ensurepip", "test")
 _LIBRARIES = (
     *("python3*", "z", "zstd", "ssl", "crypto", "sqlite3", "ffi", "bz2", "lzma", "expat", "mpdec", "uuid", "icu*"),
+    *("tinfo*", "ncurses*", "panel*", "readline"),
     # A manylinux wheel expects these of the system.
     *("c", "m", "mvec", "dl", "rt", "pthread", "util", "resolv", "anl", "nsl", "gcc_s", "stdc++", "atomic"),
 )

@@ -65,7 +65,7 @@ fremovexattr:199:16 fallocate:285:47
 # Landlock doesn't confine these, and `shutil.copy` needs them. Outside a session they succeed, and do nothing.
 _MODES_AND_TIMES = "chmod:90:- fchmod:91:52 fchmodat:268:53 utimensat:280:88"
 # Callers fall back to a call that can be inspected, or that is already allowed.
-_ABSENT = "clone3:435:435 copy_file_range:326:285 pidfd_open:434:434 openat2:437:437 fchmodat2:452:452"
+_ABSENT = "clone3:435:435 pidfd_open:434:434 openat2:437:437 fchmodat2:452:452"
 TRACED = f"{_SIGNALS} {_STAT} {_MODES_AND_TIMES}"
 """The calls that may be handed to a session's supervisor."""
 
@@ -110,6 +110,8 @@ def _failure(code: int) -> bytes:
 
 
 _PASS, _DENY, _PRETEND = _instruction(_RETURN, _ALLOW), _failure(errno.EPERM), _failure(0)
+# FICLONE fails as on a file system that lacks it, so that `Path.copy` goes on to copy the bytes.
+_NO_CLONING = _instruction(_IF_EQUAL, 0x40049409, 0, 1) + _failure(errno.EOPNOTSUPP)
 
 
 def _argument(index: int, mask: int = 0xFFFFFFFF, *, high: bool = False) -> bytes:
@@ -147,7 +149,7 @@ def _session_rules(policy: Policy) -> list[tuple[str, bytes]]:
         ("truncate:76:45", _DENY if policy.hides_sizes else _PASS),
         (_OWNERS, _PRETEND),
         (_ATTRIBUTES, _failure(errno.ENOTSUP)),
-        ("ioctl:16:29", _argument(1) + _one_of(_IOCTLS, _failure(errno.ENOTTY)) + _PASS),
+        ("ioctl:16:29", _argument(1) + _NO_CLONING + _one_of(_IOCTLS, _failure(errno.ENOTTY)) + _PASS),
     ]
     if policy.has_sockets:
         rules += [(_FOR_LISTENERS, _PASS), ("socket:41:198", _argument(0) + _one_of(_SOCKET_FAMILIES) + _PASS)]
@@ -167,6 +169,7 @@ def _rules(policy: Policy) -> list[tuple[str, bytes]]:
         *rules,
         (_ALLOWED, _PASS),
         (_ABSENT, _failure(errno.ENOSYS)),
+        ("copy_file_range:326:285", _failure(errno.EXDEV)),  # `Path.copy` falls back on this, but not on ENOSYS.
         (_STAT, _instruction(_RETURN, _TRAP) if policy.hides_sizes else _PASS),
         (_STATX, _failure(errno.ENOSYS) if policy.hides_sizes else _PASS),
         ("open:2:-", _opening(1, policy)),
@@ -175,7 +178,7 @@ def _rules(policy: Policy) -> list[tuple[str, bytes]]:
         ("kill:62:129", to_self + _argument(1) + _not(signal.SIGKILL) + _PASS),
         ("tgkill:234:131", to_self + _argument(2) + _not(signal.SIGKILL) + _PASS),
         ("prlimit64:302:261", _argument(2) + _one_of([0]) + _argument(2, high=True) + _one_of([0]) + _PASS),
-        ("ioctl:16:29", _argument(1) + _one_of(_IOCTLS) + _PASS),
+        ("ioctl:16:29", _argument(1) + _NO_CLONING + _one_of(_IOCTLS) + _PASS),
         ("fcntl:72:25", _argument(1) + _one_of(_FCNTLS) + _PASS),
         # asyncio needs a pair. A datagram socket could be addressed to others.
         ("socketpair:53:199", _argument(1, _SOCKET_TYPE) + _one_of([_SOCK_STREAM]) + _PASS),
