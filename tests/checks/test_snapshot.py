@@ -307,6 +307,13 @@ DEPENDENCIES = [
     ("models.Range(1)", "models.Range(1, hits=5)", "models.Range(2)"),
     ("after(models.Lazy(2), lambda lazy: (lazy.cube, lazy.square))", "models.Lazy(2)", "models.Lazy(-2)"),
 ]
+if sys.version_info >= (3, 14):
+    STANDARD += [('t"a{1}b"', 't"a{1}" + t"b"', 't"a{2}b"')]
+if sys.version_info >= (3, 15):
+    STANDARD += [
+        ("frozendict(a=1, b=[2])", "frozendict(b=[2], a=1)", "frozendict(a=1, b=[3])"),
+        ("sentinel('MISSING')", "sentinel('MISSING')", "sentinel('UNSET')"),
+    ]
 APPLICATION_HELPERS = """
 import click, click.testing, httpx, pathlib, pydantic, requests, starlette.responses, subprocess, sys, tempfile
 
