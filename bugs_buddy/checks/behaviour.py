@@ -116,17 +116,18 @@ def disagreements(expected: list[Behaviour], actual: list[Behaviour]) -> list[in
 
 
 async def run_search(
-    sandbox: Runner, workspace: Workspace, job_without: Callable[[list[int]], Job[T]], limits: Limits
+    sandbox: Runner, workspace: Workspace, job_without: Callable[[list[int]], Job[T]], limits: Limits, *, retries_slow: bool = True
 ) -> Run[T]:
     """Runs a job that tries many scripts. If one of them takes the process down, it begins again without that one.
 
-    `job_without` makes the job, given the numbers of the runs to leave out.
+    `job_without` makes the job, given the numbers of the runs to leave out. Unless `retries_slow`, a job that
+    goes over the time limit is not begun again.
     """
     skipped_runs: list[int] = []
     for _ in range(_MOST_SEARCHES):
         run = await sandbox.run(workspace, job_without(skipped_runs), limits)
         last = re.search(r"^(\d{1,9}) \Z", run.output, re.MULTILINE)  # It prints each run's number.
-        if run.value is not None or not last:
+        if run.value is not None or not last or (run.ending == "time" and not retries_slow):
             break
         skipped_runs = [*skipped_runs, int(last[1])]
     return run

@@ -21,12 +21,14 @@ class Record(Job[list[Script]]):
     args: list[str]
     """The arguments for pytest."""
     witness: str | None
+    is_labelled: bool = False
+    """End each test's script with the test's id."""
 
     @classmethod
     def handler(cls) -> Callable[[Self], list[Script]]:
         from .recording.recorder import record
 
-        return lambda job: record(job.sources, job.args, job.witness)
+        return lambda job: record(job.sources, job.args, job.witness, job.is_labelled)
 
 
 @dataclass(frozen=True)

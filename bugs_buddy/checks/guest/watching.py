@@ -19,6 +19,7 @@ from typing import Any
 from ...languages.python.guest import django_app
 from ...sandbox.guest import codebase, determinism
 from ...sandbox.guest.tracer import OverBudget, TraceFunction, Tracer, backstop
+from .collecting import Collector
 from .comparison import behaves_alike
 from .direct_calls import DirectCalls
 from .input_classes import InputClass, input_classes_of
@@ -97,7 +98,7 @@ class Watcher:
         determinism.stop_clocks()
         self.comparisons, self.work = ComparisonProbe(), 0
         self._modules, self._skipped_runs, self._runs = modules, skipped_runs, 0
-        self._describe = describe
+        self._describe, self._collector = describe, Collector()
         self.study(spans)
         self.load()
 
@@ -144,6 +145,7 @@ class Watcher:
 
     def _begin(self) -> bool:
         """Prints the run's number, so that a later try can skip a run that ends the process. False if this is one."""
+        self._collector.between_runs()
         self._runs += 1
         os.write(1, b"\n%d " % self._runs)
         if self._runs % _RUNS_BETWEEN_SWEEPS == 0:

@@ -26,6 +26,21 @@ class ChooseChecks(Job[CheckSearchResult]):
 
 
 @dataclass(frozen=True)
+class FindLeftovers(Job[list[int]]):
+    """Lists the scripts that leave the library in a state which changes what the probes give."""
+
+    name = "leaving_state"
+    scripts: list[Script]
+    probes: list[Script]
+
+    @classmethod
+    def handler(cls) -> Callable[[Self], list[int]]:
+        from .leftovers import leaving_state
+
+        return lambda job: leaving_state(job.scripts, job.probes)
+
+
+@dataclass(frozen=True)
 class TraceScripts(Job[list[list[int]]]):
     """Lists, for each part of the codebase, the scripts that reach it."""
 

@@ -27,6 +27,7 @@ _MOST_NUMBERS_PROBED = 10
 _MOST_A_STATEMENT = 2
 _WANTED_SHOWING, _WAVES = 8, 3
 _USUAL_WORK_A_RUN, _FEWEST_TRIES = 4000, 8
+_MOST_WORK = 100_000_000  # About 40 s of CPU. Only a library with very large results gets this far.
 
 
 def choose_checks(request: CheckSearch) -> CheckSearchResult:
@@ -160,6 +161,8 @@ class _Search:
 
     def _try_to_kill(self, mutants: list[MutantState], most: int) -> None:
         for mutant in mutants:
+            if self._corpus.watcher.work > _MOST_WORK:
+                return
             if not mutant.exposed_by and mutant not in self._bugs.values():
                 likeliest = self._likeliest(mutant, self._near)
                 # A check that is kept anyway costs nothing more.

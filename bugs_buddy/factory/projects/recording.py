@@ -58,6 +58,13 @@ async def record(sandbox: Runner, workspace: Workspace, witness: str | None = No
     return [script for script in scripts if rng.random() * size <= _MOST_SCRIPT_BYTES]
 
 
+async def test_behind(sandbox: Runner, workspace: Workspace, script: Script) -> str | None:
+    """Returns the id of the test that a script was recorded from. Packs do not keep that, so it records again."""
+    job = Record(sources_of(workspace), pytest_args(workspace.layout), witness=None, is_labelled=True)
+    run = await sandbox.run(workspace, job, suite_limits(workspace.layout, _LIMITS))
+    return next((labelled[-1] for labelled in run.value or () if labelled[:-1] == script), None)
+
+
 async def scripts_reaching(
     sandbox: Runner, healthy: Workspace, scripts: list[Script], parts: Sequence[Part]
 ) -> list[list[int]]:

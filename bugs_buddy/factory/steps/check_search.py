@@ -6,12 +6,11 @@ import ast
 import asyncio
 import itertools
 import re
-import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
-from bugs_buddy.checks.behaviour import disagreements, expected_behaviour, replay, run_search
+from bugs_buddy.checks.behaviour import run_search
 from bugs_buddy.checks.guest.messages import Behaviour, Function
 from bugs_buddy.checks.guest.scripts import Script
 from bugs_buddy.core.errors import BadInputError
@@ -21,9 +20,10 @@ from bugs_buddy.factory.guest.jobs import ChooseChecks
 from bugs_buddy.factory.guest.messages import CheckEffort, CheckSearch, CheckSearchResult, ChosenCheck, Mutant
 from bugs_buddy.factory.guest.uncomparable import REFUSAL
 from bugs_buddy.factory.projects.parts import Part, module_of
-from bugs_buddy.factory.projects.recording import sources_of
+from bugs_buddy.factory.projects.recording import sources_of, test_behind
 from bugs_buddy.factory.rejection import Rejected
 from bugs_buddy.factory.sandboxes import Sandboxes
+from bugs_buddy.factory.steps.stability import Stabiliser
 from bugs_buddy.languages.python.guest.swapping import Replacement
 from bugs_buddy.languages.python.mutations import Hints, Module, Mutation, mutations_at
 from bugs_buddy.languages.python.symbols import symbols_of
@@ -34,17 +34,17 @@ from bugs_buddy.proof.prove.specify import target_of
 from bugs_buddy.proof.specification import Specification
 from bugs_buddy.sandbox import Limits
 
-_SEARCH_LIMITS = Limits(cpu_seconds=120, idle_seconds=30, output_bytes=16 << 20)
-_STABILITY_LIMITS = Limits(
-    cpu_seconds=3, idle_seconds=1
-)  # A fifth of what a fix gets, so that a slower right one passes.
-_MOST_ROUNDS = 6
+_SEARCH_LIMITS = Limits(cpu_seconds=120, idle_seconds=30, memory_bytes=2 << 30, output_bytes=16 << 20)
 WEAKEST = 0.7
 """The least share of a part's mutants that its checks must catch. Some are equivalent, so none catch them all."""
 _UNCOMPARABLE = (
     "The faulty code gives {}, which hidden checks cannot compare, so a wrong fix could pass. Put the bug in code "
     "whose public callers give data: numbers, texts, collections or arrays of up to a million items, or objects that "
     "have public attributes or can be pickled."
+)
+_STOPPED = (
+    "The search for hidden checks {}. It runs thousands of varied calls in one process, so this limit is Bugs Buddy's, "
+    "and the project may be fine. Choose tests with smaller inputs with --tests."
 )
 _CALLED_AS = {"property": "property", "cached_property": "property", "classmethod": "classmethod"}
 
@@ -96,8 +96,8 @@ def mutant_of(module: Module, mutation: Mutation) -> Mutant:
     return Mutant([variant], sorted(next(here, ())))
 
 
-async def find_checks(sandboxes: Sandboxes, spec: CheckSpec, seeded_runs: int) -> CheckSet | None:
-    """Returns None if the code kills the sandbox or its results vary. Raises `Rejected` if they cannot be compared."""
+async def find_checks(sandboxes: Sandboxes, spec: CheckSpec, seeded_runs: int) -> CheckSet:
+    """Raises `Rejected` if the search is stopped, or if the code's results vary or cannot be compared."""
     healthy, scripts, rng = spec.codebase.healthy, spec.codebase.scripts, Random(spec.seed)
     others = sorted(set(range(len(scripts))) - set(spec.reaching))
     recorded = spec.reaching[: spec.effort.recorded] + rng.sample(
@@ -120,16 +120,23 @@ async def find_checks(sandboxes: Sandboxes, spec: CheckSpec, seeded_runs: int) -
         target=target,
     )
     run = await run_search(
-        sandboxes.main, healthy, lambda runs: ChooseChecks(replace(search, skipped_runs=runs)), _SEARCH_LIMITS
+        sandboxes.main, healthy, lambda runs: ChooseChecks(replace(search, skipped_runs=runs)), _SEARCH_LIMITS, retries_slow=False
     )
-    found = run.value
-    if found and (reason := found.refused.get(0, "")).startswith(REFUSAL):
+    if (found := run.value) is None:
+        raise Rejected("search_stopped", _STOPPED.format(run.complaint))
+    if (reason := found.refused.get(0, "")).startswith(REFUSAL):
         what = reason.removeprefix(REFUSAL)
         raise Rejected(f"uncomparable ({what})", _UNCOMPARABLE.format(what))
-    stable = found and await _stable_checks(sandboxes, healthy, found, seeded_runs, -1 if spec.examples else 1)
-    if not found or not stable:
-        return None
-    chosen, expected = stable
+
+    async def origin_of(number: int) -> str:
+        if number >= len(search.scripts):
+            return "a direct call"
+        if spec.served and not spec.examples and number >= len(recorded):
+            return "the witness"
+        return await test_behind(sandboxes.main, healthy, search.scripts[number]) or "a test"
+
+    stabiliser = Stabiliser(sandboxes, healthy, found, origin_of)
+    chosen, expected = await stabiliser.stable_checks(seeded_runs, in_any_order=bool(spec.examples))
     strength = 1 - len(found.survivors) / max(len(search.mutants) + len(search.bugs), 1)
     return CheckSet(stored_checks(chosen, found, recorded, len(scripts)), found, strength, chosen, expected)
 
@@ -183,35 +190,6 @@ def _constant_reads(healthy: Workspace, part: Part) -> Iterator[Script]:
                         read = f"{{k: float(v) for k, v in {dotted}.items()}}" if is_table else f"float({dotted})"
                         home = healthy.layout.module_name(path)
                         yield [f"from {home} import {dotted.partition('.')[0]}", f"_0 = {read}"]
-
-
-async def _stable_checks(
-    sandboxes: Sandboxes, healthy: Workspace, found: CheckSearchResult, seeded_runs: int, step: int
-) -> tuple[list[ChosenCheck], list[Behaviour]] | None:
-    """Drops checks until the rest are quick, and agree under other seeds. A `step` of -1 runs them in reverse."""
-    chosen = sorted(found.checks, key=lambda each: each.is_direct)
-    for _ in range(_MOST_ROUNDS):
-        scripts = [each.check.steps(found.scripts) for each in chosen]
-        if not scripts:
-            return [], []
-        others = sandboxes.seeded_runs(seeded_runs + 1)[1:]
-        runs = await asyncio.gather(
-            *(
-                replay(each, healthy, scripts[::step], seed_and_clock.seed + 1, _STABILITY_LIMITS)
-                for each, seed_and_clock in others
-            )
-        )
-        finished = all(run.value is not None for run in runs)
-        expected = await expected_behaviour(sandboxes.main, healthy, scripts) if finished else None
-        if expected is None:
-            median = statistics.median(each.cost for each in chosen)
-            chosen = [each for each in chosen if each.cost < median]
-            continue
-        unstable = {at for run in runs for at in disagreements(expected, (run.value or [])[::step])}
-        if not unstable:
-            return chosen, expected
-        chosen = [each for at, each in enumerate(chosen) if at not in unstable]
-    return None
 
 
 def stored_checks(

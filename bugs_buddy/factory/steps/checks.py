@@ -47,8 +47,6 @@ async def from_witness(sandboxes: Sandboxes, codebase: Codebase, fault: FaultDif
         return await pytest_checks.for_witness(sandboxes, codebase, target, fault.served, own)
     scripts = await record(sandboxes.main, fault.reference, witness)
     check_set = await _for_one_bug(sandboxes, codebase, fault, scripts, FROM_A_WITNESS, examples=0)
-    if check_set is None:
-        raise BadInputError("The library's results vary between runs, so no hidden checks could be made for it.")
     if not check_set.exposing(0)[0]:
         raise BadInputError(
             "No hidden check could be made that shows this bug, so a fix could not be judged. Checks compare "
@@ -66,8 +64,10 @@ async def example_from_witness(
     if is_pytest_module(witness):
         return None
     scripts, effort = await record(sandboxes.main, fault.reference, witness), replace(FROM_TESTS, rounds=1, mutants=0)
-    check_set = await _for_one_bug(sandboxes, codebase, fault, scripts, effort, examples=1)
-    return check_set.found.examples.get(0) if check_set else None
+    try:
+        return (await _for_one_bug(sandboxes, codebase, fault, scripts, effort, examples=1)).found.examples.get(0)
+    except Rejected:
+        return None
 
 
 async def from_tests(sandboxes: Sandboxes, codebase: Codebase, candidate: Candidate) -> CheckSet:
@@ -75,8 +75,6 @@ async def from_tests(sandboxes: Sandboxes, codebase: Codebase, candidate: Candid
     failing = candidate.fix_tests or await failing_tests(sandboxes.main, candidate.fault.served, must_import=True)
     scripts = await record(sandboxes.main, with_only_tests(codebase.healthy, failing)) if failing else []
     check_set = await _for_one_bug(sandboxes, codebase, candidate.fault, scripts, FROM_TESTS, examples=1)
-    if check_set is None:
-        raise Rejected("varies")
     if not check_set.found.examples:
         reason = check_set.found.refused.get(0, "equivalent")
         raise Rejected("not_seen_from_outside" if failing and reason == "equivalent" else reason)
@@ -91,9 +89,7 @@ async def for_planted(
     path = part.own[0][0]
     mutants = [mutant_of(module_of(codebase.healthy, path), each.mutation) for each in bugs]
     spec = CheckSpec(codebase, part, reaching, mutants, for_planting(part.statements, effort), examples, seed=seed)
-    if (check_set := await find_checks(sandboxes, spec, seeded_runs=1)) is None:
-        raise Rejected("varies")
-    return check_set
+    return await find_checks(sandboxes, spec, seeded_runs=1)
 
 
 async def for_planted_by_tests(
@@ -127,7 +123,7 @@ async def _for_one_bug(
     exposing: list[Script],
     effort: CheckEffort,
     examples: int,
-) -> CheckSet | None:
+) -> CheckSet:
     healthy, part = codebase.healthy, await asyncio.to_thread(part_of, fault)
     (reaching,) = await scripts_reaching(sandboxes.main, healthy, codebase.scripts, [part])
     changes = [Replacement(path, 0, len(healthy.text(path)), fault.served.text(path), False) for path in fault.paths]

@@ -46,7 +46,7 @@ _CALLS_ITS_ARGUMENT = {"raises": 1, "warns": 1, "assertRaises": 1, "assertWarns"
 _UPDATES = {"+": "iadd", "-": "isub", "*": "imul", "|": "ior", "&": "iand", "^": "ixor"}
 
 
-def record(sources: list[str], args: list[str], witness: str | None) -> list[list[str]]:
+def record(sources: list[str], args: list[str], witness: str | None, is_labelled: bool = False) -> list[list[str]]:
     """Returns the witness's script if one is given, or else a script for each test."""
     recorder = Recorder(Library(sources), _MOST_STEPS_A_WITNESS if witness else _MOST_STEPS_A_TEST)
     setattr(builtins, RECORDER, recorder)
@@ -58,7 +58,7 @@ def record(sources: list[str], args: list[str], witness: str | None) -> list[lis
     codebase.load_code_with(instrumented)
     if witness is None:
         scripts: list[list[str]] = []
-        suite.run_pytest(args, [_ScriptCollector(recorder.transcript, scripts)])
+        suite.run_pytest(args, [_ScriptCollector(recorder.transcript, scripts, is_labelled)])
         return scripts
     django_app.prepare()
     names = {"__name__": "__main__"}
@@ -71,18 +71,18 @@ def record(sources: list[str], args: list[str], witness: str | None) -> list[lis
 class _ScriptCollector:
     """A pytest plugin that cuts a script from the transcript after each test."""
 
-    def __init__(self, transcript: Transcript, scripts: list[list[str]]) -> None:
-        self._transcript, self._scripts = transcript, scripts
+    def __init__(self, transcript: Transcript, scripts: list[list[str]], is_labelled: bool) -> None:
+        self._transcript, self._scripts, self._is_labelled = transcript, scripts, is_labelled
 
-    def pytest_collectreport(self) -> None:
-        self.pytest_runtest_logfinish()
+    def pytest_collectreport(self, report: Any) -> None:
+        self.pytest_runtest_logfinish(report.nodeid)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         self._transcript.is_shared = report.when == "teardown"
 
-    def pytest_runtest_logfinish(self) -> None:
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
         if script := self._transcript.cut():
-            self._scripts.append(script)
+            self._scripts.append([*script, nodeid] if self._is_labelled else script)
 
 
 class Recorder(StepRecorder):
