@@ -116,7 +116,12 @@ def disagreements(expected: list[Behaviour], actual: list[Behaviour]) -> list[in
 
 
 async def run_search(
-    sandbox: Runner, workspace: Workspace, job_without: Callable[[list[int]], Job[T]], limits: Limits, *, retries_slow: bool = True
+    sandbox: Runner,
+    workspace: Workspace,
+    job_without: Callable[[list[int]], Job[T]],
+    limits: Limits,
+    *,
+    retries_slow: bool = True,
 ) -> Run[T]:
     """Runs a job that tries many scripts. If one of them takes the process down, it begins again without that one.
 

@@ -210,6 +210,8 @@ async def _proved_task(pipeline: Pipeline, row: Row) -> NewTask:
 
 def _for_a_row(error: Rejected) -> Rejected:
     """An import explains each rejection, and counts them under fewer reasons than a build does."""
+    if str(error) and error.reason == "varies":
+        return error
     if message := str(error):
         return Rejected("uncomparable" if error.reason.startswith("uncomparable") else "not_proved", message)
     message = _EXPLANATIONS.get(error.reason, "No example of the bug was found.")

@@ -120,7 +120,11 @@ async def find_checks(sandboxes: Sandboxes, spec: CheckSpec, seeded_runs: int) -
         target=target,
     )
     run = await run_search(
-        sandboxes.main, healthy, lambda runs: ChooseChecks(replace(search, skipped_runs=runs)), _SEARCH_LIMITS, retries_slow=False
+        sandboxes.main,
+        healthy,
+        lambda runs: ChooseChecks(replace(search, skipped_runs=runs)),
+        _SEARCH_LIMITS,
+        retries_slow=False,
     )
     if (found := run.value) is None:
         raise Rejected("search_stopped", _STOPPED.format(run.complaint))
