@@ -10,6 +10,7 @@ from bugs_buddy.cli import tasks
 from bugs_buddy.cli.audit import audit
 from bugs_buddy.cli.build import build
 from bugs_buddy.cli.common import Json, Packs, group, run_app
+from bugs_buddy.cli.doctor import doctor
 from bugs_buddy.cli.evaluate import evaluate
 from bugs_buddy.cli.grade import grade
 from bugs_buddy.cli.importing import import_tasks
@@ -20,6 +21,7 @@ app.add_typer(tasks.app, name="tasks")
 app.command()(serve)
 app.command("eval")(evaluate)
 app.command()(grade)
+app.command()(doctor)
 tasks.app.command()(build)
 tasks.app.command("import")(import_tasks)
 tasks.app.command()(audit)

@@ -1,5 +1,6 @@
 import asyncio
 import os
+import re
 import signal
 import socket
 import sys
@@ -13,7 +14,9 @@ from bugs_buddy.languages.python.guest.jobs import RunSnippet
 from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.packs.reading import bundled_pack
 from bugs_buddy.sandbox import Limits, Sandbox
+from bugs_buddy.sandbox.probe import METHODS
 from tests.peers.descriptors import held_open
+from tests.sandbox.conftest import sandbox_by
 from tests.support import workspace
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="confinement needs Linux")
@@ -26,21 +29,23 @@ async def run(sandbox, code, limits=QUICK, files=PROJECT):
 
 
 @pytest.fixture(scope="module")
-async def full(sandbox):
-    if await sandbox.level() != "full":
-        pytest.skip("this kernel has no Landlock")
-    return sandbox
-
-
-@pytest.fixture(scope="module")
 async def partial():
     async with Sandbox("partial", strongest="partial") as sandbox:
         yield sandbox
 
 
-@pytest.fixture(params=["full", "partial"])
-def confined(request):
-    return request.getfixturevalue(request.param)
+@pytest.fixture(scope="module", params=[*METHODS, "partial"])
+async def confined(request, partial):
+    if request.param == "partial":
+        yield partial
+        return
+    async with sandbox_by(request.param) as sandbox:
+        yield sandbox
+
+
+def is_refused(result):
+    """Landlock denies a file. The other methods do not have it, or have it read-only."""
+    return re.search(r"PermissionError|FileNotFoundError|Read-only file system", result.output)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +67,7 @@ def confined(request):
     ],
 )
 async def test_network_processes_and_writes_to_the_codebase_are_denied(confined, code):
-    assert "PermissionError" in (await run(confined, code)).output
+    assert is_refused(await run(confined, code))
 
 
 async def test_a_listener_on_this_machine_gets_no_connection(confined):
@@ -93,7 +98,7 @@ async def test_only_the_codebase_and_python_can_be_read(full, tmp_path):
 
     (tmp_path / "secret").write_text("secret")
     for path in (tmp_path / "secret", bundled_pack() / "pack.json", Path(cachetools.__file__), Path(__file__)):
-        assert "PermissionError" in (await run(full, f"open({str(path)!r})")).output
+        assert is_refused(await run(full, f"open({str(path)!r})"))
     assert (await run(full, "import lib, colorsys; print(open('lib.py').read(), end='')")).output == "VALUE = 7\n"
 
 
@@ -138,14 +143,28 @@ async def test_stat_works_on_what_can_be_read_and_finds_no_other_file(full):
     assert (await run(full, code)).output == "10 True True False\nlib.py True False\n10 False\n10\n"
 
 
-async def test_a_run_that_is_not_forked_is_confined_as_fully(full):
-    async with Sandbox(can_fork=False) as spawning:
+async def test_a_run_that_is_not_forked_is_confined_as_fully(full, method):
+    async with Sandbox(can_fork=False, methods=[method]) as spawning:
         result = await run(spawning, f"import os; print(os.path.getsize('lib.py'), os.path.exists({__file__!r}))")
     assert result.output == "10 False\n"
 
 
 async def test_other_workspaces_cannot_be_listed(full):
-    assert "PermissionError" in (await run(full, "import os; os.listdir('../..')")).output
+    await run(full, "pass", files=workspace({"other.py": ""}))
+    result = await run(
+        full, "import glob; print([glob.glob(f'../../*/project/{name}.py') for name in ('other', 'no')])"
+    )
+    assert result.output == "[[], []]\n"
+
+
+async def test_another_workspace_cannot_be_read_even_by_its_path(full):
+    other = await run(full, "import os; print(os.getcwd()[::-1])", files=workspace({"other.py": "SECRET = 1"}))
+    path = Path(other.output.strip()[::-1], "other.py")
+    assert path.read_text() == "SECRET = 1" and is_refused(await run(full, f"open({str(path)!r})"))
+
+
+async def test_the_libraries_that_a_compiled_wheel_expects_can_be_loaded(full):
+    assert (await run(full, "import ctypes; ctypes.CDLL('libstdc++.so.6'); ctypes.CDLL('libm.so.6')")).value is True
 
 
 async def test_a_codebase_hides_the_installed_copy_of_its_library(full):
@@ -153,7 +172,7 @@ async def test_a_codebase_hides_the_installed_copy_of_its_library(full):
 
     own = workspace({"packaging/__init__.py": "OWN = True\n"})
     result = await run(full, f"import packaging; print(packaging.OWN); open({packaging.__file__!r})", files=own)
-    assert result.output.startswith("True\n") and "PermissionError" in result.output
+    assert result.output.startswith("True\n") and is_refused(result)
 
 
 async def test_the_servers_environment_and_packages_are_out_of_reach(monkeypatch):

@@ -1,4 +1,4 @@
-"""What each way in does on a kernel that has no Landlock."""
+"""What each way in does on a host that cannot confine files."""
 
 import os
 import subprocess
@@ -9,10 +9,10 @@ import pytest
 
 import inference
 from tests.llm.service import calls, model_service
+from tests.older_host import WITHOUT_FULL
 from tests.server.process import SERVE, serving
 from tests.server.wire import http_to
 from tests.support import COMMAND, diff_of, draft, workspace
-from tests.without_landlock import WITHOUT_LANDLOCK
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="seccomp needs Linux")]
 PROJECT = workspace(
@@ -40,7 +40,7 @@ def run(monkeypatch, tmp_path):
     def run(*command, folder="."):
         environment = {**os.environ, "TMPDIR": str(tmp_path)}
         options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": 200}
-        return subprocess.run([*WITHOUT_LANDLOCK, *command], cwd=tmp_path / folder, env=environment, **options)
+        return subprocess.run([*WITHOUT_FULL, *command], cwd=tmp_path / folder, env=environment, **options)
 
     return run
 
@@ -73,7 +73,7 @@ def test_programs_refuse_with_the_cure(run, arguments):
 
 
 def test_a_weak_server_on_loopback_runs_no_other_sites_code():
-    with serving([*WITHOUT_LANDLOCK, *SERVE], BUGS_BUDDY_SANDBOX="partial") as server, http_to(server.url) as http:
+    with serving([*WITHOUT_FULL, *SERVE], BUGS_BUDDY_SANDBOX="partial") as server, http_to(server.url) as http:
         assert http.get("/health").json()["sandbox"] == "partial" and http.post("/reset").status_code == 200
         refused = http.post("/reset", headers={"Origin": "https://page.example"})
     assert refused.status_code == 403 and "weak sandbox" in refused.json()["message"]

@@ -27,7 +27,7 @@ def run(folder: str, on_confined: Callable[[], object]) -> NoReturn:
     try:
         _redirect(os.path.join(folder, OUTPUT_FILE))
         request = Request.decode(Path(folder, REQUEST_FILE).read_bytes())
-        compiled = unpacked(request.compiled, may_keep_open=not request.session) if request.compiled else {}
+        compiled = unpacked(request.compiled) if request.compiled else {}
         scratch = tempfile.tempdir = os.path.join(folder, SCRATCH_FOLDER)
         os.environ.update(HOME=scratch, TMPDIR=scratch)
         if request.program:

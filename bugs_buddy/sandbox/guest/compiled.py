@@ -22,10 +22,9 @@ def packed(code: dict[str, bytes]) -> bytes:
     return b"".join([len(index).to_bytes(_HEAD_BYTES), index, *(code[path] for path in paths)])
 
 
-def unpacked(path: str, *, may_keep_open: bool = True) -> dict[str, Marshalled]:
-    """Maps the file, or else reads it whole. Runs share it, and a session could change the mode of an open file."""
+def unpacked(path: str) -> dict[str, Marshalled]:
     with open(path, "rb") as file:
-        view = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if may_keep_open else file.read())
+        view = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     index_end = _HEAD_BYTES + int.from_bytes(view[:_HEAD_BYTES])
     (paths, ends), code = marshal.loads(view[_HEAD_BYTES:index_end]), view[index_end:]
     return {each: code[start:end] for each, start, end in zip(paths, [0, *ends], ends, strict=False)}

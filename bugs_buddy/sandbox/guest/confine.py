@@ -63,16 +63,11 @@ def _confine_files(request: Request, folder: str, prepared: landlock.Ruleset | N
             rules.grant(shared)
         rules.grant(own)
         rules.enforce()
-        return
-    if confinement.method == "namespaces":
+    elif confinement.method == "namespaces":
         shared_memory = os.path.join(folder, SHARED_MEMORY_FOLDER) if confinement.has_sockets else None
         namespaces.enter(shared + own, os.path.join(folder, ROOT_FOLDER), shared_memory)
     else:
         jail.enter(confinement.jail, jail.furnish(confinement, shared, own))
-    if request.session:  # It has a real `fchmod`, which must not reach the host's own null device.
-        nothing = os.open(os.devnull, os.O_RDONLY)
-        os.dup2(nothing, 0)
-        os.close(nothing)
 
 
 def _policy(request: Request) -> seccomp.Policy:
@@ -81,6 +76,7 @@ def _policy(request: Request) -> seccomp.Policy:
         writable=confinement.level == "full",
         # A developer's own code has no answers to find. The other methods show no file that cannot be read.
         hides_sizes=confinement.method == "landlock" and not request.packages and not program,
+        is_another_user=confinement.method == "chroot",
         is_runtime=bool(program),
         is_session=bool(request.session),
         has_sockets=program.has_sockets if program else confinement.has_sockets,

@@ -56,6 +56,9 @@ def furnish(confinement: Confinement, shared: Grants, own: Grants) -> list[int]:
 def enter(jail: str, groups: list[int]) -> None:
     os.chroot(jail)
     os.chdir("/")
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, 0)  # On some hosts the null device outside belongs to `nobody`, who could change its mode.
+    os.close(nothing)
     os.setgroups(sorted(set(groups) - {0}))
     with kernel.keeping_process_flags():
         os.setresgid(_NOBODY, _NOBODY, _NOBODY)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import os
 import re
@@ -36,7 +37,7 @@ def enter(grants: Grants, root: str, shared_memory: str | None) -> None:
         _start_network(root)
         _bind(shared_memory, f"{root}/dev/shm")
         writable.add(f"{root}/dev/shm")
-    for path in _mounts_under(root) - (writable - {root + os.devnull}):  # A device can be written either way.
+    for path in _mounts_under(root) - writable:
         _make_read_only(path)
     os.chroot(root)
     os.chdir("/")
@@ -92,7 +93,7 @@ def _make_read_only(path: str) -> None:
 
 
 def _start_network(root: str) -> None:
-    with socket.socket() as any_socket:
+    with contextlib.suppress(OSError), socket.socket() as any_socket:  # On gVisor it is up already, and this fails.
         fcntl.ioctl(any_socket, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
     socket.sethostname("localhost")
     os.makedirs(f"{root}/etc", exist_ok=True)

@@ -90,6 +90,8 @@ class Policy:
     """Whether something else confines the files, and so can be left to judge writes."""
     hides_sizes: bool
     """Whether that is Landlock, which lets any file be measured, and there are answers to hide."""
+    is_another_user: bool = False
+    """Whether the run owns no file but those that it may write, so that the kernel can judge `chmod`."""
     is_runtime: bool = False
     is_session: bool = False
     has_sockets: bool = False
@@ -145,7 +147,8 @@ def _session_rules(policy: Policy) -> list[tuple[str, bytes]]:
         (f"{_FOR_RUNTIMES} {_FOR_PROCESSES} {_FOR_MESSAGES}", _PASS),
         ("clone:56:220", _argument(0, _CLONE_ESCAPES) + _one_of([0]) + _PASS),
         (_SIGNALS, trace),
-        (f"{_STAT} {_MODES_AND_TIMES}", trace if policy.hides_sizes else _PASS),
+        (_STAT, trace if policy.hides_sizes else _PASS),
+        (_MODES_AND_TIMES, _PASS if policy.is_another_user else trace),
         ("truncate:76:45", _DENY if policy.hides_sizes else _PASS),
         (_OWNERS, _PRETEND),
         (_ATTRIBUTES, _failure(errno.ENOTSUP)),

@@ -114,9 +114,6 @@ class Watchdog:
 
     def report(self, breach: Ending | None, code: int) -> Report:
         """Says how the run ended, once all its processes have."""
-        for name in (OUTPUT_FILE, RESULT_FILE):  # A session can change the mode of a file that it has open.
-            with contextlib.suppress(OSError):
-                os.chmod(os.path.join(self.folder, name), 0o600)
         ending = breach or self._files_breach() or ("memory" if code == OUT_OF_MEMORY_EXIT else None)
         if not ending and shutil.disk_usage(self.folder).free < _LEAST_FREE_BYTES:
             return {"failure": "the disk for temporary files is full"}

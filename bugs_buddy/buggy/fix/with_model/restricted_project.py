@@ -61,13 +61,13 @@ class RestrictedProject(OpenProject):
         if self._sandbox is None and self._interpreter:
             self._sandbox = self._new_sandbox(self._interpreter)
         found = await super()._for_python()
-        await _require_landlock(self._sandbox)
+        await _require_full_sandbox(self._sandbox)
         return found
 
     async def _for_scripts(self) -> tuple[Runner, str]:
         _, name = await super()._for_scripts()
         assert self._scripts
-        await _require_landlock(self._scripts.sandbox)
+        await _require_full_sandbox(self._scripts.sandbox)
         runtime = _RestrictedRuntime(**vars(self._scripts.runtime), paths=tuple(self.start.files))
         return replace(self._scripts, runtime=runtime), name
 
@@ -84,9 +84,9 @@ class _RestrictedRuntime(Runtime):
         return replace(program, readable=[str(each) for each in places if each.exists()])
 
 
-async def _require_landlock(sandbox: Sandbox | None) -> None:
+async def _require_full_sandbox(sandbox: Sandbox | None) -> None:
     if sandbox and not os.getenv("BUGS_BUDDY_SANDBOX") and await sandbox.level() != "full":
         raise BadInputError(
-            "A model's code is not run here: without Landlock, the sandbox cannot keep it from reading files such as "
-            ".env. The user can allow it with BUGS_BUDDY_SANDBOX=partial."
+            "A model's code is not run here: on this host, the sandbox cannot keep it from reading files such as "
+            ".env. `bugs-buddy doctor` says why. The user can allow it with BUGS_BUDDY_SANDBOX=partial."
         )

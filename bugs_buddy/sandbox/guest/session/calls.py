@@ -1,8 +1,8 @@
 """Answers the system calls that seccomp hands to the supervisor, because their arguments need a closer look.
 
-A signal may go only to the session's own processes. Landlock does not confine `stat`, `chmod` or `utimensat`, so
-under it the supervisor does those itself. It opens the file once, and then both judges and uses what it opened, so
-another thread gains nothing by changing the path meanwhile.
+A signal may go only to the session's own processes. `chmod` and `utimensat` may change only the session's own files,
+and under Landlock `stat` may measure only what can be read. The supervisor does those three itself. It opens the file
+once, and then both judges and uses what it opened, so another thread gains nothing by changing the path meanwhile.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from collections.abc import Collection, Iterator
 
 from .. import kernel, seccomp
 from ..grants import Grants, covers
+from ..protocol import ROOT_FOLDER, WORK_FOLDER
 from . import ptrace
 
 _WORKING_FOLDER, _NO_FOLLOW, _EMPTY_PATH = -100, 0x100, 0x1000
@@ -25,10 +26,12 @@ _STAT_LAYOUTS = {"x86_64": (144, 24), "aarch64": (128, 16)}  # The size of `stru
 
 
 class Calls:
-    def __init__(self, grants: Grants, work_folder: str) -> None:
+    def __init__(self, grants: Grants, folder: str) -> None:
+        """Takes what the session may use, and the folder of its run."""
         real = grants.with_real_paths()
         self._visible, self._hidden = set(real.visible), set(real.hidden)
-        self._writable = f"{os.path.realpath(work_folder)}/"
+        work = os.path.join(folder, WORK_FOLDER, "")
+        self._writable = (work, os.path.join(folder, ROOT_FOLDER) + work)  # The second is its name in a namespace.
         self._numbers = seccomp.numbers(f"{seccomp.TRACED} fstat:5:80")
         self._names = {number: name for name, number in self._numbers.items()}
 

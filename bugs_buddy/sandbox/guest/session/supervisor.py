@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from .. import grants, kernel, usage
-from ..protocol import MOST_THREADS, REQUEST_FILE, WORK_FOLDER, Ending, Request
+from ..protocol import MOST_THREADS, REQUEST_FILE, Ending, Request
 from ..watchdog import POLL_SECONDS, STARVED, Report, Watchdog
 from . import files, ptrace
 from .calls import Calls
@@ -26,7 +26,8 @@ def supervise(watch: Watchdog, run_child: Callable[[], NoReturn]) -> Report:
     request = Request.decode(Path(watch.folder, REQUEST_FILE).read_bytes())
     files.make(request, watch.folder)
     watch.allow_present_files()
-    kernel.prctl(kernel.PR_SET_CHILD_SUBREAPER, 1)
+    with contextlib.suppress(OSError):  # Without it, as on an old gVisor, orphans are still traced and killed.
+        kernel.prctl(kernel.PR_SET_CHILD_SUBREAPER, 1)
     child = os.fork()
     if child == 0:
         kernel.prctl(kernel.PR_SET_PDEATHSIG, signal.SIGKILL)
@@ -39,7 +40,7 @@ def supervise(watch: Watchdog, run_child: Callable[[], NoReturn]) -> Report:
     ptrace.follow(child)
     ptrace.resume(child)
     granted = grants.shared_by(request) + grants.for_run(request, watch.folder)
-    return _Tree(child, Calls(granted, os.path.join(watch.folder, WORK_FOLDER))).watch(watch)
+    return _Tree(child, Calls(granted, watch.folder)).watch(watch)
 
 
 class _Tree:
