@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bugs_buddy.cli.common import Json, Ray, err, out, print_json
-from bugs_buddy.cli.tasks import OutPack, SplitOfProject, Tests, run_resumable
+from bugs_buddy.cli.tasks import OutPack, SplitOfProject, Tests, WithPackages, run_resumable
 from bugs_buddy.core.concurrency import cores
 from bugs_buddy.core.config import Settings
 from bugs_buddy.core.errors import BadInputError
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
     from bugs_buddy.factory.building.plans import BuildRequest
     from bugs_buddy.factory.building.run import OnProgress, Tally
+    from bugs_buddy.factory.projects.kept_tests import KeptTests
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -46,6 +47,7 @@ def build(
         typer.Option(min=1, help="The most tasks from one function. By default 10, or more if there are few."),
     ] = None,
     tests: Tests = None,
+    with_packages: WithPackages = None,
     effort: Annotated[
         int, typer.Option(min=1, max=8, help="How many times the usual work goes into hidden checks.")
     ] = 1,
@@ -60,18 +62,36 @@ def build(
     catalogue |= subset is not None
     if (from_history or split or tests) if catalogue else not sources:
         raise BadInputError("Give either a source, or --catalogue with none of --from-history, --split and --tests.")
-    common = BuildRequest("", None, split, seed, limit, per_function, effort, tests or (), from_history)
+    common = BuildRequest(
+        "", None, split, seed, limit, per_function, effort, tests or (), from_history, with_packages or ()
+    )
     given = list(dict.fromkeys(sources or ()))
     if catalogue:
         listed = {each.source: each for each in projects([*map(Path, given)], subset)}.values()
         fields = {"source", "sha256", "split", "tests"}
-        requests = [replace(common, **each.model_dump(include=fields), limit=limit or each.limit) for each in listed]
+        requests = [
+            replace(
+                common,
+                **each.model_dump(include=fields),
+                limit=limit or each.limit,
+                with_packages=[*each.with_packages, *common.with_packages],
+            )
+            for each in listed
+        ]
     else:
         requests = [replace(common, source=each) for each in given]
-    tally, failed = run_resumable(_build(requests, pack, jobs, ray))
+    tally, failed, kept = run_resumable(_build(requests, pack, jobs, ray))
     rejected = dict(tally.rejected.most_common())
     if as_json:
-        print_json({"tasks": tally.tasks, "rejected": rejected, **({"failed": failed} if requests[1:] else {})})
+        counts = {source: each.counts() for source, each in kept.items()}
+        print_json(
+            {
+                "tasks": tally.tasks,
+                "rejected": rejected,
+                "tests": counts,
+                **({"failed": failed} if requests[1:] else {}),
+            }
+        )
     else:
         before = f" The same build had added {tally.earlier} before." if tally.earlier else ""
         out.print(f"Added {tally.tasks} tasks to {pack}.{before}")
@@ -82,15 +102,19 @@ def build(
 
 async def _build(
     requests: list[BuildRequest], pack: Path, jobs: int | None, ray: str | None
-) -> tuple[Tally, dict[str, str]]:
+) -> tuple[Tally, dict[str, str], dict[str, KeptTests]]:
     from rich.progress import Progress
 
     from bugs_buddy.factory.building.hosts import build_on, this_machine
 
-    level, failed = Settings.from_environment().sandbox, {}
+    level, failed, kept = Settings.from_environment().sandbox, {}, {}
 
     def watching(request: BuildRequest) -> contextlib.AbstractContextManager[OnProgress]:
         return _progress(bars, request.source if requests[1:] else "Building")
+
+    def on_prepared(request: BuildRequest, tests: KeptTests) -> None:
+        kept[request.source] = tests
+        err.print(f"{request.source}: {tests.describe()}" if requests[1:] else tests.describe())
 
     def on_failure(request: BuildRequest, error: BadInputError) -> None:
         if len(requests) == 1:
@@ -108,7 +132,7 @@ async def _build(
             stack.enter_context(connected_to_cluster(ray))
             hosts = await stack.enter_async_context(cluster_hosts(level, jobs, pack))
         bars = stack.enter_context(Progress(console=err, disable=not err.is_terminal))
-        return await build_on(hosts, requests, pack, watching, on_failure), failed
+        return await build_on(hosts, requests, pack, watching, on_failure, on_prepared), failed, kept
 
 
 @contextlib.contextmanager

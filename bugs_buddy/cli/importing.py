@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from bugs_buddy.cli.common import Json, err, out, print_json
-from bugs_buddy.cli.tasks import OutPack, Tests, run_resumable
+from bugs_buddy.cli.tasks import OutPack, Tests, WithPackages, run_resumable
 from bugs_buddy.core.config import Settings
 from bugs_buddy.core.errors import counted
 from bugs_buddy.core.models import Split
@@ -26,6 +26,7 @@ def import_tasks(
         typer.Option(help="By default, that of the project's other tasks, else train for a bug and test for a fix."),
     ] = None,
     tests: Tests = None,
+    with_packages: WithPackages = None,
     as_json: Json = False,
 ) -> None:
     """Make tasks from rows of bugs or of real fixes. A bad row is skipped. Exits with 1 if every row is bad."""
@@ -33,7 +34,10 @@ def import_tasks(
     from bugs_buddy.packs.format import UNPROVED
 
     job = Import(
-        ImportRequest(file, pack, Settings.from_environment().sandbox, patch_is, split, tests or ()), err.print
+        ImportRequest(
+            file, pack, Settings.from_environment().sandbox, patch_is, split, tests or (), with_packages or ()
+        ),
+        err.print,
     )
     run_resumable(job.run())
     added, unproved = job.added.total(), job.added[UNPROVED]

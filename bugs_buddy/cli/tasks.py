@@ -31,6 +31,22 @@ SplitOfProject = Annotated[
 Tests = Annotated[list[str] | None, typer.Option(metavar="PATH", help="Use only these tests. Can be repeated.")]
 
 
+def _checked_packages(packages: list[str] | None) -> list[str] | None:
+    for package in packages or ():
+        from bugs_buddy.factory.projects.dependencies import added_requirement
+
+        added_requirement(package)
+    return packages
+
+
+WithPackages = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--with", metavar="PACKAGE", callback=_checked_packages, help="Add a package for the tests. Can be repeated."
+    ),
+]
+
+
 def run_resumable(work: Coroutine[None, None, T]) -> T:
     """Runs a build or an import. If it is interrupted, this says how to go on."""
     try:
@@ -126,6 +142,7 @@ def add(
     ] = None,
     split: SplitOfProject = None,
     tests: Tests = None,
+    with_packages: WithPackages = None,
     as_json: Json = False,
 ) -> None:
     """Make a task from a healthy project and a diff that breaks it."""
@@ -133,16 +150,21 @@ def add(
     from bugs_buddy.factory.sandboxes import open_sandboxes
     from bugs_buddy.proof.certificate import SigningKey
 
-    draft = Draft(project, bug, report, witness, task_id, difficulty, split, tests or ())
+    draft = Draft(project, bug, report, witness, task_id, difficulty, split, tests or (), with_packages or ())
 
     async def run() -> Task:
         with open_sandboxes(Settings.from_environment().sandbox) as sandboxes:
-            return await add_task(sandboxes, draft, pack, SigningKey.of_user(), lambda stage: err.print(f"{stage}..."))
+            return await add_task(
+                sandboxes,
+                draft,
+                pack,
+                SigningKey.of_user(),
+                lambda stage: err.print(f"{stage}..."),
+                lambda kept: err.print(kept.describe()),
+            )
 
     task = asyncio.run(run())
     checks, set_aside = task.checks, task.served.layout.set_aside
-    if set_aside:
-        err.print(f"Tests set aside, since they need what the sandbox denies: {', '.join(set_aside)}")
     count = len(checks.public) + len(checks.direct)
     if as_json:
         print_json({"id": task.summary.id, "hidden_checks": count, "set_aside": set_aside})

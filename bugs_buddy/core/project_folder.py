@@ -77,6 +77,12 @@ def is_clutter(path: str) -> bool:
     return not _NEVER.isdisjoint(path.split("/")) or path.endswith(_COPIES)
 
 
+def is_left_out(path: str) -> bool:
+    """Whether a file's name alone keeps it out of a project's workspace."""
+    top, *rest = path.split("/")
+    return not (_is_wanted_name(top, is_top=True) and all(_is_wanted_name(name, is_top=False) for name in rest))
+
+
 def project_files(root: Path, leave_out: Collection[Path] = ()) -> Iterator[Path]:
     """Yields the files under a resolved path that are the project's own, and not clutter, an environment or a build.
 

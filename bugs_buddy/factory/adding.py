@@ -14,6 +14,7 @@ from bugs_buddy.factory.bug_sources.diff import fault_in, parse_report, parse_wi
 from bugs_buddy.factory.candidate import Candidate
 from bugs_buddy.factory.naming import project_of, split_for, task_id_of, tidy_name
 from bugs_buddy.factory.pipeline import Pipeline
+from bugs_buddy.factory.projects.kept_tests import KeptTests
 from bugs_buddy.factory.projects.preparing import healthy_project
 from bugs_buddy.factory.projects.recording import codebase_for
 from bugs_buddy.factory.sandboxes import Sandboxes
@@ -35,10 +36,16 @@ class Draft:
     difficulty: Difficulty | None = None
     split: Split | None = None
     tests: Sequence[str] = ()
+    with_packages: Sequence[str] = ()
 
 
 async def add_task(
-    sandboxes: Sandboxes, draft: Draft, out: Path, key: SigningKey, on_step: Callable[[str], object] = lambda _: None
+    sandboxes: Sandboxes,
+    draft: Draft,
+    out: Path,
+    key: SigningKey,
+    on_step: Callable[[str], object] = lambda _: None,
+    on_prepared: Callable[[KeptTests], object] = lambda _: None,
 ) -> Task:
     """Adds the task to the pack in `out`. Nothing is written unless it is proved."""
     diff = read_text(draft.bug, "bug")
@@ -54,7 +61,9 @@ async def add_task(
     split_for(pack, name, draft.split)  # This refuses a wrong split before the tests are run.
 
     on_step("Running the project's tests")
-    healthy = await healthy_project(sandboxes, project)
+    prepared = await healthy_project(sandboxes, project, draft.with_packages)
+    on_prepared(prepared.tests)
+    healthy = prepared.workspace
     on_step("Recording the tests")
     codebase = await codebase_for(sandboxes.main, pack, name, healthy)
     pipeline = Pipeline(sandboxes, codebase, split_for(pack, project_of(codebase.name), draft.split), key, on_step)

@@ -12,7 +12,7 @@ from bugs_buddy.checks.guest.jobs import Replay, RunWitness
 from bugs_buddy.core.config import SandboxLevel
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.python.guest.jobs import RunTests
-from bugs_buddy.sandbox import Job, Limits, Run, Runner, Sandbox, SeedAndClock
+from bugs_buddy.sandbox import Job, Limits, Run, Runner, Sandbox, SeedAndClock, Sessions
 from bugs_buddy.sandbox.cache import ResultCache
 
 T = TypeVar("T")
@@ -26,13 +26,16 @@ class Sandboxes:
     """A sandbox's hash seed is fixed when it starts, so it takes two to show that nothing depends on hash order."""
 
     main: Runner
-    rehashed: Runner
+    rehashed: Sandbox
 
     def seeded_runs(self, count: int) -> list[tuple[Runner, SeedAndClock]]:
         """Returns ways to run that differ in randomness, clock and hash order. The first is the way an episode runs."""
         epoch = SeedAndClock().epoch_ns or 0
         sandboxes = self.main, self.rehashed
         return [(sandboxes[each % 2], SeedAndClock(each, epoch + each * _CLOCK_STEP_NS)) for each in range(count)]
+
+    async def sessions(self) -> Sessions:
+        return await self.rehashed.sessions()
 
     def caching(self, healthy: Workspace) -> Sandboxes:
         """Returns the same sandboxes, with a cache for the runs that one codebase's tasks repeat."""

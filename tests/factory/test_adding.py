@@ -150,8 +150,13 @@ async def test_a_second_bug_shares_the_codebase_and_may_be_an_endless_loop(add, 
 @pytest.mark.parametrize(
     ("files", "bug", "witness", "reason"),
     [
-        ({"test_more.py": "def test_no(): assert 0\n"}, "n + 2", WITNESS, "fails its own tests.*test_more.py::test_no"),
-        ({"test_more.py": "import requests\n"}, "n + 2", WITNESS, "fails its own tests(.|\n)*requests"),
+        (
+            {"test_more.py": "def test_no(): assert 0\n"},
+            "n + 2",
+            WITNESS,
+            "(?s)fails its own tests.*test_more.py::test_no",
+        ),
+        ({"test_more.py": "import requests\n"}, "n + 2", WITNESS, "(?s)lack of a package.*module requests. Add --with"),
         ({"test_maths.py": ""}, "n + 2", WITNESS, "no tests"),
         ({"test_more.py": "import random\ndef test_coin(): assert random.random() > 0.5\n"}, "n + 2", WITNESS, "vary"),
         ({"test_more.py": "def test_order(): assert [*{'a', 'b', 'c'}][0] == 'c'\n"}, "n + 2", WITNESS, "vary|fails"),

@@ -31,7 +31,12 @@ _MOST_SCOPES = 3
 
 
 async def history_candidate(
-    sandboxes: Sandboxes, project: FetchedProject, commit: Commit, tests: Sequence[str], seed: int
+    sandboxes: Sandboxes,
+    project: FetchedProject,
+    commit: Commit,
+    tests: Sequence[str],
+    seed: int,
+    with_packages: Sequence[str] = (),
 ) -> tuple[Codebase, Candidate]:
     """Returns the code as the commit left it, and the bug that the commit fixed."""
     try:
@@ -44,7 +49,8 @@ async def history_candidate(
     fixed = kept | {path: after[path] for path in (*commit.library, *commit.tests) if path in after}
     with tempfile.TemporaryDirectory() as folder:
         Workspace(fixed).write_to(Path(folder))
-        healthy = await usable_project(sandboxes, replace(project, folder=Path(folder)), tests)
+        prepared = await usable_project(sandboxes, replace(project, folder=Path(folder)), tests, (), with_packages)
+    healthy = prepared.workspace
     buggy = healthy.with_files({path: before[path] for path in commit.library if path in healthy.files})
     failing = frozenset(await failing_tests(sandboxes.main, buggy, must_import=True))
     if not failing:

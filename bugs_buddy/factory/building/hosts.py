@@ -16,6 +16,7 @@ from bugs_buddy.core.errors import BadInputError, SandboxError
 from bugs_buddy.factory.building.plans import BuildRequest, Plan, plan_history, plan_mutations
 from bugs_buddy.factory.building.run import OnProgress, Tally, run_plan
 from bugs_buddy.factory.building.workers import Workers
+from bugs_buddy.factory.projects.kept_tests import KeptTests
 from bugs_buddy.factory.sandboxes import Sandboxes, open_sandboxes
 from bugs_buddy.proof.certificate import SigningKey
 
@@ -57,6 +58,7 @@ async def build_on(
     pack: Path,
     watching: Callable[[BuildRequest], AbstractContextManager[OnProgress]],
     on_failure: Callable[[BuildRequest, BadInputError], object],
+    on_prepared: Callable[[BuildRequest, KeptTests], object] = lambda *_: None,
 ) -> Tally:
     """Builds every request on the next free host. `watching` gives the progress display for each."""
     waiting, total = deque(requests), Tally()
@@ -89,6 +91,8 @@ async def build_on(
     ) -> None:
         tally = Tally()
         try:
+            if tests := planning.result().tests:
+                on_prepared(request, tests)
             await run_plan(planning.result(), host.cores, pack, host.public_key, tally, on_progress)
         except BadInputError as error:
             on_failure(request, error)

@@ -19,6 +19,7 @@ from bugs_buddy.factory.building.workers import Workers, shared
 from bugs_buddy.factory.naming import codebase_name, name_in, project_of, split_for
 from bugs_buddy.factory.pipeline import Pipeline
 from bugs_buddy.factory.projects.fetching import FetchedProject, fetched
+from bugs_buddy.factory.projects.kept_tests import KeptTests
 from bugs_buddy.factory.projects.preparing import usable_project
 from bugs_buddy.factory.projects.targets import MutationTarget, codebase_with_targets
 from bugs_buddy.factory.rejection import Rejected, catching_rejection, rejected_as
@@ -45,6 +46,7 @@ class BuildRequest:
     effort: int = 1
     tests: Sequence[str] = ()
     from_history: bool = False
+    with_packages: Sequence[str] = ()
 
 
 @dataclass
@@ -69,6 +71,8 @@ class Plan:
     """A source that is pinned by its hash is noted under this too, so that a later run need not fetch it."""
     key_at_limit: str | None = None
     """The same, for a build that stopped at its limit."""
+    tests: KeptTests | None = None
+    """What became of the project's tests, if they were run."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,8 @@ async def plan_mutations(sandboxes: Sandboxes, workers: Workers, request: BuildR
     with contextlib.ExitStack() as stack:
         project = await asyncio.to_thread(stack.enter_context, fetched(request.source, sha256=request.sha256))
         split_for(pack, project.name, request.split)  # This refuses a wrong split before the tests are run.
-        healthy = await usable_project(sandboxes, project, request.tests, [out])
+        prepared = await usable_project(sandboxes, project, request.tests, [out], request.with_packages)
+    healthy = prepared.workspace
     name = name_in(pack, codebase_name(project.name, healthy, "built"))
     split = split_for(pack, project_of(name), request.split)
     stored = pack.codebase(name, f"The pack {out}") if pack and name in pack.index.codebases else None
@@ -107,7 +112,8 @@ async def plan_mutations(sandboxes: Sandboxes, workers: Workers, request: BuildR
         return replace(await workers.run(_mutate_target, file, index), codebase=codebase)
 
     steps = [functools.partial(step, index) for index in range(len(targets))]
-    return Plan(f"{name} seed {request.seed}, {per_function} a function", steps, request.limit, finished, at_limit)
+    key = f"{name} seed {request.seed}, {per_function} a function"
+    return Plan(key, steps, request.limit, finished, at_limit, prepared.tests)
 
 
 async def _mutate_target(sandboxes: Sandboxes, file: Path, index: int) -> BuildResult:
@@ -146,7 +152,9 @@ async def _undo_commit(
 ) -> BuildResult:
     result = BuildResult()
     with catching_rejection(f"commit {commit.id}", result.count), rejected_as("does_not_run"):
-        codebase, candidate = await history_candidate(sandboxes, project, commit, request.tests, request.seed)
+        codebase, candidate = await history_candidate(
+            sandboxes, project, commit, request.tests, request.seed, request.with_packages
+        )
         pipeline = Pipeline(sandboxes.caching(codebase.healthy), codebase, split, SigningKey.of_user())
         task = await pipeline.make_task(candidate)
         result.tasks, result.codebase = [(task.summary, task.record, task.checks)], codebase

@@ -53,6 +53,7 @@ class ImportRequest:
     kind: PatchKind | None = None
     split: Split | None = None
     tests: Sequence[str] = ()
+    with_packages: Sequence[str] = ()
 
 
 class Import:
@@ -140,7 +141,9 @@ class Import:
             if not (lines := [line for line in rows if line in self._waiting]):
                 return
             self._on_message(f"{source.name}: running the tests")
-            healthy = await usable_project(self._sandboxes, source, request.tests, leave_out)
+            prepared = await usable_project(self._sandboxes, source, request.tests, leave_out, request.with_packages)
+            self._on_message(f"{source.name}: {prepared.tests.describe()}")
+            healthy = prepared.workspace
             codebase = await codebase_for(
                 self._sandboxes.main, existing_pack(request.out), source.name, healthy, source.origin
             )

@@ -7,6 +7,7 @@ import configparser
 import email
 import itertools
 import re
+import textwrap
 import tomllib
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -18,7 +19,13 @@ from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.python.statements import parse_python
 
 FILES = ("PKG-INFO", "pyproject.toml", "setup.cfg", "setup.py")
-_REQUIREMENTS_FILE = re.compile(r"([^/]+/)?[^/]*requirements[^/]*\.(txt|in|pip)|requirements(\.d)?/[^/]+\.(txt|in)")
+_REQUIREMENTS_FILE = re.compile(
+    r"([^/]+/)?[^/]*requirements[^/]*\.(txt|in|pip)|(requirements(\.d)?|reqs)/[^/]+\.(txt|in|pip)"
+)
+
+_ENTRY_POINT = re.compile(r"^\s*([^=\s][^=\n]*?)\s*=\s*([\w.]+(?::[\w.]+)?)", re.MULTILINE)
+_COMMAND = re.compile(r"\w[\w.+-]{0,99}=[\w.]+:[\w.]+")
+_VERSION = re.compile(r"""^(?:__version__|VERSION)(?:: \w+)? = (?:version = )?["'](\d[^"']*)["']""", re.MULTILINE)
 
 
 def normalised(name: str) -> str:
@@ -37,7 +44,7 @@ class Metadata:
 
     @property
     def version(self) -> str:
-        version = self._field("version")
+        version = self._field("version") or self._version_in_code()
         return version if re.fullmatch(r"\d[\w.!+-]*", version) else "0.0.0"
 
     @property
@@ -46,6 +53,34 @@ class Metadata:
         scm, hatch = self._table("tool.setuptools_scm"), self._table("tool.hatch.build.hooks.vcs")
         path = scm.get("version_file") or scm.get("write_to") or hatch.get("version-file")
         return path if isinstance(path, str) and re.fullmatch(r"(\w+/)*\w+\.py", path) else None
+
+    @cached_property
+    def entry_points(self) -> dict[str, dict[str, str]]:
+        """Each group's entry points, with what each refers to."""
+        recorded = [
+            self._ini(path) for path in self._files if re.fullmatch(r"([^/]+/)?[^/]+\.egg-info/entry_points\.txt", path)
+        ]
+        in_setup = self._setup.get("entry_points")
+        places: list[Any] = [
+            *recorded,
+            _parsed_ini(textwrap.dedent(in_setup)) if isinstance(in_setup, str) else in_setup,
+            self._ini("setup.cfg").get("options.entry_points"),
+            self._table("tool.poetry.plugins"),
+            self._table("project.entry-points"),
+            *({"console_scripts": self._table(table)} for table in ("tool.poetry.scripts", "project.scripts")),
+        ]
+        groups: dict[str, dict[str, str]] = {}
+        for group, given in itertools.chain.from_iterable(place.items() for place in filter(_is_table, places)):
+            lines = [f"{key}={value}" for key, value in given.items()] if _is_table(given) else _strings(given)
+            if points := _ENTRY_POINT.findall("\n".join(lines)):
+                groups.setdefault(group, {}).update(points)
+        return groups
+
+    @property
+    def commands(self) -> tuple[str, ...]:
+        """Its console scripts, each as `name=module:function`."""
+        scripts = (f"{name}={target}" for name, target in self.entry_points.get("console_scripts", {}).items())
+        return tuple(sorted(filter(_COMMAND.fullmatch, scripts)))
 
     @cached_property
     def runtime(self) -> list[Requirement]:
@@ -57,6 +92,8 @@ class Metadata:
             [self._text(path) for path in _strings(files)],
             self._ini("setup.cfg").get("options", {}).get("install_requires"),
             self._setup.get("install_requires"),
+            self._table("tool.flit.metadata").get("requires"),
+            _poetry(self._toml("Pipfile").get("packages", {})),
             _poetry(self._table("tool.poetry.dependencies")),
             [text.partition("[")[0] for text in self._texts(r"([^/]+/)?[^/]+\.egg-info/requires\.txt")],
             # A setup.py that works them out most often reads this. An application has nothing else.
@@ -67,28 +104,67 @@ class Metadata:
     @cached_property
     def optional(self) -> list[Requirement]:
         """Every requirement in its extras, groups and requirements files, whatever it is for."""
-        environments = [*self._table("tool.hatch.envs").values(), self._table("tool.tox.env_run_base")]
-        groups = [group.get("dependencies") for group in self._table("tool.poetry.group").values() if _is_table(group)]
-        tox = [section.get("deps", "") for section in self._ini("tox.ini").values()]
-        places = [
+        return _applying(_requirements_in([group for _, group in self._groups()]))
+
+    @cached_property
+    def for_tests(self) -> list[Requirement]:
+        """Those of the optional requirements that it lists for tests, with those of its own extras that they name."""
+        groups = list(self._groups())
+        listed = _applying(_requirements_in([group for name, group in groups if "test" in name.lower()]))
+        extras = {normalised(extra) for each in listed if normalised(each.name) == self.name for extra in each.extras}
+        return listed + _applying(_requirements_in([group for name, group in groups if normalised(name) in extras]))
+
+    def _groups(self) -> Iterator[tuple[str, object]]:
+        """Yields the name and the contents of each extra, group, environment and requirements file."""
+        setup_cfg = self._ini("setup.cfg")
+        for table in (
             self._table("project.optional-dependencies"),
             self._table("dependency-groups"),
-            self._table("tool.uv").get("dev-dependencies"),
             self._table("tool.pdm.dev-dependencies"),
-            [
-                each.get(key)
-                for each in filter(_is_table, environments)
-                for key in ("dependencies", "extra-dependencies", "deps")
-            ],
-            [list(group) for group in filter(_is_table, [*groups, self._table("tool.poetry.dev-dependencies")])],
-            self._ini("setup.cfg").get("options.extras_require"),
-            self._ini("setup.cfg").get("options", {}).get("tests_require"),
-            [self._setup.get(key) for key in ("extras_require", "tests_require")],
-            [re.sub(r";.*\bextra\b.*", "", line) for line in self._release.get_all("Requires-Dist", [])],
-            self._texts(_REQUIREMENTS_FILE.pattern),
-            [re.sub(r"(?m)^[\w{},!.-]+: +", "", deps) for deps in tox],
-        ]
-        return _applying(_requirements_in(places))
+            self._table("tool.flit.metadata.requires-extra"),
+            setup_cfg.get("options.extras_require"),
+            self._setup.get("extras_require"),
+        ):
+            yield from table.items() if isinstance(table, dict) else ()
+        yield "dev", [self._table(tool).get("dev-dependencies") for tool in ("tool.uv", "tool.rye")]
+        yield "dev", [*self._table("tool.poetry.dev-dependencies"), *self._toml("Pipfile").get("dev-packages", ())]
+        yield "test", [setup_cfg.get("options", {}).get("tests_require"), self._setup.get("tests_require")]
+        for name in self._table("tool.poetry.group"):
+            yield name, list(self._table(f"tool.poetry.group.{name}.dependencies"))
+        environments = [*self._table("tool.hatch.envs").items(), *self._toml("hatch.toml").get("envs", {}).items()]
+        for tox in (self._table("tool.tox"), self._toml("tox.toml")):
+            environments += [("test", tox.get("env_run_base")), *tox.get("env", {}).items()]
+        for name, environment in (each for each in environments if _is_table(each[1])):
+            yield name, [environment.get(key) for key in ("dependencies", "extra-dependencies", "deps")]
+        for line in self._release.get_all("Requires-Dist", []):
+            yield "".join(re.findall(r"\bextra *== *.([\w.-]+)", line)), re.sub(r";.*\bextra\b.*", "", line)
+        yield from ((path, self._text(path)) for path in self._files if _REQUIREMENTS_FILE.fullmatch(path))
+        legacy = _parsed_ini(str(self._table("tool.tox").get("legacy_tox_ini", "")))
+        for name, section in [*self._ini("tox.ini").items(), *legacy.items(), *setup_cfg.items()]:
+            yield name.rpartition(":")[2], re.sub(r"(?m)^[\w{},!.-]+: +", "", section.get("deps", ""))
+        yield "", self._lists_in_setup()
+        yield (
+            "",
+            re.findall(r"""["']([^"'\n]+)["']""", " ".join(re.findall(r"\.install\([^)]*", self._text("noxfile.py")))),
+        )
+
+    def _lists_in_setup(self) -> list[str]:
+        """Finds the requirements that a `setup.py` names in lists, where it works out the arguments from those."""
+        tree, found = parse_python(self._text("setup.py")), []
+        for node in ast.walk(tree) if tree else ():
+            if isinstance(node, ast.Assign | ast.keyword):
+                name = ast.unparse(node.targets[0]) if isinstance(node, ast.Assign) else node.arg or ""
+                if re.search("require|extras|deps", name, re.IGNORECASE):
+                    lists = (each.elts for each in ast.walk(node.value) if isinstance(each, ast.List | ast.Tuple))
+                    found += [str(each.value) for items in lists for each in items if isinstance(each, ast.Constant)]
+        return found
+
+    def _version_in_code(self) -> str:
+        """Reads the version where a build back end would find it."""
+        texts = self._texts(
+            r"(src/|lib/)?(\w+/(__init__|__about__|_{0,2}version_{0,2})|" + self.name.replace("-", "_") + r")\.py"
+        )
+        return next((found[1] for found in map(_VERSION.search, texts) if found), "")
 
     def _field(self, key: str) -> str:
         places = (self._table("project"), self._table("tool.poetry"), self._ini("setup.cfg").get("metadata", {}))
@@ -107,8 +183,11 @@ class Metadata:
 
     @cached_property
     def _pyproject(self) -> dict[str, Any]:
+        return self._toml("pyproject.toml")
+
+    def _toml(self, path: str) -> dict[str, Any]:
         try:
-            return tomllib.loads(self._text("pyproject.toml"))
+            return tomllib.loads(self._text(path))
         except tomllib.TOMLDecodeError:
             return {}
 
@@ -119,12 +198,7 @@ class Metadata:
         return table
 
     def _ini(self, path: str) -> dict[str, dict[str, str]]:
-        parser = configparser.ConfigParser(interpolation=None, strict=False)
-        try:
-            parser.read_string(self._text(path))
-        except configparser.Error:
-            return {}
-        return {name: dict(section) for name, section in parser.items()}
+        return _parsed_ini(self._text(path))
 
     @cached_property
     def _setup(self) -> dict[str, Any]:
@@ -144,6 +218,15 @@ class Metadata:
         return arguments
 
 
+def _parsed_ini(text: str) -> dict[str, dict[str, str]]:
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    try:
+        parser.read_string(text)
+    except configparser.Error:
+        return {}
+    return {name: dict(section) for name, section in parser.items()}
+
+
 def _is_table(value: object) -> bool:
     return isinstance(value, dict)
 
@@ -158,7 +241,8 @@ def _poetry(table: dict[str, Any]) -> list[str]:
                 least = re.match(r"(?:\^|~|>=) ?(\d[\d.]*\d|\d)", str(options.get("version")))
                 platform = options.get("platform") and f"sys_platform == {options['platform']!r}"
                 marker = options.get("markers") or platform
-                lines.append((f"{name}>={least[1]}" if least else name) + (f"; {marker}" if marker else ""))
+                extras = f"[{','.join(_strings(options['extras']))}]" if options.get("extras") else ""
+                lines.append(name + extras + (f">={least[1]}" if least else "") + (f"; {marker}" if marker else ""))
     return lines
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from bugs_buddy.core.layout import Layout
@@ -15,10 +15,8 @@ from bugs_buddy.sandbox.guest.protocol import Limits, SeedAndClock
 from bugs_buddy.sandbox.pool import Run, Runner
 
 LIMITS = Limits(cpu_seconds=20, idle_seconds=20)
-# A project must fit well inside, or a slower server would fail a right fix.
-_LIMITS_FOR_A_NEW_PROJECT = Limits(cpu_seconds=12, idle_seconds=12)
-_LIMITS_FOR_A_SURVEY = Limits(cpu_seconds=120, idle_seconds=120, output_bytes=16 << 20)
-_MOST_CALLS_A_SURVEY = 30_000_000  # Five times what a suite may keep, and well inside those limits.
+_LIMITS_FOR_A_SURVEY = Limits(cpu_seconds=300, idle_seconds=120, output_bytes=16 << 20)
+_MOST_CALLS_A_SURVEY = 100_000_000  # Twice what a suite may keep, and well inside those limits.
 _MEMORY_WITH_PACKAGES = 2 << 30  # It limits addresses, of which compiled packages and threads reserve many.
 _DEFAULT_SEED_AND_CLOCK = SeedAndClock()
 _DURATION = re.compile(r" in 0\.00s$", re.MULTILINE)
@@ -27,6 +25,7 @@ _DURATION = re.compile(r" in 0\.00s$", re.MULTILINE)
 def pytest_args(layout: Layout, select: Sequence[str] = ()) -> list[str]:
     """Returns the arguments that run a project's tests, less those that are set aside."""
     set_aside = [f"--deselect={test}" for test in layout.set_aside]
+    set_aside += [f"--uses-sockets={test}" for test in layout.socket_tests]
     # Always naming a configuration file stops pytest from searching the folders above the project.
     return ["-c", layout.pytest_config or os.devnull, *layout.pytest_args, *set_aside, *(select or layout.test_paths)]
 
@@ -47,20 +46,42 @@ async def run_suite(
     select: Sequence[str] = (),
     *,
     seed_and_clock: SeedAndClock = _DEFAULT_SEED_AND_CLOCK,
-    diagnose: bool = False,
+    stalls: bool = False,
     limits: Limits = LIMITS,
     budget: tuple[int, int] | None = None,
 ) -> Run[SuiteResult]:
     """Runs the selected tests, or all. `budget` is the most tests to run, and the most files to take them from."""
     args = pytest_args(workspace.layout, select)
-    limits = suite_limits(workspace.layout, _LIMITS_FOR_A_NEW_PROJECT if diagnose else limits)
-    run = await sandbox.run(workspace, RunTests(args, diagnose, budget=budget), limits, seed_and_clock)
+    job = RunTests(args, budget=budget, stalls=stalls)
+    run = await sandbox.run(workspace, job, suite_limits(workspace.layout, limits), seed_and_clock)
     return replace(run, output=_DURATION.sub("", run.output).strip())
 
 
 async def survey_suite(sandbox: Runner, workspace: Workspace, *options: str) -> Run[SuiteResult]:
     """Runs a new project's tests to learn their cost. It passes over files that fail, and stops slow tests."""
-    args = ["--continue-on-collection-errors", *options, *pytest_args(workspace.layout)]
-    return await sandbox.run(
-        workspace, RunTests(args, diagnose=True, survey=_MOST_CALLS_A_SURVEY), _LIMITS_FOR_A_SURVEY
-    )
+    return await _diagnosed(sandbox, workspace, [*options, *pytest_args(workspace.layout)], _MOST_CALLS_A_SURVEY)
+
+
+async def diagnose_suite(sandbox: Runner, workspace: Workspace) -> Run[SuiteResult]:
+    """Runs all of a new project's tests, however slow, and finds what stands in their way."""
+    return await _diagnosed(sandbox, workspace, pytest_args(workspace.layout), 0)
+
+
+async def retry_tests(sandbox: Runner, workspace: Workspace, tests: Collection[str]) -> Run[SuiteResult]:
+    """Surveys only these tests, files or folders, with the real clock."""
+    files = sorted({test.partition("::")[0] for test in tests})
+    args = pytest_args(workspace.layout, [f"./{path}" for path in files])
+    only = [f"--only={test}" for test in sorted(tests)]
+    return await _diagnosed(sandbox, workspace, [*only, *args], _MOST_CALLS_A_SURVEY, SeedAndClock(epoch_ns=None))
+
+
+async def _diagnosed(
+    sandbox: Runner,
+    workspace: Workspace,
+    args: list[str],
+    most_calls: int,
+    seed_and_clock: SeedAndClock = _DEFAULT_SEED_AND_CLOCK,
+) -> Run[SuiteResult]:
+    job = RunTests(["--continue-on-collection-errors", *args], diagnose=True, survey=most_calls)
+    run = await sandbox.run(workspace, job, suite_limits(workspace.layout, _LIMITS_FOR_A_SURVEY), seed_and_clock)
+    return replace(run, output=_DURATION.sub("", run.output).strip())

@@ -123,6 +123,11 @@ def restart(seed: int, later_ns: int = 0) -> None:
     _clock.now_ns = _clock.epoch_ns + later_ns
 
 
+def skip(seconds: float) -> None:
+    """Moves the pinned clock as a sleep would, without waiting."""
+    _clock.now_ns += int(seconds * 1e9)
+
+
 def now() -> float:
     """Reads the pinned clock, without moving it."""
     return _clock.now_ns / 1e9

@@ -2,7 +2,7 @@ import pytest
 
 from bugs_buddy.core.errors import BadInputError, SandboxError
 from bugs_buddy.core.layout import Layout
-from bugs_buddy.factory.projects import preparing
+from bugs_buddy.factory.projects import budget
 from bugs_buddy.factory.projects.fetching import fetched
 from bugs_buddy.factory.projects.metadata import Metadata
 from bugs_buddy.factory.projects.preparing import healthy_project, usable_project
@@ -33,11 +33,14 @@ UNRULY = """
     def test_luck(): assert random.random() > 0.9
     def test_hash_order(): assert hash("a") % 2 == 0
     def test_network(): socket.socket()
-    def test_busy(): assert sum(area(1) for _ in range(600_000))
+    def test_busy(): assert sum(area(1) for _ in range(2_000_000))
     def test_endless():
         while True: area(1)
     def test_sleeps(): time.sleep(60)
-    def test_races(): threading.Thread(target=area, args=[1]).start()
+    def test_races():
+        threading.Thread(target=(done := []).append, args=[1]).start()
+        time.sleep(0.1)
+        assert done
 """
 
 
@@ -46,7 +49,7 @@ def usable(sandboxes, tmp_path):
     async def usable(files):
         workspace(files).write_to(tmp_path / "shapes")
         with fetched(str(tmp_path / "shapes")) as source:
-            return await usable_project(sandboxes, source)
+            return (await usable_project(sandboxes, source)).workspace
 
     return usable
 
@@ -84,7 +87,8 @@ async def test_tests_that_fail_vary_or_are_slow_are_set_aside_without_a_trace(us
 
 
 async def test_a_long_suite_loses_the_last_cases_of_its_largest_test_and_always_the_same(usable, monkeypatch):
-    monkeypatch.setattr(preparing, "_MOST_CALLS_A_SUITE", 10 * preparing._CALLS_BY_PYTEST)
+    for name in ("USUAL_CALLS", "MOST_CALLS"):
+        monkeypatch.setattr(budget, name, 10 * budget.CALLS_BY_PYTEST)
     many = "import pytest\n@pytest.mark.parametrize('n', range(12))\ndef test_many(n): assert n < 12\n"
     files = LIBRARY | {"test_shapes.py": many + TEST}
 
@@ -135,8 +139,11 @@ async def test_a_module_is_still_library_when_its_doctests_run_or_it_cannot_be_i
         ({"test_shapes.py": TEST, "setup.py": "import setuptools"}, "no library code"),
         ({"shapes.py": "from _fast import area", "_fast.c": "", "test_shapes.py": TEST}, "compiled parts.* _fast.c"),
         ({"shapes.pyx": "", "test_shapes.py": TEST}, "compiled parts"),
-        (LIBRARY | {"test_a.py": TEST, "test_b.py": "import gone\n" + "def test(): pass\n" * 2}, r"most .*\(2 of 3\)"),
-        (LIBRARY | {"test_a.py": "import socket\ndef test(): socket.socket()"}, "no network"),
+        (
+            LIBRARY | {"test_a.py": TEST, "test_b.py": "import gone\n" + "def test(): pass\n" * 2},
+            r"(?s)Most .*\(2 of 3\).*--with",
+        ),
+        (LIBRARY | {"test_a.py": "import subprocess\ndef test(): subprocess.run('absent')"}, "never allows.* ours"),
         (LIBRARY | {"test_a.py": TEST, "conftest.py": "import gone"}, "(?s)pytest cannot start.*gone"),
         (LIBRARY | {"test_a.py": "import os\nos._exit(0)"}, "ended the process early"),
     ],
@@ -159,13 +166,13 @@ async def test_dependencies_are_pinned_once_and_only_those_that_are_declared_and
     }
     project = await usable(files)
     assert project.layout.requirements == ("base==2.0", "checker==3.0", "units==1.0")
-    assert not [path for path in index.asked if "linter" in path or "undeclared" in path]
+    assert not [path for path in index.asked if "undeclared" in path]
 
     index.add_wheel("base", "2.1", {"base.py": "ONE = 1"})
     del files["test_more.py"]
-    strict = await healthy_project(sandboxes, workspace(files))
+    strict = (await healthy_project(sandboxes, workspace(files))).workspace
     index.pages.clear()
-    assert (await healthy_project(sandboxes, workspace(files))).layout == strict.layout
+    assert (await healthy_project(sandboxes, workspace(files))).workspace.layout == strict.layout
     assert "units==1.0" in strict.layout.requirements
 
 

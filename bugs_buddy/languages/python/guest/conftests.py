@@ -6,6 +6,8 @@ import inspect
 from types import ModuleType
 from typing import Any
 
+import _pytest.compat
+import _pytest.monkeypatch
 import pytest
 
 from .signatures import signature_of
@@ -14,6 +16,7 @@ _consider_conftest = pytest.PytestPluginManager.consider_conftest
 
 
 def forgive() -> None:
+    vars(_pytest.monkeypatch).setdefault("notset", _pytest.compat.NOTSET)  # Its name until pytest 9.
     pytest.PytestPluginManager.consider_conftest = _forgiving  # type: ignore[method-assign,assignment]
 
 

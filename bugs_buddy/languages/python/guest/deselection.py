@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 import pytest
 
-DESELECT = "--deselect="
+from ....sandbox.guest import codebase
+
+_DESELECT, _USES_SOCKETS, _ONLY = OPTIONS = "--deselect=", "--uses-sockets=", "--only="
 
 
 class SetAside:
     """Leaves tests out by id. pytest's `--deselect` takes any prefix, still imports the file, and prints a count."""
 
-    def __init__(self, args: Iterable[str]) -> None:
-        self._ids = frozenset(each.removeprefix(DESELECT) for each in args if each.startswith(DESELECT))
+    def __init__(self, args: Sequence[str]) -> None:
+        self._ids, self._only = _given(args, _DESELECT), _given(args, _ONLY)
+        self._without_sockets, self._lost = frozenset() if codebase.has_sockets else _given(args, _USES_SOCKETS), 0
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport | None:
@@ -27,10 +30,22 @@ class SetAside:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        items[:] = [item for item in items if not self.has(item)]
+        wanted = [item for item in items if not self.has(item)]
+        if self._only:
+            wanted = [item for item in wanted if any(each.nodeid in self._only for each in item.listchain())]
+        items[:] = [item for item in wanted if item.nodeid not in self._without_sockets]
+        self._lost = len(wanted) - len(items)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._lost:
+            terminalreporter.line(f"Not run, since this host cannot keep sockets private: {self._lost} of the tests.")
 
     def has(self, node: pytest.Item | pytest.Collector) -> bool:
         return not self._ids.isdisjoint((node.nodeid, node.nodeid.partition("[")[0]))
+
+
+def _given(args: Sequence[str], option: str) -> frozenset[str]:
+    return frozenset(each.removeprefix(option) for each in args if each.startswith(option))
 
 
 class Budget:

@@ -36,12 +36,14 @@ class RunTests(Job[SuiteResult]):
     """How many calls to spend on learning what the tests cost."""
     budget: tuple[int, int] | None = None
     """The most tests to run, and the most files to take them from."""
+    stalls: bool = False
+    """Act out a busy machine, so that tests which race against the clock fail."""
 
     @classmethod
     def handler(cls) -> Callable[[Self], SuiteResult]:
         from .suite import run_suite
 
-        return lambda job: run_suite(job.args, job.diagnose, job.survey, job.budget)
+        return lambda job: run_suite(job.args, job.diagnose, job.survey, job.budget, job.stalls)
 
     @classmethod
     def warm_up(cls, folder: str) -> None:

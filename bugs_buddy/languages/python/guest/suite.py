@@ -24,10 +24,12 @@ from _pytest.assertion import rewrite
 from _pytest.mark.structures import ParameterSet
 
 from ....sandbox.guest import codebase
-from . import conftests, fixtures
-from .deselection import DESELECT, Budget, SetAside
+from . import conftests, deselection, fixtures
+from .deselection import Budget, SetAside
+from .diagnosis import PROCESS_EVENTS, Diagnosis
 from .failures import ShortFailure
 from .plugins import DjangoSettings, KnownOptions, take_over_loading
+from .stalls import Stalls
 from .steady_hypothesis import SteadyHypothesis
 from .suite_result import SuiteResult
 from .survey import Survey
@@ -51,7 +53,7 @@ _ARGS = [
     *("-W", "ignore::pytest.PytestConfigWarning", "-W", "ignore::pytest.PytestUnknownMarkWarning"),
     *("-W", "ignore::pytest.PytestAssertRewriteWarning", "-W", "ignore::pytest.PytestDeprecationWarning"),
 ]
-DENIED_EVENTS = {"socket.__new__", "subprocess.Popen", "os.fork", "os.system", "os.posix_spawn", "os.exec"}
+DENIED_EVENTS = {"socket.__new__", *PROCESS_EVENTS}
 _WARM_SUITE = """
 import pytest, unittest
 @pytest.fixture
@@ -73,8 +75,6 @@ _parse_parameters = ParameterSet._parse_parametrize_parameters
 class _Results:
     def __init__(self) -> None:
         self.outcomes: dict[str, str] = {}
-        self.denied: set[str] = set()
-        self.current = ""
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         for item in items:
@@ -85,47 +85,36 @@ class _Results:
         if report.failed:
             self.outcomes[report.nodeid] = "error"
 
-    def pytest_runtest_logstart(self, nodeid: str) -> None:
-        self.current = nodeid
-
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self.outcomes.get(report.nodeid) != "failed" and (report.when == "call" or not report.passed):
             self.outcomes[report.nodeid] = report.outcome
 
-    def pytest_exception_interact(self, call: pytest.CallInfo[Any]) -> None:
-        if call.excinfo and call.excinfo.errisinstance(PermissionError):
-            self.denied.add(self.current)
 
-    def notice_denial(self, event: str, _: object) -> None:
-        if event in DENIED_EVENTS:
-            self.denied.add(self.current)
-
-
-def run_suite(args: list[str], diagnose: bool, survey: int, budget: tuple[int, int] | None) -> SuiteResult:
+def run_suite(
+    args: list[str], diagnose: bool, survey: int, budget: tuple[int, int] | None, stalls: bool
+) -> SuiteResult:
     """Does the `RunTests` job."""
-    results, surveyed = _Results(), Survey(survey)
+    results, surveyed, diagnosis = _Results(), Survey(survey) if survey else None, Diagnosis() if diagnose else None
     limited = Budget(budget[0], budget[1], SetAside(args)) if budget else None
-    if diagnose:
-        sys.addaudithook(results.notice_denial)
     scrub_before_cutting()
     _pytest.terminal.format_session_duration = lambda seconds: "0.00s"
-    plugins = [results, surveyed if survey else None, limited]
-    status = run_pytest(args, [each for each in plugins if each])
-    roots = [path for folder in sys.path if (path := codebase.relative(os.path.abspath(folder)))] if diagnose else []
-    return SuiteResult(
-        status=status,
+    plugins = [results, surveyed, diagnosis, limited, Stalls() if stalls else None]
+    result = SuiteResult(
+        status=run_pytest(args, [each for each in plugins if each]),
         outcomes=results.outcomes,
-        denied=sorted(results.denied),
-        import_roots=roots,
-        costs=surveyed.costs,
-        unfit=sorted(surveyed.unfit),
+        costs=surveyed.costs if surveyed else {},
+        unfit=sorted(surveyed.unfit) if surveyed else [],
         left_out=list(limited.left_out) if limited else [],
     )
+    return diagnosis.added_to(result) if diagnosis else result
 
 
 def run_pytest(args: list[str], plugins: list[object]) -> int:
-    if any(each.startswith(DESELECT) for each in args):
-        args, plugins = [each for each in args if not each.startswith(DESELECT)], [SetAside(args), *plugins]
+    if any(each.startswith(deselection.OPTIONS) for each in args):
+        plugins = [SetAside(args), *plugins]
+        args = [each for each in args if not each.startswith(deselection.OPTIONS)]
+    if codebase.is_session:  # A child process writes to the descriptors.
+        args = ["--capture=fd", *args]
     arguments = [*_ARGS, "--rootdir=.", "--confcutdir=.", f"--basetemp={tempfile.gettempdir()}/pytest", *args]
     # It opens the null device for writing, which partial confinement denies.
     _pytest.logging._FileHandler._open = lambda self: io.StringIO()  # type: ignore[method-assign,assignment,return-value]

@@ -6,6 +6,10 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
+CALLS_A_SECOND = 4_000_000
+"""A survey counts calls. About this many take a second."""
+SHARED = ""
+"""The name under which a survey counts the fixtures that many tests share."""
 # pytest numbers a parameter that has no name by its place, and cases drawn from a set change places between runs.
 _PLACE_IN_ID = re.compile(r"(?<=[A-Za-z_])\d+(?=[-\]])")
 
@@ -15,14 +19,23 @@ class SuiteResult:
     status: int
     """pytest's exit code."""
     outcomes: dict[str, str]
-    denied: list[str]
-    import_roots: list[str]
-    costs: dict[str, int]
+    denied: list[str] = field(default_factory=list)
+    import_roots: list[str] = field(default_factory=list)
+    costs: dict[str, int] = field(default_factory=dict)
     """From a survey: how many calls each test made."""
-    unfit: list[str]
-    """From a survey: tests that are slow, wait or race, and files with too many tests."""
+    unfit: list[str] = field(default_factory=list)
+    """From a survey: tests that are too slow, or were not tried."""
     left_out: list[str] = field(default_factory=list)
     """The files whose tests did not all fit the budget."""
+    sockets: list[str] = field(default_factory=list)
+    """From a diagnosis, as are the rest: the tests that used sockets."""
+    missing: dict[str, str] = field(default_factory=dict)
+    """What each test or file lacked, such as `module yaml` or `fixture mocker`."""
+    absent_files: dict[str, str] = field(default_factory=dict)
+    """The file that each test did not find."""
+    environment: dict[str, str] = field(default_factory=dict)
+    """The variables that the tests' set-up gave."""
+    broken_plugins: dict[str, str] = field(default_factory=dict)
 
     def having(self, *outcomes: str) -> set[str]:
         return {test for test, outcome in self.outcomes.items() if outcome in outcomes}
