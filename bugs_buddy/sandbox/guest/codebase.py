@@ -28,6 +28,8 @@ root = ""
 scratch = ""
 environment: dict[str, str] = {}
 is_session = has_sockets = False
+commands: dict[str, str] = {}
+"""The `module:function` of each command that installing the codebase would make."""
 _compiled: dict[str, Marshalled] = {}
 _bytecode_folder = _dependency_folder = ""
 _MOST_FRAMES = 12
@@ -47,6 +49,8 @@ def enter(request: Request, scratch_folder: str, compiled: dict[str, Marshalled]
     _compiled.update(compiled)
     environment.update(each.partition("=")[::2] for each in request.environment)
     os.environ.update(environment)
+    if request.session:
+        commands.update(each.partition("=")[::2] for each in request.session.commands)
     os.chdir(root)
     sys.path[:0] = [os.path.normpath(os.path.join(root, folder)) for folder in request.import_roots]
     forget(request.provides)
@@ -87,6 +91,10 @@ def defines(cls: type) -> bool:
 def file_of(module_name: object) -> str | None:
     """The path in the codebase that a module was loaded from."""
     return relative(_loaded_from(module_name))
+
+
+def has_dependencies() -> bool:
+    return bool(_dependency_folder)
 
 
 def is_dependency(module_name: object) -> bool:

@@ -6,11 +6,14 @@ count cannot stop.
 
 from __future__ import annotations
 
+import concurrent.futures
 import contextlib
 import functools
 import math
+import queue
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
 from typing import Any, Self
@@ -20,6 +23,9 @@ from . import codebase
 TraceFunction = Callable[[FrameType, Any, Any], Any]
 hit_time_limit = False
 """Whether `backstop` has stopped some work in this process that was not then done again."""
+_follows_threads: Tracer | None = None
+# How many calls it takes to wait for another thread is up to the scheduler.
+_UNCOUNTED_FILES = frozenset({__file__, threading.__file__, queue.__file__, concurrent.futures._base.__file__})
 
 
 class OverBudget(BaseException):
@@ -73,7 +79,7 @@ class Tracer:
     def _enter(self, frame: FrameType, event: str, argument: Any) -> TraceFunction | None:
         filename = frame.f_code.co_filename
         if (path := _traced_path(filename)) is None:
-            if filename != __file__:
+            if filename not in _UNCOUNTED_FILES:
                 self.outside_calls += 1
             return None
         return self._on_call(frame, path) if self._on_call else self.count_event
@@ -127,6 +133,25 @@ class LineMeter(Tracer):
 @functools.cache  # It is asked on every call, pytest's own included.
 def _traced_path(filename: str) -> str | None:
     return codebase.relative(filename) or ("" if filename == codebase.SCRIPT_FILE else None)
+
+
+@contextlib.contextmanager
+def following_threads(tracer: Tracer) -> Iterator[None]:
+    """Has the tracer also see the codebase's code on other threads, where a test client runs an application."""
+    global _follows_threads
+    threading.settrace(_enter_on_a_thread)
+    _follows_threads = tracer
+    try:
+        yield
+    finally:
+        _follows_threads = None
+
+
+def _enter_on_a_thread(frame: FrameType, event: str, argument: Any) -> TraceFunction | None:
+    """Looks up the tracer at each call, since a pool's threads outlive the run that started them."""
+    if (tracer := _follows_threads) and _traced_path(frame.f_code.co_filename) is not None:
+        return tracer._enter(frame, event, argument)
+    return None
 
 
 def pause() -> TraceFunction | None:
