@@ -27,10 +27,10 @@ _SIDE_FILES = frozenset(
     {
         *("setup", "ez_setup", "distribute_setup", "versioneer", "hatch_build", "pdm_build", "build", "release"),
         *("noxfile", "toxfile", "fabfile", "pavement", "dodo", "tasks", "manage", "runtests", "run_tests", "conf"),
-        *("bench", "benchmark", "benchmarks", "example", "examples", "demo"),
+        *("bench", "benchmark", "benchmarks", "example", "examples", "demo", "__main__"),
     }
 )
-_SIDE_FILES_ANYWHERE = frozenset({"_version", "__version__", "__about__", "__pkginfo__", "_static_version", "__main__"})
+_SIDE_FILES_ANYWHERE = frozenset({"_version", "__version__", "__about__", "__pkginfo__", "_static_version"})
 _FIELDS_IN_FORMAT_1 = 8
 SCRIPT_SUFFIXES = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs")
 _SCRIPT_TEST = re.compile(r"(^|/)(__tests__/|__mocks__/|specs?/|e2e/|tests?\.\w+$)|[._-](test|spec|test-d)\.\w+$")

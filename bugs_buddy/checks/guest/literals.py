@@ -63,6 +63,8 @@ def _form(text: str) -> str:
 @functools.lru_cache(20_000)
 def _places(step: str) -> list[tuple[str, int, int]]:
     """Returns each literal's text and its offsets. They are in bytes, as `ast` counts."""
+    if step.startswith("import "):  # What is set before the imports takes effect only once in a process.
+        return []
     data = step.encode()
     starts = [0, 0, *itertools.accumulate(len(line) for line in data.splitlines(keepends=True))]
     spans = [
@@ -73,9 +75,19 @@ def _places(step: str) -> list[tuple[str, int, int]]:
     return [(data[start:end].decode(), start, end) for start, end in spans if b"\n" not in data[start:end]]
 
 
+def _starts_a_process(call: ast.Call) -> bool:
+    return isinstance(call.func, ast.Attribute) and getattr(call.func.value, "id", "") == "subprocess"
+
+
 def _literals(node: ast.AST) -> Iterator[ast.expr]:
     """Yields the literals, except those in a callback's source and a dict's keys, which are part of its type."""
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Lambda | ast.JoinedStr):
+        return
+    if isinstance(node, ast.Call) and _starts_a_process(node):
+        # Only what the command is given. With any other change, it could start some other program.
+        given = [each for each in ast.walk(node) if isinstance(each, ast.Starred)][:1]
+        for part in (*given, *(each for each in node.keywords if each.arg in ("input", "env"))):
+            yield from _literals(part)
         return
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub) and isinstance(node.operand, ast.Constant):
         yield node

@@ -7,28 +7,34 @@ changes how far a search gets, and so can change a grade.
 from __future__ import annotations
 
 import ast
+import asyncio
 import contextlib
 import functools
 import inspect
 import io
+import os
 import random
 import re
 import sys
 import warnings
+from collections.abc import Coroutine
 from types import CodeType
 from typing import Any
 
 from ...languages.python.guest import django_app
 from ...sandbox.guest import codebase, determinism
 from ...sandbox.guest.tracer import OverBudget
+from . import commands, surroundings
 from .messages import Behaviour
+from .scripts import ENTERED, EXITED, Script, awaits, is_import, parsed
 from .snapshot.reader import outcome_of
 from .snapshot.take import snapshot
 from .spying import SPY, Spy
+from .written_files import files_written
 
 _RESULT = re.compile(r"(_\d+) = ")
-_ENTERED = re.compile(r"_\d+ = (_\d+)\.__enter__\(\)")
-_EXITED = re.compile(r"(_\d+)\.__exit__\(")
+_REACHES_OUT = re.compile(r"await |async |mkdtemp\(|subprocess\.|\.environ\b|\.chdir\(|sys\.(?:argv|stdin)")
+_STUCK_SECONDS = 30 * 24 * 3600
 _WRITTEN = re.compile(r"_\d+ = \(?(_\d+)\)?\.write")
 _IMMUTABLE = (type(None), bool, int, float, str, bytes)
 _ballast: list[bytes] = []
@@ -40,10 +46,14 @@ def replay(scripts: list[list[str]], seed: int, heap_seed: int) -> list[Behaviou
         _scatter(random.Random(heap_seed))
     warnings.simplefilter("ignore")
     determinism.stop_clocks()
+    commands.run_in_process()
     results = []
     for script in scripts:
+        names = new_names()
+        if reaches_out(script):
+            import_for(script)
         determinism.restart(seed)  # A script gets the same random numbers wherever it comes in the list.
-        results.append(Behaviour(**run_script(script, new_names())))
+        results.append(Behaviour(**run_script(script, names)))
     return results
 
 
@@ -59,15 +69,63 @@ def new_names() -> dict[str, Any]:
     return {"__name__": codebase.SCRIPT_MODULE, SPY: Spy}
 
 
-def run_script(script: list[str], names: dict[str, Any], *, with_state: bool = True) -> dict[str, Any]:
+def reaches_out(script: Script) -> bool:
+    """Says whether the script may use files, settings, commands, an event loop or other packages."""
+    return codebase.is_session or codebase.has_dependencies() or bool(_REACHES_OUT.search("\n".join(script)))
+
+
+def import_for(script: Script) -> None:
+    """Runs the script's imports, so that what they cost and what they set up belongs to no script."""
+    for step in filter(is_import, script):
+        with contextlib.suppress(Exception, SystemExit):
+            eval(_compiled(step), {})
+
+
+def run_script(script: Script, names: dict[str, Any], *, with_state: bool = True) -> dict[str, Any]:
     """Runs the steps among `names`. Returns what each gave and printed, and the results' final state."""
-    steps, printed, entered, streams = [], [], list[str](), (sys.stdout, sys.stderr)
+    if not (codebase.is_session or _REACHES_OUT.search("\n".join(script))):
+        try:
+            _run(script, names, with_state).send(None)
+        except StopIteration as done:
+            return done.value  # type: ignore[no-any-return]
+        finally:
+            if codebase.scratch and os.listdir(codebase.scratch):
+                surroundings.empty_scratch()
+    with surroundings.restored():
+        behaviour = _finished(_run(script, names, with_state), any(awaits(parsed(step)) for step in script))
+        if with_state:
+            behaviour["state"] |= files_written(script, names)
+    return behaviour
+
+
+def _finished(running: Coroutine[Any, Any, dict[str, Any]], needs_loop: bool) -> dict[str, Any]:
+    """Runs all the steps as one task on a loop of their own, as the body of an async test is run."""
+    if not needs_loop:
+        try:
+            running.send(None)
+        except StopIteration as done:
+            return done.value  # type: ignore[no-any-return]
+    with asyncio.Runner(loop_factory=determinism.SkippingLoop) as runner:
+        loop = runner.get_loop()
+        if not codebase.is_session:  # Nothing else could wake it, so the loop skips to this if it is stuck.
+            loop.call_later(_STUCK_SECONDS, loop.stop)
+        task = loop.create_task(running)
+        with contextlib.suppress(RuntimeError):
+            loop.run_until_complete(task)
+        if not task.done():
+            raise OverBudget
+        return task.result()
+
+
+async def _run(script: Script, names: dict[str, Any], with_state: bool) -> dict[str, Any]:
+    """It is suspended only by a step that awaits."""
+    steps, printed, entered, streams = [], [], dict[str, bool](), (sys.stdout, sys.stderr)
     try:  # Not contextlib's redirections: a search runs this under a tracer, where each call is slow.
         for position, step in enumerate(script):
             names["__position__"] = position
             sys.stdout, sys.stderr = (output := io.StringIO()), io.StringIO()
-            steps.append(_step(step, names, entered))
-            printed.append((text := output.getvalue()) and snapshot(text))
+            steps.append(await _step(step, names, entered))
+            printed.append((text := "" if output.closed else output.getvalue()) and snapshot(text))
         sys.stdout, sys.stderr = io.StringIO(), io.StringIO()
         names["__position__"] = len(script)
         state = _state(names) if with_state else {}
@@ -75,7 +133,8 @@ def run_script(script: list[str], names: dict[str, Any], *, with_state: bool = T
         if sys.getprofile():  # A spy that was never stopped.
             sys.setprofile(None)
         try:
-            _leave(entered, names)
+            if entered:
+                await _leave(entered, names)
         finally:
             sys.stdout, sys.stderr = streams
     return {"steps": steps, "printed": printed, "state": state}
@@ -91,37 +150,48 @@ def _state(names: dict[str, Any]) -> dict[str, Any]:
     return {name: data for name, data in found.items() if type(data) is list and data[0] != "scalar"}
 
 
-def _step(step: str, names: dict[str, Any], entered: list[str]) -> Any:
+async def _step(step: str, names: dict[str, Any], entered: dict[str, bool]) -> Any:
     try:
         code = _compiled(step)
-        if found := _EXITED.match(step):
-            entered[:] = [name for name in entered if name != found[1]]
+        if found := EXITED.match(step):
+            entered.pop(found[1], None)
         pending = eval(code, names)
         if code.co_flags & inspect.CO_COROUTINE:
-            _loop().run_until_complete(pending)
-        if found := _ENTERED.fullmatch(step):
-            entered.append(found[1])
+            await pending
+        if found := ENTERED.fullmatch(step):
+            entered[found[3]] = bool(found[2])
         if (found := _WRITTEN.match(step)) and isinstance(file := names.get(found[1]), io.IOBase):
             file.flush()  # The test may have let go of the file, which closed it. A script holds on.
     except (OverBudget, MemoryError):
         raise
+    except SystemExit as stop:
+        return ["raised", f"SystemExit({stop.code or 0 if isinstance(stop.code, int | None) else 1:d})"]
     except BaseException as error:
+        if isinstance(error, asyncio.CancelledError) and _is_abandoned():
+            raise
         return outcome_of(error)
     found = _RESULT.match(step.rpartition("\n")[2])
     return ["gave", snapshot(names.get(found[1])) if found else None]
 
 
-def _leave(entered: list[str], names: dict[str, Any]) -> None:
+def _is_abandoned() -> bool:
+    """Says whether the script itself is being cancelled, as opposed to a task that it awaits."""
+    with contextlib.suppress(RuntimeError):
+        return bool((task := asyncio.current_task()) and task.cancelling())
+    return False
+
+
+async def _leave(entered: dict[str, bool], names: dict[str, Any]) -> None:
     """Exits the contexts that are still open, so that a script that was cut short leaves no mocks for the next."""
-    for name in reversed(entered):
+    for name, is_async in reversed(entered.items()):
         with contextlib.suppress(Exception):
-            names[name].__exit__(None, None, None)
+            if is_async:
+                await names[name].__aexit__(None, None, None)
+            else:
+                names[name].__exit__(None, None, None)
 
 
 @functools.cache
 def _compiled(step: str) -> CodeType:
     code: CodeType = compile(step, codebase.SCRIPT_FILE, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
     return code
-
-
-_loop = functools.cache(determinism.SkippingLoop)

@@ -17,7 +17,11 @@ Script = list[str]
 Span = tuple[str, int, int]
 """A file, with a first and a last line."""
 _ASSIGNED = re.compile(r"(_\d+) = ")
-_OPERATION = re.compile(r"(?:_\d+ = )?((?:del )?_\d+(?:\[|\.[^\W_]\w*\().*)")
+_OPERATION = re.compile(r"(?:_\d+ = )?((?:del |await )?_\d+(?:\[|\.[^\W_]\w*\().*)")
+_FOLDER = re.compile(r"(_\d+) = mkdtemp\(\)")
+ENTERED = re.compile(r"(_\d+) = (await )?(\w+)\.__a?enter__\(\)")
+"""Matches the step that begins a `with` block. The groups are its result, any `await`, and the context manager."""
+EXITED = re.compile(r"(?:await )?(\w+)\.__a?exit__\(")
 _PRIVATE = re.compile(r"\._[A-Za-z]\w*(?<!__)\b|\bimport _[A-Za-z]")
 
 
@@ -59,6 +63,33 @@ def result_name(step: str) -> str | None:
 
 def is_import(step: str) -> bool:
     return step.startswith(("from ", "import "))
+
+
+def is_set_up(step: str) -> bool:
+    """Says whether the step prepares for the imports, as a `conftest.py` does. It begins with an import of its own."""
+    return is_import(step) and "\n" in step
+
+
+def folders_in(script: Script) -> list[str]:
+    """Returns the variables that hold the script's temporary folders."""
+    return [found[1] for step in script if (found := _FOLDER.fullmatch(step))]
+
+
+def text_with_folders(text: str, variables: Mapping[str, str]) -> str:
+    """Writes a text with a variable in place of each folder. That makes an f-string, which no search varies."""
+    if text in variables:
+        return variables[text]
+    text = text.replace("{", "{{").replace("}", "}}")
+    for folder in sorted(variables, key=len, reverse=True):
+        text = text.replace(folder, f"{{{variables[folder]}}}")
+    return f"f{text!r}"
+
+
+def awaits(node: ast.AST) -> bool:
+    """Says whether the code can only run inside a coroutine."""
+    if isinstance(node, ast.Await | ast.AsyncWith | ast.AsyncFor) or getattr(node, "is_async", False):
+        return True
+    return not isinstance(node, ast.AsyncFunctionDef) and any(map(awaits, ast.iter_child_nodes(node)))
 
 
 def is_public(step: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import array
 import collections
 import dataclasses
@@ -18,22 +19,23 @@ import sys
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
-from types import FunctionType, MethodType, ModuleType
+from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from ...sandbox.guest import codebase
 from ...sandbox.guest.folders import ALIAS
 from . import values
 
-_LONGEST_SOURCE = 4000
+LONGEST_SOURCE = 4000
 _DEEPEST = 10
 _MOST_WRITTEN_OUT = 8
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes})
 _BUILT_FROM_TEXT = frozenset({decimal.Decimal, fractions.Fraction, uuid.UUID})
 _ADDRESSES = (ipaddress.IPv4Address, ipaddress.IPv6Address, ipaddress.IPv4Network, ipaddress.IPv6Network)
 _DATES = frozenset({datetime.date, datetime.datetime, datetime.time, datetime.timedelta, datetime.timezone})
+_FRAMEWORKS = frozenset({argparse.ArgumentParser})
 CONTAINERS = frozenset({list, tuple, set, frozenset, dict})
-TEST_FRAMEWORK = ("_pytest", "pytest", "pluggy", "unittest.case", f"{ALIAS}.")
+TEST_FRAMEWORK = ("_pytest", "pytest", "pluggy", "unittest.case", "unittest.async_case", f"{ALIAS}.")
 
 
 class NoSourceError(Exception):
@@ -61,15 +63,31 @@ class Library:
     def has_module(self, name: object) -> bool:
         return codebase.file_of(name) in self._sources
 
+    def has_file(self, path: str) -> bool:
+        return path in self._sources
+
     def owns(self, value: Any) -> bool:
         kind = type(value)
         if issubclass(kind, ModuleType):
             return self.has_module(value.__name__)
-        if kind is MethodType:
+        if kind is MethodType or kind is BuiltinMethodType:
             return self.owns(value.__self__)
         if kind is FunctionType or kind is functools._lru_cache_wrapper:
             return self.has_module(value.__module__)
-        return any(self.has_module(cls.__module__) for cls in (value if issubclass(kind, type) else kind).__mro__)
+        if kind in (list, dict, set):
+            return self.export_of(value) is not None
+        if any(self.has_module(cls.__module__) for cls in (value if issubclass(kind, type) else kind).__mro__):
+            return True
+        return self._has_made(value)
+
+    def _has_made(self, value: Any) -> bool:
+        """Says whether the value is one that the library made with a framework, such as its app or a command."""
+        kind = type(value)
+        if issubclass(kind, (type, enum.Enum)) or not (codebase.is_dependency(kind.__module__) or kind in _FRAMEWORKS):
+            return False
+        return bool(self.export_of(value)) and not any(
+            each is value for each in vars(sys.modules[kind.__module__]).values()
+        )
 
     def export_of(self, value: Any) -> tuple[str, str] | None:
         """Returns the most public module and name that hold the value."""
@@ -114,7 +132,7 @@ class SourceWriter(ABC):
         if depth > _DEEPEST:
             raise NoSourceError
         text = self._atom(value) or self.known(value) or self._compound(value, depth + 1)
-        if len(text) > _LONGEST_SOURCE:
+        if len(text) > LONGEST_SOURCE:
             raise NoSourceError
         return text
 
@@ -124,7 +142,7 @@ class SourceWriter(ABC):
 
     def _atom(self, value: Any) -> str | None:
         kind = type(value)
-        if kind is int and value.bit_length() > _LONGEST_SOURCE:
+        if kind is int and value.bit_length() > LONGEST_SOURCE:
             raise NoSourceError
         if kind is str and codebase.root in value:
             return repr(codebase.stable(value))
@@ -148,7 +166,7 @@ class SourceWriter(ABC):
             return f"{self.imported('re', None)}.compile({value.pattern!r}, {value.flags})"
         if kind in (collections.OrderedDict, collections.Counter):
             return f"{self.source_of(kind)}({self._container(dict(value), depth)})"
-        if issubclass(kind, pathlib.Path):
+        if issubclass(kind, pathlib.Path) or (kind.__module__.startswith("_pytest.") and hasattr(kind, "__fspath__")):
             return f"{self.imported('pathlib', 'Path')}({self.source_of(str(value))})"
         if issubclass(kind, enum.Enum) and str(value.name).isidentifier():
             return f"{self.source_of(kind, depth)}.{value.name}"
@@ -179,7 +197,7 @@ class SourceWriter(ABC):
 
     def _numpy(self, value: Any, depth: int) -> str:
         is_array = type(value).__name__ == "ndarray"
-        if value.size > _LONGEST_SOURCE or value.dtype.kind not in "biufcU" or (value.shape and not is_array):
+        if value.size > LONGEST_SOURCE or value.dtype.kind not in "biufcU" or (value.shape and not is_array):
             raise NoSourceError
         numpy, items = self.imported(self._importable("numpy"), None), self.source_of(value.tolist(), depth)
         element = f"{numpy}.{value.dtype.type.__name__}"
@@ -193,7 +211,7 @@ class SourceWriter(ABC):
         return type(value) in (list, dict, set, object) or self.library.owns(value)
 
     def _container(self, value: Any, depth: int) -> str:
-        if len(value) > _LONGEST_SOURCE:
+        if len(value) > LONGEST_SOURCE:
             raise NoSourceError
         if type(value) is dict:
             pairs = (f"{self.source_of(key, depth)}: {self.source_of(item, depth)}" for key, item in value.items())
@@ -224,7 +242,9 @@ class SourceWriter(ABC):
             found = getattr(found, name, None)
         if found is not value:
             raise NoSourceError
-        return ".".join([path[0] if module == "builtins" else self.imported(module, path[0]), *path[1:]])
+        if module == "builtins" or value is open:
+            return ".".join(path)
+        return ".".join([self.imported(_usual_home(module, path[0]), path[0]), *path[1:]])
 
     def _importable(self, module: object) -> str:
         if not isinstance(module, str) or module not in sys.modules or module.startswith(TEST_FRAMEWORK):
@@ -233,6 +253,15 @@ class SourceWriter(ABC):
         if is_standard or self.library.has_module(module) or codebase.is_dependency(module):
             return module
         raise NoSourceError
+
+
+def _usual_home(module: str, name: str) -> str:
+    """Returns the outermost package of a dependency that has the name, as `django.test` has `django.test.client`'s."""
+    value, parts = vars(sys.modules[module]).get(name), module.split(".")
+    packages = (".".join(parts[:length]) for length in range(1, len(parts)) if codebase.is_dependency(module))
+    return next(
+        (each for each in packages if each in sys.modules and vars(sys.modules[each]).get(name, ...) is value), module
+    )
 
 
 def bind(names: dict[str, Any], name: str, value: Any) -> str:

@@ -7,9 +7,7 @@ import contextlib
 import importlib
 import marshal
 import os
-import shutil
 import signal
-import tempfile
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,21 +16,24 @@ from typing import Any
 
 from ...languages.python.guest import django_app
 from ...sandbox.guest import codebase, determinism
-from ...sandbox.guest.tracer import OverBudget, TraceFunction, Tracer, backstop
 from .collecting import Collector
+from ...sandbox.guest.folders import GUEST_FOLDERS
+from ...sandbox.guest.tracer import OverBudget, TraceFunction, Tracer, backstop, following_threads
+from . import commands
 from .comparison import behaves_alike
 from .direct_calls import DirectCalls
 from .input_classes import InputClass, input_classes_of
 from .messages import Behaviour, Function, Watched
 from .probes import ComparisonProbe, Site
-from .replay import new_names, run_script
+from .replay import import_for, new_names, reaches_out, run_script
 from .scripts import Script, Span
 from .snapshot import take
 
 MOST_LINES = 30_000
 _QUICK_CPU_SECONDS, _MOST_CPU_SECONDS, _MOST_SECONDS = 0.012, 0.25, 2
 _FATAL_CPU_SECONDS = 1  # A loop in C stops for no signal but one that ends the process.
-WORK_A_STEP, _WORK_A_CALL_OUTSIDE, _RUNS_BETWEEN_SWEEPS = 100, 3, 20
+_PATIENCE = 8  # A script that reaches out gets this many times as long, since a framework does much on first use.
+WORK_A_STEP, _WORK_A_CALL_OUTSIDE = 100, 3
 _MOST_RETURNS_READ = 48
 _MOST_FRAMES_MEASURED, _MOST_CALLS_MEASURED, _LARGEST_MEASURED = 4, 16, 1e9
 Describe = Callable[[FrameType], Iterable[tuple[object, ...]]]
@@ -96,6 +97,7 @@ class Watcher:
     ) -> None:
         warnings.simplefilter("ignore")
         determinism.stop_clocks()
+        commands.run_in_process(afresh=False)  # Or a command would not see the functions that are swapped in.
         self.comparisons, self.work = ComparisonProbe(), 0
         self._modules, self._skipped_runs, self._runs = modules, skipped_runs, 0
         self._describe, self._collector = describe, Collector()
@@ -115,7 +117,7 @@ class Watcher:
     def load(self) -> None:
         """Imports the modules, so that the first script is not charged for that."""
         django_app.prepare()
-        with contextlib.suppress(Exception, OverBudget), backstop(_FATAL_CPU_SECONDS * 5):
+        with contextlib.suppress(Exception, SystemExit, OverBudget), backstop(_FATAL_CPU_SECONDS * 5):
             for module in self._modules:
                 importlib.import_module(module)
 
@@ -128,6 +130,8 @@ class Watcher:
         A script that does not end at once is run again with the count, so the clock never decides what is returned
         for a script that keeps within its budget.
         """
+        if reaches_out(script):  # To stop it at any moment could leave a thread running, or an import half done.
+            return self.run(script)
         trial, runs, work = Trial(), self._runs, self.work
         if not self._begin():
             trial.is_fatal = True
@@ -148,8 +152,6 @@ class Watcher:
         self._collector.between_runs()
         self._runs += 1
         os.write(1, b"\n%d " % self._runs)
-        if self._runs % _RUNS_BETWEEN_SWEEPS == 0:
-            _empty_scratch()
         return self._runs not in self._skipped_runs
 
     def watch(
@@ -179,10 +181,15 @@ class Watcher:
         if not self._begin():
             trial.is_fatal = True
             return trial
+        patience = _PATIENCE if reaches_out(script) else 1
+        if patience > 1:
+            with contextlib.suppress(OverBudget), backstop(_FATAL_CPU_SECONDS * patience):
+                import_for(script)
         determinism.restart(seed)
         summarised = take.items_summarised
         with contextlib.suppress(OverBudget, MemoryError, ValueError):
-            with backstop(_MOST_CPU_SECONDS, _MOST_SECONDS), _fatal_timer(), tracer:
+            limits = backstop(_MOST_CPU_SECONDS * patience, _MOST_SECONDS * patience)
+            with limits, _fatal_timer(patience), following_threads(tracer), tracer:
                 behaviour = run_script(script, trial.names, with_state=with_state)
             if not tracer.is_spent:
                 trial.packed, trial.behaviour = marshal.dumps(behaviour, 2), behaviour
@@ -214,7 +221,7 @@ class _NotingTracer(Tracer):
             return self.count_event
         if self._calls:
             self._calls.record(frame)
-        if (caller := frame.f_back) and caller.f_code.co_filename == codebase.SCRIPT_FILE:
+        if path not in self._trial.entered and is_entry(frame):
             self._trial.entered.add(path)
         for span in self._spans.get(path, ()):
             if frame.f_code.co_firstlineno in span:
@@ -249,13 +256,6 @@ class _NotingTracer(Tracer):
         return note_event
 
 
-def _empty_scratch() -> None:
-    """Empties the scratch folder, which thousands of runs would otherwise fill."""
-    for entry in list(os.scandir(tempfile.gettempdir())):
-        with contextlib.suppress(OSError):
-            shutil.rmtree(entry.path) if entry.is_dir(follow_symlinks=False) else os.unlink(entry.path)
-
-
 def watch_scripts(
     scripts: list[Script], spans: list[Span], modules: list[str], sources: list[str], function: Function | None
 ) -> list[Watched]:
@@ -265,6 +265,19 @@ def watch_scripts(
     return [
         Watched(Behaviour(**each.behaviour) if each.behaviour else None, bool(each.arcs), each.calls) for each in trials
     ]
+
+
+def is_entry(frame: FrameType) -> bool:
+    """Says whether the script called the frame's code, itself or by way of a framework or a command."""
+    caller, is_imported = frame.f_back, frame.f_code.co_name == "<module>" and frame.f_globals["__name__"] != "__main__"
+    while caller and not is_imported:
+        filename = caller.f_code.co_filename
+        if filename in (codebase.SCRIPT_FILE, commands.__file__):
+            return True
+        if filename.startswith((codebase.root, *GUEST_FOLDERS)):
+            return False
+        caller = caller.f_back
+    return not is_imported
 
 
 def _library_depth(frame: FrameType) -> int:
@@ -277,11 +290,11 @@ def _library_depth(frame: FrameType) -> int:
 
 
 @contextlib.contextmanager
-def _fatal_timer() -> Iterator[None]:
+def _fatal_timer(patience: int = 1) -> Iterator[None]:
     if not hasattr(signal, "setitimer"):
         yield
         return
-    signal.setitimer(signal.ITIMER_VIRTUAL, _FATAL_CPU_SECONDS)
+    signal.setitimer(signal.ITIMER_VIRTUAL, _FATAL_CPU_SECONDS * patience)
     try:
         yield
     finally:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import ast
 import asyncio
 import builtins
+import re
+from collections.abc import Iterator
 
 from bugs_buddy.checks.guest.messages import WitnessResult
-from bugs_buddy.checks.guest.scripts import Script
 from bugs_buddy.checks.pytest_modules import is_pytest_module
+from bugs_buddy.checks.guest.scripts import EXITED, Script
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.witness import passed, run_witness, summary_of
 from bugs_buddy.languages.python.statements import parse_python
@@ -74,16 +76,16 @@ def _loosen(comparison: ast.Compare, found: ast.expr, expected: ast.expr) -> boo
 def as_script(witness: str) -> Script:
     """Rewrites a witness in the form of a recorded test: numbered variables, and no assertions."""
     tree = (not is_pytest_module(witness) and parse_python(witness)) or ast.Module([], [])
-    statements = [inner for each in tree.body for inner in (each.body if isinstance(each, ast.Try) else [each])]
+    statements = list(_flattened(_without_event_loop(tree.body)))
     assigned = [each.targets[0] for each in statements if isinstance(each, ast.Assign)]
     names = dict.fromkeys(each.id for each in assigned if isinstance(each, ast.Name))
     variables = {name: f"_{number}" for number, name in enumerate(names, 1)}
-    for node in ast.walk(tree):
+    for node in ast.walk(ast.Module(statements, [])):
         if isinstance(node, ast.Name):
             node.id = variables.get(node.id, node.id)
     steps: Script = []
     for statement in statements:
-        if isinstance(statement, ast.Assert | ast.Expr):
+        if isinstance(statement, ast.Assert | ast.Expr) and not EXITED.match(ast.unparse(statement)):
             for call in _outermost_uses(statement.test if isinstance(statement, ast.Assert) else statement.value):
                 steps.append(f"_{len(variables) + len(steps) + 1} = {ast.unparse(call)}")
         else:
@@ -91,10 +93,42 @@ def as_script(witness: str) -> Script:
     return steps
 
 
+def _without_event_loop(body: list[ast.stmt]) -> list[ast.stmt]:
+    """Takes the statements out of a final `async def` that is only there to be run. A script's steps can await."""
+    match body:
+        case [*before, ast.AsyncFunctionDef() as main, last] if ast.unparse(last) == f"asyncio.run({main.name}())":
+            return [*before, *main.body]
+    return body
+
+
+def _flattened(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """Yields the statements inside `try` and `with`, and enters and leaves a context as a recorded test does."""
+    for statement in body:
+        if isinstance(statement, ast.Try):
+            yield from _flattened(statement.body)
+        elif not isinstance(statement, ast.With | ast.AsyncWith) or _only_catches(statement.items[0].context_expr):
+            yield statement
+        else:
+            wait, a = ("await ", "a") if isinstance(statement, ast.AsyncWith) else ("", "")
+            managers = {f"manager_{statement.lineno}_{at}": item for at, item in enumerate(statement.items)}
+            for name, item in managers.items():
+                target = ast.unparse(item.optional_vars) if item.optional_vars else f"entered_{name}"
+                made = f"{name} = {ast.unparse(item.context_expr)}"
+                yield from ast.parse(f"{made}\n{target} = {wait}{name}.__{a}enter__()").body
+            yield from _flattened(statement.body)
+            for name in reversed(managers):
+                yield from ast.parse(f"{wait}{name}.__{a}exit__(None, None, None)").body
+
+
+def _only_catches(manager: ast.expr) -> bool:
+    """Says whether a context catches an exception or the output, which it can do only within one step."""
+    return bool(re.match(r"([\w.]+\.)?(suppress|raises|redirect_std\w+)\(", ast.unparse(manager)))
+
+
 def _outermost_uses(node: ast.expr) -> list[ast.expr]:
     """Returns an expression's calls and attributes, without the comparisons and built-in functions around them."""
     is_built_in = isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and hasattr(builtins, node.func.id)
-    if isinstance(node, ast.Call | ast.Attribute | ast.BinOp) and not is_built_in:
+    if isinstance(node, ast.Call | ast.Attribute | ast.BinOp | ast.Await) and not is_built_in:
         return [node]
     return [
         use for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr) for use in _outermost_uses(child)

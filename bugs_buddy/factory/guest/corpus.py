@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from ...checks.guest import commands
 from ...checks.guest.comparison import common_part
 from ...checks.guest.input_classes import InputClass
 from ...checks.guest.scripts import Check, Script
@@ -79,7 +80,8 @@ class CheckCorpus:
 
     @contextlib.contextmanager
     def running(self, mutant: MutantState) -> Iterator[None]:
-        with self._swapper.applied(mutant.spec.variants, afresh=mutant.afresh) as swapped:
+        afresh = mutant.afresh or any(each.path in commands.run_as_main for each in mutant.spec.variants)
+        with self._swapper.applied(mutant.spec.variants, afresh=afresh) as swapped:
             if not swapped:
                 self.watcher.load()
             yield

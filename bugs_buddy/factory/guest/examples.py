@@ -5,11 +5,26 @@ from __future__ import annotations
 import ast
 import contextlib
 import re
+import textwrap
 from collections.abc import Iterator
+from typing import Any
 
+from ...checks.guest import surroundings
 from ...checks.guest.comparison import matches
 from ...checks.guest.readable_scripts import last_call, pasted
-from ...checks.guest.scripts import Script, is_import, is_public, last_line, names_in, result_name
+from ...checks.guest.scripts import (
+    ENTERED,
+    EXITED,
+    Script,
+    folders_in,
+    is_import,
+    is_public,
+    is_set_up,
+    last_line,
+    names_in,
+    parsed,
+    result_name,
+)
 from ...checks.guest.watching import Trial
 from ...languages.python.guest.snippet import traceback_of
 from ...sandbox.guest import codebase
@@ -19,6 +34,19 @@ from .symptom import assertion, path_to_difference, shown
 
 _MOST_TRIED, _ENOUGH_SHOWING, _MOST_CUT = 30, 3, 4
 _DIFFERENCE = "_9999"  # The variable for the part of a result that differs.
+_OUTPUT, _TIDIED = "_9998", "_9997"
+# What it may take to read a file or the output.
+_IMPORTS = {
+    "Path": "from pathlib import Path",
+    "sqlite3": "import sqlite3",
+    "ZipFile": "from zipfile import ZipFile",
+    "StringIO": "from io import StringIO",
+    "redirect_stdout": "from contextlib import redirect_stdout",
+    "suppress": "from contextlib import suppress",
+}
+_OF_A_MODULE = re.compile(r"(_\d+) = [^\W_][\w.]*")
+_RESET = re.compile(r"(?:_\d+ = )?(?:await )?(?:\(?(_\d+)\)?\.|\(?[^\W_][\w.]*\)?\.)?(?:clear|reset)\w*\(\)")
+_SCAFFOLDING = re.compile(r"^import asyncio\n|^async def \w+\(\):\n|\n\nasyncio\.run\(\w+\(\)\)\Z", re.MULTILINE)
 _MOST_STATEMENTS, _MOST_CHARACTERS = 15, 1200
 
 
@@ -70,15 +98,33 @@ class _Reducer:
         steps = self._focused(script)
         if steps is None:
             return None
-        needed = _with_what_it_uses(steps, {len(steps) - 1})
+        steps = self._without_folders_shown(steps)
+        needed = _with_what_it_uses(steps, {len(steps) - 1, *_resets(steps)})
         steps = needed if needed != steps and self._shows(needed) else steps
         for step in steps[-2::-1]:
-            rest = [each for each in steps if each is not step]
+            at = next((at for at, each in enumerate(steps) if each is step), None)
+            if at is None or is_import(step) or EXITED.match(step) or at in _resets(steps):
+                continue
+            gone = (at, _end_of_block(steps, at))
+            rest = [each for place, each in enumerate(steps) if place not in gone]
             is_used = any(result_name(step) in names_in(each) for each in rest)
-            if not is_import(step) and not is_used and self._shows(rest):
+            if not is_used and len(steps) - 1 not in gone and self._shows(rest):
                 steps = rest
         steps = _with_what_it_uses(steps, {at for at, step in enumerate(steps) if not is_import(step)})
-        return self._described(steps) if all(map(is_public, steps)) and len(steps) <= 3 * _MOST_STATEMENTS else None
+        is_fit = all(map(is_public, steps)) and not any(map(_asserts, steps)) and len(steps) <= 3 * _MOST_STATEMENTS
+        return self._described(steps) if is_fit else None
+
+    def _without_folders_shown(self, steps: Script) -> Script:
+        """Takes the temporary folders out of a final text, since each run has other ones."""
+        if not (folders := folders_in(steps)) or not (name := result_name(steps[-1])):
+            return steps
+        trials = self._both(steps, with_state=False)
+        texts = [(each.names.get(name), each.names) for each in trials]
+        if not all(type(text) is str for text, _ in texts):
+            return steps
+        shown_in = [each for each in folders if any(names[each] in text for text, names in texts)]  # type: ignore[operator]
+        replacing = "".join(f".replace({each}, '<folder>')" for each in shown_in)
+        return [*steps, f"{_TIDIED} = {name}{replacing}"] if replacing else steps
 
     def _both(self, steps: Script, *, with_state: bool = True) -> tuple[Trial, Trial]:
         with self._corpus.running(self._bug):
@@ -108,41 +154,48 @@ class _Reducer:
                 if not assigned or ours[0] != "gave" or theirs[0] != "gave":
                     return script[: at + 1]
                 return self._reading(script[: at + 1], path_to_difference(assigned, ours[1], theirs[1]))
+            printed = [each.behaviour["printed"][at] for each in (healthy, buggy) if each.behaviour]
+            if printed[0] and not matches(*printed) and not is_import(script[at]) and ours[0] != "crashed":
+                reading = path_to_difference(f"{_OUTPUT}.getvalue()", *printed)
+                return self._reading(script[:at], reading, _capturing(script[at], ours))
         for name, ours in reversed(healthy.behaviour["state"].items()):
             if not matches(ours, theirs := buggy.behaviour["state"].get(name)):
                 return self._reading(script, path_to_difference(name, ours, theirs))
         return None
 
-    def _reading(self, script: Script, expression: str | None) -> Script | None:
-        steps = [*script, f"{_DIFFERENCE} = {expression}"]
+    def _reading(self, script: Script, expression: str | None, before: str = "") -> Script | None:
+        step = f"{before}{_DIFFERENCE} = {expression}"
+        steps = [*script, *(statement for name, statement in _IMPORTS.items() if name in names_in(step)), step]
         return steps if expression and self._shows(steps) else None
 
     def _described(self, steps: Script) -> Example | None:
         healthy, buggy = self._both(steps)
         if not healthy.outcomes or not buggy.outcomes:
             return None
-        name = result_name(steps[-1]) or ""
+        name = "" if ENTERED.fullmatch(steps[-1]) else result_name(steps[-1]) or ""
         expected, observed = (_outcome(each, name) for each in (healthy, buggy))
-        failing = {at for at, outcome in enumerate(healthy.outcomes[:-1]) if outcome[0] != "gave"}
-        setup, last = pasted(steps, healthy.names, failing)
+        failing = {at: outcome[1] for at, outcome in enumerate(healthy.outcomes[:-1]) if outcome[0] != "gave"}
+        written = pasted(steps, healthy.names, failing)
+        last = written.last
         check = assertion(last, expected, healthy.names.get(name))
         can_be_described = expected != observed and (
             observed.raised or expected.raised or (expected.shown and observed.shown)
         )
-        code = "\n".join([*setup, f"print({last})" if name and (expected.shown or observed.shown) else last]).strip()
+        code = written.ending_in(f"print({last})" if name and (expected.shown or observed.shown) else last)
         if (
             not can_be_described
             or len(code) > _MOST_CHARACTERS
-            or code.count("\n") > _MOST_STATEMENTS
+            or len(_SCAFFOLDING.sub("", code).splitlines()) > _MOST_STATEMENTS + 1
             or not _compiles(code)
         ):
             return None
         with self._corpus.running(self._bug):
             files = self._corpus.watcher.watch(steps).entered
-            trace = traceback_of(code) if buggy.outcomes[-1][0] == "crashed" else None
+            with surroundings.restored():
+                trace = traceback_of(code) if buggy.outcomes[-1][0] == "crashed" else None
         homes = (getattr(value, "__module__", None) for key, value in healthy.names.items() if not key.startswith("_"))
         files |= {*filter(None, map(codebase.file_of, homes)), *re.findall(r'File "(.*?)"', trace or "")}
-        witness = "\n".join([*setup, check]).strip() + "\n"
+        witness = written.ending_in(check) + "\n"
         return Example(code, witness, last_call(steps, healthy.names), expected, observed, bool(trace), sorted(files))
 
 
@@ -153,14 +206,51 @@ def _outcome(trial: Trial, name: str) -> StepOutcome:
     return StepOutcome(shown=shown(trial.names[name]) if name else None)
 
 
+def _capturing(step: str, outcome: list[Any]) -> str:
+    """Returns the lines that run a step, and keep what it prints."""
+    raises = "" if outcome[0] == "gave" else "SystemExit" if outcome[1].startswith("SystemExit") else "Exception"
+    header = f"with redirect_stdout(StringIO()) as {_OUTPUT}{f', suppress({raises})' if raises else ''}:"
+    return f"{header}\n{textwrap.indent(step, '    ')}\n"
+
+
 def _with_what_it_uses(steps: Script, kept: set[int]) -> Script:
     wanted: set[str] = set()
     for at in reversed(range(len(steps))):
         step = last_line(steps[at])
-        if at in kept or (step.split()[-1] if is_import(step) else step.partition(" = ")[0]) in wanted:
+        made = step.split()[-1] if is_import(step) else step.partition(" = ")[0]
+        is_entering = (entered := ENTERED.fullmatch(step)) and (
+            entered[3] in wanted or _end_of_block(steps, at) in kept
+        )
+        if at in kept or made in wanted or is_set_up(steps[at]) or is_entering:
             kept.add(at)
             wanted |= names_in(steps[at])
-    return [step for at, step in enumerate(steps) if at in kept]
+    ends = {_end_of_block(steps, at) for at in kept}
+    return [step for at, step in enumerate(steps) if at in kept or at in ends]
+
+
+def _end_of_block(steps: Script, start: int) -> int | None:
+    """Finds the step that leaves the `with` block that another enters."""
+    if not (entered := ENTERED.fullmatch(steps[start])):
+        return None
+    exits = ((at, EXITED.match(step)) for at, step in enumerate(steps) if at > start)
+    return next((at for at, exited in exits if exited and exited[1] == entered[3]), None)
+
+
+def _resets(steps: Script) -> set[int]:
+    """Finds the steps that empty a module's state. Without them, an example could lean on what earlier scripts left."""
+    of_modules = {found[1] for step in steps if (found := _OF_A_MODULE.fullmatch(step))}
+    found_in = ((at, _RESET.fullmatch(step)) for at, step in enumerate(steps[:-1]))
+    return {at for at, found in found_in if found and (not found[1] or found[1] in of_modules)}
+
+
+def _asserts(step: str) -> bool:
+    """Says whether a step checks a result, as a test's helper does."""
+    if "assert" not in step.lower():
+        return False
+    return any(
+        isinstance(node, ast.Assert) or (isinstance(node, ast.Attribute) and node.attr.startswith("assert"))
+        for node in ast.walk(parsed(step))
+    )
 
 
 def _compiles(code: str) -> bool:

@@ -10,14 +10,15 @@ from collections import defaultdict
 from types import FrameType
 from typing import Any
 
+from ...checks.guest import commands
 from ...checks.guest.replay import new_names, run_script
-from ...checks.guest.scripts import Script, Span, is_import
+from ...checks.guest.scripts import Script, Span, is_import, is_set_up
 from ...checks.guest.variation import interleaved
-from ...checks.guest.watching import MOST_LINES
+from ...checks.guest.watching import MOST_LINES, is_entry
 from ...languages.python.guest import suite
 from ...languages.python.guest.snippet import execute
 from ...sandbox.guest import codebase, determinism
-from ...sandbox.guest.tracer import LineMeter, OverBudget, TraceFunction, Tracer, backstop
+from ...sandbox.guest.tracer import LineMeter, OverBudget, TraceFunction, Tracer, backstop, following_threads
 from .messages import TestTraces
 
 EVERY_TEST = "*"
@@ -39,14 +40,15 @@ def scripts_reaching(scripts: list[Script], parts: list[list[Span]], imports: Sc
     """Lists each part's scripts: first those that take a new branch, then the shortest of each route, in turns."""
     warnings.simplefilter("ignore")
     determinism.stop_clocks()
-    run_script(imports, new_names())  # Or the first script would be charged for them.
+    commands.run_in_process(afresh=False)
+    run_script(sorted(imports, key=lambda step: not is_set_up(step)), new_names())  # Or one script would pay for them.
     owners = _parts_by_line(parts)
     routes: list[dict[object, list[int]]] = [{} for _ in parts]
     fresh: list[list[int]] = [[] for _ in parts]
     seen, entered, work = set[object](), set[str | None](), 0
 
     def note_entry(frame: FrameType) -> None:
-        if frame.f_back and frame.f_back.f_code.co_filename == codebase.SCRIPT_FILE:
+        if is_entry(frame):
             entered.add(codebase.relative(frame.f_code.co_filename))
 
     for index in sorted(range(len(scripts)), key=lambda at: len(scripts[at])):
@@ -54,9 +56,10 @@ def scripts_reaching(scripts: list[Script], parts: list[list[Span]], imports: Sc
             break
         determinism.restart(0)
         entered.clear()
+        meter, names = LineMeter(MOST_LINES, note_entry), new_names()
         try:
-            with backstop(_MOST_CPU_SECONDS, _MOST_SECONDS), LineMeter(MOST_LINES, note_entry) as meter:
-                behaviour = run_script(scripts[index], new_names())
+            with backstop(_MOST_CPU_SECONDS, _MOST_SECONDS), following_threads(meter), meter:
+                behaviour = run_script(scripts[index], names)
         except (OverBudget, MemoryError):
             work += 2 * MOST_LINES
             continue
@@ -76,7 +79,8 @@ def scripts_reaching(scripts: list[Script], parts: list[list[Span]], imports: Sc
 
 def tests_reaching(args: list[str], parts: list[list[Span]], sources: list[str]) -> TestTraces:
     plugin = _TestTracer(parts, sources)
-    with plugin.tracer:
+    commands.run_in_process()
+    with following_threads(plugin.tracer), plugin.tracer:
         suite.run_pytest([*args, "--tb=no"], [plugin])
     numbers = {test: at for at, test in enumerate([*plugin.tests, EVERY_TEST])}
     distances = [{numbers[test]: distance for test, distance in each.items()} for each in plugin.distances]
@@ -88,8 +92,10 @@ def tests_reaching(args: list[str], parts: list[list[Span]], sources: list[str])
 
 def lines_run_by(code: str) -> list[tuple[str, int]]:
     """Lists the lines that the code runs, less those that its imports run."""
-    run_script([line for line in code.splitlines() if is_import(line)], new_names())
-    with contextlib.suppress(Exception, OverBudget), LineMeter(MOST_LINES) as meter:
+    commands.run_in_process(afresh=False)
+    run_script(code.partition("\n\n")[0].splitlines() if is_import(code) else [], new_names())
+    meter = LineMeter(MOST_LINES)
+    with contextlib.suppress(Exception, SystemExit, OverBudget), following_threads(meter), meter:
         execute(code, "example.py")
     return sorted(meter.lines)
 

@@ -7,16 +7,21 @@ import contextlib
 import decimal
 import enum
 import math
+import re
+import textwrap
 from typing import Any
 
 from ...checks.guest.comparison import matches
+from ...checks.guest.snapshot.applications import STATUSES
 from ...checks.guest.snapshot.data import is_ordered
 from ...checks.guest.snapshot.leaves import SHOWN_AS_TEXT
+from ...sandbox.guest import codebase
 from .messages import StepOutcome
 
 _LONGEST_SHOWN, _LONGEST_WHOLE = 200, 70
 _SEQUENCES = ("list", "tuple")
 _NOT_LITERAL = object()
+_EXITS = {"0": "not error.code", "1": "error.code == 1 or isinstance(error.code, str)"}
 # How a user would look at each part of a value that is not an attribute. Any other is looked for in its text.
 _VIEWS = {
     "(length)": "len({})",
@@ -54,6 +59,8 @@ def path_to_difference(expression: str, ours: Any, theirs: Any) -> str | None:
         return f"len({expression}.splitlines())" if at is None else f"{expression}.splitlines()[{at}]"
     if kinds[0] == "object":
         for name, value in ours[2].items():
+            if name in STATUSES and name not in theirs[2]:  # The application has failed by accident.
+                return f"{expression}.{name}"
             if name in theirs[2] and not matches({name: value}, theirs[2]):
                 return _inside(expression, name, value, theirs[2][name])
         return None
@@ -125,17 +132,18 @@ def shown(value: Any) -> str | None:
     with contextlib.suppress(Exception):
         value = float(value) if isinstance(value, float) else value  # NumPy's has no literal.
         text = str(value) if _is_shown_as_text(value) else repr(value) if _is_literal(value) else ""
-        return text if 0 < len(text) <= _LONGEST_SHOWN and "`" not in text else None
+        return text if 0 < len(text) <= _LONGEST_SHOWN and "`" not in text and codebase.scratch not in text else None
     return None
 
 
 def assertion(code: str, expected: StepOutcome, value: Any) -> str:
     """Writes the witness's assertion. It asks no more than a hidden check would, so that any right fix passes."""
     if expected.raised:
-        check = f"assert type(error).__name__ == {expected.raised!r}"
-        return (
-            f"try:\n    {code}\nexcept Exception as error:\n    {check}\nelse:\n    assert False, 'Nothing was raised'"
-        )
+        caught, check = "Exception", f"type(error).__name__ == {expected.raised!r}"
+        if status := re.fullmatch(r"SystemExit\((-?\d+)\)", expected.raised):
+            caught, check = "SystemExit", _EXITS.get(status[1], f"error.code == {status[1]}")
+        handling = f"except {caught} as error:\n    assert {check}\nelse:\n    assert False, 'Nothing was raised'"
+        return f"try:\n{textwrap.indent(code, '    ')}\n{handling}"
     if expected.shown is None:
         return code
     grouped = f"({code})" if isinstance(ast.parse(code).body[0].value, _LOOSE) else code  # type: ignore[attr-defined]

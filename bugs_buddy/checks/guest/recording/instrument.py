@@ -114,17 +114,22 @@ class Instrument(ast.NodeTransformer):
 
     def visit_For(self, node: Any) -> Any:
         self.generic_visit(node)
-        if not getattr(node, "is_async", False):
+        if isinstance(node, ast.AsyncFor) or getattr(node, "is_async", False):
+            may_stop = any(isinstance(each, ast.Break | ast.Return) for each in ast.walk(node))
+            node.iter = _through("iterate_async", node.iter, node.iter, ast.Constant(may_stop))
+        else:
             node.iter = _through("iterate", node.iter, node.iter)
         return node
 
-    visit_comprehension = visit_For
+    visit_comprehension = visit_AsyncFor = visit_For
 
-    def visit_With(self, node: ast.With) -> ast.stmt:
+    def visit_With(self, node: ast.With | ast.AsyncWith) -> ast.stmt:
         self.generic_visit(node)
         for item in node.items:
             item.context_expr = _through("context", node, item.context_expr)
         return node
+
+    visit_AsyncWith = visit_With
 
     def visit_Lambda(self, node: ast.Lambda | ast.GeneratorExp) -> ast.expr:
         self.generic_visit(node)

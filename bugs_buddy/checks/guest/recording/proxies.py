@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 from collections.abc import Callable
 from typing import Any
 
+from ..to_source import NoSourceError
 from .steps import StepRecorder
 
 
@@ -56,11 +58,25 @@ class Context:
         self._name = recorder.transcript.source_of(manager)
 
     def __enter__(self) -> Any:
-        name = self._recorder.transcript.add(f"__result__ = {self._name}.__enter__()", touches_library=True)
-        with self._recorder.paused():
+        name = self._add(f"__result__ = {self._name}.__enter__()")
+        with self._recorder.performing():
             return self._recorder.follow(self._manager.__enter__(), name)
 
     def __exit__(self, *failure: Any) -> Any:
-        self._recorder.transcript.add(f"{self._name}.__exit__(None, None, None)", touches_library=True)
-        with self._recorder.paused():
+        self._add(f"{self._name}.__exit__(None, None, None)")
+        with self._recorder.performing():
             return self._manager.__exit__(*failure)
+
+    async def __aenter__(self) -> Any:
+        name = self._add(f"__result__ = await {self._name}.__aenter__()")
+        return await self._recorder.awaiting(self._manager.__aenter__(), name)
+
+    async def __aexit__(self, *failure: Any) -> Any:
+        self._add(f"await {self._name}.__aexit__(None, None, None)")
+        with self._recorder.performing():
+            return await self._manager.__aexit__(*failure)
+
+    def _add(self, text: str) -> str:
+        with contextlib.suppress(NoSourceError), self._recorder.paused():
+            self._recorder.transcript.settings.write_changes()
+        return self._recorder.transcript.add(text, touches_library=True)

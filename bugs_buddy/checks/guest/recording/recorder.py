@@ -9,27 +9,27 @@ import builtins
 import contextlib
 import functools
 import inspect
+import itertools
 import operator
 import sys
-import threading
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType
+from types import CodeType, FunctionType
 from typing import Any
 
 from ....languages.python.guest import django_app, suite
 from ....sandbox.guest import codebase
+from ..commands import command_in, run_in_process
 from ..to_source import CONTAINERS, TEST_FRAMEWORK, Library, NoSourceError, is_builtin_data
 from ..witness import run_uncalled_tests
 from .instrument import RECORDER, Definition, Instrument
+from .kinds import is_async_sleep, is_client, is_left_out, is_test_helper, module_of, starts_a_process
+from .processes import command_step
 from .proxies import Context, Proxy
 from .steps import StepRecorder, holds
-from .transcript import Transcript, is_temporary_folder
+from .transcript import Transcript
 
 _MOST_STEPS_A_TEST, _MOST_STEPS_A_WITNESS = 100, 300
-# Their results show private state, or depend on the scheduler.
-_UNRECORDED_MODULES = ("pickle", "_pickle", "inspect", "sys", "gc", "concurrent", "multiprocessing", "subprocess")
-_UNRECORDED = (id, hash, getattr, threading.Thread, threading.Timer)
 _ASSERTIONS = {
     "assertEqual": "{} == {}",
     "assertNotEqual": "{} != {}",
@@ -51,16 +51,23 @@ def record(sources: list[str], args: list[str], witness: str | None, is_labelled
     recorder = Recorder(Library(sources), _MOST_STEPS_A_WITNESS if witness else _MOST_STEPS_A_TEST)
     setattr(builtins, RECORDER, recorder)
 
-    def instrumented(filename: str) -> CodeType | None:
-        path = codebase.relative(filename)
-        return recorder.compile(Path(filename).read_bytes(), filename) if path and path not in sources else None
+    tests: list[bytes] = []
 
+    def instrumented(filename: str) -> CodeType | None:
+        if not (path := codebase.relative(filename)) or path in sources:
+            return None
+        tests.append(Path(filename).read_bytes())
+        return recorder.compile(tests[-1], filename)
+
+    run_in_process()
     codebase.load_code_with(instrumented)
     if witness is None:
         scripts: list[list[str]] = []
         suite.run_pytest(args, [_ScriptCollector(recorder.transcript, scripts, is_labelled)])
-        return scripts
+        set_up = recorder.transcript.settings.set_up(b"".join(tests))
+        return [set_up + script for script in scripts]
     django_app.prepare()
+    recorder.transcript.settings.begin()
     names = {"__name__": "__main__"}
     with contextlib.suppress(Exception, SystemExit):
         exec(recorder.compile(witness, "<witness>"), names)
@@ -76,6 +83,9 @@ class _ScriptCollector:
 
     def pytest_collectreport(self, report: Any) -> None:
         self.pytest_runtest_logfinish(report.nodeid)
+
+    def pytest_collection_finish(self) -> None:
+        self._transcript.settings.begin()
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         self._transcript.is_shared = report.when == "teardown"
@@ -120,17 +130,23 @@ class Recorder(StepRecorder):
             arguments = self.transcript.arguments(map(self.transcript.operand, args), written)
             return f"__result__ = {self.transcript.source_of(function)}({arguments})"
 
-        if not self._is_recording or self._is_unrecorded(function):
+        if not self._is_recording:
             return act()
-        if _module_of(function).startswith(TEST_FRAMEWORK):
+        if args and starts_a_process(function) and (command := command_in(args[0], keywords)):
+            text = functools.partial(command_step, self.transcript, command, keywords)
+            return self.step(text, act, (), reaches_library=True)
+        if module_of(function).startswith(TEST_FRAMEWORK):
             return function(*self._asserted(getattr(function, "__name__", ""), args), **keywords)
+        if self._is_unrecorded(function):
+            return act()
+        if is_async_sleep(function) and args and type(args[0]) in (int, float):  # Other tasks run meanwhile.
+            self.transcript.add_setting(f"await {self.transcript.imported('asyncio', None)}.sleep({args[0]})")
+            return act()
         operands = (function, *args, *keywords.values())
-        if self.transcript.has_name(function) or any(map(self._is_interesting, operands)):
+        # `open` is written down first, or the file that it makes would be taken for one that the test had made.
+        if function is open or self.transcript.has_name(function) or any(map(self._is_interesting, operands)):
             return self.step(write, act, operands)
-        result = act()
-        if not is_builtin_data(result) and type(result) not in CONTAINERS and not self._has_source(result):
-            self.step(write, lambda: result, operands)  # It may be handed to the library later.
-        return result
+        return self._call_outside(write, act, operands)
 
     def operate(self, template: str, *operands: Any) -> Any:
         def act() -> Any:
@@ -160,11 +176,63 @@ class Recorder(StepRecorder):
     def context(self, manager: Any) -> Any:
         return Context(self, manager) if self._is_recording and self.transcript.has_name(manager) else manager
 
+    def iterate_async(self, iterable: Any, may_stop: bool) -> Any:
+        if not (self._is_recording and self._is_interesting(iterable) and self._has_source(iterable)):
+            return iterable
+        return self._some_async_items(iterable) if may_stop else self._all_async_items(iterable)
+
     async def awaited(self, awaitable: Awaitable[Any]) -> Any:
         if not self._is_recording or not self.transcript.has_name(awaitable):
             return await awaitable
-        name = self.transcript.add(f"__result__ = await {self.transcript.source_of(awaitable)}")
-        return self.follow(await awaitable, name)
+        name = self.transcript.source_of(awaitable)
+        if not inspect.iscoroutine(awaitable):  # A task or a future may be used again.
+            return await self.awaiting(awaitable, self.transcript.add(f"__result__ = await {name}"))
+        self.transcript.forget(awaitable)
+        return await self.awaiting(awaitable, self.transcript.add_awaiting(name))
+
+    async def _some_async_items(self, iterable: Any) -> AsyncIterator[Any]:
+        iterator = iterable if inspect.isasyncgen(iterable) else self.call(aiter, iterable)
+        while True:
+            try:
+                if self._is_recording and self.transcript.has_name(iterator):
+                    name = self.transcript.add(f"__result__ = await anext({self.transcript.source_of(iterator)})")
+                    item = await self.awaiting(anext(iterator), name)
+                else:
+                    item = await anext(iterator)
+            except StopAsyncIteration:
+                return
+            yield item
+
+    async def _all_async_items(self, iterable: Any) -> AsyncIterator[Any]:
+        """Writes one step for all the items, since other inputs give other numbers of them."""
+        name = self.transcript.add(f"__result__ = [item async for item in {self.transcript.source_of(iterable)}]")
+        self.transcript.mark(name)
+        iterator = aiter(iterable)
+        for at in itertools.count():
+            try:
+                item = await self.awaiting(anext(iterator), name, f"[{at}]")
+            except StopAsyncIteration:
+                return
+            yield item
+
+    def _call_outside(self, write: Callable[[], str], act: Callable[[], Any], operands: tuple[Any, ...]) -> Any:
+        """Makes a call that is given nothing of the library's, and then decides whether it was a step."""
+        called: list[str] = []
+        if not codebase.is_dependency(module_of(operands[0])):
+            result = act()
+        else:
+            with contextlib.suppress(NoSourceError), self.paused():
+                self.transcript.settings.write_changes()
+            with self.watching() as called:
+                result = act()
+        if called:
+            self.transcript.settings.accept_changes()
+            self.step(write, lambda: result, operands, reaches_library=True)
+        elif is_client(result) or not (
+            is_builtin_data(result) or type(result) in CONTAINERS or self._has_source(result)
+        ):
+            self.step(write, lambda: result, operands)  # It may be handed to the library later.
+        return result
 
     def _items(self, iterable: Any) -> Iterator[Any]:
         iterator = self.call(iter, iterable)
@@ -186,11 +254,9 @@ class Recorder(StepRecorder):
     def _is_unrecorded(self, function: Any) -> bool:
         """Says whether to leave a call out. A test's own helper is, since what it does is recorded in its place."""
         is_helper = type(function) is FunctionType and self.transcript.is_defined(function)
-        if is_helper and not inspect.isgeneratorfunction(function):
-            return True
-        return (
-            any(function is each for each in _UNRECORDED) or _module_of(function).split(".")[0] in _UNRECORDED_MODULES
-        )
+        if is_helper:
+            return not (inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function))
+        return is_left_out(function) or is_test_helper(function, self._library)
 
     def _has_source(self, value: Any) -> bool:
         with contextlib.suppress(NoSourceError, RecursionError), self.paused():
@@ -198,16 +264,10 @@ class Recorder(StepRecorder):
         return False
 
     def _is_followed(self, value: Any) -> bool:
-        return self.transcript.has_name(value) or self._library.owns(value) or is_temporary_folder(value)
+        return self.transcript.has_name(value) or self._library.owns(value) or is_client(value)
 
     def _is_interesting(self, value: Any) -> bool:
         return not is_builtin_data(value) and holds(value, self._is_followed)
-
-
-def _module_of(function: Any) -> str:
-    named = inspect.isroutine(function) or inspect.isclass(function)
-    function = function.__func__ if type(function) is MethodType else function
-    return str(getattr(function if named else type(function), "__module__", ""))
 
 
 @functools.cache

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
-import pathlib
 import re
 import unittest
 from collections import defaultdict
@@ -15,6 +13,8 @@ from typing import Any
 from ....sandbox.guest import codebase
 from ..to_source import CONTAINERS, Library, NoSourceError, SourceWriter
 from .instrument import Definition
+from .kinds import is_client
+from .settings import Settings
 
 _PLACEHOLDER = re.compile(r"__step(\d+)__")
 _BINDING = re.compile(r"^(?:(\w+) = (.*)|(?:def|class) (\w+))", re.MULTILINE)
@@ -45,6 +45,8 @@ class Transcript(SourceWriter):
         self._imports: dict[tuple[str, str | None], str] = {}
         self._inlining: set[int] = set()
         self._start = 0
+        self.settings = Settings(self)
+        self._settings_made: set[int] = set()
 
     def __len__(self) -> int:
         """Counts the steps since the last cut."""
@@ -56,10 +58,39 @@ class Transcript(SourceWriter):
         needs = {int(found) for found in _PLACEHOLDER.findall(text)}
         touches_library |= any(self._steps[need].touches_library for need in needs)
         name = f"__step{number}__"
-        self._steps.append(_Step(text.replace("__result__", name), needs, touches_library, self.is_shared, import_name))
+        settings = set() if import_name else self._settings_made
+        text = text.replace("__result__", name)
+        self._steps.append(_Step(text, needs | settings, touches_library, self.is_shared, import_name))
         for need in needs:
             self._users[need].append(number)
         return name
+
+    def add_setting(self, text: str) -> None:
+        """Appends a step that the later steps of this script depend on, though none names its result."""
+        self.add(text)
+        self._settings_made.add(len(self._steps) - 1)
+
+    def add_awaiting(self, name: str) -> str:
+        """Appends a step that awaits a result. If the last step made it, that one awaits it instead."""
+        last = self._steps[-1]
+        if (
+            name != f"__step{len(self._steps) - 1}__"
+            or not last.text.startswith(f"{name} = ")
+            or " = await " in last.text
+        ):
+            return self.add(f"__result__ = await {name}")
+        last.text = last.text.replace(" = ", " = await ", 1)
+        return name
+
+    def mark(self, name: str) -> None:
+        """Notes that a step has turned out to reach the library."""
+        self._steps[int(name.strip("_step"))].touches_library = True
+
+    def touches_library(self, name: str) -> bool:
+        return self._steps[int(name.strip("_step"))].touches_library
+
+    def forget(self, value: Any) -> None:
+        self._names.pop(id(value), None)
 
     def name(self, value: Any, text: str) -> None:
         self._names.setdefault(id(value), (value, text))
@@ -84,9 +115,10 @@ class Transcript(SourceWriter):
         if id(value) not in self._names:
             if id(value) in self._defined:
                 self._inline(*self._defined[id(value)])
-            elif is_temporary_folder(value):
-                path, tempfile = self.imported("pathlib", "Path"), self.imported("tempfile", None)
-                self.name(value, self.add(f"__result__ = {path}({tempfile}.mkdtemp())"))
+            elif type(value) is str and codebase.scratch in value:
+                return self.settings.text_with_paths(value)
+            elif is_client(value):  # A plugin's fixture has made it.
+                self.name(value, self.add(f"__result__ = {self.source_of(type(value))}()"))
         return self._names[id(value)][1] if id(value) in self._names else None
 
     def rebuilt(self, value: Any, depth: int) -> None:
@@ -136,7 +168,8 @@ class Transcript(SourceWriter):
             more = step.needs | {user for user in changes if user >= self._start or self._changes(user, number)}
             pending += more - kept
             kept |= more
-        self._start = len(self._steps)
+        self._start, self._settings_made = len(self._steps), set()
+        self.settings.next_script()
         # Built-in containers are written afresh by the next test, since they may be changed where we can't see.
         self._names = {key: named for key, named in self._names.items() if type(named[0]) not in CONTAINERS}
         return self._written(sorted(kept)) if len(kept) <= _LONGEST_SCRIPT else []
@@ -144,7 +177,7 @@ class Transcript(SourceWriter):
     def _changes(self, user: int, subject: int) -> bool:
         """Whether a step of an earlier set-up is a method call or assignment on `subject`."""
         step = self._steps[user]
-        return step.is_shared and bool(re.match(rf"(__step\d+__ = )?\(?__step{subject}__\)?[.\[]", step.text))
+        return step.is_shared and bool(re.match(rf"(__step\d+__ = )?(await )?\(?__step{subject}__\)?[.\[]", step.text))
 
     def _written(self, numbers: list[int]) -> list[str]:
         text = "\n".join(self._steps[number].text for number in numbers)
@@ -158,9 +191,3 @@ class Transcript(SourceWriter):
             names[number] = natural if natural and not taken else f"_{position}"
         script = [_PLACEHOLDER.sub(lambda found: names[int(found[1])], self._steps[each].text) for each in numbers]
         return [_NEEDLESS.sub(r"\1", step) for step in script]
-
-
-def is_temporary_folder(value: Any) -> bool:
-    """Says whether the value is an empty folder in the scratch space, as `tmp_path` is before a test uses it."""
-    inside = issubclass(type(value), pathlib.Path) and str(value).startswith(codebase.scratch)
-    return inside and os.path.isdir(value) and not os.listdir(value)

@@ -2,26 +2,62 @@
 
 The stored state of such a value also says how it was made: the query's text, the body's chunks, the time that it took.
 Where it can, a part is named by the expression that reads it, so that a report can show it.
+
+A refusal counts only by its status, since no fix could guess its wording. An answer that comes of an accident has no
+parts, so it binds no fix.
 """
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 from collections.abc import Callable
 from typing import Any
 
+from ....sandbox.guest import codebase
 from .data import Deferred, Parts
 from .members import stored
 
 # They follow from the body's spelling, or from when it was made.
 _DERIVED_HEADERS = frozenset({"content-length", "date", "etag", "last-modified"})
+_FIRST_REFUSAL, _ACCIDENT = 400, 500
+STATUSES = ("status_code", "exit_code", "returncode")
+CLIENTS = (
+    *("httpx.BaseClient", "httpx2.BaseClient", "werkzeug.Client", "django.ClientMixin"),
+    *("click.CliRunner", "typer.CliRunner"),
+)
+"""The classes through which a test talks to an application."""
+ANSWERS = (
+    *("httpx.Response", "httpx2.Response", "werkzeug.TestResponse", "django.HttpResponseBase"),
+    *("click.Result", "typer.Result", "subprocess.CompletedProcess"),
+)
+"""The classes of what they give back."""
+_APPLICATIONS = (
+    *("starlette.Starlette", "starlette.Router", "flask.Scaffold", "flask.AppContext", "flask.RequestContext"),
+    *("httpx.ASGITransport", "httpx.WSGITransport", "httpx2.ASGITransport", "httpx2.WSGITransport"),
+    *("click.Command", "typer.Command", "typer.Typer"),
+)
+
+
+def is_one_of(value: object, classes: tuple[str, ...]) -> bool:
+    """Says whether the value is of one of these classes, where that is not the codebase's own."""
+    kind: type = type(value)
+    return not _outside_names(kind).isdisjoint(classes)
+
+
+@functools.cache
+def _outside_names(kind: type) -> frozenset[str]:
+    outside = (base for base in kind.__mro__ if not codebase.defines(base))
+    return frozenset(f"{str(base.__module__).partition('.')[0]}.{base.__name__}" for base in outside)
 
 
 def response_parts(response: Any) -> Parts | None:
     """Reads an HTTP response of any library. Returns None if the value is not one, or has no body yet."""
     if not (hasattr(response, "status_code") and hasattr(response, "headers")):
         return None
+    if type(response.status_code) is int and response.status_code >= _FIRST_REFUSAL:
+        return {} if response.status_code == _ACCIDENT else {"status_code": response.status_code}
     headers: dict[str, str] = {}
     for name, text in response.headers.items():
         if (name := name.lower()) not in _DERIVED_HEADERS:
@@ -60,14 +96,24 @@ def _decoded(body: bytes, is_json: bool) -> Any:
 def _command_parts(result: Any) -> Parts:
     """Reads a command that was run in this process. Leaving by `sys.exit` shows in its code alone."""
     error = None if isinstance(result.exception, SystemExit) else result.exception
-    returned = getattr(result, "return_value", None)
-    return {"exit_code": result.exit_code, "stdout": result.stdout, "exception": error, "return_value": returned}
+    if error and not codebase.raised_on_purpose(error):
+        return {}
+    if result.exit_code:
+        return {"exit_code": result.exit_code, "exception": error}
+    return {"exit_code": 0, "stdout": result.stdout, "return_value": getattr(result, "return_value", None)}
+
+
+def _process_parts(process: Any) -> Parts:
+    if not process.returncode:
+        return {"returncode": 0, "stdout": process.stdout}
+    return {} if "Traceback (most recent call last)" in str(process.stderr) else {"returncode": process.returncode}
 
 
 # A command's standard error is left out, as a script's is: it holds messages and tracebacks.
 READERS: dict[str, Callable[[Any], Parts]] = {
     **dict.fromkeys(("click.Result", "typer.Result"), _command_parts),
-    "subprocess.CompletedProcess": lambda process: {"returncode": process.returncode, "stdout": process.stdout},
+    "subprocess.CompletedProcess": _process_parts,
+    **dict.fromkeys((*CLIENTS, *_APPLICATIONS), lambda _: {}),  # What they hold shows in their answers.
     "django.QuerySet": lambda query: {"(items)": Deferred(lambda: list(query))},
     "django.BaseManager": lambda manager: {"model": manager.model, "(owner)": getattr(manager, "instance", None)},
 }

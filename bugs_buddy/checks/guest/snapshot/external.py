@@ -104,7 +104,7 @@ def special_reader(kind: Any) -> Callable[[Any], Parts] | None:
     if names[0].startswith(_HELPERS):
         return lambda _: {}
     if any(name.endswith(("Response", "ResponseBase")) for name in names):
-        return lambda response: applications.response_parts(response) or _pickled_parts(response)
+        return _response_parts
     for method, reader in (("tolist", _array_parts), ("toarray", _sparse_parts), ("columns", _table_parts)):
         if hasattr(bases[0], method) and (hasattr(bases[0], "shape") or hasattr(bases[0], "typecode")):
             return reader
@@ -120,6 +120,11 @@ def parts_of(value: Any) -> Parts:
         raise
     except Exception:
         return _unreadable(kind)
+
+
+def _response_parts(response: Any) -> Parts:
+    parts = applications.response_parts(response)
+    return _pickled_parts(response) if parts is None else parts
 
 
 def _unreadable(kind: type) -> Parts:
