@@ -1,7 +1,6 @@
 """Runs the codebase's own commands in this process, in place of the child that `subprocess.run` would start.
 
-A child would import the files on disk. It would miss a mutant or a build that is only in memory, and no tracer would
-see it.
+A child would import the files on disk. It would miss a mutant that is only in memory, and no tracer would see it.
 """
 
 from __future__ import annotations

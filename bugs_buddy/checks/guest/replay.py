@@ -33,7 +33,10 @@ from .spying import SPY, Spy
 from .written_files import files_written
 
 _RESULT = re.compile(r"(_\d+) = ")
-_REACHES_OUT = re.compile(r"await |async |mkdtemp\(|subprocess\.|\.environ\b|\.chdir\(|sys\.(?:argv|stdin)")
+_REACHES_OUT = re.compile(
+    r"await |async |mkdtemp\(|subprocess\.|\.environ\b|\.chdir\(|sys\.(?:argv|stdin)|"
+    r"\b(?:Test|Async)?Client\(|\.test_client\(|CliRunner\("
+)
 _STUCK_SECONDS = 30 * 24 * 3600
 _WRITTEN = re.compile(r"_\d+ = \(?(_\d+)\)?\.write")
 _IMMUTABLE = (type(None), bool, int, float, str, bytes)
@@ -50,7 +53,7 @@ def replay(scripts: list[list[str]], seed: int, heap_seed: int) -> list[Behaviou
     results = []
     for script in scripts:
         names = new_names()
-        if reaches_out(script):
+        if reaches_out(script) or codebase.has_dependencies():
             import_for(script)
         determinism.restart(seed)  # A script gets the same random numbers wherever it comes in the list.
         results.append(Behaviour(**run_script(script, names)))
@@ -70,8 +73,8 @@ def new_names() -> dict[str, Any]:
 
 
 def reaches_out(script: Script) -> bool:
-    """Says whether the script may use files, settings, commands, an event loop or other packages."""
-    return codebase.is_session or codebase.has_dependencies() or bool(_REACHES_OUT.search("\n".join(script)))
+    """Says whether the script may use files, settings, commands, an event loop or a client's threads."""
+    return codebase.is_session or bool(_REACHES_OUT.search("\n".join(script)))
 
 
 def import_for(script: Script) -> None:

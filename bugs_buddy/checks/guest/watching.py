@@ -16,10 +16,10 @@ from typing import Any
 
 from ...languages.python.guest import django_app
 from ...sandbox.guest import codebase, determinism
-from .collecting import Collector
 from ...sandbox.guest.folders import GUEST_FOLDERS
 from ...sandbox.guest.tracer import OverBudget, TraceFunction, Tracer, backstop, following_threads
 from . import commands
+from .collecting import Collector
 from .comparison import behaves_alike
 from .direct_calls import DirectCalls
 from .input_classes import InputClass, input_classes_of
@@ -32,7 +32,7 @@ from .snapshot import take
 MOST_LINES = 30_000
 _QUICK_CPU_SECONDS, _MOST_CPU_SECONDS, _MOST_SECONDS = 0.012, 0.25, 2
 _FATAL_CPU_SECONDS = 1  # A loop in C stops for no signal but one that ends the process.
-_PATIENCE = 8  # A script that reaches out gets this many times as long, since a framework does much on first use.
+_PATIENCE = 8  # A script that may use a framework gets this many times as long, since one does much on first use.
 WORK_A_STEP, _WORK_A_CALL_OUTSIDE = 100, 3
 _MOST_RETURNS_READ = 48
 _MOST_FRAMES_MEASURED, _MOST_CALLS_MEASURED, _LARGEST_MEASURED = 4, 16, 1e9
@@ -181,7 +181,7 @@ class Watcher:
         if not self._begin():
             trial.is_fatal = True
             return trial
-        patience = _PATIENCE if reaches_out(script) else 1
+        patience = _PATIENCE if reaches_out(script) or codebase.has_dependencies() else 1
         if patience > 1:
             with contextlib.suppress(OverBudget), backstop(_FATAL_CPU_SECONDS * patience):
                 import_for(script)

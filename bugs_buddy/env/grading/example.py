@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 
 from bugs_buddy.checks.guest.messages import WitnessResult
-from bugs_buddy.checks.pytest_modules import is_pytest_module
 from bugs_buddy.checks.guest.scripts import EXITED, Script
+from bugs_buddy.checks.pytest_modules import is_pytest_module
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.witness import passed, run_witness, summary_of
 from bugs_buddy.languages.python.statements import parse_python

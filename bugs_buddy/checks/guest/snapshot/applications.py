@@ -99,14 +99,21 @@ def _command_parts(result: Any) -> Parts:
     if error and not codebase.raised_on_purpose(error):
         return {}
     if result.exit_code:
-        return {"exit_code": result.exit_code, "exception": error}
+        return {"exit_code": result.exit_code, "exception": error, **_findings(result.stdout)}
     return {"exit_code": 0, "stdout": result.stdout, "return_value": getattr(result, "return_value", None)}
 
 
 def _process_parts(process: Any) -> Parts:
     if not process.returncode:
         return {"returncode": 0, "stdout": process.stdout}
-    return {} if "Traceback (most recent call last)" in str(process.stderr) else {"returncode": process.returncode}
+    if "Traceback (most recent call last)" in str(process.stderr):
+        return {}
+    return {"returncode": process.returncode, **_findings(process.stdout)}
+
+
+def _findings(output: Any) -> Parts:
+    """Reads what a failed command printed, if that is a report, as a linter's is. A single line is only a message."""
+    return {"stdout": output} if isinstance(output, str | bytes) and len(output.splitlines()) > 1 else {}
 
 
 # A command's standard error is left out, as a script's is: it holds messages and tracebacks.
