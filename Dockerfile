@@ -32,7 +32,7 @@ ENV PATH=/opt/bugs-buddy/bin:$PATH \
 USER 1000
 WORKDIR /home/user
 
-# Where the host has no Landlock the server exits, and its last line says how to accept less with BUGS_BUDDY_SANDBOX.
+# On a host with neither Landlock nor user namespaces, run it with `--user 0`. `bugs-buddy doctor` says what a host offers.
 # With a pack of your own it needs BUGS_BUDDY_TOKEN or BUGS_BUDDY_OPEN=1, since to it the host is another machine.
 EXPOSE 8000
 HEALTHCHECK --interval=30s --timeout=5s --start-period=60s \

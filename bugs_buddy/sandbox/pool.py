@@ -379,6 +379,7 @@ class Sandbox:
             (folder / protocol.SCRATCH_FOLDER).mkdir(parents=True)
             if request.session:
                 request = replace(request, project=str(folder / protocol.COPY_FOLDER))
+            (folder / protocol.OUTPUT_FILE).touch(0o600)  # A child may be ended before it has opened this.
             (folder / protocol.REQUEST_FILE).write_bytes(request.encode())
             with self._workers.one(bare=request.pytest_files is not None) as (worker, on_slow), ticket.held_by(worker):
                 ending, hit_time_limit = worker.run(folder, limits, bool(request.session), on_slow)

@@ -67,7 +67,7 @@ def _confine_files(request: Request, folder: str, prepared: landlock.Ruleset | N
         shared_memory = os.path.join(folder, SHARED_MEMORY_FOLDER) if confinement.has_sockets else None
         namespaces.enter(shared + own, os.path.join(folder, ROOT_FOLDER), shared_memory)
     else:
-        jail.enter(confinement.jail, jail.furnish(confinement, shared, own))
+        jail.enter(confinement, shared, own)
 
 
 def _policy(request: Request) -> seccomp.Policy:

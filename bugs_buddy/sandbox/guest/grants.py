@@ -90,6 +90,7 @@ def for_python() -> Grants:
     )
 
 
+@functools.cache
 def for_programs() -> Grants:
     """Grants a session the system's programs and what they load, but no other Python's packages."""
     libraries = library_folders()

@@ -35,7 +35,7 @@ test timeout touch tr true uname uniq wc which xargs yes
 
 
 def furnish(confinement: Confinement, shared: Grants, own: Grants) -> list[int]:
-    """Puts in the jail what it lacks for a run, and returns the groups that open that run's gates."""
+    """Puts in the jail what it lacks for a run, and returns the groups that open the gates of that run's packages."""
     jail, home = confinement.jail, confinement.home
     with open(f"{jail}.lock", "wb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -44,17 +44,19 @@ def furnish(confinement: Confinement, shared: Grants, own: Grants) -> list[int]:
             for path in sorted(_needed_of(shared)):
                 _mirror(path, jail, shared.hidden)
             marker.touch()
-        groups = [_package_gate(path, jail) for path in own.visible if not path.startswith(f"{home}/")]
+        return [_package_gate(path, jail) for path in own.visible if not path.startswith(f"{home}/")]
+
+
+def enter(confinement: Confinement, shared: Grants, own: Grants) -> None:
+    """Makes the jail this process's root, and `nobody` its user."""
+    home, groups = confinement.home, furnish(confinement, shared, own)
     inside = {Path(path).relative_to(home).parts[0] for path in own.visible if path.startswith(f"{home}/")}
     groups += [_run_gate(os.path.join(home, name)) for name in inside]
     for folder in own.writable:
         for path in _walk(folder):
             os.chown(path, _NOBODY, _NOBODY, follow_symlinks=False)
     return groups
-
-
-def enter(jail: str, groups: list[int]) -> None:
-    os.chroot(jail)
+    os.chroot(confinement.jail)
     os.chdir("/")
     nothing = os.open(os.devnull, os.O_RDONLY)
     os.dup2(nothing, 0)  # On some hosts the null device outside belongs to `nobody`, who could change its mode.

@@ -47,7 +47,10 @@ class Ruleset:
 
     def _allow(self, paths: Iterable[str], rights: int) -> None:
         for path in paths:
-            target = os.open(path, os.O_PATH)
+            try:
+                target = os.open(path, os.O_PATH)
+            except FileNotFoundError:  # The system has been upgraded since the server started.
+                continue
             possible = self._handled if stat.S_ISDIR(os.fstat(target).st_mode) else self._handled & _FOR_FILES
             syscall(_ADD_RULE, self._descriptor, 1, struct.pack("=Qi", rights & possible, target), 0)
             os.close(target)

@@ -61,7 +61,7 @@ def _mount_all(grants: Grants, root: str) -> None:
         is_shown = covers(os.path.dirname(path), granted, hidden)
         if path in hidden and is_shown and os.path.isdir(path):
             _mount("tmpfs", root + path, 0, kind="tmpfs")
-        elif path in writable or (path in granted and not is_shown):
+        elif path in writable or (path in granted and not is_shown and os.path.exists(path)):
             _bind(path, root + path)
     for path in grants.listable:
         os.makedirs(root + path, exist_ok=True)

@@ -12,6 +12,8 @@ from pathlib import Path
 
 from . import kernel
 
+_ALLOWANCE_FOR_SHARING = 4  # gVisor counts a page once for each fork that shares it.
+
 
 def thread_states(pid: int) -> list[str]:
     states = []
@@ -37,7 +39,9 @@ def holds_more_memory(pids: Collection[int], most: int) -> bool:
         return False
     if len(sizes) == 1:
         return sum(private for _, private in sizes.values()) > most
-    return sum(_proportional_bytes(pid) or private for pid, (_, private) in sizes.items()) > most
+    if not os.path.exists("/proc/self/smaps_rollup"):
+        return sum(private for _, private in sizes.values()) > _ALLOWANCE_FOR_SHARING * most
+    return sum(map(_proportional_bytes, sizes)) > most
 
 
 def deleted_bytes(pids: Collection[int]) -> int | None:

@@ -14,7 +14,7 @@ import sys
 import traceback
 from typing import NoReturn
 
-from . import child, confine, jobs, kernel
+from . import child, confine, grants, jobs, kernel
 from .protocol import OUTPUT_FILE, PYTEST_PACKAGES, Limits
 from .watchdog import KILLED, Report, Watchdog, discard
 
@@ -77,6 +77,7 @@ def _session(watch: Watchdog) -> Report:
     """Leaves a session to a supervisor of its own, since that reads the request and the paths that the code uses."""
     from .session.supervisor import supervise
 
+    grants.for_programs()  # Its cache must be filled here to last.
     (confined, announce), (reports, report_to) = os.pipe(), os.pipe()
 
     def run_child() -> NoReturn:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from .. import grants, kernel, usage
+from .. import grants, jail, kernel, usage
 from ..protocol import MOST_THREADS, REQUEST_FILE, Ending, Request
 from ..watchdog import POLL_SECONDS, STARVED, Report, Watchdog
 from . import files, ptrace
@@ -26,6 +26,9 @@ def supervise(watch: Watchdog, run_child: Callable[[], NoReturn]) -> Report:
     request = Request.decode(Path(watch.folder, REQUEST_FILE).read_bytes())
     files.make(request, watch.folder)
     watch.allow_present_files()
+    shared, own = grants.shared_by(request), grants.for_run(request, watch.folder)
+    if request.confinement.method == "chroot":  # The first time, this is too slow to do within the child's limits.
+        jail.furnish(request.confinement, shared, own)
     with contextlib.suppress(OSError):  # Without it, as on an old gVisor, orphans are still traced and killed.
         kernel.prctl(kernel.PR_SET_CHILD_SUBREAPER, 1)
     child = os.fork()
@@ -39,8 +42,7 @@ def supervise(watch: Watchdog, run_child: Callable[[], NoReturn]) -> Report:
         return {"failure": "a session's processes could not be traced"}
     ptrace.follow(child)
     ptrace.resume(child)
-    granted = grants.shared_by(request) + grants.for_run(request, watch.folder)
-    return _Tree(child, Calls(granted, watch.folder)).watch(watch)
+    return _Tree(child, Calls(shared + own, watch.folder)).watch(watch)
 
 
 class _Tree:
