@@ -24,7 +24,7 @@ async def main() -> None:
     quick = Library([bundled_pack()]).load("task_hard").served
     session = Workspace(quick.files, replace(quick.layout, needs_session=True))
     async with contextlib.AsyncExitStack() as stack:
-        ways = {}
+        ways: dict[str, tuple[Sandbox, Workspace]] = {}
         for method in METHODS:
             sandbox = await stack.enter_async_context(Sandbox("none", methods=[method]))
             if await sandbox.level() == "full":

@@ -17,7 +17,7 @@ def test_the_codebase_is_imported():
     assert {name}.CHANGED
 
 def test_the_installed_copy_cannot_be_read():
-    with pytest.raises(PermissionError):
+    with pytest.raises((PermissionError, FileNotFoundError)):
         open({installed!r} + "/__init__.py")
 
 def test_the_installed_copy_is_not_in_memory():

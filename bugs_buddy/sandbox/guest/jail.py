@@ -55,7 +55,6 @@ def enter(confinement: Confinement, shared: Grants, own: Grants) -> None:
     for folder in own.writable:
         for path in _walk(folder):
             os.chown(path, _NOBODY, _NOBODY, follow_symlinks=False)
-    return groups
     os.chroot(confinement.jail)
     os.chdir("/")
     nothing = os.open(os.devnull, os.O_RDONLY)
