@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from bugs_buddy.core.errors import BadInputError, did_you_mean, explain, quoted
 from bugs_buddy.core.models import Split
 from bugs_buddy.factory.projects.fetching import is_url
+from bugs_buddy.factory.projects.metadata import normalised
 
 BUNDLED = Path(__file__).with_name("catalogue.json")
 _SHAPE = 'A catalogue is a JSON list in UTF-8, such as [{"source": "pypi:semver==3.2.2", "split": "test"}].'
@@ -37,6 +38,11 @@ class Project(BaseModel):
     @classmethod
     def _from_text(cls, given: object) -> object:
         return {"source": given} if isinstance(given, str) else given
+
+    @property
+    def name(self) -> str:
+        """A release's name, normalised and with no version."""
+        return normalised(self.source.removeprefix("pypi:").partition("==")[0])
 
     def beside(self, folder: Path) -> Self:
         """A relative path counts from the catalogue, so that the two can be moved together."""

@@ -15,12 +15,12 @@ class LockedProject(BaseModel):
     version: str
     fingerprint: str
     pins: dict[int, str]
-    """Its dependencies, by the minor version of Python. A later version lists only those that change or are added."""
+    """Its dependencies, by the minor version of Python. A later one lists only changes, and `name==` takes one out."""
 
     def versions(self, python: int = sys.version_info.minor) -> dict[str, str]:
         """Returns each dependency's version on this minor version of Python."""
         pins = [pin for minor, text in sorted(self.pins.items()) if minor <= python for pin in text.split()]
-        return dict(pin.split("==") for pin in pins)
+        return {name: version for name, version in dict(pin.split("==") for pin in pins).items() if version}
 
 
 class Lock(BaseModel):

@@ -40,8 +40,8 @@ def with_pins(
         if len(hashes) < len(pins):
             hashes = hashes_in(_compiled(pins, present, options=["--generate-hashes"])) | hashes
     except UvError as error:
-        cure = "Only wheels are installed." if _is_conflict(error) else "Check the network, or set UV_DEFAULT_INDEX."
-        if locked and _is_conflict(error):
+        cure = "Only wheels are installed." if is_conflict(error) else "Check the network, or set UV_DEFAULT_INDEX."
+        if locked and is_conflict(error):
             cure += " The catalogue locks this release's dependencies, so use an index that has those versions."
         raise BadInputError(f"The project's dependencies cannot be resolved: {error} {cure}") from None
     layout = replace(project.layout, requirements=pins, hashes=tuple(hashes[pin] for pin in pins))
@@ -82,19 +82,19 @@ def _pins(
     try:
         return _compiled([*needed, *ranged], present, constraints)
     except UvError as error:
-        if not wanted or not _is_conflict(error):
+        if not wanted or not is_conflict(error):
             raise
     pins = _compiled(needed, present, constraints)
     for each in wanted:
         try:
             pins, needed = _compiled([*needed, each], present, constraints), [*needed, each]
         except UvError as error:
-            if not _is_conflict(error):
+            if not is_conflict(error):
                 raise
     return pins
 
 
-def _is_conflict(error: UvError) -> bool:
+def is_conflict(error: UvError) -> bool:
     return "No solution found" in str(error)
 
 
