@@ -23,7 +23,7 @@ def import_tasks(
     ] = None,
     split: Annotated[
         Split | None,
-        typer.Option(help="By default, that of the project's other tasks, else train for a bug and test for a fix."),
+        typer.Option(help="By default, its split in the pack or catalogue, else train for a bug and test for a fix."),
     ] = None,
     tests: Tests = None,
     with_packages: WithPackages = None,

@@ -26,7 +26,7 @@ app = group("List, inspect, make and verify tasks.")
 TaskId = Annotated[str, typer.Argument(metavar="ID")]
 OutPack = Annotated[Path, typer.Option("--out", metavar="PACK", help="The pack to add to, or to start.")]
 SplitOfProject = Annotated[
-    Split | None, typer.Option(help="By default, that of the project's other tasks, else train.")
+    Split | None, typer.Option(help="By default, the project's split in the pack or the catalogue, else train.")
 ]
 Tests = Annotated[list[str] | None, typer.Option(metavar="PATH", help="Use only these tests. Can be repeated.")]
 

@@ -12,12 +12,13 @@ from bugs_buddy.core.models import Difficulty, Split
 from bugs_buddy.core.project_folder import read_project
 from bugs_buddy.factory.bug_sources.diff import fault_in, parse_report, parse_witness, read_text
 from bugs_buddy.factory.candidate import Candidate
-from bugs_buddy.factory.naming import project_of, split_for, task_id_of, tidy_name
+from bugs_buddy.factory.naming import project_of, task_id_of, tidy_name
 from bugs_buddy.factory.pipeline import Pipeline
 from bugs_buddy.factory.projects.kept_tests import KeptTests
 from bugs_buddy.factory.projects.preparing import healthy_project
 from bugs_buddy.factory.projects.recording import codebase_for
 from bugs_buddy.factory.sandboxes import Sandboxes
+from bugs_buddy.factory.splits import split_for
 from bugs_buddy.packs.format import NAME_PATTERN
 from bugs_buddy.packs.task import Task
 from bugs_buddy.packs.writing import NewTask, add_to_pack, existing_pack, refuse_taken_ids
@@ -66,7 +67,8 @@ async def add_task(
     healthy = prepared.workspace
     on_step("Recording the tests")
     codebase = await codebase_for(sandboxes.main, pack, name, healthy)
-    pipeline = Pipeline(sandboxes, codebase, split_for(pack, project_of(codebase.name), draft.split), key, on_step)
+    split = split_for(pack, project_of(codebase.name), draft.split, codebase.healthy)
+    pipeline = Pipeline(sandboxes, codebase, split, key, on_step)
     fault = fault_in(healthy, diff)
     candidate = Candidate(task_id, "added", fault, report=report, witness=witness, difficulty=draft.difficulty)
     task = await pipeline.make_task(candidate)

@@ -5,8 +5,6 @@ from __future__ import annotations
 import hashlib
 import re
 
-from bugs_buddy.core.errors import BadInputError
-from bugs_buddy.core.models import Split
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.packs.reading import Pack
 
@@ -32,17 +30,6 @@ def project_of(codebase: str) -> str:
 def task_id_of(project: str, healthy: Workspace, buggy: Workspace) -> str:
     """Returns an id that says nothing of the bug's place or kind. Neither does the order of such ids."""
     return f"{project}-{short_hash(10, healthy.digest, buggy.digest)}"
-
-
-def split_for(pack: Pack | None, project: str, asked: Split | None) -> Split:
-    """Returns the split for a project's new tasks. All of a project's tasks must be in one split."""
-    splits = {each.split for each in pack.index.tasks if project_of(each.codebase) == project} if pack else set()
-    if asked and splits - {asked}:
-        raise BadInputError(
-            f"The pack has tasks from {project} in the split {min(splits - {asked})!r}, and splits never share a "
-            "project. Leave --split out, or use another pack."
-        )
-    return asked or min(splits, default="train")
 
 
 def short_hash(length: int, *parts: str) -> str:

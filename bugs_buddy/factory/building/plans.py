@@ -12,11 +12,12 @@ from pathlib import Path
 from random import Random
 
 from bugs_buddy.core.models import Split
+from bugs_buddy.core.project_folder import read_project
 from bugs_buddy.factory.bug_sources.commits import Commit, small_fixes
 from bugs_buddy.factory.bug_sources.history import history_candidate
 from bugs_buddy.factory.bug_sources.planted import planted_candidates
 from bugs_buddy.factory.building.workers import Workers, shared
-from bugs_buddy.factory.naming import codebase_name, name_in, project_of, split_for
+from bugs_buddy.factory.naming import codebase_name, name_in, project_of
 from bugs_buddy.factory.pipeline import Pipeline
 from bugs_buddy.factory.projects.fetching import FetchedProject, fetched
 from bugs_buddy.factory.projects.kept_tests import KeptTests
@@ -24,6 +25,7 @@ from bugs_buddy.factory.projects.preparing import usable_project
 from bugs_buddy.factory.projects.targets import MutationTarget, codebase_with_targets
 from bugs_buddy.factory.rejection import Rejected, catching_rejection, rejected_as
 from bugs_buddy.factory.sandboxes import Sandboxes
+from bugs_buddy.factory.splits import split_for
 from bugs_buddy.packs.format import HiddenChecks, Summary, TaskRecord
 from bugs_buddy.packs.task import Codebase
 from bugs_buddy.packs.writing import existing_pack
@@ -98,7 +100,7 @@ async def plan_mutations(sandboxes: Sandboxes, workers: Workers, request: BuildR
         prepared = await usable_project(sandboxes, project, request.tests, [out], request.with_packages)
     healthy = prepared.workspace
     name = name_in(pack, codebase_name(project.name, healthy, "built"))
-    split = split_for(pack, project_of(name), request.split)
+    split = split_for(pack, project_of(name), request.split, healthy)
     stored = pack.codebase(name, f"The pack {out}") if pack and name in pack.index.codebases else None
     origin = stored.source if stored else project.origin
     codebase, targets = await codebase_with_targets(sandboxes.main, name, healthy, origin)
@@ -141,7 +143,7 @@ def _pipeline_for(sandboxes: Sandboxes, file: Path) -> Pipeline:
 async def plan_history(_: Sandboxes, workers: Workers, request: BuildRequest, out: Path) -> Plan:
     pack = existing_pack(out)
     project = await asyncio.to_thread(workers.resources.enter_context, fetched(request.source, history=True))
-    split = split_for(pack, project.name, request.split)
+    split = split_for(pack, project.name, request.split, await asyncio.to_thread(read_project, project.folder))
     commits = await asyncio.to_thread(small_fixes, project.folder)
     steps = [functools.partial(workers.run, _undo_commit, project, commit, request, split) for commit in commits]
     return Plan(f"{project.name} history from {commits[0].id[:12]}, seed {request.seed}", steps, request.limit)

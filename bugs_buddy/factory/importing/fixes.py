@@ -18,12 +18,16 @@ from bugs_buddy.packs.writing import NewTask
 _NO_CHECKS = HiddenChecks(scripts=[], public=[], direct=[])
 
 
+def code_at(repository: Repository, commit: str) -> Workspace:
+    files = repository.files(repository.commit(commit))
+    roots = [root for root in ("src", "lib") if f"{root}/__init__.py" not in files]
+    return Workspace(files, Layout(import_roots=(".", *roots)))
+
+
 def located_task(repository: Repository, row: Row, split: Split) -> NewTask:
     """Makes the task without the pipeline, since it has nothing to prove. The patch is not kept. It blocks."""
     commit = repository.commit(row.commit)
-    files = repository.files(commit)
-    roots = [root for root in ("src", "lib") if f"{root}/__init__.py" not in files]
-    served = Workspace(files, Layout(import_roots=(".", *roots)))
+    served = code_at(repository, commit)
     record = TaskRecord(
         report=parse_report(row.report),
         bug=[],

@@ -16,17 +16,19 @@ from bugs_buddy.core.config import SandboxLevel
 from bugs_buddy.core.errors import BadInputError, BugsBuddyError
 from bugs_buddy.core.models import Split
 from bugs_buddy.core.project_folder import read_project
+from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.factory.bug_sources.imported import fault_of, imported_candidate
-from bugs_buddy.factory.importing.fixes import located_task
+from bugs_buddy.factory.importing.fixes import code_at, located_task
 from bugs_buddy.factory.importing.repositories import checked_out, healthy_commit, opened, source_named
 from bugs_buddy.factory.importing.rows import PatchKind, Row, read_rows
-from bugs_buddy.factory.naming import project_of, split_for
+from bugs_buddy.factory.naming import project_of
 from bugs_buddy.factory.pipeline import Pipeline
 from bugs_buddy.factory.projects.fetching import FetchedProject, fetched
 from bugs_buddy.factory.projects.preparing import usable_project
 from bugs_buddy.factory.projects.recording import codebase_for
 from bugs_buddy.factory.rejection import Rejected, catching_rejection, rejected_as
 from bugs_buddy.factory.sandboxes import Sandboxes, open_sandboxes
+from bugs_buddy.factory.splits import split_for
 from bugs_buddy.packs.format import TaskRecord, task_file
 from bugs_buddy.packs.writing import NewTask, add_to_pack, existing_pack
 from bugs_buddy.proof.certificate import SigningKey
@@ -108,12 +110,14 @@ class Import:
 
     async def _import_fixes(self, source: str, rows: Rows, stack: contextlib.ExitStack) -> None:
         project = next(iter(rows.values())).project
-        split = self._split_for(project)
-        with contextlib.suppress(Rejected):  # So that a trainer does not take up a benchmark unasked.
-            split = self._split_for(project, "test")
+        self._split_for(project)  # This refuses a wrong split before the download.
+        split: Split | None = None
         repository = await asyncio.to_thread(stack.enter_context, opened(source))
         for line, row in rows.items():
             with self._skipping({line: row}, "cannot_fetch"):
+                if not split:  # It is `test` by default, so that a trainer does not take up a benchmark unasked.
+                    code = await asyncio.to_thread(code_at, repository, row.commit)
+                    split = self._split_for(project, code, "test")
                 task = await asyncio.to_thread(located_task, repository, row, split)
             if line in self._waiting:
                 self._add(line, task)
@@ -147,7 +151,7 @@ class Import:
             codebase = await codebase_for(
                 self._sandboxes.main, existing_pack(request.out), source.name, healthy, source.origin
             )
-            split, key = self._split_for(project_of(codebase.name)), SigningKey.of_user()
+            split, key = self._split_for(project_of(codebase.name), codebase.healthy), SigningKey.of_user()
             pipeline = Pipeline(self._sandboxes.caching(healthy), codebase, split, key)
             self._public_key = key.public
 
@@ -163,10 +167,10 @@ class Import:
         """They start on first use, since location-only rows need no sandbox."""
         return self._resources.enter_context(open_sandboxes(self._request.sandbox))
 
-    def _split_for(self, project: str, otherwise: Split | None = None) -> Split:
+    def _split_for(self, project: str, code: Workspace | None = None, otherwise: Split = "train") -> Split:
         self._write()
         with rejected_as("other_split"):
-            return split_for(existing_pack(self._request.out), project, self._request.split or otherwise)
+            return split_for(existing_pack(self._request.out), project, self._request.split, code, otherwise)
 
     @contextlib.contextmanager
     def _skipping(self, rows: Rows, reason: str) -> Iterator[None]:
