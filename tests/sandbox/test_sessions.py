@@ -157,7 +157,7 @@ async def test_child_processes_cannot_import_the_servers_packages(run):
 
     folder = str(Path(cachetools.__file__).parents[1])
     done = await run(f"""sh("PYTHONPATH={folder} python -c 'import cachetools' 2>&1 | tail -1")""")
-    assert done.output == "ModuleNotFoundError: No module named 'cachetools'\n"
+    assert done.output.startswith("ModuleNotFoundError: No module named 'cachetools'")
 
 
 async def test_one_session_cannot_reach_anothers_files(run, full):

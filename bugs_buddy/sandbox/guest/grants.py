@@ -17,7 +17,7 @@ from .protocol import PYTEST_PACKAGES, SCRATCH_FOLDER, VENV_FOLDER, WORK_FOLDER,
 _THIRD_PARTY = ("site-packages", "dist-packages", "ensurepip", "test")
 _LIBRARIES = (
     *("python3*", "z", "zstd", "ssl", "crypto", "sqlite3", "ffi", "bz2", "lzma", "expat", "mpdec", "uuid", "icu*"),
-    *("tinfo*", "ncurses*", "panel*", "readline"),
+    *("tinfo*", "ncurses*", "panel*", "readline", "edit"),
     # A manylinux wheel expects these of the system.
     *("c", "m", "mvec", "dl", "rt", "pthread", "util", "resolv", "anl", "nsl", "gcc_s", "stdc++", "atomic"),
 )
@@ -83,6 +83,7 @@ def for_python() -> Grants:
     # Where libraries lie beside Python's packages, they are granted one by one.
     mixed = [os.path.join(sys.base_prefix, "lib"), "/usr/lib", "/usr/lib64", "/lib64"]
     data = ["/etc/ld.so.cache", "/usr/share/zoneinfo", "/usr/lib/locale", "/dev/urandom"]
+    data += _in(sys.base_prefix, "share/terminfo/*/dumb")  # Without it, conda's `readline` prints a complaint.
     return Grants(
         readable=_existing([*own, *whole, *libraries_in(mixed), *data]),
         writable=(os.devnull,),
