@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Container, Sequence
+from itertools import takewhile
 
 from bugs_buddy.core.errors import BadInputError, quoted
 from bugs_buddy.core.patching.parsing import FileDiff
@@ -60,7 +61,8 @@ class Names:
             return _inside(file.new_name.removeprefix(self._new_root))
         if file.action in ("rename", "copy") or file.old_name == file.new_name:
             return _inside(file.new_name)
-        shared = posixpath.commonprefix([name.split("/")[::-1] for name in (file.old_name, file.new_name)])
+        from_the_end = zip(*(reversed(name.split("/")) for name in (file.old_name, file.new_name)), strict=False)
+        shared = [old for old, _ in takewhile(lambda pair: pair[0] == pair[1], from_the_end)]
         return _inside("/".join(shared[::-1]) or file.new_name)
 
 

@@ -159,9 +159,9 @@ def pause() -> TraceFunction | None:
 
     Python 3.11 is slow in every frame while a trace function is set. In later versions it is setting one that is slow.
     """
-    if sys.version_info >= (3, 12) or not (paused := sys.gettrace()):
-        return None
-    sys.settrace(None)
+    paused = None if sys.version_info >= (3, 12) else sys.gettrace()
+    if paused:
+        sys.settrace(None)
     return paused
 
 
