@@ -14,7 +14,9 @@ import pytest
 import tree_sitter_python
 
 from bugs_buddy import BadInputError, ProofDebugger, SandboxPlug
+from bugs_buddy.buggy.debugger import parts_of
 from bugs_buddy.buggy.project.settings import TEMPLATE, ProjectSettings, read_settings
+from bugs_buddy.buggy.scan import scan
 from bugs_buddy.proof.plugs import load_plug
 from bugs_buddy.sandbox.interpreter import Interpreter
 
@@ -124,6 +126,9 @@ async def test_syntax_that_only_the_projects_newer_python_may_read_is_not_just_b
     async with project({"new.py": "def first(xs): return xs?[0]"}) as debugger:
         with pytest.raises(BadInputError, match=r"new\.py:1.*valid on CPython 3\.99\.0.*--python 3\.99"):
             await debugger.investigate("first", "new.py")
+    async with project({}) as debugger:
+        (error,) = (await scan(parts_of(debugger).project)).errors
+        assert "valid on CPython 3.99.0" in error.message
 
 
 @pytest.mark.slow

@@ -99,7 +99,8 @@ class OpenProject:
             errors = (await asyncio.to_thread(self.parsed, workspace, path)).errors if self.plugs.parsing else []
             error = await asyncio.to_thread(language_of(path).compile_error, workspace, path)
             if error := error or next((f"{path}:{e.line}: {e.message}" for e in errors), None):
-                raise BadInputError(f"The file does not compile: {error}. Mend that first.{self._newer_python_hint()}")
+                hint = "" if is_script(path) else await asyncio.to_thread(self.newer_python_hint)
+                raise BadInputError(f"The file does not compile: {error}. Mend that first.{hint}")
         function = await asyncio.to_thread(call_graph(workspace).find_one, name, path)
         return runner if path else await self.runner(function.path), workspace, function
 
@@ -146,9 +147,10 @@ class OpenProject:
         weakest = settings.sandbox if self.serves_assistant else settings.sandbox_for_own_code
         return Sandbox(weakest, interpreter=interpreter)
 
-    def _newer_python_hint(self) -> str:
-        """Explains a syntax error that may be ours: this process parses the files, whatever interpreter runs them."""
-        runtime = self._sandbox.interpreter.runtime if self._sandbox and self._sandbox.interpreter else ""
+    def newer_python_hint(self) -> str:
+        """Explains a syntax error that may be ours: this process parses the files, whatever runs them. It blocks."""
+        known = self._sandbox.interpreter if self._sandbox else None
+        runtime = (known or Interpreter.of_project(self.root, self.settings.sandbox.python)).runtime
         theirs = tuple(map(int, re.findall(r"\d+", runtime)[:2]))
         if theirs <= sys.version_info[:2]:
             return ""
