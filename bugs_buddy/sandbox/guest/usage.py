@@ -41,7 +41,11 @@ def holds_more_memory(pids: Collection[int], most: int) -> bool:
         return sum(private for _, private in sizes.values()) > most
     if not os.path.exists("/proc/self/smaps_rollup"):
         return sum(private for _, private in sizes.values()) > _ALLOWANCE_FOR_SHARING * most
-    return sum(map(_proportional_bytes, sizes)) > most
+    shares = {pid: _proportional_bytes(pid) for pid in sizes}
+    if sum(shares.values()) <= most:
+        return False
+    # A fork that ends while they are being read passes its share to the others, so it would count twice.
+    return sum(min(share, _proportional_bytes(pid)) for pid, share in shares.items()) > most
 
 
 def deleted_bytes(pids: Collection[int]) -> int | None:
