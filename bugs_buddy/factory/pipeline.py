@@ -34,6 +34,8 @@ class Pipeline:
     split: Split
     key: SigningKey
     on_step: Callable[[str], object] = lambda _: None
+    is_wanted: Callable[[], bool] = lambda: True
+    """It is asked between planted bugs, so that a build which has reached its limit leaves no work running."""
 
     async def make_task(self, candidate: Candidate, check_set: CheckSet | None = None, bug: int = 0) -> Task:
         """Returns the signed task, or raises `BadInputError`, which is `Rejected` if it has a reason to count.
@@ -89,6 +91,8 @@ class Pipeline:
         searches = [checks.for_planted] if target.scripts else []
         searches += [checks.for_planted_by_tests] if target.is_tested else []
         for search in searches:
+            if not self.is_wanted():
+                break
             try:
                 check_set = await search(self.sandboxes, self.codebase, bugs, wanted, effort, seed)
                 tasks, reasons = await self._tasks_from(candidates, check_set)
@@ -107,6 +111,8 @@ class Pipeline:
     ) -> tuple[list[Task], Counter[str]]:
         tasks, rejected = [], Counter(check_set.found.refused.values())
         for bug in check_set.found.examples:
+            if not self.is_wanted():
+                break
             try:
                 tasks.append(await self.make_task(candidates[bug], check_set, bug))
             except Rejected as error:

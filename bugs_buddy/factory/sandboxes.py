@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
-from bugs_buddy.checks.guest.jobs import Replay, RunWitness
+from bugs_buddy.checks.guest.jobs import ObserveTests, Replay, RunWitness
 from bugs_buddy.core.config import SandboxLevel
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.python.guest.jobs import RunTests
@@ -66,6 +66,9 @@ class CachingRunner:
         if isinstance(job, Replay) and self._has_healthy_source(workspace):
             workspace = self._healthy  # Scripts never import tests.
         work = functools.partial(self._sandbox.run, workspace, job, limits, seed_and_clock)
+        if isinstance(job, ObserveTests) and not job.is_trial and self._has_healthy_source(workspace):
+            modules = [workspace.files[path].digest for path in job.paths]  # The other tests make no difference.
+            return await self._replays.get((job, modules, seed_and_clock, limits), work)
         is_repeated = isinstance(job, RunWitness) or (
             isinstance(job, RunTests | Replay) and self._has_healthy_source(workspace)
         )

@@ -75,6 +75,8 @@ class Plan:
     """The same, for a build that stopped at its limit."""
     tests: KeptTests | None = None
     """What became of the project's tests, if they were run."""
+    shared_file: Path | None = None
+    """What its steps read. Deleting it tells those that are still running that their results will not be taken."""
 
 
 @dataclass(frozen=True)
@@ -115,11 +117,14 @@ async def plan_mutations(sandboxes: Sandboxes, workers: Workers, request: BuildR
 
     steps = [functools.partial(step, index) for index in range(len(targets))]
     key = f"{name} seed {request.seed}, {per_function} a function"
-    return Plan(key, steps, request.limit, finished, at_limit, prepared.tests)
+    return Plan(key, steps, request.limit, finished, at_limit, prepared.tests, file)
 
 
 async def _mutate_target(sandboxes: Sandboxes, file: Path, index: int) -> BuildResult:
-    planting: _Planting = shared(file)
+    try:
+        planting: _Planting = shared(file)
+    except FileNotFoundError:  # The plan has ended.
+        return BuildResult()
     target, request, result = planting.targets[index], planting.request, BuildResult()
     path, first, _ = target.part.own[0]
     with catching_rejection(f"{path}:{first}", result.count):
@@ -137,7 +142,9 @@ def _pipeline_for(sandboxes: Sandboxes, file: Path) -> Pipeline:
     """A worker keeps it from step to step, so that they share its cache of runs."""
     planting: _Planting = shared(file)
     codebase = planting.codebase
-    return Pipeline(sandboxes.caching(codebase.healthy), codebase, planting.split, SigningKey.of_user())
+    return Pipeline(
+        sandboxes.caching(codebase.healthy), codebase, planting.split, SigningKey.of_user(), is_wanted=file.exists
+    )
 
 
 async def plan_history(_: Sandboxes, workers: Workers, request: BuildRequest, out: Path) -> Plan:

@@ -74,6 +74,8 @@ async def run_plan(plan: Plan, cores: int, out: Path, public_key: str, tally: Ta
             on_progress(done, len(plan.steps), tally)
     finally:
         abandon(running)
+        if plan.shared_file:
+            plan.shared_file.unlink(missing_ok=True)
         write()
     if not tally.tasks + tally.earlier + tally.rejected["duplicate"]:
         reasons = ", ".join(f"{reason}: {count}" for reason, count in tally.rejected.most_common())

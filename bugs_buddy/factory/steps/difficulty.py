@@ -113,32 +113,30 @@ async def _for_planted_bug(
         if await failing_tests(sandbox, codebase.with_test_subset(codebase.healthy, subset)):
             continue  # One of its tests needs a test that it leaves out.
         visible = failing - suite.hidden_tests[subset]
-        if not visible and example.test:  # Only a sample of the tests has been run.
-            served = {test: each for test, each in distances.items() if test not in suite.hidden_tests[subset]}
-            served.pop(EVERY_TEST, None)
-            visible = await _some_failing(sandbox, suite, buggy, served, 1, enough=1)
-        # A cache can hide that a test reaches the bug from afar, which matters only to a task that would be hard.
-        if not visible and (is_far or len(failing) >= _FAILURES_THAT_SUFFICE):
+        if not visible and not is_far and (example.test or len(failing) >= _FAILURES_THAT_SUFFICE):
+            # Some of the tests that reach the bug have not been run.
+            visible = await _some_failing(sandbox, suite, buggy, distances, 1, suite.hidden_tests[subset])
+        elif not visible and is_far:  # A cache can hide that a test reaches the bug, and this task would be hard.
             visible = await failing_tests(sandbox, codebase.with_test_subset(buggy, subset))
         return subset, _difficulty_of(visible, distances, is_far)
     raise Rejected("tests_depend_on_each_other")
 
 
 async def _some_failing(
-    sandbox: Runner,
-    suite: Suite,
-    buggy: Workspace,
-    distances: dict[str, int],
-    most: int,
-    enough: int = _FAILURES_THAT_SUFFICE,
+    sandbox: Runner, suite: Suite, buggy: Workspace, distances: dict[str, int], most: int, skipped: Collection[str] = ()
 ) -> set[str]:
     """Finds some failures among the tests that reach the bug, and tries the nearest tests first."""
-    reaching = suite.tests if EVERY_TEST in distances else list(distances)
+    reaching = {test for test in (suite.tests if EVERY_TEST in distances else distances) if test not in skipped}
     near = {test for test in reaching if distances.get(test, _CLOSE + 1) <= _CLOSE}
+    batches = (
+        [(near, most), (reaching - near, most)]
+        if len(reaching) > _MOST_FAILURES
+        else [(reaching, max(most, _FAILURES_THAT_SUFFICE))]
+    )
     failing: set[str] = set()
-    for tests in filter(None, (near, set(reaching) - near) if len(reaching) > _MOST_FAILURES else [set(reaching)]):
-        if len(failing) < enough:
-            failing |= await _failing_among(sandbox, suite, buggy, tests, most)
+    for tests, most_failures in batches:
+        if tests and len(failing) < min(most, _FAILURES_THAT_SUFFICE):
+            failing |= await _failing_among(sandbox, suite, buggy, tests, most_failures)
     return failing
 
 
