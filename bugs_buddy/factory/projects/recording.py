@@ -48,7 +48,7 @@ async def codebase_for(
 
 async def record(sandbox: Runner, workspace: Workspace, witness: str | None = None) -> list[Script]:
     """Returns the calls that the tests, or the witness, make to the library. If they are too many, it samples them."""
-    job = Record(sources=sources_of(workspace), args=pytest_args(workspace.layout), witness=witness)
+    job = Record(sources=sources_of(workspace), args=_without_sockets(workspace), witness=witness)
     run = await sandbox.run(workspace, job, suite_limits(workspace.layout, _LIMITS))
     if run.value is None:
         raise BadInputError(f"While being recorded, the {'witness' if witness else 'tests'} {run.complaint}.")
@@ -58,9 +58,15 @@ async def record(sandbox: Runner, workspace: Workspace, witness: str | None = No
     return [script for script in scripts if rng.random() * size <= _MOST_SCRIPT_BYTES]
 
 
+def _without_sockets(workspace: Workspace) -> list[str]:
+    """Returns pytest's arguments, less the tests that use sockets. Their scripts would show nothing on some hosts."""
+    layout = workspace.layout
+    return pytest_args(replace(layout, set_aside=(*layout.set_aside, *layout.socket_tests)))
+
+
 async def test_behind(sandbox: Runner, workspace: Workspace, script: Script) -> str | None:
     """Returns the id of the test that a script was recorded from. Packs do not keep that, so it records again."""
-    job = Record(sources_of(workspace), pytest_args(workspace.layout), witness=None, is_labelled=True)
+    job = Record(sources_of(workspace), _without_sockets(workspace), witness=None, is_labelled=True)
     run = await sandbox.run(workspace, job, suite_limits(workspace.layout, _LIMITS))
     return next((labelled[-1] for labelled in run.value or () if labelled[:-1] == script), None)
 
