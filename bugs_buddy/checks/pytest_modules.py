@@ -1,6 +1,6 @@
 """Runs a witness or a check that is a pytest module, and so can use the project's fixtures and plugins.
 
-Its first line is a comment with a path, such as `# tests/test_report.py`. The `conftest.py` files of that folder apply.
+Its first line is a comment with a path, such as `# tests/test_bug_report.py`. That folder's `conftest.py` applies.
 A check of this kind is a script whose steps are the module's lines.
 """
 
@@ -20,8 +20,8 @@ from bugs_buddy.languages.python.suite import pytest_args
 
 _HEADER = re.compile(r"\s*# ((?:[\w-][\w.-]{0,80}/){0,12})test_\w+\.py[ \t\r]*(?:\n|\Z)", re.ASCII)
 _TEST_FILE = re.compile(r"(^|/)(test[^/]*|[^/]*_tests?)\.py$")
-_NAME = "test_report"
-_USUAL_NAMES = ("-o", "python_functions=test", "-o", "python_classes=Test")  # A project may have set others.
+_NAME = "test_bug_report"
+USUAL_NAMES = ("-o", "python_functions=test", "-o", "python_classes=Test")  # A project may have set others.
 
 
 class Placed(NamedTuple):
@@ -40,6 +40,11 @@ def header_beside(path: str) -> str:
 def path_for(workspace: Workspace, code: str) -> str:
     """Returns a path in the folder where the module would be run."""
     return f"{_folder_for(workspace, code)}{_NAME}.py"
+
+
+def named_path(code: str) -> str | None:
+    """Returns the path in the module's first line, if it has one."""
+    return found[0].strip().removeprefix("# ") if (found := _HEADER.match(code)) else None
 
 
 def is_pytest_check(script: Sequence[str]) -> bool:
@@ -77,7 +82,7 @@ def placed(workspace: Workspace, modules: Sequence[str]) -> Placed:
         while any(f"{path}/".startswith((f"{stem}.py/", f"{stem}/")) for path in similar):
             stem += "_"
         files[f"{stem}.py"] = File(code.encode(errors="backslashreplace"))
-    args = [*_USUAL_NAMES, *pytest_args(workspace.layout, [f"./{path}" for path in files])]
+    args = [*USUAL_NAMES, *pytest_args(workspace.layout, [f"./{path}" for path in files])]
     return Placed(workspace.with_files(files), list(files), args)
 
 

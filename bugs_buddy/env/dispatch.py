@@ -8,6 +8,7 @@ import logging
 from collections.abc import AsyncIterator
 from contextvars import ContextVar
 
+from bugs_buddy.checks.pytest_modules import is_pytest_module
 from bugs_buddy.core.config import Settings
 from bugs_buddy.core.errors import BadInputError, BugsBuddyError, CapacityError
 from bugs_buddy.core.workspace import Workspace
@@ -15,7 +16,9 @@ from bugs_buddy.env.grading.grader import Grader
 from bugs_buddy.env.submit import EpisodeContext, SubmitRootCause
 from bugs_buddy.env.tools.base import Tool, ToolResult
 from bugs_buddy.env.tools.context import Context
+from bugs_buddy.env.tools.run_tests import RunTests
 from bugs_buddy.proof.certificate import SigningKey
+from bugs_buddy.proof.example import Example
 from bugs_buddy.sandbox import Sandbox
 from bugs_buddy.sandbox.cache import ResultCache
 
@@ -59,11 +62,12 @@ class Dispatcher:
         if isinstance(tool, SubmitRootCause):  # The grader caches each part of a grade.
             _is_admitted.set(self.queued < self._most_queued)
             return await tool.run(EpisodeContext(workspace, self._sandbox, self._key, grader=grader))
-        context = Context(workspace, self._sandbox, self._key, proof_only=proof_only)
+        reported = _reported_test(grader) if isinstance(tool, RunTests) and tool.select else None
+        context = Context(workspace, self._sandbox, self._key, proof_only=proof_only, reported_test=reported)
         if not tool.runs_code:
             return await tool.run(context)
         _is_admitted.set(False)
-        key = tool, workspace.revision, workspace.layout, proof_only
+        key = tool, workspace.revision, workspace.layout, proof_only, reported
         return await self.cache.get(key, lambda: tool.run(context))
 
     @contextlib.asynccontextmanager
@@ -79,6 +83,13 @@ class Dispatcher:
                 yield
         finally:
             self.queued -= 1
+
+
+def _reported_test(grader: Grader) -> str | None:
+    """Takes it from the report, which the agent has seen, and never from the stored witness."""
+    description = grader.task.bug_report.description
+    example = Example.of(description) if "def test" in description else None
+    return example.code if example and is_pytest_module(example.code) else None
 
 
 def _is_not_from_input(error: Exception) -> bool:

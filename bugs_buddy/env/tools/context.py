@@ -57,6 +57,8 @@ class Context:
     """Whether `investigate` gives only the failing input, with no suspects or patches."""
     project: Project | None = field(default=None, kw_only=True)
     """Set in `buggy fix`. Tools then also read TypeScript and JavaScript, and edits may not add syntax errors."""
+    reported_test: str | None = field(default=None, kw_only=True)
+    """The bug report's example, if it is a pytest module. `run_tests` finds it under the path in its first line."""
 
     async def runner(self, path: str = ".py") -> Runner:
         """Returns what runs code in this file's language."""

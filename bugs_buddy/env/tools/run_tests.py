@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
+from bugs_buddy.checks.pytest_modules import USUAL_NAMES, named_path, placed
 from bugs_buddy.core.errors import BadInputError, counted, quoted
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.tools.base import MAX_NAME_CHARS, Tool, ToolResult
@@ -31,7 +32,13 @@ class RunTests(Tool):
 
     async def run(self, context: Context) -> ToolResult:
         """The data is each test's outcome."""
-        workspace, selection = context.workspace, self._selection(context.workspace)
+        workspace, reported = context.workspace, context.reported_test
+        path = posixpath.normpath(self.select.strip().partition("::")[0])
+        if reported and path == named_path(reported) and path not in workspace.files:
+            workspace, selection, _ = placed(workspace, [reported])
+            selection = [*USUAL_NAMES, *selection]
+        else:
+            selection = self._selection(workspace)
         budget = None if selection else (_MOST_TESTS, _MOST_FILES)
         run = await run_suite(await context.runner(), workspace, selection, budget=budget)
         if run.value is None:  # How far it got depends on the machine, so none of that is shown.

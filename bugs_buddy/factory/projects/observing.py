@@ -13,6 +13,7 @@ from random import Random
 from bugs_buddy.checks.guest.messages import OBSERVE
 from bugs_buddy.checks.guest.scripts import Script, with_changes
 from bugs_buddy.checks.guest.values import Pool, constants_in, vary
+from bugs_buddy.checks.guest.variation import interleaved
 from bugs_buddy.checks.pytest_modules import tests_in
 from bugs_buddy.factory.projects.excerpts import is_parametrize, parameters_of
 from bugs_buddy.languages.python.statements import parse_python
@@ -31,7 +32,8 @@ _CONDITIONS = {
     "Greater": "{} > {}",
 } | dict.fromkeys(_EQUALITIES, "{} == {}")
 _ABOUT_THE_RUN = ("sleep", "wait", "join", "timeout", "raises", "warns", "patch", "setattr", "importorskip", "skip")
-_LARGEST_NUMBER, _LONGEST_TEXT, _MOST_TRIES = 2000, 200, 200
+_LARGEST_NUMBER, _LONGEST_TEXT, _MOST_TRIES, _MOST_RESIZED = 2000, 200, 200, 4
+_Input = ast.Constant | ast.List | ast.Expr
 
 
 def as_check(module: str) -> Script:
@@ -77,34 +79,57 @@ class _Observing(ast.NodeTransformer):
 
 
 def variations(check: Script, rng: Random, around: Pool) -> Iterator[dict[int, str]]:
-    """Yields changes to the test's own literals, each as the lines that it replaces. None comes twice."""
+    """Yields changes to the test's own inputs, each as the lines that it replaces. None comes twice."""
     tree = parse_python("\n".join(check)) or ast.Module([], [])
-    literals = [each for _, test in tests_in(tree) for each in _inputs_in(test)]
+    inputs = [each for _, test in tests_in(tree) for each in _inputs_in(test) if each.lineno == each.end_lineno]
     own, seen = Pool(), {tuple(check)}
     own.add(constants_in(tree))
-    for _ in range(_MOST_TRIES if literals else 0):
-        new: dict[ast.Constant, object] = {}
-        for _ in range(rng.choice((1, 1, 2, 3))):
-            node = rng.choice(literals)
-            value = vary(node.value, rng, rng.choice((own, around)))
-            if _is_moderate(value, node.value):
-                # A name or a key often has to stay the same from line to line.
-                alike = [each for each in literals if repr(each.value) == repr(node.value)]
-                new |= dict.fromkeys(alike if rng.random() < 0.7 else [node], value)
-        changes = _lines_with(check, new)
+    resized = [{node: text} for node in inputs for text in _resized(node)]
+    revalued = _revalued([each for each in inputs if isinstance(each, ast.Constant)], rng, (own, around))
+    for texts in interleaved([revalued, rng.sample(resized, min(len(resized), _MOST_RESIZED))]):
+        changes = _lines_with(check, texts)
         if (varied := tuple(with_changes(check, changes))) not in seen:
             seen.add(varied)
             yield changes
 
 
-def _inputs_in(node: ast.AST) -> Iterator[ast.Constant]:
-    """Yields the literals, apart from those that configure pytest, a mock or a wait."""
+def _revalued(literals: list[ast.Constant], rng: Random, pools: tuple[Pool, ...]) -> Iterator[dict[_Input, str]]:
+    for _ in range(_MOST_TRIES if literals else 0):
+        texts: dict[_Input, str] = {}
+        for _ in range(rng.choice((1, 1, 2, 3))):
+            node = rng.choice(literals)
+            value = vary(node.value, rng, rng.choice(pools))
+            if _is_moderate(value, node.value):
+                # A name or a key often has to stay the same from line to line.
+                alike = [each for each in literals if repr(each.value) == repr(node.value)]
+                text = f"({value})" if ascii(value).startswith("-") else ascii(value)
+                texts |= dict.fromkeys(alike if rng.random() < 0.7 else [node], text)
+        yield texts
+
+
+def _resized(node: _Input) -> Iterator[str]:
+    """Yields a list with fewer and with more items, or a call made twice, to catch a fix for only so many things."""
+    if isinstance(node, ast.List):
+        for items in (node.elts[1:], [*node.elts, node.elts[0]], node.elts * 4):
+            yield ast.unparse(ast.List(items))
+    elif isinstance(node, ast.Expr):
+        yield f"{ast.unparse(node)}; {ast.unparse(node)}"
+
+
+def _inputs_in(node: ast.AST) -> Iterator[_Input]:
+    """Yields the literals, lists and lone calls, apart from those that configure pytest, a mock or a wait."""
     children = list(ast.iter_child_nodes(node))
     match node:
-        case ast.Constant(value=bool() | int() | float() | str() | bytes()) if node.lineno == node.end_lineno:
+        case ast.Constant(value=bool() | int() | float() | str() | bytes()):
+            yield node
+        case ast.List(elts=[_, *_], ctx=ast.Load()):
+            yield node
+        case ast.Expr(value=ast.Call(func=ast.Attribute(attr=name))) if not name.startswith(
+            ("assert", *_ABOUT_THE_RUN)
+        ):
             yield node
         case ast.Call() if is_parametrize(node):
-            children = [node.args[1]]
+            children = list(ast.iter_child_nodes(node.args[1]))
         case ast.Call(func=ast.Attribute(attr=name) | ast.Name(id=name)) if (
             name in _ABOUT_THE_RUN or ".mark." in ast.unparse(node.func)
         ):
@@ -125,10 +150,9 @@ def _is_moderate(value: object, original: object) -> bool:
     return isinstance(value, str | bytes) and len(value) <= len(repr(original)) + _LONGEST_TEXT
 
 
-def _lines_with(check: Script, values: dict[ast.Constant, object]) -> dict[int, str]:
+def _lines_with(check: Script, texts: dict[_Input, str]) -> dict[int, str]:
     lines: dict[int, bytes] = {}  # `ast` counts columns in bytes.
-    for node in sorted(values, key=lambda each: -each.col_offset):
-        line, text = lines.get(node.lineno - 1, check[node.lineno - 1].encode()), ascii(values[node])
-        text = f"({text})" if text.startswith("-") else text
-        lines[node.lineno - 1] = line[: node.col_offset] + text.encode() + line[node.end_col_offset :]
+    for node in sorted(texts, key=lambda each: -each.col_offset):
+        line = lines.get(node.lineno - 1, check[node.lineno - 1].encode())
+        lines[node.lineno - 1] = line[: node.col_offset] + texts[node].encode() + line[node.end_col_offset :]
     return {at: line.decode() for at, line in sorted(lines.items())}

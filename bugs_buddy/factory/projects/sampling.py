@@ -35,7 +35,7 @@ class Sample:
     """It names the part."""
 
 
-def tests_for(healthy: Workspace, target: MutationTarget, rng: Random) -> list[Sample]:
+def samples_for(healthy: Workspace, target: MutationTarget, rng: Random) -> list[Sample]:
     """Takes first the tests that run the part's rarest lines, and then others from as many functions as it can."""
     suite, layout = target.suite, healthy.layout
     places = [(path, line) for path, first, last in target.part.spans for line in range(first, last + 1)]
@@ -68,7 +68,7 @@ def tests_for(healthy: Workspace, target: MutationTarget, rng: Random) -> list[S
     return samples
 
 
-def tests_of(healthy: Workspace, witness: str) -> list[Sample]:
+def samples_of(healthy: Workspace, witness: str) -> list[Sample]:
     """Returns the tests that a witness defines."""
     path = path_for(healthy, witness)
     names = [

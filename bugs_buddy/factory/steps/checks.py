@@ -17,7 +17,7 @@ from bugs_buddy.factory.candidate import Candidate, PlantedBug
 from bugs_buddy.factory.guest.messages import CheckEffort, Example, Mutant
 from bugs_buddy.factory.projects.parts import Part, module_of, part_of
 from bugs_buddy.factory.projects.recording import record, scripts_reaching, with_only_tests
-from bugs_buddy.factory.projects.sampling import tests_of
+from bugs_buddy.factory.projects.sampling import samples_of
 from bugs_buddy.factory.projects.targets import target_for
 from bugs_buddy.factory.rejection import Rejected
 from bugs_buddy.factory.sandboxes import Sandboxes
@@ -43,7 +43,7 @@ async def from_witness(sandboxes: Sandboxes, codebase: Codebase, fault: FaultDif
     """Starts the search from what the witness does."""
     if is_pytest_module(witness):
         target = await target_for(sandboxes.main, codebase.healthy, await asyncio.to_thread(part_of, fault))
-        own = tests_of(codebase.healthy, witness)
+        own = samples_of(codebase.healthy, witness)
         return await pytest_checks.for_witness(sandboxes, codebase, target, fault.served, own)
     scripts = await record(sandboxes.main, fault.reference, witness)
     check_set = await _for_one_bug(sandboxes, codebase, fault, scripts, FROM_A_WITNESS, examples=0)

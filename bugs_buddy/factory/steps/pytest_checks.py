@@ -34,7 +34,7 @@ from bugs_buddy.factory.guest.messages import (
 )
 from bugs_buddy.factory.projects.instrumenting import noting_entries
 from bugs_buddy.factory.projects.observing import variations
-from bugs_buddy.factory.projects.sampling import Sample, tests_for
+from bugs_buddy.factory.projects.sampling import Sample, samples_for
 from bugs_buddy.factory.projects.targets import MutationTarget
 from bugs_buddy.factory.rejection import Rejected
 from bugs_buddy.factory.sandboxes import Sandboxes
@@ -79,7 +79,7 @@ async def for_mutations(
     rng: Random,
 ) -> CheckSet:
     """Finds examples for up to `wanted` of the bugs. The `others` only measure how much the tests notice."""
-    samples = await asyncio.to_thread(tests_for, codebase.healthy, target, rng)
+    samples = await asyncio.to_thread(samples_for, codebase.healthy, target, rng)
     if not samples:
         raise Rejected("no_short_example")
     mutants = [*(mutant for mutant, _ in bugs), *others]
@@ -118,7 +118,7 @@ async def for_witness(
 ) -> CheckSet:
     """Makes the checks for a bug that came with its witness, whose tests are `own`. All the others can be seen."""
     rng = Random(0)
-    samples = [*own, *await asyncio.to_thread(tests_for, codebase.healthy, target, rng)]
+    samples = [*own, *await asyncio.to_thread(samples_for, codebase.healthy, target, rng)]
     evidence, bug = _Evidence(sandboxes, codebase, target, samples, rng), Bug(buggy, list(range(len(samples))))
     await evidence.gather([bug], bug.samples, _MOST_VARIATIONS)
     if evidence.unseen_ways(bug, [sample.test for sample in samples]) < _FEWEST_UNSEEN:

@@ -17,6 +17,7 @@ from bugs_buddy.factory.projects.targets import MutationTarget
 from bugs_buddy.languages.python.statements import FUNCTIONS, parse_python
 
 _MOST_LINES, _MOST_CHARACTERS, _MOST_TRIED = 45, 2000, 3
+_ADVICE = " Use -v to get more diff"
 _FAILED_CHECKS = ("AssertionError", "Failed")
 
 
@@ -47,7 +48,7 @@ def example_from(
         witness=sample.code,
         called="",
         expected=StepOutcome(),
-        observed=StepOutcome(raised, seen.failure),
+        observed=StepOutcome(raised, (seen.failure or "").replace(_ADVICE, "")),
         crashes=raised not in _FAILED_CHECKS,
         files=[path] if is_near else [],
         test=FailingTest(sample.test, statement, _fixtures_in(tree), subsets, broken),

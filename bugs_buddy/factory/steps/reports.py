@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from random import Random
 
+from bugs_buddy.checks.pytest_modules import named_path
 from bugs_buddy.core.errors import shortened
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.factory.guest.messages import Example, FailingTest
@@ -84,7 +85,6 @@ _TEST_TITLES = {
     "value": ("A test that used to pass now fails", "Wrong behaviour, with a failing test", "Regression, with a test"),
     "error": ("Unexpected {error}, with a failing test", "A test stops with {error}", "{error} in a test that passed"),
 }
-_HOW_TO_RUN = "To run it, give it to `run_python` as it is, or save it under the name in its first line and use pytest."
 
 
 async def report_of(sandbox: Runner, buggy: Workspace, example: Example, rng: Random) -> Report:
@@ -124,7 +124,7 @@ def _report_of_test(example: Example, test: FailingTest, rng: Random) -> Report:
         f"```python\n{example.code}\n```",
         f"It should pass, but it fails {place}:",
         f"```text\n{example.observed.shown}\n```",
-        f"{needs}{_HOW_TO_RUN}",
+        f"{needs}To run it, select `{named_path(example.code)}` in `run_tests`, or save it there and use pytest.",
         rng.choice(_CLOSINGS),
     )
     title = rng.choice(_TEST_TITLES["error" if example.crashes else "value"]).format(error=example.observed.raised)
