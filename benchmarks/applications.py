@@ -127,7 +127,7 @@ def print_shortfalls(measured: dict[str, Figures]) -> None:
     print(f"\n{len(measured) - len(short)} of {len(measured)} projects meet the targets.")
     for name, each in short.items():
         lost = ", ".join(f"{count} in {file}" for file, count in list(each.lost.items())[:5])
-        print(f"\n{name} falls short. Tests lost: {lost or 'not known'}.\n{each.error or each.left_out}")
+        print(f"\n{name} falls short. Tests lost: {lost or 'none counted'}.\n{each.error or each.left_out}")
 
 
 @contextlib.contextmanager
