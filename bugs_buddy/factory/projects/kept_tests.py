@@ -23,7 +23,6 @@ _PACKAGES = {
     "faker": "faker",
     "httpserver": "pytest-httpserver",
     "anyio_backend": "anyio",
-    "pytest-asyncio": "pytest-asyncio",
     "yaml": "pyyaml",
     "PIL": "pillow",
     "bs4": "beautifulsoup4",
@@ -55,7 +54,7 @@ _WORDING = {
     Reason.no_sockets: f"Using sockets, which this host cannot keep private (see `bugs-buddy doctor`). {_OURS}",
     Reason.no_sessions: f"Needing processes or writes, which this host denies (see `bugs-buddy doctor`). {_OURS}",
     Reason.needs_session: f"Needing processes, sockets or writes, but too few to slow every run for. {_OURS}",
-    Reason.clock: f"Passing with the real clock, or apart from the others, but not as we run them. {_OURS}",
+    Reason.clock: f"Passing in a session with the real clock, but not as we run them. {_OURS}",
     Reason.left_out_plugin: f"Needing a pytest plugin that we leave out or cannot load. {_OURS}",
     Reason.left_out_file: f"Needing a hidden file or a backup, which a pack leaves out. {_OURS}",
     Reason.crashes: "Ending the whole run, or going over one of the sandbox's limits",
@@ -116,8 +115,11 @@ def named_tests(tests: Collection[str], most: int = _MOST_NAMED) -> str:
 
 
 def cure_for(needs: Collection[str]) -> str:
-    """Anyone may own a name on an index, so only well-known packages are suggested by name."""
-    packages = dict.fromkeys(_PACKAGES.get(need.partition(" ")[2], "PACKAGE") for need in sorted(needs))
+    """Anyone may own a name on an index, so only declared or well-known packages are suggested by name."""
+    kinds_and_names = (need.split(" ", 1) for need in sorted(needs))
+    packages = dict.fromkeys(
+        name if kind == "package" else _PACKAGES.get(name, "PACKAGE") for kind, name in kinds_and_names
+    )
     return f"Not found: {named_tests(needs, 8)}. Add {' '.join(f'--with {name}' for name in packages)}."
 
 

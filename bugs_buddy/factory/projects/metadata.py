@@ -220,6 +220,7 @@ class Metadata:
 
 def _parsed_ini(text: str) -> dict[str, dict[str, str]]:
     parser = configparser.ConfigParser(interpolation=None, strict=False)
+    vars(parser)["optionxform"] = str  # The case of a command's name matters.
     try:
         parser.read_string(text)
     except configparser.Error:

@@ -16,6 +16,7 @@ from bugs_buddy.factory.projects.blame import reasons_for
 from bugs_buddy.factory.projects.budget import within_budget
 from bugs_buddy.factory.projects.fetching import FetchedProject
 from bugs_buddy.factory.projects.kept_tests import KeptTests, Reason, cure_for, named_tests
+from bugs_buddy.factory.projects.metadata import Metadata, normalised
 from bugs_buddy.factory.projects.test_subsets import stands_alone
 from bugs_buddy.factory.projects.trials import Trial, best_trial, size_of, tests_in, with_layout
 from bugs_buddy.factory.sandboxes import Sandboxes
@@ -90,8 +91,12 @@ def _counted(trial: Trial, reasons: dict[str, Reason]) -> KeptTests:
     assert trial.run.value
     result = trial.run.value
     tests = KeptTests(len(trial.having("passed") - reasons.keys()), len(trial.having("skipped") - reasons.keys()))
+    declared = {
+        f"module {normalised(each.name).replace('-', '_')}": each.name for each in Metadata(trial.project).optional
+    }
     for test, reason in reasons.items():
         need = result.missing.get(test)
+        need = f"package {declared[need]}" if need in declared else need
         tests.leave_out(reason, test, size_of(trial.project, test), need)
         if reason is Reason.left_out_plugin:
             tests.left_out[reason].needs |= {f"plugin {name} ({why})" for name, why in result.broken_plugins.items()}
@@ -159,7 +164,7 @@ async def _without_flaky_tests(
         reasons |= dict.fromkeys(flaky, Reason.varies)
         if turn == 0:
             racing = await _racing_tests(sandboxes.main, project, _finished(runs[0]))
-            reasons, flaky = dict.fromkeys(racing, Reason.races) | reasons, flaky | racing
+            reasons, flaky = dict.fromkeys(sorted(racing), Reason.races) | reasons, flaky | racing
         if not flaky:
             return project, reasons, runs[0]
         project = _setting_aside(project, flaky)

@@ -18,6 +18,7 @@ from bugs_buddy.sandbox import Run
 
 # More packages, or a session, slow every run. They must gain this share of the tests, and more than one.
 _WORTHWHILE_SHARE = 0.02
+_DJANGO_PLUGIN = "pytest-django"
 _TEST = re.compile(r"^\s*(?:async )?def test", re.MULTILINE)
 
 
@@ -65,20 +66,30 @@ async def best_trial(
     async def installed(*more: str, generous: bool = False) -> Workspace:
         return await asyncio.to_thread(with_dependencies, read, name, [*with_packages, *more], generous=generous)
 
-    best, generous = await attempt(await installed()), False
-    if best.could_gain(best.hindered | best.having("skipped")):
-        fuller = await installed(generous=True)
-        if fuller.layout.requirements != best.project.layout.requirements:
-            trial = await attempt(fuller)
-            if generous := best.is_beaten_by(trial):
-                best = trial
-    if _lacks_django_settings(best):
-        configured = await with_django_settings(sandboxes.main, await installed("pytest-django", generous=generous))
-        if configured and len((trial := await attempt(configured)).having("passed")) >= len(best.having("passed")):
-            best = trial
+    added: list[str] = []
+    is_generous: bool | None = None  # None until it has been tried.
+
+    async def with_more_packages(best: Trial) -> Trial:
+        nonlocal is_generous
+        denied = best.run.value.denied if best.run.value else ()
+        if is_generous is not None or not best.could_gain((best.hindered | best.having("skipped")).difference(denied)):
+            return best
+        pinned, is_generous = (await installed(*added, generous=True)).layout, False
+        if pinned.requirements == best.project.layout.requirements:
+            return best
+        trial = await attempt(with_layout(best.project, requirements=pinned.requirements, hashes=pinned.hashes))
+        is_generous = best.is_beaten_by(trial)
+        return trial if is_generous else best
+
+    best = await with_more_packages(await attempt(await installed()))
+    if _lacks_django_settings(best) and (configured := await with_django_settings(sandboxes.main, best.project)):
+        pinned = (await installed(_DJANGO_PLUGIN, generous=bool(is_generous))).layout
+        trial = await attempt(with_layout(configured, requirements=pinned.requirements, hashes=pinned.hashes))
+        if len(trial.having("passed")) >= len(best.having("passed")):
+            best, added = trial, [_DJANGO_PLUGIN]
     if best.could_gain(best.hindered) and (await sandboxes.sessions()).available:
         trial = await attempt(with_layout(best.project, needs_session=True, set_aside=read.layout.set_aside))
-        if best.is_beaten_by(trial) and trial.run.value:
+        if best.is_beaten_by(trial) and (trial := await with_more_packages(trial)).run.value:
             sockets = trial.having("passed").intersection(trial.run.value.sockets) - best.having("passed")
             best = Trial(with_layout(trial.project, socket_tests=tuple(sorted(sockets))), trial.run)
     return best

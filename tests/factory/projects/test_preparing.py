@@ -3,12 +3,11 @@ import pytest
 from bugs_buddy.core.errors import BadInputError, SandboxError
 from bugs_buddy.core.layout import Layout
 from bugs_buddy.factory.projects import budget
-from bugs_buddy.factory.projects.fetching import fetched
 from bugs_buddy.factory.projects.metadata import Metadata
-from bugs_buddy.factory.projects.preparing import healthy_project, usable_project
+from bugs_buddy.factory.projects.preparing import healthy_project
 from bugs_buddy.factory.projects.recording import record
 from bugs_buddy.languages.python.suite import run_suite, survey_suite
-from tests.factory.index import serving, tarball
+from tests.factory.index import tarball
 from tests.support import workspace
 
 LIBRARY = {"shapes.py": "def area(side):\n    return side * side\n"}
@@ -45,19 +44,11 @@ UNRULY = """
 
 
 @pytest.fixture
-def usable(sandboxes, tmp_path):
+def usable(prepare):
     async def usable(files):
-        workspace(files).write_to(tmp_path / "shapes")
-        with fetched(str(tmp_path / "shapes")) as source:
-            return (await usable_project(sandboxes, source)).workspace
+        return (await prepare(files)).workspace
 
     return usable
-
-
-@pytest.fixture
-def index(tmp_path):
-    with serving(tmp_path / "cache") as index:
-        yield index
 
 
 def needing(*requirements, more=""):
@@ -240,6 +231,11 @@ async def test_a_packs_requirements_are_installed_on_first_use_or_named_in_an_er
             "old = {version = '*', markers = \"python_version < '3'\"}\nother = {version = '*', platform = 'plan9'}\n"
             "units = [{version = '^0.1', python = '<3'}, {version = '^1', python = '>=3'}]\n"
         },
+        {"Pipfile": "[packages]\nunits = '>=1'\n[dev-packages]\nchecker = '*'\n"},
+        {"setup.py": "EXTRAS = {'test': ['checker'] + more()}\nsetup(install_requires=['units>=1'], **EXTRAS)"},
+        {"requirements.txt": "units>=1", "tox.toml": "[env.unit]\ndeps = ['checker']\n"},
+        {"requirements.txt": "units>=1", "hatch.toml": "[envs.test]\ndependencies = ['checker']\n"},
+        {"requirements.txt": "units>=1", "noxfile.py": "def tests(session): session.install('-e', '.', 'checker')"},
         {"requirements.txt": "units>=1  # why\n-e .\n", "tox.ini": "[testenv]\ndeps = py311: checker\n"},
     ],
 )
@@ -247,6 +243,20 @@ def test_dependencies_are_read_wherever_they_are_declared(files):
     metadata = Metadata(workspace(files))
     assert list(map(str, metadata.runtime)) == ["units>=1"]
     assert "checker" in [each.name for each in metadata.optional]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"pyproject.toml": "[project.scripts]\nShapes = 'shapes.cli:main'"},
+        {"pyproject.toml": "[tool.poetry.scripts]\nShapes = 'shapes.cli:main'"},
+        {"setup.cfg": "[options.entry_points]\nconsole_scripts =\n  Shapes = shapes.cli:main [extra]"},
+        {"setup.py": "setup(entry_points={'console_scripts': ['Shapes=shapes.cli:main', '../up=a:b']})"},
+        {"src/shapes.egg-info/entry_points.txt": "[console_scripts]\nShapes = shapes.cli:main"},
+    ],
+)
+def test_commands_are_read_wherever_they_are_declared(files):
+    assert Metadata(workspace(files)).commands == ("Shapes=shapes.cli:main",)
 
 
 def test_a_release_whose_dependencies_are_all_for_other_machines_needs_none():

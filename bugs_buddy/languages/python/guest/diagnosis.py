@@ -109,7 +109,7 @@ class Diagnosis:
             elif isinstance(error, ImportError | pytest.skip.Exception):
                 self._note_missing(item.nodeid, str(error))
             elif isinstance(error, pytest.fail.Exception) and "async def functions are not natively" in str(error):
-                self.missing[item.nodeid] = "plugin pytest-asyncio"
+                self.missing[item.nodeid] = "package pytest-asyncio"
         return report
 
     def pytest_exception_interact(self, node: pytest.Item | pytest.Collector, call: pytest.CallInfo[Any]) -> None:
