@@ -176,7 +176,10 @@ async def _without_flaky_tests(
 
 async def _racing_tests(sandbox: Runner, project: Workspace, usual: SuiteResult) -> set[str]:
     """Returns the tests that fail if the machine stalls. Only asyncio is stalled, so their cases on Trio go too."""
-    failing = _failing(await run_suite(sandbox, project, stalls=True))
+    run = await run_suite(sandbox, project, stalls=True)
+    if not run.value:  # Some test never ended. A survey is slower, but stops it.
+        run = await survey_suite(sandbox, project, stalls=True)
+    failing = _failing(run) | set(_finished(run).unfit)
     failing |= {test.replace("asyncio", "trio") for test in failing}
     return failing & usual.having("passed")
 

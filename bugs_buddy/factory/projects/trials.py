@@ -16,7 +16,8 @@ from bugs_buddy.languages.python.guest.django_app import SETTINGS, SETTINGS_MODU
 from bugs_buddy.languages.python.guest.suite_result import SuiteResult
 from bugs_buddy.sandbox import Run
 
-# More packages, or a session, slow every run. They must gain this share of the tests, and more than one.
+# A session, or packages for tests that are only skipped, slow every run.
+# They must gain this share of the tests, and more than one.
 _WORTHWHILE_SHARE = 0.02
 _DJANGO_PLUGIN = "pytest-django"
 _TEST = re.compile(r"^\s*(?:async )?def test", re.MULTILINE)
@@ -72,13 +73,15 @@ async def best_trial(
     async def with_more_packages(best: Trial) -> Trial:
         nonlocal is_generous
         denied = best.run.value.denied if best.run.value else ()
-        if is_generous is not None or not best.could_gain((best.hindered | best.having("skipped")).difference(denied)):
+        failing, skipped = best.failing.difference(denied), best.hindered | best.having("skipped")
+        if is_generous is not None or not (failing or best.could_gain(skipped.difference(denied))):
             return best
         pinned, is_generous = (await installed(*added, generous=True)).layout, False
         if pinned.requirements == best.project.layout.requirements:
             return best
         trial = await attempt(with_layout(best.project, requirements=pinned.requirements, hashes=pinned.hashes))
-        is_generous = best.is_beaten_by(trial)
+        has_gained = len(trial.having("passed")) > len(best.having("passed"))
+        is_generous = best.is_beaten_by(trial) or (has_gained and bool(failing - trial.failing))
         return trial if is_generous else best
 
     best = await with_more_packages(await attempt(await installed()))

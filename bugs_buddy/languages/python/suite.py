@@ -57,9 +57,11 @@ async def run_suite(
     return replace(run, output=_DURATION.sub("", run.output).strip())
 
 
-async def survey_suite(sandbox: Runner, workspace: Workspace, *options: str) -> Run[SuiteResult]:
+async def survey_suite(sandbox: Runner, workspace: Workspace, *options: str, stalls: bool = False) -> Run[SuiteResult]:
     """Runs a new project's tests to learn their cost. It passes over files that fail, and stops slow tests."""
-    return await _diagnosed(sandbox, workspace, [*options, *pytest_args(workspace.layout)], _MOST_CALLS_A_SURVEY)
+    return await _diagnosed(
+        sandbox, workspace, [*options, *pytest_args(workspace.layout)], _MOST_CALLS_A_SURVEY, stalls=stalls
+    )
 
 
 async def diagnose_suite(sandbox: Runner, workspace: Workspace) -> Run[SuiteResult]:
@@ -81,7 +83,9 @@ async def _diagnosed(
     args: list[str],
     most_calls: int,
     seed_and_clock: SeedAndClock = _DEFAULT_SEED_AND_CLOCK,
+    *,
+    stalls: bool = False,
 ) -> Run[SuiteResult]:
-    job = RunTests(["--continue-on-collection-errors", *args], diagnose=True, survey=most_calls)
+    job = RunTests(["--continue-on-collection-errors", *args], diagnose=True, survey=most_calls, stalls=stalls)
     run = await sandbox.run(workspace, job, suite_limits(workspace.layout, _LIMITS_FOR_A_SURVEY), seed_and_clock)
     return replace(run, output=_DURATION.sub("", run.output).strip())

@@ -76,6 +76,7 @@ _NUMBER_OFFSET, _ARCHITECTURE_OFFSET, _ARGUMENTS_OFFSET = 0, 4, 16
 _CLONE_THREAD, _SOCK_STREAM, _SOCKET_TYPE = 0x10000, 1, 0xF
 _CLONE_ESCAPES = 0x7E828000  # New namespaces, CLONE_UNTRACED and CLONE_PARENT.
 _SOCKET_FAMILIES = (1, 2, 10)  # Unix, IPv4 and IPv6. A network namespace does not confine all others, such as vsock.
+_BUFFER_SIZES = (7, 8)  # SO_SNDBUF and SO_RCVBUF, which Trio sets on its pair of sockets.
 _ACCESS_MODE = 0o3
 _OWN_PID = 0x7ABCDEF1  # Stands for it until the filter is applied.
 # TCGETS, TIOCGWINSZ, FIONREAD, FIONBIO, FIONCLEX, FIOCLEX.
@@ -183,6 +184,7 @@ def _rules(policy: Policy) -> list[tuple[str, bytes]]:
         ("prlimit64:302:261", _argument(2) + _one_of([0]) + _argument(2, high=True) + _one_of([0]) + _PASS),
         ("ioctl:16:29", _argument(1) + _NO_CLONING + _one_of(_IOCTLS) + _PASS),
         ("fcntl:72:25", _argument(1) + _one_of(_FCNTLS) + _PASS),
+        ("setsockopt:54:208", _argument(2) + _one_of(_BUFFER_SIZES) + _PASS),
         # asyncio needs a pair. A datagram socket could be addressed to others.
         ("socketpair:53:199", _argument(1, _SOCKET_TYPE) + _one_of([_SOCK_STREAM]) + _PASS),
     ]

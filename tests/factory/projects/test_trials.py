@@ -192,7 +192,7 @@ async def test_modules_are_named_as_the_tests_import_them(prepare, path, module,
 async def test_published_plugins_work_with_the_pinned_clock_and_give_the_same_run_every_time(prepare, sandboxes):
     tests = """
         import datetime, time
-        import freezegun, hypothesis, pytest, shapes
+        import freezegun, hypothesis, pytest, shapes, trio
 
         @freezegun.freeze_time("2001-02-03")
         def test_frozen(): assert (datetime.date.today().year, time.time()) == (2001, 981158400)
@@ -209,6 +209,8 @@ async def test_published_plugins_work_with_the_pinned_clock_and_give_the_same_ru
         @pytest.mark.asyncio
         async def test_async(): pass
 
+        def test_trio(): trio.run(trio.sleep, 0)
+
         tried = []
 
         @hypothesis.settings(deadline=0.01, max_examples=20)
@@ -218,10 +220,10 @@ async def test_published_plugins_work_with_the_pinned_clock_and_give_the_same_ru
         def test_inputs(capsys):
             with capsys.disabled(): print(hash(tuple(tried)))
     """
-    packages = ["freezegun", "time-machine", "pytest-mock", "pytest-asyncio", "hypothesis"]
+    packages = ["freezegun", "time-machine", "pytest-mock", "pytest-asyncio", "hypothesis", "trio"]
     prepared = await prepare(project(f"[dependency-groups]\ndev = {packages}") | {"test_it.py": tests})
 
-    assert prepared.tests.counts() == {"kept": 7, "skipped": 0, "set_aside": {}}
+    assert prepared.tests.counts() == {"kept": 8, "skipped": 0, "set_aside": {}}
     runs = [await run_suite(each, prepared.workspace, seed_and_clock=way) for each, way in sandboxes.seeded_runs(2)]
     assert runs[0].output == runs[1].output
 
