@@ -13,7 +13,7 @@ from typing import Any
 
 from ...checks.guest.comparison import matches
 from ...checks.guest.snapshot.applications import STATUSES
-from ...checks.guest.snapshot.data import is_ordered
+from ...checks.guest.snapshot.data import is_collection, is_ordered
 from ...checks.guest.snapshot.leaves import SHOWN_AS_TEXT
 from ...sandbox.guest import codebase
 from .messages import StepOutcome
@@ -58,6 +58,8 @@ def path_to_difference(expression: str, ours: Any, theirs: Any) -> str | None:
         at = next((at for at, (one, other) in enumerate(zip(*lines, strict=False)) if one != other), None)
         return f"len({expression}.splitlines())" if at is None else f"{expression}.splitlines()[{at}]"
     if kinds[0] == "object":
+        if path := _in_array(expression, ours[2], theirs[2]) or _in_table(expression, ours[2], theirs[2]):
+            return path
         for name, value in ours[2].items():
             if name in STATUSES and name not in theirs[2]:  # The application has failed by accident.
                 return f"{expression}.{name}"
@@ -83,6 +85,34 @@ def path_to_difference(expression: str, ours: Any, theirs: Any) -> str | None:
             if not matches(one, other):
                 return path_to_difference(f"{expression}[{at}]", one, other)
     return expression
+
+
+def _in_array(expression: str, ours: dict[str, Any], theirs: dict[str, Any]) -> str | None:
+    """Shows a small array's items, and the first wrong one of a larger array. They say more than its shape."""
+    items: list[Any] = [each.get("(elements)") for each in (ours, theirs)]
+    if not all(map(is_collection, items)) or matches(*items):
+        return None
+    if _is_data(*items) and all(len(repr(_literal(each))) <= _LONGEST_WHOLE for each in items):
+        return f"{expression}.tolist()"
+    if not matches(ours["shape"], theirs.get("shape")):
+        return None
+    return path_to_difference(f"{expression}{'.ravel()' if ours['shape'][1] > 1 else ''}.tolist()", *items)
+
+
+def _in_table(expression: str, ours: dict[str, Any], theirs: dict[str, Any]) -> str | None:
+    """Shows a data frame's columns if they have other names, or else the first column that is wrong."""
+    match [(_literal(each.get("(labels)")), each.get("(columns)")) for each in (ours, theirs)]:
+        case [([_, (_, names)], ["list", _, columns]), ([_, (_, other_names)], ["list", _, other_columns])]:
+            if names != other_names:
+                return f"list({expression}.columns)"
+            for name, (_, _, (kind, items)), (_, _, (other_kind, other_items)) in zip(
+                names, columns, other_columns, strict=False
+            ):
+                if not matches(items, other_items):
+                    return path_to_difference(f"{expression}[{name!r}].tolist()", items, other_items)
+                if kind != other_kind:
+                    return f"str({expression}[{name!r}].dtype)"
+    return None
 
 
 def _inside(expression: str, name: str, ours: Any, theirs: Any) -> str | None:
