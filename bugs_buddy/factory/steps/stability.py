@@ -16,7 +16,7 @@ from bugs_buddy.factory.guest.jobs import FindLeftovers
 from bugs_buddy.factory.guest.messages import CheckSearchResult, ChosenCheck
 from bugs_buddy.factory.rejection import Rejected
 from bugs_buddy.factory.sandboxes import Sandboxes
-from bugs_buddy.sandbox import Limits
+from bugs_buddy.sandbox import Limits, Runner
 
 _LIMITS = Limits(cpu_seconds=3, idle_seconds=1)  # A fifth of what a fix gets, so that a slower right one passes.
 _LEFTOVER_LIMITS = Limits(cpu_seconds=20, idle_seconds=5)
@@ -124,7 +124,7 @@ async def _cause(sandboxes: Sandboxes, healthy: Workspace, script: Script) -> tu
     """Changes one thing at a time. Returns what the script's result depends on with its cure, and the step."""
     main = sandboxes.main
     heaps = [(main, [script], 0, heap) for heap in range(1, _HEAPS + 1)]
-    trials = {
+    trials: dict[str, list[tuple[Runner, list[Script], int, int]]] = {
         "something that the sandbox cannot pin, such as a file's time, a process id or the timing of threads. Leave "
         "that out of the result.": [(main, [script], 0, 0)],
         "memory addresses, such as the order of a set of objects. Sort it, or use a list.": heaps,
