@@ -87,7 +87,7 @@ class Pipeline:
         scripts. If those give no task, the project's own tests are the witnesses.
         """
         bugs = [each.planted for each in candidates if each.planted]
-        target, rejected, refusal = bugs[0].target, Counter[str](), ""
+        target, rejected = bugs[0].target, Counter[str]()
         searches = [checks.for_planted] if target.scripts else []
         searches += [checks.for_planted_by_tests] if target.is_tested else []
         for search in searches:
@@ -98,12 +98,12 @@ class Pipeline:
                 tasks, reasons = await self._tasks_from(candidates, check_set)
             except Rejected as error:
                 tasks, reasons = [], Counter({error.reason: min(len(candidates), wanted)})
-                refusal = refusal or str(error)
+                if error.reason.startswith("uncomparable"):  # A test would see only a part of such a result.
+                    log.warning("No bug is planted at %s:%d. %s", *target.part.own[0][:2], error)
+                    return tasks, reasons
             if tasks:
                 return tasks, reasons
             rejected = rejected or reasons
-        if refusal:
-            log.warning("No bug is planted at %s:%d. %s", *target.part.own[0][:2], refusal)
         return [], rejected
 
     async def _tasks_from(
