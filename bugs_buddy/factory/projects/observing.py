@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ast
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 from random import Random
 
@@ -85,12 +86,19 @@ def variations(check: Script, rng: Random, around: Pool) -> Iterator[dict[int, s
     own, seen = Pool(), {tuple(check)}
     own.add(constants_in(tree))
     resized = [{node: text} for node in inputs for text in _resized(node)]
-    revalued = _revalued([each for each in inputs if isinstance(each, ast.Constant)], rng, (own, around))
-    for texts in interleaved([revalued, rng.sample(resized, min(len(resized), _MOST_RESIZED))]):
+    literals = [each for each in inputs if isinstance(each, ast.Constant)]
+    resized = rng.sample(resized, min(len(resized), _MOST_RESIZED))
+    for texts in interleaved([_renamed(literals), _revalued(literals, rng, (own, around)), resized]):
         changes = _lines_with(check, texts)
         if (varied := tuple(with_changes(check, changes))) not in seen:
             seen.add(varied)
             yield changes
+
+
+def _renamed(literals: list[ast.Constant]) -> Iterator[dict[_Input, str]]:
+    """Lengthens each text everywhere, the most used first. A name or a path usually stays valid that way."""
+    for text, _ in Counter(each.value for each in literals if isinstance(each.value, str)).most_common():
+        yield {each: ascii(f"{text}x") for each in literals if type(each.value) is str and each.value == text}
 
 
 def _revalued(literals: list[ast.Constant], rng: Random, pools: tuple[Pool, ...]) -> Iterator[dict[_Input, str]]:

@@ -45,7 +45,7 @@ from bugs_buddy.sandbox import Limits
 
 _FEWEST_UNSEEN = 2  # Other ways in which the bug must show, besides any that the agent can see.
 _MOST_EXPOSING_TESTS, _MOST_A_STATEMENT, _MOST_RESTARTS = 3, 2, 3
-_VARIATIONS_A_BUG, _MOST_VARIATIONS, _KEPT_A_BUG, _KEPT_BESIDES = 14, 48, 8, 8
+_VARIATIONS_A_BUG, _MOST_VARIATIONS, _KEPT_A_BUG, _KEPT_BESIDES = 24, 72, 14, 8
 _SEARCH_LIMITS = Limits(cpu_seconds=90, idle_seconds=40, output_bytes=16 << 20)
 _STABILITY_LIMITS = Limits(cpu_seconds=8, idle_seconds=6)  # Well inside what a fix gets.
 
@@ -208,6 +208,8 @@ class _Evidence:
         healthy = self._codebase.healthy
         code = [textwrap.dedent("\n".join(healthy.lines(path)[a - 1 : b])) for path, a, b in self._target.part.spans]
         around = pool_of(code)
+        if healthy.layout.needs_session:  # Each run of a check may start a process.
+            each_bug //= 2
         streams = {at: variations(self._samples[at].check, self._rng, around) for bug in bugs for at in bug.samples}
         found: list[_Case] = []
         for count in range(1, each_bug + 1):  # The bugs take turns, and share the variations of a test.
@@ -240,10 +242,13 @@ class _Evidence:
         return tuple(healthy.entries), repr(difference)
 
     def _worth_keeping(self, cases: list[_Case], bugs: list[Bug]) -> list[_Case]:
-        """Returns the tests as they are, the variations that show each bug in a new way, and a few other ones."""
+        """Returns the plain tests, the variations that show a bug in a new way or on new lines, and a few more."""
         kept = {case for case in cases if not case.changes}
         for bug in bugs:
-            ways = {self._way(case, seen, self._healthy[case].behaviour): case for case, seen in bug.seen.items()}
+            ways = {
+                (self._way(case, seen, self._healthy[case].behaviour), tuple(dict(case.changes))): case
+                for case, seen in bug.seen.items()
+            }
             kept.update([case for case in ways.values() if case.changes][:_KEPT_A_BUG])
         inputs = {tuple(self._healthy[case].entries): case for case in cases if case not in kept}
         kept.update([case for entries, case in inputs.items() if entries][:_KEPT_BESIDES])

@@ -101,6 +101,14 @@ def test_variations_change_only_the_inputs():
     assert all("'due'" in each and "self.rate = 5" in each and compile(each, "check", "exec") for each in varied)
 
 
+def test_the_first_variation_renames_a_path_everywhere():
+    check = ["# test_bug_report.py", "def test_report(app):", "    app.add('/', 'hi')", "    __observe__(app.get('/'))"]
+    assert next(variations(check, Random(0), Pool())) == {
+        2: "    app.add('/x', 'hi')",
+        3: "    __observe__(app.get('/x'))",
+    }
+
+
 def test_variations_resize_lists_and_repeat_calls():
     check = ["# test_bug_report.py", "def test_report(db):", "    db.add(None)", "    __observe__(mean([a, b]))"]
     lines = {line.strip() for changes in variations(check, Random(0), Pool()) for line in changes.values()}
