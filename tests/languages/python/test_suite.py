@@ -68,3 +68,12 @@ async def test_every_built_in_fixture_works(sandbox):
     assert (run.value.having("failed"), len(run.value.having("passed"))) == ({"test_it.py::test_subtests"}, 5), (
         run.output
     )
+
+
+async def test_a_filter_for_a_warning_that_does_not_exist_leaves_the_other_filters_working(sandbox):
+    config = "[pytest]\nfilterwarnings =\n  error\n  ignore::absent.Warning\n  ignore::pytest.PytestRemovedIn4Warning"
+    tests = "import warnings\ndef test_quiet(): pass\ndef test_warns(): warnings.warn('a')"
+    run = await run_suite(
+        sandbox, workspace({"pytest.ini": config, "test_it.py": tests}, Layout(pytest_config="pytest.ini"))
+    )
+    assert run.value.outcomes == {"test_it.py::test_quiet": "passed", "test_it.py::test_warns": "failed"}

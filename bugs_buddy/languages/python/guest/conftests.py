@@ -1,4 +1,4 @@
-"""Lets a conftest load that was written for another pytest, or for plugins that the sandbox lacks."""
+"""Lets a conftest or a setting load that was written for another pytest, or for plugins that the sandbox lacks."""
 
 from __future__ import annotations
 
@@ -7,15 +7,18 @@ from types import ModuleType
 from typing import Any
 
 import _pytest.compat
+import _pytest.config
 import _pytest.monkeypatch
 import pytest
 
 from .signatures import signature_of
 
 _consider_conftest = pytest.PytestPluginManager.consider_conftest
+_parse_warning_filter = _pytest.config.parse_warning_filter
 
 
 def forgive() -> None:
+    vars(_pytest.config)["parse_warning_filter"] = _warning_filter
     vars(_pytest.monkeypatch).setdefault("notset", _pytest.compat.NOTSET)  # Its name until pytest 9.
     pytest.PytestPluginManager.consider_conftest = _forgiving  # type: ignore[method-assign,assignment]
 
@@ -27,6 +30,14 @@ def _forgiving(manager: pytest.PytestPluginManager, conftest: ModuleType, *args:
             if name.startswith("pytest_") and inspect.isfunction(member) and not _fits(manager, name, member):
                 del names[name]
     _consider_conftest(manager, conftest, *args, **options)
+
+
+def _warning_filter(text: str, *, escape: bool) -> tuple[Any, ...]:
+    """A filter for a class of warning that does not exist here matches nothing."""
+    try:
+        return _parse_warning_filter(text, escape=escape)
+    except (ImportError, pytest.UsageError):
+        return "default", "(?!)", Warning, "", 0
 
 
 def _fits(manager: pytest.PytestPluginManager, name: str, hook: Any) -> bool:
