@@ -63,8 +63,6 @@ def _form(text: str) -> str:
 @functools.lru_cache(20_000)
 def _places(step: str) -> list[tuple[str, int, int]]:
     """Returns each literal's text and its offsets. They are in bytes, as `ast` counts."""
-    if step.startswith("import "):  # What is set before the imports takes effect only once in a process.
-        return []
     data = step.encode()
     starts = [0, 0, *itertools.accumulate(len(line) for line in data.splitlines(keepends=True))]
     spans = [

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...sandbox.guest import codebase
-from .scripts import ENTERED, EXITED, Script, awaits, is_import, is_set_up, names_in
+from .scripts import ENTERED, EXITED, Script, awaits, is_import, names_in
 from .snapshot import applications
 
 _TEMPORARY = re.compile(r"_\d+")
@@ -242,13 +242,10 @@ def _natural_names(module: ast.Module, values: dict[str, Any]) -> dict[str, str]
 
 
 def _merged(imports: list[str]) -> list[str]:
-    """Returns one import line for each module, with the standard library's first, after any that sets up the rest."""
+    """Returns one import line for each module, with the standard library's first."""
     members: dict[str, list[str]] = {}
-    set_up = [line for step in imports if is_set_up(step) for line in step.splitlines()]
-    for line in dict.fromkeys(each for each in imports if not is_set_up(each) and each not in set_up):
+    for line in dict.fromkeys(imports):
         start, found, name = line.partition(" import ")
         members.setdefault(start + found, []).append(name)
     lines = [start + ", ".join(sorted(names)) for start, names in members.items()]
-    return set_up + sorted(
-        lines, key=lambda line: (line.split()[1].partition(".")[0] not in sys.stdlib_module_names, line)
-    )
+    return sorted(lines, key=lambda line: (line.split()[1].partition(".")[0] not in sys.stdlib_module_names, line))

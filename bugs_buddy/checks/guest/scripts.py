@@ -65,11 +65,6 @@ def is_import(step: str) -> bool:
     return step.startswith(("from ", "import "))
 
 
-def is_set_up(step: str) -> bool:
-    """Says whether the step prepares for the imports, as a `conftest.py` does. It begins with an import of its own."""
-    return is_import(step) and "\n" in step
-
-
 def folders_in(script: Script) -> list[str]:
     """Returns the variables that hold the script's temporary folders."""
     return [found[1] for step in script if (found := _FOLDER.fullmatch(step))]

@@ -19,7 +19,6 @@ from ...checks.guest.scripts import (
     folders_in,
     is_import,
     is_public,
-    is_set_up,
     last_line,
     names_in,
     parsed,
@@ -221,7 +220,7 @@ def _with_what_it_uses(steps: Script, kept: set[int]) -> Script:
         is_entering = (entered := ENTERED.fullmatch(step)) and (
             entered[3] in wanted or _end_of_block(steps, at) in kept
         )
-        if at in kept or made in wanted or is_set_up(steps[at]) or is_entering:
+        if at in kept or made in wanted or is_entering:
             kept.add(at)
             wanted |= names_in(steps[at])
     ends = {_end_of_block(steps, at) for at in kept}

@@ -12,7 +12,7 @@ from typing import Any
 
 from ...checks.guest import commands
 from ...checks.guest.replay import new_names, run_script
-from ...checks.guest.scripts import Script, Span, is_import, is_set_up
+from ...checks.guest.scripts import Script, Span, is_import
 from ...checks.guest.variation import interleaved
 from ...checks.guest.watching import MOST_LINES, is_entry
 from ...languages.python.guest import suite
@@ -41,7 +41,7 @@ def scripts_reaching(scripts: list[Script], parts: list[list[Span]], imports: Sc
     warnings.simplefilter("ignore")
     determinism.stop_clocks()
     commands.run_in_process(afresh=False)
-    run_script(sorted(imports, key=lambda step: not is_set_up(step)), new_names())  # Or one script would pay for them.
+    run_script(imports, new_names())  # Or the first script would be charged for them.
     owners = _parts_by_line(parts)
     routes: list[dict[object, list[int]]] = [{} for _ in parts]
     fresh: list[list[int]] = [[] for _ in parts]
@@ -93,7 +93,7 @@ def tests_reaching(args: list[str], parts: list[list[Span]], sources: list[str])
 def lines_run_by(code: str) -> list[tuple[str, int]]:
     """Lists the lines that the code runs, less those that its imports run."""
     commands.run_in_process(afresh=False)
-    run_script(code.partition("\n\n")[0].splitlines() if is_import(code) else [], new_names())
+    run_script([line for line in code.splitlines() if is_import(line)], new_names())
     meter = LineMeter(MOST_LINES)
     with contextlib.suppress(Exception, SystemExit, OverBudget), following_threads(meter), meter:
         execute(code, "example.py")

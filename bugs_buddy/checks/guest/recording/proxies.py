@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import operator
 from collections.abc import Callable
 from typing import Any
 
-from ..to_source import NoSourceError
 from .steps import StepRecorder
 
 
@@ -77,6 +75,6 @@ class Context:
             return await self._manager.__aexit__(*failure)
 
     def _add(self, text: str) -> str:
-        with contextlib.suppress(NoSourceError), self._recorder.paused():
+        with self._recorder.paused():
             self._recorder.transcript.settings.write_changes()
         return self._recorder.transcript.add(text, touches_library=True)

@@ -51,21 +51,16 @@ def record(sources: list[str], args: list[str], witness: str | None, is_labelled
     recorder = Recorder(Library(sources), _MOST_STEPS_A_WITNESS if witness else _MOST_STEPS_A_TEST)
     setattr(builtins, RECORDER, recorder)
 
-    tests: list[bytes] = []
-
     def instrumented(filename: str) -> CodeType | None:
-        if not (path := codebase.relative(filename)) or path in sources:
-            return None
-        tests.append(Path(filename).read_bytes())
-        return recorder.compile(tests[-1], filename)
+        path = codebase.relative(filename)
+        return recorder.compile(Path(filename).read_bytes(), filename) if path and path not in sources else None
 
     run_in_process()
     codebase.load_code_with(instrumented)
     if witness is None:
         scripts: list[list[str]] = []
         suite.run_pytest(args, [_ScriptCollector(recorder.transcript, scripts, is_labelled)])
-        set_up = recorder.transcript.settings.set_up(b"".join(tests))
-        return [set_up + script for script in scripts]
+        return scripts
     django_app.prepare()
     recorder.transcript.settings.begin()
     names = {"__name__": "__main__"}
@@ -221,7 +216,7 @@ class Recorder(StepRecorder):
         if not codebase.is_dependency(module_of(operands[0])):
             result = act()
         else:
-            with contextlib.suppress(NoSourceError), self.paused():
+            with self.paused():
                 self.transcript.settings.write_changes()
             with self.watching() as called:
                 result = act()

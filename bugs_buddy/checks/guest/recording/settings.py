@@ -6,6 +6,7 @@ step left it.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import io
 import os
@@ -17,7 +18,7 @@ from os import getcwd, scandir  # By name, since a test may mock the module's.
 from typing import Protocol
 
 from ....sandbox.guest import codebase
-from ..scripts import Script, text_with_folders
+from ..scripts import text_with_folders
 from ..to_source import LONGEST_SOURCE, NoSourceError
 
 ABOUT_THE_RUN = re.compile(r"PYTHON|PYTEST|COVERAGE|COV_|PATH$")
@@ -62,28 +63,16 @@ class Settings:
         self._writer = writer
         self._folders: dict[str, _Folder] = {}
         self._in_use: dict[str, _Folder] = {}
-        self._initial = _Process.now()
         self._usual: _Process | None = None
         """How each test finds the process. It is None until the tests have been imported."""
-        self._known = self._initial
+        self._known = _Process.now()
 
     def begin(self) -> None:
         """Takes the process as it is now for the one that each script starts from."""
         self._usual = self._known = _Process.now()
 
     def next_script(self) -> None:
-        self._known, self._in_use = self._usual or self._initial, {}
-
-    def set_up(self, tests: bytes) -> Script:
-        """Returns the step, if any, that sets the variables which the tests' files set as they are imported."""
-        variables = sorted((self._usual or self._initial).variables.items() - self._initial.variables.items())
-        own = {
-            name: codebase.stable(value)
-            for name, value in variables
-            if name.encode() in tests and codebase.scratch not in value
-        }
-        lines = [f"os.environ[{name!r}] = {value!r}" for name, value in own.items()]
-        return ["\n".join(["import os", *lines])] if lines else []
+        self._known, self._in_use = self._usual or self._known, {}
 
     def text_with_paths(self, text: str) -> str:
         """Writes a text that holds temporary paths. The script makes a folder of its own for each of the test's."""
@@ -103,11 +92,14 @@ class Settings:
     def write_changes(self) -> None:
         if self._usual and (now := _Process.now()) != self._known:
             before, self._known = self._known, now
-            for step in self._process_steps(before, now):
-                self._writer.add_setting(step)
+            self._write(self._process_steps(before, now))
         for root, folder in list(self._in_use.items()):
             before_files, folder.files = folder.files, _files_in(root)
-            for step in self._file_steps(before_files, folder.files):
+            self._write(self._file_steps(before_files, folder.files))
+
+    def _write(self, steps: Iterator[str]) -> None:
+        with contextlib.suppress(NoSourceError):  # The script may well do without the rest.
+            for step in steps:
                 self._writer.add_setting(step)
 
     def accept_changes(self) -> None:
