@@ -256,9 +256,11 @@ class SourceWriter(ABC):
 
 
 def _usual_home(module: str, name: str) -> str:
-    """Returns the outermost package of a dependency that has the name, as `django.test` has `django.test.client`'s."""
+    """Returns where a user imports the name from: `django.test` and not `django.test.client`, or `sqlite3`."""
     value, parts = vars(sys.modules[module]).get(name), module.split(".")
-    packages = (".".join(parts[:length]) for length in range(1, len(parts)) if codebase.is_dependency(module))
+    packages = [".".join(parts[:length]) for length in range(1, len(parts)) if codebase.is_dependency(module)]
+    if module.startswith("_") and module in sys.stdlib_module_names:
+        packages.append(module[1:])
     return next(
         (each for each in packages if each in sys.modules and vars(sys.modules[each]).get(name, ...) is value), module
     )

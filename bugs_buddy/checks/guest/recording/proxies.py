@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -20,6 +21,10 @@ class Proxy:
         return recorder.attribute(subject, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
+        subject = _parts(self)[1]
+        if (inspect.isclass(subject) or inspect.ismodule(subject)) and inspect.isroutine(value):
+            setattr(subject, name, value)  # A script could not undo this patch, so it would stay for all the others.
+            return
         _step(self, f"{{}}.{name} = {{}}", lambda subject: setattr(subject, name, value), value)
 
     def __delattr__(self, name: str) -> None:
