@@ -94,7 +94,10 @@ class Watcher:
         modules: Sequence[str],
         skipped_runs: Collection[int] = (),
         describe: Describe | None = None,
+        work_a_thread: int = 0,
     ) -> None:
+        """`work_a_thread` is charged for each thread that a script starts, since a framework's calls there are not."""
+        self._work_a_thread = work_a_thread
         warnings.simplefilter("ignore")
         determinism.stop_clocks()
         commands.run_in_process(afresh=False)  # Or a command would not see the functions that are swapped in.
@@ -196,6 +199,7 @@ class Watcher:
                 trial.cost = tracer.count + len(trial.packed) // 3  # Reading a large result takes time too.
                 trial.cost += (take.items_summarised - summarised) // 2
         self.work += trial.cost + WORK_A_STEP * len(script) + _WORK_A_CALL_OUTSIDE * tracer.outside_calls
+        self.work += self._work_a_thread * tracer.threads_started
         return trial
 
 

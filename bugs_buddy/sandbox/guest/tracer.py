@@ -54,6 +54,7 @@ class Tracer:
         self.count = 0
         self.outside_calls = 0
         """How many Python functions outside the codebase were called. Their lines are not counted."""
+        self.threads_started = 0
 
         def count_event(frame: FrameType, event: str, argument: Any) -> TraceFunction:
             self.count += 1
@@ -81,6 +82,8 @@ class Tracer:
         if (path := _traced_path(filename)) is None:
             if filename not in _UNCOUNTED_FILES:
                 self.outside_calls += 1
+            elif frame.f_code.co_qualname == "Thread.start":
+                self.threads_started += 1
             return None
         return self._on_call(frame, path) if self._on_call else self.count_event
 

@@ -22,6 +22,7 @@ from .steps import calls_of
 from .versions import Version, Versions
 
 _SLACK = 4  # A fix may cost this many times what the reference does, before it is looked at again for a hang.
+_WORK_A_THREAD = 20_000  # A request through a test client takes about as long as this many lines.
 _LONGEST_SCRIPT, _MOST_KEY_TEXTS = 60, 3
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029]")
 
@@ -76,7 +77,7 @@ class _Notes:
 class Observer:
     def __init__(self, request: DifferentialRequest) -> None:
         self._request, self._probes = request, Probes()
-        self.watcher = Watcher([], request.modules, request.skipped_runs, features_of_call)
+        self.watcher = Watcher([], request.modules, request.skipped_runs, features_of_call, _WORK_A_THREAD)
         self._versions = Versions(self.watcher)
         self._reference = self._with_probes(request.reference)
         self._fix = self._with_probes(request.fix) if request.fix else None
