@@ -173,6 +173,20 @@ async def test_scripts_make_their_own_files_and_call_no_helper(sandbox):
     assert written == ["abc", "xy"]
 
 
+async def test_a_call_on_what_a_descriptor_gives_is_a_step(sandbox):
+    library = """
+        class Manager:
+            def __get__(self, instance, owner):
+                return owner.__dict__["_rows"]
+
+        class Loan:
+            objects, _rows = Manager(), []
+    """
+    test = "from loans import Loan\ndef test_it():\n    Loan.objects.append(4)\n"
+    (script,) = await record(sandbox, workspace({"loans.py": library, "test_loans.py": test}))
+    assert script[1:] == ["_1 = Loan.objects", "_2 = _1.append(4)"]
+
+
 @pytest.mark.parametrize("needs_session", [False, True])
 async def test_a_script_finds_nothing_that_the_last_one_left(sandbox, needs_session):
     project = workspace({"kept.txt": "kept"}, Layout(needs_session=needs_session))
@@ -216,6 +230,13 @@ async def test_only_what_a_command_is_given_is_varied(sandbox):
     scripts = await record(sandbox, TOOL)
     assert [set(literals_in(script[-1])) for script in scripts] == [{"['2']", "'2'", "'a'"}, {"['1']", "'1'", "'b'"}]
     assert [sorted(each) for each in await scripts_reaching(sandbox, TOOL, scripts, parts_of(TOOL))] == [[0, 1]]
+
+
+async def test_a_command_that_crashes_on_the_reference_binds_no_fix(sandbox):
+    scripts = [["import subprocess", f"_1 = subprocess.run(['tool', {word!r}], capture_output=True)"] for word in "1x"]
+    expected = await expected_behaviour(sandbox, TOOL, scripts)
+    lenient = changed(TOOL, "tool/__main__.py", "sys.stdin.read() * int(sys.argv[1])", "'other'")
+    assert disagreements(expected, (await replay(sandbox, lenient, scripts)).value) == [0]
 
 
 @pytest.fixture

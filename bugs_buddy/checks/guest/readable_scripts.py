@@ -79,8 +79,9 @@ def _request_or_command(call: ast.Call, owner: Any, values: dict[str, Any]) -> s
         return f"{method.upper()} {str(first.value).partition('?')[0]}"
     if method == "invoke" and isinstance(first, ast.Name):
         given = values.get(getattr(call.args[-1], "id", ""))
-        is_subcommand = type(given) is list and given and re.fullmatch(r"[a-z][a-z-]*", str(given[0]))
-        return str(given[0]) if is_subcommand else first.id  # type: ignore[index]
+        group, word = values.get(first.id), str(given[0]) if type(given) is list and given else ""
+        is_subcommand = word in getattr(group, "commands", ()) or len(getattr(group, "registered_commands", ())) > 1
+        return word if is_subcommand and re.fullmatch(r"[a-z][a-z-]*", word) else first.id
     return None
 
 

@@ -24,6 +24,7 @@ from ...checks.guest.scripts import (
     parsed,
     result_name,
 )
+from ...checks.guest.snapshot.applications import ANSWERS, is_one_of
 from ...checks.guest.watching import Trial
 from ...languages.python.guest.snippet import traceback_of
 from ...sandbox.guest import codebase
@@ -132,8 +133,9 @@ class _Reducer:
 
     def _shows(self, steps: Script) -> bool:
         """Says whether the bug shows at the last step, and not before."""
-        healthy, buggy = (trial.outcomes for trial in self._both(steps, with_state=False))
-        if not healthy or not buggy or any(outcome[0] == "crashed" for outcome in healthy):
+        trials = self._both(steps, with_state=False)
+        healthy, buggy = (trial.outcomes for trial in trials)
+        if not healthy or not buggy or _has_an_accident(steps, trials[0]):
             return False
         kinds = [[outcome[0] for outcome in each[:-1]] for each in (healthy, buggy)]
         return kinds[0] == kinds[1] and not matches(healthy[-1], buggy[-1])
@@ -196,6 +198,15 @@ class _Reducer:
         files |= {*filter(None, map(codebase.file_of, homes)), *re.findall(r'File "(.*?)"', trace or "")}
         witness = written.ending_in(check) + "\n"
         return Example(code, witness, last_call(steps, healthy.names), expected, observed, bool(trace), sorted(files))
+
+
+def _has_an_accident(steps: Script, trial: Trial) -> bool:
+    """Says whether a step crashed, or an application did and answered with an error of its framework's."""
+    for step, outcome in zip(steps, trial.outcomes, strict=True):
+        is_answer = outcome[0] == "gave" and is_one_of(trial.names.get(result_name(step) or ""), ANSWERS)
+        if outcome[0] == "crashed" or (is_answer and not outcome[1][-1]):
+            return True
+    return False
 
 
 def _outcome(trial: Trial, name: str) -> StepOutcome:

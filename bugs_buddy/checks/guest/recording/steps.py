@@ -17,6 +17,7 @@ from ..to_source import CONTAINERS, Library, NoSourceError, is_builtin_data
 from .kinds import is_in_answer
 from .transcript import Transcript
 
+_METHOD_MAKERS = (classmethod, functools.partialmethod, functools.singledispatchmethod)
 # Each task has its own, so that one can be recorded while another waits inside a step.
 _inside_step = contextvars.ContextVar("inside_step", default=False)
 
@@ -98,7 +99,8 @@ class StepRecorder:
         if is_in_answer(subject, name):
             return getattr(subject, name)
         static = inspect.getattr_static(subject, name, None)
-        is_method = inspect.isroutine(static) and not isinstance(static, functools.cached_property)
+        # Any other descriptor gives a value, as a cached property or a model's `objects` does.
+        is_method = inspect.isroutine(static) and (callable(static) or isinstance(static, _METHOD_MAKERS))
         if not (is_method or inspect.ismodule(static) or inspect.isclass(static) or name.startswith("_")):
             return self.step(lambda: f"__result__ = {write()}", lambda: getattr(subject, name), (subject,))
         value = getattr(subject, name)
