@@ -128,6 +128,30 @@ async def test_no_other_process_can_be_signalled(run):
     assert is_alive and done.output == "-1 -1 -1 -1 refused\n"
 
 
+async def test_odd_arguments_and_descriptors_in_messages_get_an_error(run):
+    done = await run("""
+        one, other = socket.socketpair()
+        for attempt in (lambda: os.kill(-2**31, 0), lambda: one.sendmsg([b"x"], [(1, 1, bytes(4))])):
+            try: attempt()
+            except OSError as error: print(type(error).__name__)
+        print(one.sendmsg([b"a", b"b"]))
+    """)
+    assert done.output == "ProcessLookupError\nPermissionError\n2\n"
+
+
+async def test_what_programs_expect_is_the_same_under_every_method(run):
+    done = await run("""
+        import multiprocessing
+        sh("seq 99999 | grep 1 >/dev/null; touch f; chmod 400 f; (echo >f) 2>/dev/null || echo read-only; umask")
+        code = "import time; print(time.time() // 86400, hash('a'))"
+        subprocess.run([sys.executable, "-c", code], env={})
+        (process := multiprocessing.get_context("spawn").Process(target=exec, args=[code])).start(); process.join()
+        exec(code)
+    """)
+    refusal, umask, *pinned = done.output.splitlines()
+    assert (refusal, umask, len(pinned), len(set(pinned))) == ("read-only", "0022", 3, 1), done.output
+
+
 async def test_a_run_that_kills_itself_is_its_own_fault(run):
     assert (await run("os.kill(os.getpid(), 9)")).ending == "exited"
 
@@ -264,6 +288,33 @@ OVERRUNS = {
     ),
     "waits for a child": ("sh('sleep 20')", "time"),
     "spreads its memory": ("os.fork(); os.fork(); kept = b'x' * (110 << 20); time.sleep(5)", "memory"),
+    "waits in vfork": (
+        "os.mkfifo('f'); os.posix_spawn('/bin/true', ['true'], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, 'f', 0, 0)])",
+        "time",
+    ),
+    "hides memory behind an ended main thread": (
+        """
+        import ctypes, threading
+        def hold(): time.sleep(0.2); kept = b"x" * (110 << 20); time.sleep(5); os._exit(0)
+        for _ in range(4):
+            if not os.fork():
+                threading.Thread(target=hold).start()
+                ctypes.CDLL(None).syscall(60 if os.uname().machine == "x86_64" else 93, 0)
+        time.sleep(5)
+        """,
+        "memory",
+    ),
+    "hides deleted files in mappings": (
+        """
+        import ctypes
+        for _ in range(9):
+            with tempfile.TemporaryFile(buffering=0) as file:
+                file.write(b"x" * 1_000_000)
+                ctypes.CDLL(None).mmap(None, 4096, 1, 1, file.fileno(), 0)
+        time.sleep(5)
+        """,
+        "disk",
+    ),
     "floods": ("sh('yes | head -c 3000000')", "output"),
     "fills its copy": ("sh('for n in $(seq 20); do head -c 1000000 /dev/zero > $n; done')", "disk"),
     "hides files in a closed folder": (
@@ -282,7 +333,7 @@ async def test_the_limits_hold_for_the_whole_tree_and_cost_only_that_run(run, na
     code, ending = OVERRUNS[name]
     limits = Limits(
         cpu_seconds=1 if ending == "time" else 20,
-        idle_seconds=0.3 if name == "waits for a child" else 5,
+        idle_seconds=0.3 if name.startswith("waits") else 5,
         memory_bytes=350 << 20,
         disk_bytes=4 << 20,
     )
@@ -297,6 +348,9 @@ async def test_what_is_shared_or_given_does_not_count_against_the_limits(run, fu
         for _ in range(4):
             if not os.fork(): time.sleep(0.3); os._exit(0)
         for _ in range(4): os.wait()
+        kept += b"x" * (20 << 20); more = b"x" * (70 << 20)
+        os.mkfifo("f"); subprocess.Popen("sleep 0.3; echo > f", shell=True)
+        os.posix_spawn("/bin/true", ["true"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, "f", 0, 0)])
     """
     large = workspace({**FILES, "data.txt": "x" * (3 << 20)}, PROJECT.layout)
     limits = Limits(memory_bytes=350 << 20, disk_bytes=1 << 20)

@@ -36,7 +36,7 @@ def run(folder: str, on_confined: Callable[[], object]) -> NoReturn:
             confine(request, folder)
             if request.session:
                 files.activate(folder)
-                start_up.reseed_forks()
+                start_up.prepare_for_children()
             tools = request.packages.tools if request.packages else ()
             handler = request.job.load(tools) if request.pytest_files is None else None
             codebase.enter(request, scratch, compiled)

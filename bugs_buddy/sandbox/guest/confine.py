@@ -63,6 +63,8 @@ def _confine_files(request: Request, folder: str, prepared: landlock.Ruleset | N
             rules.grant(shared)
         rules.grant(own)
         rules.enforce()
+        if request.session:  # Or root would pass over a file's mode here, and not under the other methods.
+            kernel.drop_capabilities()
     elif confinement.method == "namespaces":
         shared_memory = os.path.join(folder, SHARED_MEMORY_FOLDER) if confinement.has_sockets else None
         namespaces.enter(shared + own, os.path.join(folder, ROOT_FOLDER), shared_memory)

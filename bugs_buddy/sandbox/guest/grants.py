@@ -29,7 +29,7 @@ PROGRAM_FOLDERS = ("/usr/bin", "/bin")
 _HELPER_PROGRAMS = ("/usr/lib/git-core", "/usr/libexec/git-core", "/usr/libexec/coreutils")
 _FOR_PROGRAMS = (
     *("/usr/share/git-core", "/usr/share/perl", "/usr/share/perl5", "/usr/share/terminfo", "/lib/terminfo"),
-    *("/etc/alternatives", "/dev/zero", "/dev/random"),
+    *("/etc/alternatives", "/etc/protocols", "/etc/services", "/dev/zero", "/dev/random"),
 )
 
 

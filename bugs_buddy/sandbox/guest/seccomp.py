@@ -16,10 +16,10 @@ from .kernel import PR_SET_SECCOMP, prctl
 
 # Each call is name:x86-64 number:arm64 number, with a dash where it doesn't exist.
 _ALLOWED = """
-read:0:63 write:1:64 readv:19:65 writev:20:66 pread64:17:67 pwrite64:18:68 lseek:8:62 close:3:57 close_range:436:436
+read:0:63 write:1:64 readv:19:65 writev:20:66 pread64:17:67 pwrite64:18:68 lseek:8:62 close:3:57
 dup:32:23 dup2:33:- dup3:292:24 pipe:22:- pipe2:293:59 sendfile:40:71 fstat:5:80
 statfs:137:43 fstatfs:138:44 access:21:- faccessat:269:48 faccessat2:439:439 readlink:89:-
-readlinkat:267:78 getdents64:217:61 getcwd:79:17 chdir:80:49 fchdir:81:50 fsync:74:82 fdatasync:75:83 fadvise64:221:223
+readlinkat:267:78 getdents64:217:61 getcwd:79:17 chdir:80:49 fchdir:81:50 fadvise64:221:223
 flock:73:32 umask:95:166 ftruncate:77:46 listxattr:194:11 llistxattr:195:12 flistxattr:196:13
 mmap:9:222 munmap:11:215 mremap:25:216 mprotect:10:226 madvise:28:233 msync:26:227 brk:12:214 futex:202:98
 set_robust_list:273:99 set_tid_address:218:96 rseq:334:293 membarrier:324:283 sched_yield:24:124
@@ -45,13 +45,13 @@ _FOR_RUNTIMES = """
 execve:59:221 arch_prctl:158:- sysinfo:99:179 timerfd_create:283:85 timerfd_settime:286:86 sched_getparam:143:121
 sched_getscheduler:145:120 getpriority:140:141 capget:125:90 preadv2:327:286 pwritev2:328:287
 """
-_FOR_MESSAGES = "setsockopt:54:208 sendmsg:46:211 recvmsg:47:212"
-_FOR_CLIENTS = f"socket:41:198 connect:42:203 {_FOR_MESSAGES}"
+_FOR_MESSAGES, _SEND_MESSAGE = "setsockopt:54:208 recvmsg:47:212", "sendmsg:46:211"
+_FOR_CLIENTS = f"socket:41:198 connect:42:203 {_FOR_MESSAGES} {_SEND_MESSAGE}"
 _FOR_LISTENERS = "bind:49:200 listen:50:201 accept:43:202 accept4:288:242 connect:42:203 socketpair:53:199"
 _FOR_PROCESSES = """
 fork:57:- vfork:58:- wait4:61:260 waitid:247:95 setsid:112:157 setpgid:109:154 getpgid:121:155 getsid:124:156
 getresuid:118:148 getresgid:120:150 mknod:133:- mknodat:259:33 creat:85:- preadv:295:69 pwritev:296:70
-timer_create:222:107 timer_settime:223:110 timer_delete:226:111 epoll_create:213:-
+splice:275:76 timer_create:222:107 timer_settime:223:110 timer_delete:226:111 epoll_create:213:-
 """
 _SIGNALS = "kill:62:129 tkill:200:130 tgkill:234:131"
 # Programs such as `cp -p` and `make` stop if these fail, so in a session they succeed and do nothing.
@@ -66,14 +66,15 @@ fremovexattr:199:16 fallocate:285:47
 _MODES_AND_TIMES = "chmod:90:- fchmod:91:52 fchmodat:268:53 utimensat:280:88"
 # Callers fall back to a call that can be inspected, or that is already allowed.
 _ABSENT = "clone3:435:435 pidfd_open:434:434 openat2:437:437 fchmodat2:452:452"
-TRACED = f"{_SIGNALS} {_STAT} {_MODES_AND_TIMES}"
+TRACED = f"{_SIGNALS} {_SEND_MESSAGE} {_STAT} {_MODES_AND_TIMES}"
 """The calls that may be handed to a session's supervisor."""
 
 _ARCHITECTURES = {"x86_64": (1, 0xC000003E), "aarch64": (2, 0xC00000B7)}  # The column above, and AUDIT_ARCH.
 _LOAD, _AND, _IF_EQUAL, _RETURN = 0x20, 0x54, 0x15, 0x06
 _ALLOW, _TRACE, _FAIL_WITH, _TRAP, _KILL = 0x7FFF0000, 0x7FF00000, 0x00050000, 0x00030000, 0x80000000
 _NUMBER_OFFSET, _ARCHITECTURE_OFFSET, _ARGUMENTS_OFFSET = 0, 4, 16
-_CLONE_THREAD, _SOCK_STREAM, _SOCKET_TYPE = 0x10000, 1, 0xF
+_CLONE_VM, _CLONE_FILES, _CLONE_VFORK, _CLONE_THREAD, _CLOSE_RANGE_UNSHARE = 0x100, 0x400, 0x4000, 0x10000, 2
+_SOCK_STREAM, _SOCKET_TYPE = 1, 0xF
 _CLONE_ESCAPES = 0x7E828000  # New namespaces, CLONE_UNTRACED and CLONE_PARENT.
 _SOCKET_FAMILIES = (1, 2, 10)  # Unix, IPv4 and IPv6. A network namespace does not confine all others, such as vsock.
 _BUFFER_SIZES = (7, 8)  # SO_SNDBUF and SO_RCVBUF, which Trio sets on its pair of sockets.
@@ -144,10 +145,13 @@ def _opening(flags: int, policy: Policy) -> bytes:
 
 def _session_rules(policy: Policy) -> list[tuple[str, bytes]]:
     trace = _instruction(_RETURN, _TRACE)
+    # The watchdog takes it that threads share their open files, and that a `vfork` shares its parent's memory.
+    cloning = _argument(0, _CLONE_THREAD | _CLONE_FILES) + _not(_CLONE_THREAD)
+    cloning += _argument(0, _CLONE_VFORK | _CLONE_VM) + _not(_CLONE_VFORK)
     rules = [
         (f"{_FOR_RUNTIMES} {_FOR_PROCESSES} {_FOR_MESSAGES}", _PASS),
-        ("clone:56:220", _argument(0, _CLONE_ESCAPES) + _one_of([0]) + _PASS),
-        (_SIGNALS, trace),
+        ("clone:56:220", cloning + _argument(0, _CLONE_ESCAPES) + _one_of([0]) + _PASS),
+        (f"{_SIGNALS} {_SEND_MESSAGE}", trace),
         (_STAT, trace if policy.hides_sizes else _PASS),
         (_MODES_AND_TIMES, _PASS if policy.is_another_user else trace),
         ("truncate:76:45", _DENY if policy.hides_sizes else _PASS),
@@ -178,7 +182,9 @@ def _rules(policy: Policy) -> list[tuple[str, bytes]]:
         (_STATX, _failure(errno.ENOSYS) if policy.hides_sizes else _PASS),
         ("open:2:-", _opening(1, policy)),
         ("openat:257:56", _opening(2, policy)),
-        ("clone:56:220", _argument(0, _CLONE_THREAD) + _not(0) + _PASS),
+        ("clone:56:220", _argument(0, _CLONE_THREAD | _CLONE_FILES) + _one_of([_CLONE_THREAD | _CLONE_FILES]) + _PASS),
+        ("close_range:436:436", _argument(2, _CLOSE_RANGE_UNSHARE) + _one_of([0]) + _PASS),
+        ("fsync:74:82 fdatasync:75:83", _PRETEND),  # No file outlasts the run, and waiting for a disk has no limit.
         ("kill:62:129", to_self + _argument(1) + _not(signal.SIGKILL) + _PASS),
         ("tgkill:234:131", to_self + _argument(2) + _not(signal.SIGKILL) + _PASS),
         ("prlimit64:302:261", _argument(2) + _one_of([0]) + _argument(2, high=True) + _one_of([0]) + _PASS),

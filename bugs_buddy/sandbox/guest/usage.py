@@ -12,15 +12,16 @@ from pathlib import Path
 
 from . import kernel
 
+_LEAST_FOR_A_MAPPED_FILE = 1 << 20  # Only the part that is mapped can be seen, so this bounds their number.
 _ALLOWANCE_FOR_SHARING = 4  # gVisor counts a page once for each fork that shares it.
 
 
-def thread_states(pid: int) -> list[str]:
-    states = []
+def thread_states(pid: int) -> dict[int, str]:
+    states = {}
     with contextlib.suppress(OSError):
         for thread in os.listdir(f"/proc/{pid}/task"):
             with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/task/{thread}/stat", "rb", 0) as file:
-                states.append(file.read().rpartition(b") ")[2].decode()[0])
+                states[int(thread)] = file.read().rpartition(b") ")[2].decode()[0]
     return states
 
 
@@ -48,16 +49,21 @@ def holds_more_memory(pids: Collection[int], most: int) -> bool:
     return sum(min(share, _proportional_bytes(pid)) for pid, share in shares.items()) > most
 
 
-def deleted_bytes(pids: Collection[int]) -> int | None:
-    """Adds up the files that are open but have no name. It is None if a process keeps them from being seen."""
+def deleted_bytes(pids: Collection[int], folder: str) -> int:
+    """Adds up the files that are open, or mapped from `folder`, but have no name.
+
+    Raises:
+        PermissionError: A process keeps them from being seen.
+    """
     sizes: dict[int, int] = {}
     for pid in pids:
         try:
             with _as_owner_of(pid):
-                sizes.update(_deleted_files(pid))
+                for inode, size in (*_deleted_files(pid), *_deleted_mappings(pid, folder)):
+                    sizes[inode] = max(size, sizes.get(inode, 0))
         except PermissionError:
             if _resident_bytes(pid)[0]:  # One that is just ending is closed to us too, but has no memory.
-                return None
+                raise
         except OSError:
             continue
     return sum(sizes.values())
@@ -69,6 +75,14 @@ def _deleted_files(pid: int) -> Iterator[tuple[int, int]]:
             status = os.stat(f"/proc/{pid}/fd/{name}")
             if stat.S_ISREG(status.st_mode) and not status.st_nlink:
                 yield status.st_ino, status.st_size
+
+
+def _deleted_mappings(pid: int, folder: str) -> Iterator[tuple[int, int]]:
+    for line in Path(f"/proc/{pid}/maps").read_bytes().split(b"\n"):
+        if line.endswith(b" (deleted)") and (os.fsencode(folder) in line or b"/dev/shm/" in line):
+            addresses, _, offset, _, inode, _ = line.split(maxsplit=5)
+            start, end = (int(each, 16) for each in addresses.split(b"-"))
+            yield int(inode), max(int(offset, 16) + end - start, _LEAST_FOR_A_MAPPED_FILE)
 
 
 def _resident_bytes(pid: int) -> tuple[int, int]:

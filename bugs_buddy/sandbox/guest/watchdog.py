@@ -13,7 +13,7 @@ import stat
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 
 from . import usage
 from .child import OUT_OF_MEMORY_EXIT, TIME_LIMIT_EXIT
@@ -55,7 +55,7 @@ class Watchdog:
             ended, status, spent = os.wait4(pid, os.WNOHANG)
             if ended:
                 break
-            breach = breach or self.breach([pid], usage.cpu_seconds(pid) or 0, time.monotonic() - began)
+            breach = breach or self.breach([pid], usage.cpu_seconds(pid) or 0, time.monotonic() - began, {})
             if breach or self.is_starved:
                 os.kill(pid, signal.SIGKILL)
         for handle in handles:
@@ -87,12 +87,22 @@ class Watchdog:
         """Adds what the run has been given, such as its copy of the codebase, to what it may keep on disk."""
         self._most_bytes += _bytes_under(self.work, sys.maxsize, opening=False)
 
-    def breach(self, pids: Collection[int], cpu_seconds: float, elapsed: float) -> Ending | None:
-        """Looks at the run's processes, `elapsed` seconds after the last look, and names a limit that they are over."""
+    def breach(
+        self, pids: Collection[int], cpu_seconds: float, elapsed: float, vforks: Mapping[int, int]
+    ) -> Ending | None:
+        """Looks at the run's processes, `elapsed` seconds after the last look, and names a limit that they are over.
+
+        `vforks` maps each process that runs in its parent's memory to the parent's thread, which waits in state D.
+        """
         # A long gap means that this process was starved, and knows nothing of what they did meanwhile.
         elapsed = min(elapsed, 2 * POLL_SECONDS)
-        states = [state for pid in pids for state in usage.thread_states(pid)]
-        if _RUNNABLE.isdisjoint(states):
+        processes = {pid: usage.thread_states(pid) for pid in pids}
+        states = {thread: state for threads in processes.values() for thread, state in threads.items()}
+        # Once a process's first thread has ended, `/proc` shows its memory and files only under the others.
+        living = {
+            pid: next((each for each in threads if threads[each] != "Z"), pid) for pid, threads in processes.items()
+        }
+        if _RUNNABLE.isdisjoint(state for thread, state in states.items() if thread not in vforks.values()):
             self._idle += elapsed
         else:
             self._runnable += elapsed
@@ -103,12 +113,14 @@ class Watchdog:
             return "time"
         if len(states) > MOST_THREADS:
             return "processes"
-        if usage.holds_more_memory(pids, self.limits.memory_bytes):
+        if usage.holds_more_memory(
+            [thread for pid, thread in living.items() if pid not in vforks], self.limits.memory_bytes
+        ):
             return "memory"
         if time.monotonic() < self._next_look_at_files:
             return None
-        deleted, began = usage.deleted_bytes(pids), time.process_time()
-        breach = "disk" if deleted is None else self._files_breach(deleted, cpu_seconds)
+        began = time.process_time()
+        breach = self._files_breach(living.values(), cpu_seconds)
         self._next_look_at_files = time.monotonic() + _REST_AFTER_LOOKING * (time.process_time() - began)
         return breach
 
@@ -125,20 +137,20 @@ class Watchdog:
             self._on_slow()
             self._on_slow = None
 
-    def _files_breach(self, deleted_bytes: int = 0, cpu_seconds: float = math.inf) -> Ending | None:
+    def _files_breach(self, pids: Collection[int] = (), cpu_seconds: float = math.inf) -> Ending | None:
         if _size(os.path.join(self.folder, OUTPUT_FILE)) > self.limits.output_bytes:
             return "output"
         # A test may take a folder's permissions away for a moment. If that lasts, they are given back to look inside.
         opening = cpu_seconds >= self._closed_since + _SECONDS_LEFT_CLOSED
         try:
-            is_over = _bytes_under(self.work, self._most_bytes, opening) + deleted_bytes > self._most_bytes
+            held = _bytes_under(self.work, self._most_bytes, opening) + usage.deleted_bytes(pids, self.work)
         except OSError as error:
             if opening or not isinstance(error, PermissionError):
                 return "disk"  # It is too deep, or was closed again, so it could hide anything.
             self._closed_since = min(self._closed_since, cpu_seconds)
             return None
         self._closed_since = math.inf
-        return "disk" if is_over else None
+        return "disk" if held > self._most_bytes else None
 
 
 def _size(path: str) -> int:

@@ -32,6 +32,7 @@ def main(package_folders: list[str], warm_folder: str, can_fork: bool, run_folde
     for job in preloaded:
         job.handler()
     sys.dont_write_bytecode = True
+    _forget_inherited_settings()
     site.setquit()
     mimetypes.knownfiles.clear()  # The machine's own tables can't be read in the sandbox, and differ.
     if can_fork and package_folders:
@@ -54,6 +55,17 @@ def main(package_folders: list[str], warm_folder: str, can_fork: bool, run_folde
         discard(watch.work)
         _say(report)
         confine.prepare()
+
+
+def _forget_inherited_settings() -> None:
+    """Makes runs the same however the server was started. A shell has a job in the background ignore SIGINT."""
+    os.umask(0o022)
+    if sys.platform == "win32":
+        return
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:  # Python itself ignores those two.
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL)
 
 
 def _say(report: Report) -> None:
@@ -102,7 +114,10 @@ def _session(watch: Watchdog) -> Report:
     os.close(reports)
     if os.WIFSIGNALED(status):
         return KILLED
-    return json.loads(report) if began and report else _NOT_CONFINED
+    if not began:
+        return _NOT_CONFINED
+    # Once the code is running, a fault in its supervisor may be its doing, and must not spare it a grade.
+    return json.loads(report) if report else watch.report(None, 1)
 
 
 def _fork_bound_child() -> int:

@@ -21,7 +21,7 @@ from ..protocol import ROOT_FOLDER, WORK_FOLDER
 from . import ptrace
 
 _WORKING_FOLDER, _NO_FOLLOW, _EMPTY_PATH = -100, 0x100, 0x1000
-_LONGEST_PATH, _TWO_TIMES = 4096, 32
+_LONGEST_PATH, _TWO_TIMES, _CONTROL_LENGTH_AT = 4096, 32, 40
 _STAT_LAYOUTS = {"x86_64": (144, 24), "aarch64": (128, 16)}  # The size of `struct stat`, and where its mode is.
 
 
@@ -42,6 +42,9 @@ class Calls:
                 call.answer(-errno.ESRCH)
             return
         try:
+            if name == "sendmsg":
+                _refuse_descriptors(call.thread, call.arguments[1])
+                return
             self._do(name, call.thread, *call.arguments)
         except OSError as error:
             call.answer(-(error.errno or errno.EINVAL))
@@ -91,6 +94,12 @@ class Calls:
     def _require_writable(self, file: int) -> None:
         if not os.readlink(_link_to(file)).startswith(self._writable):
             raise OSError(errno.EPERM, "")
+
+
+def _refuse_descriptors(thread: int, message: int) -> None:
+    """The kernel limits descriptors in flight for each user, so whether one could be sent would hang on other runs."""
+    if any(_read(thread, message + _CONTROL_LENGTH_AT, 8)):
+        raise OSError(errno.EPERM, "")
 
 
 def _is_in_session(target: int, threads: Collection[int]) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -58,6 +59,8 @@ def activate(folder: str) -> None:
     """Makes the virtual environment this process's own, so that what it starts runs there."""
     programs = os.path.join(folder, VENV_FOLDER, "bin")
     sys.executable = os.path.join(programs, "python")
+    # `multiprocessing` would pass on the worker's `-S`, under which a child is not set up.
+    vars(subprocess)["_args_from_interpreter_flags"] = list
     os.environ["PATH"] = os.pathsep.join([programs, *PROGRAM_FOLDERS])
     os.environ.update(GIT_CONFIG_NOSYSTEM="1", GIT_ATTR_NOSYSTEM="1")  # git stops if it may not read those files.
 
@@ -67,6 +70,7 @@ def _start_up(request: Request, folder: str) -> str:
     arguments = {
         "path": [*roots, *filter(None, [request.dependencies])],
         "counter": os.path.join(folder, WORK_FOLDER, "started"),
+        "hash_seed": os.environ["PYTHONHASHSEED"],
         "seed": request.seed_and_clock.seed,
         "epoch_ns": request.seed_and_clock.epoch_ns,
         "can_move_files": request.confinement.can_move_files,

@@ -10,7 +10,7 @@ import struct
 
 from .. import kernel
 
-FORK, VFORK, CLONE, EXEC, SECCOMP = 1, 2, 3, 4, 7
+FORK, VFORK, CLONE, EXEC, VFORK_DONE, SECCOMP = _EVENTS = 1, 2, 3, 4, 5, 7
 """The events that stop a traced thread."""
 ALL_THREADS = 0x40000000
 """`__WALL`, without which a wait passes over threads."""
@@ -29,7 +29,7 @@ def be_traced() -> None:
 
 def follow(pid: int) -> None:
     """Traces all that a stopped process will start, and has the kernel kill them if this process ends."""
-    _request(_SET_OPTIONS, pid, 0, _KILL_ON_EXIT | sum(1 << event for event in (FORK, VFORK, CLONE, EXEC, SECCOMP)))
+    _request(_SET_OPTIONS, pid, 0, _KILL_ON_EXIT | sum(1 << event for event in _EVENTS))
 
 
 def resume(thread: int, with_signal: int = 0) -> None:
@@ -47,7 +47,7 @@ def is_traced(thread: int) -> bool:
     """Says whether this process traces the thread."""
     try:
         os.waitid(os.P_PID, thread, os.WEXITED | os.WSTOPPED | os.WNOHANG | os.WNOWAIT | ALL_THREADS)
-    except OSError:
+    except (OSError, OverflowError):
         return False
     return True
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import mimetypes
 import os
+import socket
 import sys
 
 from .. import determinism
@@ -13,15 +14,17 @@ from ..protocol import SeedAndClock
 _NS_BETWEEN_PROCESSES = 1_000_003
 
 
-def start(path: list[str], counter: str, seed: int, epoch_ns: int | None, can_move_files: bool) -> None:
+def start(path: list[str], counter: str, hash_seed: str, seed: int, epoch_ns: int | None, can_move_files: bool) -> None:
     """Runs as a new interpreter starts. Each gets another seed, by the order in which they start."""
+    if "PYTHONHASHSEED" not in os.environ and not sys.flags.ignore_environment:  # It is read only at the very start.
+        os.execve(sys.executable, sys.orig_argv, {**os.environ, "PYTHONHASHSEED": hash_seed})
     number = 0
     with contextlib.suppress(OSError), open(counter, "ab", 0) as file:
         file.write(b".")
         number = file.tell()
     later = None if epoch_ns is None else epoch_ns + number * _NS_BETWEEN_PROCESSES
     determinism.pin(SeedAndClock(seed + (number << 32), later))
-    reseed_forks()
+    prepare_for_children()
     mimetypes.knownfiles.clear()
     if not can_move_files:
         from ..landlock import move_by_copying
@@ -30,8 +33,9 @@ def start(path: list[str], counter: str, seed: int, epoch_ns: int | None, can_mo
     sys.path += path
 
 
-def reseed_forks() -> None:
-    """Gives each fork of this process a seed of its own, drawn from the pinned ones."""
+def prepare_for_children() -> None:
+    """Gives each fork a seed of its own, and has `multiprocessing` do without sending descriptors, which is refused."""
+    vars(socket).pop("SCM_RIGHTS", None)
     seed = 0
 
     def draw() -> None:

@@ -53,6 +53,8 @@ class _Tree:
         self._threads = {first}
         self._unreaped: set[int] = set()
         """Processes that have ended. Each holds an id of the machine's until its parent waits for it."""
+        self._vforks: dict[int, int] = {}
+        """Each process that still runs in its parent's memory, and the thread that waits for it meanwhile."""
         self._ended_cpu_seconds = 0.0
         self._exit_code: int | None = None
 
@@ -88,7 +90,10 @@ class _Tree:
             return "processes"
         clocks = {pid: spent for pid in self._threads if (spent := usage.cpu_seconds(pid)) is not None}
         spent = self._ended_cpu_seconds + sum(clocks.values())
-        return "time" if spent > watch.limits.cpu_seconds else watch.breach(clocks.keys(), spent, elapsed)
+        if spent > watch.limits.cpu_seconds:
+            return "time"
+        vforks = {child: parent for child, parent in self._vforks.items() if parent in self._threads}
+        return watch.breach(clocks.keys(), spent, elapsed, vforks)
 
     def _handle_events(self, until: float) -> None:
         while self._exit_code is None and len(self._threads) <= MOST_THREADS and (left := until - time.monotonic()) > 0:
@@ -111,8 +116,12 @@ class _Tree:
             self._calls.answer(ptrace.Call(thread), self._threads)
         elif event == ptrace.EXEC:  # A thread that calls it takes its process's id.
             self._threads -= {ptrace.other_thread(thread)} - {thread}
+        elif event == ptrace.VFORK_DONE:
+            self._vforks.pop(ptrace.other_thread(thread), None)
         elif event and ptrace.is_traced(new := ptrace.other_thread(thread)):
             self._threads.add(new)
+            if event == ptrace.VFORK:
+                self._vforks[new] = thread
         ptrace.resume(thread, 0 if event or by_signal in _STOPS else by_signal)
 
     def _ended(self, thread: int, status: int, cpu_seconds: float | None) -> None:
