@@ -36,6 +36,7 @@ from bugs_buddy.factory.projects.fetching import fetched
 from bugs_buddy.factory.projects.preparing import usable_project
 from bugs_buddy.factory.sandboxes import open_sandboxes
 from bugs_buddy.languages.python.suite import run_suite
+from bugs_buddy.packs.format import Entry
 from bugs_buddy.packs.reading import Pack
 from bugs_buddy.packs.writing import existing_pack
 
@@ -71,19 +72,26 @@ class Figures(BaseModel):
 SAVED = TypeAdapter(dict[str, Figures])
 
 
-async def count_tests(project: Project, figures: Figures) -> None:
+async def count_tests(project: Project, pack: Pack | None, figures: Figures) -> None:
+    """Counts the tests of the project's codebase in the pack. If it has none there, the project is prepared here."""
     # A case's id may hold a path or a random value, so cases are counted by their test.
     plain = Counter(test.partition("[")[0] for test in passing_tests(project))
     figures.plain = plain.total()
-    with (
-        open_sandboxes(Settings.from_environment().sandbox) as sandboxes,
-        fetched(project.source, sha256=project.sha256) as source,
-    ):
-        prepared = await usable_project(sandboxes, source, project.tests, (), project.with_packages)
-        run = await run_suite(sandboxes.main, prepared.workspace)
+    with open_sandboxes(Settings.from_environment().sandbox) as sandboxes:
+        if pack and (built := tasks_of(project, pack)):
+            healthy = pack.load(built[0]).codebase.healthy
+        else:
+            with fetched(project.source, sha256=project.sha256) as source:
+                prepared = await usable_project(sandboxes, source, project.tests, (), project.with_packages)
+            healthy, figures.left_out = prepared.workspace, prepared.tests.describe()
+        run = await run_suite(sandboxes.main, healthy)
     ours = Counter(test.partition("[")[0] for test in (run.value.having("passed") if run.value else ()))
-    figures.kept, figures.left_out = (plain & ours).total(), prepared.tests.describe()
+    figures.kept = (plain & ours).total()
     figures.lost = dict(Counter(test.partition("::")[0] for test in (plain - ours).elements()).most_common())
+
+
+def tasks_of(project: Project, pack: Pack | None) -> list[Entry]:
+    return [each for each in (pack.index.tasks if pack else ()) if project_of(each.codebase) == project.name]
 
 
 def build(project: Project, pack: Path, limit: int | None, figures: Figures) -> None:
@@ -93,9 +101,8 @@ def build(project: Project, pack: Path, limit: int | None, figures: Figures) -> 
         before = busy_seconds()
         done = subprocess.run([*command, *([f"--limit={limit}"] if limit else [])], capture_output=True, text=True)
     figures.cpu_minutes += (busy_seconds() - before) / 60
-    built = existing_pack(pack)
-    figures.tasks = sum(project_of(each.codebase) == project.name for each in (built.index.tasks if built else ()))
-    figures.limit = limit
+    figures.tasks, figures.limit = len(tasks_of(project, existing_pack(pack))), limit
+    figures.left_out = done.stderr + done.stdout
     if done.returncode:
         figures.error = (done.stdout + done.stderr)[-1500:]
 
@@ -107,14 +114,14 @@ def busy_seconds() -> float:
 
 
 def measure(project: Project, figures: Figures, options: argparse.Namespace) -> None:
-    if figures.kept is None and not figures.error:
-        try:
-            asyncio.run(count_tests(project, figures))
-        except (BaselineError, BugsBuddyError) as error:
-            figures.error = str(error)
     is_built = figures.tasks is not None and figures.limit == options.limit
     if not options.kept_only and not is_built and not figures.error:
         build(project, options.pack, options.limit, figures)
+    if figures.kept is None and not figures.error:
+        try:
+            asyncio.run(count_tests(project, existing_pack(options.pack), figures))
+        except (BaselineError, BugsBuddyError) as error:
+            figures.error = str(error)
 
 
 def print_row(name: str, figures: Figures) -> None:
