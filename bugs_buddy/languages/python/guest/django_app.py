@@ -94,6 +94,10 @@ def _empty() -> None:
     if caches := sys.modules.get("django.core.cache.backends.locmem"):
         for each in (*caches._caches.values(), *caches._expire_info.values()):
             each.clear()
+    if (urls := sys.modules.get("django.urls")) and (name := getattr(_django("conf").settings, "ROOT_URLCONF", None)):
+        routes = vars(urls.get_resolver()).get("urlconf_module")
+        if routes and routes is not sys.modules.get(name):  # Another version of the codebase has been imported since.
+            urls.clear_url_caches()
     if mail := sys.modules.get("django.core.mail"):
         vars(mail)["outbox"] = []
 
