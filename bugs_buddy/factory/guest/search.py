@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable
 from random import Random
 
 from ...checks.guest.gaps import numbers_in, solutions
+from ...checks.guest.replay import reaches_out
 from ...checks.guest.scripts import Check, Script
 from ...checks.guest.variation import at_boundaries, at_each_magnitude, interleaved, pool_of, scaled_up, varied
 from .corpus import Candidate, CheckCorpus, MutantState
@@ -26,6 +27,7 @@ _GENERATED_A_SCRIPT = 4
 _MOST_NUMBERS_PROBED = 10
 _MOST_A_STATEMENT = 2
 _WANTED_SHOWING, _WAVES = 8, 3
+_FEWEST_RUNS_A_ROUND = 24
 _USUAL_WORK_A_RUN, _FEWEST_TRIES = 4000, 8
 _MOST_WORK = 100_000_000  # About 40 s of CPU. Only a library with very large results gets this far.
 
@@ -91,7 +93,9 @@ class _Search:
     def _round(self, *moves: Callable[[], None]) -> None:
         """Runs the moves in order. Each gets an equal share of what is left of the round's work."""
         watcher = self._corpus.watcher
-        end = watcher.work + self._effort.work
+        # A request costs as much as many plain calls, but a bug behind one needs as many checks.
+        least = _FEWEST_RUNS_A_ROUND * watcher.work_a_run if any(map(reaches_out, self._request.scripts)) else 0
+        end = watcher.work + max(self._effort.work, least)
         with self._corpus.measuring_gaps():
             for at, move in enumerate(moves):
                 self._limit = watcher.work + (end - watcher.work) // (len(moves) - at)
