@@ -84,7 +84,9 @@ def import_for(script: Script) -> None:
             eval(_compiled(step), {})
 
 
-def run_script(script: Script, names: dict[str, Any], *, with_state: bool = True) -> dict[str, Any]:
+def run_script(
+    script: Script, names: dict[str, Any], *, with_state: bool = True, may_await: bool = True
+) -> dict[str, Any]:
     """Runs the steps among `names`. Returns what each gave and printed, and the results' final state."""
     if not (codebase.is_session or _REACHES_OUT.search("\n".join(script))):
         try:
@@ -95,7 +97,8 @@ def run_script(script: Script, names: dict[str, Any], *, with_state: bool = True
             if codebase.scratch and os.listdir(codebase.scratch):
                 surroundings.empty_scratch()
     with surroundings.restored():
-        behaviour = _finished(_run(script, names, with_state), any(awaits(parsed(step)) for step in script))
+        needs_loop = may_await and any(awaits(parsed(step)) for step in script)
+        behaviour = _finished(_run(script, names, with_state), needs_loop)
         if with_state:
             behaviour["state"] |= files_written(script, names)
     return behaviour

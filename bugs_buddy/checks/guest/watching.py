@@ -190,10 +190,12 @@ class Watcher:
                 import_for(script)
         determinism.restart(seed)
         summarised = take.items_summarised
+        # Under a tracer it is slow to look through a framework's long set-up. Other codebases' work counts that look.
+        may_await = not codebase.has_dependencies() or any("await" in step or "async" in step for step in script)
         with contextlib.suppress(OverBudget, MemoryError, ValueError):
             limits = backstop(_MOST_CPU_SECONDS * patience, _MOST_SECONDS * patience)
             with limits, _fatal_timer(patience), following_threads(tracer), tracer:
-                behaviour = run_script(script, trial.names, with_state=with_state)
+                behaviour = run_script(script, trial.names, with_state=with_state, may_await=may_await)
             if not tracer.is_spent:
                 trial.packed, trial.behaviour = marshal.dumps(behaviour, 2), behaviour
                 trial.cost = tracer.count + len(trial.packed) // 3  # Reading a large result takes time too.

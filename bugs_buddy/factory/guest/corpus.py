@@ -68,6 +68,8 @@ class CheckCorpus:
         lines = (linecache.getlines(f"{codebase.root}/{path}")[first - 1 : last] for path, first, last in request.spans)
         self.studied_code = list(map("".join, lines))
         self.candidates: list[Candidate] = []
+        self.needless_steps: set[str] = set()
+        """Those that the latest example to start with them could do without."""
         self._as_recorded: dict[int, Trial] = {}
         self._seen: set[tuple[str, ...]] = set()
         self._features: set[object] = set()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 import re
 import textwrap
 from collections.abc import Iterator
@@ -101,18 +102,35 @@ class _Reducer:
         steps = self._without_folders_shown(steps)
         needed = _with_what_it_uses(steps, {len(steps) - 1, *_resets(steps)})
         steps = needed if needed != steps and self._shows(needed) else steps
-        for step in steps[-2::-1]:
-            at = next((at for at, each in enumerate(steps) if each is step), None)
-            if at is None or is_import(step) or EXITED.match(step) or at in _resets(steps):
-                continue
-            gone = (at, _end_of_block(steps, at))
-            rest = [each for place, each in enumerate(steps) if place not in gone]
-            is_used = any(result_name(step) in names_in(each) for each in rest)
-            if not is_used and len(steps) - 1 not in gone and self._shows(rest):
-                steps = rest
+        if (steps := self._shortest(steps)) is None:
+            return None
         steps = _with_what_it_uses(steps, {at for at, step in enumerate(steps) if not is_import(step)})
         is_fit = all(map(is_public, steps)) and not any(map(_asserts, steps)) and len(steps) <= 3 * _MOST_STATEMENTS
         return self._described(steps) if is_fit else None
+
+    def _shortest(self, script: Script) -> Script | None:
+        """Removes each step that it can, from the last to the first. Returns None if too many must stay.
+
+        To set up a framework takes many slow steps, and most tests repeat them. So where there are dependencies, it
+        first drops those that earlier examples did without, and then tries more at a time for as long as that works.
+        """
+        steps, needless, hurries = script, self._corpus.needless_steps, codebase.has_dependencies()
+        if hurries:
+            rest = _without(steps, [step for step in steps[-2::-1] if step in needless])
+            steps = rest if rest != steps and self._shows(rest) else steps
+        pending, stride = steps[-2::-1], 1
+        while pending and not (hurries and _is_too_long(steps, pending)):
+            if (rest := _without(steps, pending[:stride])) == steps:
+                pending = pending[stride:]
+            elif self._shows(rest):
+                steps, pending, stride = rest, pending[stride:], 2 * stride if hurries else 1
+            elif stride > 1:
+                stride //= 2
+            else:
+                pending = pending[1:]
+        needless.update(step for step in script if step not in steps)
+        needless.difference_update(step for step in steps if step not in pending)
+        return None if pending else steps
 
     def _without_folders_shown(self, steps: Script) -> Script:
         """Takes the temporary folders out of a final text, since each run has other ones."""
@@ -221,6 +239,36 @@ def _capturing(step: str, outcome: list[Any]) -> str:
     raises = "" if outcome[0] == "gave" else "SystemExit" if outcome[1].startswith("SystemExit") else "Exception"
     header = f"with redirect_stdout(StringIO()) as {_OUTPUT}{f', suppress({raises})' if raises else ''}:"
     return f"{header}\n{textwrap.indent(step, '    ')}\n"
+
+
+def _without(steps: Script, unwanted: Script) -> Script:
+    """Removes each of the steps in turn, unless one that remains uses it."""
+    for step in unwanted:
+        at = next((at for at, each in enumerate(steps) if each is step), None)
+        if at is None or is_import(step) or EXITED.match(step) or at in _resets(steps):
+            continue
+        gone, name = (at, _end_of_block(steps, at)), result_name(step)
+        rest = [each for place, each in enumerate(steps) if place not in gone]
+        if not any(name in names_in(each) for each in rest) and len(steps) - 1 not in gone:
+            steps = rest
+    return steps
+
+
+def _is_too_long(steps: Script, pending: Script) -> bool:
+    """Says whether the example would have too many lines even if all the pending steps could go."""
+    settled = {at for at, step in enumerate(steps) if not (step in pending or is_import(step) or EXITED.match(step))}
+    kept = _with_what_it_uses(steps, settled)
+    used = {name for step in kept for name in names_in(step)}
+    modules = {step.partition(" import ")[0] for step in kept if is_import(step)}
+    statements = [step for step in kept if not is_import(step) and not EXITED.match(step)]
+    # A value that another step uses may be written inside that one.
+    lines = sum(_lines_in(step) - (result_name(step) in used) for step in statements)
+    return len(modules) + lines > _MOST_STATEMENTS
+
+
+@functools.lru_cache(5000)
+def _lines_in(step: str) -> int:
+    return len(ast.unparse(parsed(step)).splitlines())
 
 
 def _with_what_it_uses(steps: Script, kept: set[int]) -> Script:
