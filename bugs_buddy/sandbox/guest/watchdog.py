@@ -26,7 +26,7 @@ POLL_SECONDS = 0.05
 _SLOW_SECONDS = 0.5
 _ENTRY_BYTES = 16 << 10  # What any file or folder counts for at least, which bounds their number too.
 _RUNNABLE = frozenset("RDt")  # Running, waiting for the disk, and waiting for a session's supervisor.
-_REST_AFTER_LOOKING = 10  # Times as long as a look at the files took, which in a large codebase is long.
+_REST_AFTER_LOOKING = 15  # Times as long as a look at the files took.
 _SECONDS_LEFT_CLOSED = 0.5
 _LEAST_FREE_BYTES = 4 << 20
 _STARVED_AFTER = 40  # Times the CPU limit, spent runnable. Then the machine is overloaded.
@@ -117,11 +117,12 @@ class Watchdog:
             [thread for pid, thread in living.items() if pid not in vforks], self.limits.memory_bytes
         ):
             return "memory"
-        if time.monotonic() < self._next_look_at_files:
+        # A look at many files is slow, and they grow only as the run works, so the next waits for more of its work.
+        if (progress := cpu_seconds + self._idle) < self._next_look_at_files:
             return None
         began = time.process_time()
         breach = self._files_breach(living.values(), cpu_seconds)
-        self._next_look_at_files = time.monotonic() + _REST_AFTER_LOOKING * (time.process_time() - began)
+        self._next_look_at_files = progress + _REST_AFTER_LOOKING * (time.process_time() - began)
         return breach
 
     def report(self, breach: Ending | None, code: int) -> Report:
