@@ -232,6 +232,14 @@ async def test_only_what_a_command_is_given_is_varied(sandbox):
     assert [sorted(each) for each in await scripts_reaching(sandbox, TOOL, scripts, parts_of(TOOL))] == [[0, 1]]
 
 
+async def test_a_command_that_becomes_another_program_does_not_replace_the_run(sandbox):
+    becoming = changed(TOOL, "tool/__main__.py", "print(", "__import__('os').execvp('sh', ['sh', '-c', 'cat']); (")
+    scripts = [["import subprocess", "_1 = subprocess.run(['tool'], input='said', text=True, capture_output=True)"]]
+    (seen,) = (await replay(sandbox, becoming, scripts)).value
+    assert "said" in str(seen.steps[1])
+    assert await scripts_reaching(sandbox, becoming, scripts, parts_of(becoming)) == [[0]]
+
+
 async def test_a_command_that_crashes_on_the_reference_binds_no_fix(sandbox):
     scripts = [["import subprocess", f"_1 = subprocess.run(['tool', {word!r}], capture_output=True)"] for word in "1x"]
     expected = await expected_behaviour(sandbox, TOOL, scripts)

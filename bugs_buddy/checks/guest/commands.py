@@ -20,7 +20,7 @@ import subprocess
 import sys
 import types
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, NoReturn
 
 from ...languages.python.guest.swapping import forget_codebase, loaded_modules
 from ...sandbox.guest import codebase
@@ -120,6 +120,8 @@ def _as_a_child(cwd: Any, environment: dict[str, str] | None) -> Iterator[None]:
         stack.callback(setattr, logging.root, "handlers", logging.root.handlers)
         stack.callback(logging.root.setLevel, logging.root.level)
         logging.root.handlers = []
+        stack.callback(vars(os).update, execv=os.execv, execve=os.execve)
+        vars(os).update(execv=_become, execve=_become)
         if _imports_afresh:
             stack.callback(sys.modules.update, loaded_modules())
             stack.callback(forget_codebase)
@@ -131,6 +133,14 @@ def _as_a_child(cwd: Any, environment: dict[str, str] | None) -> Iterator[None]:
         if cwd is not None:
             os.chdir(cwd)
         yield
+
+
+def _become(path: Any, args: Any, env: Any = None) -> NoReturn:
+    """Stands in for `os.execve`, which would replace the whole run. The command ends as that program does."""
+    done = _run(args, executable=path, env=env, input=sys.stdin.buffer.read(), capture_output=True)
+    sys.stdout.buffer.write(done.stdout)
+    sys.stderr.buffer.write(done.stderr)
+    raise SystemExit(done.returncode)
 
 
 def _exit_status(command: Command) -> int:

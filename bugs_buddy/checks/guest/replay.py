@@ -23,6 +23,7 @@ from typing import Any
 
 from ...languages.python.guest import django_app
 from ...sandbox.guest import codebase, determinism
+from ...sandbox.guest.skipping_loop import SkippingLoop
 from ...sandbox.guest.tracer import OverBudget
 from . import commands, surroundings
 from .messages import Behaviour
@@ -111,7 +112,7 @@ def _finished(running: Coroutine[Any, Any, dict[str, Any]], needs_loop: bool) ->
             running.send(None)
         except StopIteration as done:
             return done.value  # type: ignore[no-any-return]
-    with asyncio.Runner(loop_factory=determinism.SkippingLoop) as runner:
+    with asyncio.Runner(loop_factory=SkippingLoop) as runner:
         loop = runner.get_loop()
         if not codebase.is_session:  # Nothing else could wake it, so the loop skips to this if it is stuck.
             loop.call_later(_STUCK_SECONDS, loop.stop)

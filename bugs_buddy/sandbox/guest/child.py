@@ -40,7 +40,7 @@ def run(folder: str, on_confined: Callable[[], object]) -> NoReturn:
             tools = request.packages.tools if request.packages else ()
             handler = request.job.load(tools) if request.pytest_files is None else None
             codebase.enter(request, scratch, compiled)
-            determinism.pin(request.seed_and_clock)
+            determinism.pin(request.seed_and_clock.seed, request.seed_and_clock.epoch_ns)
             on_confined()
             if handler is None:  # pytest will import the codebase, so a failure here is the codebase's.
                 handler = request.job.load()

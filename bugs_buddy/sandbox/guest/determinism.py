@@ -1,23 +1,21 @@
-"""Pins randomness and the clock, so that a run gives the same bytes each time."""
+"""Pins randomness and the clock, so that a run gives the same bytes each time.
+
+Every Python that a session starts imports this, so it imports little.
+"""
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import ctypes
 import datetime
 import gc
 import os
 import random
-import selectors
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 from types import MethodType, ModuleType
 from typing import Any
-
-from .protocol import SeedAndClock
 
 _TICK_NS = 1001  # Each reading moves the clock, so that a loop that waits for it ends.
 _real_monotonic, _real_sleep, _real_seed = time.monotonic, time.sleep, random.Random.seed
@@ -58,10 +56,10 @@ class _TimeMachine(ModuleType):
     def patch(self) -> None:
         names = vars(sys.modules["time_machine"])
         travellers = names["traveller_stack" if "traveller_stack" in names else "coordinates_stack"]
-        _clock.elsewhen = lambda: travellers[-1].time_ns() if travellers else _clock.now_ns
+        clock.elsewhen = lambda: travellers[-1].time_ns() if travellers else clock.now_ns
 
     def unpatch(self) -> None:
-        _clock.elsewhen = None
+        clock.elsewhen = None
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if not name.startswith("original_"):
@@ -69,50 +67,53 @@ class _TimeMachine(ModuleType):
         function = getattr(datetime.datetime if name.endswith("now") else time, name.removeprefix("original_"))
 
         def at_home(*args: Any, **options: Any) -> Any:
-            elsewhen, _clock.elsewhen = _clock.elsewhen, None
+            elsewhen, clock.elsewhen = clock.elsewhen, None
             try:
                 return function(*args, **options)
             finally:
-                _clock.elsewhen = elsewhen
+                clock.elsewhen = elsewhen
 
         return at_home
 
 
-_clock, _time_machine = _Clock(), _TimeMachine("_time_machine")
+clock, _time_machine = _Clock(), _TimeMachine("_time_machine")
 _entropy = random.Random(0)
 
 
-def pin(seed_and_clock: SeedAndClock) -> None:
+def pin(seed: int, epoch_ns: int | None) -> None:
+    """Starts randomness from `seed` and the clock from `epoch_ns`. With None, the clock stays real."""
     random.Random.seed = _seed_from_entropy  # type: ignore[method-assign]
     vars(random)["seed"] = MethodType(_seed_from_entropy, vars(random)["_inst"])  # It was bound to the real one.
     vars(os)["urandom"] = vars(random)["_urandom"] = _entropy.randbytes
-    _clock.epoch_ns = seed_and_clock.epoch_ns or 0
-    restart(seed_and_clock.seed)
-    if seed_and_clock.epoch_ns is None:
+    clock.epoch_ns = epoch_ns or 0
+    restart(seed)
+    if epoch_ns is None:
         return
     sys.modules["_time_machine"] = _time_machine
-    vars(time).update(time=_clock.time, time_ns=_clock.time_ns, sleep=_clock.sleep)
+    vars(time).update(time=clock.time, time_ns=clock.time_ns, sleep=clock.sleep)
     for name in ("localtime", "gmtime", "ctime"):
         setattr(time, name, _defaulting_to_now(getattr(time, name)))
     strftime = time.strftime
     vars(time)["strftime"] = MethodType(lambda _, form, moment=None: strftime(form, moment or time.localtime()), time)
-    _override(datetime.datetime, "now", lambda cls, tz=None: cls.fromtimestamp(_clock.time(), tz))
+    _override(datetime.datetime, "now", lambda cls, tz=None: cls.fromtimestamp(clock.time(), tz))
     _override(datetime.datetime, "utcnow", lambda cls: cls.now(datetime.UTC).replace(tzinfo=None))
-    _override(datetime.date, "today", lambda cls: cls.fromtimestamp(_clock.time()))
+    _override(datetime.date, "today", lambda cls: cls.fromtimestamp(clock.time()))
 
 
 def stop_clocks(*, ticking: bool = False) -> None:
     """Pins every clock, and makes sleep take no time. Unless `ticking`, reading the clock does not move it."""
-    _clock.tick_ns = _TICK_NS if ticking else 0
+    import asyncio
+
+    clock.tick_ns = _TICK_NS if ticking else 0
     for name in ("monotonic", "perf_counter", "process_time"):
-        vars(time).update({name: _clock.read, f"{name}_ns": _clock.read_ns})
-    vars(time)["sleep"] = _clock.skip
+        vars(time).update({name: clock.read, f"{name}_ns": clock.read_ns})
+    vars(time)["sleep"] = clock.skip
     asyncio.BaseEventLoop.time = lambda self: _real_monotonic()  # type: ignore[method-assign]
 
 
 def reseed(seed: int) -> None:
     """Starts randomness again from `seed`, and leaves the clock where it is."""
-    restart(seed, _clock.now_ns - _clock.epoch_ns)
+    restart(seed, clock.now_ns - clock.epoch_ns)
 
 
 def restart(seed: int, later_ns: int = 0) -> None:
@@ -120,54 +121,34 @@ def restart(seed: int, later_ns: int = 0) -> None:
     _entropy.seed(seed + (1 << 64))
     if "numpy.random.mtrand" in sys.modules:
         sys.modules["numpy.random.mtrand"].seed(seed % (1 << 32))
-    _clock.now_ns = _clock.epoch_ns + later_ns
+    clock.now_ns = clock.epoch_ns + later_ns
 
 
 def skip(seconds: float) -> None:
     """Moves the pinned clock as a sleep would, without waiting."""
-    _clock.now_ns += int(seconds * 1e9)
+    clock.now_ns += int(seconds * 1e9)
 
 
 def now() -> float:
     """Reads the pinned clock, without moving it."""
-    return _clock.now_ns / 1e9
+    return clock.now_ns / 1e9
 
 
 def state() -> object:
     """Returns a value that changes whenever randomness or the clock is used."""
-    return random.getstate(), _entropy.getstate(), _clock.now_ns
+    return random.getstate(), _entropy.getstate(), clock.now_ns
 
 
 @contextlib.contextmanager
 def undisturbed() -> Iterator[None]:
     """Puts randomness and the clock back afterwards."""
-    numbers, entropy, now_ns = random.getstate(), _entropy.getstate(), _clock.now_ns
+    numbers, entropy, now_ns = random.getstate(), _entropy.getstate(), clock.now_ns
     try:
         yield
     finally:
         random.setstate(numbers)
         _entropy.setstate(entropy)
-        _clock.now_ns = now_ns
-
-
-class SkippingLoop(asyncio.SelectorEventLoop):
-    """Runs on the pinned clock, so that `asyncio.sleep` takes no time."""
-
-    def __init__(self) -> None:
-        super().__init__(_SkippingSelector())
-        self._began = _clock.now_ns
-
-    def time(self) -> float:
-        return (_clock.now_ns - self._began) / 1e9
-
-
-class _SkippingSelector(selectors.SelectSelector):
-    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
-        waits_for_thread = timeout is None or threading.active_count() > 1
-        events = super().select(timeout if waits_for_thread else 0)
-        if timeout and not events:
-            _clock.skip(timeout + 1e-9)
-        return events
+        clock.now_ns = now_ns
 
 
 def _seed_from_entropy(self: random.Random, a: Any = None, version: int = 2) -> None:
@@ -176,7 +157,7 @@ def _seed_from_entropy(self: random.Random, a: Any = None, version: int = 2) -> 
 
 def _defaulting_to_now(convert: Any) -> Any:
     """Like the built-in function that it replaces, the result takes no `self` if it is put in a class."""
-    return MethodType(lambda _, seconds=None: convert(_clock.time() if seconds is None else seconds), time)
+    return MethodType(lambda _, seconds=None: convert(clock.time() if seconds is None else seconds), time)
 
 
 def _override(builtin: type, name: str, method: Any) -> None:

@@ -24,6 +24,7 @@ from typing import Any
 from ....checks.guest.scripts import RESULT
 from ....languages.python.guest.signatures import signature_of
 from ....sandbox.guest import codebase, determinism
+from ....sandbox.guest.skipping_loop import SkippingLoop
 from .hints import hints_of, type_named
 from .messages import Case, RequestError, Target, Texts
 
@@ -136,7 +137,7 @@ class FunctionUnderTest:
         if inspect.isasyncgen(result):
             result = _gathered(result)
         if inspect.iscoroutine(result):
-            with asyncio.Runner(loop_factory=determinism.SkippingLoop) as runner:
+            with asyncio.Runner(loop_factory=SkippingLoop) as runner:
                 result = runner.run(result)
         if isinstance(result, Iterator) and not isinstance(result, io.IOBase):
             return IteratorItems(itertools.islice(result, MOST_ITEMS_READ))

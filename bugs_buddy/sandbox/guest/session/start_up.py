@@ -9,7 +9,6 @@ import socket
 import sys
 
 from .. import determinism
-from ..protocol import SeedAndClock
 
 _NS_BETWEEN_PROCESSES = 1_000_003
 
@@ -23,7 +22,7 @@ def start(path: list[str], counter: str, hash_seed: str, seed: int, epoch_ns: in
         file.write(b".")
         number = file.tell()
     later = None if epoch_ns is None else epoch_ns + number * _NS_BETWEEN_PROCESSES
-    determinism.pin(SeedAndClock(seed + (number << 32), later))
+    determinism.pin(seed + (number << 32), later)
     prepare_for_children()
     mimetypes.knownfiles.clear()
     if not can_move_files:
