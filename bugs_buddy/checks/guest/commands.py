@@ -137,6 +137,7 @@ def _as_a_child(cwd: Any, environment: dict[str, str] | None) -> Iterator[None]:
 
 def _become(path: Any, args: Any, env: Any = None) -> NoReturn:
     """Stands in for `os.execve`, which would replace the whole run. The command ends as that program does."""
+    os.stat(path)  # `execvp` tries each folder on PATH, and a miss must not use up the input.
     done = _run(args, executable=path, env=env, input=sys.stdin.buffer.read(), capture_output=True)
     sys.stdout.buffer.write(done.stdout)
     sys.stderr.buffer.write(done.stderr)
