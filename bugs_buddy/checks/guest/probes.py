@@ -17,6 +17,7 @@ _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq)
 _OPERATIONS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Pow: "pow"}
 _MOST_READINGS = 200
 _LARGEST = 1e12
+_floats_moved = 0
 Site = tuple[int, int]
 """A line and a column."""
 
@@ -86,10 +87,17 @@ def perturbing_floats(error: float) -> Callable[[ast.Module], ast.Module]:
     return lambda tree: Perturb().visit(tree)
 
 
+def floats_moved() -> int:
+    """Returns how many results the rewrites of `perturbing_floats` have changed in this process."""
+    return _floats_moved
+
+
 def _perturbed(operation: str, error: float, left: Any, right: Any) -> Any:
+    global _floats_moved
     result = getattr(operator, operation)(left, right)
     if type(result) is not float or result.is_integer():
         return result
+    _floats_moved += 1
     # The error of a sum is in proportion to its terms, however small the result.
     terms = [each for each in (left, right) if operation in ("add", "sub") and type(each) is float]
     return result + error * math.hypot(result, *terms)

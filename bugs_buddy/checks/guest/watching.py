@@ -6,6 +6,7 @@ import collections
 import contextlib
 import importlib
 import marshal
+import math
 import os
 import signal
 import warnings
@@ -34,6 +35,10 @@ _QUICK_CPU_SECONDS, _MOST_CPU_SECONDS, _MOST_SECONDS = 0.012, 0.25, 2
 _FATAL_CPU_SECONDS = 1  # A loop in C stops for no signal but one that ends the process.
 _PATIENCE = 8  # A script that may use a framework gets this many times as long, since one does much on first use.
 WORK_A_STEP, _WORK_A_CALL_OUTSIDE = 100, 3
+_WORK_A_CALL_BESIDE_THREADS = 12  # It stands for a framework's calls on those threads too, which can't be counted.
+# A varied script's calls to dependencies may take this much work, or else this many times what is usual.
+_MOST_WORK_OUTSIDE, _TIMES_THE_USUAL = 300_000, 5
+_MOST_WORK_OUTSIDE_IF_QUICK = 3000
 _MOST_RETURNS_READ = 48
 _MOST_FRAMES_MEASURED, _MOST_CALLS_MEASURED, _LARGEST_MEASURED = 4, 16, 1e9
 Describe = Callable[[FrameType], Iterable[tuple[object, ...]]]
@@ -104,6 +109,7 @@ class Watcher:
         self.comparisons, self.work = ComparisonProbe(), 0
         self._modules, self._skipped_runs, self._runs = modules, skipped_runs, 0
         self._describe, self._collector = describe, Collector()
+        self._work_in_dependencies = 0
         self.study(spans)
         self.load()
 
@@ -117,6 +123,16 @@ class Watcher:
     def work_a_run(self) -> int:
         return self.work // max(self._runs, 1)
 
+    @property
+    def _usual_work_in_dependencies(self) -> int:
+        return self._work_in_dependencies // max(self._runs, 1)
+
+    def _most_work_outside(self, is_varied: bool) -> float:
+        """A budget of lines would let a varied script make thousands of requests, since each takes only a few."""
+        if not (is_varied and codebase.has_dependencies()):
+            return math.inf
+        return max(_MOST_WORK_OUTSIDE, _TIMES_THE_USUAL * self._usual_work_in_dependencies)
+
     def load(self) -> None:
         """Imports the modules, so that the first script is not charged for that."""
         django_app.prepare()
@@ -127,15 +143,18 @@ class Watcher:
     def run(self, script: Script, budget: int = MOST_LINES, seed: int = 0, *, with_state: bool = True) -> Trial:
         return self._run(script, Trial(names=new_names()), Tracer(budget), seed, with_state=with_state)
 
-    def run_quickly(self, script: Script) -> Trial:
+    def run_quickly(self, script: Script, *, is_varied: bool = False) -> Trial:
         """Runs a script without counting its lines, which is several times quicker. The caller charges for the work.
 
         A script that does not end at once is run again with the count, so the clock never decides what is returned
-        for a script that keeps within its budget.
+        for a script that keeps within its budget. Where dependencies do much of the work, every run is counted and
+        charged here.
         """
-        if reaches_out(script):  # To stop it at any moment could leave a thread running, or an import half done.
-            return self.run(script)
-        trial, runs, work = Trial(), self._runs, self.work
+        # To stop one that reaches out at any moment could leave a thread running, or an import half done.
+        if reaches_out(script) or self._usual_work_in_dependencies > _MOST_WORK_OUTSIDE_IF_QUICK:
+            tracer = _LimitingTracer(MOST_LINES, self._most_work_outside(is_varied))
+            return self._run(script, Trial(names=new_names()), tracer)
+        trial, runs = Trial(), self._runs
         if not self._begin():
             trial.is_fatal = True
             return trial
@@ -146,8 +165,8 @@ class Watcher:
             trial.packed = marshal.dumps(trial.behaviour, 2)
         except (OverBudget, MemoryError, ValueError):
             self._runs = runs
-            trial = self.run(script)
-            self.work = work
+            with self.free_of_charge():
+                trial = self.run(script)
         return trial
 
     def _begin(self) -> bool:
@@ -163,11 +182,16 @@ class Watcher:
         sources: Sequence[str] = (),
         function: Function | None = None,
         budget: int = MOST_LINES,
+        *,
+        is_varied: bool = False,
     ) -> Trial:
-        """Runs a script, and notes how it passes through the studied functions. Calls to `function` become scripts."""
+        """Runs a script, and notes how it passes through the studied functions. Calls to `function` become scripts.
+
+        `is_varied` is for the first run of a script that a search made up, which is given up if it is too costly.
+        """
         trial = Trial(names=new_names())
         calls = DirectCalls(sources, function, trial.names) if function else None
-        tracer = _NotingTracer(budget, trial, self._spans, calls, self._describe)
+        tracer = _NotingTracer(budget, self._most_work_outside(is_varied), trial, self._spans, calls, self._describe)
         self.comparisons.readings.clear()
         self._run(script, trial, tracer)
         trial.calls = calls.found if calls else []
@@ -200,23 +224,57 @@ class Watcher:
                 trial.packed, trial.behaviour = marshal.dumps(behaviour, 2), behaviour
                 trial.cost = tracer.count + len(trial.packed) // 3  # Reading a large result takes time too.
                 trial.cost += (take.items_summarised - summarised) // 2
-        self.work += trial.cost + WORK_A_STEP * len(script) + _WORK_A_CALL_OUTSIDE * tracer.outside_calls
+        self.work += trial.cost + WORK_A_STEP * len(script) + _work_outside(tracer)
         self.work += self._work_a_thread * tracer.threads_started
+        if codebase.has_dependencies():
+            self._work_in_dependencies += _work_outside(tracer)
         return trial
 
+    @contextlib.contextmanager
+    def free_of_charge(self) -> Iterator[None]:
+        """Is for runs that the clock decides on, and which therefore must not change how far a search gets."""
+        work = self.work, self._work_in_dependencies
+        yield
+        self.work, self._work_in_dependencies = work
 
-class _NotingTracer(Tracer):
+
+def _work_outside(tracer: Tracer) -> int:
+    is_beside_threads = tracer.threads_started and codebase.has_dependencies()
+    return tracer.outside_calls * (_WORK_A_CALL_BESIDE_THREADS if is_beside_threads else _WORK_A_CALL_OUTSIDE)
+
+
+class _LimitingTracer(Tracer):
+    """Also stops a script whose calls outside the codebase take too much work."""
+
+    def __init__(self, budget: int, most_work_outside: float) -> None:
+        super().__init__(budget, self._note_call)
+        self._most_work_outside = most_work_outside
+
+    def _note_call(self, frame: FrameType, path: str) -> TraceFunction:
+        # It stops in the script's own statements, where no framework is halfway through a call.
+        is_statement = not path and frame.f_code.co_name in ("<module>", "<listcomp>")
+        return self._check_work if is_statement and self._most_work_outside < math.inf else self.count_event
+
+    def _check_work(self, frame: FrameType, event: str, argument: Any) -> TraceFunction:
+        if _work_outside(self) > self._most_work_outside:
+            self.count = int(self.budget)
+        self.count_event(frame, event, argument)
+        return self._check_work
+
+
+class _NotingTracer(_LimitingTracer):
     """Notes in a trial how its script gets to the studied functions, and what happens in them."""
 
     def __init__(
         self,
         budget: int,
+        most_work_outside: float,
         trial: Trial,
         spans: dict[str, list[range]],
         calls: DirectCalls | None,
         describe: Describe | None,
     ) -> None:
-        super().__init__(budget, self._note_call)
+        super().__init__(budget, most_work_outside)
         self._trial, self._spans, self._calls, self._describe = trial, spans, calls, describe
         self._calls_measured = 0
         self.frames = collections.deque[FrameType](maxlen=_MOST_FRAMES_MEASURED)
@@ -224,7 +282,7 @@ class _NotingTracer(Tracer):
 
     def _note_call(self, frame: FrameType, path: str) -> TraceFunction:
         if not path:
-            return self.count_event
+            return super()._note_call(frame, path)
         if self._calls:
             self._calls.record(frame)
         if path not in self._trial.entered and is_entry(frame):

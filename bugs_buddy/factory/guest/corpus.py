@@ -70,6 +70,8 @@ class CheckCorpus:
         self.candidates: list[Candidate] = []
         self.needless_steps: set[str] = set()
         """Those that the latest example to start with them could do without."""
+        self.too_long: set[tuple[int, str]] = set()
+        """The length and last step of each script that needs too much set-up to be an example."""
         self._as_recorded: dict[int, Trial] = {}
         self._seen: set[tuple[str, ...]] = set()
         self._features: set[object] = set()
@@ -106,7 +108,7 @@ class CheckCorpus:
                 return None
             self._seen.add(tuple(steps))
             function = None if parent or is_direct else self.request.function
-            trial = self.watcher.watch(steps, self.request.sources, function)
+            trial = self.watcher.watch(steps, self.request.sources, function, is_varied=bool(parent))
             if not parent:
                 self._as_recorded.setdefault(check.script, trial)
             length = self._usable_length(trial, [] if is_direct else self._as_recorded[check.script].outcomes)

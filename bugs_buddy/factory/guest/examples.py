@@ -99,14 +99,21 @@ class _Reducer:
         steps = self._focused(script)
         if steps is None:
             return None
+        ending = len(steps), steps[-1]  # A test's set-up is as long for the next bug that shows at the same step.
+        if ending in self._corpus.too_long:
+            return None
         steps = self._without_folders_shown(steps)
         needed = _with_what_it_uses(steps, {len(steps) - 1, *_resets(steps)})
         steps = needed if needed != steps and self._shows(needed) else steps
         if (steps := self._shortest(steps)) is None:
+            self._corpus.too_long.add(ending)
             return None
         steps = _with_what_it_uses(steps, {at for at, step in enumerate(steps) if not is_import(step)})
         is_fit = all(map(is_public, steps)) and not any(map(_asserts, steps)) and len(steps) <= 3 * _MOST_STATEMENTS
-        return self._described(steps) if is_fit else None
+        example = self._described(steps) if is_fit else None
+        if not example and len(steps) > _MOST_STATEMENTS and codebase.has_dependencies():
+            self._corpus.too_long.add(ending)
+        return example
 
     def _shortest(self, script: Script) -> Script | None:
         """Removes each step that it can, from the last to the first. Returns None if too many must stay.

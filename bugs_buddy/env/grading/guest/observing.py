@@ -10,11 +10,12 @@ from functools import cached_property
 
 from ....checks.guest.comparison import matches, with_either_refusal
 from ....checks.guest.literals import PIECE
-from ....checks.guest.probes import FLOAT_ERRORS, Site, perturbing_floats
+from ....checks.guest.probes import FLOAT_ERRORS, Site, floats_moved, perturbing_floats
 from ....checks.guest.scripts import RESULT, Script
 from ....checks.guest.spying import SPY
 from ....checks.guest.values import Pool
 from ....checks.guest.watching import MOST_LINES, Trial, Watcher
+from ....sandbox.guest import codebase
 from .messages import CodeVersion, DifferentialRequest, Seed
 from .probes import Probes
 from .reachability import Feature, features_of_call, features_of_run
@@ -96,7 +97,7 @@ class Observer:
 
     def observe(self, seed: Seed, is_given: bool = False, lines: int = MOST_LINES) -> Observation | None:
         """Runs a script. Returns None if it was tried before, runs over `lines`, or misses the studied functions."""
-        if not (sound := self._on_reference(seed.steps, is_given and not seed.is_example, lines)):
+        if not (sound := self._on_reference(seed.steps, is_given and not seed.is_example, not is_given, lines)):
             return None
         steps, expected = sound
         seed = replace(seed, steps=steps)
@@ -148,7 +149,8 @@ class Observer:
     def differing(self, scripts: list[Script]) -> list[Script]:
         """Returns the scripts on which the versions differ. It traces nothing, so it is quicker than `observe`."""
         scripts = [each for each in scripts if tuple(each) not in self._tried and len(each) <= _LONGEST_SCRIPT]
-        sound = zip(scripts, map(self._versions.use(self._reference).run_quickly, scripts), strict=True)
+        watcher = self._versions.use(self._reference)
+        sound = ((steps, watcher.run_quickly(steps, is_varied=True)) for steps in scripts)
         found = []
         for steps, expected in [(steps, trial) for steps, trial in sound if trial.behaviour]:
             actual = self._versions.use(self._both[-1]).run_quickly(steps)
@@ -159,9 +161,8 @@ class Observer:
             if not expected.agrees_with(actual):
                 found.append(steps)
         # Whether a slow script finished depended on the clock, so the count has the last word, and at no charge.
-        work = self.watcher.work
-        found = [steps for steps in found if self._versions.use(self._reference).run(steps).behaviour]
-        self.watcher.work = work
+        with self.watcher.free_of_charge():
+            found = [steps for steps in found if self._versions.use(self._reference).run(steps).behaviour]
         self._tried.update(tuple(each) for each in scripts if each not in found)
         return found
 
@@ -189,7 +190,10 @@ class Observer:
     def without_rounding_risks(self, observations: list[Observation]) -> list[Observation]:
         """Keeps those whose results stay the same when floats move as another right computation would move them."""
         for version in self._perturbed:
+            moved = floats_moved()
             observations = [each for each in observations if self._repeats(version, each.seed.steps, each.expected)]
+            if floats_moved() == moved and codebase.has_dependencies():  # Runs are slow, and would go the same way.
+                break
         return observations
 
     def is_steady(self, seen: Observation) -> bool:
@@ -223,14 +227,14 @@ class Observer:
     def _repeats(self, version: Version, steps: Script, expected: Trial, seed: int = 0) -> bool:
         return expected.agrees_with(self._versions.use(version).run(steps, _budget_beside(expected), seed))
 
-    def _on_reference(self, steps: Script, is_given: bool, lines: int) -> tuple[Script, Trial] | None:
+    def _on_reference(self, steps: Script, is_given: bool, is_varied: bool, lines: int) -> tuple[Script, Trial] | None:
         """Runs the script without the steps on which the reference fails by accident, since those bind no fix."""
         for _ in range(2):
             if not is_given and (tuple(steps) in self._tried or len(steps) > _LONGEST_SCRIPT):
                 return None
             self._tried.add(tuple(steps))
             self._probes.clear()
-            trial = self._versions.use(self._reference).watch(steps, budget=lines)
+            trial = self._versions.use(self._reference).watch(steps, budget=lines, is_varied=is_varied)
             crashed = set() if is_given else {at for at, each in enumerate(trial.outcomes) if each[0] == "crashed"}
             if trial.behaviour is None or not {step for _, step in trial.steps_at} - crashed:
                 return None
