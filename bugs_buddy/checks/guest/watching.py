@@ -38,7 +38,7 @@ WORK_A_STEP, _WORK_A_CALL_OUTSIDE = 100, 3
 _WORK_A_CALL_BESIDE_THREADS = 12  # It stands for a framework's calls on those threads too, which can't be counted.
 # A varied script's calls to dependencies may take this much work, or else this many times what is usual.
 _MOST_WORK_OUTSIDE, _TIMES_THE_USUAL = 300_000, 5
-_MOST_WORK_OUTSIDE_IF_QUICK = 3000
+_MOST_WORK_OUTSIDE_IF_QUICK = 15_000
 _MOST_RETURNS_READ = 48
 _MOST_FRAMES_MEASURED, _MOST_CALLS_MEASURED, _LARGEST_MEASURED = 4, 16, 1e9
 Describe = Callable[[FrameType], Iterable[tuple[object, ...]]]
@@ -54,6 +54,8 @@ class Trial:
     """The behaviour as bytes, for a quick comparison that tells 1 from 1.0."""
     names: dict[str, Any] = field(default_factory=dict)
     cost: int = MOST_LINES
+    work_in_dependencies: int = 0
+    """The work of its calls outside the codebase, if that has dependencies."""
     arcs: set[tuple[int, int]] = field(default_factory=set)
     signals: set[str] = field(default_factory=set)
     """The rough sizes of variables and gaps, each after its line. A new one makes a script worth keeping."""
@@ -123,15 +125,11 @@ class Watcher:
     def work_a_run(self) -> int:
         return self.work // max(self._runs, 1)
 
-    @property
-    def _usual_work_in_dependencies(self) -> int:
-        return self._work_in_dependencies // max(self._runs, 1)
-
     def _most_work_outside(self, is_varied: bool) -> float:
         """A budget of lines would let a varied script make thousands of requests, since each takes only a few."""
         if not (is_varied and codebase.has_dependencies()):
             return math.inf
-        return max(_MOST_WORK_OUTSIDE, _TIMES_THE_USUAL * self._usual_work_in_dependencies)
+        return max(_MOST_WORK_OUTSIDE, _TIMES_THE_USUAL * self._work_in_dependencies // max(self._runs, 1))
 
     def load(self) -> None:
         """Imports the modules, so that the first script is not charged for that."""
@@ -143,15 +141,15 @@ class Watcher:
     def run(self, script: Script, budget: int = MOST_LINES, seed: int = 0, *, with_state: bool = True) -> Trial:
         return self._run(script, Trial(names=new_names()), Tracer(budget), seed, with_state=with_state)
 
-    def run_quickly(self, script: Script, *, is_varied: bool = False) -> Trial:
+    def run_quickly(self, script: Script, parent: Trial, *, is_varied: bool = False) -> Trial:
         """Runs a script without counting its lines, which is several times quicker. The caller charges for the work.
 
         A script that does not end at once is run again with the count, so the clock never decides what is returned
-        for a script that keeps within its budget. Where dependencies do much of the work, every run is counted and
-        charged here.
+        for a script that keeps within its budget. If `parent`, the run of the script that it was made from, took
+        much work in dependencies, it is counted and charged here.
         """
         # To stop one that reaches out at any moment could leave a thread running, or an import half done.
-        if reaches_out(script) or self._usual_work_in_dependencies > _MOST_WORK_OUTSIDE_IF_QUICK:
+        if reaches_out(script) or parent.work_in_dependencies > _MOST_WORK_OUTSIDE_IF_QUICK:
             tracer = _LimitingTracer(MOST_LINES, self._most_work_outside(is_varied))
             return self._run(script, Trial(names=new_names()), tracer)
         trial, runs = Trial(), self._runs
@@ -227,7 +225,8 @@ class Watcher:
         self.work += trial.cost + WORK_A_STEP * len(script) + _work_outside(tracer)
         self.work += self._work_a_thread * tracer.threads_started
         if codebase.has_dependencies():
-            self._work_in_dependencies += _work_outside(tracer)
+            trial.work_in_dependencies = _work_outside(tracer)
+            self._work_in_dependencies += trial.work_in_dependencies
         return trial
 
     @contextlib.contextmanager

@@ -146,14 +146,14 @@ class Observer:
             (version, site, not went) not in self._ways for version, site, went in self._ways
         )
 
-    def differing(self, scripts: list[Script]) -> list[Script]:
+    def differing(self, scripts: list[Script], parent: Trial) -> list[Script]:
         """Returns the scripts on which the versions differ. It traces nothing, so it is quicker than `observe`."""
         scripts = [each for each in scripts if tuple(each) not in self._tried and len(each) <= _LONGEST_SCRIPT]
         watcher = self._versions.use(self._reference)
-        sound = ((steps, watcher.run_quickly(steps, is_varied=True)) for steps in scripts)
+        sound = ((steps, watcher.run_quickly(steps, parent, is_varied=True)) for steps in scripts)
         found = []
         for steps, expected in [(steps, trial) for steps, trial in sound if trial.behaviour]:
-            actual = self._versions.use(self._both[-1]).run_quickly(steps)
+            actual = self._versions.use(self._both[-1]).run_quickly(steps, parent)
             if actual.is_fatal:
                 self.fatal.append(steps)
                 return []

@@ -157,7 +157,7 @@ class _Search:
             )
         work = sum(entry.seen.expected.cost + WORK_A_STEP * len(each) for each in scripts)
         self._observer.watcher.work += 2 * work // _QUICK_RUNS_A_WATCHED_ONE
-        for steps in self._observer.differing(list(map(tidied, scripts)))[:2]:
+        for steps in self._observer.differing(list(map(tidied, scripts)), entry.seen.expected)[:2]:
             self._try(Seed(steps, is_public=True))
 
     def _solve(self) -> None:
