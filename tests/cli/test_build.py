@@ -129,6 +129,7 @@ def test_a_repositorys_fix_becomes_a_task_and_its_feature_does_not(tmp_path):
     assert build(tmp_path / "shop", "--from-history", "--out", tmp_path / "pack", "--jobs", 1) == {
         "tasks": 1,
         "rejected": {"not_a_fix": 1},
+        "tests": {},
     }
     library = Library([tmp_path / "pack"])
     task = library.load(library.entries[0].id)
