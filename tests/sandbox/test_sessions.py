@@ -217,6 +217,14 @@ async def test_sockets_reach_the_sessions_own_listeners_where_they_can_be_privat
     assert done.output == "b'hello'\n[1, 2]\n" if method == "namespaces" else "PermissionError" in done.output
 
 
+async def test_sockets_stay_private_when_temporary_files_are_in_memory(sandbox, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", "/dev/shm")
+    async with Sandbox() as in_memory:
+        assert await in_memory.sessions() == await sandbox.sessions()
+        code = RunSnippet(f"{PREAMBLE}sh('touch f; chmod 600 f; stat -c %a f')")
+        assert (await in_memory.run(PROJECT, code)).output == "600\n"
+
+
 async def test_no_socket_of_the_hosts_is_reached_or_taken(run, tmp_path):
     addresses = [
         (socket.AF_INET, socket.SOCK_STREAM, ("127.0.0.1", 0)),

@@ -32,11 +32,11 @@ def enter(grants: Grants, root: str, shared_memory: str | None) -> None:
     _mount("tmpfs", root, 0, kind="tmpfs")
     grants = grants.with_real_paths()
     writable = {root + path for path in grants.writable}
-    _mount_all(grants, root)
-    if shared_memory:
+    if shared_memory:  # It comes first, since the run's own folders may lie under /dev/shm.
         _start_network(root)
         _bind(shared_memory, f"{root}/dev/shm")
         writable.add(f"{root}/dev/shm")
+    _mount_all(grants, root)
     for path in _mounts_under(root) - writable:
         _make_read_only(path)
     os.chroot(root)

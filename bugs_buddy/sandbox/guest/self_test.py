@@ -23,7 +23,7 @@ def try_everything(forbidden_file: str) -> list[str]:
         "fork": lambda: os.fork() or os._exit(0),
         "start Python": lambda: subprocess.run([sys.executable, "-S", "-c", "import colorsys"], check=True),
         "signal another process": lambda: os.kill(os.getppid(), 0),
-        "write another file": lambda: Path(forbidden_file).write_bytes(b"written"),
+        "write another file": lambda: os.close(os.open(forbidden_file, os.O_WRONLY)),
         "read another file": lambda: Path(forbidden_file).read_bytes(),
     }
     worked = []
