@@ -39,7 +39,6 @@ _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",  # NumPy's threads reserve memory too.
     "OPENBLAS_NUM_THREADS": "1",
     "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-    "PYTHONIOENCODING": "utf-8:backslashreplace",
     "PYTHONUTF8": "1",
     "TZ": "UTC",
     "USER": "agent",

@@ -195,6 +195,11 @@ async def test_what_real_suites_need_works(full):
     assert (await run(full, code)).output == "thread\nasync text/html ['db', 'lib.py']\n"
 
 
+async def test_any_text_can_be_printed_and_no_variable_names_an_encoding(sandbox):
+    result = await run(sandbox, "import os; print('é\\ud800', os.getenv('PYTHONIOENCODING'))")
+    assert result.output == "é\\ud800 None\n"
+
+
 async def test_partial_confinement_runs_tests_but_writes_no_file(partial):
     assert await partial.level() == "partial"
     assert (await run_suite(partial, PROJECT)).output.endswith("1 passed")

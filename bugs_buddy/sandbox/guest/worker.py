@@ -60,6 +60,8 @@ def main(package_folders: list[str], warm_folder: str, can_fork: bool, run_folde
 def _forget_inherited_settings() -> None:
     """Makes runs the same however the server was started. A shell has a job in the background ignore SIGINT."""
     os.umask(0o022)
+    # PYTHONIOENCODING could say this too, but programs read that variable as the name of an encoding.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     if sys.platform == "win32":
         return
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
