@@ -77,3 +77,15 @@ async def test_a_filter_for_a_warning_that_does_not_exist_leaves_the_other_filte
         sandbox, workspace({"pytest.ini": config, "test_it.py": tests}, Layout(pytest_config="pytest.ini"))
     )
     assert run.value.outcomes == {"test_it.py::test_quiet": "passed", "test_it.py::test_warns": "failed"}
+
+
+async def test_a_suite_may_leave_more_on_disk_than_a_snippet(sandbox):
+    tests = """
+        import pytest
+
+        @pytest.mark.parametrize("number", range(5))
+        def test_large(number, tmp_path):
+            with (tmp_path / "file").open("wb") as file:
+                file.truncate(16 << 20)
+    """
+    assert (await run_suite(sandbox, workspace({"test_large.py": tests}))).output.endswith("5 passed")
