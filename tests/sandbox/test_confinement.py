@@ -248,6 +248,13 @@ async def test_the_disk_limit_holds_across_files(full, code):
     assert (await run(full, f"import os, tempfile, time\n{code}", limits)).ending == "disk"
 
 
+async def test_folders_deeper_than_a_path_can_name_count_for_what_they_hold(sandbox):
+    deep = "import os, tempfile\nos.chdir(tempfile.mkdtemp())\n"
+    deep += "for _ in range(30): os.mkdir('d' * 250); os.chdir('d' * 250)\n"
+    assert (await run(sandbox, deep)).ending == "finished"
+    assert (await run(sandbox, f"{deep}for n in '12': open(n, 'wb').write(bytes(3 << 20))")).ending == "disk"
+
+
 async def test_a_forged_result_is_an_early_exit(sandbox):
     code = """
         import os

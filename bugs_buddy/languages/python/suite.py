@@ -18,7 +18,7 @@ LIMITS = Limits(cpu_seconds=20, idle_seconds=20)
 _LIMITS_FOR_A_SURVEY = Limits(cpu_seconds=300, idle_seconds=120, output_bytes=16 << 20)
 _MOST_CALLS_A_SURVEY = 100_000_000  # Twice what a suite may keep, and well inside those limits.
 _MEMORY_WITH_PACKAGES = 2 << 30  # It limits addresses, of which compiled packages and threads reserve many.
-_DISK_FOR_A_SUITE = 512 << 20  # pytest keeps every test's `tmp_path` to the end.
+_DISK_FOR_A_SUITE = 256 << 20  # pytest keeps every test's `tmp_path` to the end.
 _DEFAULT_SEED_AND_CLOCK = SeedAndClock()
 _DURATION = re.compile(r" in 0\.00s$", re.MULTILINE)
 

@@ -28,6 +28,7 @@ _ENTRY_BYTES = 16 << 10  # What any file or folder counts for at least, which bo
 _RUNNABLE = frozenset("RDt")  # Running, waiting for the disk, and waiting for a session's supervisor.
 _REST_AFTER_LOOKING = 15  # Times as long as a look at the files took.
 _SECONDS_LEFT_CLOSED = 0.5
+_LONG_PATH = 3000  # Folders can lie deeper than a path can name.
 _LEAST_FREE_BYTES = 4 << 20
 _STARVED_AFTER = 40  # Times the CPU limit, spent runnable. Then the machine is overloaded.
 _CPU_SLACK = 0.9  # The kernel enforces the limit by ticks, and reports by a finer clock.
@@ -147,7 +148,7 @@ class Watchdog:
             held = _bytes_under(self.work, self._most_bytes, opening) + usage.deleted_bytes(pids, self.work)
         except OSError as error:
             if opening or not isinstance(error, PermissionError):
-                return "disk"  # It is too deep, or was closed again, so it could hide anything.
+                return "disk"  # It could not be read, so it could hide anything.
             self._closed_since = min(self._closed_since, cpu_seconds)
             return None
         self._closed_since = math.inf
@@ -164,16 +165,20 @@ def _size(path: str) -> int:
 def _bytes_under(folder: str, enough: int, opening: bool) -> int:
     """Adds up a folder's files, but stops once that is more than `enough`."""
     pending, total = [folder], 0
-    while pending and total <= enough:
-        folder = pending.pop()
-        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-            if opening and not os.access(folder, os.R_OK | os.X_OK) and stat.S_ISDIR(os.lstat(folder).st_mode):
-                os.chmod(folder, 0o700)
-            for entry in list(os.scandir(folder)):
-                with contextlib.suppress(FileNotFoundError):
-                    total += max(entry.stat(follow_symlinks=False).st_size, _ENTRY_BYTES)
-                    if entry.is_dir(follow_symlinks=False):
-                        pending.append(entry.path)
+    with contextlib.ExitStack() as shortcuts:
+        while pending and total <= enough:
+            folder = pending.pop()
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                if opening and not os.access(folder, os.R_OK | os.X_OK) and stat.S_ISDIR(os.lstat(folder).st_mode):
+                    os.chmod(folder, 0o700)
+                if len(os.fsencode(folder)) > _LONG_PATH and sys.platform == "linux":
+                    shortcuts.callback(os.close, descriptor := os.open(folder, os.O_PATH | os.O_DIRECTORY))
+                    folder = f"/proc/self/fd/{descriptor}"
+                for entry in list(os.scandir(folder)):
+                    with contextlib.suppress(FileNotFoundError):
+                        total += max(entry.stat(follow_symlinks=False).st_size, _ENTRY_BYTES)
+                        if entry.is_dir(follow_symlinks=False):
+                            pending.append(entry.path)
     return total
 
 
