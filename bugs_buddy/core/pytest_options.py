@@ -35,7 +35,8 @@ def options_that_matter(addopts: Sequence[str], project: Workspace) -> tuple[str
         if word in _OPTIONS:
             kept += [word, next(words, "")]
         elif word in joined:
-            kept.append(word + "=" * word.startswith("--") + next(words, ""))
+            value = next(words, "")
+            kept.append(f"{word}={value}" if word.startswith("--") else word + value)
         elif name in (*flags, *_OPTIONS, *joined):
             kept.append(word.replace("-p ", "-p", 1))
     return tuple(word for word in kept if word not in _NEVER)

@@ -356,7 +356,7 @@ class Sandbox:
         if not set(PYTEST_PACKAGES).isdisjoint(tree.provides):  # A warm worker has a healthy copy in its heap.
             request = replace(request, pytest_files=files_of(*others))
         if workspace.layout.needs_session:
-            commands = _checked(workspace.layout.commands)
+            commands = _validated_commands(workspace.layout.commands)
             request = replace(request, session=Session(request.project, commands, files_of(*others)))
         return request
 
@@ -396,8 +396,8 @@ class Sandbox:
             return Run(ending, value, output, limits, hit_time_limit)
 
 
-def _checked(commands: tuple[str, ...]) -> tuple[str, ...]:
-    """They come from a pack, and each names a file that is written before the session is confined."""
+def _validated_commands(commands: tuple[str, ...]) -> tuple[str, ...]:
+    """Refuses a malformed command. Each comes from a pack, and names a file that is written before confinement."""
     for command in commands:
         if not _COMMAND.fullmatch(command):
             raise SandboxError(

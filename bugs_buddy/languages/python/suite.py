@@ -55,8 +55,7 @@ async def run_suite(
     """Runs the selected tests, or all. `budget` is the most tests to run, and the most files to take them from."""
     args = pytest_args(workspace.layout, select)
     job = RunTests(args, budget=budget, stalls=stalls)
-    run = await sandbox.run(workspace, job, suite_limits(workspace.layout, limits), seed_and_clock)
-    return replace(run, output=_DURATION.sub("", run.output).strip())
+    return await _run(sandbox, workspace, job, limits, seed_and_clock)
 
 
 async def survey_suite(sandbox: Runner, workspace: Workspace, *options: str, stalls: bool = False) -> Run[SuiteResult]:
@@ -89,5 +88,12 @@ async def _diagnosed(
     stalls: bool = False,
 ) -> Run[SuiteResult]:
     job = RunTests(["--continue-on-collection-errors", *args], diagnose=True, survey=most_calls, stalls=stalls)
-    run = await sandbox.run(workspace, job, suite_limits(workspace.layout, _LIMITS_FOR_A_SURVEY), seed_and_clock)
+    return await _run(sandbox, workspace, job, _LIMITS_FOR_A_SURVEY, seed_and_clock)
+
+
+async def _run(
+    sandbox: Runner, workspace: Workspace, job: RunTests, limits: Limits, seed_and_clock: SeedAndClock
+) -> Run[SuiteResult]:
+    """Runs the job with the limits that its project gets, and takes the duration out of its output."""
+    run = await sandbox.run(workspace, job, suite_limits(workspace.layout, limits), seed_and_clock)
     return replace(run, output=_DURATION.sub("", run.output).strip())
