@@ -32,6 +32,8 @@ _SIDE_FILES = frozenset(
 )
 _SIDE_FILES_ANYWHERE = frozenset({"_version", "__version__", "__about__", "__pkginfo__", "_static_version"})
 _FIELDS_IN_FORMAT_1 = 8
+COMMAND_FORM = re.compile(r"\w[\w.+-]{0,99}=[\w.]+:[\w.]+")
+"""What each of a layout's `commands` must match."""
 SCRIPT_SUFFIXES = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs")
 _SCRIPT_TEST = re.compile(r"(^|/)(__tests__/|__mocks__/|specs?/|e2e/|tests?\.\w+$)|[._-](test|spec|test-d)\.\w+$")
 

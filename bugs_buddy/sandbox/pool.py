@@ -6,7 +6,6 @@ import asyncio
 import json
 import logging
 import os
-import re
 import shutil
 import tempfile
 import threading
@@ -25,7 +24,7 @@ from pydantic import TypeAdapter
 from bugs_buddy.core.concurrency import cores
 from bugs_buddy.core.config import SandboxLevel
 from bugs_buddy.core.errors import SandboxError, quoted
-from bugs_buddy.core.layout import Layout
+from bugs_buddy.core.layout import COMMAND_FORM, Layout
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.sandbox.cache import doubt_result
 from bugs_buddy.sandbox.guest import protocol
@@ -53,7 +52,6 @@ from bugs_buddy.sandbox.workers import WorkerPool
 T = TypeVar("T")
 log = logging.getLogger("bugs_buddy")
 
-_COMMAND = re.compile(r"\w[\w.+-]{0,99}=[\w.]+:[\w.]+")
 _COMPILING = Limits(cpu_seconds=120, memory_bytes=2 << 30)
 _PROBING = Limits(cpu_seconds=60)
 _DEFAULT_LIMITS, _DEFAULT_SEED_AND_CLOCK = Limits(), SeedAndClock()
@@ -399,7 +397,7 @@ class Sandbox:
 def _validated_commands(commands: tuple[str, ...]) -> tuple[str, ...]:
     """Refuses a malformed command. Each comes from a pack, and names a file that is written before confinement."""
     for command in commands:
-        if not _COMMAND.fullmatch(command):
+        if not COMMAND_FORM.fullmatch(command):
             raise SandboxError(
                 f"The command {quoted(command)} is not of the form name=module:function. Build the pack again."
             )

@@ -15,6 +15,7 @@ from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from bugs_buddy.core.layout import COMMAND_FORM
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.python.statements import parse_python
 
@@ -24,7 +25,6 @@ _REQUIREMENTS_FILE = re.compile(
 )
 
 _ENTRY_POINT = re.compile(r"^\s*([^=\s][^=\n]*?)\s*=\s*([\w.]+(?::[\w.]+)?)", re.MULTILINE)
-_COMMAND = re.compile(r"\w[\w.+-]{0,99}=[\w.]+:[\w.]+")
 _VERSION = re.compile(r"""^(?:__version__|VERSION)(?:: \w+)? = (?:version = )?["'](\d[^"']*)["']""", re.MULTILINE)
 
 
@@ -80,7 +80,7 @@ class Metadata:
     def commands(self) -> tuple[str, ...]:
         """Its console scripts, each as `name=module:function`."""
         scripts = (f"{name}={target}" for name, target in self.entry_points.get("console_scripts", {}).items())
-        return tuple(sorted(filter(_COMMAND.fullmatch, scripts)))
+        return tuple(sorted(filter(COMMAND_FORM.fullmatch, scripts)))
 
     @cached_property
     def runtime(self) -> list[Requirement]:
