@@ -9,7 +9,7 @@ import tempfile
 import threading
 import weakref
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
@@ -42,6 +42,7 @@ from bugs_buddy.sandbox.guest.protocol import (
     Session,
 )
 from bugs_buddy.sandbox.guest.scrub import scrub
+from bugs_buddy.sandbox.health import as_sandbox_error, despite_cleaning
 from bugs_buddy.sandbox.interpreter import Interpreter, files_of, pytest_folders
 from bugs_buddy.sandbox.packages import dependency_folder
 from bugs_buddy.sandbox.probe import METHODS, Probe, Sessions
@@ -163,7 +164,8 @@ class Sandbox:
             lambda bare: Worker(probe.home.path, hash_seed, can_fork, Interpreter.bare() if bare else interpreter),
         )
         self._clean_up = weakref.finalize(self, _clean_up, self._threads, self._workers, probe)
-        self._has_failed = False
+        self.has_failed = False
+        """Whether the sandbox itself failed in its last run."""
 
     async def __aenter__(self) -> Self:
         try:
@@ -178,6 +180,15 @@ class Sandbox:
 
     def close(self) -> None:
         self._clean_up()
+
+    @property
+    def is_closed(self) -> bool:
+        return not self._clean_up.alive
+
+    @property
+    def home(self) -> TemporaryFolder:
+        """The folder that holds its files. A new one takes its place after a cleaning."""
+        return self._probe.home
 
     @property
     def worker_pids(self) -> list[int]:
@@ -204,40 +215,15 @@ class Sandbox:
         found = await self._session_confinement()
         return Sessions(bool(found), bool(found and found.has_sockets))
 
-    async def check(self) -> None:
-        """Raises `SandboxError` unless runs can be made. It makes one only if the last failed, so it seldom waits."""
-        await self._confinement()
-        with as_sandbox_error(), tempfile.TemporaryFile(dir=self._probe.home.path, buffering=0) as file:
-            file.write(bytes(4096))
-        if self._has_failed:
-            await self.run(Workspace({}), Compile({}))
-
     async def _confinement(self) -> Confinement:
-        if (found := self._probe.for_quick_path) and not self._was_cleaned(self._probe.home):
+        if (found := self._probe.for_quick_path) and (self.home.is_whole or self.is_closed):
             return found
         return await asyncio.wrap_future(self._threads.submit(self._self_test))
 
     async def _session_confinement(self) -> Confinement | None:
-        if (found := self._probe.for_sessions) and not self._was_cleaned(self._probe.home):
+        if (found := self._probe.for_sessions) and (self.home.is_whole or self.is_closed):
             return found
         return await asyncio.wrap_future(self._threads.submit(self._test_sessions))
-
-    async def despite_cleaning(self, work: Callable[[], Awaitable[T]]) -> T:
-        """Does the work a second time if temporary files were cleaned away under it, since it may have missed some."""
-        await self._confinement()
-        home = self._probe.home
-        try:
-            result = await work()
-            if not self._was_cleaned(home):
-                return result
-        except SandboxError:
-            if not self._was_cleaned(home):
-                raise
-        return await work()
-
-    def _was_cleaned(self, home: TemporaryFolder) -> bool:
-        """Closing removes the folder too, and nothing is to be made again after that."""
-        return not home.is_whole and self._clean_up.alive
 
     async def run(
         self,
@@ -273,7 +259,7 @@ class Sandbox:
             work = partial(self._run, confinement, workspace, job, limits, seed_and_clock)
             return await self._on_a_thread(job.name, work)
 
-        return await self.despite_cleaning(once)
+        return await despite_cleaning(self, once)
 
     async def for_sessions(self, subject: str) -> Confinement:
         """Returns how sessions are confined. If the host has none, the error says that `subject` needs them."""
@@ -329,7 +315,7 @@ class Sandbox:
         try:
             running = self._threads.submit(work, ticket)
         except RuntimeError:
-            if self._clean_up.alive:
+            if not self.is_closed:
                 raise
             raise SandboxError("The sandbox has been closed.") from None
         try:
@@ -340,9 +326,9 @@ class Sandbox:
             raise
         except SandboxError:
             self.runs[job, "failed"] += 1
-            self._has_failed = True
+            self.has_failed = True
             raise
-        self._has_failed = False
+        self.has_failed = False
         self.runs[job, run.ending] += 1
         if run.ending != "finished" or run.hit_time_limit:
             doubt_result()
@@ -350,7 +336,7 @@ class Sandbox:
 
     def _self_test(self) -> Confinement:
         with as_sandbox_error():
-            if self._clean_up.alive:
+            if not self.is_closed:
                 self._probe.replace_cleaned_home()
             with self._workers.one():  # If none starts, that is the error to give.
                 pass
@@ -386,7 +372,7 @@ class Sandbox:
             offline = replace(confinement, has_sockets=False)
             return self._send(self._request(offline, workspace, tree, Compile(files), _COMPILING), ticket).value or {}
 
-        return self._trees.use(workspace, Path(confinement.home), compile_files)
+        return self._trees.use(workspace, confinement, compile_files)
 
     def _request(
         self, confinement: Confinement, workspace: Workspace, tree: Tree, job: Job[Any], limits: Limits
@@ -412,7 +398,7 @@ class Sandbox:
     def _packages(self, job: Job[Any]) -> Packages | None:
         if not self.interpreter:
             return None
-        (bytecode := self._probe.home.path / "bytecode").mkdir(exist_ok=True)
+        (bytecode := self.home.path / "bytecode").mkdir(exist_ok=True)
         tools = self.interpreter.engine_folders() if job.uses_engines else pytest_folders()
         return Packages(list(self.interpreter.path), tools, str(bytecode))
 
@@ -446,14 +432,6 @@ class Sandbox:
             except (ValueError, RecursionError):
                 return Run("exited", None, output, limits)
             return Run(ending, value, output, limits, hit_time_limit)
-
-
-@contextmanager
-def as_sandbox_error() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise SandboxError(f"The sandbox failed: {error.strerror}. Check the space for temporary files.") from error
 
 
 def _pytest_files(provides: list[str]) -> dict[str, str]:

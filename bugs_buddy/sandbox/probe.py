@@ -14,6 +14,7 @@ from bugs_buddy.core.config import SandboxLevel
 from bugs_buddy.core.errors import SandboxError, shortened
 from bugs_buddy.sandbox.guest.jobs import SelfTest
 from bugs_buddy.sandbox.guest.protocol import Confinement, Method
+from bugs_buddy.sandbox.health import shows_cleaning
 from bugs_buddy.sandbox.temporary import TemporaryFolder
 
 log = logging.getLogger("bugs_buddy")
@@ -117,7 +118,8 @@ class Probe:
             try:
                 return self._tested(kind, run, is_session)
             except SandboxError as error:
-                if not self.home.is_whole:  # The failure says nothing of this kind, so a weaker one must not win.
+                # Such a failure says nothing of this kind, so a weaker one must not win.
+                if shows_cleaning(error, self.home) or not self.home.is_whole:
                     raise
                 self.problems.append(shortened(str(error).splitlines()[-1], 200))
         return None

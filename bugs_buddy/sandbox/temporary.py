@@ -8,11 +8,43 @@ import shutil
 import sys
 import tempfile
 import weakref
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
+from bugs_buddy.core.errors import SandboxError
 from bugs_buddy.sandbox.guest.discarding import discard
 
 _PREFIX, _MARKER = "bugs-buddy-", ".in-use"
+
+
+class CleanedError(SandboxError):
+    """Temporary files were deleted while they were in use."""
+
+    def __init__(self, message: str = "Something deletes the sandbox's files. Give it a TMPDIR of its own.") -> None:
+        super().__init__(message)
+
+
+class Inventory:
+    """Counts the entries of some folders, so that listing each is enough to find that a file has gone."""
+
+    def __init__(self, paths: Iterable[str] = ()) -> None:
+        self._counts = Counter(map(os.path.dirname, paths))
+
+    @classmethod
+    def of(cls, top: Path) -> Inventory:
+        return cls(os.path.join(folder, name) for folder, inner, files in os.walk(top) for name in (*inner, *files))
+
+    @property
+    def is_whole(self) -> bool:
+        try:
+            return all(len(os.listdir(folder)) >= count for folder, count in self._counts.items())
+        except FileNotFoundError:
+            return False
+
+    def check(self) -> None:
+        if not self.is_whole:
+            raise CleanedError
 
 
 class TemporaryFolder:
@@ -29,9 +61,7 @@ class TemporaryFolder:
         self.path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
         self.remove = weakref.finalize(self, _remove, self.path, _locked(self.path))
         # It comes after the lock, or another process could take the folder for an abandoned one.
-        self._marker = self.path / _MARKER
-        self._marker.touch()
-        os.utime(self._marker, (0, 0))
+        self._marker = leave_marker(self.path)
 
     def __enter__(self) -> Path:
         """Gives an empty folder inside it."""
@@ -43,8 +73,19 @@ class TemporaryFolder:
 
     @property
     def is_whole(self) -> bool:
-        """Whether no cleaner has been at it. One that goes by age takes the marker, which is its oldest file."""
+        """Whether no cleaner has been at it."""
         return os.path.exists(self._marker)
+
+    def give_up(self) -> None:
+        """Takes it as cleaned from now on."""
+        self._marker.unlink(missing_ok=True)
+
+
+def leave_marker(folder: Path) -> Path:
+    """Puts a file in a folder that any cleaner takes. One that goes by age finds none older."""
+    (marker := folder / _MARKER).touch()
+    os.utime(marker, (0, 0))
+    return marker
 
 
 def _locked(folder: Path) -> int | None:

@@ -17,7 +17,8 @@ from pathlib import Path
 from bugs_buddy.core.memory import SharedCache
 from bugs_buddy.core.workspace import Workspace, per_origin
 from bugs_buddy.sandbox.guest.compiled import packed
-from bugs_buddy.sandbox.guest.protocol import FILE_TIME, READ_TIME
+from bugs_buddy.sandbox.guest.protocol import FILE_TIME, READ_TIME, Confinement
+from bugs_buddy.sandbox.temporary import Inventory
 
 _MOST_TREES = 128
 _MOST_TREE_BYTES = 512 << 20
@@ -32,6 +33,7 @@ class Tree:
     provides: list[str]
     library: list[str]
     """The dotted names of the library's outermost modules and packages, if it has dependencies."""
+    inventory: Inventory = field(default_factory=Inventory)
     size: int = 0
     compiled: str = ""
     users: int = 0
@@ -55,8 +57,9 @@ class Trees:
         self._code = SharedCache[tuple[str, bool], bytes](len)
 
     @contextmanager
-    def use(self, workspace: Workspace, home: Path, compile_files: Compiler) -> Iterator[Tree]:
-        """Gives the workspace's tree in the folder `home`, and keeps it there while it is in use."""
+    def use(self, workspace: Workspace, confinement: Confinement, compile_files: Compiler) -> Iterator[Tree]:
+        """Gives the workspace's tree, and keeps it while it is in use. Raises `CleanedError` if it has lost files."""
+        home = confinement.home
         library = library_modules(workspace.first) if workspace.layout.requirements else []
         provides = top_level_modules(workspace)
         key = workspace.digest, workspace.layout, home, tuple(provides), tuple(library)
@@ -71,6 +74,8 @@ class Trees:
                 if not os.path.exists(tree.compiled):
                     self._write(tree, workspace, compile_files)
             yield tree
+            if confinement.level != "none":  # Unconfined code can delete them itself.
+                tree.inventory.check()
         finally:
             self._release(tree)
 
@@ -86,9 +91,10 @@ class Trees:
             fresh = compile_files(tree, {path: wanted[path] for path in batch})
             for path in fresh:
                 code[path] = self._code[keys[path]] = base64.b64decode(fresh[path])
+        size = (tree.folder / "compiled").write_bytes(packed(code))
+        tree.inventory = Inventory.of(tree.folder)  # If a file has already gone, the next lines fail on it.
         for path in workspace.files:  # Only new files were read just now, and the faulty one is always new.
             os.utime(tree.project / path, (READ_TIME, FILE_TIME))
-        size = (tree.folder / "compiled").write_bytes(packed(code))
         tree.size = size + sum(len(file.data) for file in workspace.files.values())
         tree.compiled = str(tree.folder / "compiled")
 

@@ -12,6 +12,7 @@ from bugs_buddy.core.errors import BadInputError, CapacityError
 from bugs_buddy.core.levels import LEVELS
 from bugs_buddy.core.models import ENV_NAME, BugsBuddyObservation, BugsBuddyState, ResetOptions, Split
 from bugs_buddy.env.toolbox import TOOLS, action_schema, openai_tools, tool_schemas, tools_for_any_task
+from bugs_buddy.sandbox.health import check_health
 from bugs_buddy.sandbox.probe import WEAKNESS
 from bugs_buddy.server.metrics import MEDIA_TYPE
 from bugs_buddy.server.service import STOPPING, Service, ServiceDep
@@ -30,7 +31,7 @@ async def home(request: Request) -> RedirectResponse:
 async def health(service: ServiceDep) -> dict[str, str]:
     if service.is_draining:
         raise CapacityError(STOPPING)
-    await service.host.sandbox.check()
+    await check_health(service.host.sandbox)
     level = await service.host.sandbox.level()
     return {"status": "healthy", "sandbox": level, **({"warning": WEAKNESS[level]} if level in WEAKNESS else {})}
 

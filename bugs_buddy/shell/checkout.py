@@ -10,11 +10,13 @@ import tempfile
 import weakref
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from bugs_buddy.core.workspace import File
 from bugs_buddy.sandbox.guest.discarding import discard
 from bugs_buddy.sandbox.guest.grants import kept_beneath, translated
 from bugs_buddy.sandbox.guest.protocol import ENTRY_BYTES, FILE_TIME, READ_TIME, USER_IN_JAIL, Confinement, Mounts
+from bugs_buddy.sandbox.temporary import CleanedError, Inventory, leave_marker
 from bugs_buddy.shell.disk import FOLDER, Changes, Disk, Entry
 from bugs_buddy.shell.guest.places import PASSING
 from bugs_buddy.shell.image import Image
@@ -40,6 +42,7 @@ class Checkout:
         self._folders, self._method = folders, confinement.method
         folder = tempfile.mkdtemp(dir=confinement.home)
         self.remove = weakref.finalize(self, discard, folder)
+        self._marker = leave_marker(Path(folder))
         self._root = f"{folder}/root"  # The jail gives the outer folder a group, which `ls -la` would show.
         os.mkdir(self._root)
         self._writable = {each: self._root + each for each in folders} | {PASSING: self._root + _PASSING_FOLDER}
@@ -55,8 +58,15 @@ class Checkout:
         self._empty_passing_folder()
 
     @property
-    def exists(self) -> bool:
-        return all(os.path.isdir(self._root + folder) for folder in self._folders)
+    def is_whole(self) -> bool:
+        """Whether it has all that the last command left."""
+        return Inventory(self._root + path for path in self._stamps).is_whole
+
+    def check_for_cleaning(self) -> None:
+        """Raises `CleanedError` if files have gone that no command can delete. Others may then have gone with them."""
+        self.image.inventory.check()
+        if not self._marker.exists():
+            raise CleanedError
 
     @property
     def size(self) -> int:

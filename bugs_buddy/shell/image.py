@@ -18,6 +18,7 @@ from bugs_buddy.sandbox.guest.protocol import (
 )
 from bugs_buddy.sandbox.guest.session import files
 from bugs_buddy.sandbox.packages import dependency_folder
+from bugs_buddy.sandbox.temporary import Inventory
 from bugs_buddy.sandbox.trees import library_modules, top_level_modules
 from bugs_buddy.shell.disk import served_entries
 from bugs_buddy.shell.guest.places import DEPENDENCIES, SETUP, VENV
@@ -35,6 +36,7 @@ class Image:
         entries: The files and folders that a disk with no changes has, `.git` among them.
         readable: The real file or folder for each fixed path that a command can only read.
         shared: What a command can also read, each at its own path.
+        inventory: Tells whether a cleaner has taken any of its files.
         variables: A command's environment.
         can_start_warm: False if the codebase is one of pytest's packages, of which a warm worker has a healthy copy.
     """
@@ -54,6 +56,7 @@ class Image:
         self._write_accounts()
         entries = served_entries(served)
         self.entries = entries | make_repository(entries, folder / "venv/git-objects", f"{VENV}/git-objects")
+        self.inventory = Inventory.of(folder)
 
     @property
     def exists(self) -> bool:

@@ -19,7 +19,7 @@ from bugs_buddy.languages.python.suite import suite_limits
 from bugs_buddy.sandbox import Limits, Sandbox
 from bugs_buddy.sandbox.cache import ResultCache
 from bugs_buddy.sandbox.guest.protocol import Confinement
-from bugs_buddy.sandbox.pool import as_sandbox_error
+from bugs_buddy.sandbox.health import as_sandbox_error, despite_cleaning
 from bugs_buddy.sandbox.worker import KilledError
 from bugs_buddy.shell.checkout import Checkout
 from bugs_buddy.shell.disk import Disk, Owner
@@ -123,9 +123,9 @@ class Shell:
         return CommandResult(outcome.output, outcome.status, kept.notes, after)
 
     async def _outcome(self, disk: Disk, command: str, limits: Limits) -> _Outcome:
-        once = partial(self._run_once, disk, command, limits)
+        once = partial(despite_cleaning, self._sandbox, partial(self._run_once, disk, command, limits))
         try:
-            return await self._sandbox.despite_cleaning(once)
+            return await once()
         except KilledError:  # No command can bring that about, and its checkout is not used again.
             return await once()
 
@@ -145,7 +145,7 @@ class Shell:
             for owner in [owner for owner in self._idle if owner() is None]:
                 del self._idle[owner]
         with as_sandbox_error():
-            if not checkout or not checkout.exists or not checkout.image.exists:
+            if not checkout or not checkout.is_whole or not checkout.image.exists:
                 checkout = Checkout(self._image(disk.served, confinement), disk.folders, confinement)
             checkout.restore(disk)
         return checkout
@@ -159,6 +159,7 @@ class Shell:
     def _check_in(self, checkout: Checkout, disk: Disk, command: str, output: str) -> tuple[str, Kept]:
         with as_sandbox_error():
             kept = kept_changes(checkout, disk)
+            checkout.check_for_cleaning()
 
         @cache
         def in_files() -> set[str]:
