@@ -26,6 +26,7 @@ import psutil
 from plain_pytest import BaselineError, passing_tests
 from playing import BUGS_BUDDY
 from pydantic import BaseModel, TypeAdapter
+from sizes import sized
 
 from bugs_buddy.core.concurrency import cores
 from bugs_buddy.core.config import Settings
@@ -41,7 +42,7 @@ from bugs_buddy.packs.reading import Pack
 from bugs_buddy.packs.writing import existing_pack
 
 ENOUGH_TASKS, ENOUGH_KEPT = 30, 0.9
-ROUNDS = 3
+ROUNDS = sized(3, tiny=1)
 # It ends by itself if the benchmark is killed.
 BUSY_LOOP = "import os, sys\nwhile os.getppid() == int(sys.argv[1]): sum(range(10**6))"
 

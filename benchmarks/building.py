@@ -12,10 +12,11 @@ from pathlib import Path
 
 from measuring import measure
 from playing import BUGS_BUDDY, serving
+from sizes import sized
 
 from bugs_buddy.packs.reading import Pack
 
-STARTS = 7
+STARTS = sized(7, tiny=1)
 
 
 def seconds_to_serve(pack: Path) -> float:

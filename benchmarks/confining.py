@@ -10,13 +10,15 @@ import time
 from collections import defaultdict
 from dataclasses import replace
 
+from sizes import sized
+
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.packs.reading import Library, bundled_pack
 from bugs_buddy.sandbox import Sandbox
 from bugs_buddy.sandbox.probe import METHODS
 
-ROUNDS = 30
+ROUNDS = sized(30, tiny=1)
 
 
 async def main() -> None:

@@ -13,6 +13,8 @@ import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from sizes import sized
+
 from bugs_buddy.core.config import Settings
 from bugs_buddy.core.models import TaskForm
 from bugs_buddy.env.host import Host
@@ -20,7 +22,7 @@ from bugs_buddy.env.hunts.fairness import Fairness
 from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.languages.python.units import graft
 
-FAULTS = 10
+FAULTS = sized(10, tiny=2)
 
 
 async def measure(host: Host, codebase: str, task_ids: list[str], hunts: int) -> None:

@@ -14,8 +14,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from measuring import measure
+from sizes import sized
 
-LINES, UNITS_A_FILE, FILES_A_PACKAGE = 100_000, 10, 20
+LINES, UNITS_A_FILE, FILES_A_PACKAGE = sized(100_000, tiny=600), 10, sized(20, tiny=2)
 BUGGY = str(Path(sys.executable).with_name("buggy"))
 PYTHON = '''
 class Account{n}:

@@ -16,12 +16,13 @@ from typing import Any
 
 from measuring import megabytes_of
 from playing import Server, Times, serving
+from sizes import sized
 
 from bugs_buddy import BugsBuddyEnv
 from bugs_buddy.packs.reading import Library, bundled_pack
 from bugs_buddy.packs.task import Task
 
-RESETS, SEARCHES, EPISODES = 200, 9, 100
+RESETS, SEARCHES, EPISODES = sized(200, tiny=1), sized(9, tiny=1), sized(100, tiny=2)
 QUERIES = {  # None has a full page of matches, so each must cover the whole codebase.
     "no_such_name_anywhere": False,
     "def __getstate__": False,

@@ -16,10 +16,11 @@ from pathlib import Path
 
 from indexing import BUGGY, LANGUAGES, UNITS_A_FILE, generate
 from measuring import measure
+from sizes import sized
 
 from bugs_buddy.core.git import run_git
 
-COMMITS, SECONDS_BETWEEN = 10_000, 6 * 3600
+COMMITS, SECONDS_BETWEEN = sized(10_000, tiny=5), 6 * 3600
 
 
 def history(folder: Path, files: list[Path]) -> Iterator[bytes]:

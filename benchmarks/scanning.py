@@ -18,10 +18,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from sizes import sized
+
 BUGGY = Path(sys.executable).with_name("buggy")
 CASES = Path(__file__).with_name("cases")
 FILES = {"python": "shop.py", "typescript": "shop.ts", "javascript": "shop.js"}
-_RUNS, _FILES_IN_THE_PROJECT = 5, 25
+_RUNS, _FILES_IN_THE_PROJECT = sized(5, tiny=1), sized(25, tiny=1)
 
 
 def timed(title: str, folder: Path, *arguments: str, before: Callable[[int], object] = lambda _: None) -> None:

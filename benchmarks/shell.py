@@ -19,6 +19,7 @@ import rivals
 import uvloop
 from measuring import megabytes_of
 from playing import Script, Times, serving
+from sizes import sized
 from speed import GROUP, scripts_from
 
 from bugs_buddy import BugsBuddyEnv
@@ -26,7 +27,7 @@ from bugs_buddy.core.sockets import allow_many_connections
 from bugs_buddy.packs.reading import Pack, bundled_pack
 
 PARTS = ("commands", "reset", "memory")
-ROUNDS, EPISODES = 5, 1000
+ROUNDS, EPISODES = sized(5, tiny=1), sized(1000, tiny=2)
 TEXT_COMMANDS = (
     "cat {file}",
     "nl -ba {file} | sed -n 1,40p",

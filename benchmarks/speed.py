@@ -21,13 +21,14 @@ import rivals
 import uvloop
 from measuring import megabytes_of
 from playing import BUGS_BUDDY, Script, Times, serving
+from sizes import sized
 from websockets.asyncio.client import connect
 
 from bugs_buddy import BugsBuddyEnv
 from bugs_buddy.core.sockets import allow_many_connections
 from bugs_buddy.packs.reading import Pack, bundled_pack
 
-TASKS, GROUP, FRAMES, TRIES = 8, 8, 8000, 5
+TASKS, GROUP, FRAMES, TRIES = sized(8, tiny=1), sized(8, tiny=1), sized(8000, tiny=8), sized(5, tiny=1)
 STEPS = ("reset", "read", "search", "tests", "investigate", "grading")
 PARTS = ("bundled", "project", "frames", "memory", "start")
 Play = Callable[[Script, BugsBuddyEnv, Times], Awaitable[None]]
@@ -143,7 +144,7 @@ async def memory(pack: Pack) -> None:
         assert (await env.step({"tool": "read_file", "args": {"filename": path}})).observation.tool_success
 
     print()
-    for count in (200, 2000):
+    for count in (sized(200, tiny=1), sized(2000, tiny=2)):
         with serving(pack.folder) as server:
             async with contextlib.AsyncExitStack() as stack:
                 envs = [await stack.enter_async_context(BugsBuddyEnv(server.url)) for _ in range(count)]

@@ -14,6 +14,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from sizes import sized
+
 from bugs_buddy.core.concurrency import in_turns
 from bugs_buddy.core.config import Settings
 from bugs_buddy.core.models import TaskForm
@@ -25,7 +27,7 @@ from bugs_buddy.packs.format import Entry
 from bugs_buddy.packs.task import Task
 from bugs_buddy.packs.variants.task import Variant
 
-VARIANTS = 200
+VARIANTS = sized(200, tiny=1)
 
 
 @dataclass(frozen=True)

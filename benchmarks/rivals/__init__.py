@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from playing import Script, Server, Times, started
+from sizes import sized
 from uv import find_uv_bin
 
 from bugs_buddy.core.concurrency import cores
@@ -20,7 +21,7 @@ from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.python.suite import pytest_args
 
 HERE = Path(__file__).parent
-_COLD_RUNS = 3
+_COLD_RUNS = sized(3, tiny=1)
 
 
 def bare_socket(replies: dict[str, str]) -> contextlib.AbstractContextManager[Server]:
