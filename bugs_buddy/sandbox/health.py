@@ -5,21 +5,34 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from typing import Protocol, TypeVar
 
 from bugs_buddy.core.errors import SandboxError
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.sandbox.guest.jobs import Compile
 from bugs_buddy.sandbox.temporary import CleanedError, TemporaryFolder
 
-if TYPE_CHECKING:
-    from bugs_buddy.sandbox.pool import Sandbox
-
 T = TypeVar("T")
 _MOST_TRIES = 3
 
 
-async def check_health(sandbox: Sandbox) -> None:
+class _Sandbox(Protocol):
+    """What this needs of `pool.Sandbox`, which imports it."""
+
+    has_failed: bool
+
+    @property
+    def home(self) -> TemporaryFolder: ...
+
+    @property
+    def is_closed(self) -> bool: ...
+
+    async def level(self) -> object: ...
+
+    async def run(self, workspace: Workspace, job: Compile) -> object: ...
+
+
+async def check_health(sandbox: _Sandbox) -> None:
     """Raises `SandboxError` unless runs can be made. It makes one only if the last failed, so it seldom waits."""
     await sandbox.level()
     with as_sandbox_error(), tempfile.TemporaryFile(dir=sandbox.home.path, buffering=0) as file:
@@ -28,7 +41,7 @@ async def check_health(sandbox: Sandbox) -> None:
         await sandbox.run(Workspace({}), Compile({}))
 
 
-async def despite_cleaning(sandbox: Sandbox, work: Callable[[], Awaitable[T]]) -> T:
+async def despite_cleaning(sandbox: _Sandbox, work: Callable[[], Awaitable[T]]) -> T:
     """Does the work again, in a new folder, if a cleaner has been at the old one. It may have missed some files.
 
     The work raises `CleanedError` if it finds files gone, as it can before the cleaner has reached the folder's marker.
