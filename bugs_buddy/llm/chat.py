@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from bugs_buddy.core.errors import ModelError, counted
 from bugs_buddy.llm.actions import Action
-from bugs_buddy.llm.apis.base import Completion, Request
+from bugs_buddy.llm.apis.base import REFUSED_CALL, Completion, Request
 from bugs_buddy.llm.costs import Budget, Cap, Usage
 from bugs_buddy.llm.fallbacks import describe_tools_in_text, fall_back
 from bugs_buddy.llm.model import Model
@@ -162,6 +162,8 @@ class Chat:
                 self._warn("A reply was cut short by the limit on tokens. MODEL_MAX_TOKENS raises that.")
             if completion.finish_reason in _FILTERED:
                 self._note("The service's content filter stopped a reply.")
+            if completion.finish_reason == REFUSED_CALL:
+                self._note("The service refused a call that the model wrote. What it gave back of that is the reply.")
             if calls or reply.truncated or message["content"].strip() or reasoning_of(message):
                 return reply, calls
             if tries_left:

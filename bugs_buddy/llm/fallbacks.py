@@ -23,7 +23,7 @@ _REASONING_REFUSED = (
 )
 _EMPTY_REPLY_REFUSED = (
     r"content or tool_calls|(assistant|content|text|parts)\b.{0,60}(must not|cannot|can't) be empty"
-    r"|non-empty content|empty text parameter"
+    r"|non-empty content|content blocks must be non-empty|(empty|must have a) text parameter|at least one parts field"
 )
 
 
@@ -87,7 +87,8 @@ def _fit_limit(request: Request, refusal: RefusalError) -> str | None:
     if request.api == "chat" and request.max_tokens_field == "max_tokens" and refusal.says("max_completion_tokens"):
         request.max_tokens_field = "max_completion_tokens"
         return "The service calls the limit on a reply `max_completion_tokens`, so that name is used."
-    numbers = [int(each) for each in re.findall(r"(?<![\w.-])\d{4,6}(?![\w-])", str(refusal))]
+    named = re.findall(r"(?<![\w.-])(\d{4,6})(?![\w-])( \(exclusive\))?", str(refusal))
+    numbers = [int(digits) - 1 if is_exclusive else int(digits) for digits, is_exclusive in named]
     if allowed := [each for each in numbers if _SMALLEST_LIMIT <= each < (request.max_tokens or 0)]:
         request.max_tokens = max(allowed)
         return f"The service allows a reply only {request.max_tokens:,} tokens, which replaces MODEL_MAX_TOKENS."

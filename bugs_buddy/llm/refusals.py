@@ -1,7 +1,7 @@
 """Reads what a service's refusal is about, and names the setting that would cure it.
 
 Services share no codes for these, so the patterns follow the words of OpenAI, Anthropic, Gemini, DeepSeek, OpenRouter,
-vLLM, Ollama and llama.cpp.
+Groq, Mistral, xAI, Qwen, vLLM, Ollama and llama.cpp.
 """
 
 from __future__ import annotations
@@ -12,9 +12,10 @@ import re
 from bugs_buddy.core.errors import shortened
 from bugs_buddy.llm.model import Model
 
-TOO_LONG = (
+_TOO_LONG = (
     r"context.{0,12}(length|size|window|limit)|too long|too many tokens|(request|entity|payload).too.large"
-    r"|exceeds? the (maximum number of tokens|context)|maximum model length|token limit|tokens \+ "
+    r"|exceeds? the (maximum number of tokens|context)|maximum (model|prompt) length|token limit|tokens \+ "
+    r"|reduce the length of the messages|range of input length"
 )
 REPLY_LIMIT = r"max_(completion_|output_|new_)?tokens|maxoutputtokens"
 NO_TOOLS = (
@@ -23,9 +24,12 @@ NO_TOOLS = (
     r"|(unsupported|unrecognized|unknown|unexpected)[\w ]*\W+tools\b(?![\[.])"
 )
 NEEDS_RESPONSES = r"v1/responses|responses api|not a chat model"
+_MALFORMED_CALL = r"tool_use_failed|error parsing tool call"
 _WRONG_KEY = r"api.key.{0,12}(not valid|invalid|expired)|(invalid|incorrect|valid).api.key"
 _NO_CREDIT = r"insufficient.(quota|balance|credit)|credit balance"
 _UNKNOWN_MODEL = r"model\b.{0,100}(not found|not exist)|model.not.(found|supported)|(unknown|invalid|valid) model"
+# Labels that say nothing, and quotations of the model's words, which could match any pattern.
+_UNREAD_FIELDS = ("type", "object", "request_id", "input", "failed_generation")
 _MODELS_NAME = "the model's name (MODEL_NAME, --model or `model.name`)"
 
 
@@ -45,7 +49,12 @@ class RefusalError(Exception):
 
     @property
     def is_too_long(self) -> bool:
-        return self.status == 413 or self.says(TOO_LONG)
+        return self.status == 413 or self.says(_TOO_LONG)
+
+    @property
+    def is_about_a_call(self) -> bool:
+        """Whether the request was sound, and the service refuses a call that the model then wrote."""
+        return self.status in (400, 500) and self.says(_MALFORMED_CALL)
 
     def explained(self, model: Model) -> str:
         return f"The model's service failed: {shortened(str(self), 400).rstrip('.')}. {self._cure(model)}"
@@ -61,7 +70,10 @@ class RefusalError(Exception):
                 " HF_TOKEN is sent only to Hugging Face." if has_unused_token else ""
             )
         if self.status == 402 or self.says(_NO_CREDIT):
-            return f"Add credit to the account of {model.key_setting}."
+            or_ask_less = ", or lower MODEL_MAX_TOKENS" if self.says(REPLY_LIMIT) else ""
+            return f"Add credit to the account of {model.key_setting}{or_ask_less}."
+        if self.says("request too large.*tokens per min"):  # Waiting never helps, even though it may come as a 429.
+            return f"Lower MODEL_MAX_TOKENS, or raise the rate limit of the account of {model.key_setting}."
         if self.status in (429, 502, 503, 504, 529):
             return "Try again later."
         if self.says(NEEDS_RESPONSES) and model.api == "chat":
@@ -78,6 +90,20 @@ class RefusalError(Exception):
         suspects = [*options, "MODEL_MAX_TOKENS", model.url_setting]
         tools = " If it cannot take tools, set MODEL_TOOL_CALLS=text." if self.says("tool") else ""
         return f"Check {', '.join(suspects)}, and {_MODELS_NAME}.{tools}"
+
+
+def words_of(body: object) -> str:
+    """Joins the texts in an error's JSON. The cause may be in any field, as when a router relays a provider's."""
+    texts, unread = [], [body]
+    while unread:
+        value = unread.pop(0)
+        if isinstance(value, dict):
+            unread += [each for name, each in value.items() if name not in _UNREAD_FIELDS]
+        elif isinstance(value, list):
+            unread += value
+        elif isinstance(value, str) and value and not value.isdigit():  # A numeric code could pass for a limit.
+            texts.append(value)
+    return " | ".join(texts)
 
 
 def is_auth_error(error: Exception) -> bool:

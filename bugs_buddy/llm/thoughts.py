@@ -11,16 +11,24 @@ DECODER = json.JSONDecoder(strict=False)  # Models put raw line breaks in string
 OBJECT_START = r'\{\s*"'
 MOST_OBJECTS_TRIED = 200
 
-_TAGS = r"(?i:think|thinking|thought|reasoning|\w{1,20}[:_]think)"
-# After the tags come the marks of Magistral, Kimi, Gemma, gpt-oss, Command and OpenThinker.
-_OPENS = (
-    rf"<{_TAGS}>|\[THINK\]|◁think▷|<\|channel>thought|<\|channel\|>analysis<\|message\|>"
-    r"|<\|START_THINKING\|>|<\|begin_of_thought\|>"
-)
-_CLOSES = (
-    rf"</{_TAGS}>|\[/THINK\]|◁/think▷|<channel\|>|<\|channel\|>(?:final|commentary)"
-    r"|<\|END_THINKING\|>|<\|end_of_thought\|>"
-)
+# Seed and MiniMax put a name before the colon, and Hunyuan puts one after it.
+_TAGS = r"(?i:think|thinking|thought|reasoning|longcat_think|\w{1,20}:think|think:\w{1,20})"
+# Each model's patterns for the marks that open and close a thought.
+_MARKS = {
+    "most models": (f"<{_TAGS}>", f"</{_TAGS}>"),
+    "Apertus": (r"<\|inner_prefix\|>", r"<\|inner_suffix\|>"),
+    "Apriel": (r"\AHere are my reasoning steps:", r"\[BEGIN FINAL RESPONSE\]"),
+    "Command": (r"<\|START_THINKING\|>", r"<\|END_THINKING\|>"),
+    "Gemma": (r"<\|channel>thought", r"<channel\|>"),
+    "gpt-oss": (r"<\|channel\|>analysis<\|message\|>", r"<\|channel\|>(?:final|commentary)"),
+    "gpt-oss, decoded with no special tokens": (r"\Aanalysis(?=[A-Z])", r"assistant(?:final|commentary)"),
+    "Kimi-VL": ("◁think▷", "◁/think▷"),
+    "Kimi K3": (r"<\|open\|>think<\|sep\|>", r"<\|close\|>think<\|sep\|>"),
+    "Magistral": (r"\[THINK\]", r"\[/THINK\]"),
+    "OpenThinker": (r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>"),
+}
+_OPENS = "|".join(opens for opens, _ in _MARKS.values())
+_CLOSES = "|".join(closes for _, closes in _MARKS.values())
 # A tag in backticks is only being talked about, unless they belong to the code on either side of it.
 _QUOTED = rf"(?<![^\s(\[*/])`(?:{_OPENS}|{_CLOSES})`(?!`)"
 _MARK = re.compile(rf"(?P<quoted>{_QUOTED})|(?P<opens>{_OPENS})|(?P<closes>{_CLOSES})|{OBJECT_START}")

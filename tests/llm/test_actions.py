@@ -50,6 +50,13 @@ def test_text_with_no_action_gives_none(text):
         "<mm:think>WRONG</mm:think>RIGHT",
         "<|START_THINKING|>WRONG<|END_THINKING|>RIGHT",
         "<|begin_of_thought|>WRONG<|end_of_thought|>RIGHT",
+        "WRONG</think:6124c78e>RIGHT",
+        "<longcat_think>WRONG</longcat_think>RIGHT",
+        "<no_think>RIGHT",
+        "WRONG<|close|>think<|sep|><|open|>response<|sep|>RIGHT",
+        "<|inner_prefix|>WRONG<|inner_suffix|>RIGHT",
+        "Here are my reasoning steps:\nWRONG\n[BEGIN FINAL RESPONSE]\nRIGHT\n[END FINAL RESPONSE]",
+        "analysisMaybe WRONG? No.assistantfinalRIGHT",
     ],
 )
 def test_nothing_inside_a_thought_is_an_action(layout):

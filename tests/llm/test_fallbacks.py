@@ -10,6 +10,14 @@ from tests.llm.service import calls, refuses, says, using
 
 RUN = calls("run_tests")
 FULL = refuses(400, "The request exceeds the available context size.")
+TOO_LARGE = "Request too large for model `m` on tokens per minute (TPM): Limit 8000, Requested 42136"
+FORBIDDEN = {"loc": ["messages", 2, "reasoning_content"], "msg": "Extra inputs are not permitted", "input": "Too long?"}
+
+
+def relayed(message):
+    """How OpenRouter passes on a provider's refusal."""
+    metadata = {"raw": json.dumps({"error": {"message": message}}), "provider_name": "Provider"}
+    return 400, json.dumps({"error": {"message": "Provider returned error", "code": 400, "metadata": metadata}})
 
 
 @pytest.mark.parametrize(
@@ -17,6 +25,12 @@ FULL = refuses(400, "The request exceeds the available context size.")
     [
         (refuses(429), "later"),
         (refuses(429, "insufficient_quota"), "Add credit"),
+        (refuses(402, "This request requires more credits, or fewer max_tokens."), "credit.*lower MODEL_MAX_TOKENS"),
+        (refuses(429, TOO_LARGE), "Lower MODEL_MAX_TOKENS, or raise the rate limit"),
+        ((429, '{"error": {"message": "You exceeded your quota.", "code": "insufficient_quota"}}'), "Add credit"),
+        ((400, '[{"error": {"code": 400, "message": "API key not valid."}}]'), "not valid. Check API_KEY"),
+        ((400, '{"error": {"message": "Invalid value.", "param": "temperature"}}'), "out --temperature"),
+        (relayed("top_k is too high"), "too high.*out --extra-body"),
         (refuses(401), "Check API_KEY"),
         (refuses(400, "API key not valid. Please pass a valid API key."), "Check API_KEY"),
         (refuses(404, "The model `scripted` does not exist."), "Check the model's name .MODEL_NAME"),
@@ -50,6 +64,8 @@ async def test_lasting_failure_names_the_setting_and_changes_no_request(talk, mo
         refuses(404, "No endpoints found that support tool use."),
         refuses(500, "tools param requires --jinja flag"),
         refuses(400, "Unsupported parameter: 'tools'"),
+        refuses(400, "Function calling is not enabled for models/gemma-3-27b-it"),
+        relayed("This model does not support function calling"),
     ],
 )
 async def test_service_with_no_tools_is_told_of_them_in_text_and_the_user_hears_once(talk, refusal, caplog):
@@ -67,6 +83,10 @@ async def test_service_with_no_tools_is_told_of_them_in_text_and_the_user_hears_
         ("'max_tokens' is not supported. Use 'max_completion_tokens' instead.", {"max_completion_tokens": 32_000}),
         ("max_tokens is too large: 32000. This model supports at most 16384 completion tokens", {"max_tokens": 16_384}),
         ("Invalid max_tokens value, the valid range of max_tokens is [1, 8192]", {"max_tokens": 8192}),
+        (
+            "it has a maxOutputTokens value of 32000 but the supported range is from 1 (inclusive) to 8193 (exclusive)",
+            {"max_tokens": 8192},
+        ),
         ("Unsupported parameter: max_tokens", {}),
         ("`inputs` tokens + `max_new_tokens` must be <= 4096. Given: 1500 `inputs` tokens and 32000", {}),
         ("This model's maximum context length is 32768 tokens. However, you requested 32000 output tokens", {}),
@@ -93,20 +113,72 @@ async def test_full_context_keeps_the_report_and_the_record_marks_what_went(talk
     assert record[3] == {**service.requests[2]["messages"][3], "dropped_chars": 2000, "dropped_before": 3}
 
 
-async def test_context_that_cannot_hold_the_report_is_an_error(talk):
+@pytest.mark.parametrize(
+    "complaint",
+    [
+        "prompt is too long: 213462 tokens > 200000 maximum",
+        "Your input exceeds the context window of this model",
+        "The input token count (1196265) exceeds the maximum number of tokens allowed (1048575)",
+        "This model's maximum prompt length is 131072 but the request contains 537812 tokens",
+        "Please reduce the length of the messages or completion",
+        "Range of input length should be [1, 30720]",
+    ],
+)
+async def test_context_that_cannot_hold_the_report_is_an_error(talk, complaint):
     with pytest.raises(ModelError, match="context is too small"):
-        await told(talk(FULL)[0], "report")
+        await told(talk(refuses(400, complaint))[0], "report")
 
 
-async def test_reasoning_that_a_service_will_not_take_back_is_dropped(talk):
-    refusal = refuses(400, "'messages.2' : property 'reasoning_content' is unsupported")
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        refuses(400, "'messages.2' : property 'reasoning_content' is unsupported"),
+        refuses(400, "Please remove the reasoning_content from your message to reduce network traffic."),
+        (422, json.dumps({"object": "error", "message": {"detail": [FORBIDDEN]}, "code": "3051"})),
+        (422, json.dumps({"detail": [FORBIDDEN]})),
+    ],
+)
+async def test_reasoning_that_a_service_will_not_take_back_is_dropped(talk, refusal):
     chat, service = talk(calls("run_tests", reasoning_content="Hm."), refusal, RUN)
     await told(chat, "report", "passed")
     assert "Hm." not in str(service.requests[-1]) and chat.transcript.record()[2]["reasoning_content"] == "Hm."
+    assert service.requests[-1]["max_tokens"] == 32_000 and "reasoning" in chat.fallbacks[0]
 
 
-async def test_service_that_takes_no_empty_turn_survives_a_reply_that_was_cut_short(talk):
-    refusal = refuses(400, "Assistant message must have either content or tool_calls, but not none.")
+@pytest.mark.parametrize(
+    ("written", "action"),
+    [
+        ('{"name": "search", "arguments": {"query": "too long"}}', {"tool": "search", "args": {"query": "too long"}}),
+        ('<function=search_code{"query": "max_tokens"</function>', {}),
+    ],
+)
+async def test_call_that_the_service_refuses_is_the_models_mistake_and_voids_no_episode(talk, written, action):
+    error = {"message": "Failed to call a function.", "code": "tool_use_failed", "failed_generation": written}
+    chat, service = talk(RUN, (400, json.dumps({"error": error})))
+    assert await told(chat, "report", "passed") == action
+    assert len(service.requests) == 2 and chat.transcript.record()[-1]["content"] == written
+    assert "refused a call" in chat.fallbacks[0]
+
+
+async def test_server_that_can_never_parse_a_call_is_an_error_and_its_quote_changes_no_request(talk):
+    chat, service = talk(refuses(500, """error parsing tool call: raw='{"query": "too long"]', err=invalid"""))
+    with pytest.raises(ModelError, match="MODEL_TOOL_CALLS=text"):
+        await told(chat, "report")
+    assert all(each == service.requests[0] for each in service.requests)
+
+
+@pytest.mark.parametrize(
+    "complaint",
+    [
+        "Assistant message must have either content or tool_calls, but not none.",
+        "the message at position 2 with role 'assistant' must not be empty",
+        "messages: text content blocks must be non-empty",
+        "Unable to submit request because it must have a text parameter",
+        "Unable to submit request because it must include at least one parts field",
+    ],
+)
+async def test_service_that_takes_no_empty_turn_survives_a_reply_that_was_cut_short(talk, complaint):
+    refusal = refuses(400, complaint)
     cut = says(reasoning_content="Hm, and", finish_reason="length")
     chat, service = talk(cut, lambda request: RUN if request["messages"][2]["content"] else refusal)
     assert (await told(chat, "report", "No action."))["tool"] == "run_tests" and "no text" in chat.fallbacks[0]

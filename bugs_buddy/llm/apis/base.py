@@ -9,6 +9,9 @@ from bugs_buddy.llm.costs import Usage
 from bugs_buddy.llm.model import Api
 from bugs_buddy.llm.replies import Message
 
+REFUSED_CALL = "refused_call"
+"""Our own finish reason, for a reply that the service turned into an error because of a malformed call."""
+
 
 @dataclass
 class Request:
