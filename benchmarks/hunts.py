@@ -26,7 +26,7 @@ FAULTS = sized(10, tiny=2)
 
 
 async def measure(host: Host, codebase: str, task_ids: list[str], hunts: int) -> None:
-    rng, fairness = random.Random(0), Fairness(host.sandbox)
+    rng, fairness = random.Random(0), Fairness(host.sandbox, host.kept)
     resets, suites, evidence, wrong = [], [], Counter[str](), 0
     for seed in range(hunts + 1):
         began = time.perf_counter()

@@ -22,12 +22,12 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from bugs_buddy.core.project_folder import read_project
+from bugs_buddy.core.store import cache_folder
 from bugs_buddy.factory.naming import short_hash
 from bugs_buddy.factory.projects.catalogue import Project
 from bugs_buddy.factory.projects.dependencies import with_dependencies
 from bugs_buddy.factory.projects.fetching import fetched
 from bugs_buddy.factory.projects.metadata import Metadata
-from bugs_buddy.sandbox.packages import cache_folder
 
 MOST_SECONDS = 900
 # It has its own processes too, so that none outlives the run.

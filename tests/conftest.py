@@ -22,11 +22,12 @@ _MAKERS = ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "OPENAI_
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_environment(tmp_path_factory):
-    """Keeps tests away from the developer's settings, model and signing key."""
+    """Keeps tests away from the developer's settings, model, signing key and store."""
     with pytest.MonkeyPatch.context() as patch:
         for name in (*_SETTINGS, *_MODEL, *_MAKERS, "PYTHONDONTWRITEBYTECODE"):
             patch.delenv(name, raising=False)
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+        patch.setenv("BUGS_BUDDY_STORE_MB", "0")
         yield
 
 

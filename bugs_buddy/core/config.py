@@ -24,6 +24,7 @@ class Settings(BaseSettings):
     max_episodes: PositiveInt = 4096
     max_queued: PositiveInt = 4096
     cache_mb: NonNegativeFloat = Field(default=64, allow_inf_nan=False)
+    store_mb: NonNegativeFloat = Field(default=512, allow_inf_nan=False)
     memory_mb: float | None = Field(default=None, ge=16, allow_inf_nan=False)
     drain_seconds: NonNegativeFloat = 25
     idle_seconds: PositiveFloat = 1800

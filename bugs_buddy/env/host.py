@@ -18,8 +18,10 @@ from bugs_buddy.core.models import ReportForm, ResetOptions, TaskForm, ToolName
 from bugs_buddy.env.dispatch import Dispatcher
 from bugs_buddy.env.episode import Episode
 from bugs_buddy.env.grading.grader import Grader
+from bugs_buddy.env.grading.reference import Reference
 from bugs_buddy.env.hunts.grading import HuntGrader
 from bugs_buddy.env.hunts.picking import MAX_FAULTS, Picker
+from bugs_buddy.env.kept import Kept
 from bugs_buddy.env.symptoms import symptom_report
 from bugs_buddy.env.variants import Variants
 from bugs_buddy.packs.hunt import Hunt
@@ -39,16 +41,17 @@ class Host:
         settings = settings or Settings.model_construct()
         bound_caches(settings.memory_bound(library.has_own_packs))
         self.dispatch = Dispatcher(sandbox, settings)
+        self.kept = Kept(sandbox, settings.cache_mb)
         self._recent = SharedCache[_Key, Grader](lambda grader: grader.task.size)
         self._in_use: WeakValueDictionary[_Key, Grader] = WeakValueDictionary()
         self._making: WeakValueDictionary[_Key, asyncio.Lock] = WeakValueDictionary()
         self._picker = Picker(sandbox, library, self._task)
         self._loading = asyncio.Lock()
-        self._variants = Variants(sandbox, self.dispatch.cache)
+        self._variants = Variants(sandbox, self.dispatch.cache, self.kept)
 
     @classmethod
     def of(cls, settings: Settings, packs: Sequence[Path] = (), sandbox: Sandbox | None = None) -> Self:
-        return cls(open_library(settings, packs), sandbox or Sandbox(settings.sandbox), settings)
+        return cls(open_library(settings, packs), sandbox or Sandbox.of(settings), settings)
 
     async def __aenter__(self) -> Self:
         await self.sandbox.__aenter__()
@@ -90,7 +93,7 @@ class Host:
             else:
                 async with self._loading:
                     task = await asyncio.to_thread(self.library.load, task_id)
-            return Grader(self.sandbox, task, self.dispatch.cache)
+            return Grader(self.sandbox, task, self.dispatch.cache, Reference(self.kept, task))
 
         return await self._shared((task_id, report), make)
 
@@ -117,7 +120,7 @@ class Host:
             forms = [form.report if at < reported else "script" for at in range(form.faults)]
             members = await asyncio.gather(*map(self._task, picked.task_ids, forms))
             hunt = await asyncio.to_thread(Hunt, members, reported, picked.hidden_tests)
-            return HuntGrader(self.sandbox, hunt, self.dispatch.cache)
+            return HuntGrader(self.sandbox, hunt, self.dispatch.cache, Reference(self.kept, hunt))
 
         return await self._shared((own.summary.id, form.report, form.faults, reported, seed), make)
 

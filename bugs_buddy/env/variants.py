@@ -3,33 +3,45 @@
 from __future__ import annotations
 
 import asyncio
-from typing import Any
+from collections.abc import Awaitable
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
-from bugs_buddy.checks.behaviour import expected_behaviour, replay
+from bugs_buddy.checks.behaviour import disagreements, replay
 from bugs_buddy.checks.guest.messages import Behaviour
-from bugs_buddy.core.errors import SandboxError
+from bugs_buddy.core.errors import PackError, SandboxError
 from bugs_buddy.core.memory import SharedCache
 from bugs_buddy.env.grading.grader import Grader
-from bugs_buddy.env.grading.reference import Baseline, Checks, tests_on_reference
+from bugs_buddy.env.grading.reference import Reference
 from bugs_buddy.env.grading.witness import witness_problem
 from bugs_buddy.env.hunts.grading import HuntGrader
+from bugs_buddy.env.kept import Kept
 from bugs_buddy.languages.python.guest.jobs import GetTraceback
+from bugs_buddy.languages.python.guest.suite_result import SuiteResult
 from bugs_buddy.languages.python.statements import compile_error
 from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.packs.task import Task
 from bugs_buddy.packs.variants.refactoring import Depth
 from bugs_buddy.packs.variants.task import Variant, variant_of
 from bugs_buddy.proof.example import Example
-from bugs_buddy.sandbox import Run, Runner
+from bugs_buddy.sandbox import Run, Runner, Sandbox
 from bugs_buddy.sandbox.cache import ResultCache
+
+
+class _Conduct(NamedTuple):
+    """What a task's correct code does."""
+
+    outcomes: dict[str, str]
+    """Of the visible tests."""
+    behaviours: list[list[Behaviour]]
+    """On each fault's checks, in one run."""
 
 
 class Variants:
     """Makes and keeps a grader for each task and seed. Use it from one event loop."""
 
-    def __init__(self, sandbox: Runner, cache: ResultCache) -> None:
-        self._sandbox, self._cache = sandbox, cache
+    def __init__(self, sandbox: Sandbox, cache: ResultCache, kept: Kept) -> None:
+        self._sandbox, self._cache, self._kept = sandbox, cache, kept
         self._recent = SharedCache[tuple[str, int], Grader](lambda grader: grader.task.size)
         self._in_use: WeakValueDictionary[tuple[str, int], Grader] = WeakValueDictionary()
         self._making: WeakValueDictionary[tuple[str, int], asyncio.Lock] = WeakValueDictionary()
@@ -44,85 +56,109 @@ class Variants:
 
     async def _make(self, original: Grader, seed: int) -> Grader:
         """Tries the deepest refactoring first, and falls back to the original if none keeps its behaviour."""
-        task = original.task
-        for depth in () if task.summary.is_location_only else reversed(Depth):
-            async with self._refactoring:
-                variant = await asyncio.to_thread(_compiling_variant, task, seed, depth)
-            if variant and (grader := await self._check(variant)):
-                await self._update_traceback(variant)
-                return grader
-        return original
+        if original.task.summary.is_location_only:
+            return original
+        expected = asyncio.create_task(self._conduct_of(original))  # It runs while the code is being refactored.
+        try:
+            for depth in filter(None, reversed(Depth)):
+                async with self._refactoring:
+                    variant = await asyncio.to_thread(variant_of, original.task, seed, depth)
+                if variant and (grader := await self._checked(variant, original, expected)):
+                    await self._update_traceback(variant)
+                    return grader
+            return original
+        except PackError:
+            raise _unrunnable(original.task) from None
+        finally:
+            await asyncio.gather(expected, return_exceptions=True)
 
-    async def _check(self, variant: Variant) -> Grader | None:
+    async def _conduct_of(self, original: Grader) -> _Conduct:
+        async def behaviour(member: Task) -> list[Behaviour]:
+            if (found := (await _replay_checks(self._kept, member)).value) is None:
+                raise _unrunnable(member)
+            return found
+
+        async with self._cache.turn():
+            on_checks = asyncio.gather(*map(behaviour, original.task.members))
+            return _Conduct(*await asyncio.gather(original.reference.visible_outcomes(), on_checks))
+
+    async def _checked(self, variant: Variant, original: Grader, expected: Awaitable[_Conduct]) -> Grader | None:
         """Returns the variant's grader if it behaves as its original does."""
-        outcomes = (await tests_on_reference(self._sandbox, self._cache, variant.original)).outcomes
-        behaviours = await asyncio.gather(*map(self._behaviour, variant.members))
-        tests = {variant.with_served_names(test): outcome for test, outcome in outcomes.items()}
-        passing = {test for test, outcome in tests.items() if outcome == "passed"}
-        if variant.is_hunt:
-            grader: Grader = (hunt := HuntGrader(self._sandbox, variant, self._cache))
-            if not await asyncio.to_thread(hunt.comes_apart):
-                return None
-            each_fault = [Grader(self._sandbox, each) for each in hunt.lone_faults]
-        else:
-            grader = Grader(self._sandbox, variant, self._cache, Baseline(passing, behaviours[0]))
-            each_fault = [grader]
-
-        async def agrees_on_tests() -> bool:
-            _raise_on_timeout(suite := await run_suite(self._sandbox, variant.reference))
-            if suite.value is None or suite.value.not_passing(passing):
-                return False
-            return sorted(suite.value.outcomes.values()) == sorted(tests.values())
+        if not variant.served.changed_since(variant.original.served):
+            return None
+        reference = Reference(self._kept, variant, original.reference)
+        grader = (HuntGrader if variant.is_hunt else Grader)(self._sandbox, variant, self._cache, reference)
 
         async def agrees() -> bool:
-            on_scripts = map(self._agrees_on_scripts, each_fault, variant.members, behaviours)
-            return all(await asyncio.gather(agrees_on_tests(), *on_scripts))
+            async with self._cache.turn():
+                actual = await self._try_out(variant, grader)
+            return actual is not None and await self._agrees(variant, grader, await expected, actual)
 
-        return grader if await self._cache.get(("faithful", variant.digest), agrees) else None
+        is_faithful = await self._kept.result(variant.reference, ("faithful", variant.digest), agrees, bool, bool)
+        return grader if is_faithful else None
 
-    async def _agrees_on_scripts(self, grader: Grader, original: Task, behaviour: list[Behaviour]) -> bool:
-        """Whether one fault's checks and witness do in a variant what they do in the stored task."""
-        task = grader.task
-        scripts = await asyncio.to_thread(task.all_check_scripts)
-        _raise_on_timeout(run := await replay(self._sandbox, task.reference, scripts))
-        if run.value is None:
-            return False
-        as_written = await asyncio.to_thread(original.all_check_scripts)
-        mismatches = await Checks(self._sandbox, original.reference, as_written, behaviour).mismatches(run.value)
-        if mismatches is None:
-            raise _unrunnable(task)
-        # The witness runs last, so that it finds its files already compiled.
-        return not mismatches and not await witness_problem(
-            self._sandbox, await grader.builds(), task.record.witness, is_deterministic=True
+    async def _try_out(self, variant: Variant, grader: Grader) -> _Conduct | None:
+        """Returns None if the variant does not compile or run, or if a witness no longer shows its fault."""
+        compiled = await self._sandbox.compiled_paths(variant.reference)
+        if not await asyncio.to_thread(_compiles, variant, compiled):
+            return None
+        faults = [grader]
+        if isinstance(grader, HuntGrader):
+            if not await asyncio.to_thread(grader.comes_apart):
+                return None
+            faults = [Grader(self._sandbox, each) for each in grader.lone_faults]
+        suite, replays, problems = await asyncio.gather(
+            run_suite(self._sandbox, variant.reference),
+            asyncio.gather(*(_replay_checks(self._sandbox, each.task) for each in faults)),
+            asyncio.gather(*map(self._witness_problem, faults)),
         )
+        _raise_on_timeout(suite, *replays)
+        behaviours = [each.value for each in replays if each.value is not None]
+        if suite.value is None or len(behaviours) < len(replays) or any(problems):
+            return None
+        return _Conduct(suite.value.outcomes, behaviours)
 
-    async def _behaviour(self, task: Task) -> list[Behaviour]:
-        async def run() -> list[Behaviour]:
-            scripts = await asyncio.to_thread(task.all_check_scripts)
-            if (behaviour := await expected_behaviour(self._sandbox, task.reference, scripts)) is None:
-                raise _unrunnable(task)
-            return behaviour
+    async def _witness_problem(self, grader: Grader) -> str | None:
+        witness = grader.task.record.witness
+        return await witness_problem(self._sandbox, await grader.builds(), witness, is_deterministic=True)
 
-        return await self._cache.get(("behaviour", task.digest), run)
+    async def _agrees(self, variant: Variant, grader: Grader, expected: _Conduct, actual: _Conduct) -> bool:
+        if SuiteResult(0, actual.outcomes).not_passing(await grader.reference.visible_tests()):
+            return False
+        if sorted(actual.outcomes.values()) != sorted(expected.outcomes.values()):
+            return False
+        for member, ours, theirs in zip(variant.members, expected.behaviours, actual.behaviours, strict=True):
+            if await asyncio.to_thread(disagreements, ours, theirs):
+                # More runs of the original tell whether they differ only in what depends on chance.
+                mismatches = await (await Reference(self._kept, member).stored_checks()).mismatches(theirs)
+                if mismatches is None:
+                    raise _unrunnable(member)
+                if mismatches:
+                    return False
+        return True
 
     async def _update_traceback(self, variant: Variant) -> None:
         """Reruns a planted bug's example on the variant, so that the report's traceback is exact."""
         report = variant.record.report
         if report.stack_trace and variant.summary.origin == "mutation" and (example := Example.of(report.description)):
-            crash = await self._sandbox.run(variant.served, GetTraceback(example.code))
+            crash = await self._kept.run(variant.served, GetTraceback(example.code))
             _raise_on_timeout(crash)
             variant.set_report(report.model_copy(update={"stack_trace": crash.value or report.stack_trace}))
 
 
-def _compiling_variant(task: Task, seed: int, depth: Depth) -> Variant | None:
-    """Returns a variant only if its changed library files compile, since the tests may not import them all."""
-    variant = variant_of(task, seed, depth) if depth else None
-    changed = variant.served.changed_since(task.served) if variant else []
-    is_broken = variant and any(
-        compile_error(variant.served, path) and not compile_error(task.served, path)
-        for path in filter(task.served.layout.is_library, changed)
-    )
-    return variant if changed and not is_broken else None
+async def _replay_checks(runner: Runner, task: Task) -> Run[list[Behaviour]]:
+    return await replay(runner, task.reference, await asyncio.to_thread(task.all_check_scripts))
+
+
+def _compiles(variant: Variant, compiled: frozenset[str]) -> bool:
+    """Whether its changed library files compile, since the tests may not import them all.
+
+    `compiled` are those that are known to in its reference.
+    """
+    before, served = variant.original.served, variant.served
+    known = compiled.difference(served.changed_since(variant.reference))
+    unknown = (path for path in served.changed_since(before) if served.layout.is_library(path) and path not in known)
+    return not any(compile_error(served, path) and not compile_error(before, path) for path in unknown)
 
 
 def _unrunnable(task: Task) -> SandboxError:
@@ -132,7 +168,7 @@ def _unrunnable(task: Task) -> SandboxError:
     )
 
 
-def _raise_on_timeout(run: Run[Any]) -> None:
+def _raise_on_timeout(*runs: Run[Any]) -> None:
     """Raises on a timeout. Falling back instead would make a slow server serve other files than a quick one."""
-    if run.ending == "time":
+    if any(each.ending == "time" for each in runs):
         raise SandboxError("The variant could not be checked within the time limit. Reset again, or use another seed.")

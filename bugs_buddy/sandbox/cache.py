@@ -22,6 +22,10 @@ def doubt_result() -> None:
         doubts.append(True)
 
 
+def is_result_doubted() -> bool:
+    return bool(_doubts.get())
+
+
 class ResultCache:
     """Keeps results by key, and shares work in flight. With no size it does neither. Use it from one event loop."""
 
@@ -29,7 +33,7 @@ class ResultCache:
         self, megabytes: float = 0, turn: Callable[[], AbstractAsyncContextManager[None]] = nullcontext
     ) -> None:
         """Each piece of work is done inside `turn`, which can limit how many run at once. A cache hit takes no turn."""
-        self._turn = turn
+        self.turn = turn
         self.is_on = bool(megabytes)
         self._kept = SharedCache[bytes, tuple[Any, int]](lambda entry: entry[1], megabytes * 1e6)
         self._in_flight: dict[bytes, asyncio.Task[tuple[Any, bool]]] = {}
@@ -47,7 +51,7 @@ class ResultCache:
         """
         if not self.is_on:
             self.misses += 1
-            async with self._turn():
+            async with self.turn():
                 return await work()
         digest = hashlib.sha256(repr(key).encode()).digest()
         result: T
@@ -70,7 +74,7 @@ class ResultCache:
     async def _do(self, digest: bytes, work: Callable[[], Awaitable[T]], held: Callable[[T], int]) -> tuple[T, bool]:
         _doubts.set(doubts := list[bool]())
         try:
-            async with self._turn():
+            async with self.turn():
                 result = await work()
         finally:
             del self._in_flight[digest]

@@ -19,10 +19,9 @@ import tomllib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import platformdirs
-
 from bugs_buddy.core.errors import SandboxError, quoted, shortened
 from bugs_buddy.core.layout import VENDOR_FOLDERS
+from bugs_buddy.core.store import cache_folder
 from bugs_buddy.sandbox.guest.copies import remove_copies
 
 _PIN = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?==[0-9][A-Za-z0-9.!+]*")
@@ -35,10 +34,6 @@ _SITE = f"lib/python3.{sys.version_info.minor}/site-packages"
 
 class UvError(SandboxError):
     """uv failed. The message is its own."""
-
-
-def cache_folder(name: str) -> Path:
-    return platformdirs.user_cache_path("bugs-buddy") / name
 
 
 def named_index() -> str | None:

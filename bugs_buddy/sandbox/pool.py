@@ -20,9 +20,10 @@ from typing import Any, Generic, Protocol, Self, TypeVar, get_args
 from pydantic import TypeAdapter
 
 from bugs_buddy.core.concurrency import cores
-from bugs_buddy.core.config import SandboxLevel
+from bugs_buddy.core.config import SandboxLevel, Settings
 from bugs_buddy.core.errors import SandboxError, quoted
 from bugs_buddy.core.layout import COMMAND_FORM, Layout
+from bugs_buddy.core.store import Store
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.sandbox.cache import doubt_result
 from bugs_buddy.sandbox.guest import protocol
@@ -138,6 +139,7 @@ class Sandbox:
         hash_seed: int = 0,
         can_fork: bool = hasattr(os, "fork"),
         interpreter: Interpreter | None = None,
+        store: Store | None = None,
     ) -> None:
         """Sets up the pool. Workers start when they are first needed.
 
@@ -148,13 +150,14 @@ class Sandbox:
             hash_seed: `PYTHONHASHSEED` for the code that runs.
             can_fork: Whether a worker forks its children. If not, each run starts a new interpreter.
             interpreter: A developer's own Python. Runs can then import its packages, and share what they compile.
+            store: Keeps what need not be done again after a restart.
         """
-        self.interpreter, self.hash_seed = interpreter, hash_seed
+        self.interpreter, self.hash_seed, self.store = interpreter, hash_seed, store
         # A developer's own code may read the system's libraries whole, which is too much to put in a jail.
         usable = [method for method in methods if method != "chroot" or not interpreter]
         self._probe = probe = Probe(weakest, strongest, usable)
         self.problems = probe.problems
-        self._trees = Trees(precompile=interpreter is None)
+        self._trees = Trees(interpreter is None, store)
         self.most_at_once = min(_WORKERS_PER_CORE * cores(), _MOST_WORKERS)
         self.runs = Counter[tuple[str, str]]()
         """By job and ending."""
@@ -166,6 +169,11 @@ class Sandbox:
         self._clean_up = weakref.finalize(self, _clean_up, self._threads, self._workers, probe)
         self.has_failed = False
         """Whether the sandbox itself failed in its last run."""
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        """Returns a sandbox for episodes, with the user's store."""
+        return cls(settings.sandbox, store=Store.of(settings))
 
     async def __aenter__(self) -> Self:
         try:
@@ -258,6 +266,18 @@ class Sandbox:
                 confinement = await self._confinement()
             work = partial(self._run, confinement, workspace, job, limits, seed_and_clock)
             return await self._on_a_thread(job.name, work)
+
+        return await despite_cleaning(self, once)
+
+    async def compiled_paths(self, workspace: Workspace) -> frozenset[str]:
+        """Makes a workspace ready for runs, and returns the files that this has shown to compile."""
+
+        def work(confinement: Confinement) -> frozenset[str]:
+            with as_sandbox_error(), self._tree(confinement, workspace, _Ticket()) as tree:
+                return tree.compiled_paths
+
+        async def once() -> frozenset[str]:
+            return await asyncio.wrap_future(self._threads.submit(work, await self._confinement()))
 
         return await despite_cleaning(self, once)
 

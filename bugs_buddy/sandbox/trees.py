@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bugs_buddy.core.memory import SharedCache
+from bugs_buddy.core.store import Store
 from bugs_buddy.core.workspace import Workspace, per_origin
 from bugs_buddy.sandbox.guest.compiled import packed
 from bugs_buddy.sandbox.guest.protocol import FILE_TIME, READ_TIME, Confinement
@@ -36,6 +37,7 @@ class Tree:
     inventory: Inventory = field(default_factory=Inventory)
     size: int = 0
     compiled: str = ""
+    compiled_paths: frozenset[str] = frozenset()
     users: int = 0
     lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -50,8 +52,8 @@ Compiler = Callable[[Tree, dict[str, bool]], dict[str, str]]
 class Trees:
     """Writes trees, and keeps the recent ones. It is safe to use from several threads."""
 
-    def __init__(self, precompile: bool) -> None:
-        self._precompile = precompile
+    def __init__(self, precompile: bool, store: Store | None = None) -> None:
+        self._precompile, self._store = precompile, store
         self._lock = threading.Lock()
         self._trees: OrderedDict[Hashable, Tree] = OrderedDict()
         self._code = SharedCache[tuple[str, bool], bytes](len)
@@ -87,10 +89,18 @@ class Trees:
             path: (file.digest, is_test) for path, is_test in wanted.items() if (file := workspace.files[path]).data
         }
         code = {path: found for path, key in keys.items() if (found := self._code.get(key))}
+        # An edited file is seldom seen again, so only a codebase's own are worth storing.
+        lasting = {path for path in keys.keys() - code if workspace.first.files.get(path) is workspace.files[path]}
+        for path in lasting:
+            if self._store and (found := self._store.get(("code", keys[path]))):
+                code[path] = self._code[keys[path]] = found
         for batch in _batches(workspace, [path for path in keys if path not in code]):
             fresh = compile_files(tree, {path: wanted[path] for path in batch})
             for path in fresh:
                 code[path] = self._code[keys[path]] = base64.b64decode(fresh[path])
+                if self._store and path in lasting:
+                    self._store.put(("code", keys[path]), code[path])
+        tree.compiled_paths = frozenset(code)
         size = (tree.folder / "compiled").write_bytes(packed(code))
         tree.inventory = Inventory.of(tree.folder)  # If a file has already gone, the next lines fail on it.
         for path in workspace.files:  # Only new files were read just now, and the faulty one is always new.

@@ -31,7 +31,7 @@ def running(settings: Settings, packs: Sequence[Path] = (), host: str = "127.0.0
         raise BadInputError(f"Cannot listen on {host}:{port} ({error}). Choose another --host or --port.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Connections inherit these.
     give_up_after(listener, settings.idle_seconds)
-    with listener, closing(Sandbox(settings.sandbox)) as sandbox:
+    with listener, closing(Sandbox.of(settings)) as sandbox:
         sandbox.warm(1)  # It takes as long to start as the rest of the server does to import.
         with _serving(settings, packs, sandbox, listener):
             yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"

@@ -13,7 +13,7 @@ from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.counted_changes import counted_fix, ignored_changes
 from bugs_buddy.env.grading.fault_diff import FaultDiff, fault_of
 from bugs_buddy.env.grading.fix import FixGrader
-from bugs_buddy.env.grading.reference import Baseline, Reference
+from bugs_buddy.env.grading.reference import Reference
 from bugs_buddy.env.grading.witness import witness_problem
 from bugs_buddy.env.grading.witness_builds import Builds, builds_of
 from bugs_buddy.packs.task import Task
@@ -67,7 +67,7 @@ class Grader:
     """Grades submissions for one task. Its episodes share it."""
 
     def __init__(
-        self, sandbox: Runner, task: Task, cache: ResultCache | None = None, baseline: Baseline | None = None
+        self, sandbox: Runner, task: Task, cache: ResultCache | None = None, reference: Reference | None = None
     ) -> None:
         """Sets up the grader, without running anything.
 
@@ -75,17 +75,17 @@ class Grader:
             sandbox: Where witnesses, tests and checks are run.
             task: The task whose submissions it grades.
             cache: Keeps verdicts, so that the same fix or witness is judged once.
-            baseline: What the reference does, if that is known. Otherwise it is run when the first fix is judged.
+            reference: Knows what the reference does. Without it, that is run here when the first fix is judged.
         """
         self.task = task
         self.fault = fault_of(task)
         self._sandbox, self._cache = sandbox, cache or ResultCache()
-        self._reference = Reference(sandbox, task, baseline)
+        self.reference = reference or Reference(sandbox, task)
         self._builds: Builds | None = None
 
     @cached_property
     def _fixes(self) -> FixGrader:
-        return FixGrader(self._sandbox, self.task, self.fault, self._cache, self._reference)
+        return FixGrader(self._sandbox, self.task, self.fault, self._cache, self.reference)
 
     async def grade(self, place: BlamedLine | None, witness: str | None, edited: Workspace) -> Grade:
         """Grades one submission.

@@ -4,31 +4,18 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from bugs_buddy.checks.behaviour import disagreements, expected_behaviour, without_addresses
 from bugs_buddy.checks.guest.messages import Behaviour
 from bugs_buddy.checks.guest.scripts import Script
-from bugs_buddy.core.errors import PackError, SandboxError
+from bugs_buddy.core.errors import PackError
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.languages.python.guest.suite_result import SuiteResult
 from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.packs.task import Task
 from bugs_buddy.sandbox import Runner
-from bugs_buddy.sandbox.cache import ResultCache
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Baseline:
-    """What is already known of a reference. A variant has this from its original."""
-
-    passing_tests: set[str]
-    """The visible tests that it passes."""
-    behaviour: list[Behaviour]
-    """What it does on the stored checks."""
 
 
 class Checks:
@@ -62,25 +49,34 @@ async def checks_of(sandbox: Runner, reference: Workspace, scripts: list[Script]
 
 
 class Reference:
-    def __init__(self, sandbox: Runner, task: Task, baseline: Baseline | None) -> None:
-        self._sandbox, self._task, self._baseline = sandbox, task, baseline
+    def __init__(self, runner: Runner, task: Task, original: Reference | None = None) -> None:
+        """`runner` may keep its runs. A variant is known to behave as its `original` does, so that answers for it."""
+        self.runner, self._task, self._original = runner, task, original
         self._kept: dict[str, Any] = {}
         self._locks: dict[str, asyncio.Lock] = {}
         self._shares_with: Reference | None = None
 
     def sharing_tests(self, task: Task) -> Reference:
         """Returns the reference of a task that has the same files and tests as this one, and checks of its own."""
-        other = Reference(self._sandbox, task, None)
+        other = Reference(self.runner, task)
         other._shares_with = self
         return other
 
+    async def visible_outcomes(self) -> dict[str, str]:
+        """Returns what comes of each served test on the reference."""
+
+        async def find() -> dict[str, str] | None:
+            if self._original:
+                outcomes = await self._original.visible_outcomes()
+                return {self._task.with_served_names(test): outcome for test, outcome in outcomes.items()}
+            suite = (await run_suite(self.runner, self._task.reference)).value
+            return suite.outcomes if suite else None
+
+        return await (self._shares_with.visible_outcomes() if self._shares_with else self._once("visible", find))
+
     async def visible_tests(self) -> set[str]:
         """Returns the served tests that the reference passes."""
-        if self._baseline:
-            return self._baseline.passing_tests
-        if self._shares_with:
-            return await self._shares_with.visible_tests()
-        return await self._once("visible", lambda: self._passing(self._task.reference))
+        return {test for test, outcome in (await self.visible_outcomes()).items() if outcome == "passed"}
 
     async def all_tests(self) -> set[str]:
         """Returns all of the project's tests that the reference passes, held-back ones included."""
@@ -92,16 +88,21 @@ class Reference:
         return await self._once("all", lambda: self._passing(task.reference.with_files(task.all_tests)))
 
     async def stored_checks(self) -> Checks:
-        async def find() -> Checks | None:
-            reference, scripts = self._task.reference, await asyncio.to_thread(self._task.all_check_scripts)
-            if self._baseline:
-                return Checks(self._sandbox, reference, scripts, self._baseline.behaviour)
-            return await checks_of(self._sandbox, reference, scripts)
+        async def find() -> Checks:
+            scripts = await asyncio.to_thread(self._task.all_check_scripts)
+            return Checks(self.runner, self._task.reference, scripts, await (self._original or self)._behaviour())
 
         return await self._once("checks", find)
 
+    async def _behaviour(self) -> list[Behaviour]:
+        async def find() -> list[Behaviour] | None:
+            scripts = await asyncio.to_thread(self._task.all_check_scripts)
+            return await expected_behaviour(self.runner, self._task.reference, scripts)
+
+        return await self._once("behaviour", find)
+
     async def _passing(self, workspace: Workspace) -> set[str] | None:
-        suite = (await run_suite(self._sandbox, workspace)).value
+        suite = (await run_suite(self.runner, workspace)).value
         return suite.having("passed") if suite else None
 
     async def _once(self, name: str, find: Callable[[], Awaitable[T | None]]) -> T:
@@ -112,20 +113,6 @@ class Reference:
         if found is None:
             raise unrunnable(self._task)
         return found
-
-
-async def tests_on_reference(sandbox: Runner, cache: ResultCache, task: Task) -> SuiteResult:
-    """Runs the visible tests on the reference, once for all the tasks that have the same ones."""
-
-    async def run() -> SuiteResult:
-        if (suite := (await run_suite(sandbox, task.reference)).value) is None:
-            raise SandboxError(
-                f"The correct code of the task {task.summary.id!r} did not get through its tests on this server. "
-                "Reset again, or run `bugs-buddy tasks verify` here."
-            )
-        return suite
-
-    return await cache.get(("outcomes", task.reference.revision, task.reference.layout), run)
 
 
 def unrunnable(task: Task) -> PackError:

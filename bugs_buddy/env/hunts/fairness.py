@@ -12,15 +12,13 @@ from bugs_buddy.core.errors import SandboxError
 from bugs_buddy.core.memory import SharedCache
 from bugs_buddy.env.grading.example import as_script
 from bugs_buddy.env.grading.interface import Interface
-from bugs_buddy.env.grading.reference import tests_on_reference
+from bugs_buddy.env.grading.reference import Reference
 from bugs_buddy.env.hunts.documented import is_documented
+from bugs_buddy.env.kept import Kept
 from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.packs.hunt import with_all_faults
 from bugs_buddy.packs.task import Task
 from bugs_buddy.sandbox import Runner
-from bugs_buddy.sandbox.cache import ResultCache
-
-_MEGABYTES_OF_SUITES = 16
 
 
 class Evidence(StrEnum):
@@ -34,9 +32,9 @@ class Evidence(StrEnum):
 class Fairness:
     """Finds the evidence for faults, and keeps what it learns of each."""
 
-    def __init__(self, sandbox: Runner) -> None:
-        self._sandbox = sandbox
-        self._cache = ResultCache(_MEGABYTES_OF_SUITES)  # Picking already holds a turn in the host's.
+    def __init__(self, sandbox: Runner, kept: Kept) -> None:
+        self._sandbox, self._kept = sandbox, kept
+        # These also hold what is known of a fault that runs into a limit, which is slow to find out again.
         self._in_code = SharedCache[str, Evidence | None](lambda _: 0)
         self._failing = SharedCache[str, set[str]](lambda tests: 200 * len(tests))
 
@@ -46,7 +44,7 @@ class Fairness:
             return found
         if not await asyncio.to_thread(_is_public, fault) or not (failing := await self._failing_tests(fault)):
             return None
-        visible = (await tests_on_reference(self._sandbox, self._cache, own)).having("passed")
+        visible = await Reference(self._kept, own).visible_tests()
         return None if failing.isdisjoint(visible) else Evidence.visible_test
 
     async def evidence_in_code(self, fault: Task) -> Evidence | None:
@@ -54,7 +52,8 @@ class Fairness:
         try:
             return self._in_code[fault.digest]
         except KeyError:
-            found = self._in_code[fault.digest] = await self._study(fault)
+            key, study = ("evidence", fault.digest), lambda: self._study(fault)
+            found = self._in_code[fault.digest] = await self._kept.result(fault.served, key, study, Evidence | None)
             return found
 
     async def needless_failures(self, members: Sequence[Task]) -> list[str]:

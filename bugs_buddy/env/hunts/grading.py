@@ -49,7 +49,7 @@ class HuntGrader(Grader):
     @cached_property
     def _graders(self) -> list[LoneFaultGrader]:
         return [
-            LoneFaultGrader(self._sandbox, each, fault_of(each), self._cache, self._reference.sharing_tests(each))
+            LoneFaultGrader(self._sandbox, each, fault_of(each), self._cache, self.reference.sharing_tests(each))
             for each in self.lone_faults
         ]
 

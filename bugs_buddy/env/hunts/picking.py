@@ -12,12 +12,14 @@ from bugs_buddy.core.errors import BadInputError, counted
 from bugs_buddy.env.grading.witness import passed, run_witness
 from bugs_buddy.env.hunts.fairness import Fairness
 from bugs_buddy.env.hunts.quiet import QuietFaults
+from bugs_buddy.env.kept import Kept
 from bugs_buddy.packs.hunt import with_all_faults
 from bugs_buddy.packs.reading import Library
 from bugs_buddy.packs.task import Task
-from bugs_buddy.sandbox import Runner
+from bugs_buddy.sandbox import Sandbox
 
 MAX_FAULTS = 50
+_MEGABYTES = 16
 _Test = Callable[[Task], Awaitable[object]]
 
 
@@ -32,9 +34,10 @@ class Picked(NamedTuple):
 class Picker:
     """Picks faults for all of a host's hunts."""
 
-    def __init__(self, sandbox: Runner, library: Library, load: Callable[[str], Awaitable[Task]]) -> None:
+    def __init__(self, sandbox: Sandbox, library: Library, load: Callable[[str], Awaitable[Task]]) -> None:
+        kept = Kept(sandbox, _MEGABYTES)  # What is learnt of a fault stays in memory even with the cache off.
         self._sandbox, self._library, self._load = sandbox, library, load
-        self.fairness, self._quiet = Fairness(sandbox), QuietFaults(sandbox)
+        self.fairness, self._quiet = Fairness(sandbox, kept), QuietFaults(sandbox, kept)
 
     async def pick(self, own: Task, count: int, seed: int) -> Picked:
         """Picks up to `count` faults.

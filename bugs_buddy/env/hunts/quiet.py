@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import asyncio
-
 from bugs_buddy.checks.behaviour import expected_behaviour, replay_and_compare
-from bugs_buddy.checks.guest.messages import Behaviour
 from bugs_buddy.checks.guest.scripts import Script
 from bugs_buddy.core.memory import SharedCache
+from bugs_buddy.env.kept import Kept
 from bugs_buddy.packs.task import Codebase, Task
 from bugs_buddy.sandbox import Runner
 
@@ -17,29 +15,23 @@ _SAMPLE, _MOST_BROKEN = 20, 0.15
 class QuietFaults:
     """Tries faults on a sample of the scripts that were recorded from their codebase's tests."""
 
-    def __init__(self, sandbox: Runner) -> None:
-        self._sandbox, self._lock = sandbox, asyncio.Lock()
-        self._known = SharedCache[str, bool](lambda _: 0)
-        self._expected = SharedCache[str, list[Behaviour]](lambda each: 4 * len(repr(each)))
+    def __init__(self, sandbox: Runner, kept: Kept) -> None:
+        self._sandbox, self._kept = sandbox, kept
+        self._known = SharedCache[str, bool](lambda _: 0)  # It has those that hang too, which are the slowest to try.
 
     async def includes(self, fault: Task) -> bool:
         """Whether most of the sample does the same with this fault as without it."""
         if (is_quiet := self._known.get(fault.digest)) is None:
-            is_quiet = True
-            if expected := await self._on_healthy(fault.codebase):
-                _, broken = await replay_and_compare(self._sandbox, fault.served, _sample(fault.codebase), expected)
-                is_quiet = len(broken) <= max(_MOST_BROKEN * len(expected), 1)
+            is_quiet = await self._kept.result(fault.served, ("quiet", fault.digest), lambda: self._try(fault), bool)
             self._known[fault.digest] = is_quiet
         return is_quiet
 
-    async def _on_healthy(self, codebase: Codebase) -> list[Behaviour] | None:
-        async with self._lock:
-            expected, scripts = self._expected.get(codebase.digest), _sample(codebase)
-            if scripts and not expected:
-                expected = await expected_behaviour(self._sandbox, codebase.healthy, scripts)
-            if expected:
-                self._expected[codebase.digest] = expected
-        return expected
+    async def _try(self, fault: Task) -> bool:
+        scripts = _sample(fault.codebase)
+        if not scripts or not (expected := await expected_behaviour(self._kept, fault.codebase.healthy, scripts)):
+            return True
+        _, broken = await replay_and_compare(self._sandbox, fault.served, scripts, expected)
+        return len(broken) <= max(_MOST_BROKEN * len(expected), 1)
 
 
 def _sample(codebase: Codebase) -> list[Script]:

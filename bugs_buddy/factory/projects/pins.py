@@ -15,10 +15,11 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.store import cache_folder
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.factory.projects.lock import catalogue_lock
 from bugs_buddy.factory.projects.metadata import Metadata, normalised
-from bugs_buddy.sandbox.packages import UvError, cache_folder, named_index, stored_hash, uv_pip
+from bugs_buddy.sandbox.packages import UvError, named_index, stored_hash, uv_pip
 
 
 def with_pins(

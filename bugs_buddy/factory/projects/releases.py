@@ -17,8 +17,9 @@ from urllib.parse import unquote, urljoin, urlsplit
 from packaging.utils import canonicalize_version
 
 from bugs_buddy.core.errors import BadInputError, did_you_mean
+from bugs_buddy.core.store import cache_folder
 from bugs_buddy.factory.projects.metadata import normalised
-from bugs_buddy.sandbox.packages import cache_folder, named_index
+from bugs_buddy.sandbox.packages import named_index
 
 MAX_DOWNLOAD_BYTES = 100 << 20
 _PYPI = "https://pypi.org/simple"

@@ -61,7 +61,7 @@ class _Shared:
 
     def __init__(self) -> None:
         self._settings = Settings.from_environment()
-        self._sandbox = Sandbox(self._settings.sandbox)
+        self._sandbox = Sandbox.of(self._settings)
         self.shell = Shell(self._sandbox, ResultCache(self._settings.cache_mb))
         self._loop = Background()
         self._hosts: LRUCache[bytes, Host] = LRUCache(_MOST_PACKS_KEPT)

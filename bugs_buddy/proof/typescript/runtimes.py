@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bugs_buddy.core.errors import BadInputError, SandboxError
+from bugs_buddy.core.store import cache_folder
 from bugs_buddy.languages.typescript.transpiler import DENO_SETTINGS, deno_binary, transpile
 from bugs_buddy.sandbox.guest.protocol import Program
-from bugs_buddy.sandbox.packages import cache_folder
 
 _OLDEST = {"deno": (2, 9), "node": (20, 19), "bun": (1, 3)}  # Before 20.19, Node.js can't `require` an ES module.
 _TITLES = {"deno": "Deno", "node": "Node.js", "bun": "Bun"}

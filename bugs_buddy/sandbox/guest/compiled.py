@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import base64
+import gc
 import itertools
 import marshal
 import mmap
@@ -35,14 +36,15 @@ def compile_files(files: dict[str, bool]) -> dict[str, str]:
     from _pytest.assertion import rewrite
 
     warnings.simplefilter("ignore")
+    gc.disable()  # A tree is many small objects and no garbage.
     compiled = {}
     for path, rewrite_asserts in files.items():
         try:
             source = Path(path).read_bytes()
-            tree = ast.parse(source, path)
+            module: ast.Module | bytes = source  # Going by way of a tree takes twice as long.
             if rewrite_asserts:
-                rewrite.rewrite_asserts(tree, source)
-            compiled[path] = base64.b64encode(marshal.dumps(compile(tree, path, "exec", dont_inherit=True))).decode()
+                rewrite.rewrite_asserts(module := ast.parse(source, path), source)
+            compiled[path] = base64.b64encode(marshal.dumps(compile(module, path, "exec", dont_inherit=True))).decode()
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             continue  # Importing it will raise the same error, where the agent can see it.
     return compiled

@@ -1,14 +1,16 @@
 """A set of classes has another order wherever they lie, and a grade must not follow it."""
 
+from dataclasses import replace
+
 import pytest
 
-from bugs_buddy.checks.behaviour import replay
+from bugs_buddy.checks.guest.jobs import Replay
 from bugs_buddy.checks.guest.scripts import Check
 from bugs_buddy.core.edits import Edit, apply_edits
 from bugs_buddy.env.grading.grader import Grader
-from bugs_buddy.env.grading.reference import Baseline
+from bugs_buddy.env.grading.reference import Reference
+from bugs_buddy.env.kept import Kept
 from bugs_buddy.languages.python.guest.suite_result import SuiteResult
-from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.packs.format import HiddenChecks
 from bugs_buddy.packs.task import Codebase, Task
 from tests.support import workspace
@@ -44,11 +46,16 @@ def task(library):
     return Task(model.summary, record, codebase, checks)
 
 
+class OneRun(Kept):
+    """Gives one run for both of the reference's, as when they fall to the same worker and so agree on every order."""
+
+    async def run(self, workspace, job, *rest):
+        return await super().run(workspace, replace(job, seed=0) if isinstance(job, Replay) else job, *rest)
+
+
 @pytest.fixture(scope="module")
 async def verdict(task, sandbox):
-    # From one run, as when the reference's two fall to the same worker and so agree on every order.
-    suite, checks = await run_suite(sandbox, task.reference), await replay(sandbox, task.reference, SCRIPTS)
-    grader = Grader(sandbox, task, baseline=Baseline(suite.value.having("passed"), checks.value))
+    grader = Grader(sandbox, task, reference=Reference(OneRun(sandbox, 10), task))
 
     async def verdict(new, room):
         moved = Edit(filename="shapes.py", old="None", new=f"[type('T', (), {{}}) for _ in range({room})]")

@@ -6,6 +6,7 @@ from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.models import TaskForm
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.hunts.fairness import Evidence, Fairness
+from bugs_buddy.env.kept import Kept
 from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.packs.cutting_tests import cuts_for
 from bugs_buddy.packs.format import HiddenChecks, Report, Summary
@@ -127,20 +128,23 @@ async def picked(host, task_id, **form):
     ],
 )
 async def test_a_fault_is_fair_only_with_evidence_that_an_agent_can_see(sandbox, tasks, name, evidence):
-    assert await Fairness(sandbox).evidence(tasks[name], tasks["too-high"]) == evidence
+    assert await Fairness(sandbox, Kept(sandbox, 1)).evidence(tasks[name], tasks["too-high"]) == evidence
 
 
 async def test_a_fault_in_two_places_is_documented_only_if_both_are(sandbox, tasks):
     one = tasks["documented"]
     record = one.record.model_copy(update={"bug": [*one.record.bug, *tasks["silent"].record.bug]})
-    assert await Fairness(sandbox).evidence_in_code(Task(one.summary, record, one.codebase, one.checks)) is None
+    assert (
+        await Fairness(sandbox, Kept(sandbox, 1)).evidence_in_code(Task(one.summary, record, one.codebase, one.checks))
+        is None
+    )
 
 
 async def test_a_test_that_is_held_back_is_no_evidence(sandbox, tasks):
     own = tasks["too-high"]
     codebase = Codebase("shop", HEALTHY, [], [cuts_for(HEALTHY, TAX_TESTS)])
     without_it = Task(own.summary, own.record.model_copy(update={"edition": 0}), codebase, own.checks)
-    assert await Fairness(sandbox).evidence(tasks["tested"], without_it) is None
+    assert await Fairness(sandbox, Kept(sandbox, 1)).evidence(tasks["tested"], without_it) is None
 
 
 @pytest.mark.parametrize("pair", [("documented", "same-function"), ("too-low", "too-high")])
