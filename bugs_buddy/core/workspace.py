@@ -70,13 +70,9 @@ class File:
 
     def rewritten(self, text: str) -> File:
         """A file that holds `text` in this one's encoding. Unchanged lines keep their endings."""
-        old, new = re.split(r"(\r\n?|\n)", self.data.decode(self.encoding)), text.split("\n")
-        lines, endings = old[::2], old[1::2]
-        same = next((at for at, pair in enumerate(zip(lines, new, strict=False)) if pair[0] != pair[1]), len(lines))
-        added = len(new) - len(lines)
-        endings[same : same + max(-added, 0)] = (endings[same : same + 1] or endings[-1:] or ["\n"]) * added
+        old = self.data.decode(self.encoding)
         try:
-            return File("".join(map(str.__add__, new, [*endings[: len(new) - 1], ""])).encode(self.encoding))
+            return File((_with_endings_of(old, text) if "\r" in old else text).encode(self.encoding))
         except UnicodeEncodeError as error:
             raise BadInputError(
                 f"The file is stored as {error.encoding}, which cannot hold {error.object[error.start]!a}. "
@@ -84,6 +80,15 @@ class File:
             ) from None
         except UnicodeError:  # Such as from `idna`, which a `coding:` line can name.
             raise BadInputError(f"The file is stored as {self.encoding}, which cannot hold that. Use UTF-8.") from None
+
+
+def _with_endings_of(old: str, text: str) -> str:
+    parts, new = re.split(r"(\r\n?|\n)", old), text.split("\n")
+    lines, endings = parts[::2], parts[1::2]
+    same = next((at for at, pair in enumerate(zip(lines, new, strict=False)) if pair[0] != pair[1]), len(lines))
+    added = len(new) - len(lines)
+    endings[same : same + max(-added, 0)] = (endings[same : same + 1] or endings[-1:] or ["\n"]) * added
+    return "".join(map(str.__add__, new, [*endings[: len(new) - 1], ""]))
 
 
 def split_lines(text: str) -> list[str]:

@@ -10,8 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from bugs_buddy.core.store import Store
 from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.env.grading.grader import GRADER_VERSION
+from bugs_buddy.packs.variants import file_options
 from bugs_buddy.packs.variants.refactoring import Depth, Refactoring
 from tests.support import workspace
 
@@ -112,6 +114,19 @@ def test_a_use_of_frames_that_cannot_see_the_rest_leaves_it_free_to_change(other
 def test_variants_share_a_few_spellings_of_the_tests():
     files = workspace({"lib.py": PLAIN, "test_lib.py": PLAIN})
     assert 1 < len({Refactoring([files], seed, Depth.LOCALS).of(files).text("test_lib.py") for seed in SEEDS}) <= 4
+
+
+def test_what_another_process_stored_of_the_files_gives_the_same_variants(tmp_path, monkeypatch):
+    codebases = [codebase(text) for text in (PLAIN, *AWKWARD.values())]
+
+    def digests():
+        file_options._recent.clear()
+        store = Store(tmp_path, 100)
+        return [Refactoring([each], 1, Depth.EVERYTHING, store=store).of(each).digest for each in codebases]
+
+    first = digests()
+    monkeypatch.setattr(file_options, "analyse_file", None)
+    assert digests() == first
 
 
 def test_a_seed_gives_the_bytes_that_it_always_has():

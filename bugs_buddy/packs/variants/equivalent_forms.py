@@ -13,6 +13,7 @@ from bugs_buddy.languages.python.statements import T_STRING
 from bugs_buddy.packs.variants.hazards import Hazard
 from bugs_buddy.packs.variants.rewriting import Parts, Rewrite
 from bugs_buddy.packs.variants.synonyms import WORD
+from bugs_buddy.packs.variants.walking import children, walk
 
 _COMPARISONS: dict[type, tuple[str, str, str]] = {  # Each one's symbol, mirror image and opposite.
     ast.Lt: ("<", ">", ">="),
@@ -59,7 +60,7 @@ def forms_in(function: ast.AST, text: SourceText) -> Iterator[Form]:
         node = pending.pop()
         if isinstance(node, (ast.JoinedStr, *T_STRING, ast.ClassDef, ast.arguments)):
             continue
-        pending += ast.iter_child_nodes(node)
+        pending += children(node)
         if isinstance(node, ast.Compare | ast.IfExp | ast.Call) and node.lineno == node.end_lineno:
             yield from rules.of_expression(node)
         elif isinstance(node, ast.stmt):
@@ -83,7 +84,7 @@ def _is_constant(node: ast.expr) -> bool:
 
 def _only_reads(node: ast.expr) -> bool:
     """Whether it can be evaluated before a plain name or after it."""
-    for each in ast.walk(node):
+    for each in walk(node):
         if isinstance(each, ast.NamedExpr | ast.Await | ast.Yield | ast.YieldFrom):
             return False
         if isinstance(each, ast.Call) and getattr(each.func, "id", "") not in ("len", "abs", "min", "max"):

@@ -14,6 +14,7 @@ from bugs_buddy.languages.python.source_text import SourceText
 from bugs_buddy.languages.python.statements import FUNCTIONS, T_STRING
 from bugs_buddy.packs.variants.local_names import SHOWS_ITS_SOURCE, last_name
 from bugs_buddy.packs.variants.synonyms import PRIVATE_WORD, WORD, Role
+from bugs_buddy.packs.variants.walking import children, walk
 
 Hazard = Literal["source", "locals", "traceback", "names", "order", "ordering", "equality", "arithmetic", "builtins"]
 """Something that code may depend on, and that some refactoring would change."""
@@ -94,8 +95,9 @@ class FileAnalysis:
 
 
 def analyse_file(tree: ast.Module, text: SourceText) -> FileAnalysis:
-    nodes = list(ast.walk(tree))
-    analysis = FileAnalysis(pinned=_foreign_attributes(tree), origins=_origins(nodes))
+    nodes = walk(tree)
+    has_private = any(isinstance(node, ast.Attribute) and node.attr.startswith("_") for node in nodes)
+    analysis = FileAnalysis(pinned=_foreign_attributes(tree) if has_private else set(), origins=_origins(nodes))
     if any(name in analysis.origins for name in (*_TRUSTED_BUILTINS, "*")):
         analysis.hazards.add("builtins")
     harmless: set[ast.AST] = set()  # A parent comes before its children, and can vouch for them.
@@ -210,7 +212,7 @@ def _note_class(node: ast.ClassDef, analysis: FileAnalysis) -> None:
                 members.add(target.id)
                 if isinstance(each, ast.AnnAssign):  # It may be a field.
                     analysis.pinned.add(target.id)
-    for inner in ast.walk(node):
+    for inner in walk(node):
         if isinstance(inner, ast.Attribute) and inner.attr.startswith("_"):
             members.add(inner.attr)
             if isinstance(inner.ctx, ast.Store):
@@ -228,7 +230,7 @@ def _foreign_attributes(tree: ast.AST) -> set[str]:
             own = ("self", "cls", node.name)
         elif isinstance(node, ast.Attribute) and node.attr.startswith("_") and getattr(node.value, "id", "") not in own:
             found.add(node.attr)
-        pending += [(child, own) for child in ast.iter_child_nodes(node)]
+        pending += [(child, own) for child in children(node) if not isinstance(child, (ast.Name, ast.Constant))]
     return found
 
 

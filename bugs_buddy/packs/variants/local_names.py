@@ -10,9 +10,11 @@ from bugs_buddy.languages.python.mutations.syntax import Function
 from bugs_buddy.languages.python.source_text import SourceText
 from bugs_buddy.languages.python.statements import T_STRING
 from bugs_buddy.packs.variants.synonyms import WORD
+from bugs_buddy.packs.variants.walking import children, walk
 
 SEES_LOCALS = re.compile(r"""\b(locals|f_locals|(?<!\.)(eval|exec))\b|\b(vars|dir)\(\s*\)|\.eval\(\s*["']""")
 _CALL_KEYS_BY_POSITION = ("sorted", "sort", "min", "max", "groupby", "nsmallest", "nlargest")
+_FIELDS_WITH_NAMES = {"id", "arg", "name", "asname", "rest", "names", "value"}  # A string may be an annotation.
 SHOWS_ITS_SOURCE = re.compile(r"=\s*[}!:]")  # As `f"{total=}"` does.
 CODE_IN_PROSE = re.compile(r"(?<=[`*'\"])\w+(?=[`*'\"])|\w+_\w+|\w+(?=[\[(]|\.\w| =)")
 
@@ -66,6 +68,10 @@ class _Finder:
         match node:
             case ast.Name(name, context):
                 self._note(name, self._text.span(node)[0], scopes, binds=not isinstance(context, ast.Load))
+            case ast.Constant():
+                pass
+            case ast.Attribute(value):
+                self.visit(value, scopes)
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.Lambda():
                 self._function(node, scopes)
             case ast.keyword("key", ast.Lambda(ast.arguments(args=[_], defaults=[])) as function) if node in self._keys:
@@ -73,8 +79,8 @@ class _Finder:
             case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
                 outermost, inside = node.generators[0].iter, list[ast.AST]()
                 self.visit(outermost, scopes)
-                for child in ast.iter_child_nodes(node):
-                    inside += ast.iter_child_nodes(child) if isinstance(child, ast.comprehension) else [child]
+                for child in children(node):
+                    inside += children(child) if isinstance(child, ast.comprehension) else [child]
                 self._found.loop_variables.update(getattr(each.target, "id", "") for each in node.generators)
                 self._scope([each for each in inside if each is not outermost], scopes, _Scope(is_comprehension=True))
             case ast.NamedExpr(target, value):
@@ -97,7 +103,7 @@ class _Finder:
                     self._found.loop_variables.add(getattr(node.target, "id", ""))
                 elif type(node).__name__ == "TypeAlias":
                     self._pin(node)
-                for child in ast.iter_child_nodes(node):
+                for child in children(node):
                     self.visit(child, scopes)
 
     def _function(self, node: Function | ast.Lambda, scopes: list[_Scope], is_called_by_position: bool = False) -> None:
@@ -109,10 +115,10 @@ class _Finder:
             (only,) = node.args.args
             self._note(only.arg, self._text.span(only)[0], [scope], binds=True)
             self._found.pinned.update(
-                each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg) and each is not only
+                each.arg for each in walk(node.args) if isinstance(each, ast.arg) and each is not only
             )
         else:
-            for child in ast.iter_child_nodes(node):
+            for child in children(node):
                 if child not in body:
                     self._pin(child)
         self._scope(body, scopes, scope)
@@ -130,8 +136,10 @@ class _Finder:
             self._found.pinned.add(name)
 
     def _pin(self, node: ast.AST) -> None:
-        for each in ast.walk(node):
-            for key in ("id", "arg", "name", "asname", "rest", "names", "value"):  # A string may be an annotation.
-                value = getattr(each, key, None)
-                names = value if isinstance(value, list) else [value]
-                self._found.pinned.update(name.partition(".")[0] for name in names if isinstance(name, str))
+        for each in walk(node):
+            for key in each._fields:
+                if key in _FIELDS_WITH_NAMES:
+                    value = getattr(each, key)
+                    for name in value if isinstance(value, list) else [value]:
+                        if isinstance(name, str):
+                            self._found.pinned.add(name.partition(".")[0])

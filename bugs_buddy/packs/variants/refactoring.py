@@ -5,29 +5,21 @@ Each choice depends on the seed and on the place that it is about, and never on 
 
 from __future__ import annotations
 
-import contextlib
 import posixpath
 import re
-import threading
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
 from enum import IntEnum
 
-from cachetools import cached
-
 from bugs_buddy.core.edits import line_changes
-from bugs_buddy.core.memory import SharedCache
-from bugs_buddy.core.workspace import File, Workspace
-from bugs_buddy.languages.python.mutations.syntax import outermost_functions
+from bugs_buddy.core.store import Store
+from bugs_buddy.core.workspace import File, Workspace, per_origin
 from bugs_buddy.languages.python.source_text import SourceText
-from bugs_buddy.languages.python.statements import parse_python
-from bugs_buddy.packs.variants.equivalent_forms import TEMPORARY, Form, forms_in
-from bugs_buddy.packs.variants.hazards import FRAME_HAZARDS, CodebaseAnalysis, FileAnalysis, analyse_file
-from bugs_buddy.packs.variants.local_names import SEES_LOCALS, Locals, locals_of
-from bugs_buddy.packs.variants.reordering import DefinitionGroup, groups_in
+from bugs_buddy.packs.variants.equivalent_forms import TEMPORARY, Form
+from bugs_buddy.packs.variants.file_options import Detail, FileOptions, options_of
+from bugs_buddy.packs.variants.hazards import FRAME_HAZARDS, CodebaseAnalysis, FileAnalysis
 from bugs_buddy.packs.variants.rewriting import Rewrite, RewrittenText, stable_hash
-from bugs_buddy.packs.variants.synonyms import PRIVATE_WORD, WORD, another_name
+from bugs_buddy.packs.variants.synonyms import PRIVATE_WORD, another_name
 
 _VARIANTS_OF_TESTS = 4  # Tests are slow to compile and hold no bug, so variants share them.
 _RESULTS = ("result", "outcome", "answer", "value", "res", "out")
@@ -45,39 +37,24 @@ class Depth(IntEnum):
     """Private names are changed too."""
 
 
-@dataclass
-class _FileOptions:
-    """All that could be changed in a file, whatever the seed."""
+@per_origin
+def _details(workspace: Workspace) -> tuple[set[str], dict[str, Detail]]:
+    """Returns the library's top packages, and how much must be known of each file."""
+    layout = workspace.layout
+    library = set(filter(layout.is_library, workspace.files))
+    packages = {layout.module_name(path).partition(".")[0] for path in library}
 
-    size: int
-    private_words: frozenset[str]
-    analysis: FileAnalysis
-    module_words: frozenset[str] = frozenset()
-    functions: dict[str, tuple[Locals, list[Form]]] = field(default_factory=dict)
-    groups: list[DefinitionGroup] = field(default_factory=list)
+    def detail(path: str) -> Detail:
+        if path in library:
+            return Detail.FORMS
+        if _TEST_MODULE.search(path):
+            return Detail.LOCALS
+        # The library's `__main__` and copied code count too.
+        if path.endswith(".py") and (layout.is_test(path) or layout.module_name(path).partition(".")[0] in packages):
+            return Detail.HAZARDS
+        return Detail.WORDS
 
-
-@cached(
-    SharedCache[object, _FileOptions](lambda options: 30 * options.size),
-    key=lambda file, is_python: (file.digest, is_python),
-    lock=threading.Lock(),
-)
-def _options_of(file: File, is_python: bool) -> _FileOptions:
-    words = frozenset(PRIVATE_WORD.findall(file.text or file.data.decode("latin-1")))
-    if is_python and file.text and (tree := parse_python(file.text)):
-        with contextlib.suppress(RecursionError):
-            text, seen = SourceText(file.text), Counter[str]()
-            outside = re.findall(r"^[^\s#].*", file.text, re.M)
-            options = _FileOptions(
-                len(file.text), words, analyse_file(tree, text), frozenset(WORD.findall(" ".join(outside)))
-            )
-            for name, node in outermost_functions(tree):
-                seen[name] += 1
-                if not SEES_LOCALS.search(text.text_of(node)):
-                    options.functions[f"{name} {seen[name]}"] = locals_of(node, text), list(forms_in(node, text))
-            options.groups = list(groups_in(tree, text, options.analysis))
-            return options
-    return _FileOptions(100 + 10 * len(words), words, FileAnalysis(pinned=set(words)))
+    return packages, {path: detail(path) for path in workspace.files}
 
 
 def _stands_alone(path: str, analysis: FileAnalysis, library: list[tuple[str, File]], packages: set[str]) -> bool:
@@ -89,34 +66,51 @@ def _stands_alone(path: str, analysis: FileAnalysis, library: list[tuple[str, Fi
 
 
 class Refactoring:
-    def __init__(self, versions: Sequence[Workspace], seed: object, depth: Depth, kept: Collection[str] = ()) -> None:
-        """The versions have the same layout. `kept` holds names and stripped lines that stay as they are everywhere."""
-        self._versions, self._seed, self.depth = versions, seed, depth
-        self._layout = layout = versions[0].layout
+    def __init__(
+        self,
+        versions: Sequence[Workspace],
+        seed: object,
+        depth: Depth,
+        kept: Collection[str] = (),
+        store: Store | None = None,
+    ) -> None:
+        """Makes the choices that concern the whole codebase.
+
+        Args:
+            versions: They have the same layout.
+            seed: Decides every choice.
+            depth: How much is changed.
+            kept: Names and stripped lines that stay as they are everywhere.
+            store: Keeps what is found in each file, for the next process.
+        """
+        self._versions, self._seed, self.depth, self._store = versions, seed, depth, store
+        layout, packages, self._details = versions[0].layout, set[str](), dict[str, Detail]()
+        for own_packages, details in map(_details, versions):
+            packages |= own_packages
+            self._details |= details
         files = {(path, file.digest): file for each in versions for path, file in each.files.items()}
-        packages = {layout.module_name(path).partition(".")[0] for path, _ in files if layout.is_library(path)}
         analyses, library, taken, pinned = [], [], set(kept), set(kept)
         self._reflective: set[str] = set()
         """The files that read frames or code. They stay as written."""
         for (path, _), file in files.items():
-            options = _options_of(file, path.endswith(".py"))
+            options = self._options(file, path)
             taken |= options.private_words
             if layout.is_test(path):
                 analyses.append(options.analysis)
-            elif path.endswith(".py") and layout.module_name(path).partition(".")[0] in packages:
-                analyses.append(options.analysis)  # The library's `__main__` and copied code too.
+            elif self._details[path] > Detail.WORDS:
+                analyses.append(options.analysis)
                 library.append((path, file))
-            if not layout.is_library(path):
+            if not self._is_library(path):
                 pinned |= options.private_words
             if options.analysis.hazards & FRAME_HAZARDS:
                 self._reflective.add(path)
             pinned.update(PRIVATE_WORD.findall(path))
         # What a test makes of frames is no behaviour of the library's, and running it will show any harm.
         linked = [
-            _options_of(file, True).analysis
+            self._options(file, path).analysis
             for path, file in library
             if path not in self._reflective
-            or not _stands_alone(path, _options_of(file, True).analysis, library, packages)
+            or not _stands_alone(path, self._options(file, path).analysis, library, packages)
         ]
         self._codebase = CodebaseAnalysis(analyses, linked, packages)
         self._kept = self._codebase.kept.union(kept)
@@ -143,17 +137,20 @@ class Refactoring:
 
     def locals_at(self, version: Workspace, path: str, line: int) -> dict[str, str]:
         """Returns the new names of the variables in the function around an old line."""
-        for function, (found, _) in (
-            _options_of(version.files[path], True).functions.items() if self._covers(path) else ()
-        ):
+        for function, found in self._options(version.files[path], path).functions.items() if self._covers(path) else ():
             if found.first <= line <= found.last:
-                return self._names(path, function, [_options_of(each, True) for each in self._versions_of(path)])
+                return self._names(path, function, [self._options(each, path) for each in self._versions_of(path)])
         return {}
 
+    def _options(self, file: File, path: str) -> FileOptions:
+        return options_of(file, self._details[path], self._store)
+
+    def _is_library(self, path: str) -> bool:
+        return self._details[path] == Detail.FORMS
+
     def _covers(self, path: str) -> bool:
-        is_code = self._layout.is_library(path) or bool(_TEST_MODULE.search(path))
         is_read = path in self._reflective or "source" in self._codebase.hazards
-        return is_code and self.depth > Depth.NOTHING and not is_read
+        return self._details[path] >= Detail.LOCALS and self.depth > Depth.NOTHING and not is_read
 
     def _versions_of(self, path: str) -> list[File]:
         files = [each.files[path] for each in self._versions if path in each.files]
@@ -162,14 +159,14 @@ class Refactoring:
     def _rewrites(self, file: File, path: str) -> Iterator[Rewrite]:
         if not self._covers(path):
             return
-        versions, is_library = self._versions_of(path), self._layout.is_library(path)
-        options, all_options = _options_of(file, True), [_options_of(each, True) for each in versions]
+        versions, is_library = self._versions_of(path), self._is_library(path)
+        options, all_options = self._options(file, path), [self._options(each, path) for each in versions]
         if is_library and self.depth >= Depth.STRUCTURE and "order" not in self._codebase.hazards:
             for group in options.groups:
                 yield from group.shuffled(self._codebase.exposed, self._seed, path)
         forms = self._forms(file, path, versions) if is_library and self.depth >= Depth.FORMS else {}
-        for function, (found, _) in options.functions.items():
-            names = self._names(path, function, all_options)
+        for function, found in options.functions.items():
+            names = self._names(path, function, all_options, function in forms)
             for form in forms.get(function, ()):
                 if TEMPORARY in names or TEMPORARY not in form.rewrite.parts:
                     parts = tuple(names[TEMPORARY] if each == TEMPORARY else each for each in form.rewrite.parts)
@@ -182,29 +179,32 @@ class Refactoring:
             if word[0] in self.private:
                 yield Rewrite(*word.span(), (self.private[word[0]],))
 
-    def _names(self, path: str, function: str, all_options: list[_FileOptions]) -> dict[str, str]:
-        if "locals" in self._codebase.hazards:
+    def _names(
+        self, path: str, function: str, all_options: list[FileOptions], with_temporary: bool = False
+    ) -> dict[str, str]:
+        versions = [each.functions[function] for each in all_options if function in each.functions]
+        renamable = set[str]().union(*(each.places for each in versions))
+        renamable = renamable.difference(*(each.pinned for each in versions)) - self._kept
+        if "locals" in self._codebase.hazards or not (renamable or with_temporary):
             return {}
-        seed = self._seed if self._layout.is_library(path) else stable_hash(self._seed) % _VARIANTS_OF_TESTS
-        versions = [each.functions[function][0] for each in all_options if function in each.functions]
+        seed = self._seed if self._is_library(path) else stable_hash(self._seed) % _VARIANTS_OF_TESTS
         taken = set[str]().union(*(each.words for each in versions))
-        pinned = set[str]().union(*(each.pinned for each in versions))
 
         def is_taken(name: str) -> bool:
             return name in taken or name in self._kept or any(name in each.module_words for each in all_options)
 
         names = {}
-        for name in sorted({name for each in versions for name in each.places} - pinned - self._kept):
+        for name in sorted(renamable):
             is_item = any(name in each.loop_variables for each in versions)
             names[name] = another_name(name, "item" if is_item else "value", is_taken, seed, path, function)
             taken.add(names[name])
-        if free := [each for each in _RESULTS if not is_taken(each)]:
+        if with_temporary and (free := [each for each in _RESULTS if not is_taken(each)]):
             names[TEMPORARY] = min(free, key=lambda each: stable_hash(seed, path, function, each))
         return names
 
     def _forms(self, file: File, path: str, versions: list[File]) -> dict[str, list[Form]]:
         """A form that moves statements is used in every version or in none, so that they differ no more than before."""
-        safe = {each.digest: self._safe_forms(each, versions[0]) for each in versions}
+        safe = {each.digest: self._safe_forms(each, path, versions[0]) for each in versions}
         chosen: dict[str, list[Form]] = {}
         for place, (function, form) in safe[file.digest].items():
             is_shared = self.depth >= Depth.STRUCTURE and all(place in each for each in safe.values())
@@ -212,16 +212,16 @@ class Refactoring:
                 chosen.setdefault(function, []).append(form)
         return chosen
 
-    def _safe_forms(self, file: File, base: File) -> dict[tuple[str, int, int], tuple[str, Form]]:
+    def _safe_forms(self, file: File, path: str, base: File) -> dict[tuple[str, int, int], tuple[str, Form]]:
         """Returns the safe forms, keyed by rule, by their line in `base`, and by their rank on that line."""
         lines, safe, seen = dict[int, int](), {}, Counter[tuple[str, int]]()
         if file is not base:
             base_lines, file_lines = ((each.text or "").split("\n") for each in (base, file))
             for _, old, old_end, new, new_end in line_changes(base_lines, file_lines):
                 lines |= {at + 1: old + at - new + 1 if old + at - new < old_end else -at for at in range(new, new_end)}
-        options, text = _options_of(file, True), SourceText(file.text or "")
+        options, text = self._options(file, path), SourceText(file.text or "")
         hazards = self._codebase.hazards | options.analysis.hazards
-        for function, (_, forms) in options.functions.items():
+        for function, forms in options.forms.items():
             for form in forms:
                 covered = text.lines[form.line - 1 : text.line_at(form.rewrite.end)]
                 if hazards.isdisjoint(form.unless) and self._kept.isdisjoint(map(str.strip, covered)):

@@ -11,6 +11,7 @@ from bugs_buddy.languages.python.source_text import SourceText, Span
 from bugs_buddy.languages.python.statements import FUNCTIONS, first_line
 from bugs_buddy.packs.variants.hazards import FileAnalysis
 from bugs_buddy.packs.variants.rewriting import Rewrite, stable_hash
+from bugs_buddy.packs.variants.walking import children
 
 _EFFECTS = (ast.NamedExpr, ast.AugAssign, ast.Import, ast.ImportFrom, ast.Global, ast.For, ast.With)
 
@@ -102,6 +103,6 @@ def _has_effect(node: ast.AST) -> bool:
 def _run_on_definition(node: ast.AST) -> Iterator[ast.AST]:
     yield node
     later = node.body if isinstance(node, FUNCTIONS) else []
-    for child in ast.iter_child_nodes(node):
+    for child in children(node):
         if child not in later:
             yield from _run_on_definition(child)

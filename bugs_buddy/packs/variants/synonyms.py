@@ -6,7 +6,7 @@ import builtins
 import keyword
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -58,14 +58,26 @@ def _alternatives(name: str, role: Role) -> Iterator[list[str]]:
         yield [each.format(name) for each in _QUALIFIED[role] if not name.endswith("s") or "{}_" in each]
 
 
+@lru_cache(4096)
+def _spellings(name: str, role: Role) -> list[list[str]]:
+    """Returns those groups with the name's leading underscores and case."""
+    bare = name.lstrip("_")
+    if not (bare.islower() or bare.isupper()):
+        return []
+    groups = (
+        [name.removesuffix(bare) + (each.upper() if bare.isupper() else each) for each in choices]
+        for choices in _alternatives(bare, role)
+    )
+    return [[each for each in group if each not in _RESERVED] for group in groups]
+
+
 def another_name(name: str, role: Role, is_taken: Callable[[str], bool], *key: object) -> str:
     """Returns a free name with the same leading underscores and case, or `name` itself. `key` seeds the choice."""
-    bare = name.lstrip("_")
-    if not (bare.islower() or bare.isupper()) or stable_hash(*key, name) % _ONE_KEPT_IN == 0:
+    groups = _spellings(name, role)
+    if not any(groups) or stable_hash(*key, name) % _ONE_KEPT_IN == 0:
         return name
-    for rank, choices in enumerate(_alternatives(bare, role)):
-        spelled = [name.removesuffix(bare) + (each.upper() if bare.isupper() else each) for each in choices]
-        free = [each for each in spelled if each not in _RESERVED and not is_taken(each)]
+    for rank, choices in enumerate(groups):
+        free = [each for each in choices if not is_taken(each)]
         if free and (rank == 0 or stable_hash(*key, name, "qualified") % 2):
             return min(free, key=lambda each: stable_hash(*key, name, each))
     return name

@@ -10,6 +10,8 @@ from weakref import WeakKeyDictionary
 
 from cachetools import cached
 
+from bugs_buddy.core.garbage_collection import collection_paused
+from bugs_buddy.core.store import Store
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.python.changes import Difference
 from bugs_buddy.packs.format import Report
@@ -77,7 +79,8 @@ class Variant(Task):
         return self.refactoring.in_text(_VARIABLE.sub(lambda name: variables.get(name[0], name[0]), text))
 
 
-def variant_of(task: Task, seed: int, depth: Depth = Depth.EVERYTHING) -> Variant | None:
+@collection_paused()
+def variant_of(task: Task, seed: int, depth: Depth = Depth.EVERYTHING, store: Store | None = None) -> Variant | None:
     """Returns None if no attempt keeps the fix's shape: the number of statements changed, added and removed.
 
     The task's id is part of the seed, or one seed would make a codebase's tasks differ only in their bugs again.
@@ -85,7 +88,7 @@ def variant_of(task: Task, seed: int, depth: Depth = Depth.EVERYTHING) -> Varian
     paths = task.reference.changed_since(task.served)
     shape, kept = _shape_of(task), _kept(task)
     for attempt in range(_MOST_ATTEMPTS if paths else 0):
-        refactoring = Refactoring([task.reference, task.served], (task.summary.id, seed, attempt), depth, kept)
+        refactoring = Refactoring([task.reference, task.served], (task.summary.id, seed, attempt), depth, kept, store)
         buggy, healthy = (
             each.with_files({path: refactoring.file(each, path) for path in paths})
             for each in (task.served, task.reference)
