@@ -27,6 +27,7 @@ _STRICT_HUNT_SCORING = "You earn 1 if you fix every bug and break nothing that w
 _SHAPING = """\
 That score shrinks with each step that you use, down to half. Looking in the right places earns a little. An invalid \
 or repeated action costs a little, and so does running out of steps."""
+_SHELL_SHAPING = "Your score shrinks with each command, and a repeated one costs a little."
 READ_REPORT: dict[str, Any] = {
     "name": "read_bug_report",
     "description": "Call this first. It gives the bug report, the project's files and the scoring, and costs no step.",
@@ -42,6 +43,20 @@ def witness_hint(path: str = WITNESS_FILE) -> str:
         f"For full marks, also write {path}: a short Python script, such as an import and an assert, that fails with "
         "the bug and passes once it is fixed."
     )
+
+
+def shell_scoring_text(reward: RewardMode, *, is_hunt: bool, witness_file: str | None) -> str:
+    """Says what is rewarded, to an agent that has only a shell and hands in its files. It may be empty."""
+    if reward == "strict":
+        return _STRICT_HUNT_SCORING if is_hunt else _STRICT_SCORING
+    sentences = []
+    if is_hunt:
+        sentences.append(HUNT_SCORING)
+    elif witness_file:
+        sentences.append(witness_hint(witness_file))
+    if reward == "shaped":
+        sentences.append(_SHELL_SHAPING)
+    return " ".join(sentences)
 
 
 def scoring_text(task: Task, reward: RewardMode) -> str:

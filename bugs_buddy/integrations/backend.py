@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from bugs_buddy.client.connections import Servers
 from bugs_buddy.client.env import BugsBuddyEnv
 from bugs_buddy.core.background_loop import Background
 from bugs_buddy.core.config import Settings
 from bugs_buddy.core.errors import BadInputError, ServerError
-from bugs_buddy.core.models import ToolName
+from bugs_buddy.core.models import StepResult, ToolName
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.local import LocalEnv
 
@@ -75,6 +76,18 @@ class Backend:
 
 def pack_folders(packs: Packs) -> list[Path]:
     return [Path(each).absolute() for each in ([packs] if isinstance(packs, str | Path) else packs)]
+
+
+async def take_step(env: BugsBuddyEnv | LocalEnv, action: Mapping[str, Any]) -> StepResult:
+    """An action that cannot even be sent costs a step, as any invalid one does. Only a server's failure is raised."""
+    try:
+        return await env.step(action)
+    except Exception as error:
+        if not is_bad_input(error):
+            raise
+        wasted = await env.step({})
+        told = wasted.observation.model_copy(update={"tool_output": str(error)})
+        return wasted.model_copy(update={"observation": told})
 
 
 def is_bad_input(error: Exception) -> bool:

@@ -6,6 +6,7 @@ Nothing here imports OpenEnv. Its users, such as NeMo Gym's adapter, go by the n
 from __future__ import annotations
 
 import asyncio
+import itertools
 from collections.abc import Coroutine, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
@@ -16,7 +17,11 @@ from bugs_buddy.core.models import BugsBuddyObservation, BugsBuddyState, StepRes
 from bugs_buddy.env.host import reset_options
 from bugs_buddy.env.local import NO_EPISODE
 from bugs_buddy.env.prompts import READ_REPORT, episode_tools, opening_messages, opening_text, step_text
-from bugs_buddy.integrations.backend import EPISODE_OVER, Backend, Packs, is_bad_input, shared_loop
+from bugs_buddy.integrations.backend import EPISODE_OVER, Backend, Packs, shared_loop, take_step
+from bugs_buddy.llm.apis.base import text_of
+from bugs_buddy.llm.chat import CUT_SHORT, ONLY_THOUGHT
+from bugs_buddy.llm.replies import Call, Message, new_call_id, read_reply
+from bugs_buddy.llm.transcript import Exchange, Step
 
 __all__ = ["BugsBuddyEnvironment", "Observation"]
 T = TypeVar("T")
@@ -71,7 +76,8 @@ class BugsBuddyEnvironment:
     ) -> None:
         reset_options(options)
         self._env, self._options = Backend(base_url, token, packs, reconnect_seconds).new_env(), options
-        self._in_order = asyncio.Lock()
+        self._in_order, self._new_ids = asyncio.Lock(), map(new_call_id, itertools.count(1))
+        self._opening = ""  # Kept apart from `messages`, which a caller may add to.
         self.messages: list[dict[str, Any]] = []
         self.tools: list[dict[str, Any]] = []
         self.total_reward, self.done = 0.0, False
@@ -86,7 +92,7 @@ class BugsBuddyEnvironment:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await _from_any_loop(self._env.close())
+        await self.close_async()
 
     def reset(self, seed: int | None = None, episode_id: str | None = None, **options: Any) -> Observation:
         """Begins an episode. The arguments are reset options, and override the constructor's."""
@@ -106,6 +112,16 @@ class BugsBuddyEnvironment:
         """Works like `step`. Calls that overlap are taken in the order in which they began."""
         return await _from_any_loop(self._step(action))
 
+    def answer(self, reply: Mapping[str, Any], *, is_cut_short: bool = False) -> list[Message]:
+        """Makes the calls in a model's reply as `eval` would, and returns the reply and its answers as messages.
+
+        `reply` is the assistant's message in OpenAI's chat format. If it has no call, that costs a step.
+        """
+        return shared_loop().run(self._answer(reply, is_cut_short))
+
+    async def answer_async(self, reply: Mapping[str, Any], *, is_cut_short: bool = False) -> list[Message]:
+        return await _from_any_loop(self._answer(reply, is_cut_short))
+
     @property
     def state(self) -> BugsBuddyState:
         return shared_loop().run(self._env.state())
@@ -114,35 +130,45 @@ class BugsBuddyEnvironment:
         """Drops the episode, and the connection if there is one."""
         shared_loop().run(self._env.close())
 
+    async def close_async(self) -> None:
+        await _from_any_loop(self._env.close())
+
     async def _reset(self, given: dict[str, Any]) -> Observation:
         options = {**self._options, **{name: value for name, value in given.items() if value is not None}}
         async with self._in_order:
             opening = await self._env.reset(**options)
             self.messages = opening_messages(opening.observation)
             self.tools = episode_tools(opening.observation, options)
-            self.total_reward = 0.0
-            return self._observed(opening_text(opening.observation), opening)
+            self._opening, self.total_reward = opening_text(opening.observation), 0.0
+            return self._observed(self._opening, opening)
 
     async def _step(self, action: Action) -> Observation:
         fields = dict(action)
         if "tool_name" in fields:
             fields = {"tool": fields["tool_name"], "args": fields.get("arguments")}
         async with self._in_order:
-            if not self.messages:
-                raise EpisodeError(NO_EPISODE)
-            if fields.get("type") == "list_tools":
+            if self._opening and fields.get("type") == "list_tools":
                 return self._listing()
-            if fields.get("tool") == READ_REPORT["name"]:  # NeMo Gym never shows what `reset` returned.
-                return Observation(result=self.messages[-1]["content"], done=self.done)
-            if self.done:
-                return Observation(result=EPISODE_OVER, done=True)
-            try:
-                stepped = await self._env.step(fields)
-            except Exception as error:
-                if not is_bad_input(error):
-                    raise
-                return Observation(result=str(error), done=False)
-            return self._observed(step_text(stepped.observation), stepped)
+            if self._opening and fields.get("tool") == READ_REPORT["name"]:  # For an adapter that drops the reset.
+                return Observation(result=self._opening, done=self.done)
+            return await self._take(fields)
+
+    async def _answer(self, reply: Mapping[str, Any], is_cut_short: bool) -> list[Message]:
+        message, calls = read_reply({**reply, "content": text_of(reply.get("content"))}, is_cut_short, self._new_ids)
+        exchange = Exchange(message)
+        async with self._in_order:
+            for call in calls or [Call({})]:
+                text = ONLY_THOUGHT if call.is_thought else (await self._take(call.action)).result
+                exchange.steps.append(Step(call.id, CUT_SHORT + text if is_cut_short and not call.action else text))
+        return exchange.messages()
+
+    async def _take(self, action: Mapping[str, Any]) -> Observation:
+        if not self._opening:
+            raise EpisodeError(NO_EPISODE)
+        if self.done:
+            return Observation(result=EPISODE_OVER, done=True)
+        stepped = await take_step(self._env, action)
+        return self._observed(step_text(stepped.observation), stepped)
 
     def _observed(self, text: str, stepped: StepResult) -> Observation:
         self.total_reward, self.done = round(self.total_reward + (stepped.reward or 0), 9), stepped.done

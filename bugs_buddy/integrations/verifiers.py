@@ -5,7 +5,6 @@ verifiers finds a plugin by the name of a top-level module, so `bugs_buddy_verif
 
 from __future__ import annotations
 
-import itertools
 import os
 import random
 from collections.abc import Iterator
@@ -14,7 +13,6 @@ from typing import Any
 import verifiers.v1 as vf
 from openai import APIStatusError, AsyncOpenAI
 from pydantic import Field
-from verifiers.v1.harnesses.utils.compaction import is_context_overflow
 
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.models import Difficulty, Split
@@ -22,8 +20,7 @@ from bugs_buddy.env.host import reset_options
 from bugs_buddy.env.prompts import INSTRUCTIONS
 from bugs_buddy.integrations.openenv import BugsBuddyEnvironment
 from bugs_buddy.integrations.trl.dataset import task_rows
-from bugs_buddy.llm.chat import ONLY_THOUGHT
-from bugs_buddy.llm.replies import Call, new_call_id, read_reply
+from bugs_buddy.llm.refusals import RefusalError, words_of
 
 _REWARD = "bugs_buddy_reward"
 
@@ -115,30 +112,31 @@ class BugsBuddyHarness(vf.Harness[vf.HarnessConfig]):  # type: ignore[misc]
         async with env, AsyncOpenAI(base_url=endpoint, api_key=secret, timeout=None) as client:
             await env.reset_async(**data.options)
             trace.info[_REWARD] = 0.0
+            messages = [{"role": "system", "content": data.system_prompt}, env.messages[-1]]
             try:
-                await _play(env, client, ctx.model, data.system_prompt, trace)
+                await _play(env, client, ctx.model, messages, trace)
             except APIStatusError as error:
-                if is_context_overflow(error):
+                # A context that cannot hold even the report is a bad setting, and must not pass for a low score.
+                if _is_context_full(error) and len(messages) > len(env.messages):
                     trace.stop("context_length")
                 elif trace.stop_condition is None:  # Otherwise verifiers refused the turn, at one of its limits.
                     raise
         return vf.ProgramResult(exit_code=0, stdout="", stderr="")
 
 
-async def _play(env: BugsBuddyEnvironment, client: AsyncOpenAI, model: str, instructions: str, trace: vf.Trace) -> None:
-    messages: list[Any] = [{"role": "system", "content": instructions}, env.messages[-1]]
+async def _play(
+    env: BugsBuddyEnvironment, client: AsyncOpenAI, model: str, messages: list[Any], trace: vf.Trace
+) -> None:
     tools: list[Any] = env.tools
-    new_ids = map(new_call_id, itertools.count(1))
     while not env.done:
         choice = (await client.chat.completions.create(model=model, messages=messages, tools=tools)).choices[0]
-        said = {**choice.message.model_dump(exclude_none=True), "content": choice.message.content or ""}
-        message, calls = read_reply(said, choice.finish_reason == "length", new_ids)
-        messages.append(message)
-        for call in calls or [Call({})]:  # A reply with no call costs a step, and is told how to make one.
-            text = ONLY_THOUGHT if call.is_thought else (await env.step_async(call.action)).result
-            answering = {"role": "tool", "tool_call_id": call.id} if call.id else {"role": "user"}
-            messages.append({**answering, "content": text})
-            trace.info[_REWARD] = env.total_reward
+        said = choice.message.model_dump(exclude_none=True)
+        messages += await env.answer_async(said, is_cut_short=choice.finish_reason == "length")
+        trace.info[_REWARD] = env.total_reward
+
+
+def _is_context_full(error: APIStatusError) -> bool:
+    return error.status_code in (400, 413) and RefusalError(words_of(error.body), error.status_code).is_too_long
 
 
 class BugsBuddyRunConfig(vf.EnvConfig):  # type: ignore[misc]

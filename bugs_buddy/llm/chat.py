@@ -31,7 +31,7 @@ Ending = Literal["finished"] | Cap
 MOST_TRIES = 3
 _CHARS_A_TOKEN = 4
 _MOST_CHARS_OF_RESULTS = 80_000  # About 20,000 tokens, which every later turn pays for again.
-_CUT_SHORT = "Your reply was cut short by the limit on its length. Think less, and act sooner.\n"
+CUT_SHORT = "Your reply was cut short by the limit on its length. Think less, and act sooner.\n"
 _FILTERED = ("content_filter", "refusal")
 ONLY_THOUGHT = "This call was not made, since it was inside your thinking."
 _OVERTAKEN = "This call was not made, since there is a remark above that may change your plan."
@@ -116,7 +116,7 @@ class Chat:
                 self.turns += 1
                 if (text := await act(call.action, unreported)) is None:
                     return False
-                step.result = _CUT_SHORT + text if reply.truncated and not call.action else text
+                step.result = CUT_SHORT + text if reply.truncated and not call.action else text
                 unreported = None
         return True
 

@@ -49,12 +49,18 @@ def test_nothing_that_a_prompt_can_use_names_the_task(make):
         assert env.task.startswith(without.task) and "/tmp/witness.py" in env.task.removeprefix(without.task)
 
 
+def test_the_task_describes_the_reward_that_is_in_force(make):
+    with make(reward="strict") as strict, make(reward="shaped") as shaped:
+        assert "Nothing else earns anything" in strict.task and "witness" not in strict.task
+        assert "shrinks" in shaped.task and "witness" in shaped.task
+
+
 @pytest.mark.parametrize(
     ("settings", "error", "reason"),
     [
         ({"max_steps": 0}, BadInputError, "max_steps"),
         ({"env": {"A B": ""}}, BadInputError, "env"),
-        ({"packs": "folder"}, BadInputError, "give them to the server"),
+        ({"packs": "folder"}, BadInputError, "give the packs to the server"),
         ({"task": "task_easy"}, ServerError, "task_id"),
     ],
 )

@@ -8,12 +8,13 @@ import gymnasium
 import httpx
 import pytest
 
-from bugs_buddy.evaluation import INSTRUCTIONS, Model, ModelPolicy
+from bugs_buddy.env.local import LocalEnv
+from bugs_buddy.evaluation import INSTRUCTIONS, Model, ModelPolicy, play_episode
 from bugs_buddy.evaluation.evaluate import Evaluation
 from bugs_buddy.evaluation.journal import Journal
 from bugs_buddy.integrations.openenv import BugsBuddyEnvironment
 from bugs_buddy.integrations.trl import environment_factory, task_rows
-from tests.llm.service import calls, model_service
+from tests.llm.service import call, calls, message_in, model_service, says
 
 OPTIONS = {"reward": "strict", "investigate": "proof", "max_steps": 7}
 READ = {"tool": "read_file", "args": {"filename": "pricing.py"}}
@@ -38,6 +39,22 @@ async def test_eval_and_its_trajectory(expected, host, library, monkeypatch, tmp
         await evaluation.run([(entry, 0)], Journal(tmp_path / "out.jsonl", evaluation.stamp), 1, played.append)
     assert shown(service.requests[1]["messages"], service.requests[1]["tools"]) == expected
     assert shown(played[0].messages, played[0].tools) == expected
+
+
+async def test_a_loop_of_ones_own_answers_each_kind_of_reply_as_eval_does(server_url, host, monkeypatch):
+    replies = [
+        says(f"<think>{json.dumps(SUBMIT)}</think>{json.dumps(READ)} {json.dumps(READ)}"),
+        says(f"Perhaps {json.dumps(SUBMIT)}, but", finish_reason="length"),
+        says("<think>Or", tool_calls=[call(SUBMIT["tool"], SUBMIT["args"]), call("read_bug_report")]),
+        calls("read_file", "{oops", reasoning_content="Hm."),
+    ]
+    with model_service(monkeypatch, *replies, calls(SUBMIT["tool"], SUBMIT["args"])) as service:
+        await play_episode(LocalEnv(host), ModelPolicy(Model.from_environment()), task_id="task_easy", **OPTIONS)
+    with BugsBuddyEnvironment(server_url, task_id="task_easy", **OPTIONS) as env:
+        env.reset()
+        for number, reply in enumerate(replies):
+            env.messages += env.answer(message_in(reply), is_cut_short=number == 1)
+    assert env.messages == service.requests[4]["messages"]
 
 
 def test_trl(expected, server_url):

@@ -21,6 +21,7 @@ def environment(request, server_url):
 async def test_a_model_that_is_not_shown_the_reset_can_ask_for_it_and_gets_no_hint(environment):
     """It is async because NeMo Gym makes these blocking calls from inside its own event loop."""
     opening = environment.reset(reward="shaped", tools=["read_file"])
+    environment.messages.append({"role": "assistant", "content": "As a loop of one's own would."})
     listed = environment.step({"type": "list_tools"}).tools
     assert [tool.name for tool in listed] == ["read_bug_report", "read_file", "submit_root_cause"]
     assert listed[1].input_schema["required"] == ["filename"]
@@ -36,6 +37,7 @@ def test_an_episode_pays_once_and_no_mistake_is_raised(environment):
     environment.reset()
     for mistake in ({}, {"tool": "nothing"}, {"tool": "search_code", "args": {"query": "x" * 2_000_000}}):
         assert not environment.step(mistake).done
+    assert environment.state.step_count == 3
     ended = environment.step(BugsBuddyAction(tool="submit_root_cause", args=LINE))
     again = environment.step({"tool": "submit_root_cause", "args": LINE})
     assert (ended.reward, ended.done, again.reward, again.done) == (0.6, True, None, True)

@@ -13,8 +13,9 @@ from bugs_buddy.core.models import TaskForm
 from bugs_buddy.env.grading.grader import answer_to
 from bugs_buddy.evaluation.evaluate import Evaluation
 from bugs_buddy.evaluation.journal import Journal
+from bugs_buddy.integrations.backend import shared_loop
 from bugs_buddy.integrations.trl import CurriculumMixin, environment_factory, task_rows
-from bugs_buddy.integrations.trl.variants import GroupVariants
+from bugs_buddy.integrations.trl.groups import GroupSeeds
 from bugs_buddy.server.threaded import running
 from tests.support import named_pack
 
@@ -52,14 +53,23 @@ async def test_by_default_each_group_reads_one_text_that_no_group_read_before(se
     assert texts(variant=7) == texts(group_seed=7) != second
 
 
+def test_a_group_whose_row_names_no_task_plays_one_task_of_train(server_url, library):
+    factory = environment_factory(server_url, variants=False)
+    group, played = [factory(), factory()], set()
+    for _ in range(12):
+        assert len({env.reset(prompt=[]) for env in group}) == 1
+        played.add(shared_loop().run(group[0]._env.state()).task_id)
+    assert len(played) > 1 and played <= {entry.id for entry in library.select("train")}
+
+
 def test_processes_agree_on_the_variant_of_a_group_that_spans_them():
     def batch(groups, rows):
-        variants = [groups.variant_for(rollout, {"task_id": row}) for rollout, row in enumerate(rows)]
+        variants = [groups.seed_for(rollout, {"task_id": row}) for rollout, row in enumerate(rows)]
         for rollout in range(len(rows)):
             groups.ended(rollout)
         return variants
 
-    first, second, seen = GroupVariants(), GroupVariants(), []
+    first, second, seen = GroupSeeds(), GroupSeeds(), []
     for rows in ["aabbcc", "ccaabb", "dd", "bbbbbb", "bbbbbb"]:  # The short batch is an evaluation.
         variants = batch(first, rows[: len(rows) // 2]) + batch(second, rows[len(rows) // 2 :])
         assert variants[::2] == variants[1::2] and not set(variants) & set(seen)
@@ -67,21 +77,22 @@ def test_processes_agree_on_the_variant_of_a_group_that_spans_them():
 
 
 def test_a_group_keeps_its_variant_while_other_groups_end_as_they_do_in_the_async_trainer():
-    groups, row = GroupVariants(), {"task_id": "b"}
-    groups.variant_for("reused", {"task_id": "a"})
-    variant = groups.variant_for("new", row)
+    groups, row = GroupSeeds(), {"task_id": "b"}
+    groups.seed_for("reused", {"task_id": "a"})
+    variant = groups.seed_for("new", row)
     groups.ended("reused")
-    assert groups.variant_for("reused", row) == variant
+    assert groups.seed_for("reused", row) == variant
 
 
 def test_no_mistake_of_a_model_voids_its_reward(factory):
-    env, deep = factory(), []
+    env, deep, steps_left = factory(), [], 19
     for _ in range(5000):
         deep = [deep]
     env.reset(**ROW)
     assert "[Steps left: 19]" in env.read_file(path="pricing.py", self=1)
     for value in ("x" * 2_000_000, deep, "\ud800", float("nan"), 10**5000):
-        assert isinstance(env.search_code(query=value), str) and env.get_reward() == 0
+        steps_left -= 1
+        assert env.search_code(query=value).endswith(f"[Steps left: {steps_left}]") and env.get_reward() == 0
     env.submit_root_cause(**LINE)
     assert env.get_reward() == 0.6
 

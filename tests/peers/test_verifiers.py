@@ -54,13 +54,14 @@ def test_a_model_sees_our_conversation_and_only_a_finished_rollout_is_scored(lib
     replies = [
         *(read, completed(says("I think that it is in pricing.py."))),
         completed(says(tool_calls=[call("run_tests", id="a"), call(answer["tool"], answer["args"], id="b")])),
-        *(read, refuses(400, "This model's maximum context length is 10 tokens.")),
+        *(read, refuses(400, "The request exceeds the available context size.")),
         *[read] * 3,  # verifiers stops it there.
         *(read, refuses(401)),
+        refuses(400, "This model's maximum context length is 10 tokens."),  # Too small even for the report.
     ]
     with running(Settings(token=TOKEN)) as url, model_service(monkeypatch, *replies) as service:
-        flags = ["--env.agent.max-turns", "3", "--num-rollouts", "4"]
-        *scored, failed = evaluate(tmp_path, url, *flags)
+        flags = ["--env.agent.max-turns", "3", "--num-rollouts", "5"]
+        *scored, refused, too_small = evaluate(tmp_path, url, *flags)
         with BugsBuddyEnvironment(url, token=TOKEN, **OPTIONS) as env:
             env.reset()
             answers = [env.step(action).result for action in (READ, {}, {"tool": "run_tests"}, answer)]
@@ -68,7 +69,8 @@ def test_a_model_sees_our_conversation_and_only_a_finished_rollout_is_scored(lib
     assert [episode["ok"] for episode in scored] == [True] * 3, scored
     rewards = [episode["traces"][0]["rewards"]["bugs_buddy"]["score"] for episode in scored]
     assert rewards == pytest.approx([env.total_reward, 0.05, -0.05]) and env.total_reward > 0.9
-    assert not failed["ok"] and not any(failed["traces"][0]["rewards"].values())
+    for failed in (refused, too_small):
+        assert not failed["ok"] and not any(failed["traces"][0]["rewards"].values())
     shown = [message for message in service.requests[2]["messages"] if message["role"] != "assistant"]
     assert shown[:2] == env.messages and [message["content"] for message in shown[2:]] == answers[:2]
     assert json.dumps(service.requests[2]["tools"]) == json.dumps(env.tools)

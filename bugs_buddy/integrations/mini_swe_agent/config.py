@@ -46,12 +46,9 @@ class Config(BaseModel):
     def of(cls, settings: dict[str, Any]) -> Config:
         """Drops the settings that describe a container, so that a configuration written for Docker works as it is."""
         try:
-            config = cls.model_validate({name: each for name, each in settings.items() if name not in _FOR_CONTAINERS})
+            return cls.model_validate({name: each for name, each in settings.items() if name not in _FOR_CONTAINERS})
         except ValidationError as error:
             raise BadInputError(explain(error, "setting")) from None
-        if config.base_url and config.packs:
-            raise BadInputError("`packs` is for episodes in this process. Leave it out, and give them to the server.")
-        return config
 
     @property
     def reset_options(self) -> dict[str, Any]:

@@ -2,27 +2,22 @@
 
 from __future__ import annotations
 
-import os
-import threading
 import weakref
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Self
-
-from cachetools import cached
 
 from bugs_buddy.client.env import BugsBuddyEnv
 from bugs_buddy.core.background_loop import Background
-from bugs_buddy.core.config import Settings
 from bugs_buddy.core.errors import BadInputError, EpisodeError
 from bugs_buddy.core.models import BugsBuddyObservation, ToolName
 from bugs_buddy.env.grading.grader import score
-from bugs_buddy.env.host import Host, reset_options
+from bugs_buddy.env.host import reset_options
 from bugs_buddy.env.local import LocalEnv
-from bugs_buddy.env.prompts import HUNT_SCORING, report_text, witness_hint
+from bugs_buddy.env.prompts import report_text, shell_scoring_text
 from bugs_buddy.env.submit import grade_text
 from bugs_buddy.env.tools.base import ToolResult, truncated_text
 from bugs_buddy.evaluation.trajectories import not_submitted
+from bugs_buddy.integrations.backend import Backend, shared_loop
 from bugs_buddy.integrations.mini_swe_agent import commands
 from bugs_buddy.integrations.mini_swe_agent.config import STEPS_TO_SUBMIT, Config
 
@@ -49,12 +44,7 @@ class BugsBuddyEnvironment:
             BugsBuddyError: The server refused the reset or could not be reached, or the sandbox failed.
         """
         self.config = config = Config.of(settings)
-        self._background = _background(os.getpid())
-        self._env: BugsBuddyEnv | LocalEnv
-        if config.base_url:
-            self._env = BugsBuddyEnv(config.base_url, token=config.token)
-        else:
-            self._env = LocalEnv(_host(os.getpid(), Settings.from_environment(), tuple(config.packs)))
+        self._background, self._env = shared_loop(), Backend(config.base_url, config.token, config.packs).new_env()
         # mini-swe-agent never closes an environment, and one that is dropped must not keep its place on a server.
         self._on_drop = weakref.finalize(self, _close_later, self._background, self._env)
         self._on_drop.atexit = False
@@ -68,10 +58,8 @@ class BugsBuddyEnvironment:
             raise
         self.grade = not_submitted(form)
         self.task_id, self.task = self._seen.bug_report.task_id, report_text(self._seen.bug_report)
-        if form.is_hunt:
-            self.task += f"\n\n{HUNT_SCORING}"
-        elif config.witness_file:
-            self.task += f"\n\n{witness_hint(config.witness_file)}"
+        if scoring := shell_scoring_text(form.reward, is_hunt=form.is_hunt, witness_file=config.witness_file):
+            self.task += f"\n\n{scoring}"
 
     @property
     def score(self) -> float | None:
@@ -172,18 +160,6 @@ class BugsBuddyEnvironment:
 
     def _result(self) -> dict[str, Any]:
         return {"task_id": self.task_id, "score": self.score, "reward": self.reward, "grade": self.grade.model_dump()}
-
-
-@cached({}, condition=threading.Condition())
-def _background(process: int) -> Background:
-    """Returns the event loop that all of a process's environments share. A forked child needs its own."""
-    return Background()
-
-
-@cached({}, key=lambda *given: repr(given), condition=threading.Condition())
-def _host(process: int, settings: Settings, packs: tuple[Path, ...]) -> Host:
-    """Returns the host that all of a process's environments share. Its sandbox closes when the process ends."""
-    return Host.of(settings, packs)
 
 
 def _close_later(background: Background, env: BugsBuddyEnv | LocalEnv) -> None:

@@ -18,9 +18,9 @@ from bugs_buddy.env.host import reset_options
 from bugs_buddy.env.local import NO_EPISODE
 from bugs_buddy.env.prompts import opening_text, step_text
 from bugs_buddy.env.toolbox import enabled_tools, openai_tools
-from bugs_buddy.integrations.backend import EPISODE_OVER, Backend, Packs, is_bad_input, shared_loop
+from bugs_buddy.integrations.backend import EPISODE_OVER, Backend, Packs, is_bad_input, shared_loop, take_step
+from bugs_buddy.integrations.trl.groups import GroupSeeds
 from bugs_buddy.integrations.trl.methods import MethodWithSchema, method_for
-from bugs_buddy.integrations.trl.variants import GroupVariants
 
 log = logging.getLogger("bugs_buddy")
 REWARD_NAME = "BugsBuddy"
@@ -62,7 +62,7 @@ class _Factory:
     concurrent: bool
     variants: bool
     options: dict[str, Any]
-    groups: GroupVariants = field(default_factory=GroupVariants, init=False)
+    groups: GroupSeeds = field(default_factory=GroupSeeds, init=False)
     gives_up_at: float = field(default=0, init=False)
     """When a reset that fails begins to raise: at once if none has worked, and else after a long outage."""
 
@@ -101,11 +101,7 @@ class _Rollout:
 
     def reset(self, /, **row: Any) -> str:
         """Gives the bug report, which TRL adds to the prompt. Columns that are not reset options are ignored."""
-        wanted = _FROM_A_ROW - _TASK_SELECTORS if row.get("task_id") else _FROM_A_ROW
-        options = {**self._factory.options, **{name: row[name] for name in wanted if row.get(name) is not None}}
-        options["tools"] = list(self._factory.tools)
-        if self._factory.variants and options.get("variant") is None:
-            options["variant"] = self._fresh_variant(options) if row.get(GROUP_SEED) is None else row[GROUP_SEED]
+        options = self._options_for(row)
         self._reward, self._ending = None, NO_EPISODE
         try:
             opening = shared_loop().run(self._env.reset(**options)).observation
@@ -122,10 +118,26 @@ class _Rollout:
         self._leave_group()
         return self._reward
 
-    def _fresh_variant(self, options: dict[str, Any]) -> int:
+    def _options_for(self, row: dict[str, Any]) -> dict[str, Any]:
+        """Whatever is left to chance comes from the group's seed, since GRPO compares a group's rollouts."""
+        wanted = _FROM_A_ROW - _TASK_SELECTORS if row.get("task_id") else _FROM_A_ROW
+        options = {**self._factory.options, **{name: row[name] for name in wanted if row.get(name) is not None}}
+        options["tools"] = list(self._factory.tools)
+        needs_task = not options.get("task_id") and options.get("seed") is None
+        needs_variant = self._factory.variants and options.get("variant") is None
+        if not needs_task and not needs_variant:
+            return options
+        seed = self._join_group(options) if row.get(GROUP_SEED) is None else row[GROUP_SEED]
+        if needs_task:
+            options.update(seed=seed, split=options.get("split") or "train")
+        if needs_variant:
+            options["variant"] = seed
+        return options
+
+    def _join_group(self, options: dict[str, Any]) -> int:
         self._leave_group()
         self._is_in_group = True
-        return self._factory.groups.variant_for(self, options)
+        return self._factory.groups.seed_for(self, options)
 
     def _leave_group(self) -> None:
         if self._is_in_group:
@@ -140,10 +152,9 @@ class _Rollout:
             if self._ending or self._reward is None:
                 return self._ending or EPISODE_OVER
             try:
-                result = await self._env.step(action)
+                result = await take_step(self._env, action)  # A model must have no way to void its own rollout.
             except Exception as error:
-                # A model must have no way to void its own rollout.
-                return str(error) if is_bad_input(error) else self._fail(error)
+                return self._fail(error)
             self._reward = round(self._reward + (result.reward or 0), 9)
             self._ending = EPISODE_OVER if result.done else None
             return step_text(result.observation)

@@ -1,4 +1,4 @@
-"""Gives each group of rollouts a variant of its own, although TRL never says which rollouts make a group."""
+"""Gives each group of rollouts a seed of its own, although TRL never says which rollouts make a group."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ import random
 from typing import Any
 
 
-class GroupVariants:
+class GroupSeeds:
     """Works out the groups from the order of the calls.
 
-    TRL resets a group's rollouts one after another with the same row, and scores them only after that. A variant is
+    TRL resets a group's rollouts one after another with the same row, and scores them only after that. A seed is
     made from the row and the number of the batch. Every process counts the same batches, so they agree on a group
-    that spans them. Equal rows in one batch get the same variant.
+    that spans them. Equal rows in one batch get the same seed.
     """
 
     def __init__(self) -> None:
@@ -22,7 +22,7 @@ class GroupVariants:
         """What the newest group plays, until one of its rollouts ends."""
         self._members: set[object] = set()
 
-    def variant_for(self, rollout: object, options: dict[str, Any]) -> int:
+    def seed_for(self, rollout: object, options: dict[str, Any]) -> int:
         row = json.dumps(options, sort_keys=True, default=str)
         if row != self._row:
             if self._has_any_ended:
