@@ -6,6 +6,7 @@ The default model runs on a CPU and is far too small to debug. With it, this sho
 """
 
 import argparse
+import os
 
 from transformers import AutoTokenizer
 from trl import GRPOConfig, GRPOTrainer
@@ -34,16 +35,19 @@ def trainer_for(asked: argparse.Namespace) -> GRPOTrainer:
         use_cpu=asked.cpu,
         bf16=not asked.cpu,
     )
-    factory = environment_factory(asked.base_url, concurrent=True, investigate="proof", reward=asked.reward)
+    server = {"base_url": asked.base_url, "token": os.getenv("BUGS_BUDDY_TOKEN")}
+    factory = environment_factory(**server, concurrent=True, investigate="proof", reward=asked.reward)
     common = {"model": asked.model, "processing_class": tokenizer, "args": settings, "environment_factory": factory}
     if asked.curriculum:
-        return CurriculumTrainer(curriculum=Curriculum(task_rows(asked.base_url), seed=settings.seed), **common)
-    return GRPOTrainer(train_dataset=task_dataset(asked.base_url), **common)
+        return CurriculumTrainer(curriculum=Curriculum(task_rows(**server), seed=settings.seed), **common)
+    return GRPOTrainer(train_dataset=task_dataset(**server), **common)
 
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-parser.add_argument("--base-url", help="A server. By default, episodes run in this process.")
+parser.add_argument(
+    "--base-url", help="A server, whose token is BUGS_BUDDY_TOKEN. By default, episodes run in this process."
+)
 parser.add_argument("--steps", type=int, default=3)
 parser.add_argument("--group", type=int, default=8, help="Rollouts of each task.")
 parser.add_argument("--tokens", type=int, default=12_288, help="For a whole episode, tool output included.")

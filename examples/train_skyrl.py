@@ -57,7 +57,8 @@ class BugsBuddyTextEnv(BaseTextEnv):  # type: ignore[misc]
 
     def step(self, action: str) -> dict[str, Any]:
         """`action` is the model's whole reply. One with no call in it costs a step, and is told how to make one."""
-        calls = actions_in(action)
+        # SkyRL does not say if it cut a reply short. If so, the reply may be all thought, and seldom ends in a call.
+        calls = actions_in(action, is_cut_short=not action.rstrip().endswith(("</tool_call>", "}", "```")))
         seen = [self.env.step(call) for call in calls or [{}]]
         answers = [{"role": "tool" if calls else "user", "content": each.result} for each in seen]
         reward, done = sum(each.reward or 0.0 for each in seen), self.env.done
@@ -77,6 +78,8 @@ def config_with_data(folder: Path, overrides: list[str]) -> Any:
             rows = [{**row, "variant": chance.getrandbits(31)} for row in rows * PASSES]
         Dataset.from_list(rows).to_parquet(folder / f"{split}.parquet")
     files = [f"data.train_data=['{folder}/train.parquet']", f"data.val_data=['{folder}/validation.parquet']"]
+    # SkyRL resumes whatever it finds in its default folder, which all of a user's runs share.
+    files += [f"trainer.ckpt_path='{folder}/checkpoints'", f"trainer.export_path='{folder}/exports'"]
     config = SkyRLTrainConfig.from_cli_overrides([*SETTINGS.split(), *files, *overrides])
     # SkyRL has no setting for tools, but it passes these keywords on to the chat template.
     tools = openai_tools(OPTIONS.get("tools"), investigate=OPTIONS["investigate"])

@@ -40,6 +40,8 @@ actor_rollout_ref.rollout.multi_turn.format=bugs_buddy
 actor_rollout_ref.rollout.multi_turn.max_parallel_calls=1000
 actor_rollout_ref.rollout.agent.default_agent_loop=bugs_buddy
 trainer.logger=[console]
+trainer.save_freq=20
+trainer.test_freq=20
 """
 
 
@@ -94,6 +96,7 @@ def settings_with_data(folder: Path) -> list[str]:
         *SETTINGS.split(),
         f"data.train_files='{folder}/train.parquet'",
         f"data.val_files='{folder}/validation.parquet'",
+        f"trainer.default_local_dir='{folder}/checkpoints'",  # verl resumes whatever it finds in its default folder.
         f"actor_rollout_ref.rollout.agent.agent_loop_config_path='{folder}/loop.yaml'",
     ]
 

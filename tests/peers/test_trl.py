@@ -103,6 +103,10 @@ def test_fine_tuning_evaluation_and_grpo_show_a_model_the_same_tokens(seen):
     assert cold["scores"][0] == pytest.approx(cold["scores"][1]) and cold["scores"][0] >= 0.6
 
 
+def test_the_output_of_sft_needs_nothing_from_the_example(seen):
+    assert seen["as_it_is"] == seen["cold_start"]["trained_on"]
+
+
 def test_trajectories_load_as_a_dataset_however_the_first_ones_ended(seen):
     assert seen["scores"] == [0, None, 1]
     assert seen["last"]["tool_calls"][0]["function"]["name"] == "submit_root_cause"

@@ -11,6 +11,7 @@ from pathlib import Path
 import datasets
 import torch
 from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
+from trl import SFTConfig, SFTTrainer
 from trl.chat_template_utils import qwen2_5_chat_template
 
 from bugs_buddy import BugsBuddyEnv
@@ -111,6 +112,14 @@ def steps_of(snippet, folder):
     return names["ended"].global_step
 
 
+def fine_tuned_as_it_is(folder):
+    """The manual's way, with TRL's own handling of the model's template. Returns the text that would be learnt."""
+    rows = datasets.load_dataset("json", data_files=f"{folder}/cold/sft.jsonl", split="train", cache_dir=folder)
+    settings = SFTConfig(folder, max_length=None, assistant_only_loss=True, use_cpu=True, bf16=False)
+    trainer = SFTTrainer(folder, settings, train_dataset=rows)
+    return trainer.processing_class.decode([label for label in trainer.train_dataset[0]["labels"] if label >= 0])
+
+
 def loaded(folder, file):
     """In small pieces, as a long file would be."""
     rows = datasets.load_dataset("json", data_files=file, split="train", cache_dir=folder, chunksize=1000)
@@ -122,4 +131,5 @@ if __name__ == "__main__":
     seen = {**trained(asked["folder"], asked["url"], asked["answer"]), **loaded(asked["folder"], asked["file"])}
     seen["cold_start"] = cold_start(asked["folder"], asked["url"], asked["cold_start"])
     seen["steps"] = steps_of(asked["snippet"], asked["folder"])
+    seen["as_it_is"] = fine_tuned_as_it_is(asked["folder"])
     print("\n" + json.dumps(seen))

@@ -4,7 +4,7 @@ import asyncio
 import tempfile
 from pathlib import Path
 
-from scripted import TOKENIZER, check, replies
+from scripted import TOKENIZER, call, check, replies
 from skyrl.train.dataset import PromptDataset
 from skyrl.train.generators.skyrl_gym_generator import SkyRLGymGenerator
 from skyrl.train.utils import validate_cfg
@@ -39,6 +39,11 @@ async def main(folder):
     generator = SkyRLGymGenerator(config.generator, config.environment.skyrl_gym, Model(replies(options)), TOKENIZER)
     played = await generator.agent_loop(prompt, env_class, extras, 4096, config.generator.max_input_length)
     check(options, played.prompt_ids, played.response_ids, played.loss_mask, sum(played.reward))
+    assert config.trainer.ckpt_path == f"{folder}/checkpoints"
+
+    (env := BugsBuddyTextEnv(None, extras)).init(prompt)
+    [answer] = env.step(f"A thought with no tag, cut short after {call('run_tests', {})}, and")["observations"]
+    assert answer["content"].startswith("An action is"), answer
 
 
 if __name__ == "__main__":

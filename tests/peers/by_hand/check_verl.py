@@ -30,6 +30,7 @@ async def main(folder):
     with initialize_config_module("verl.trainer.config", version_base=None):
         config = compose("ppo_trainer", [*settings_with_data(folder), f"actor_rollout_ref.model.path={folder}"])
     validate_config(config, need_reference_policy(config), need_critic(config))
+    assert config.trainer.save_freq > 0 < config.trainer.test_freq and str(folder) in config.trainer.default_local_dir
     row = RLHFDataset(config.data.train_files, TOKENIZER, config.data)[0]
     options = {**OPTIONS, "task_id": row["extra_info"]["task_id"], "variant": zlib.crc32(b"group")}
     batch = DataProto.from_single_dict({**collate_fn([row]), "uid": np.array(["group"], dtype=object)})
