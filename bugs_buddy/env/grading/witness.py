@@ -9,6 +9,7 @@ from bugs_buddy.checks.guest.messages import WitnessResult
 from bugs_buddy.checks.pytest_modules import is_pytest_module, placed
 from bugs_buddy.core.errors import shortened
 from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.plain_witness import is_plain
 from bugs_buddy.env.grading.witness_builds import Build, Builds
 from bugs_buddy.languages.python.statements import syntax_error
 from bugs_buddy.languages.python.suite import suite_limits
@@ -60,7 +61,9 @@ async def witness_problem(sandbox: Runner, builds: Builds, code: str, is_determi
 
     if error := await asyncio.to_thread(syntax_error, code):
         return f"The witness does not compile: {error.msg}, on line {error.lineno or 1}."
-    buggy, reference = await on(builds.buggy, builds.reference)
+    only_calls = not is_pytest_module(code) and await asyncio.to_thread(is_plain, code, builds.workspace)
+    merged = builds.merged_as_buggy, builds.merged_as_reference
+    buggy, reference = await (on(*merged) if only_calls else on(builds.buggy, builds.reference))
     if buggy.value is None or reference.value is None:
         return f"The witness {(buggy if buggy.value is None else reference).complaint}."
     hint = " It cannot read source or code objects." if buggy.value.refused else ""
@@ -72,6 +75,8 @@ async def witness_problem(sandbox: Runner, builds: Builds, code: str, is_determi
         return f"The witness fails on the correct code too, where it should pass.{hint}"
     if not buggy.value.reached:
         return "The witness never reaches the faulty code."
+    if only_calls:
+        return None
     # Everything runs twice, so that a witness that tosses a coin wins one time in 256 and not in 16.
     expectations = [(builds.merged_as_buggy, False), (builds.merged_as_reference, True)]
     again = [*expectations, (builds.buggy, False), (builds.reference, True)]
