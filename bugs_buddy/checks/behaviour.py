@@ -87,17 +87,18 @@ async def replay_and_compare(
     return run, await asyncio.to_thread(disagreements, expected, run.value or [])
 
 
-async def without_addresses(
+async def without_chance(
     sandbox: Runner, reference: Workspace, scripts: list[Script], expected: list[Behaviour]
 ) -> list[Behaviour] | None:
-    """Removes from `expected` what depends on memory addresses, such as the order of a set of classes.
+    """Removes from `expected` what depends on the seed or on memory addresses, such as the order of a set of classes.
 
     Returns None if the reference does not always get through the scripts.
     """
-    if all(map(is_pytest_check, scripts)):  # They were tried in several heaps when they were made.
-        return expected
+    # Checks that are pytest modules were tried in several heaps when they were made.
+    heaps = range(1, 1 if all(map(is_pytest_check, scripts)) else _HEAPS + 1)
     runs = await asyncio.gather(
-        *(replay(sandbox, reference, scripts, heap_seed=heap_seed) for heap_seed in range(1, _HEAPS + 1))
+        replay(sandbox, reference, scripts, seed=1),
+        *(replay(sandbox, reference, scripts, heap_seed=heap_seed) for heap_seed in heaps),
     )
     for run in runs:
         if run.value is None or len(run.value) != len(scripts):

@@ -38,7 +38,8 @@ class Behaviour:
     state: dict[str, Any]
 
     def agrees_with(self, other: Behaviour) -> bool:
-        return self is other or behaves_alike(vars(self), vars(other))
+        # Most are identical, which their text shows far sooner. `==` would take 1 for True.
+        return self is other or repr(self) == repr(other) or behaves_alike(vars(self), vars(other))
 
     def without_random_parts(self, again: Behaviour) -> Behaviour:
         return self if self == again else Behaviour(**common_part(vars(self), vars(again)))

@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-from bugs_buddy.checks.behaviour import disagreements, expected_behaviour, without_addresses
+from bugs_buddy.checks.behaviour import disagreements, replay, without_chance
 from bugs_buddy.checks.guest.messages import Behaviour
 from bugs_buddy.checks.guest.scripts import Script
 from bugs_buddy.core.errors import PackError
@@ -24,28 +24,33 @@ class Checks:
     def __init__(self, sandbox: Runner, reference: Workspace, scripts: list[Script], expected: list[Behaviour]) -> None:
         self.scripts, self.expected = scripts, expected
         self._sandbox, self._reference = sandbox, reference
-        self._ignores_addresses, self._lock = False, asyncio.Lock()
+        self._ignores_chance, self._lock = False, asyncio.Lock()
 
     async def mismatches(self, actual: list[Behaviour]) -> list[int] | None:
         """Returns the positions of the scripts on which `actual` differs, or None if the reference cannot run them.
 
-        The first time that any differ, whatever depends on memory addresses is dropped from what is expected.
+        The first time that any differ, whatever depends on the seed or on addresses is dropped from what is expected.
         """
         if not await asyncio.to_thread(disagreements, self.expected, actual):
             return []
         async with self._lock:  # Only the reference is run again: more tries for a fix would pay it to guess.
-            if not self._ignores_addresses:
-                stable = await without_addresses(self._sandbox, self._reference, self.scripts, self.expected)
+            if not self._ignores_chance:
+                stable = await without_chance(self._sandbox, self._reference, self.scripts, self.expected)
                 if stable is None:
                     return None
-                self.expected, self._ignores_addresses = stable, True
+                self.expected, self._ignores_chance = stable, True
         return await asyncio.to_thread(disagreements, self.expected, actual)
 
 
 async def checks_of(sandbox: Runner, reference: Workspace, scripts: list[Script]) -> Checks | None:
     """Runs the scripts on the reference. Returns None if it does not get through them."""
-    expected = await expected_behaviour(sandbox, reference, scripts)
+    expected = await _behaviour_on(sandbox, reference, scripts)
     return None if expected is None else Checks(sandbox, reference, scripts, expected)
+
+
+async def _behaviour_on(sandbox: Runner, reference: Workspace, scripts: list[Script]) -> list[Behaviour] | None:
+    found = (await replay(sandbox, reference, scripts)).value
+    return found if found is not None and len(found) == len(scripts) else None
 
 
 class Reference:
@@ -97,7 +102,7 @@ class Reference:
     async def _behaviour(self) -> list[Behaviour]:
         async def find() -> list[Behaviour] | None:
             scripts = await asyncio.to_thread(self._task.all_check_scripts)
-            return await expected_behaviour(self.runner, self._task.reference, scripts)
+            return await _behaviour_on(self.runner, self._task.reference, scripts)
 
         return await self._once("behaviour", find)
 
