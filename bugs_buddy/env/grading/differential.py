@@ -65,8 +65,9 @@ class Exploration:
 class DifferentialSearch:
     """Tests one task's fixes. What it learns of the reference is reused for fixes that change the same functions."""
 
-    def __init__(self, sandbox: Runner, task: Task, fault: FaultDiff) -> None:
-        self._sandbox, self._task, self._fault = sandbox, task, fault
+    def __init__(self, sandbox: Runner, for_reference: Runner, task: Task, fault: FaultDiff) -> None:
+        """`for_reference` is given only the reference, and may keep its runs."""
+        self._sandbox, self._for_reference, self._task, self._fault = sandbox, for_reference, task, fault
         self._explorations: LRUCache[tuple[Span, ...], Exploration] = LRUCache(_MOST_EXPLORATIONS_KEPT)
         self._lock = asyncio.Lock()
 
@@ -114,7 +115,7 @@ class DifferentialSearch:
             lambda: self._request(_code(reference, spans, self._faulty), None, seeds, EXPLORING_WORK)
         )
         run = await run_search(
-            self._sandbox,
+            self._for_reference,
             reference,
             lambda skipped_runs: ExploreReference(replace(request, skipped_runs=skipped_runs)),
             _LIMITS,
@@ -123,7 +124,7 @@ class DifferentialSearch:
         if found is None:
             log.warning("The search around a fix for %s could not run on the correct code.", self._task.summary.id)
             return Exploration(seeds, None, frozenset())
-        checks = await checks_of(self._sandbox, reference, found.binding)
+        checks = await checks_of(self._for_reference, reference, found.binding)
         return Exploration(found.corpus, checks, frozenset(tuple(seeds[at].steps) for at in found.unreachable))
 
     def _with_faulty(self, changed: ChangedCode) -> list[Span]:

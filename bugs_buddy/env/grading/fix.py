@@ -25,9 +25,11 @@ from bugs_buddy.env.grading.guest.messages import Seed
 from bugs_buddy.env.grading.reference import Checks, Reference, unrunnable
 from bugs_buddy.env.grading.renames import AliasedFix, with_aliases
 from bugs_buddy.env.grading.rewording import reworded
+from bugs_buddy.env.grading.same_code import as_graded
+from bugs_buddy.env.grading.selection import tests_to_pass
 from bugs_buddy.env.grading.size_limit import size_limit_problem
 from bugs_buddy.env.grading.witness import passed, run_witness
-from bugs_buddy.languages.python.guest.suite_result import SuiteResult
+from bugs_buddy.languages.python.guest.suite_result import SuiteResult, without_cases
 from bugs_buddy.languages.python.statements import compile_error
 from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.packs.task import Task
@@ -99,7 +101,7 @@ class FixGrader:
     def __init__(self, sandbox: Runner, task: Task, fault: FaultDiff, cache: ResultCache, reference: Reference) -> None:
         self._sandbox, self._cache = sandbox, cache
         self.task, self.fault, self.reference = task, fault, reference
-        self.search = DifferentialSearch(sandbox, task, fault)
+        self.search = DifferentialSearch(sandbox, reference.runner, task, fault)
 
     def size_problem(self, fixed: Workspace) -> str | None:
         return size_limit_problem(self.fault, fixed)
@@ -108,6 +110,7 @@ class FixGrader:
         """Returns the verdict on `fixed`, which must already have been through `counted_fix`."""
         if not fixed.changed_since(self.task.served):
             return FixResult("absent", "No fix was given.")
+        fixed = await asyncio.to_thread(as_graded, self.task.served, self.task.reference, fixed)
         return await self._cache.get(("fix", self.task.digest, fixed.digest), lambda: self._grade(fixed))
 
     async def _grade(self, fixed: Workspace) -> FixResult:
@@ -117,7 +120,8 @@ class FixGrader:
             if self._cache.is_on and fixed.digest == self.task.reference.digest:
                 return _CORRECT
             aliased = await self._require_size_limit(fixed, example)
-            await self._require_tests(fixed, aliased)
+            if not await self._passes_the_tests_that_it_can_affect(fixed):
+                await self._require_tests(fixed, aliased)
             await self._require_behaviour(fixed, aliased)
         except _Rejected as rejection:
             return rejection.result
@@ -134,7 +138,7 @@ class FixGrader:
         return example
 
     async def _example_on_reference(self) -> WitnessResult:
-        run = await run_witness(self._sandbox, self.task.reference, self.task.record.witness)
+        run = await run_witness(self.reference.runner, self.task.reference, self.task.record.witness)
         if run.value is None or not passed(run):
             raise unrunnable(self.task)
         return run.value
@@ -159,6 +163,14 @@ class FixGrader:
             raise _Rejected(
                 "failing", f"With the fix, {len(broken)} of the visible tests do not pass, such as {broken[0]}."
             )
+
+    async def _passes_the_tests_that_it_can_affect(self, fixed: Workspace) -> bool:
+        """A failure here proves nothing, since a test may need one that was left out."""
+        if not (expected := await tests_to_pass(self.reference.runner, self.task, self.fault, fixed)):
+            return False
+        only = set(map(without_cases, expected))
+        suite = (await run_suite(self._sandbox, fixed.with_files(self.task.all_tests), only=only)).value
+        return suite is not None and not suite.not_passing(expected)
 
     async def _require_tests(self, fixed: Workspace, aliased: AliasedFix) -> None:
         task = self.task

@@ -27,12 +27,13 @@ _ASSIGNED = re.compile(r"([^=(]*?)(?::[^=]*)?=(?!=)")
 
 @dataclass
 class FileStatements:
-    """A file's statements grouped by function, without docstrings. A nested function's belong to the outer one."""
+    """A file's statements grouped by function, with docstrings apart. A nested function's belong to the outer one."""
 
     functions: dict[str, list[Statement]] = field(default_factory=dict)
     """By dotted name. A name that is defined twice has the statements of both definitions."""
     others: list[Statement] = field(default_factory=list)
     """The statements of the module and its classes that are in no function."""
+    docstrings: list[Statement] = field(default_factory=list)
     size: int = 1
 
     @property
@@ -53,6 +54,7 @@ def _group_statements(file: File) -> FileStatements:
     grouped, tree, outermost = FileStatements(size=len(text) + 1), parse_python(text), ""
     for statement in statements_of(tree, text) if tree else ():
         if statement.is_docstring:
+            grouped.docstrings.append(statement)
             continue
         if not statement.scope.is_function:
             grouped.others.append(statement)

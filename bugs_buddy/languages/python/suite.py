@@ -11,13 +11,14 @@ from dataclasses import replace
 
 from bugs_buddy.core.layout import Layout
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.languages.python.guest.jobs import RunTests
-from bugs_buddy.languages.python.guest.suite_result import SuiteResult
+from bugs_buddy.languages.python.guest.jobs import FindCallers, RunTests
+from bugs_buddy.languages.python.guest.suite_result import Callers, SuiteResult
 from bugs_buddy.sandbox.guest.protocol import Limits, SeedAndClock
 from bugs_buddy.sandbox.pool import Run, Runner
 
 LIMITS = Limits(cpu_seconds=20, idle_seconds=20)
 _LIMITS_FOR_A_SURVEY = Limits(cpu_seconds=300, idle_seconds=120, output_bytes=16 << 20)
+_LIMITS_WITH_A_PROFILER = replace(LIMITS, cpu_seconds=3 * LIMITS.cpu_seconds)
 _MOST_CALLS_A_SURVEY = 100_000_000  # Twice what a suite may keep, and well inside those limits.
 _MEMORY_WITH_PACKAGES = 2 << 30  # It limits addresses, of which compiled packages and threads reserve many.
 _DISK_FOR_A_SUITE = 256 << 20  # pytest keeps every test's `tmp_path` to the end.
@@ -67,9 +68,13 @@ async def run_suite(
     stalls: bool = False,
     limits: Limits = LIMITS,
     budget: tuple[int, int] | None = None,
+    only: Collection[str] = (),
 ) -> Run[SuiteResult]:
-    """Runs the selected tests, or all. `budget` is the most tests to run, and the most files to take them from."""
-    args = pytest_args(workspace.layout, select)
+    """Runs the selected tests, or all, or `only` those of them that have these ids.
+
+    `budget` is the most tests to run, and the most files to take them from.
+    """
+    args = [*_only(only), *pytest_args(workspace.layout, select)]
     job = RunTests(args, budget=budget, stalls=stalls)
     return await _run(sandbox, workspace, job, limits, seed_and_clock)
 
@@ -90,8 +95,18 @@ async def retry_tests(sandbox: Runner, workspace: Workspace, tests: Collection[s
     """Surveys only these tests, files or folders, with the real clock."""
     files = sorted({test.partition("::")[0] for test in tests})
     args = pytest_args(workspace.layout, [f"./{path}" for path in files])
-    only = [f"--only={test}" for test in sorted(tests)]
-    return await _diagnosed(sandbox, workspace, [*only, *args], _MOST_CALLS_A_SURVEY, SeedAndClock(epoch_ns=None))
+    real_clock = SeedAndClock(epoch_ns=None)
+    return await _diagnosed(sandbox, workspace, [*_only(tests), *args], _MOST_CALLS_A_SURVEY, real_clock)
+
+
+async def find_callers(sandbox: Runner, workspace: Workspace, is_reversed: bool) -> Run[Callers]:
+    """Runs all the tests under a profiler, in their order or its reverse, to learn which functions each calls."""
+    job = FindCallers(pytest_args(workspace.layout), is_reversed)
+    return await sandbox.run(workspace, job, suite_limits(workspace.layout, _LIMITS_WITH_A_PROFILER))
+
+
+def _only(tests: Collection[str]) -> list[str]:
+    return [f"--only={test}" for test in sorted(tests)]
 
 
 async def _diagnosed(

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from ....sandbox.guest import codebase
+from .suite_result import without_cases
 
 _DESELECT, _USES_SOCKETS, _ONLY = OPTIONS = "--deselect=", "--uses-sockets=", "--only="
 
@@ -17,22 +18,25 @@ class SetAside:
 
     def __init__(self, args: Sequence[str]) -> None:
         self._ids, self._only = _given(args, _DESELECT), _given(args, _ONLY)
+        self._around_only = {test[:at] for test in self._only for at in range(len(test)) if test[at] in ":["}
         self._without_sockets, self._lost = frozenset() if codebase.has_sockets else _given(args, _USES_SOCKETS), 0
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport | None:
-        return pytest.CollectReport(collector.nodeid, "passed", None, []) if collector.nodeid in self._ids else None
+        is_unwanted = isinstance(collector, pytest.File) and not self._may_want(collector.nodeid, collector)
+        if is_unwanted or collector.nodeid in self._ids:
+            return pytest.CollectReport(collector.nodeid, "passed", None, [])
+        return None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makeitem(self, collector: pytest.Collector, name: str) -> list[pytest.Item] | None:
         """Skips a test before its cases are made, which costs about as much as running them."""
-        return [] if f"{collector.nodeid}::{name}" in self._ids else None
+        test = f"{collector.nodeid}::{name}"
+        return [] if test in self._ids or not self._may_want(test, collector) else None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        wanted = [item for item in items if not self.has(item)]
-        if self._only:
-            wanted = [item for item in wanted if any(each.nodeid in self._only for each in item.listchain())]
+        wanted = [item for item in items if not self.has(item) and self._may_want(without_cases(item.nodeid), item)]
         items[:] = [item for item in wanted if item.nodeid not in self._without_sockets]
         self._lost = len(wanted) - len(items)
 
@@ -40,8 +44,14 @@ class SetAside:
         if self._lost:
             terminalreporter.line(f"Not run, since this host cannot keep sockets private: {self._lost} of the tests.")
 
+    def _may_want(self, test: str, node: pytest.Item | pytest.Collector) -> bool:
+        """Whether `--only` names this id, something inside it, or the node or one of its parents."""
+        if not self._only or test in self._only or test in self._around_only:
+            return True
+        return any(each.nodeid in self._only for each in node.listchain())
+
     def has(self, node: pytest.Item | pytest.Collector) -> bool:
-        return not self._ids.isdisjoint((node.nodeid, node.nodeid.partition("[")[0]))
+        return not self._ids.isdisjoint((node.nodeid, without_cases(node.nodeid)))
 
 
 def _given(args: Sequence[str], option: str) -> frozenset[str]:

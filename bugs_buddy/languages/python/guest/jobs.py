@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ....sandbox.guest.jobs import Job
-from .suite_result import SuiteResult
+from .suite_result import Callers, SuiteResult
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,21 @@ class RunTests(Job[SuiteResult]):
         from .suite import warm_up
 
         warm_up(folder)
+
+
+@dataclass(frozen=True)
+class FindCallers(Job[Callers]):
+    """Runs pytest with these arguments, and notes which tests call each function."""
+
+    name = "callers"
+    args: list[str]
+    is_reversed: bool
+
+    @classmethod
+    def handler(cls) -> Callable[[Self], Callers]:
+        from .callers import find_callers
+
+        return lambda job: find_callers(job.args, job.is_reversed)
 
 
 @dataclass(frozen=True)

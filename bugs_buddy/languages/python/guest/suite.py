@@ -72,7 +72,9 @@ _rewrite_test, _resolve_ids = rewrite._rewrite_test, _pytest.python.IdMaker._res
 _parse_parameters = ParameterSet._parse_parametrize_parameters
 
 
-class _Results:
+class Results:
+    """A pytest plugin that notes each test's outcome."""
+
     def __init__(self) -> None:
         self.outcomes: dict[str, str] = {}
 
@@ -94,7 +96,7 @@ def run_suite(
     args: list[str], diagnose: bool, survey: int, budget: tuple[int, int] | None, stalls: bool
 ) -> SuiteResult:
     """Does the `RunTests` job."""
-    results, surveyed, diagnosis = _Results(), Survey(survey) if survey else None, Diagnosis() if diagnose else None
+    results, surveyed, diagnosis = Results(), Survey(survey) if survey else None, Diagnosis() if diagnose else None
     limited = Budget(budget[0], budget[1], SetAside(args)) if budget else None
     pin_output()
     plugins = [results, surveyed, diagnosis, limited, Stalls() if stalls else None]
@@ -178,7 +180,7 @@ def warm_up(folder: str) -> None:
     Path("test_warm.py").write_text(_WARM_SUITE, encoding="utf-8")
     _index_builtin_fixtures()
     with contextlib.redirect_stdout(io.StringIO()):
-        run_pytest(["-c", os.devnull], [_Results()])
+        run_pytest(["-c", os.devnull], [Results()])
     sys.path[:] = path
     del sys.modules["test_warm"]
     _prepared.append(_pytest.config.get_config(_PLUGIN_ARGS))

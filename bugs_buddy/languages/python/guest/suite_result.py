@@ -47,5 +47,24 @@ class SuiteResult:
         return sorted(test for test in tests - passed if test not in absent or _unnumbered(test) in lost)
 
 
+@dataclass(frozen=True)
+class Callers:
+    """Which tests call each function, in one run of a suite."""
+
+    outcomes: dict[str, str]
+    tests: list[str]
+    """In order, and without their cases."""
+    masks: dict[str, str]
+    """For each `path::function` that only tests call, a bit for each of those tests, in hexadecimal."""
+    unclear: list[str]
+    """The tests that have threads, or a profiler of their own, and so may call more."""
+
+
+def without_cases(test: str) -> str:
+    """Returns the id that all the cases of a parametrized test share."""
+    path, separator, name = test.partition("::")
+    return path + separator + name.partition("[")[0]
+
+
 def _unnumbered(test: str) -> str:
     return _PLACE_IN_ID.sub("", test)
