@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import json
 import os
@@ -18,9 +19,11 @@ import psutil
 
 from bugs_buddy import BugsBuddyEnv
 from bugs_buddy.core.edits import edits_between
-from bugs_buddy.core.workspace import File
+from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.fault_diff import FaultDiff
 from bugs_buddy.env.grading.grader import answer_to
+from bugs_buddy.languages.python.statements import FUNCTIONS, after_preamble, first_line
+from bugs_buddy.languages.python.symbols import symbols_of
 from bugs_buddy.packs.task import Task
 
 BUGS_BUDDY = str(Path(sys.executable).with_name("bugs-buddy"))
@@ -49,8 +52,9 @@ def started(command: list[str], given: str = "", **variables: str) -> Iterator[S
 
 
 def serving(pack: Path, **variables: str) -> contextlib.AbstractContextManager[Server]:
+    """The server finds nothing that an earlier one kept on disk."""
     command = [BUGS_BUDDY, "serve", "--port", "0", "--json", "--tasks", str(pack)]
-    return started(command, BUGS_BUDDY_LOG_LEVEL="warning", **variables)
+    return started(command, **{"BUGS_BUDDY_LOG_LEVEL": "warning", "BUGS_BUDDY_STORE_MB": "0", **variables})
 
 
 class Times(defaultdict[str, list[float]]):
@@ -66,19 +70,27 @@ class Times(defaultdict[str, list[float]]):
         self[label].append(time.perf_counter() - began)
 
 
+def _with_line(files: Workspace, path: str, function: str, line: str) -> Workspace:
+    start, lines = symbols_of(files.files[path]).definitions[function].first, files.text(path).split("\n")
+    functions = (each for each in ast.walk(ast.parse(files.text(path))) if isinstance(each, FUNCTIONS))
+    body = next(each.body for each in functions if first_line(each) == start)
+    first = body[after_preamble(body)]
+    lines.insert(first_line(first) - 1, " " * first.col_offset + line)
+    return files.with_text(path, "\n".join(lines))
+
+
 class Script:
     """What an agent that solves the task does."""
 
-    def __init__(self, task: Task, *, with_comment: bool = False) -> None:
-        """With a comment, the fix is not the reference byte for byte, which a server with a cache knows to be right."""
+    def __init__(self, task: Task, added: str = "") -> None:
+        """The fix is the reference's own, with any `added` line at the start of the faulty function."""
         self.task, files = task, task.served
         fault = FaultDiff(files, task.reference)
         scope = fault.changes[0].scope
         self.answer, self.function = answer_to(task, fault), scope.name if scope.is_function else ""
-        if with_comment:
-            commented = {path: File(task.reference.files[path].data + b"\n# Fixed.\n") for path in fault.paths}
-            edits = edits_between(files, task.reference.with_files(commented))
-            self.answer["edits"] = [edit.model_dump() for edit in edits]
+        if added:
+            fixed = _with_line(task.reference, self.answer["filename"], self.function, added)
+            self.answer["edits"] = [edit.model_dump() for edit in edits_between(files, fixed)]
         code = [path for path in files.files if path.endswith(".py") and files.text(path).strip()]
         paths = [self.answer["filename"], *sorted(code, key=lambda path: not files.layout.is_source(path))]
         self.reads = [(path, files.text(path).strip().splitlines()[0]) for path in list(dict.fromkeys(paths))[:3]]

@@ -104,7 +104,7 @@ async def memory(pack: Pack) -> None:
 async def main(asked: argparse.Namespace, scratch: Path) -> None:
     allow_many_connections()
     pack = Pack(bundled_pack())
-    *scripts, _ = scripts_from(pack)
+    scripts = scripts_from(pack)
     with serving(pack.folder, BUGS_BUDDY_CACHE_MB="0") as server:
         async with BugsBuddyEnv(server.url) as env:
             if "commands" in asked.only:

@@ -13,7 +13,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from operator import add
 from pathlib import Path
 from statistics import median
 
@@ -26,6 +27,7 @@ from websockets.asyncio.client import connect
 
 from bugs_buddy import BugsBuddyEnv
 from bugs_buddy.core.sockets import allow_many_connections
+from bugs_buddy.packs.format import Entry
 from bugs_buddy.packs.reading import Pack, bundled_pack
 
 TASKS, GROUP, FRAMES, TRIES = sized(8, tiny=1), sized(8, tiny=1), sized(8000, tiny=8), sized(5, tiny=1)
@@ -35,10 +37,21 @@ Play = Callable[[Script, BugsBuddyEnv, Times], Awaitable[None]]
 
 
 def scripts_from(pack: Pack) -> list[Script]:
-    """Evenly spaced through the pack, of those whose fault is in a function. The last is for warming up."""
+    """Evenly spaced through the pack, of those whose fault is in a function."""
     entries = pack.index.tasks
-    stretches = (entries[at * len(entries) // (TASKS + 1) :] for at in range(TASKS + 1))
-    return [next(each for each in map(Script, map(pack.load, stretch)) if each.function) for stretch in stretches]
+    return [_first_in_a_function(pack, entries[at * len(entries) // TASKS :]) for at in range(TASKS)]
+
+
+def spares_for(pack: Pack, scripts: list[Script]) -> list[Script]:
+    """Another task of each of their codebases, since a server meets a codebase once and its tasks by the hundred."""
+    taken = {each.task.summary.id for each in scripts}
+    others = [each for each in reversed(pack.index.tasks) if each.id not in taken]
+    codebases = sorted({each.task.summary.codebase for each in scripts})
+    return [_first_in_a_function(pack, [each for each in others if each.codebase == name]) for name in codebases]
+
+
+def _first_in_a_function(pack: Pack, entries: Sequence[Entry]) -> Script:
+    return next(each for each in map(Script, map(pack.load, entries)) if each.function)
 
 
 async def rate_of(play: Play, url: str, scripts: list[Script], at_once: int, times: Times) -> float:
@@ -59,38 +72,64 @@ def show(label: str, times: Times, ending: str = "") -> None:
     print(f"{label:<28}{''.join(cells)}  {ending}", flush=True)
 
 
+class Comparison:
+    """Plays one pack's sample on debug-gym and on cold pytest, and then on a new server for each row."""
+
+    def __init__(self, pack: Pack, gym: Path, scratch: Path) -> None:
+        self._pack, self.scripts = pack, scripts_from(pack)
+        self._spares, cold, theirs = spares_for(pack, self.scripts), Times(), Times()
+        for script in self.scripts:
+            rivals.cold_pytest(script, scratch, cold)
+        show("cold pytest", cold)
+        self._cold_seconds = median(cold["tests"])
+        self._alone = rivals.debug_gym(gym, self.scripts, scratch, theirs, processes=1)
+        show("debug-gym, one at once", theirs, f"{self._alone:.2f} episodes/s")
+        self._best = max(self._alone, rivals.debug_gym(gym, self.scripts, scratch, theirs := Times()))
+        show("debug-gym, one a core", theirs, f"{self._best:.2f} episodes/s")
+
+    async def row(self, label: str, played: list[Script], at_once: int, megabytes: int = 64) -> None:
+        with serving(self._pack.folder, BUGS_BUDDY_CACHE_MB=str(megabytes)) as server:
+            await self._warm(server.url)
+            rate = await rate_of(Script.play, server.url, played, at_once, times := Times())
+        against = rate / (self._alone if at_once == 1 else self._best)
+        show(label, times, f"{rate:.2f} episodes/s, {against:.2f}x debug-gym")
+
+    async def in_cold_runs(self) -> None:
+        """Gives the times of single episodes and tools with the cache off."""
+        with serving(self._pack.folder, BUGS_BUDDY_CACHE_MB="0") as server:
+            episodes = {"a codebase's first": await self._warm(server.url), "a task's first": Times()}
+            episodes["later ones"] = later = Times()
+            for times in (episodes["a task's first"], later):
+                await rate_of(Script.play, server.url, self.scripts, 1, times)
+            for scripts, times in ((self._spares[:1], Times()), (self.scripts, later)):
+                await rate_of(Script.investigate, server.url, scripts, 1, times)
+        print("In cold pytest runs, with the cache off:")
+        for label, times in episodes.items():
+            seconds = median(map(add, times["tests"], times["grading"]))
+            print(f"  The tests and a grade, {label}: {seconds / self._cold_seconds:.2f}")
+        for step in ("tests", "investigate"):
+            print(f"  The step `{step}`: {median(later[step]) / self._cold_seconds:.2f}", flush=True)
+
+    async def _warm(self, url: str) -> Times:
+        """Plays the spare tasks, and then enough at once to start every worker."""
+        await rate_of(Script.play, url, self._spares, 1, times := Times())
+        await rate_of(Script.play, url, self._spares[:1] * 4, 4, Times())
+        return times
+
+
 async def episodes(label: str, pack: Pack, levels: list[int], gym: Path, scratch: Path) -> None:
-    *scripts, spare = scripts_from(pack)
     print(f"\n{label + ', median ms':<28}{''.join(f'{step:>12}' for step in STEPS)}")
-    cold, theirs, ratios = Times(), Times(), []
-    for script in scripts:
-        rivals.cold_pytest(script, scratch, cold)
-    show("cold pytest", cold)
-    alone = rivals.debug_gym(gym, scripts, scratch, theirs, processes=1)
-    show("debug-gym, one at once", theirs, f"{alone:.2f} episodes/s")
-    best = max(alone, rivals.debug_gym(gym, scripts, scratch, theirs := Times()))
-    show("debug-gym, one a core", theirs, f"{best:.2f} episodes/s")
-    for cache, megabytes in (("off", "0"), ("on", "64")):
+    comparison = Comparison(pack, gym, scratch)
+    scripts = comparison.scripts
+    for cache, megabytes, least in (("off", 0, 2), ("on", 64, GROUP)):
         for at_once in levels:
-            each_task = max(GROUP if cache == "on" else 2, at_once // TASKS)
-            played = [script for script in scripts for _ in range(each_task)]
-            with serving(pack.folder, BUGS_BUDDY_CACHE_MB=megabytes) as server:
-                for play in (Script.play, Script.investigate):
-                    await rate_of(play, server.url, [spare] * 4, min(at_once, 4), Times())
-                rate = await rate_of(Script.play, server.url, played, at_once, times := Times())
-                sample = scripts * (1 if cache == "off" else GROUP)
-                await rate_of(Script.investigate, server.url, sample, at_once, times)
-            against = rate / (alone if at_once == 1 else best)
-            show(f"cache {cache}, {at_once} at once", times, f"{rate:.2f} episodes/s, {against:.1f}x debug-gym")
-            if at_once == 1:
-                tests, search = (median(times[step]) / median(cold["tests"]) for step in ("tests", "investigate"))
-                ratios.append(f"Cache {cache}: run_tests {1 / tests:.1f}x cold pytest, investigate {search:.2f} runs.")
-    with serving(pack.folder) as server:
-        await rate_of(Script.play, server.url, [Script(spare.task, with_comment=True)] * 4, 4, Times())
-        played = [each for script in scripts for each in [Script(script.task, with_comment=True)] * GROUP]
-        rate = await rate_of(Script.play, server.url, played, len(played), times := Times())
-    show(f"cache on, {len(played)}, other fix", times, f"{rate:.2f} episodes/s, {rate / best:.1f}x debug-gym")
-    print(*ratios, sep="\n")
+            played = [script for script in scripts for _ in range(max(least, at_once // TASKS))]
+            await comparison.row(f"cache {cache}, {at_once} at once", played, at_once, megabytes)
+    # A fix with new statements is searched for differences, which takes seconds, so two tasks are enough.
+    for kind, line, sample in (("comments", "# Attempt {}.", scripts), ("statements", "attempt = {}", scripts[::4])):
+        played = [Script(script.task, line.format(number)) for script in sample for number in range(GROUP)]
+        await comparison.row(f"each fix its own {kind}", played, len(played))
+    await comparison.in_cold_runs()
 
 
 async def frames_a_second(url: str, opening: str, frame: str, expected: str, at_once: int) -> float:
@@ -168,7 +207,7 @@ async def main(asked: argparse.Namespace, scratch: Path) -> None:
     bundled = Pack(bundled_pack())
     packs = {"bundled": bundled} if "bundled" in asked.only else {}
     if "project" in asked.only:
-        build = ["tasks", "build", asked.project, "--limit", "18", "--per-function", "1", "--json"]
+        build = ["tasks", "build", asked.project, "--limit", str(2 * TASKS + 2), "--per-function", "1", "--json"]
         subprocess.run([BUGS_BUDDY, *build, "--out", scratch / "pack"], check=True, capture_output=True)
         packs[asked.project] = Pack(scratch / "pack")
     if packs:
