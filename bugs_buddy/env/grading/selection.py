@@ -21,6 +21,7 @@ from bugs_buddy.sandbox import Runner
 # Any other statement might leave something behind that a later test finds, as `getcontext().prec = 2` does.
 _STEERS = re.compile(r"(if|elif|else|for|while|try|except|finally|return|raise|assert|pass|break|continue)\b")
 _SETS_A_VARIABLE = re.compile(r"[\w, ()*]+(: [^=]+)? [-+*/%&|^<>]*= ")
+_CHANGES_AN_OBJECT = re.compile(r"\b(add|append|clear|discard|extend|insert|next|pop\w*|remove|set\w+|sort|update)\(")
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,12 @@ def _functions_to_test(task: Task, fault: FaultDiff, fixed: Workspace) -> set[st
     has_own_tests = task.all_tests and task.record.edition is None
     if task.served.layout.needs_session or has_own_tests or task.served.files.keys() - task.codebase.healthy.files:
         return None
+    changed = fixed.changed_since(task.reference)
+    # New code is searched for differences, which takes longer than a quick suite. So leaving tests out gains little.
+    if changed and task.served.layout.suite_scale == 1:
+        return None
     functions = {f"{each.path}::{each.scope.name}" for each in fault.changes if each.scope.is_function}
-    for path in fixed.changed_since(task.reference):
+    for path in changed:
         if (names := _changed_bodies(task.reference, fixed, path)) is None:
             return None
         functions |= {f"{path}::{name}" for name in names}
@@ -79,9 +84,11 @@ def _changed_bodies(reference: Workspace, fixed: Workspace, path: str) -> list[s
 def _is_contained(old: list[Statement], new: list[Statement]) -> bool:
     """Whether the statements that differ only steer the function, or set its own variables."""
     changes = [each for each in line_changes(old, new) if each[0] != "equal"]
-    differing = [statement for _, a, b, c, d in changes for statement in old[a:b] + new[c:d]]
-    sets_globals = any(each.text.startswith(("global ", "nonlocal ")) for each in old + new)
-    return not sets_globals and all(_STEERS.match(each.text) or _SETS_A_VARIABLE.match(each.text) for each in differing)
+    texts = [statement.text for _, a, b, c, d in changes for statement in old[a:b] + new[c:d]]
+    if any(each.text.startswith(("global ", "nonlocal ")) for each in old + new):
+        return False
+    is_local = all(_STEERS.match(each) or _SETS_A_VARIABLE.match(each) for each in texts)
+    return is_local and not any(map(_CHANGES_AN_OBJECT.search, texts))
 
 
 def _tests_calling(functions: set[str], reach: _Reach, task: Task) -> set[str] | None:

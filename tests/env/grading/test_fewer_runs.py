@@ -3,6 +3,7 @@
 import pytest
 
 from bugs_buddy.core.edits import Edit
+from bugs_buddy.core.layout import Layout
 from bugs_buddy.core.workspace import File
 from bugs_buddy.env.grading.grader import Grader
 from bugs_buddy.env.grading.plain_witness import is_plain
@@ -85,7 +86,8 @@ SHOP = workspace(
             def test_constants():
                 assert (shop.FIRST, shop.RATES, shop.price.__doc__) == (1, {"tea": 2}, "Returns what they cost.")
         """,
-    }
+    },
+    Layout(suite_scale=2),
 )
 WITNESS = "import shop\nassert shop.price('tea', 3) == 6"
 MEND = "shop.py", "] + units", "] * units"
@@ -129,6 +131,7 @@ async def test_a_fix_meets_the_tests_that_call_what_it_changed(sandbox, task, ch
         pytest.param("return 1", "return 2", id="a call on import"),
         pytest.param("2 * n", "2 + n", id="a call on a thread"),
         pytest.param("    return RATES", "    RATES['jam'] = 1\n    return RATES", id="something left behind"),
+        pytest.param("    return RATES", "    _ = RATES.setdefault(0, 1)\n    return RATES", id="a changed object"),
         pytest.param("what they cost", "the cost", id="a docstring"),
         pytest.param('{"tea": 2}', '{"tea": 2, "jam": 1}', id="a constant"),
     ],
@@ -136,6 +139,12 @@ async def test_a_fix_meets_the_tests_that_call_what_it_changed(sandbox, task, ch
 async def test_a_test_that_the_fix_can_break_is_never_left_out(sandbox, task, old, new):
     grade = await Grader(sandbox, task).grade(None, None, changed(task.served, MEND, ("shop.py", old, new)))
     assert (grade.fix, grade.reasons[2].rpartition("but ")[2]) == ("overfit", "fails 1 held-back test.")
+
+
+async def test_new_code_meets_the_whole_of_a_quick_suite(sandbox, library):
+    task = library.load("task_easy")
+    fixed = changed(task.reference, ("pricing.py", "price - discount", "-discount + price"))
+    assert await selected_tests(sandbox, task, Grader(sandbox, task).fault, fixed) is None
 
 
 async def test_fixes_that_differ_in_their_comments_are_judged_once(sandbox, task):
