@@ -16,6 +16,7 @@ from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.languages.python.cutting import is_comment, with_blanks, with_comments
 from bugs_buddy.languages.python.mutations.syntax import bound_by
 from bugs_buddy.languages.python.statements import FUNCTIONS, first_line, parse_python
+from bugs_buddy.languages.python.walking import walk
 from bugs_buddy.packs.format import Cut, Cuts
 
 _LONGEST_IMPORT = 88
@@ -66,7 +67,7 @@ def _importers(healthy: Workspace) -> dict[str, set[str]]:
 
 def mentions(node: ast.AST) -> Counter[str]:
     """Counts the names in a node. Parameters and strings count too, since they can ask for a fixture."""
-    words = (getattr(each, field, None) for each in ast.walk(node) for field in ("id", "attr", "arg", "value"))
+    words = (getattr(each, field, None) for each in walk(node) for field in ("id", "attr", "arg", "value"))
     return Counter(word for word in words if isinstance(word, str))
 
 
@@ -84,7 +85,9 @@ class FileOfTests:
         self._classes = [each for each in self._top if isinstance(each, ast.ClassDef)]
         members = [member for each in self._classes for member in each.body]
         self._mentions = {each: mentions(each) for each in self._top + members}
-        self._used = mentions(tree)
+        self._used = Counter[str]()
+        for each in self._top:
+            self._used.update(self._mentions[each])
         self._tests = list(filter(_is_test, self._top + members))
         # A class that others need can't go, so it must not be left empty.
         kept = {each.body[-1] for each in self._classes if not self._can_be_removed(each)}

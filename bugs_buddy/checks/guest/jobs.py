@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from ...sandbox.guest.jobs import Job
@@ -41,12 +41,19 @@ class Replay(Job[list[Behaviour]]):
     seed: int = 0
     heap_seed: int = 0
     """Each number puts the codebase's classes and objects at other addresses."""
+    sources: dict[str, bytes] = field(default_factory=dict)
+    """Modules to import in place of the files of those names."""
 
     @classmethod
     def handler(cls) -> Callable[[Self], list[Behaviour]]:
+        from ...sandbox.guest.codebase import replace_sources
         from .replay import replay
 
-        return lambda job: replay(job.scripts, job.seed, job.heap_seed)
+        def run(job: Self) -> list[Behaviour]:
+            replace_sources(job.sources)
+            return replay(job.scripts, job.seed, job.heap_seed)
+
+        return run
 
 
 @dataclass(frozen=True)

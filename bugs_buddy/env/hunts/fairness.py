@@ -6,7 +6,6 @@ import asyncio
 from collections.abc import Sequence
 from enum import StrEnum
 
-from bugs_buddy.checks.behaviour import replay
 from bugs_buddy.checks.pytest_modules import is_pytest_module
 from bugs_buddy.core.errors import SandboxError
 from bugs_buddy.core.memory import SharedCache
@@ -14,6 +13,7 @@ from bugs_buddy.env.grading.example import as_script
 from bugs_buddy.env.grading.interface import Interface
 from bugs_buddy.env.grading.reference import Reference
 from bugs_buddy.env.hunts.documented import is_documented
+from bugs_buddy.env.hunts.trials import replay_with_fault
 from bugs_buddy.env.kept import Kept
 from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.packs.hunt import with_all_faults
@@ -77,7 +77,7 @@ class Fairness:
         if await asyncio.to_thread(is_documented, fault):
             return Evidence.documented
         if script := as_script(fault.record.witness):
-            run = await replay(self._sandbox, fault.served, [script])
+            run = await replay_with_fault(self._sandbox, fault, [script])
             if run.ending == "time":  # Its witness ends, so going on would make a busy server pick other faults.
                 raise SandboxError("A fault could not be checked within the time limit. Reset again.")
             if run.value is None or any(step[:1] == ["crashed"] for step in run.value[0].steps):
@@ -86,10 +86,15 @@ class Fairness:
 
     async def _failing_tests(self, fault: Task) -> set[str]:
         """Returns those of all the project's tests that fail with this fault alone."""
-        if (failing := self._failing.get(fault.digest)) is None:
+
+        async def find() -> list[str]:
             with_every_test = await asyncio.to_thread(lambda: fault.served.with_files(fault.all_tests))
             suite = (await run_suite(self._sandbox, with_every_test)).value
-            failing = self._failing[fault.digest] = suite.having("failed", "error") if suite else set()
+            return sorted(suite.having("failed", "error")) if suite else []
+
+        if (failing := self._failing.get(fault.digest)) is None:
+            failing = set(await self._kept.result(fault.served, ("failing", fault.digest), find, list[str]))
+            self._failing[fault.digest] = failing
         return failing
 
 

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from bugs_buddy.checks.behaviour import expected_behaviour, replay_and_compare
+import asyncio
+
+from bugs_buddy.checks.behaviour import disagreements, expected_behaviour
 from bugs_buddy.checks.guest.scripts import Script
 from bugs_buddy.core.memory import SharedCache
+from bugs_buddy.env.hunts.trials import replay_with_fault
 from bugs_buddy.env.kept import Kept
 from bugs_buddy.packs.task import Codebase, Task
 from bugs_buddy.sandbox import Runner
@@ -30,7 +33,8 @@ class QuietFaults:
         scripts = _sample(fault.codebase)
         if not scripts or not (expected := await expected_behaviour(self._kept, fault.codebase.healthy, scripts)):
             return True
-        _, broken = await replay_and_compare(self._sandbox, fault.served, scripts, expected)
+        run = await replay_with_fault(self._sandbox, fault, scripts)
+        broken = await asyncio.to_thread(disagreements, expected, run.value or [])
         return len(broken) <= max(_MOST_BROKEN * len(expected), 1)
 
 

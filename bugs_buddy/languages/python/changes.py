@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import ast
-import functools
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
+
+from cachetools import cached
 
 from bugs_buddy.core.edits import line_changes
+from bugs_buddy.core.memory import SharedCache
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.python.statements import FUNCTIONS, Scope, Statement, lines_of, parse_python, statements_of
 
+_BYTES_A_STATEMENT = 3500  # With its syntax tree.
 _MOST_PAIRS = 10_000  # Beyond this, statements are paired in order.
 _Renames = dict[int, dict[str, str]]  # By the line of each function.
 
@@ -64,7 +69,8 @@ class Difference:
                 self.changes.append(Change(path, positions[at], removed, added, lines, scope, len(self.changes)))
 
 
-@functools.lru_cache(2)  # One function's tasks share a reference, and are built one after another.
+# A codebase's tasks share their references.
+@cached(SharedCache[object, Any](lambda read: _BYTES_A_STATEMENT * len(read[1])), lock=threading.Lock())
 def _read(text: str) -> tuple[ast.Module | None, list[Statement], dict[object, str]]:
     tree, known = parse_python(text), dict[object, str]()
     return tree, statements_of(tree, text, known) if tree else [], known
@@ -119,10 +125,11 @@ def _local_renames(old: ast.Module, new: ast.Module, old_lines: list[str], new_l
     for name, function in _functions(new):
         if name not in old_functions or lines_of(function, new_lines) == lines_of(old_functions[name], old_lines):
             continue
+        in_use, were_in_use = _names(function), _names(old_functions[name])
+        if in_use <= were_in_use or were_in_use <= in_use:  # A renaming both adds a name and removes one.
+            continue
         before, after = _locals(old_functions[name]), _locals(function)
-        in_use = _names(function)
         removed = [each for each in before if each not in in_use]
-        were_in_use = _names(old_functions[name])
         added = [each for each in after if each not in were_in_use]
         renamed: dict[str, str] = {}
         for each in added:  # Names are paired by how they are first assigned, and the rest by their order.

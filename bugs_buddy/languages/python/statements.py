@@ -117,12 +117,14 @@ class _Flattener:
         blocks = [(name, block) for name in _BLOCKS if (block := getattr(node, name, None))]
         if not blocks:
             is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-            key = getattr(node, "col_offset", 0), *self._lines[first - 1 : last]
+            key: object = getattr(node, "col_offset", 0), *self._lines[first - 1 : last]
             text = self._known[key] = self._known.get(key) or self._unparsed(node, first, last)
             yield Statement(depth, text, False, first, last, scope, is_docstring=is_text)
             return
         header_end = self._header_end(first, blocks[0][1][0])
-        header = self._unparsed(without_blocks(node), first, header_end)
+        below = getattr(blocks[0][1][0], "lineno", last)  # The header may end on its first statement's line.
+        key = type(node), getattr(node, "col_offset", 0), *self._lines[first - 1 : below]
+        header = self._known[key] = self._known.get(key) or self._unparsed(without_blocks(node), first, header_end)
         yield Statement(depth, prefix + header.removeprefix(prefix), True, first, header_end, scope)
         for name, block in blocks:
             if name == "handlers":

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from bugs_buddy.languages.python.source_text import SourceText, Span
 from bugs_buddy.languages.python.statements import T_STRING
+from bugs_buddy.languages.python.walking import children, walk
 from bugs_buddy.packs.variants.hazards import Hazard
 from bugs_buddy.packs.variants.rewriting import Parts, Rewrite
 from bugs_buddy.packs.variants.synonyms import WORD
-from bugs_buddy.packs.variants.walking import children, walk
 
 _COMPARISONS: dict[type, tuple[str, str, str]] = {  # Each one's symbol, mirror image and opposite.
     ast.Lt: ("<", ">", ">="),

@@ -12,9 +12,9 @@ from typing import Literal, NamedTuple
 
 from bugs_buddy.languages.python.source_text import SourceText
 from bugs_buddy.languages.python.statements import FUNCTIONS, T_STRING
+from bugs_buddy.languages.python.walking import children, walk
 from bugs_buddy.packs.variants.local_names import SHOWS_ITS_SOURCE, last_name
 from bugs_buddy.packs.variants.synonyms import PRIVATE_WORD, WORD, Role
-from bugs_buddy.packs.variants.walking import children, walk
 
 Hazard = Literal["source", "locals", "traceback", "names", "order", "ordering", "equality", "arithmetic", "builtins"]
 """Something that code may depend on, and that some refactoring would change."""

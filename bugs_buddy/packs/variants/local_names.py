@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from bugs_buddy.languages.python.mutations.syntax import Function
 from bugs_buddy.languages.python.source_text import SourceText
 from bugs_buddy.languages.python.statements import T_STRING
+from bugs_buddy.languages.python.walking import children, walk
 from bugs_buddy.packs.variants.synonyms import WORD
-from bugs_buddy.packs.variants.walking import children, walk
 
 SEES_LOCALS = re.compile(r"""\b(locals|f_locals|(?<!\.)(eval|exec))\b|\b(vars|dir)\(\s*\)|\.eval\(\s*["']""")
 _CALL_KEYS_BY_POSITION = ("sorted", "sort", "min", "max", "groupby", "nsmallest", "nlargest")

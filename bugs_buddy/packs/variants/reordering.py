@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from bugs_buddy.languages.python.source_text import SourceText, Span
 from bugs_buddy.languages.python.statements import FUNCTIONS, first_line
+from bugs_buddy.languages.python.walking import children
 from bugs_buddy.packs.variants.hazards import FileAnalysis
 from bugs_buddy.packs.variants.rewriting import Rewrite, stable_hash
-from bugs_buddy.packs.variants.walking import children
 
 _EFFECTS = (ast.NamedExpr, ast.AugAssign, ast.Import, ast.ImportFrom, ast.Global, ast.For, ast.With)
 

@@ -14,6 +14,7 @@ import os
 import re
 import sys
 import traceback
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -133,6 +134,13 @@ def replace_code(path: str, code: Marshalled) -> Marshalled:
     """Returns what it replaced."""
     previous, _compiled[path] = _compiled.get(path, b""), code
     return previous
+
+
+def replace_sources(sources: dict[str, bytes]) -> None:
+    """Has these modules imported in place of the files of those names."""
+    for path, source in sources.items():
+        with warnings.catch_warnings(action="ignore"):
+            replace_code(path, marshal.dumps(compile(source, path, "exec", dont_inherit=True)))
 
 
 def _precompiled(filename: str) -> CodeType | None:

@@ -1,4 +1,4 @@
-"""Walks syntax trees several times as fast as `ast` does. A codebase's first variant has to read all of it."""
+"""Walks syntax trees several times as fast as `ast` does, for work that reads a whole codebase."""
 
 from __future__ import annotations
 
