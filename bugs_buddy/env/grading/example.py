@@ -15,24 +15,32 @@ from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.witness import passed, run_witness, summary_of
 from bugs_buddy.languages.python.statements import parse_python
 from bugs_buddy.packs.task import Task
-from bugs_buddy.sandbox import Runner
+from bugs_buddy.sandbox import Run, Runner
 
 
 async def run_example(sandbox: Runner, task: Task, fixed: Workspace) -> WitnessResult | str:
     """Returns the example's result if it passes with the fix. Otherwise, returns a sentence on what happened."""
-    witness = task.record.witness
-    run = await run_witness(sandbox, fixed, witness)
+    run = await _example_on(sandbox, task, fixed)
     if run.value is None:
         return f"On the reported example, the fix {run.complaint}."
     if passed(run):
         return run.value
-    lenient = accepting_subclasses(witness)
-    if lenient != witness:
+    return _what_happened(run.value, (await run_witness(sandbox, task.served, task.record.witness)).value)
+
+
+async def passes_example(sandbox: Runner, task: Task, fixed: Workspace) -> bool:
+    return passed(await _example_on(sandbox, task, fixed))
+
+
+async def _example_on(sandbox: Runner, task: Task, fixed: Workspace) -> Run[WitnessResult]:
+    witness = task.record.witness
+    run = await run_witness(sandbox, fixed, witness)
+    if run.value and not passed(run) and (lenient := accepting_subclasses(witness)) != witness:
         on_fix, on_bug = await asyncio.gather(*(run_witness(sandbox, each, lenient) for each in (fixed, task.served)))
         # The bug itself may be that a subclass is raised. Then only the class that was asked for will do.
-        if on_fix.value and passed(on_fix) and not passed(on_bug):
-            return on_fix.value
-    return _what_happened(run.value, (await run_witness(sandbox, task.served, witness)).value)
+        if passed(on_fix) and not passed(on_bug):
+            return on_fix
+    return run
 
 
 def _what_happened(fix: WitnessResult, bug: WitnessResult | None) -> str:

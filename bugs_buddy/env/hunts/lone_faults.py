@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from bugs_buddy.core.edits import merged
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.env.grading.example import run_example
+from bugs_buddy.env.grading.example import passes_example
 from bugs_buddy.env.grading.fix import FixGrader, FixResult
 from bugs_buddy.languages.python.units import Unit, differing, graft
 from bugs_buddy.packs.hunt import LoneFault
@@ -62,8 +62,10 @@ class LoneFaultGrader(FixGrader):
         judgement, tried = Judgement(self, own_part, without_others), [task.served]
         if not await asyncio.to_thread(is_among, own_part, tried):
             judgement = replace(judgement, result=_STILL_FAILS)
-        if task in uncured and not await self._is_hidden_by(remaining):
-            return judgement
+        if task in uncured:
+            has_more = await asyncio.to_thread(any, (self._is_worth_trying(each, fixed, tried) for each in versions))
+            if not has_more or not await self._is_hidden_by(remaining):
+                return judgement
         for version in versions:
             if judgement.is_mended or not await asyncio.to_thread(self._is_worth_trying, version, fixed, tried):
                 continue
@@ -82,13 +84,10 @@ class LoneFaultGrader(FixGrader):
 
     async def is_cured_by(self, version: Workspace) -> bool:
         """Whether the fault's example passes on this version."""
-
-        async def run() -> bool:
-            return not isinstance(await run_example(self._sandbox, self.task, version), str)
-
         if not version.changed_since(self.task.served):
             return False
-        return await self._cache.get(("cured", self.task.digest, version.digest), run)
+        key = "cured", self.task.digest, version.digest
+        return await self._cache.get(key, lambda: passes_example(self._sandbox, self.task, version))
 
     async def _is_hidden_by(self, remaining: Sequence[LoneFault]) -> bool:
         """Whether these faults keep this one's example from passing, even when it is mended perfectly."""

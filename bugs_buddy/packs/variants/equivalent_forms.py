@@ -29,6 +29,7 @@ _COMPARISONS: dict[type, tuple[str, str, str]] = {  # Each one's symbol, mirror 
 }
 _STEPS: dict[type, str] = {ast.Add: "+", ast.Sub: "-"}
 _DECLARATION = re.compile(r"(?:^|[:;]) *\t*(?:global|nonlocal) (.*)", re.M)
+_SET_TO_A_NUMBER = re.compile(r"(?<=\s)[\w.]+(?=(?:: int)? = -?\d)")
 _NEED_BRACKETS = (ast.NamedExpr, ast.Yield, ast.YieldFrom)
 _LOOSE = (*_NEED_BRACKETS, ast.IfExp, ast.Lambda, ast.Tuple)
 _LONGEST_LINE = 88
@@ -96,6 +97,11 @@ def _only_reads(node: ast.expr) -> bool:
 def _declared(file: str) -> set[str]:
     """Returns the variables that are declared `global` or `nonlocal`, which a call may change."""
     return set(WORD.findall(" ".join(_DECLARATION.findall(file))))
+
+
+@functools.lru_cache(8)
+def _counters(code: str) -> set[str]:
+    return set(_SET_TO_A_NUMBER.findall(code))
 
 
 class _Rules:
@@ -231,7 +237,7 @@ class _Rules:
     def _is_a_counter(self, target: ast.expr) -> bool:
         """Whether it is set to a whole number. `+=` would change a caller's array in place."""
         scope = self._function if isinstance(target, ast.Name) else self._text.text
-        return bool(re.search(rf"\s{re.escape(self._text.text_of(target))}(: int)? = -?\d", scope))
+        return self._text.text_of(target) in _counters(scope)
 
     def _indent(self, node: ast.stmt) -> str:
         return self._text.lines[node.lineno - 1][: node.col_offset]

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import ast
+import heapq
+import itertools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from bugs_buddy.languages.python.source_text import SourceText, Span
@@ -37,24 +40,32 @@ class DefinitionGroup(NamedTuple):
         """Puts them in a random order in which each still follows the definitions that it needs."""
         if self.owner in exposed:
             return
-        waiting, placed = list(self.members), []
-        ranks = {each.name: stable_hash(*key, self.owner, each.name) for each in waiting}
-        while waiting:
-            free, names, needs = list[Definition](), set[str](), set[str]()
-            for each in waiting:
-                is_barrier = not exposed.isdisjoint(each.classes)  # Defining it runs code that we can't see.
-                if each.name not in needs and names.isdisjoint(each.needs) and not (free and is_barrier):
-                    free.append(each)
-                if is_barrier:
-                    break
-                names.add(each.name)
-                needs |= each.needs
-            placed.append(min(free, key=lambda each: ranks[each.name]))
-            waiting.remove(placed[-1])
+        placed = list[Definition]()
+        # Defining an exposed class runs code that we can't see, so nothing moves past one.
+        for is_free, group in itertools.groupby(self.members, lambda each: exposed.isdisjoint(each.classes)):
+            some = list(group)
+            placed += _by_rank(some, lambda name: stable_hash(*key, self.owner, name)) if is_free else some
         parts: list[str | Span] = [placed[0].span]
         for above, below, each in zip(self.members, self.members[1:], placed[1:], strict=False):
             parts += [(above.span[1], below.span[0]), each.span]
         yield Rewrite(self.members[0].span[0], self.members[-1].span[1], tuple(parts))
+
+
+def _by_rank(members: list[Definition], rank: Callable[[str], int]) -> Iterator[Definition]:
+    """Yields the lowest in rank that can come next. Two keep their order if either needs the other."""
+    places, order = {each.name: at for at, each in enumerate(members)}, TopologicalSorter[int]()
+    for at, each in enumerate(members):
+        order.add(at)
+        for other in {places[name] for name in each.needs if name in places} - {at}:
+            order.add(max(at, other), min(at, other))
+    order.prepare()
+    free = list[tuple[int, int]]()
+    while order.is_active():
+        for at in order.get_ready():
+            heapq.heappush(free, (rank(members[at].name), at))
+        _, at = heapq.heappop(free)
+        order.done(at)
+        yield members[at]
 
 
 def groups_in(owner: ast.Module | ast.ClassDef, text: SourceText, analysis: FileAnalysis) -> Iterator[DefinitionGroup]:
