@@ -51,7 +51,7 @@ async def measure(host: Host, codebase: str, task_ids: list[str], hunts: int) ->
 
 
 async def main(asked: argparse.Namespace) -> None:
-    async with Host.of(Settings.from_environment(), asked.packs) as host:
+    async with Host.of(Settings.from_environment().model_copy(update={"store_mb": 0}), asked.packs) as host:
         by_codebase = defaultdict[str, list[str]](list)
         for entry in host.library.entries:
             by_codebase[entry.codebase].append(entry.id)

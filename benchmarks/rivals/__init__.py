@@ -19,6 +19,8 @@ from uv import find_uv_bin
 from bugs_buddy.core.concurrency import cores
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.python.suite import pytest_args
+from bugs_buddy.sandbox.packages import dependency_folder
+from bugs_buddy.sandbox.trees import library_modules
 
 HERE = Path(__file__).parent
 _COLD_RUNS = sized(3, tiny=1)
@@ -28,13 +30,17 @@ def bare_socket(replies: dict[str, str]) -> contextlib.AbstractContextManager[Se
     return started([sys.executable, str(HERE / "bare_socket.py")], json.dumps(replies))
 
 
-def _pytest(files: Workspace) -> list[str]:
+def pytest_command(files: Workspace) -> list[str]:
     """As quick as a cold run gets: bytecode is cached and no plugin is loaded."""
-    roots = os.pathsep.join(files.layout.import_roots)
+    layout, folders = files.layout, list(files.layout.import_roots)
+    if layout.requirements:
+        folders.append(str(dependency_folder(layout.requirements, layout.hashes, library_modules(files.first))))
+    roots = os.pathsep.join(folders)
     variables = ["-u", "PYTHONDONTWRITEBYTECODE", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", f"PYTHONPATH={roots}"]
     options = ["-q", "--tb=short", "--rootdir=.", "-o", "addopts=", "-p", "no:cacheprovider"]
+    own = [each for each in pytest_args(layout) if not each.startswith("--uses-sockets")]
     aside = [f"--deselect={test}" for test in files.layout.set_aside]
-    return ["env", *variables, sys.executable, "-m", "pytest", *options, *pytest_args(files.layout), *aside]
+    return ["env", *variables, sys.executable, "-m", "pytest", *options, *own, *aside]
 
 
 def cold_pytest(script: Script, scratch: Path, times: Times) -> None:
@@ -42,7 +48,7 @@ def cold_pytest(script: Script, scratch: Path, times: Times) -> None:
     script.task.served.write_to(folder := scratch / f"cold-{script.task.summary.id}")
     for noted in [Times()] + [times] * _COLD_RUNS:  # The first writes the bytecode.
         with noted.of("tests"):
-            ended = subprocess.run(_pytest(script.task.served), cwd=folder, capture_output=True, text=True)
+            ended = subprocess.run(pytest_command(script.task.served), cwd=folder, capture_output=True, text=True)
     script.counts = ended.stdout.splitlines()[-1].partition(" passed")[0] + " passed"
 
 
@@ -80,4 +86,4 @@ def _plan(script: Script, scratch: Path) -> dict[str, Any]:
             code = "".join(after[new_start:new_end]).removesuffix("\n")
             edits.append({"path": path, "start": start + 1, "end": end, "new_code": code})
     seen = {"counts": script.counts, "reads": script.reads, "query": script.query}
-    return {"folder": str(folder), "pytest": shlex.join(_pytest(served)), "edits": edits, **seen}
+    return {"folder": str(folder), "pytest": shlex.join(pytest_command(served)), "edits": edits, **seen}

@@ -128,7 +128,7 @@ class Variants:
         if sorted(actual.outcomes.values()) != sorted(expected.outcomes.values()):
             return False
         for member, ours, theirs in zip(variant.members, expected.behaviours, actual.behaviours, strict=True):
-            if await asyncio.to_thread(_differ, ours, theirs):
+            if await asyncio.to_thread(disagreements, ours, theirs):
                 # More runs of the original tell whether they differ only in what depends on chance.
                 mismatches = await (await Reference(self._kept, member).stored_checks()).mismatches(theirs)
                 if mismatches is None:
@@ -148,11 +148,6 @@ class Variants:
 
 async def _replay_checks(runner: Runner, task: Task) -> Run[list[Behaviour]]:
     return await replay(runner, task.reference, await asyncio.to_thread(task.all_check_scripts))
-
-
-def _differ(ours: list[Behaviour], theirs: list[Behaviour]) -> bool:
-    """Most are the same to the letter, which is much quicker to see."""
-    return repr(ours) != repr(theirs) and bool(disagreements(ours, theirs))
 
 
 def _compiles(variant: Variant, compiled: frozenset[str]) -> bool:
