@@ -29,22 +29,21 @@ from statistics import median
 import uvloop
 from sizes import sized
 from soaking.rollouts import KINDS, Rollout, rollouts_on
-from soaking.servers import Servers
+from soaking.servers import SMALL_CACHES, Servers
 from soaking.transports import over_http, over_websocket
-from soaking.usage import ALLOWED, STORE_MB, Usage, growth, is_flat, usage_of
+from soaking.usage import ALLOWED, Usage, growth, is_flat, usage_of
 
 from bugs_buddy.core.config import Settings
 from bugs_buddy.core.errors import BugsBuddyError
 from bugs_buddy.core.models import StepResult
 from bugs_buddy.env.host import Host
 
-AT_ONCE, SHARE_OVER_HTTP = sized(16, tiny=4), 0.25
+AT_ONCE, SHARE_OVER_HTTP = sized(16, tiny=4), 0.2
 # Each is a count of episodes. After a round everything waits, while the server that is never killed is measured.
-A_ROUND, A_TASK, A_WORKER_KILLED = sized(5000, tiny=16), sized(1000, tiny=4), sized(1000, tiny=8)
-A_NEW_STEP, A_NEW_FIX = sized(50, tiny=3), sized(200, tiny=5)
+A_ROUND, A_TASK, A_WORKER_KILLED = sized(5000, tiny=16), sized(1250, tiny=4), sized(1000, tiny=8)
+A_NEW_STEP, A_NEW_FIX = sized(64, tiny=3), sized(300, tiny=5)
 FEWEST_TO_JUDGE_GROWTH = 100_000  # In a shorter run, caches are still filling in the second half.
 SHARE_OF_OLD_TASKS, MOST_FAILURES_SHOWN = 0.2, 20
-SMALL_CACHES = {"BUGS_BUDDY_MEMORY_MB": "24", "BUGS_BUDDY_CACHE_MB": "8", "BUGS_BUDDY_STORE_MB": str(STORE_MB)}
 
 
 class Soak:

@@ -14,7 +14,7 @@ from bugs_buddy.env.host import Host
 from bugs_buddy.languages.python.units import graft
 from bugs_buddy.packs.task import Task
 
-KINDS = ("task", "variant", "hunt", "shell")
+KINDS = ("task", "variant", "hunt", "shell", "task", "variant", "task", "shell")
 FAULTS, FEWEST_TASKS_FOR_A_HUNT = 2, 30
 TOOLS = ["read_file", "search_code", "run_tests", "run_python", "submit_root_cause"]
 PRINTED = 5000

@@ -13,8 +13,10 @@ import psutil
 from playing import Server, serving
 
 from bugs_buddy.packs.reading import bundled_pack
+from soaking.usage import STORE_MB
 
 LOOKS_FOR_A_BUSY_WORKER, SECONDS_BETWEEN_LOOKS = 40, 0.05
+SMALL_CACHES = {"BUGS_BUDDY_MEMORY_MB": "24", "BUGS_BUDDY_CACHE_MB": "8", "BUGS_BUDDY_STORE_MB": str(STORE_MB)}
 
 
 class Servers:
@@ -65,7 +67,7 @@ class Servers:
 
 def _started(stack: contextlib.ExitStack, folder: Path) -> Server:
     folder.mkdir(exist_ok=True)
-    return stack.enter_context(serving(bundled_pack(), TMPDIR=str(folder)))
+    return stack.enter_context(serving(bundled_pack(), TMPDIR=str(folder), **SMALL_CACHES))
 
 
 def _workers(server: Server) -> list[psutil.Process]:
