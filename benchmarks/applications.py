@@ -142,7 +142,7 @@ def print_shortfalls(measured: dict[str, Figures]) -> None:
 def busy_machine() -> Iterator[None]:
     """Keeps every core busy."""
     with contextlib.ExitStack() as stack:
-        for _ in range(cores()):
+        for _ in range(sized(cores(), tiny=0)):
             loop = stack.enter_context(subprocess.Popen([sys.executable, "-c", BUSY_LOOP, str(os.getpid())]))
             stack.callback(loop.kill)
         yield

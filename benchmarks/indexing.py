@@ -121,7 +121,7 @@ def show_project(name: str, folder: Path, one: Path) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        for language in LANGUAGES:
+        for language in list(LANGUAGES)[: sized(len(LANGUAGES), tiny=1)]:
             folder, huge = Path(scratch, language), Path(scratch, f"huge {language}")
             show_project(language, folder, generate(folder, language, UNITS_A_FILE)[-FILES_A_PACKAGE])
             show(f"{language}: one file of {LINES:,} lines", huge, generate(huge, language, LINES)[0])

@@ -13,6 +13,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from sizes import IS_TINY
+
 from bugs_buddy.buggy.fix.tools.meaning.embedding import Embedder
 from bugs_buddy.buggy.fix.tools.meaning.passages import Passage, passages_in
 from bugs_buddy.buggy.fix.tools.meaning.ranking import by_vectors, by_words
@@ -76,6 +78,8 @@ QUERIES = {
         "send a log record by email": "SMTPHandler.emit SMTPHandler",
     },
 }
+if IS_TINY:
+    QUERIES = {"textwrap.py": QUERIES["textwrap.py"]}
 
 
 def bare(text: str) -> str:

@@ -23,7 +23,7 @@ from bugs_buddy.sandbox.packages import dependency_folder
 from bugs_buddy.sandbox.trees import library_modules
 
 HERE = Path(__file__).parent
-_COLD_RUNS = sized(3, tiny=1)
+_COLD_RUNS, _CORES = sized(3, tiny=1), sized(cores(), tiny=1)
 
 
 def bare_socket(replies: dict[str, str]) -> contextlib.AbstractContextManager[Server]:
@@ -61,7 +61,7 @@ def install_debug_gym(python: str) -> Path:
     return home / "bin" / "python"
 
 
-def debug_gym(python: Path, scripts: list[Script], scratch: Path, times: Times, processes: int = cores()) -> float:
+def debug_gym(python: Path, scripts: list[Script], scratch: Path, times: Times, processes: int = _CORES) -> float:
     """Episodes a second, each process playing every script. Its start and a first episode are not counted."""
     (plans := scratch / "plans.json").write_text(json.dumps([_plan(script, scratch) for script in scripts]))
     command = [python, HERE / "gym_episodes.py", plans]
