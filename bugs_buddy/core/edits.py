@@ -5,13 +5,13 @@ from __future__ import annotations
 import difflib
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
-from bugs_buddy.core.errors import BadInputError, shortened
+from bugs_buddy.core.errors import BadInputError, closest, shortened
 from bugs_buddy.core.layout import is_code
 from bugs_buddy.core.workspace import File, Workspace, split_lines
 
@@ -19,6 +19,7 @@ MAX_EDIT_CHARS = 50_000
 MAX_EDITS = 50
 _MOST_LINES_PAIRED = 50  # Pairing by likeness is quadratic.
 _MOST_LINES_EXACT, _MOST_PAIRS_EXACT = 2000, 200_000  # Past either, very common lines start no match.
+_MOST_OCCURRENCES = 100  # Finding each takes as long as the text is.
 _MOST_WORK = 3_000_000  # In pairs of lines compared.
 
 
@@ -77,38 +78,50 @@ def _follow(start: int, length: int, splices: Sequence[_Splice]) -> int | None:
 
 
 def _locate(path: str, text: str, old: str, line: int | None) -> int:
-    starts = dict(_occurrences(text, old))
-    on_line = [start for start, number in starts.items() if number == line]
-    if len(on_line) == 1 or (len(starts) == 1 and not on_line):
-        return (on_line or list(starts))[0]
+    on_line = _starts_on_line(text, old, line) if line else []
+    if len(on_line) == 1:
+        return on_line[0]
     if on_line:
-        raise BadInputError(f"`old` occurs {len(on_line)} times on line {line} of {path}. Include more of the line.")
+        raise BadInputError(f"`old` occurs {_times(on_line)} on line {line} of {path}. Include more of the line.")
+    starts = _starts(text, old, 0, len(text))
+    if len(starts) == 1:
+        return starts[0]
     if starts:
-        numbers = shortened(", ".join(map(str, starts.values())))
+        numbers = shortened(", ".join(str(text.count("\n", 0, start) + 1) for start in starts))
         raise BadInputError(
-            f"`old` occurs {len(starts)} times in {path}, on lines {numbers}. Give one as `line`, or include more text."
+            f"`old` occurs {_times(starts)} in {path}, on lines {numbers}. Give one as `line`, or include more text."
         )
     raise BadInputError(f"`old` does not occur in {path}. Copy it exactly, with its spaces.{_nearest(text, old, line)}")
 
 
-def _occurrences(text: str, old: str) -> Iterator[tuple[int, int]]:
-    """Yields each offset where `old` starts, with its line number."""
-    counted, number = 0, 1
-    found = text.find(old)
-    while found >= 0:
-        number += text.count("\n", counted, found)
-        yield found, number
-        counted, found = found, text.find(old, found + 1)
+def _starts_on_line(text: str, old: str, line: int) -> list[int]:
+    lines = text.split("\n")
+    if line > len(lines):
+        return []
+    first = sum(map(len, lines[: line - 1])) + line - 1
+    return _starts(text, old, first, first + len(lines[line - 1]))
+
+
+def _starts(text: str, old: str, first: int, last: int) -> list[int]:
+    """Returns the offsets from `first` to `last` at which `old` starts. It stops at one more than are counted."""
+    starts: list[int] = []
+    while len(starts) <= _MOST_OCCURRENCES and (found := text.find(old, first, last + len(old))) >= 0:
+        starts.append(found)
+        first = found + 1
+    return starts
+
+
+def _times(starts: Sequence[int]) -> str:
+    return f"{len(starts)} times" if len(starts) <= _MOST_OCCURRENCES else f"over {_MOST_OCCURRENCES} times"
 
 
 def _nearest(text: str, old: str, line: int | None) -> str:
     lines = split_lines(text)
     if line is None or line > len(lines):
         stripped = [each.strip() for each in lines]
-        close = difflib.get_close_matches(shortened(old.strip().partition("\n")[0], 200), set(stripped), n=1)
-        if not close:
+        if (close := closest(old.strip().partition("\n")[0], stripped)) is None:
             return ""
-        line = stripped.index(close[0]) + 1
+        line = stripped.index(close) + 1
     return f" Line {line} is: {shortened(lines[line - 1], 200)!r}"
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import difflib
+import heapq
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 _MOST_FAULTS_LISTED, _MOST_CHOICES_LISTED = 5, 10
 _LONGEST_QUOTE, _MOST_FAULTS_READ = 80, 2000
 _MOST_NAMES_COMPARED, _NEIGHBOURS = 1000, 20
+_MOST_TEXTS_ALIGNED, _LONGEST_TEXT_ALIGNED = 40, 200
 
 
 class BugsBuddyError(Exception):
@@ -101,8 +103,25 @@ def did_you_mean(name: str, known: Iterable[str], otherwise: str = "") -> str:
     if len(names) > _MOST_NAMES_COMPARED:  # Comparing is slow, and a typo leaves the start or the end as it was.
         same_end = _around(name[::-1], sorted(each[::-1] for each in names))
         names = [*_around(name, names), *(each[::-1] for each in same_end)]
-    close = difflib.get_close_matches(name, names, n=1)
-    return f"Did you mean {close[0]!r}?" if close else otherwise
+    close = closest(name, names)
+    return otherwise if close is None else f"Did you mean {close!r}?"
+
+
+def closest(wanted: str, texts: Iterable[str]) -> str | None:
+    """Returns the text that is most like this one, if any is close.
+
+    Aligning two texts can take cubic time, so that is done only for the starts of the few with the likest letters.
+    """
+    wanted = shortened(wanted, _LONGEST_TEXT_ALIGNED)
+    by_start = {shortened(text, _LONGEST_TEXT_ALIGNED): text for text in texts}
+    matcher = difflib.SequenceMatcher(b=wanted)
+
+    def shared_letters(text: str) -> float:
+        matcher.set_seq1(text)
+        return matcher.quick_ratio()
+
+    close = difflib.get_close_matches(wanted, heapq.nlargest(_MOST_TEXTS_ALIGNED, by_start, key=shared_letters), n=1)
+    return by_start[close[0]] if close else None
 
 
 def _around(name: str, in_order: list[str]) -> list[str]:
@@ -129,7 +148,7 @@ def explain(error: ValidationError, noun: str) -> str:
 
 def obstacle_to_writing(folder: Path) -> Path | None:
     """Returns the path that would keep files from being written in a folder, which need not exist yet."""
-    nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.exists(each))
     return None if nearest.is_dir() and os.access(nearest, os.W_OK) else nearest
 
 

@@ -1,3 +1,5 @@
+import difflib
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -75,3 +77,19 @@ def test_changes_among_repeated_lines_take_bounded_work_and_are_still_true(kinds
     for tag, a, b, c, d in line_changes(before, after):
         rebuilt += before[a:b] if tag == "equal" else after[c:d]
     assert rebuilt == after and Line.looks < 500_000
+
+
+def test_a_long_text_that_repeats_is_found_by_its_line_and_not_counted_to_the_end():
+    files, old = Workspace.of_texts({"a.py": "#\n" * 300_000}), "#\n" * 25_000
+    assert apply_edits(files, [Edit(filename="a.py", old=old, new="x\n", line=7)]).lines("a.py")[5:8] == ["#", "x", "#"]
+    with pytest.raises(BadInputError, match=r"occurs over 100 times in a\.py, on lines 1, 2, 3"):
+        apply_edits(files, [Edit(filename="a.py", old=old, new="")])
+
+
+def test_the_nearest_line_is_found_without_aligning_every_line(monkeypatch):
+    aligned, ratio = [], difflib.SequenceMatcher.ratio
+    monkeypatch.setattr(difflib.SequenceMatcher, "ratio", lambda matcher: aligned.append(1) or ratio(matcher))
+    files = Workspace.of_texts({"a.py": "".join(f"total = price * {at} + tax\n" for at in range(1000))})
+    with pytest.raises(BadInputError, match="Line 778 is"):
+        apply_edits(files, [Edit(filename="a.py", old="total = price*777 + tax", new="")])
+    assert 0 < len(aligned) < 100

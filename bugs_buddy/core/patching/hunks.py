@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import difflib
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from bugs_buddy.core.edits import LineChange, spliced
-from bugs_buddy.core.errors import BadInputError, counted, first_few, shortened
+from bugs_buddy.core.errors import BadInputError, closest, counted, first_few, shortened
 from bugs_buddy.core.patching.parsing import Hunk
 from bugs_buddy.core.workspace import numbered, split_lines
 
@@ -163,8 +162,8 @@ class _File:
         if not votes:
             longest = max(old, key=len)
             near = [line for line in places if len(line) <= _LONGEST_LINE_SHOWN][:_MOST_LINES_COMPARED]
-            for line in difflib.get_close_matches(shortened(longest.strip(), _LONGEST_LINE_SHOWN), near, n=1):
-                votes.update(max(at - old.index(longest), 0) for at in places[line])
+            if (close := closest(longest.strip(), near)) is not None:
+                votes.update(max(at - old.index(longest), 0) for at in places[close])
         last = max(len(self.lines) - 1, 0)
         return max(votes, key=lambda at: (votes[at], -abs(at - stated)), default=min(stated, last))
 

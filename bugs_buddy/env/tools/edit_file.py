@@ -5,10 +5,8 @@ In an episode any edit is allowed, and one that breaks the syntax gets a warning
 
 from __future__ import annotations
 
-import difflib
-
 from bugs_buddy.core.edits import Edit, apply_edits, line_changes
-from bugs_buddy.core.errors import BadInputError, shortened
+from bugs_buddy.core.errors import BadInputError, closest
 from bugs_buddy.core.workspace import Workspace, numbered, split_lines
 from bugs_buddy.env.tools.base import BlockingTool, ToolResult
 from bugs_buddy.env.tools.context import Context
@@ -75,7 +73,7 @@ class EditFile(Edit, BlockingTool):
     def _most_similar(self, lines: list[str], old: list[str]) -> int | None:
         """Returns the index at which `old` would start, going by the line that is most like its longest."""
         offset, longest = max(enumerate(each.strip() for each in old), key=lambda each: len(each[1]))
-        stripped = [shortened(each.strip(), 200) for each in lines]
-        close = difflib.get_close_matches(shortened(longest, 200), set(stripped), n=1)
-        starts = [max(at - offset, 0) for at, each in enumerate(stripped) if each in close]
+        stripped = [each.strip() for each in lines]
+        close = closest(longest, stripped)
+        starts = [max(at - offset, 0) for at, each in enumerate(stripped) if each == close]
         return min(starts, key=lambda start: abs(start + 1 - (self.line or 0)), default=None)
