@@ -100,7 +100,7 @@ class ResumableConnection:
                 except ServerError as error:
                     await self.hang_up()
                     if isinstance(error, Unreachable):
-                        lost = error
+                        lost = _more_hopeful(lost, error)
                     else:
                         refused = refused or error
                     continue
@@ -109,8 +109,7 @@ class ResumableConnection:
                 answer = ServerError(reply["data"]["message"], reply["data"]["code"])
                 if answer.code not in _RETRY_ON_ANOTHER_SERVER:
                     raise answer
-                if not refused or refused.code != "CAPACITY_REACHED":  # One that is only busy is worth waiting for.
-                    refused = answer
+                refused = _more_hopeful(refused, answer)
             reason = refused or lost
             assert reason
             is_final = reason.code not in waits or (reason is refused and reason.code == "CONNECTION_ERROR")
@@ -152,6 +151,11 @@ async def _replay(history: History, connection: Connection) -> None:
                 "that the episode began with. Serve the same packs everywhere, or reset.",
                 "SESSION_ERROR",
             )
+
+
+def _more_hopeful(earlier: ServerError | None, later: ServerError) -> ServerError:
+    """Of two servers' errors, picks the one to act on. A server that is only busy is worth waiting for."""
+    return earlier if earlier and earlier.code == "CAPACITY_REACHED" else later
 
 
 def _waits(patience: float) -> Iterator[float]:

@@ -42,7 +42,7 @@ class Episode:
         dispatch: Runs the tools. All of a host's episodes share it.
 
     Attributes:
-        options: The reset options.
+        options: The reset options, without `replay`, which may be large.
         tools: The tools that are on, by name.
         opening: The first observation, which says what the task is and how it is scored.
         latest: The result of the last step. Before any step it is `opening`.
@@ -50,7 +50,8 @@ class Episode:
     """
 
     def __init__(self, grader: Grader, options: ResetOptions, dispatch: Dispatcher) -> None:
-        self.task, self._grader, self.options, self._dispatch = grader.task, grader, options, dispatch
+        self.task, self._grader, self._dispatch = grader.task, grader, dispatch
+        self.options, self._replayed = options.model_copy(update={"replay": []}), _fingerprint(options.replay)
         summary, self._workspace = grader.task.summary, grader.task.served
         self.tools = enabled_tools(
             options.tools, is_partial=self._workspace.is_large, is_location_only=summary.is_location_only
@@ -113,7 +114,12 @@ class Episode:
         assert self.latest.done
         for name in ("task", "reward", "_grader", "_workspace", "_disk"):
             vars(self).pop(name, None)
-        self.options = self.options.model_copy(update={"replay": []})
+
+    def began_with(self, options: ResetOptions, name: str) -> bool:
+        """Says whether its reset had the same value for one option."""
+        if name == "replay":
+            return _fingerprint(options.replay) == self._replayed
+        return bool(getattr(options, name) == getattr(self.options, name))
 
     @property
     def _listed(self) -> list[str]:
@@ -190,10 +196,10 @@ class Episode:
         return StepResult(observation=observation, reward=reward, done=grade is not None or not self._steps_remaining)
 
 
-def _fingerprint(action: Mapping[str, Any]) -> int:
-    """Returns a hash by which to recognise an action that is sent again. It is 0 for one that has no `repr`."""
+def _fingerprint(sent: object) -> int:
+    """Returns a hash by which to recognise actions that are sent again. It is 0 for what has no `repr`."""
     try:
-        return hash(repr(action))
+        return hash(repr(sent))
     except (ValueError, RecursionError):
         return 0
 

@@ -3,18 +3,21 @@
 import asyncio
 import json
 import signal
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, ExitStack
 
 import pytest
 
 from bugs_buddy import BugsBuddyEnv, ServerError
 from bugs_buddy.core.config import Settings
 from bugs_buddy.env.grading.grader import answer_to
+from bugs_buddy.env.host import Host
+from bugs_buddy.env.local import LocalEnv
 from bugs_buddy.packs.format import Summary
 from bugs_buddy.packs.writing import NewTask, add_to_pack
 from bugs_buddy.server.threaded import running
 from tests.server.process import metrics, serving
 from tests.server.wire import READ
+from tests.support import use
 
 OPTIONS = {"task_id": "task_easy", "reward": "shaped", "tools": ["read_file", "run_tests", "edit_file"]}
 TESTS = {"tool": "run_tests"}
@@ -174,6 +177,28 @@ async def test_full_server_is_waited_for_and_its_refusal_comes_before_the_timeou
                 await hasty.reset(**OPTIONS)
         await one.close()
         assert (await waiting).observation.steps_remaining == 20
+
+
+async def test_an_episode_whose_server_is_gone_waits_for_a_full_one():
+    with running(Settings(max_episodes=1)) as full, ExitStack() as stopping:
+        gone = stopping.enter_context(running(Settings()))
+        async with BugsBuddyEnv(full) as holder, BugsBuddyEnv([full, gone], reconnect_seconds=1) as moved:
+            await holder.reset(**OPTIONS)
+            await moved.reset(**OPTIONS)
+            await asyncio.to_thread(stopping.close)
+            waiting = asyncio.ensure_future(moved.step(READ))
+            await asyncio.wait([waiting], timeout=2)
+            await holder.close()
+            assert (await waiting).observation.steps_remaining == 19
+
+
+async def test_no_step_in_this_process_is_lost_to_a_full_queue(library, sandbox):
+    async def rollout(env, number):
+        await env.reset(task_id="task_easy", tools=["run_python"])
+        return (await use(env, "run_python", code=f"print({number})")).tool_output
+
+    host = Host(library, sandbox, Settings(max_queued=1))
+    assert await asyncio.gather(*(rollout(LocalEnv(host), number) for number in range(3))) == ["0", "1", "2"]
 
 
 @pytest.mark.slow

@@ -126,6 +126,9 @@ def test_query_holds_any_reset_option(http, name):
     assert listed == ["read_bug_report", "edit_file", "read_file", "run_python", "submit_root_cause"]
     call(http, path, READ)
     assert [outcome(http, name)[field] for field in ("done", "score", "grade")] == [True, 0, None]
+    assert "result" in rpc(http, path, "tools/list").json()
+    other = rpc(http, path.replace(json.dumps([READ]), "[]"), "tools/list").json()
+    assert "in use with another 'replay'" in other["error"]["message"]
 
 
 @pytest.mark.parametrize("option", ["task_id=nope", "tsak_id=x", "seed=x", "tools=reset", "replay=[", "replay=3"])

@@ -42,9 +42,8 @@ class McpEpisode:
             with self._open_episodes.reserve():
                 begun = await self._begin(options)
                 self._open_episodes.keep_unless_replaced(begun, self.name)  # Two first requests may have come at once.
-        given, wanted = self.episode.options, reset_options(options)
-        compared = [name for name in options if name != "replay"]  # An ended episode does not keep its actions.
-        if differing := [name for name in compared if getattr(given, name) != getattr(wanted, name)]:
+        episode, wanted = self.episode, reset_options(options)
+        if differing := [name for name in options if not episode.began_with(wanted, name)]:
             raise BadInputError(
                 f"That episode_id is in use with another {quoted(differing[0])}. Give each episode its own."
             )
