@@ -82,13 +82,13 @@ class SigningKey:
 
     @classmethod
     def for_signing(cls) -> SigningKey:
-        """Returns the user's key. If there is none and none can be stored, it returns one for this process alone."""
+        """Returns the user's key. If that can be neither read nor made, it returns one for this process alone."""
         if not os.path.exists(file := user_key_file()):
             try:
                 _create_key(file)
             except OSError:
                 return _UNSTORED
-        return cls.of_user()
+        return cls.of_user() if os.access(file, os.R_OK) else _UNSTORED
 
     def __reduce__(self) -> tuple[object, tuple[bytes]]:
         """Lets a build hand its key to its workers."""

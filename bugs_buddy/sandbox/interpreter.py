@@ -64,6 +64,8 @@ class Interpreter:
             return [str(installed(pins, self.executable, self.abi))]
         except UvError as error:
             raise SandboxError(f"It could not be installed for {self.runtime}. {error}") from None
+        except OSError as error:
+            raise SandboxError(f"{error.filename} cannot be written. XDG_CACHE_HOME moves it.") from None
 
 
 def compile_tools(*others: str) -> None:

@@ -10,6 +10,7 @@ import hashlib
 import itertools
 import os
 import re
+import shutil
 import stat
 import subprocess
 import sys
@@ -92,7 +93,9 @@ def installed(
     from filelock import FileLock
 
     home.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(home.with_suffix(".lock")), tempfile.TemporaryDirectory(dir=home.parent) as folder:
+    with FileLock(home.with_suffix(".lock")), tempfile.TemporaryDirectory(prefix=f"{key}-", dir=home.parent) as folder:
+        for abandoned in set(home.parent.glob(f"{key}-*")) - {Path(folder)}:  # A killed process left it.
+            shutil.rmtree(abandoned, ignore_errors=True)
         if not home.exists():
             draft = Path(folder, "draft")
             Path(folder, "pins.txt").write_text("\n".join(requirements), encoding="utf-8")

@@ -128,7 +128,8 @@ def test_bad_rows_are_named_by_line_and_the_rest_go_in_once(cli, fix_row, tmp_pa
 
 
 @pytest.mark.slow
-async def test_a_diff_that_breaks_a_project_is_proved_and_gets_a_report(tmp_path, sandbox):
+async def test_a_diff_that_breaks_a_project_is_proved_and_gets_a_report(tmp_path, sandbox, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", __file__)  # No signing key can be stored, and none is needed.
     commit(tmp_path / "shop", SHOP)
     bug = diff_of(SHOP, PRICES, ">= 10:", "> 10:  # Changed >= to >")
     base = commit(tmp_path / "shop", apply_bug(SHOP, bug))

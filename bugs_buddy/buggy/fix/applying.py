@@ -14,6 +14,7 @@ from bugs_buddy.core.atomic import write_atomically
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.git import GitError, GitMissingError, run_git
 from bugs_buddy.core.workspace import File
+from bugs_buddy.sandbox.temporary import TemporaryFolder
 
 
 @dataclass
@@ -66,12 +67,12 @@ def _rebased(root: Path, change: Change) -> Change:
 
 
 def _merged(theirs: bytes, base: bytes, ours: bytes) -> bytes:
-    with tempfile.TemporaryDirectory() as folder:
+    with TemporaryFolder() as folder:
         sides = {"theirs": theirs, "base": base, "ours": ours}
         for name, data in sides.items():
             Path(folder, name).write_bytes(data)
         try:
-            return run_git(Path(folder), "merge-file", "-p", *sides)
+            return run_git(folder, "merge-file", "-p", *sides)
         except GitMissingError:
             raise _ConflictError("it was edited meanwhile, and merging needs git") from None
         except GitError:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,6 +13,7 @@ from bugs_buddy.buggy.predict.commits import MOST_COMMITS, PLAIN_LOG, SOURCE_FIL
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.git import GitError, run_git
 from bugs_buddy.core.layout import SCRIPT_SUFFIXES
+from bugs_buddy.sandbox.temporary import TemporaryFolder
 
 YEAR = 365.25 * 86400
 _NEWEST = 5  # A commit may be written long before it lands, and an old one may bear a wrong date.
@@ -104,7 +104,7 @@ def _functions_changed(root: Path, commits: list[Commit]) -> list[tuple[str, str
 
 
 def _patches(root: Path, ids: list[str]) -> bytes:
-    with tempfile.TemporaryDirectory() as folder, suppress(GitError):
+    with TemporaryFolder() as folder, suppress(GitError):
         drivers = {".py": "python", **dict.fromkeys(SCRIPT_SUFFIXES, "script")}
         (attributes := Path(folder, "attributes")).write_text("".join(f"*{a} diff={b}\n" for a, b in drivers.items()))
         settings = (

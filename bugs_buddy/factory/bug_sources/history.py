@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import ast
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from bugs_buddy.core.edits import line_changes
 from bugs_buddy.core.git import GitError
@@ -26,6 +24,7 @@ from bugs_buddy.languages.python.mutations.syntax import parameters_in
 from bugs_buddy.languages.python.statements import FUNCTIONS, compile_error
 from bugs_buddy.packs.format import Cuts
 from bugs_buddy.packs.task import Codebase
+from bugs_buddy.sandbox.temporary import TemporaryFolder
 
 _MOST_SCOPES = 3
 
@@ -47,9 +46,9 @@ async def history_candidate(
     # Other files stay as they were, since a changelog would tell the answer.
     kept = {path: file for path, file in before.items() if path not in commit.tests}
     fixed = kept | {path: after[path] for path in (*commit.library, *commit.tests) if path in after}
-    with tempfile.TemporaryDirectory() as folder:
-        Workspace(fixed).write_to(Path(folder))
-        prepared = await usable_project(sandboxes, replace(project, folder=Path(folder)), tests, (), with_packages)
+    with TemporaryFolder() as folder:
+        Workspace(fixed).write_to(folder)
+        prepared = await usable_project(sandboxes, replace(project, folder=folder), tests, (), with_packages)
     healthy = prepared.workspace
     buggy = healthy.with_files({path: before[path] for path in commit.library if path in healthy.files})
     failing = frozenset(await failing_tests(sandboxes.main, buggy, must_import=True))

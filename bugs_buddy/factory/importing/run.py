@@ -151,7 +151,7 @@ class Import:
             codebase = await codebase_for(
                 self._sandboxes.main, existing_pack(request.out), source.name, healthy, source.origin
             )
-            split, key = self._split_for(project_of(codebase.name), codebase.healthy), SigningKey.of_user()
+            split, key = self._split_for(project_of(codebase.name), codebase.healthy), SigningKey.for_signing()
             pipeline = Pipeline(self._sandboxes.caching(healthy), codebase, split, key)
             self._public_key = key.public
 

@@ -7,7 +7,6 @@ import hashlib
 import json
 import re
 import sysconfig
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +19,7 @@ from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.factory.projects.lock import catalogue_lock
 from bugs_buddy.factory.projects.metadata import Metadata, normalised
 from bugs_buddy.sandbox.packages import UvError, named_index, stored_hash, uv_pip
+from bugs_buddy.sandbox.temporary import TemporaryFolder
 
 
 def with_pins(
@@ -124,9 +124,9 @@ def resolve(
 ) -> tuple[str, ...]:
     """Runs `uv pip compile`, and returns its line for each package."""
     overrides = [f"{name}; sys_platform == 'none'" for name in present]
-    with tempfile.TemporaryDirectory() as folder:
+    with TemporaryFolder() as folder:
         for name, lines in {"wanted.in": requirements, "present.in": overrides, "locked.in": constraints}.items():
             Path(folder, name).write_text("\n".join(lines), encoding="utf-8")
         files = ["wanted.in", "--overrides=present.in", "--constraints=locked.in"]
-        text = uv_pip(["compile", *files, "--no-header", "--no-annotate", *options], folder)
+        text = uv_pip(["compile", *files, "--no-header", "--no-annotate", *options], str(folder))
     return tuple(sorted(line for line in text.replace("\\\n", "").splitlines() if "==" in line))

@@ -10,12 +10,14 @@ import subprocess
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
-from bugs_buddy.core.errors import BadInputError, SandboxError
+from bugs_buddy.core.errors import BadInputError, SandboxError, obstacle_to_writing
 from bugs_buddy.core.store import cache_folder
 from bugs_buddy.languages.typescript.transpiler import DENO_SETTINGS, deno_binary, transpile
 from bugs_buddy.sandbox.guest.protocol import Program
+from bugs_buddy.sandbox.temporary import TemporaryFolder
 
 _OLDEST = {"deno": (2, 9), "node": (20, 19), "bun": (1, 3)}  # Before 20.19, Node.js can't `require` an ES module.
 _TITLES = {"deno": "Deno", "node": "Node.js", "bun": "Bun"}
@@ -83,11 +85,18 @@ def _path_and_version(name: str, command: str) -> tuple[str, str]:
     return path, version
 
 
+@cache
+def _in_place_of_the_cache() -> TemporaryFolder:
+    return TemporaryFolder()
+
+
 def _compiled_guest() -> Path:
-    """Compiles `guest/` once, into the user's cache folder, and returns where it is."""
+    """Compiles `guest/` once, into the user's cache folder if that can be written, and returns where it is."""
     files = sorted(Path(__file__).with_name("guest").glob("*.ts"))
     sources = [(each.name, each.read_text(encoding="utf-8")) for each in files]
     home = cache_folder("script-guest") / hashlib.sha256(repr(sources).encode()).hexdigest()[:16]
+    if not os.path.exists(home) and obstacle_to_writing(home):
+        home = _in_place_of_the_cache().path / home.name
     if not home.exists():
         home.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=home.parent) as folder:

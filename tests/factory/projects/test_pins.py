@@ -78,6 +78,12 @@ def test_damaged_hashes_are_refused_before_the_index_is_asked(index, hashes):
     assert not index.asked
 
 
+def test_what_a_killed_install_left_is_removed_by_the_next(index):
+    home = install(release()).parents[2]
+    left = home.rename(home.with_name(f"{home.name}-draft"))
+    assert install(release()).exists() and not left.exists()
+
+
 def test_any_user_can_read_what_is_installed(index):
     umask = os.umask(0o077)
     try:

@@ -170,3 +170,9 @@ async def test_the_regression_test_fails_until_the_bug_is_mended(opened, root):
     file = root / "src/cart.ts"
     file.write_text(file.read_text().replace("new Set(this.lines.map((e) => e.kind)).size", "this.lines.length"))
     assert run().returncode == 0
+
+
+async def test_a_cache_that_cannot_be_written_is_not_needed(opened, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", __file__)
+    investigate = await opened("export function same(n: number): number { return n + 1; }")
+    assert (await investigate("same", post=["result === n"])).proof
