@@ -9,17 +9,16 @@ import argparse
 import asyncio
 import random
 import statistics
-import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from measuring import measured
 from sizes import sized
 
 from bugs_buddy.core.config import Settings
 from bugs_buddy.core.models import TaskForm
 from bugs_buddy.env.host import Host
 from bugs_buddy.env.hunts.fairness import Fairness
-from bugs_buddy.languages.python.suite import run_suite
 from bugs_buddy.languages.python.units import graft
 
 FAULTS = sized(10, tiny=2)
@@ -27,24 +26,22 @@ FAULTS = sized(10, tiny=2)
 
 async def measure(host: Host, codebase: str, task_ids: list[str], hunts: int) -> None:
     rng, fairness = random.Random(0), Fairness(host.sandbox, host.kept)
-    resets, suites, evidence, wrong = [], [], Counter[str](), 0
+    resets, evidence, wrong = [], Counter[str](), 0
     for seed in range(hunts + 1):
-        began = time.perf_counter()
-        grader = await host.grader(rng.choice(task_ids), TaskForm(faults=FAULTS, seed=seed))
-        resets.append(time.perf_counter() - began)
-        hunt, began = grader.task, time.perf_counter()
-        await run_suite(host.sandbox, hunt.reference)
-        suites.append(time.perf_counter() - began)
+        with measured() as reset:
+            grader = await host.grader(rng.choice(task_ids), TaskForm(faults=FAULTS, seed=seed))
+        resets.append(reset)
+        hunt = grader.task
         evidence.update([str(await fairness.evidence(each, hunt.members[0])) for each in hunt.members[1:]])
         mended = rng.sample(hunt.members, rng.randint(1, FAULTS))
         fixed = graft(hunt.served, hunt.reference, [unit for each in mended for unit in each.units])
         grade = await grader.grade(None, None, fixed)
         wrong += not grade.faults or (grade.faults.mended, grade.regressions) != (len(mended), 0)
     first, *later = resets
-    median = statistics.median(later)
+    seconds, cpu = statistics.median(each.seconds for each in later), statistics.median(each.cpu for each in later)
     print(
-        f"{codebase}: first reset {first:.2f} s, then a median of {median:.2f} s "
-        f"({median / statistics.median(suites):.1f}x a run of its tests) and at most {max(later):.2f} s. "
+        f"{codebase}: first reset {first.seconds:.2f} s ({first.cpu:.2f} s of CPU), then a median of {seconds:.2f} s "
+        f"({cpu:.2f} s of CPU) and at most {max(each.seconds for each in later):.2f} s. "
         f"{wrong} of {len(resets)} partial fixes graded wrongly. Evidence: {dict(evidence)}",
         flush=True,
     )

@@ -1,4 +1,4 @@
-"""Runs a command that prints JSON, and measures it."""
+"""Measures a block of code, or a command that prints JSON."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import json
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,28 @@ class Measured:
     seconds: float
     megabytes: float
     """At the peak."""
+
+
+@dataclass
+class Cost:
+    seconds: float = 0
+    cpu: float = 0
+    """The seconds of this process and all below it."""
+
+
+def cpu_seconds() -> float:
+    total = 0.0
+    for each in [own := psutil.Process(), *own.children(recursive=True)]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            total += sum(each.cpu_times()[:4])
+    return total
+
+
+@contextlib.contextmanager
+def measured() -> Iterator[Cost]:
+    cost, cpu, began = Cost(), cpu_seconds(), time.perf_counter()
+    yield cost
+    cost.seconds, cost.cpu = time.perf_counter() - began, cpu_seconds() - cpu
 
 
 def megabytes_of(process: psutil.Process) -> float:

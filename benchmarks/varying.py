@@ -10,19 +10,16 @@ from __future__ import annotations
 
 import argparse
 import asyncio
-import contextlib
 import itertools
 import random
 import statistics
 import subprocess
 import tempfile
-import time
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
+from measuring import Cost, measured
 from rivals import pytest_command
 from sizes import sized
 
@@ -38,13 +35,6 @@ from bugs_buddy.packs.task import Task
 from bugs_buddy.packs.variants.task import Variant
 
 
-@dataclass
-class Cost:
-    seconds: float = 0
-    cpu: float = 0
-    """The seconds of this process and all below it."""
-
-
 @dataclass(frozen=True)
 class Tried:
     depth: str
@@ -54,21 +44,6 @@ class Tried:
     first: Cost
     """Of the task's first variant."""
     second: Cost
-
-
-def cpu_seconds() -> float:
-    total = 0.0
-    for each in [own := psutil.Process(), *own.children(recursive=True)]:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            total += sum(each.cpu_times()[:4])
-    return total
-
-
-@contextlib.contextmanager
-def measured() -> Iterator[Cost]:
-    cost, cpu, began = Cost(), cpu_seconds(), time.perf_counter()
-    yield cost
-    cost.seconds, cost.cpu = time.perf_counter() - began, cpu_seconds() - cpu
 
 
 def cold_run(task: Task) -> Cost:

@@ -22,15 +22,15 @@ async def runs_for(sandbox, work):
 
 
 async def test_after_a_restart_a_first_grade_runs_only_the_fix(library, storing):
-    async def verdict(host, comment):
+    async def verdict(host, added):
         grader = await host.grader("task_easy")
         reference, (path,) = grader.task.reference, grader.fault.paths
-        return (await grader.grade(None, None, reference.with_text(path, reference.text(path) + comment))).fix
+        return (await grader.grade(None, None, reference.with_text(path, reference.text(path) + added))).fix
 
     host = Host(library, storing)
-    first, later = [await runs_for(storing, verdict(host, comment)) for comment in ("# 1\n", "# 2\n")]
+    first, later = [await runs_for(storing, verdict(host, added)) for added in ("_UNUSED = 1\n", "_UNUSED = 2\n")]
     assert first[0] == "correct" and first != later
-    assert await runs_for(storing, verdict(Host(library, storing), "# 3\n")) == later
+    assert await runs_for(storing, verdict(Host(library, storing), "_UNUSED = 3\n")) == later
 
 
 async def test_after_a_restart_the_same_variant_is_served_with_no_run(library, storing):

@@ -28,15 +28,13 @@ async def test_a_variant_is_other_text_with_the_same_tests_and_its_own_answer(ho
     assert (await use(env, "submit_root_cause", **answer)).grader_score == 1
 
 
-async def test_a_fix_to_a_variant_is_judged_without_running_the_reference_again(host, env):
-    task = (await host.grader("task_easy", TaskForm(variant=3))).task
-    answer = answer_to(task)
-    (edit,) = answer["edits"]
-    for new, verdict in ((edit["new"].rstrip() + "  # Mended.\n", "correct"), (edit["old"] + "\n", "failing")):
-        await env.reset(task_id="task_easy", variant=3)
+async def test_a_fix_to_a_variant_is_judged_without_running_the_reference_again(host):
+    grader = await host.grader("task_easy", TaskForm(variant=3))
+    (path,) = grader.fault.paths
+    for version, verdict in ((grader.task.reference, "correct"), (grader.task.served, "failing")):
         before = host.sandbox.runs["tests", "finished"]
-        graded = await use(env, "submit_root_cause", **{**answer, "edits": [{**edit, "new": new}]})
-        assert f"fix: {verdict}" in graded.tool_output
+        grade = await grader.grade(None, None, version.with_text(path, version.text(path) + "_UNUSED = 1\n"))
+        assert grade.fix == verdict
         assert host.sandbox.runs["tests", "finished"] - before == (verdict == "correct")
 
 
