@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
+from bugs_buddy.core.garbage_collection import collection_paused
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.python.guest.suite_result import SuiteResult
 from bugs_buddy.sandbox import Job, Limits, Run, Sandbox, SeedAndClock
@@ -86,7 +87,7 @@ class Kept:
                 return await work()
             whole_key = key, await self._conditions(workspace)
             if stored := await asyncio.to_thread(store.get, whole_key):
-                return await asyncio.to_thread(lambda: restore(json.loads(stored)))
+                return await asyncio.to_thread(_restored, stored, restore)
             result = await work()
             if not is_result_doubted() and is_lasting(result):
                 await asyncio.to_thread(lambda: store.put(whole_key, json.dumps(result, default=vars).encode()))
@@ -98,6 +99,11 @@ class Kept:
         """Returns what may differ between two servers on one machine, and change what a run does."""
         sandbox = self._sandbox
         return await sandbox.level(), sandbox.hash_seed, workspace.layout.needs_session and await sandbox.sessions()
+
+
+@collection_paused()
+def _restored(stored: bytes, restore: Callable[[Any], T]) -> T:
+    return restore(json.loads(stored))
 
 
 @cache

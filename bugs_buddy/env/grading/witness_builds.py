@@ -17,10 +17,12 @@ from typing import Any
 
 from bugs_buddy.checks.guest.witness import LOOP_HOOK, REACHED_HOOK
 from bugs_buddy.core.edits import line_changes
+from bugs_buddy.core.garbage_collection import collection_paused
 from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.env.grading.fault_diff import FaultDiff
 from bugs_buddy.languages.python.changes import Change
 from bugs_buddy.languages.python.statements import FUNCTIONS, after_preamble, compiling, lines_of, without_blocks
+from bugs_buddy.languages.python.walking import children
 
 Build = dict[str, str]
 _BLOCKS = ("body", "orelse", "finalbody")
@@ -39,6 +41,7 @@ class Builds:
     merged_as_reference: Build
 
 
+@collection_paused()
 def builds_of(fault: FaultDiff) -> Builds:
     builds = Builds(fault.served.with_files(dict.fromkeys(fault.paths, File(b""))), {}, {}, {}, {})
     changes = fault.changes  # Finding them takes the compiler's lock too.
@@ -87,7 +90,7 @@ def _instrumented(text: str, watched: Collection[str]) -> ast.Module:
             node.body.insert(after_preamble(node.body), call(REACHED_HOOK))
         elif isinstance(node, ast.While):
             node.body.insert(0, call(LOOP_HOOK))
-        pending += [(child, name, in_function) for child in ast.iter_child_nodes(node)]
+        pending += [(child, name, in_function) for child in children(node)]
         if node._attributes:
             vars(node).update(_NO_POSITION)
     return tree
