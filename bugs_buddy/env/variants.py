@@ -92,7 +92,7 @@ class Variants:
         async def agrees() -> bool:
             async with self._cache.turn():
                 actual = await self._try_out(variant, grader)
-            return actual is not None and await self._agrees(variant, grader, await expected, actual)
+            return actual is not None and await self._agrees(grader, original, await expected, actual)
 
         is_faithful = await self._kept.result(variant.reference, ("faithful", variant.digest), agrees, bool, bool)
         return grader if is_faithful else None
@@ -122,15 +122,16 @@ class Variants:
         witness = grader.task.record.witness
         return await witness_problem(self._sandbox, await grader.builds(), witness, is_deterministic=True)
 
-    async def _agrees(self, variant: Variant, grader: Grader, expected: _Conduct, actual: _Conduct) -> bool:
+    async def _agrees(self, grader: Grader, original: Grader, expected: _Conduct, actual: _Conduct) -> bool:
         if SuiteResult(0, actual.outcomes).not_passing(await grader.reference.visible_tests()):
             return False
         if sorted(actual.outcomes.values()) != sorted(expected.outcomes.values()):
             return False
-        for member, ours, theirs in zip(variant.members, expected.behaviours, actual.behaviours, strict=True):
+        for member, ours, theirs in zip(original.task.members, expected.behaviours, actual.behaviours, strict=True):
             if await asyncio.to_thread(disagreements, ours, theirs):
                 # More runs of the original tell whether they differ only in what depends on chance.
-                mismatches = await (await Reference(self._kept, member).stored_checks()).mismatches(theirs)
+                reference = original.reference if member is original.task else Reference(self._kept, member)
+                mismatches = await (await reference.stored_checks()).mismatches(theirs)
                 if mismatches is None:
                     raise _unrunnable(member)
                 if mismatches:
