@@ -41,7 +41,7 @@ from bugs_buddy.env.host import Host
 AT_ONCE, SHARE_OVER_HTTP = sized(16, tiny=4), 0.2
 # Each is a count of episodes. After a round everything waits, while the server that is never killed is measured.
 A_ROUND, A_TASK, A_WORKER_KILLED = sized(5000, tiny=16), sized(1250, tiny=4), sized(1000, tiny=8)
-A_NEW_STEP, A_NEW_FIX = sized(64, tiny=3), sized(300, tiny=5)
+A_NEW_STEP, A_NEW_WITNESS, A_NEW_FIX = sized(64, tiny=3), sized(200, tiny=3), sized(1500, tiny=8)
 FEWEST_TO_JUDGE_GROWTH = 100_000  # In a shorter run, caches are still filling in the second half.
 SHARE_OF_OLD_TASKS, MOST_FAILURES_SHOWN = 0.2, 20
 
@@ -98,6 +98,9 @@ class Soak:
         if chance.randrange(A_NEW_STEP) == 0:
             rollout = plain.with_new_code(number)
             self.mix["ran new code"] += 1
+        elif chance.randrange(A_NEW_WITNESS) == 0:
+            rollout = plain.with_new_witness(number)
+            self.mix["had a new witness graded"] += rollout is not plain
         elif chance.randrange(A_NEW_FIX) == 0:
             rollout = plain.with_new_fix(number)
             self.mix["had a new fix graded"] += rollout is not plain

@@ -31,6 +31,7 @@ from bugs_buddy.packs.format import Entry
 from bugs_buddy.packs.reading import Pack, bundled_pack
 
 TASKS, GROUP, FRAMES, TRIES = sized(8, tiny=1), sized(8, tiny=1), sized(8000, tiny=8), sized(5, tiny=1)
+WARMING = sized(4, tiny=1)
 STEPS = ("reset", "read", "search", "tests", "investigate", "grading")
 PARTS = ("bundled", "project", "frames", "memory", "start")
 Play = Callable[[Script, BugsBuddyEnv, Times], Awaitable[None]]
@@ -113,7 +114,7 @@ class Comparison:
     async def _warm(self, url: str) -> Times:
         """Plays the spare tasks, and then enough at once to start every worker."""
         await rate_of(Script.play, url, self._spares, 1, times := Times())
-        await rate_of(Script.play, url, self._spares[:1] * 4, 4, Times())
+        await rate_of(Script.play, url, self._spares[:1] * WARMING, WARMING, Times())
         return times
 
 

@@ -7,6 +7,8 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
+from playing import Script
+
 from bugs_buddy.core.edits import edits_between, unified_diff
 from bugs_buddy.core.models import TaskForm
 from bugs_buddy.env.grading.grader import answer_to
@@ -24,6 +26,7 @@ Action = dict[str, Any]
 @dataclass(frozen=True)
 class Rollout:
     kind: str
+    task: Task
     options: dict[str, Any]
     actions: list[Action]
     """The last is the submission."""
@@ -39,14 +42,21 @@ class Rollout:
             step = use("run_python", code=f"print('%{PRINTED}d' % ({number} * 7))")
         return replace(self, actions=[*self.actions[:-1], step, self.actions[-1]], prints=f" {number * 7}")
 
-    def with_new_fix(self, number: int) -> Rollout:
-        """Adds a comment to the fix, so that the grader has never seen it."""
-        args = self.actions[-1]["args"]
-        if not args.get("edits"):
+    def with_new_witness(self, number: int) -> Rollout:
+        """Changes the witness, if there is one that counts, so that the grader must run it."""
+        if not (witness := self.actions[-1]["args"].get("witness")) or self.kind == "hunt":
             return self
-        *edits, last = args["edits"]
-        edits.append({**last, "new": f"{last['new']}# Fix {number}.\n"})
-        return replace(self, actions=[*self.actions[:-1], use("submit_root_cause", **{**args, "edits": edits})])
+        return self._submitting(witness=f"{witness}\nattempt = {number}\n")
+
+    def with_new_fix(self, number: int) -> Rollout:
+        """Adds a statement to a right fix, so that the grader must run the tests and the checks, and search it."""
+        if self.kind not in ("task", "variant") or self.score < 1 or not Script(self.task).function:
+            return self
+        return self._submitting(edits=Script(self.task, f"unused_attempt = {number}").answer["edits"])
+
+    def _submitting(self, **changed: Any) -> Rollout:
+        submission = use("submit_root_cause", **self.actions[-1]["args"] | changed)
+        return replace(self, actions=[*self.actions[:-1], submission])
 
 
 def use(tool: str, **args: Any) -> Action:
@@ -76,7 +86,8 @@ async def rollouts_on(host: Host, seed: int) -> list[Rollout]:
         commands = [use("bash", command=each) for each in (fixing, "pytest -q")]
         solving = [*commands, use("submit_root_cause", witness=answer["witness"])]
         partly[0] = use("bash", command=f"cat {path}")
-    return [Rollout(kind, options, solving, 1), Rollout(kind, options, partly, 1 / FAULTS if kind == "hunt" else 0.6)]
+    share = 1 / FAULTS if kind == "hunt" else 0.6
+    return [Rollout(kind, task, options, solving, 1), Rollout(kind, task, options, partly, share)]
 
 
 def _fix_as_a_patch(task: Task) -> str:
