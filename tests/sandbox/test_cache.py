@@ -83,8 +83,11 @@ async def test_a_group_runs_its_code_once_and_sees_what_it_would_without_the_cac
     assert (await runs_for(cached, 1))[1] == 0 < (await runs_for(uncached, 1))[1]
 
 
-@pytest.mark.parametrize(("cache_mb", "ending", "is_tested"), [(1, "", False), (1, "  # Fixed.", True), (0, "", True)])
-async def test_only_the_reference_itself_is_spared_its_checks(library, sandbox, cache_mb, ending, is_tested):
+@pytest.mark.parametrize(
+    ("cache_mb", "ending", "is_tested"),
+    [(1, "", False), (1, "  # Fixed.", False), (1, "\n    'Fixed.'", True), (0, "", True)],
+)
+async def test_only_the_references_own_code_is_spared_its_checks(library, sandbox, cache_mb, ending, is_tested):
     edit = {"filename": "pricing.py", "old": "price + discount", "new": f"price - discount{ending}"}
     env, before = LocalEnv(Host(library, sandbox, Settings(cache_mb=cache_mb))), sandbox.runs["tests", "finished"]
     await env.reset(task_id="task_easy")
