@@ -9,6 +9,7 @@ from typing import NamedTuple
 from bugs_buddy.core.models import Difficulty
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.fault_diff import FaultDiff
+from bugs_buddy.factory.projects.parts import Part, module_of
 from bugs_buddy.factory.projects.targets import MutationTarget
 from bugs_buddy.languages.python.mutations import Mutation
 from bugs_buddy.languages.python.mutations.deep_bugs.draft import SEPARABLE_KINDS
@@ -31,6 +32,22 @@ class PlantedBug(NamedTuple):
 
     def applied_to(self, healthy: Workspace) -> Workspace:
         return with_mutations(healthy, self.mutations)
+
+    def served_part(self, healthy: Workspace) -> Part | None:
+        """Returns the target's functions at their lines in the buggy code, or None if it changes anything else."""
+        part, added = self.target.part, list[tuple[str, int, int]]()
+        for each in self.mutations:
+            module = module_of(healthy, each.path)
+            first, last = module.line_at(each.start), module.line_at(max(each.end - 1, each.start))
+            if part.own != part.spans or not (part.holds(each.path, first) and part.holds(each.path, last)):
+                return None
+            added.append((each.path, first, each.text.count("\n") - module.text.count("\n", each.start, each.end)))
+
+        def moved(path: str, line: int) -> int:
+            return line + sum(count for file, at, count in added if file == path and at < line)
+
+        spans = sorted((path, moved(path, first), moved(path, last + 1) - 1) for path, first, last in part.own)
+        return Part(spans, spans, part.function)
 
 
 @dataclass(frozen=True)

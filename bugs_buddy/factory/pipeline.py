@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from random import Random
 
 from bugs_buddy.core.edits import edits_between
@@ -42,6 +43,8 @@ class Pipeline:
     """It is asked between planted bugs, so that a build which has reached its limit leaves no work running."""
     difficulty: Difficulty | None = None
     """If it is given, the search for examples aims at it, and a bug that turns out otherwise is rejected."""
+    notes: Path | None = None
+    """A folder through which the workers of one build share what they learn of the codebase."""
 
     async def make_task(self, candidate: Candidate, check_set: CheckSet | None = None, bug: int = 0) -> Task:
         """Returns the signed task, or raises `BadInputError`, which is `Rejected` if it has a reason to count.
@@ -78,7 +81,7 @@ class Pipeline:
 
         # The proof and the certificate.
         task = self._unsigned_task(candidate, check_set, witness, report, subset, level)
-        grader = Grader(sandboxes.main, task)
+        grader = Grader(sandboxes.main, task, picks_tests=False)  # One run of them all answers for every task.
         if candidate.is_generated:
             failure = await proving.prove_quickly(sandboxes, grader)
         failure = failure or await proving.prove_thoroughly(sandboxes, fault, witness)
@@ -89,13 +92,17 @@ class Pipeline:
         self, candidate: Candidate, example: Example | None, witness: str, report: Report, rng: Random
     ) -> tuple[int | None, Difficulty]:
         sandbox, codebase, fault = self.sandboxes.main, self.codebase, candidate.fault
-        level = measuring.level_of(await measuring.haystack_of(sandbox, fault, witness, report))
+        part = candidate.planted.served_part(codebase.healthy) if candidate.planted else None
+        level = measuring.level_of(await measuring.haystack_of(sandbox, fault, witness, report, part))
         if level != "hard":
             self._require(level, f"is_{level}")
-        subset = await served_tests.choose_tests(sandbox, codebase, candidate, example, level == "hard", rng)
+        chooser = served_tests.Chooser(sandbox, codebase, self.notes, is_thorough=self.difficulty == "hard")
+        subset, has_failure = await chooser.choose(candidate, example, level == "hard", rng)
         if level == "hard":
             served, reference = (codebase.with_test_subset(each, subset) for each in (fault.served, fault.reference))
-            shortcut = await measuring.shortcut_to(sandbox, FaultDiff(served, reference), witness)
+            shortcut: measuring.Shortcut | None = "failing_test"
+            if not has_failure:
+                shortcut = await measuring.shortcut_to(sandbox, FaultDiff(served, reference), witness, part)
             level = "medium" if shortcut else "hard"
             self._require(level, shortcut or "is_hard")
         return subset, level

@@ -259,7 +259,7 @@ async def test_a_script_that_is_stuck_or_whose_other_task_exits_does_not_end_the
 async def test_only_what_a_command_is_given_is_varied(sandbox):
     scripts = await record(sandbox, TOOL)
     assert [set(literals_in(script[-1])) for script in scripts] == [{"['2']", "'2'", "'a'"}, {"['1']", "'1'", "'b'"}]
-    assert [sorted(each) for each in await scripts_reaching(sandbox, TOOL, scripts, parts_of(TOOL))] == [[0, 1]]
+    assert [sorted(each.scripts) for each in await scripts_reaching(sandbox, TOOL, scripts, parts_of(TOOL))] == [[0, 1]]
 
 
 async def test_a_command_that_becomes_another_program_does_not_replace_the_run(sandbox):
@@ -267,7 +267,7 @@ async def test_a_command_that_becomes_another_program_does_not_replace_the_run(s
     scripts = [["import subprocess", "_1 = subprocess.run(['tool'], input='said', text=True, capture_output=True)"]]
     (seen,) = (await replay(sandbox, becoming, scripts)).value
     assert "said" in str(seen.steps[1])
-    assert await scripts_reaching(sandbox, becoming, scripts, parts_of(becoming)) == [[0]]
+    assert [each.scripts for each in await scripts_reaching(sandbox, becoming, scripts, parts_of(becoming))] == [[0]]
 
 
 async def test_a_command_that_crashes_on_the_reference_binds_no_fix(sandbox):
@@ -295,7 +295,7 @@ async def test_a_request_is_a_step_and_is_followed_onto_its_thread(sandbox, star
     service = workspace(SERVICE, Layout(requirements=starlette_pins))
     scripts = await record(sandbox, service)
     handler = [part for part in parts_of(service) if part.function]
-    assert [sorted(each) for each in await scripts_reaching(sandbox, service, scripts, handler)] == [[0, 1]]
+    assert [sorted(each.scripts) for each in await scripts_reaching(sandbox, service, scripts, handler)] == [[0, 1]]
     expected = await expected_behaviour(sandbox, service, scripts)
     reworded_and_wrong = changed(changed(service, "service.py", "It is odd", "No"), "service.py", "// 2", "// 4")
     assert disagreements(expected, (await replay(sandbox, reworded_and_wrong, scripts)).value) == [0]

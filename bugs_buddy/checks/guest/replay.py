@@ -34,10 +34,11 @@ from .spying import SPY, Spy
 from .written_files import files_written
 
 _RESULT = re.compile(r"(_\d+) = ")
-_REACHES_OUT = re.compile(
+_REACHING_OUT = re.compile(
     r"await |async |mkdtemp\(|subprocess\.|\.environ\b|\.chdir\(|sys\.(?:argv|stdin)|"
     r"\b(?:Test|Async)?Client\(|\.test_client\(|CliRunner\("
 )
+_find_reaching_out = functools.lru_cache(2048)(_REACHING_OUT.search)  # A search runs each script many times.
 _STUCK_SECONDS = 30 * 24 * 3600
 _ABANDONED = "abandoned script"
 _WRITTEN = re.compile(r"_\d+ = \(?(_\d+)\)?\.write")
@@ -76,7 +77,7 @@ def new_names() -> dict[str, Any]:
 
 def reaches_out(script: Script) -> bool:
     """Says whether the script may use files, settings, commands, an event loop or a client's threads."""
-    return codebase.is_session or bool(_REACHES_OUT.search("\n".join(script)))
+    return codebase.is_session or bool(_find_reaching_out("\n".join(script)))
 
 
 def import_for(script: Script) -> None:
@@ -91,7 +92,7 @@ def run_script(
 ) -> dict[str, Any]:
     """Runs the steps among `names`. Returns what each gave and printed, and the results' final state."""
     behaviour: dict[str, Any] = {}
-    if not (codebase.is_session or _REACHES_OUT.search("\n".join(script))):
+    if not (codebase.is_session or _find_reaching_out("\n".join(script))):
         try:
             _run(script, names, with_state, behaviour).send(None)
         except StopIteration:

@@ -98,8 +98,16 @@ def broken_tests(suite: SuiteResult, expected: set[str], reference: Workspace, f
 class FixGrader:
     """Grades the fixes for one task. Each `_require_` method raises `_Rejected` if the fix fails that stage."""
 
-    def __init__(self, sandbox: Runner, task: Task, fault: FaultDiff, cache: ResultCache, reference: Reference) -> None:
-        self._sandbox, self._cache = sandbox, cache
+    def __init__(
+        self,
+        sandbox: Runner,
+        task: Task,
+        fault: FaultDiff,
+        cache: ResultCache,
+        reference: Reference,
+        picks_tests: bool = True,
+    ) -> None:
+        self._sandbox, self._cache, self._picks_tests = sandbox, cache, picks_tests
         self.task, self.fault, self.reference = task, fault, reference
         self.search = DifferentialSearch(sandbox, reference.runner, task, fault)
 
@@ -120,7 +128,7 @@ class FixGrader:
             if self._cache.is_on and fixed.digest == self.task.reference.digest:
                 return _CORRECT
             aliased = await self._require_size_limit(fixed, example)
-            if not await self._passes_the_tests_that_it_can_affect(fixed):
+            if not (self._picks_tests and await self._passes_the_tests_that_it_can_affect(fixed)):
                 await self._require_tests(fixed, aliased)
             await self._require_behaviour(fixed, aliased)
         except _Rejected as rejection:

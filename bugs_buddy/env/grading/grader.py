@@ -67,7 +67,13 @@ class Grader:
     """Grades submissions for one task. Its episodes share it."""
 
     def __init__(
-        self, sandbox: Runner, task: Task, cache: ResultCache | None = None, reference: Reference | None = None
+        self,
+        sandbox: Runner,
+        task: Task,
+        cache: ResultCache | None = None,
+        reference: Reference | None = None,
+        *,
+        picks_tests: bool = True,
     ) -> None:
         """Sets up the grader, without running anything.
 
@@ -76,8 +82,9 @@ class Grader:
             task: The task whose submissions it grades.
             cache: Keeps verdicts, so that the same fix or witness is judged once.
             reference: Knows what the reference does. Without it, that is run here when the first fix is judged.
+            picks_tests: Whether to run only the tests that a fix can affect. It takes two slow runs to learn which.
         """
-        self.task = task
+        self.task, self._picks_tests = task, picks_tests
         self.fault = fault_of(task)
         self._sandbox, self._cache = sandbox, cache or ResultCache()
         self.reference = reference or Reference(sandbox, task)
@@ -85,7 +92,7 @@ class Grader:
 
     @cached_property
     def _fixes(self) -> FixGrader:
-        return FixGrader(self._sandbox, self.task, self.fault, self._cache, self.reference)
+        return FixGrader(self._sandbox, self.task, self.fault, self._cache, self.reference, self._picks_tests)
 
     async def grade(self, place: BlamedLine | None, witness: str | None, edited: Workspace) -> Grade:
         """Grades one submission.

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import bisect
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from random import Random
 
 from bugs_buddy.core.workspace import Workspace
@@ -27,6 +28,7 @@ from bugs_buddy.languages.python.mutations.deep_bugs.draft import (
 from bugs_buddy.languages.python.mutations.syntax import WORD, outermost_functions
 
 _MOST_CALLS, _MOST_NEAR, _MOST_ALIKE = 12, 12, 60
+_MOST_COMPARED = 1000  # To compare every pair of functions would take quadratic time.
 _MOST_DRAFTS = {SHARED_ASSUMPTION: 60, CANCELLING_PAIR: 160, SPOILED_STATE: 16, MODULE_MISMATCH: 16, OLDER_VERSION: 4}
 
 
@@ -36,7 +38,9 @@ class DeepBugs:
     def __init__(self, healthy: Workspace, targets: Sequence[MutationTarget], old_code: OldCode) -> None:
         self._healthy, self._old_code, self._graph = healthy, old_code, call_graph(healthy)
         self._targets = {each.part.function: each for each in targets if each.part.function and each.scripts}
+        self._in_order = sorted(self._targets)
         self._functions, self._words = cache(self._functions_in), cache(self._words_in)
+        self._lines = lru_cache(8)(healthy.lines)
 
     def drafts(self, target: MutationTarget, kinds: Collection[str], rng: Random) -> list[Draft]:
         """Returns a sample of each kind's drafts. There are none where no recorded script could screen them."""
@@ -49,7 +53,8 @@ class DeepBugs:
         return found
 
     def target_at(self, path: str, line: int) -> MutationTarget:
-        return next(each for each in self._targets.values() if each.part.holds(path, line))
+        here = (self._targets.get(Symbol(path, name)) for name in self._functions(path))
+        return next(each for each in here if each and each.part.holds(path, line))
 
     def _of_kind(self, kind: str, symbol: Symbol) -> Iterator[Draft]:
         function = self._code(symbol)
@@ -110,10 +115,11 @@ class DeepBugs:
 
     def _alike(self, symbol: Symbol) -> list[Symbol]:
         """Returns the functions that share most words with it. It takes only later ones, so no group comes twice."""
-        later = [each for each in self._targets if each > symbol]
+        start = bisect.bisect_right(self._in_order, symbol)
+        later = self._in_order[start : start + _MOST_COMPARED]
         later.sort(key=lambda each: (-len(self._words(each) & self._words(symbol)), each))
         return later[:_MOST_ALIKE]
 
     def _words_in(self, symbol: Symbol) -> frozenset[str]:
         path, first, last = self._targets[symbol].part.own[0]
-        return frozenset(WORD.findall("\n".join(self._healthy.lines(path)[first - 1 : last])))
+        return frozenset(WORD.findall("\n".join(self._lines(path)[first - 1 : last])))

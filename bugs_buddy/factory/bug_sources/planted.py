@@ -19,6 +19,7 @@ from bugs_buddy.factory.guest.messages import Rule, ScreenedDraft
 from bugs_buddy.factory.naming import project_of, task_id_of
 from bugs_buddy.factory.projects.parts import module_of
 from bugs_buddy.factory.projects.targets import MutationTarget, joined
+from bugs_buddy.factory.steps.check_search import mutant_of
 from bugs_buddy.factory.steps.screening import screened
 from bugs_buddy.factory.steps.served_tests import resists_repair
 from bugs_buddy.languages.python.mutations import Module, Mutation
@@ -104,7 +105,12 @@ class Planter:
         return [Draft(each.kind, (each,)) for each in _best_mutations(module, mutations, rng)]
 
     def _deep_drafts(self, target: MutationTarget, rng: Random) -> list[Draft]:
-        drafts = self._deep.drafts(target, self._kinds, rng)
+        kinds = set(self._kinds)
+        # Each of these needs a search of its own. Where that is slow, only some functions get them unasked.
+        is_optional = self._ordinary_kinds == KINDS - self._held_out and not self._must_resist_repair
+        if is_optional and target.slowness > 1 and rng.random() * target.slowness**2 > 1:
+            kinds.difference_update(SEPARABLE_KINDS)
+        drafts = self._deep.drafts(target, kinds, rng)
         return [draft for draft in drafts if self._held_out.isdisjoint(each.kind for each in draft.mutations)]
 
     def _resisting_repair(self, drafts: list[Draft]) -> list[Draft]:
@@ -121,7 +127,11 @@ class Planter:
             most = _SCRIPTS_FOR_ORDINARY if draft.mutations[0].in_body else 0
         rule = "indirect" if draft.is_in_callee else _RULES.get(draft.kind, "shown")
         scripts = [each.scripts[:most] for each in self._targets_of(draft, target)]
-        return ScreenedDraft(rule, replacements_of(draft.mutations), scripts)
+        first = draft.mutations[0]
+        lines = mutant_of(module_of(self._codebase.healthy, first.path), first).lines
+        if not target.part.holds(first.path, first.line):  # Only the target's lines are watched.
+            lines = []
+        return ScreenedDraft(rule, replacements_of(draft.mutations), scripts, lines)
 
     def _varied(self, drafts: list[Draft], most: int, rng: Random) -> list[Draft]:
         """Takes turns among the kinds, with the rare ones first. No two bugs of a kind start at the same statement."""

@@ -35,6 +35,7 @@ from bugs_buddy.packs.writing import existing_pack
 
 _FEWEST_PER_FUNCTION, _WANTED_FROM_A_SMALL_PROJECT = 10, 90
 _LARGE_FUNCTION = 12  # In statements.
+_ENOUGH_SCRIPTS, _LEAST_SHARE = 6, 0.5
 NEEDED_FOR: dict[Difficulty, str] = {
     "easy": "An easy bug is in code that its example calls, or close to that.",
     "medium": "A medium bug is a call or more from its example, or acts well before the symptom.",
@@ -189,9 +190,14 @@ async def _aimed(
 
 
 def _promise(target: MutationTarget, difficulty: Difficulty | None) -> float:
-    """Weighs a target's chance to come early. A larger function holds more bugs, for less work each."""
+    """Weighs a target's chance to come early.
+
+    A larger function holds more bugs, for less work each. Where few scripts reach it, or they miss many of its lines,
+    that work is likely to end in weak checks. Slow scripts make the work dearer, and allow fewer tries.
+    """
     size = min(target.part.statements, _LARGE_FUNCTION)
-    return size * target.effort**2 if difficulty == "hard" else size**2
+    evidence = (min(len(target.scripts), _ENOUGH_SCRIPTS) + 1) ** 2 * max(target.share_scripted, _LEAST_SHARE) ** 4
+    return evidence * (size * target.effort**2 if difficulty == "hard" else size**2 / target.slowness**3)
 
 
 async def _mutate_target(sandboxes: Sandboxes, file: Path, index: int) -> BuildResult:
@@ -233,6 +239,7 @@ def _pipeline_for(sandboxes: Sandboxes, file: Path) -> Pipeline:
         signing_key(),
         is_wanted=file.exists,
         difficulty=planting.request.difficulty,
+        notes=file.with_suffix(".notes"),
     )
 
 

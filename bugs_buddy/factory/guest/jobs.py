@@ -19,6 +19,7 @@ from .messages import (
     MutationTestingResult,
     Screening,
     ScreeningResult,
+    ScriptTraces,
     Symptom,
     TestTraces,
 )
@@ -68,7 +69,21 @@ class FindLeftovers(Job[list[int]]):
 
 
 @dataclass(frozen=True)
-class TraceScripts(Job[list[list[int]]]):
+class SplitScripts(Job[list[Script]]):
+    """Returns the scripts, with each costly one split into pieces that share no variable."""
+
+    name = "split_costly"
+    scripts: list[Script]
+
+    @classmethod
+    def handler(cls) -> Callable[[Self], list[Script]]:
+        from .splitting import split_costly
+
+        return lambda job: split_costly(job.scripts)
+
+
+@dataclass(frozen=True)
+class TraceScripts(Job[list[ScriptTraces]]):
     """Lists, for each part of the codebase, the scripts that reach it."""
 
     name = "scripts_reaching"
@@ -77,7 +92,7 @@ class TraceScripts(Job[list[list[int]]]):
     imports: Script
 
     @classmethod
-    def handler(cls) -> Callable[[Self], list[list[int]]]:
+    def handler(cls) -> Callable[[Self], list[ScriptTraces]]:
         from .reach import scripts_reaching
 
         return lambda job: scripts_reaching(job.scripts, job.parts, job.imports)

@@ -194,6 +194,17 @@ class CheckSearchResult:
     """The mutants that no check tells from the healthy code."""
 
 
+class ScriptTraces(NamedTuple):
+    """Which scripts reach one part."""
+
+    scripts: list[int]
+    """Their numbers, with the most varied first."""
+    lines: list[int]
+    """The lines of the part that they run."""
+    work: int
+    """What one of the first few costs to run and to read, on average."""
+
+
 @dataclass(frozen=True)
 class TestTraces:
     """Which tests reach what. Tests are given by number, since in a large project their names would not fit."""
@@ -203,6 +214,8 @@ class TestTraces:
     """For each part, how many calls lie between each test and it. The number after the last test's means all tests."""
     places: dict[str, list[tuple[str, int]]]
     """The lines that each set of tests runs. A set is written as a bit mask, in hexadecimal."""
+    costs: list[int]
+    """How many calls each test makes in the library."""
 
 
 @dataclass(frozen=True)
@@ -240,6 +253,8 @@ class ScreenedDraft:
     sites: list[Replacement]
     scripts: list[list[int]]
     """The scripts that reach each of its faults."""
+    lines: list[int]
+    """Its first site alone makes no difference unless one of these runs. Empty if that can't be said."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from ...checks.guest.comparison import matches
 from ...checks.guest.watching import Trial, Watcher
 from ...languages.python.guest.swapping import Replacement, Swapper
 from .corpus import RECORDER_FAULTS, budget_for
+from .imports import import_untraced
 from .messages import ScreenedDraft, Screening, ScreeningResult
 
 _FEW, _ORDINARY_SHARE = 2, 0.5
@@ -17,6 +18,7 @@ _MISWRITTEN = ("TypeError", "AttributeError", *RECORDER_FAULTS)
 
 
 def screen(request: Screening) -> list[ScreeningResult]:
+    import_untraced()
     screener = _Screener(request)
     return [screener.result(draft) for draft in request.drafts]
 
@@ -41,6 +43,7 @@ class _Screener:
         self._scripts, self._path = request.scripts, request.spans[0][0]
         self._watcher, self._swapper = Watcher(request.spans, request.modules, request.skipped_runs), Swapper()
         self._healthy: dict[int, Trial] = {}
+        self._lines = {each.sites[0]: set(each.lines) for each in request.drafts if each.lines}
         self._shown: dict[tuple[tuple[Replacement, ...], tuple[int, ...]], list[int] | None] = {}
 
     def result(self, draft: ScreenedDraft) -> ScreeningResult:
@@ -108,6 +111,8 @@ class _Screener:
         key = tuple(sites), tuple(scripts)
         if key not in self._shown:
             usable = [at for at in scripts if self._is_usable(at)]
+            if len(sites) == 1 and (lines := self._lines.get(sites[0])):
+                usable = [at for at in usable if any(line in lines for _, line in self._healthy[at].arcs)]
             if not usable:
                 return []
             self._shown[key] = None

@@ -186,7 +186,9 @@ class _Search:
             enough = max(self._effort.exposing.checks // self._effort.rounds, _WANTED_SHOWING)
             self._corpus.expose(bug, tries[: self._tries], enough)
             for _ in range(_WAVES):
-                self._corpus.expose(bug, wave := self._with_new_inputs(bug), len(wave))
+                if not (wave := self._with_new_inputs(bug)):
+                    break
+                self._corpus.expose(bug, wave, len(wave))
             for each in bug.exposed_by:
                 each.shows.add(at)
 
@@ -199,7 +201,8 @@ class _Search:
         untried.sort(key=lambda each: (each.parent not in exposing, each.route not in routes, each.healthy.cost))
         wave = []
         for each in untried:
-            if new := each.healthy.input_classes - settled:
+            if not each.healthy.input_classes <= settled:
+                new = each.healthy.input_classes - settled
                 wave.append(each)
                 settled |= new
                 bug.attempts.update(new)

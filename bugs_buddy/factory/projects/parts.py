@@ -27,6 +27,8 @@ class Part:
     """The functions that it can affect: itself, or for a constant, those that name it."""
     function: Symbol | None
     statements: int = 1
+    lines: frozenset[int] = frozenset()
+    """For a function, the first line of each statement in its body."""
 
     def holds(self, path: str, line: int) -> bool:
         return any(path == own and first <= line <= last for own, first, last in self.own)
@@ -68,14 +70,12 @@ def parts_of(healthy: Workspace) -> list[Part]:
     parts = []
     for name, node, span in found:
         if isinstance(node, FUNCTIONS):
-            parts.append(Part([span], [span], Symbol(span[0], name), _count_statements(node)))
+            inside = (each for statement in node.body for each in ast.walk(statement))
+            body = [each.lineno for each in inside if isinstance(each, ast.stmt) and not is_docstring(each)]
+            parts.append(Part([span], [span], Symbol(span[0], name), 1 + len(body), frozenset(body)))
         elif spans := users.get(name.rpartition(".")[2]):
             parts.append(Part([span], spans, None))
     return parts
-
-
-def _count_statements(function: ast.stmt) -> int:
-    return sum(isinstance(each, ast.stmt) and not is_docstring(each) for each in ast.walk(function))
 
 
 def part_of(fault: FaultDiff) -> Part:

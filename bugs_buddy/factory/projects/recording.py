@@ -12,7 +12,8 @@ from bugs_buddy.checks.guest.jobs import Record
 from bugs_buddy.checks.guest.scripts import Script
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.factory.guest.jobs import TraceScripts, TraceTests
+from bugs_buddy.factory.guest.jobs import SplitScripts, TraceScripts, TraceTests
+from bugs_buddy.factory.guest.messages import ScriptTraces
 from bugs_buddy.factory.guest.reach import EVERY_TEST
 from bugs_buddy.factory.naming import codebase_name, name_in
 from bugs_buddy.factory.projects.parts import Part
@@ -48,11 +49,25 @@ async def codebase_for(
 
 async def record(sandbox: Runner, workspace: Workspace, witness: str | None = None) -> list[Script]:
     """Returns the calls that the tests, or the witness, make to the library. If they are too many, it samples them."""
+    return _sampled(await _recorded(sandbox, workspace, witness))
+
+
+async def record_in_pieces(sandbox: Runner, healthy: Workspace) -> list[Script]:
+    """Records the tests, and splits the costly scripts. A search for planted bugs runs each many times."""
+    scripts = await _recorded(sandbox, healthy, None)
+    return _sampled((await sandbox.run(healthy, SplitScripts(scripts), _LIMITS)).value or scripts)
+
+
+async def _recorded(sandbox: Runner, workspace: Workspace, witness: str | None) -> list[Script]:
     job = Record(sources=sources_of(workspace), args=_without_sockets(workspace), witness=witness)
     run = await sandbox.run(workspace, job, suite_limits(workspace.layout, _LIMITS))
     if run.value is None:
         raise BadInputError(f"While being recorded, the {'witness' if witness else 'tests'} {run.complaint}.")
-    scripts = [list(script) for script in dict.fromkeys(map(tuple, run.value)) if script]
+    return run.value
+
+
+def _sampled(recorded: list[Script]) -> list[Script]:
+    scripts = [list(script) for script in dict.fromkeys(map(tuple, recorded)) if script]
     size = len(json.dumps(scripts))
     rng = random.Random(0)
     return [script for script in scripts if rng.random() * size <= _MOST_SCRIPT_BYTES]
@@ -73,18 +88,25 @@ async def test_behind(sandbox: Runner, workspace: Workspace, script: Script) -> 
 
 async def scripts_reaching(
     sandbox: Runner, healthy: Workspace, scripts: list[Script], parts: Sequence[Part]
-) -> list[list[int]]:
-    """Returns, for each part, the numbers of the scripts that reach it, with the most varied first."""
+) -> list[ScriptTraces]:
+    """Returns, for each part, the scripts that reach it."""
     imports = sorted({step for script in scripts for step in script if step.startswith(("from ", "import "))})
     job = TraceScripts(scripts=scripts, parts=[part.spans for part in parts], imports=imports)
     run = await sandbox.run(healthy, job, _LIMITS)
     if run.value is not None:
         return run.value
     if len(scripts) <= 1:
-        return [[] for _ in parts]
+        return [ScriptTraces([], [], 0) for _ in parts]
     half = len(scripts) // 2  # Some script killed the process, so each half is tried alone.
     early, late = [await scripts_reaching(sandbox, healthy, each, parts) for each in (scripts[:half], scripts[half:])]
-    return [first + [at + half for at in second] for first, second in zip(early, late, strict=True)]
+    return [
+        ScriptTraces(
+            first.scripts + [at + half for at in second.scripts],
+            sorted({*first.lines, *second.lines}),
+            max(first.work, second.work),
+        )
+        for first, second in zip(early, late, strict=True)
+    ]
 
 
 class Reach(NamedTuple):
@@ -92,6 +114,7 @@ class Reach(NamedTuple):
     """For each part, the tests that run it and how many calls lie between."""
     tests: list[str]
     coverage: Coverage
+    costs: list[int]
 
 
 async def tests_reaching(sandbox: Runner, healthy: Workspace, parts: Sequence[Part]) -> Reach:
@@ -104,4 +127,5 @@ async def tests_reaching(sandbox: Runner, healthy: Workspace, parts: Sequence[Pa
     numbered, tests, places = run.value.distances, run.value.tests, run.value.places
     names = [*tests, EVERY_TEST]
     distances = [{names[at]: distance for at, distance in each.items()} for each in numbered]
-    return Reach(distances, tests, {place: int(bits, 16) for bits, some in places.items() for place in some})
+    coverage = {place: int(bits, 16) for bits, some in places.items() for place in some}
+    return Reach(distances, tests, coverage, run.value.costs)

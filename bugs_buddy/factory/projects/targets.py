@@ -9,7 +9,7 @@ from functools import cached_property, partial, reduce
 from operator import or_
 from statistics import median_low
 
-from bugs_buddy.checks.guest.scripts import Span
+from bugs_buddy.checks.guest.scripts import Script, Span
 from bugs_buddy.checks.guest.variation import interleaved
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.models import Difficulty
@@ -19,13 +19,21 @@ from bugs_buddy.factory.guest.messages import FaultyCode
 from bugs_buddy.factory.guest.reach import EVERY_TEST
 from bugs_buddy.factory.projects.instrumenting import noting_entries
 from bugs_buddy.factory.projects.parts import Part, parts_of
-from bugs_buddy.factory.projects.recording import Coverage, Reach, record, scripts_reaching, sources_of, tests_reaching
+from bugs_buddy.factory.projects.recording import (
+    Coverage,
+    Reach,
+    record_in_pieces,
+    scripts_reaching,
+    sources_of,
+    tests_reaching,
+)
 from bugs_buddy.factory.projects.test_subsets import stored_subsets, subsets_of
 from bugs_buddy.languages.python.suite import pytest_args, suite_limits
 from bugs_buddy.packs.task import Codebase
 from bugs_buddy.sandbox import Limits, Runner
 
 _FEWEST_SUBSETS, _MOST_SUBSETS, _TESTS_IN_ALL_SUBSETS = 16, 32, 6000
+_USUAL_WORK = 4000
 _IN_A_CHILD = 2  # How many calls a function in a child process counts as from the test.
 _FAR = 2  # In calls from the nearest test.
 _LIMITS = Limits(cpu_seconds=120, idle_seconds=60, output_bytes=16 << 20)
@@ -39,6 +47,8 @@ class Suite:
     hidden_tests: list[frozenset[str]]
     """For each subset, the tests that it leaves out."""
     coverage: Coverage
+    costs: list[int]
+    """How many calls each test makes in the library."""
 
     @cached_property
     def visible_masks(self) -> list[int]:
@@ -61,6 +71,15 @@ class MutationTarget:
     suite: Suite
     effort: int = 1
     """The effort that a bug here would take to find, if that has been measured."""
+    share_scripted: float = 1
+    """The share of the part's statements that its scripts run."""
+    work: int = 0
+    """What it costs to run one of its scripts, in lines run and bytes read."""
+
+    @property
+    def slowness(self) -> float:
+        """How many times longer than usual it takes to try a bug here. It is never under 1."""
+        return max(self.work / _USUAL_WORK, 1)
 
     @property
     def is_tested(self) -> bool:
@@ -84,22 +103,31 @@ async def codebase_with_targets(
 ) -> tuple[Codebase, list[MutationTarget]]:
     """Records and traces the tests. The targets that a recorded script reaches come before those that only tests do.
 
-    If a pack has the codebase already, as `stored`, its test subsets are kept, since its tasks refer to them.
+    If a pack has the codebase already, as `stored`, its scripts and test subsets are kept: its tasks refer to them.
     """
     parts = await asyncio.to_thread(parts_of, healthy)
-    scripts, (distances, tests, coverage) = await asyncio.gather(
-        record(sandbox, healthy), _reach(sandbox, healthy, parts)
-    )
+    # Constants of one name have the same users. A thousand classes may each have one, so they are traced as one.
+    traced = list({tuple(part.spans): part for part in parts}.values())
+
+    async def recorded() -> list[Script]:
+        return stored.scripts if stored else await record_in_pieces(sandbox, healthy)
+
+    scripts, (distances, tests, coverage, costs) = await asyncio.gather(recorded(), _reach(sandbox, healthy, traced))
     count = max(_FEWEST_SUBSETS, min(_TESTS_IN_ALL_SUBSETS // max(len(tests), 1), _MOST_SUBSETS))
     cutting = partial(stored_subsets, stored, tests) if stored else partial(subsets_of, healthy, tests, count, 0)
     reaching, subsets = await asyncio.gather(
-        scripts_reaching(sandbox, healthy, scripts, parts), asyncio.to_thread(cutting)
+        scripts_reaching(sandbox, healthy, scripts, traced), asyncio.to_thread(cutting)
     )
-    suite = Suite(tests, [each.hidden for each in subsets], coverage)
-    targets = [
-        MutationTarget(part, reached_by, calls, suite)
-        for part, reached_by, calls in zip(parts, reaching, distances, strict=True)
-    ]
+    suite = Suite(tests, [each.hidden for each in subsets], coverage, costs)
+    numbers, targets = {tuple(part.spans): at for at, part in enumerate(traced)}, []
+    for part in parts:
+        at = numbers[tuple(part.spans)]
+        share = len(part.lines.intersection(reaching[at].lines)) / len(part.lines) if part.lines else 1
+        targets.append(
+            MutationTarget(
+                part, reaching[at].scripts, distances[at], suite, share_scripted=share, work=reaching[at].work
+            )
+        )
     targets = [each for each in targets if each.scripts] + [
         each for each in targets if each.is_tested and not each.scripts
     ]
@@ -132,8 +160,8 @@ async def targets_at_level(
 
 async def target_for(sandbox: Runner, healthy: Workspace, part: Part) -> MutationTarget:
     """Finds which tests reach one part, for a bug that is served with all of them."""
-    (distances,), tests, coverage = await _reach(sandbox, healthy, [part])
-    return MutationTarget(part, [], distances, Suite(tests, [frozenset()], coverage))
+    (distances,), tests, coverage, costs = await _reach(sandbox, healthy, [part])
+    return MutationTarget(part, [], distances, Suite(tests, [frozenset()], coverage, costs))
 
 
 async def _reach(sandbox: Runner, healthy: Workspace, parts: list[Part]) -> Reach:

@@ -114,7 +114,7 @@ def mutant_of(module: Module, mutation: Mutation) -> Mutant:
     variant = Replacement(mutation.path, mutation.start, mutation.end, mutation.text, mutation.in_body)
     if not mutation.in_body or "\n" in mutation.text + module.text[mutation.start : mutation.end]:
         return Mutant([variant], [])
-    here = (lines for each, _ in module.statements if mutation.line in (lines := module.own_lines(each)))
+    here = (module.own_lines(each) for each, _ in module.statements_on([mutation.line]))
     return Mutant([variant], sorted(next(here, ())))
 
 
@@ -160,7 +160,9 @@ async def find_checks(sandboxes: Sandboxes, spec: CheckSpec, seeded_runs: int) -
     async def origin_of(number: int) -> str:
         if number >= len(search.scripts):
             return "a direct call"
-        if spec.served and not spec.examples and number >= len(recorded):
+        if not spec.served:  # Planted bugs' rejections are only counted, and to name the test means recording them all.
+            return "a test"
+        if not spec.examples and number >= len(recorded):
             return "the witness"
         return await test_behind(sandboxes.main, healthy, search.scripts[number]) or "a test"
 

@@ -181,7 +181,7 @@ async def _for_one_bug(
     changes = [Replacement(path, 0, len(healthy.text(path)), fault.served.text(path), False) for path in fault.paths]
     if examples:
         changes = _narrowed_to_a_body(healthy, part, changes)
-    spec = CheckSpec(codebase, part, reaching, [Mutant(changes, [])], effort, examples, exposing, fault.served)
+    spec = CheckSpec(codebase, part, reaching.scripts, [Mutant(changes, [])], effort, examples, exposing, fault.served)
     return await find_checks(sandboxes, spec, _SEEDED_RUNS)
 
 

@@ -29,11 +29,16 @@ _MOST_SHARE_OF_LEAST_TESTED = 1 / 3  # With more, a blind pick among those lines
 _LIMITS = Limits(cpu_seconds=30, idle_seconds=30, memory_bytes=2 << 30)
 
 
-async def haystack_of(sandbox: Runner, fault: FaultDiff, witness: str, report: Report) -> Haystack | None:
-    """Measures a bug of any origin. Returns None if the witness runs none of the library in its own process."""
+async def haystack_of(
+    sandbox: Runner, fault: FaultDiff, witness: str, report: Report, part: Part | None = None
+) -> Haystack | None:
+    """Measures a bug of any origin. Returns None if the witness runs none of the library in its own process.
+
+    `part` is the faulty part of the served code, if that is known. To find it takes seconds in a huge file.
+    """
     workspace, symptom = _with_witness(fault.served, witness)
     text = "\n".join([report.title, report.description, report.stack_trace or ""])
-    part = await asyncio.to_thread(_served_part, fault)
+    part = part or await asyncio.to_thread(_served_part, fault)
     job = MeasureHaystack(symptom, text, FaultyCode(part.own, part.spans), sources_of(fault.served))
     haystack = (await sandbox.run(workspace, job, suite_limits(workspace.layout, _LIMITS))).value
     return haystack if haystack and haystack.lines else None
@@ -43,13 +48,13 @@ def level_of(haystack: Haystack | None) -> Difficulty:
     return haystack.level if haystack else "medium"
 
 
-async def shortcut_to(sandbox: Runner, fault: FaultDiff, witness: str) -> Shortcut | None:
+async def shortcut_to(sandbox: Runner, fault: FaultDiff, witness: str, part: Part | None = None) -> Shortcut | None:
     """Names a way round the haystack, if there is one. The fault's files must have the tests that are served."""
     if not await _tests_pass(sandbox, fault.served):
         return "failing_test"
     if await _is_repaired_blindly(sandbox, fault, witness):
         return "blind_repair"
-    part = await asyncio.to_thread(_served_part, fault)
+    part = part or await asyncio.to_thread(_served_part, fault)
     coverage = await ExampleCoverage.as_served(sandbox, fault.served, part, witness)
     return "least_tested" if coverage.faulty_share() > _MOST_SHARE_OF_LEAST_TESTED else None
 

@@ -173,6 +173,17 @@ def resume(paused: TraceFunction | None) -> None:
     sys.settrace(paused)
 
 
+@contextlib.contextmanager
+def untraced() -> Iterator[None]:
+    """Turns tracing off for a while, so that the work done meanwhile is not counted."""
+    paused = sys.gettrace()
+    sys.settrace(None)
+    try:
+        yield
+    finally:
+        sys.settrace(paused)
+
+
 def call_traced(paused: TraceFunction, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     """Makes one call with tracing on, while it is otherwise paused."""
     sys.settrace(paused)

@@ -101,3 +101,17 @@ def test_a_kind_writes_the_mistake_that_it_names(kind, body, old, new):
     code = f"def f(a, b):\n    {body}\n"
     bugs = [each for each in bugs_at(Module("m.py", code), [2, 3]) if each.kind == kind]
     assert code.replace(old, new) in [code[: each.start] + each.text + code[each.end :] for each in bugs]
+
+
+@pytest.mark.parametrize(
+    ("top", "can_be_swapped"),
+    [
+        ("TABLE = {'a': lambda: half(4)}", True),
+        ("def make():\n    def inner():\n        return half(4)\n    return inner\nHALVER = make()", True),
+        ("ORDER = sorted([1, 2], key=lambda n: half(n))", False),
+        ("def make():\n    def inner():\n        return half(4)\n    return inner()\nTWO = make()", False),
+    ],
+)
+def test_only_a_function_that_runs_on_import_needs_another_import(top, can_be_swapped):
+    bugs = bugs_at(Module("m.py", f"def half(n):\n    return n // 2\n{top}\n"), [2])
+    assert {each.in_body for each in bugs} == {can_be_swapped}

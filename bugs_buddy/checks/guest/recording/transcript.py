@@ -41,6 +41,8 @@ class Transcript(SourceWriter):
         self._users: defaultdict[int, list[int]] = defaultdict(list)
         # Each value is kept alive beside its name, or its id could be reused.
         self._names: dict[int, tuple[Any, str]] = {}
+        self._containers: list[Any] = []
+        """The built-in containers that have been named since the last cut."""
         self._defined: dict[int, tuple[Any, Definition, FrameType]] = {}
         self._imports: dict[tuple[str, str | None], str] = {}
         self._inlining: set[int] = set()
@@ -94,6 +96,8 @@ class Transcript(SourceWriter):
 
     def name(self, value: Any, text: str) -> None:
         self._names.setdefault(id(value), (value, text))
+        if type(value) in CONTAINERS:
+            self._containers.append(value)
 
     def has_name(self, value: Any) -> bool:
         return id(value) in self._names
@@ -171,7 +175,8 @@ class Transcript(SourceWriter):
         self._start, self._settings_made = len(self._steps), set()
         self.settings.next_script()
         # Built-in containers are written afresh by the next test, since they may be changed where we can't see.
-        self._names = {key: named for key, named in self._names.items() if type(named[0]) not in CONTAINERS}
+        while self._containers:
+            self.forget(self._containers.pop())
         return self._written(sorted(kept)) if len(kept) <= _LONGEST_SCRIPT else []
 
     def _changes(self, user: int, subject: int) -> bool:

@@ -6,7 +6,7 @@ import ast
 import bisect
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -43,6 +43,22 @@ class Module(SourceText):
         body = getattr(statement, "body", None)
         last = max(first_line(body[0]) - 1, statement.lineno) if body else last_line(statement)
         return frozenset(range(statement.lineno, last + 1))
+
+    def statements_on(self, lines: Iterable[int]) -> list[tuple[ast.stmt, Function | None]]:
+        """Returns the entries of `statements` that have one of these lines as their own."""
+        return [self.statements[at] for at in sorted({at for line in lines for at in self._owners.get(line, ())})]
+
+    def statement_at(self, line: int) -> ast.stmt:
+        """Returns the first statement that starts on the line."""
+        return next(each for each, _ in self.statements_on([line]) if each.lineno == line)
+
+    @cached_property
+    def _owners(self) -> dict[int, list[int]]:
+        owners: dict[int, list[int]] = {}
+        for at, (statement, _) in enumerate(self.statements):
+            for line in self.own_lines(statement):
+                owners.setdefault(line, []).append(at)
+        return owners
 
     def statement_span(self, statement: ast.stmt) -> tuple[int, int]:
         """Returns the span of the statement's whole lines, with its decorators and its newline."""

@@ -51,11 +51,8 @@ Edits = Iterator[Edit]
 
 def sites_at(module: Module, lines: Collection[int], hints: Hints) -> Iterator[MutationSite]:
     """Yields a site for each statement that has one of these lines."""
-    wanted = frozenset(lines)
-    first, last = min(wanted, default=0), max(wanted, default=0)
-    for statement, function in module.statements:
-        if statement.lineno <= last and first <= last_line(statement) and module.own_lines(statement) & wanted:
-            yield MutationSite(module, statement, function, hints)
+    for statement, function in module.statements_on(lines):
+        yield MutationSite(module, statement, function, hints)
 
 
 class MutationSite:

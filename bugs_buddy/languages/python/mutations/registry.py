@@ -30,13 +30,19 @@ def kinds_for(purpose: Purpose) -> frozenset[str]:
 
 
 def mutations_for(
-    purpose: Purpose, site: MutationSite, expressions: Iterable[ast.expr] | None = None
+    purpose: Purpose,
+    site: MutationSite,
+    expressions: Iterable[ast.expr] | None = None,
+    unwanted: frozenset[str] = frozenset(),
 ) -> Iterator[Mutation]:
-    """Applies this purpose's operators to the site's expressions, or to those given, and then to its statement."""
+    """Applies this purpose's operators to the site's expressions, or to those given, and then to its statement.
+
+    An operator that makes only `unwanted` kinds is left out.
+    """
     path, line, in_body = site.module.path, site.statement.lineno, site.in_body
     for node in (*(site.expressions if expressions is None else expressions), site.statement):
         node_type: type = type(node)
-        for operator in _operators_for(purpose, node_type):
+        for operator in _operators_for(purpose, node_type, unwanted):
             if operator.when is None or operator.when(site, node):
                 for start, end, text, cost, kind in operator.edits(site, node):
                     assert not kind or kind in operator.kinds, f"{operator.edits.__name__} does not declare {kind!r}"
@@ -44,5 +50,6 @@ def mutations_for(
 
 
 @cache
-def _operators_for(purpose: Purpose, node_type: type) -> list[Operator]:
-    return [each for each in all_operators() if each.purpose is purpose and issubclass(node_type, each.node_type)]
+def _operators_for(purpose: Purpose, node_type: type, unwanted: frozenset[str]) -> list[Operator]:
+    wanted = (each for each in all_operators() if each.purpose is purpose and not unwanted.issuperset(each.kinds))
+    return [each for each in wanted if issubclass(node_type, each.node_type)]

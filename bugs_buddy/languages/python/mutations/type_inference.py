@@ -39,8 +39,9 @@ _OPPOSITES = [
 ]
 
 
-def words_of(name: str) -> set[str]:
-    return set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
+@lru_cache(maxsize=4096)
+def words_of(name: str) -> frozenset[str]:
+    return frozenset(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
 
 
 def are_opposites(one: str, other: str) -> bool:

@@ -23,21 +23,29 @@ _SAYS_NOTHING = {"", "self", "cls", "len", "int", "str", "range", "isinstance", 
 
 def shared_assumptions(function: FunctionCode, others: Sequence[FunctionCode]) -> Iterator[Draft]:
     """Yields each mistake in the function together with the same one in two of the others, and then in one."""
-    for assumption, first in _assumptions(function).items():
-        repeats = [bug for other in others if (bug := _assumptions(other).get(assumption))][:_MOST_OTHER_SITES]
+    for assumption in _assumptions(function):
+        if not (first := _bug_from(function, assumption)):
+            continue
+        found = (bug for other in others if (bug := _bug_from(other, assumption)))
+        repeats = list(itertools.islice(found, _MOST_OTHER_SITES))
         for count in (2, 1):
             for rest in itertools.combinations(repeats, count):
                 yield Draft(SHARED_ASSUMPTION, (first, *rest))
 
 
+def _bug_from(function: FunctionCode, assumption: object) -> Mutation | None:
+    bugs = function.bugs_among(_assumptions(function).get(assumption, ()))
+    return next((each for each in bugs if each.in_body), None)
+
+
 @lru_cache(maxsize=512)
-def _assumptions(function: FunctionCode) -> dict[object, Mutation]:
-    """Keys the function's bugs by what they take for granted, in terms that other functions can share."""
-    found: dict[object, Mutation] = {}
-    for bug in sorted(function.bugs, key=lambda each: each.cost):
+def _assumptions(function: FunctionCode) -> dict[object, list[Mutation]]:
+    """Keys the function's edits by what they take for granted, in terms that other functions can share."""
+    found: dict[object, list[Mutation]] = {}
+    for bug in sorted(function.edits, key=lambda each: each.cost):
         if bug.in_body and bug.cost < _RAREST_SLIP:
             for assumption in _assumed_by(function, bug):
-                found.setdefault((bug.kind, assumption), bug)
+                found.setdefault((bug.kind, assumption), []).append(bug)
     return found
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from bugs_buddy.languages.python.mutations.module import Module
 from bugs_buddy.languages.python.mutations.mutation import Hints, Mutation
 from bugs_buddy.languages.python.mutations.mutation_site import Edit, MutationSite, sites_at
-from bugs_buddy.languages.python.mutations.planting import bugs_at
+from bugs_buddy.languages.python.mutations.planting import bugs_at, unreviewed_bugs
 from bugs_buddy.languages.python.mutations.planting.review import reviewed
 from bugs_buddy.languages.python.mutations.syntax import Function, last_line, name_of, parameters_in
 from bugs_buddy.languages.python.statements import after_preamble
@@ -26,10 +26,12 @@ DEEP_KINDS = (SHARED_ASSUMPTION, CANCELLING_PAIR, SPOILED_STATE, MODULE_MISMATCH
 SEPARABLE_KINDS = (SHARED_ASSUMPTION, CANCELLING_PAIR)
 """In these, each mutation is a fault by itself, so a fix can be partial."""
 _OPPOSITE_CALLS = {"min", "max", "any", "all", "lower", "upper", "keys", "startswith", "endswith"}
-_SLIPS = {
-    *("wrong variable", "wrong attribute", "wrong constant", "wrong operator", "wrong exception"),
-    *("reordered statements", "wrong indentation", "swapped results"),
-}
+_SLIPS = frozenset(
+    {
+        *("wrong variable", "wrong attribute", "wrong constant", "wrong operator", "wrong exception"),
+        *("reordered statements", "wrong indentation", "swapped results"),
+    }
+)
 
 
 class Draft(NamedTuple):
@@ -56,6 +58,23 @@ class FunctionCode:
         """The ordinary bugs that a wrong belief about the code could explain, unlike a slip of the hand."""
         found = bugs_at(self.module, self.lines)
         return [each for each in found if not self._is_a_slip(each)]
+
+    @cached_property
+    def edits(self) -> list[Mutation]:
+        """Such bugs before their review, for when only a few of them will be wanted."""
+        return [each for _, each in unreviewed_bugs(self.sites.values(), _SLIPS) if not self._is_a_slip(each)]
+
+    def bugs_among(self, edits: Iterable[Mutation]) -> Iterator[Mutation]:
+        """Yields those of its `edits` that pass their review."""
+        for edit in edits:
+            if edit not in self._reviews:
+                self._reviews[edit] = reviewed(self.sites[edit.line], edit)
+            if bug := self._reviews[edit]:
+                yield bug
+
+    @cached_property
+    def _reviews(self) -> dict[Mutation, Mutation | None]:
+        return {}
 
     def _is_a_slip(self, bug: Mutation) -> bool:
         """Nobody believes that a total starts at 1, though someone may believe that a function wants 1 for 0."""

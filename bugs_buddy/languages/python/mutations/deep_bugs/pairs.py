@@ -34,7 +34,8 @@ def cancelling_pairs(function: FunctionCode, calls_in: Sequence[Call], near: Seq
         ]
         if bug.kind in _ARITHMETIC:
             alike = ENDS_OF_RANGES if bug.kind in ENDS_OF_RANGES else {bug.kind}
-            seconds += [each for other in near for each in other.bugs if each.kind in alike]
+            for other in near:
+                seconds += other.bugs_among(each for each in other.edits if each.kind in alike)
         for second in filter(None, seconds):
             if bug.in_body and second.in_body:
                 yield Draft(CANCELLING_PAIR, (bug, second))

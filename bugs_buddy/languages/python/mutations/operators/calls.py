@@ -65,7 +65,8 @@ def confuse_functions(site: MutationSite, node: ast.Call) -> Edits:
     count, others = len(_arguments(node)), []
     if own and own.name == name:
         siblings = [each for each in getattr(site.module.parents[own], "body", ()) if isinstance(each, FUNCTIONS)]
-        others = [each.name for each in siblings if each is not site.outermost and _are_alike(site, own, each)][:2]
+        alike = (each.name for each in siblings if each is not site.outermost and _are_alike(site, own, each))
+        others = list(itertools.islice(alike, 2))
     elif name not in site.module.functions:
         others = [wrong for right, wrong in _MISTAKEN_CALLS if right == name]
         others = [each for each in others if is_method or each in _BUILT_IN or each in site.module.imports]

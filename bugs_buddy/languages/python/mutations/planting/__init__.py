@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 import itertools
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from bugs_buddy.languages.python.mutations.module import Module
 from bugs_buddy.languages.python.mutations.mutation import Hints, Mutation
@@ -20,7 +21,7 @@ from bugs_buddy.languages.python.mutations.registry import kinds_for, mutations_
 from bugs_buddy.languages.python.mutations.syntax import is_diagnostic, name_of
 from bugs_buddy.languages.python.statements import FUNCTIONS
 
-__all__ = ["KINDS", "TEST_ONLY_KINDS", "bugs_at", "can_be_undone", "has_tell", "places_for"]
+__all__ = ["KINDS", "TEST_ONLY_KINDS", "bugs_at", "can_be_undone", "has_tell", "places_for", "unreviewed_bugs"]
 
 _REPEATED = "repeated slip"
 KINDS = kinds_for(Purpose.PLANTING) | {_REPEATED}
@@ -36,12 +37,13 @@ _Found = tuple[MutationSite, Mutation]
 
 def bugs_at(module: Module, lines: Collection[int]) -> list[Mutation]:
     """Returns the bugs for each statement that has one of these lines. Each compiles, and no two give the same file."""
-    singles = [
-        (site, bug)
-        for site in filter(_has_behaviour, sites_at(module, lines, Hints()))
-        for draft in mutations_for(Purpose.PLANTING, site, (n for n in site.expressions if not _is_inert(site, n)))
-        if (bug := reviewed(site, draft))
-    ]
+    return list(_bugs_at(module, frozenset(lines)))
+
+
+@lru_cache(maxsize=4)  # A function's ordinary bugs and its deep ones both start from these.
+def _bugs_at(module: Module, lines: frozenset[int]) -> list[Mutation]:
+    drafts = unreviewed_bugs(sites_at(module, lines, Hints()))
+    singles = [(site, bug) for site, draft in drafts if (bug := reviewed(site, draft))]
     repeated = [bug for site, draft in _repeated(singles) if (bug := reviewed(site, draft))]
     bugs = sorted([bug for _, bug in singles] + repeated, key=lambda bug: bug.cost)
     start, end = min((bug.start for bug in bugs), default=0), max((bug.end for bug in bugs), default=0)
@@ -49,6 +51,13 @@ def bugs_at(module: Module, lines: Collection[int]) -> list[Mutation]:
     for bug in bugs:
         distinct.setdefault(module.text[start : bug.start] + bug.text + module.text[bug.end : end], bug)
     return sorted(distinct.values(), key=lambda bug: (bug.start, bug.end, bug.text))
+
+
+def unreviewed_bugs(sites: Iterable[MutationSite], unwanted: frozenset[str] = frozenset()) -> Iterator[_Found]:
+    """Yields each single edit with its site. To review one takes far longer than to make it."""
+    for site in filter(_has_behaviour, sites):
+        expressions = (each for each in site.expressions if not _is_inert(site, each))
+        yield from ((site, draft) for draft in mutations_for(Purpose.PLANTING, site, expressions, unwanted))
 
 
 def _has_behaviour(site: MutationSite) -> bool:

@@ -37,8 +37,7 @@ def can_be_undone(module: Module, bug: Mutation) -> bool:
     """Whether one repair mutation restores the healthy code, or code that is evidently as good. True if in doubt."""
     if bug.kind in _ALWAYS or bug.kind in _NEVER:
         return bug.kind in _ALWAYS
-    statement = next(each for each, _ in module.statements if each.lineno == bug.line)
-    outer = module.outermost(statement)
+    outer = module.outermost(module.statement_at(bug.line))
     start, end = module.statement_span(outer)
     start, end = min(start, bug.start), max(end, bug.end)
     old = module.text[bug.start : bug.end]

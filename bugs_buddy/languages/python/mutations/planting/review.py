@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import itertools
 import re
 from collections import Counter
 from dataclasses import replace
@@ -17,6 +16,7 @@ from bugs_buddy.languages.python.mutations.syntax import name_of
 from bugs_buddy.languages.python.statements import FUNCTIONS, parse_python, syntax_error
 
 _WORD = re.compile(r"\.?[^\W\d]\w*")
+_STORED_LAMBDA = "<lambda>"  # One in a table, say, which does not run until it is looked up.
 _NEEDLESS_PARENTHESES = re.compile(r"(?<![\w)\]])\(\s*[\w.]+\s*\)")
 
 
@@ -118,16 +118,19 @@ def _needs_only_new_code(site: MutationSite, bug: Mutation) -> bool:
 def _run_on_import(module: Module) -> set[str]:
     """Returns the names that importing the file reads, directly or through its functions."""
     uses: dict[str, set[str]] = {"": set()}
-    for node in module.parents:
-        if isinstance(node, ast.Name | ast.Attribute):
-            path = [node, *module.ancestors(node)]
-            inside = [
-                parent.name
-                for child, parent in itertools.pairwise(path)
-                if isinstance(parent, FUNCTIONS) and isinstance(child, ast.stmt)
-            ]
-            if inside or isinstance(path[1], ast.Call | ast.ClassDef | ast.FunctionDef):
-                uses.setdefault(inside[-1] if inside else "", set()).add(name_of(node))
+    users: dict[ast.AST, str] = {}
+    for node, parent in module.parents.items():
+        user = users.get(parent, "")
+        if isinstance(parent, FUNCTIONS) and isinstance(node, ast.stmt):
+            user = parent.name
+        elif isinstance(node, ast.Lambda) and not isinstance(parent, ast.Call | ast.keyword):
+            user = _STORED_LAMBDA
+        users[node] = user
+        is_used = isinstance(parent, ast.Call | ast.ClassDef | ast.FunctionDef) or (
+            user and not isinstance(parent, ast.Return)  # To return a closure is not to run it.
+        )
+        if is_used and isinstance(node, ast.Name | ast.Attribute):
+            uses.setdefault(user, set()).add(name_of(node))
     reached, pending = set[str](), [""]
     while pending:
         new = uses.get(pending.pop(), set()) - reached

@@ -47,10 +47,9 @@ def has_tell(module: Module, mutations: Sequence[Mutation]) -> bool:
     They do if they leave an unused name, a list that nothing fills or reads, code with no effect, a comment about
     code that is gone, or an error message that contradicts its guard.
     """
-    in_file = _roles_in_file(module).copy()
+    gained = _Roles()
     for mutation in mutations:
-        statement = next(each for each, _ in module.statements if each.lineno == mutation.line)
-        start, end = module.statement_span(module.outermost(statement))
+        start, end = module.statement_span(module.outermost(module.statement_at(mutation.line)))
         start, end = min(start, mutation.start), max(end, mutation.end)
         before = _parsed(module.text[start:end])
         after = _parsed(module.text[start : mutation.start] + mutation.text + module.text[mutation.end : end])
@@ -61,8 +60,9 @@ def has_tell(module: Module, mutations: Sequence[Mutation]) -> bool:
             return True
         if _contradicts_a_message(before, after):
             return True
-        in_file = in_file + new - old
-    return _leaves_a_dead_global(module, in_file)
+        gained.update(new)
+        gained.subtract(old)
+    return _leaves_a_dead_global(module, gained)
 
 
 @lru_cache(maxsize=4)
@@ -81,10 +81,11 @@ def _leaves_a_dead_local(before: Module, old: _Roles, new: _Roles) -> bool:
     return False
 
 
-def _leaves_a_dead_global(module: Module, new: _Roles) -> bool:
+def _leaves_a_dead_global(module: Module, gained: _Roles) -> bool:
     """Other files may read a public attribute, but a function that loses its last caller here may well have none."""
     old = _roles_in_file(module)
-    for name in {name for name, _ in old - new}:
+    for name in {name for name, _ in -gained}:
+        new = _Roles({(name, role): max(old[name, role] + gained[name, role], 0) for role in _Role})
         is_private = name.lstrip(".").startswith("_") and not name.endswith("__")
         is_set = new[name, _Role.START] or new[name, _Role.CHANGE]
         is_function = name.lstrip(".") in module.functions and not name.endswith("__")
