@@ -15,7 +15,7 @@ from ...checks.guest.scripts import Check, Script
 from ...checks.guest.watching import MOST_LINES, Trial, Watcher
 from ...languages.python.guest.swapping import Rewrite, Swapper, forget_codebase
 from ...sandbox.guest import codebase
-from .imports import import_untraced
+from .many_runs import prepare_for_many_runs
 from .messages import CheckSearch, Mutant
 
 RECORDER_FAULTS = ("NameError", "UnboundLocalError", "SyntaxError", "ImportError", "ModuleNotFoundError")
@@ -69,7 +69,7 @@ class MutantState:
 
 class CheckCorpus:
     def __init__(self, request: CheckSearch) -> None:
-        import_untraced()
+        prepare_for_many_runs()
         self.request, self.scripts = request, list(request.scripts)
         self.watcher, self._swapper = Watcher(request.spans, request.modules, request.skipped_runs), Swapper()
         lines = (linecache.getlines(f"{codebase.root}/{path}")[first - 1 : last] for path, first, last in request.spans)

@@ -19,7 +19,7 @@ from ...languages.python.guest import suite
 from ...languages.python.guest.snippet import execute
 from ...sandbox.guest import codebase, determinism
 from ...sandbox.guest.tracer import LineMeter, OverBudget, TraceFunction, Tracer, backstop, following_threads
-from .imports import import_untraced
+from .many_runs import prepare_for_many_runs
 from .messages import ScriptTraces, TestTraces
 
 EVERY_TEST = "*"
@@ -42,7 +42,7 @@ def scripts_reaching(scripts: list[Script], parts: list[list[Span]], imports: Sc
     warnings.simplefilter("ignore")
     determinism.stop_clocks()
     commands.run_in_process(afresh=False)
-    import_untraced()
+    prepare_for_many_runs()
     run_script(imports, new_names())  # Or the first script would be timed with them.
     owners = _parts_by_line(parts)
     routes: list[dict[object, list[int]]] = [{} for _ in parts]

@@ -9,7 +9,7 @@ from ...checks.guest.comparison import matches
 from ...checks.guest.watching import Trial, Watcher
 from ...languages.python.guest.swapping import Replacement, Swapper
 from .corpus import RECORDER_FAULTS, budget_for
-from .imports import import_untraced
+from .many_runs import prepare_for_many_runs
 from .messages import ScreenedDraft, Screening, ScreeningResult
 
 _FEW, _ORDINARY_SHARE = 2, 0.5
@@ -18,7 +18,7 @@ _MISWRITTEN = ("TypeError", "AttributeError", *RECORDER_FAULTS)
 
 
 def screen(request: Screening) -> list[ScreeningResult]:
-    import_untraced()
+    prepare_for_many_runs()
     screener = _Screener(request)
     return [screener.result(draft) for draft in request.drafts]
 

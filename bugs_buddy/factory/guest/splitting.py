@@ -11,7 +11,7 @@ from ...checks.guest.replay import new_names, reaches_out, run_script
 from ...checks.guest.scripts import ENTERED, Script, is_import, names_in, parsed
 from ...sandbox.guest import determinism
 from ...sandbox.guest.tracer import OverBudget, Tracer, backstop
-from .imports import import_untraced
+from .many_runs import prepare_for_many_runs
 
 _MOST_EVENTS = 6000  # A cheaper script stays whole, since its steps may share state that no variable shows.
 _MOST_CPU_SECONDS, _MOST_SECONDS = 2, 4
@@ -21,7 +21,7 @@ def split_costly(scripts: list[Script]) -> list[Script]:
     warnings.simplefilter("ignore")
     determinism.stop_clocks()
     commands.run_in_process(afresh=False)
-    import_untraced()
+    prepare_for_many_runs()
     found = []
     for script in scripts:
         pieces = pieces_of(script)

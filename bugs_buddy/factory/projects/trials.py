@@ -109,8 +109,10 @@ def with_layout(project: Workspace, **changes: Any) -> Workspace:
 
 def tests_in(project: Workspace, place: str) -> int:
     """Counts the tests in a file or folder that pytest did not collect, by searching its text."""
-    paths = [path for path in project.files if path.endswith(".py") and f"{path}/".startswith(f"{place}/")]
-    return sum(len(_TEST.findall(project.files[path].text or "")) for path in paths)
+    if place == ".":  # pytest's id for the whole run.
+        return 0
+    paths = [place] if place in project.files else project.inside(place)
+    return sum(len(_TEST.findall(project.files[path].text or "")) for path in paths if path.endswith(".py"))
 
 
 def size_of(project: Workspace, test: str) -> int:

@@ -63,7 +63,8 @@ async def prove_quickly(sandboxes: Sandboxes, grader: Grader) -> str:
     builds, (first, *others) = await grader.builds(), sandboxes.seeded_runs(_QUICK_WITNESS_RUNS)
     # The other runs get all the tests, so that their sandbox need not compile each subset of them.
     whole = task.codebase.healthy.with_files({path: builds.workspace.files[path] for path in grader.fault.paths})
-    runs = [await run_witness(first[0], builds.workspace, witness, builds.buggy, first[1])]
+    # The grader makes this run for any witness, and will find it in the cache.
+    runs = [await run_witness(first[0], builds.workspace, witness, builds.merged_as_buggy, first[1])]
     runs += [await run_witness(sandbox, whole, witness, builds.buggy, seeding) for sandbox, seeding in others]
     failure, *other_failures = {run.value.error if run.value else None for run in runs}
     if other_failures:

@@ -14,7 +14,7 @@ async def test_a_bug_stands_out_if_no_innocent_line_is_tested_less(sandbox, visi
     [part] = [each for each in parts_of(SHOP) if each.function.name == "Cart.add"]
     ((path, first, last),) = part.own
     mutation = next(iter(bugs_at(module_of(SHOP, path), range(first, last + 1))))
-    _, tests, coverage = await recording.tests_reaching(sandbox, SHOP, [part])
+    _, tests, coverage, _ = await recording.tests_reaching(sandbox, SHOP, [part])
     example = await ExampleCoverage.of(sandbox, SHOP, coverage, part, mutation, EXAMPLE)
     assert (example.faulty_share(1 << tests.index(f"tests/test_cart.py::{visible}")) >= 0.1) is stands_out
 
