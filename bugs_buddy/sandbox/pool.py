@@ -389,8 +389,10 @@ class Sandbox:
 
     def _tree(self, confinement: Confinement, workspace: Workspace, ticket: _Ticket) -> AbstractContextManager[Tree]:
         def compile_files(tree: Tree, files: dict[str, bool]) -> dict[str, str]:
+            # Its results are shared and stored, so no module of the workspace may stand in for one that it imports.
             offline = replace(confinement, has_sockets=False)
-            return self._send(self._request(offline, workspace, tree, Compile(files), _COMPILING), ticket).value or {}
+            request = self._request(offline, workspace, tree, Compile(files), _COMPILING)
+            return self._send(replace(request, import_roots=[], provides=[]), ticket).value or {}
 
         return self._trees.use(workspace, confinement, compile_files)
 

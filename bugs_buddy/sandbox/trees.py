@@ -133,7 +133,9 @@ def _worth_compiling(workspace: Workspace) -> dict[str, bool]:
         is_chosen = not chosen or "./" in chosen or f"{path}/".startswith(chosen)
         return posixpath.basename(path).startswith("test_") and (path in set_aside or not is_chosen)
 
-    modules = (path for path in workspace.files if path.endswith(".py"))
+    modules = [path for path in workspace.files if path.endswith(".py")]
+    if "_pytest" in top_level_modules(workspace):  # A codebase's own pytest must rewrite its tests' asserts.
+        modules = [path for path in modules if not layout.is_test(path)]
     return {path: layout.is_test(path) for path in modules if not (workspace.is_large and is_idle(path))}
 
 

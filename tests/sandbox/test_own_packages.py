@@ -56,3 +56,11 @@ async def test_the_installed_copy_does_not_stand_in_for_deleted_files(sandbox, d
     run = await sandbox.run(edited, RunSnippet("from packaging.utils import canonicalize_name"))
 
     assert "ImportError" in run.output or "ModuleNotFoundError" in run.output, run.output
+
+
+@pytest.mark.parametrize("module", ["_pytest.py", "encodings/__init__.py"])
+async def test_compiling_runs_none_of_the_codebase(sandbox, module):
+    """Other episodes get the code that it compiles."""
+    texts = {module: "raise SystemExit", "odd.py": "# coding: unknown\n", "lib.py": f"BESIDE = {module!r}"}
+    files = Workspace({path: File(text.encode()) for path, text in texts.items()}, Layout())
+    assert await sandbox.compiled_paths(files) == {module, "lib.py"}
