@@ -31,7 +31,7 @@ _OTHER_BUILT_INS = vars(builtins).keys() - _BUILT_INS
 _SHOWING_CALLS = {"str", "repr", "set", "frozenset", "type"}
 _SHOWING_SYNTAX = (ast.JoinedStr, ast.Mod, ast.Set, ast.SetComp, ast.Match, *T_STRING)
 _REVEALING_ATTRIBUTE = re.compile(
-    r"_.*|(ag|co|cr|f|gi|tb)_.*|args|format(_map)?|items|keys|mro|tb|traceback|exconly|getrepr|match"
+    r"_.*|(ag|co|cr|f|gi|tb)_.*|args|format(_map)?|items|keys|mro|tb|traceback|exconly|getrepr|match|fail_reason|msg"
 )
 _IMPORT = re.compile(r"^[ \t]*(?:from +(\S+) +)?import +(\([^)]*\)|.*)", re.MULTILINE)
 
@@ -67,7 +67,7 @@ def is_plain(code: str, workspace: Workspace) -> bool:
                 return is_library(node.module or "") and "*" not in names and all(map(is_plain_attribute, names))
             case ast.Attribute():
                 return is_plain_attribute(node.attr)
-            case ast.FunctionDef() | ast.AsyncFunctionDef():  # An `__eq__` would be handed what is compared.
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():  # An `__eq__` is handed what is compared.
                 return node.name == "__init__" or not node.name.startswith("__")
             case ast.keyword():
                 return node.arg not in ("match", None)

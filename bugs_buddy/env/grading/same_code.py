@@ -53,9 +53,10 @@ def _without_new_comments(file: File, served: str) -> File | None:
     for comment in reversed(nodes_of(root, None, frozenset({"comment"}))):
         if text_of(comment) in known:
             continue
-        if _DIRECTIVE.search(text_of(comment)):
-            return None
         row, column = comment.start_point
+        ends_a_continued_line = row > 0 and lines[row - 1].endswith(b"\\")
+        if ends_a_continued_line or _DIRECTIVE.search(text_of(comment)):
+            return None
         lines[row : row + 1] = filter(None, [lines[row][:column].rstrip()])
     return File(b"\n".join(lines))
 

@@ -20,7 +20,9 @@ from bugs_buddy.sandbox import Runner
 
 # Any other statement might leave something behind that a later test finds, as `getcontext().prec = 2` does.
 _STEERS = re.compile(r"(if|elif|else|for|while|try|except|finally|return|raise|assert|pass|break|continue)\b")
-_SETS_A_VARIABLE = re.compile(r"[\w, ()*]+(: [^=]+)? [-+*/%&|^<>]*= ")
+_SETS_A_VARIABLE = re.compile(r"[\w, ()*]+(: [^=]+)? (= |[-+]= \d+$)")  # `+=` can also extend a shared list.
+_CALLED = re.compile(r"(\w+|[)\]])\(")
+_ONLY_READ = {"abs", "all", "any", "bool", "float", "int", "isinstance", "len", "max", "min", "range", "round", "sum"}
 _CHANGES_AN_OBJECT = re.compile(r"\b(add|append|clear|discard|extend|insert|next|pop\w*|remove|set\w+|sort|update)\(")
 
 
@@ -82,11 +84,17 @@ def _changed_bodies(reference: Workspace, fixed: Workspace, path: str) -> list[s
 
 
 def _is_contained(old: list[Statement], new: list[Statement]) -> bool:
-    """Whether the statements that differ only steer the function, or set its own variables."""
-    changes = [each for each in line_changes(old, new) if each[0] != "equal"]
-    texts = [statement.text for _, a, b, c, d in changes for statement in old[a:b] + new[c:d]]
+    """Whether the statements that differ only steer the function or set its own variables, with the same calls."""
     if any(each.text.startswith(("global ", "nonlocal ")) for each in old + new):
         return False
+    changes = [each for each in line_changes(old, new) if each[0] != "equal"]
+    removed = [each.text for _, start, end, _, _ in changes for each in old[start:end]]
+    added = [each.text for _, _, _, start, end in changes for each in new[start:end]]
+    # A new call may leave something behind. So may a lost one, such as one that made a copy.
+    before, after = (set(_CALLED.findall("\n".join(each))) - _ONLY_READ for each in (removed, added))
+    if before != after:
+        return False
+    texts = removed + added
     is_local = all(_STEERS.match(each) or _SETS_A_VARIABLE.match(each) for each in texts)
     return is_local and not any(map(_CHANGES_AN_OBJECT.search, texts))
 

@@ -47,6 +47,10 @@ SHOP = workspace(
                 return 1
 
 
+            def stock(name):
+                RATES[name] = 1
+
+
             def twice(n):
                 return 2 * n
 
@@ -132,6 +136,8 @@ async def test_a_fix_meets_the_tests_that_call_what_it_changed(sandbox, task, ch
         pytest.param("2 * n", "2 + n", id="a call on a thread"),
         pytest.param("    return RATES", "    RATES['jam'] = 1\n    return RATES", id="something left behind"),
         pytest.param("    return RATES", "    _ = RATES.setdefault(0, 1)\n    return RATES", id="a changed object"),
+        pytest.param("    return RATES", "    rates = RATES\n    rates |= {0: 1}\n    return RATES", id="in place"),
+        pytest.param("    return RATES", "    _ = stock('jam')\n    return RATES", id="a new call"),
         pytest.param("what they cost", "the cost", id="a docstring"),
         pytest.param('{"tea": 2}', '{"tea": 2, "jam": 1}', id="a constant"),
     ],
@@ -177,6 +183,7 @@ def test_the_references_code_in_another_layout_is_the_reference(task, line, endi
         "return RATES[name] * units  # Fixed.\r    units = 0",
         "# The error names the line as it was written.\n    return RATES[name] *",
         "return RATES[name] * \\\n    # Python refuses this.\n    units",
+        "cost = RATES[name] * units \\\n    # This ends the line.\n    return cost",
         "return RATES[name] * units  # \0",
         "return RATES[name] * units * 1.0",
     ],
@@ -234,6 +241,8 @@ def test_calls_and_comparisons_are_plain(code):
         "try:\n    [].index(shop.price)\nexcept ValueError as error:\n    error.args[0][-20]",
         "import pytest\nwith pytest.raises(ValueError, match='a0>'):\n    [].index(shop.price)",
         "class Spy:\n    def __eq__(self, text): return text[-3] == 'a'\nstr(shop.price) == Spy()",
+        "class Spy:\n    class __eq__:\n        def __init__(self, text): text[-3]\nstr(shop.price) == Spy()",
+        "import pytest\n(raises := pytest.raises(check=lambda _: False)).matches(KeyError())\nraises.fail_reason",
         "(each for each in []).gi_frame",
         "match shop:\n    case int(__class__=kind): pass",
     ],

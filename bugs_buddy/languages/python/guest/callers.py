@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import cProfile
+import _lsprof  # `cProfile` would load `profile` or `profiling`, in place of any test helper of that name.
 import sys
 import threading
 from collections import defaultdict
@@ -37,13 +37,13 @@ class _Watcher:
         self.calls = defaultdict[str, set[str]](set)
         self.outside_tests, self.unclear = set[str](), set[str]()
         self._is_reversed = is_reversed
-        self._profile = cProfile.Profile(subcalls=False, builtins=False)
+        self._profile = _lsprof.Profiler()
         self._names: dict[int, tuple[CodeType, str]] = {}  # By id, since a code object is slow to hash.
 
     def begin(self) -> None:
         self._has_threads = threading.active_count() > 1
         threading.setprofile(self._note_thread)
-        self._profile.enable()
+        self._profile.enable(subcalls=False, builtins=False)  # From Python 3.14, each call sets these afresh.
         self._profiler = sys.getprofile()
 
     def end(self) -> set[str]:
