@@ -15,10 +15,11 @@ def collect_rarely() -> None:
 @contextmanager
 def collection_paused() -> Iterator[None]:
     """Collects nothing for a moment, in a process whose settings are not ours to change for good."""
-    was_enabled = gc.isenabled()
+    if not gc.isenabled():  # Another thread's pause may be about to end, and must not be begun again.
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()
