@@ -67,8 +67,8 @@ def is_plain(code: str, workspace: Workspace) -> bool:
                 return is_library(node.module or "") and "*" not in names and all(map(is_plain_attribute, names))
             case ast.Attribute():
                 return is_plain_attribute(node.attr)
-            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():  # An `__eq__` is handed what is compared.
-                return node.name == "__init__" or not node.name.startswith("__")
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name) | ast.alias(asname=str(name)):
+                return name == "__init__" or not name.startswith("__")  # An `__eq__` would be handed what is compared.
             case ast.keyword():
                 return node.arg not in ("match", None)
             case ast.Name():

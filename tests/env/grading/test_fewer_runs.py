@@ -243,6 +243,7 @@ def test_calls_and_comparisons_are_plain(code):
         "class Spy:\n    def __eq__(self, text): return text[-3] == 'a'\nstr(shop.price) == Spy()",
         "class Spy:\n    class __eq__:\n        def __init__(self, text): text[-3]\nstr(shop.price) == Spy()",
         "import pytest\n(raises := pytest.raises(check=lambda _: False)).matches(KeyError())\nraises.fail_reason",
+        "class Spy:\n    from collections import deque as __eq__\n(str(shop.price) == Spy())[-3]",
         "(each for each in []).gi_frame",
         "match shop:\n    case int(__class__=kind): pass",
     ],
