@@ -24,6 +24,7 @@ from typing import Any
 import torch
 from datasets import load_dataset
 from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers.trainer_utils import get_last_checkpoint
 from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 from trl import chat_template_utils as templates
 
@@ -141,7 +142,8 @@ def shared_settings(asked: argparse.Namespace) -> dict[str, Any]:
         "optim": asked.optim,
         "per_device_train_batch_size": 1,
         "logging_steps": 1,
-        "save_strategy": "no",
+        "save_steps": 20,
+        "save_total_limit": 1,
     }
 
 
@@ -149,6 +151,7 @@ def sft_trainer(asked: argparse.Namespace) -> SFTTrainer:
     settings = SFTConfig(
         output_dir=str(asked.out / "sft"),
         max_length=None,
+        pad_to_multiple_of=128,  # On a CPU, each new length takes memory that is not given back.
         assistant_only_loss=True,
         num_train_epochs=asked.epochs,
         max_steps=asked.sft_steps,
@@ -185,9 +188,9 @@ def grpo_trainer(asked: argparse.Namespace) -> GRPOTrainer:
     )
 
 
-def train(trainer: Any) -> None:
+def train(trainer: Any, resume: bool) -> None:
     """Saves the model, and the log of each step in `trainer_state.json`."""
-    trainer.train()
+    trainer.train(resume_from_checkpoint=get_last_checkpoint(trainer.args.output_dir) if resume else None)
     trainer.save_model()
     trainer.save_state()
 
@@ -195,9 +198,9 @@ def train(trainer: Any) -> None:
 STAGES: dict[str, Callable[[argparse.Namespace], None]] = {
     "episodes": episodes,
     "before": before,
-    "sft": lambda asked: train(sft_trainer(asked)),
+    "sft": lambda asked: train(sft_trainer(asked), asked.resume),
     "after": after,
-    "grpo": lambda asked: train(grpo_trainer(asked)),
+    "grpo": lambda asked: train(grpo_trainer(asked), asked.resume),
 }
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("stages", nargs="*", metavar="STAGE")
@@ -221,6 +224,7 @@ parser.add_argument(
 )
 parser.add_argument("--tokens", type=int, default=2048, help="For a rollout of GRPO, tool output included.")
 parser.add_argument("--optim", default="adamw_torch_fused", help="`adafactor` needs half the memory.")
+parser.add_argument("--resume", action="store_true", help="Train on from the last checkpoint in --out.")
 parser.add_argument("--no-bf16", action="store_true", help="For hardware on which bf16 is slow.")
 
 if __name__ == "__main__":
