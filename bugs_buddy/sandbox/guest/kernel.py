@@ -6,11 +6,13 @@ import contextlib
 import ctypes
 import functools
 import os
+import signal
 import struct
+import sys
 from collections.abc import Iterator
 
-PR_SET_PDEATHSIG, PR_SET_SECCOMP, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 1, 22, 36, 38
-_PR_GET_PDEATHSIG, _PR_SET_DUMPABLE = 2, 4
+PR_SET_SECCOMP, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 22, 36, 38
+_PR_SET_PDEATHSIG, _PR_GET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 2, 4
 _CAPABILITIES_VERSION = 0x20080522
 
 
@@ -28,6 +30,25 @@ def prctl(option: int, first: int, second: int = 0) -> None:
     checked(libc().prctl(option, *map(ctypes.c_ulong, (first, second, 0, 0))))
 
 
+def fork_bound_child() -> int:
+    """Forks a child that the kernel kills if this process ends, however soon."""
+    listening, answering = os.pipe()
+    if pid := os.fork():
+        os.close(answering)
+        os.read(listening, 1)
+        os.close(listening)
+        return pid
+    os.close(listening)
+    if sys.platform == "linux":
+        prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    try:  # The parent may have ended before that. `getppid` cannot tell, in a new namespace of process ids.
+        os.write(answering, b"!")
+    except BrokenPipeError:
+        os._exit(1)
+    os.close(answering)
+    return 0
+
+
 def drop_capabilities() -> None:
     checked(libc().capset(struct.pack("II", _CAPABILITIES_VERSION, 0), bytes(24)))
 
@@ -40,7 +61,7 @@ def keeping_process_flags() -> Iterator[None]:
     try:
         yield
     finally:
-        prctl(PR_SET_PDEATHSIG, on_parents_death.value)
+        prctl(_PR_SET_PDEATHSIG, on_parents_death.value)
         prctl(_PR_SET_DUMPABLE, 1)
 
 

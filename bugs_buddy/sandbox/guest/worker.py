@@ -78,7 +78,7 @@ def _say(report: Report) -> None:
 
 def _fork(watch: Watchdog) -> Report:
     confined, announce = os.pipe()
-    pid = _fork_bound_child()
+    pid = kernel.fork_bound_child()
     if pid == 0:
         os.close(confined)
         child.run(watch.folder, lambda: _announce(announce))
@@ -101,7 +101,7 @@ def _session(watch: Watchdog) -> Report:
             os.close(descriptor)
         child.run(watch.folder, lambda: _announce(announce))
 
-    pid = _fork_bound_child()
+    pid = kernel.fork_bound_child()
     if pid == 0:
         try:
             os.write(report_to, json.dumps(supervise(watch, run_child)).encode())
@@ -122,14 +122,6 @@ def _session(watch: Watchdog) -> Report:
         return _NOT_CONFINED
     # Once the code is running, a fault in its supervisor may be its doing, and must not spare it a grade.
     return json.loads(report) if report else watch.report(None, 1)
-
-
-def _fork_bound_child() -> int:
-    """Forks a child that the kernel kills if this process ends."""
-    pid = os.fork()
-    if pid == 0 and sys.platform == "linux":
-        kernel.prctl(kernel.PR_SET_PDEATHSIG, signal.SIGKILL)
-    return pid
 
 
 def _announce(pipe: int) -> None:

@@ -36,9 +36,8 @@ def supervise(watch: Watchdog, run_child: Callable[[], NoReturn]) -> Report:
         jail.furnish(request.confinement, shared, own)
     with contextlib.suppress(OSError):  # Without it, as on an old gVisor, orphans are still traced and killed.
         kernel.prctl(kernel.PR_SET_CHILD_SUBREAPER, 1)
-    child = os.fork()
+    child = kernel.fork_bound_child()
     if child == 0:
-        kernel.prctl(kernel.PR_SET_PDEATHSIG, signal.SIGKILL)
         os.setsid()
         ptrace.be_traced()
         run_child()
