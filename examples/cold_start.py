@@ -188,7 +188,7 @@ def grpo_trainer(asked: argparse.Namespace) -> GRPOTrainer:
     )
 
 
-def train(trainer: Any, resume: bool) -> None:
+def train(trainer: Any, resume: bool = False) -> None:
     """Saves the model, and the log of each step in `trainer_state.json`."""
     trainer.train(resume_from_checkpoint=get_last_checkpoint(trainer.args.output_dir) if resume else None)
     trainer.save_model()
