@@ -253,7 +253,7 @@ async def test_a_script_that_is_stuck_or_whose_other_task_exits_does_not_end_the
     exiting, stuck = "await asyncio.create_task(leave())", "await asyncio.Event().wait()"
     scripts = [[*start, exiting], [*start, stuck, stuck], [*start, "await leave()"]]
     run = await sandbox.run(project, TraceScripts(scripts, [parts_of(project)[0].spans], start))
-    assert run.value == [[2]], run.output
+    assert [each.scripts for each in run.value] == [[2]], run.output
 
 
 async def test_only_what_a_command_is_given_is_varied(sandbox):
