@@ -21,7 +21,7 @@ from bugs_buddy.sandbox import Job, Limits, Run, Runner
 
 T = TypeVar("T")
 _MOST_SEARCHES = 4
-_LIMITS = Limits(cpu_seconds=15, idle_seconds=5)
+REPLAY_LIMITS = Limits(cpu_seconds=15, idle_seconds=5)
 _PYTEST_LIMITS = Limits(cpu_seconds=30, idle_seconds=20)
 _HEAPS = 10  # A set of two keeps one order in all of them once in a thousand times.
 
@@ -31,7 +31,7 @@ async def replay(
     workspace: Workspace,
     scripts: list[Script],
     seed: int = 0,
-    limits: Limits = _LIMITS,
+    limits: Limits = REPLAY_LIMITS,
     heap_seed: int = 0,
 ) -> Run[list[Behaviour]]:
     """Runs the scripts. Those that are pytest modules get a process of their own."""
@@ -80,7 +80,11 @@ async def expected_behaviour(sandbox: Runner, reference: Workspace, scripts: lis
 
 
 async def replay_and_compare(
-    sandbox: Runner, changed: Workspace, scripts: list[Script], expected: list[Behaviour], limits: Limits = _LIMITS
+    sandbox: Runner,
+    changed: Workspace,
+    scripts: list[Script],
+    expected: list[Behaviour],
+    limits: Limits = REPLAY_LIMITS,
 ) -> tuple[Run[list[Behaviour]], list[int]]:
     """Runs the scripts, and returns the run with the positions of those that did not do what was expected."""
     run = await replay(sandbox, changed, scripts, limits=limits)
