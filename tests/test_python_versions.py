@@ -25,6 +25,8 @@ from tests.support import workspace
 
 OTHER_PYTHON = os.getenv("TEST_OTHER_PYTHON")
 MINOR = sys.version_info.minor
+_ASK_MINOR = "import sys; print(sys.version_info.minor)"
+OTHER_MINOR = int(subprocess.check_output([OTHER_PYTHON, "-c", _ASK_MINOR])) if OTHER_PYTHON else 0
 # Each function but the last crashes on one input, which only a constant in its code or an earlier call leads to.
 ANY_VERSION = '''
     from dataclasses import dataclass
@@ -95,6 +97,8 @@ NEWEST = """
         total = count * 2
         return [each.expression for each in t"{total} of {count + 1}".interpolations]
 """
+NEWEST_CRASHES = {"over": {"n": "4321"}, "worth": {"money": "Money(cents=77)"}, "spread": {"table": "frozendict({})"}}
+NEEDS_NEWEST = '[project]\nrequires-python = ">=3.15"'
 RATES = "LIMIT = 4321\n\nclass Money:\n    def __init__(self, cents: int):\n        self.cents = cents\n"
 
 
@@ -123,10 +127,9 @@ async def test_a_scan_mines_constants_calls_methods_and_bears_annotations_that_c
 @pytest.mark.slow
 @pytest.mark.skipif(not OTHER_PYTHON, reason="Set TEST_OTHER_PYTHON to a Python of another version.")
 async def test_a_project_may_have_another_python_with_engines_of_its_own(tmp_path):
-    minor = int(subprocess.check_output([OTHER_PYTHON, "-c", "import sys; print(sys.version_info.minor)"]))
-    assert minor != MINOR
+    assert OTHER_MINOR != MINOR
     files = {
-        "shop.py": with_lazy_annotations(ANY_VERSION, minor),
+        "shop.py": with_lazy_annotations(ANY_VERSION, OTHER_MINOR),
         ".debugger.yaml": f"sandbox: {{python: '{OTHER_PYTHON}'}}",
     }
     assert await crashes_in(tmp_path, files) == CRASHES
@@ -137,6 +140,30 @@ async def test_a_project_may_have_another_python_with_engines_of_its_own(tmp_pat
     async with ProofDebugger(tmp_path) as debugger:
         report = await debugger.investigate("g", "solved.py", {"preconditions": ["True"]})
     assert (report.proof.inputs, report.proof.engine) == ({"a": "2083", "b": "752"}, "crosshair")
+
+
+@pytest.mark.skipif(OTHER_MINOR < 15, reason="Set TEST_OTHER_PYTHON to Python 3.15.")
+async def test_syntax_that_only_the_projects_python_has_is_scanned_repaired_and_faulted(tmp_path, monkeypatch):
+    grid = """
+        type Cell = tuple[int, int]
+        def area[T](cell: Cell, *notes: T) -> int:
+            print(f"{"\\n".join(map(str, notes))}")
+            return cell[0] + cell[1]
+    """
+    files = {"grid.py": grid, "shop.py": NEWEST, "rates.py": RATES, "pyproject.toml": NEEDS_NEWEST}
+    monkeypatch.setenv("PATH", os.path.dirname(OTHER_PYTHON), prepend=os.pathsep)
+    assert await crashes_in(tmp_path, files) == NEWEST_CRASHES
+
+    (tmp_path / "broken.py").write_text("type Cell = int\ndef f(:\n")
+    async with ProofDebugger(tmp_path) as debugger:
+        report = await debugger.investigate("area", "grid.py", {"postconditions": ["result == cell[0] * cell[1]"]})
+        assert "+    return cell[0] * cell[1]" in report.approved_patches[0].diff
+        assert (await debugger.parse("shop.py")).errors == []
+        assert (await scan(parts_of(debugger).project, "broken.py")).errors[0].line == 2
+        text = textwrap.dedent(NEWEST)
+        mutations = mutations_at(Module("shop.py", text), range(1, text.count("\n") + 1), Hints(guards=True))
+        assert sum(not syntax_error(text[: each.start] + each.text + text[each.end :]) for each in mutations) > 50
+    assert bool(syntax_error(text)) == (MINOR < 15)
 
 
 def test_the_newest_syntax_is_indexed_on_every_version():
@@ -180,11 +207,7 @@ if MINOR >= 14:
 if MINOR >= 15:
 
     async def test_a_scan_follows_lazy_imports_and_makes_frozen_dicts(tmp_path):
-        assert await crashes_in(tmp_path, {"shop.py": NEWEST, "rates.py": RATES}) == {
-            "over": {"n": "4321"},
-            "worth": {"money": "Money(cents=77)"},
-            "spread": {"table": "frozendict({})"},
-        }
+        assert await crashes_in(tmp_path, {"shop.py": NEWEST, "rates.py": RATES}) == NEWEST_CRASHES
 
     async def test_a_witness_is_traced_through_the_newest_syntax(sandbox):
         files = workspace({"shop.py": NEWEST, "rates.py": RATES})

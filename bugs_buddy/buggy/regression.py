@@ -13,6 +13,7 @@ from bugs_buddy.checks.pytest_modules import tests_in
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages.python.statements import parse_python
 from bugs_buddy.proof.report import Report
 
 TEST_HEADER = "A regression test written by `buggy investigate`."
@@ -43,7 +44,8 @@ def _for_python(report: Report, root: Path, workspace: Workspace, destination: P
 
 def _as_module(witness: str, name: str) -> list[str]:
     """Puts a script's statements in a test, but for any `import *`. One that defines tests stays as it is."""
-    tree = ast.parse(witness)
+    tree = parse_python(witness)
+    assert tree
     statements = [each for each in tree.body if not _is_import_from(each, "__future__")]
     if tests_in(tree):
         return [ast.unparse(ast.Module(statements, []))]

@@ -5,12 +5,16 @@ from __future__ import annotations
 import importlib.util
 import json
 import os
+import platform
 import subprocess
 import sys
 import sysconfig
+import tomllib
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
 
 from bugs_buddy.core.errors import BadInputError, SandboxError
 from bugs_buddy.sandbox.guest.protocol import PYTEST_PACKAGES
@@ -53,6 +57,11 @@ class Interpreter:
         """Returns our own Python, with none of its packages."""
         return cls(sys.executable, f"CPython {sys.version.split()[0]}", sysconfig.get_config_var("EXT_SUFFIX"), ())
 
+    @property
+    def is_newer(self) -> bool:
+        """Whether it may know syntax that our own Python does not."""
+        return int(self.runtime.split(".")[1]) > sys.version_info.minor
+
     def engine_folders(self) -> list[str]:
         """Finds Hypothesis and CrossHair. They hold compiled code, so for another Python they are installed once."""
         if self.abi == sysconfig.get_config_var("EXT_SUFFIX"):
@@ -94,13 +103,29 @@ def _executable(root: Path, configured: str | None) -> str:
         is_command = os.path.basename(configured) == configured and not (root / configured).exists()
         path = root / os.path.expanduser(configured)
         return configured if is_command else str(_python_in(path) or path)
-    # `uv run buggy` activates our own environment, which says nothing about the project.
-    for folder in (os.environ.get("VIRTUAL_ENV"), root / ".venv", root / "venv", os.environ.get("CONDA_PREFIX")):
+    # The members of a workspace share the environment at its top.
+    above = [each / ".venv" for each in root.parents if (each / "pyproject.toml").exists()]
+    own = [root / ".venv", root / "venv", *sorted(each.parent for each in root.glob("*/pyvenv.cfg")), *above]
+    for folder in (os.environ.get("VIRTUAL_ENV"), *own, os.environ.get("CONDA_PREFIX")):
         with suppress(OSError):
+            # `uv run buggy` activates our own environment, which says nothing about the project.
             is_ours = folder == os.environ.get("VIRTUAL_ENV") and os.path.samefile(folder or "", sys.prefix)
             if folder and not is_ours and (python := _python_in(Path(folder))):
                 return str(python)
+    if wanted := unmet_requirement(root, platform.python_version()):
+        for version in SpecifierSet(wanted).filter(f"3.{minor}" for minor in range(OLDEST[1], 20)):
+            with suppress(OSError, subprocess.SubprocessError):  # pyenv has a command for each, in use or not.
+                command = [f"python{version}", "-I", "-c", "import sys; print(sys.executable)"]
+                return subprocess.run(command, capture_output=True, check=True, text=True).stdout.strip()
     return sys.executable
+
+
+def unmet_requirement(root: Path, version: str) -> str | None:
+    """Returns the project's `requires-python`, if it rules this version out."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        wanted: str = tomllib.loads((root / "pyproject.toml").read_text("utf-8-sig"))["project"]["requires-python"]
+        return None if SpecifierSet(wanted).contains(version, prereleases=True) else wanted
+    return None
 
 
 def _python_in(environment: Path) -> Path | None:

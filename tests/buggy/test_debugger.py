@@ -7,18 +7,14 @@ import sys
 import sysconfig
 import venv
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import tree_sitter_python
 
 from bugs_buddy import BadInputError, ProofDebugger, SandboxPlug
-from bugs_buddy.buggy.debugger import parts_of
 from bugs_buddy.buggy.project.settings import TEMPLATE, ProjectSettings, read_settings
-from bugs_buddy.buggy.scan import scan
 from bugs_buddy.proof.plugs import load_plug
-from bugs_buddy.sandbox.interpreter import Interpreter
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "plugs"
 ADULT = "def adult(age: int) -> bool:\n    # größer\n    return age > 18\n"
@@ -118,17 +114,6 @@ async def test_code_runs_under_the_projects_own_interpreter_and_nothing_is_insta
         with pytest.raises(BadInputError, match=r"No module named 'pydantic'.*sandbox\.python"):
             await debugger.investigate("adult", "ours.py", RULE)
     assert [each.name for each in packages.iterdir()] == ["theirs.py"]
-
-
-async def test_syntax_that_only_the_projects_newer_python_may_read_is_not_just_blamed(project, monkeypatch):
-    newer = replace(Interpreter.bare(), runtime="CPython 3.99.0")
-    monkeypatch.setattr(Interpreter, "of_project", lambda *_: newer)
-    async with project({"new.py": "def first(xs): return xs?[0]"}) as debugger:
-        with pytest.raises(BadInputError, match=r"new\.py:1.*valid on CPython 3\.99\.0.*--python 3\.99"):
-            await debugger.investigate("first", "new.py")
-    async with project({}) as debugger:
-        (error,) = (await scan(parts_of(debugger).project)).errors
-        assert "valid on CPython 3.99.0" in error.message
 
 
 @pytest.mark.slow

@@ -5,9 +5,8 @@ from __future__ import annotations
 import asyncio
 import logging
 import os
-import re
-import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,6 +21,7 @@ from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import Symbol, call_graph
 from bugs_buddy.languages.parsing import grammar_in, grammar_named
+from bugs_buddy.languages.python.newer_syntax import NewerParser
 from bugs_buddy.languages.typescript.syntax import grammar_for
 from bugs_buddy.proof.certificate import SigningKey
 from bugs_buddy.proof.language import language_of
@@ -63,8 +63,10 @@ class OpenProject:
         self._sandbox: Sandbox | None = None
         self._scripts: ScriptRunner | None = None
         self._starting = asyncio.Lock()
+        self._parser = NewerParser(self._newer_python)
 
     async def close(self) -> None:
+        await asyncio.to_thread(self._parser.close)
         for sandbox in filter(None, (self._sandbox, self._scripts.sandbox if self._scripts else None)):
             await sandbox.__aexit__()
 
@@ -99,8 +101,7 @@ class OpenProject:
             errors = (await asyncio.to_thread(self.parsed, workspace, path)).errors if self.plugs.parsing else []
             error = await asyncio.to_thread(language_of(path).compile_error, workspace, path)
             if error := error or next((f"{path}:{e.line}: {e.message}" for e in errors), None):
-                hint = "" if is_script(path) else await asyncio.to_thread(self.newer_python_hint)
-                raise BadInputError(f"The file does not compile: {error}. Mend that first.{hint}")
+                raise BadInputError(f"The file does not compile: {error}. Mend that first.")
         function = await asyncio.to_thread(call_graph(workspace).find_one, name, path)
         return runner if path else await self.runner(function.path), workspace, function
 
@@ -147,17 +148,11 @@ class OpenProject:
         weakest = settings.sandbox if self.serves_assistant else settings.sandbox_for_own_code
         return Sandbox(weakest, interpreter=interpreter)
 
-    def newer_python_hint(self) -> str:
-        """Explains a syntax error that may be ours: this process parses the files, whatever runs them. It blocks."""
-        known = self._sandbox.interpreter if self._sandbox else None
-        runtime = (known or Interpreter.of_project(self.root, self.settings.sandbox.python)).runtime
-        theirs = tuple(map(int, re.findall(r"\d+", runtime)[:2]))
-        if theirs <= sys.version_info[:2]:
-            return ""
-        return (
-            f" If it is valid on {runtime}, the cause is that Buggy reads it with Python 3.{sys.version_info.minor}: "
-            f"install Buggy under the newer one, as `uv tool install --python 3.{theirs[1]}` does."
-        )
+    def _newer_python(self) -> str | None:
+        with suppress(BadInputError):  # Whatever needs to run code will say so.
+            interpreter = Interpreter.of_project(self.root, self.settings.sandbox.python)
+            return interpreter.executable if interpreter.is_newer else None
+        return None
 
 
 def effort_for(settings: ProjectSettings) -> Effort:

@@ -50,7 +50,8 @@ def python_chunks(file: File) -> list[Chunk]:
             outside = list(_outside_definitions(statement))
             chunk.binds = set(_bound(outside))
             is_bare = not any(isinstance(each, ast.Import | ast.ImportFrom) for each in outside)
-            is_effect = isinstance(statement, ast.Expr | ast.Raise | ast.Assert)
+            is_name = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Name)  # See `newer_syntax`.
+            is_effect = isinstance(statement, ast.Expr | ast.Raise | ast.Assert) and not is_name
             chunk.is_implicit = is_bare and (is_effect or not chunk.binds)
     return chunks
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import shutil
-import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
@@ -36,7 +35,6 @@ def _own_code_hash() -> str:
 def _for_python(project: OpenProject) -> Iterator[str]:
     interpreter = Interpreter.of_project(project.root, project.settings.sandbox.python)
     yield interpreter.runtime
-    yield sys.version  # Our own Python decides which files parse.
     yield from (e.name for folder in interpreter.path for e in entries_of(Path(folder)) if e.name.endswith("-info"))
 
 

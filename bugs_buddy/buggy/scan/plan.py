@@ -86,9 +86,7 @@ class Planner:
         if file.text is None:
             return Problem(file=path, message="It is not text in the encoding that its language expects. Use UTF-8.")
         if not is_script(path) and (error := syntax_error(file.data)):
-            hint = self._project.newer_python_hint()
-            message = f"Syntax error: {error.msg}" + (f".{hint}" if hint else "")
-            return Problem(file=path, line=error.lineno or 1, column=error.offset, message=message)
+            return Problem(file=path, line=error.lineno or 1, column=error.offset, message=f"Syntax error: {error.msg}")
         if is_script(path) and (fault := language_of(path).compile_error(self._workspace, path)):
             line, column, message = fault.removeprefix(f"{path}:").split(":", 2)
             return Problem(file=path, line=int(line), column=int(column), message=f"Syntax error:{message}")

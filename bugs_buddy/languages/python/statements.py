@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from bugs_buddy.core.workspace import Workspace, split_lines
+from bugs_buddy.languages.python.newer_syntax import newer_error, newer_tree
 
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 _KEYWORDS = {"orelse": "else", "finalbody": "finally"}
@@ -53,11 +54,13 @@ def compiling() -> Iterator[None]:
 
 
 def parse_python(text: str) -> ast.Module | None:
-    """Returns None if Python cannot parse the text."""
+    """Returns None if neither our Python nor an open project's can parse the text."""
     try:
         with compiling():
             return ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError:
+        return newer_tree(text)
+    except (ValueError, RecursionError, MemoryError):
         return None
 
 
@@ -66,7 +69,7 @@ def syntax_error(source: str | bytes) -> SyntaxError | None:
         with compiling():
             compile(source, "<source>", "exec", dont_inherit=True)
     except SyntaxError as error:
-        return error
+        return newer_error(source, error)
     except (ValueError, RecursionError, MemoryError):
         return SyntaxError("Python cannot parse it")
     return None

@@ -15,6 +15,7 @@ from bugs_buddy.buggy.project.privacy import visible_to_model
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.python.import_roots import with_import_roots
+from bugs_buddy.languages.python.newer_syntax import NewerParser
 from bugs_buddy.proof.typescript.runtimes import Runtime
 from bugs_buddy.sandbox import Runner, Sandbox
 from bugs_buddy.sandbox.guest.protocol import Program
@@ -27,6 +28,7 @@ class RestrictedProject(OpenProject):
     def __init__(self, project: OpenProject, whole: Workspace) -> None:
         """Shares the project's settings and plugs, but starts sandboxes of its own. This blocks."""
         vars(self).update(vars(project), _sandbox=None, _scripts=None, _starting=asyncio.Lock())
+        self._parser = NewerParser(self._newer_python)
         shown = visible_to_model(self.root, whole)
         self._whole = whole
         self.redacted = Redactor(self.root, whole, shown)
