@@ -151,7 +151,6 @@ def sft_trainer(asked: argparse.Namespace) -> SFTTrainer:
     settings = SFTConfig(
         output_dir=str(asked.out / "sft"),
         max_length=None,
-        pad_to_multiple_of=128,  # Tensors of a few sizes can reuse each other's memory.
         assistant_only_loss=True,
         num_train_epochs=asked.epochs,
         max_steps=asked.sft_steps,
