@@ -52,8 +52,10 @@ def serve(
 
 
 def _serve_here(settings: Settings, packs: Sequence[Path], host: str, port: int, as_json: bool) -> None:
+    from bugs_buddy.core.memory import use_one_heap
     from bugs_buddy.server.threaded import running
 
+    use_one_heap()
     with running(settings, packs, host, port) as url:
         text = f"Serving on {url}. Play at {url}/web, or see the routes at {url}/docs. Ctrl-C stops it."
         print_result(as_json, {"url": url}, text)

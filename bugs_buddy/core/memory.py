@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
+import platform
 import threading
 from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any, TypeVar
@@ -13,6 +15,7 @@ from cachetools import LRUCache
 K = TypeVar("K")
 V = TypeVar("V")
 _BYTES_AN_ENTRY = 300
+_M_ARENA_MAX = -8
 
 _lock = threading.RLock()
 _caches: WeakValueDictionary[int, SharedCache[Any, Any]] = WeakValueDictionary()
@@ -23,6 +26,15 @@ def bound_caches(megabytes: float) -> None:
     """Sets how much all the caches may hold together."""
     global _most_bytes
     _most_bytes = megabytes * 1e6
+
+
+def use_one_heap() -> None:
+    """Has all threads allocate from one heap. Call it early, and only in a process that is ours.
+
+    glibc otherwise makes up to eight for each core, and each stays as large as it has ever been.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def cached_bytes() -> int:

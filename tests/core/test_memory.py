@@ -1,3 +1,7 @@
+import platform
+import subprocess
+import sys
+
 import pytest
 
 from bugs_buddy.core import memory
@@ -25,3 +29,18 @@ def test_a_value_over_the_bound_is_not_kept_and_a_dead_cache_does_not_count():
     assert not cache and other
     del other
     assert cached_bytes() == 0
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="Only glibc gives each thread a heap.")
+@pytest.mark.parametrize(("first", "heaps"), [("pass", 2), ("use_one_heap()", 1)])
+def test_a_thread_gets_no_heap_of_its_own(first, heaps):
+    code = f"""
+import ctypes, threading
+from bugs_buddy.core.memory import use_one_heap
+{first}
+thread = threading.Thread(target=bytearray, args=[5000])
+thread.start()
+thread.join()
+ctypes.CDLL(None).malloc_stats()
+"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr.count("Arena") == heaps

@@ -16,6 +16,7 @@ from ray.exceptions import RayError
 
 from bugs_buddy.core.config import Settings
 from bugs_buddy.core.errors import BugsBuddyError, SandboxError
+from bugs_buddy.core.memory import use_one_heap
 from bugs_buddy.integrations.ray.cluster import Node, actor_on, cause_of, nodes, remote_result, unpacked, upload_folder
 from bugs_buddy.packs.reading import bundled_pack, open_library
 from bugs_buddy.server.logs import json_logs, log_event
@@ -29,6 +30,7 @@ class _Server:
     """The Ray actor that runs one server."""
 
     def __init__(self) -> None:
+        use_one_heap()
         self._held = contextlib.ExitStack()
 
     def start(self, settings: Settings, with_bundled: bool, host: str, port: int, *packs: bytes) -> str:
