@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import json
+import re
+import struct
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -17,6 +20,7 @@ from bugs_buddy.core.errors import shortened
 Level = Literal["error", "warning", "note"]
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LONGEST_MESSAGE = 2000
+_HASHED_LENGTH, _HASH_BASE = 100, 37  # As in src/fingerprints.ts of github/codeql-action.
 
 
 @dataclass(frozen=True)
@@ -77,11 +81,27 @@ def write_sarif(
         "originalUriBaseIds": {"%SRCROOT%": {"uri": top.as_uri().rstrip("/") + "/"}},
         "invocations": [{"executionSuccessful": succeeded, "toolExecutionNotifications": notifications}],
         "columnKind": "unicodeCodePoints",
-        "results": [_result(each, rules.index(each.rule), folder) for each in alerts],
+        "results": [_result(each, rules.index(each.rule), root, folder) for each in alerts],
     }
     write_atomically(
         file, json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2).encode() + b"\n"
     )
+
+
+def line_hash(data: bytes, line: int) -> str:
+    """Returns the only fingerprint that GitHub matches alerts by. Its upload action warns of any other value.
+
+    It hashes the 100 UTF-16 code units from the start of the line, without spaces and tabs. After the colon comes how
+    many lines have had that hash so far.
+    """
+    text = re.sub(r"\r\n?", "\n", data.decode(errors="replace")).replace(" ", "").replace("\t", "")
+    padded = text + "\uffff" + "\0" * _HASHED_LENGTH
+    starts = [0, *(each.end() for each in re.finditer("\n", text))]
+    windows = [padded[at : at + _HASHED_LENGTH].encode("utf-16-le")[: 2 * _HASHED_LENGTH] for at in starts[:line]]
+    value = 0
+    for unit in struct.unpack(f"<{_HASHED_LENGTH}H", windows[line - 1]):
+        value = (value * _HASH_BASE + unit) % 2**64
+    return f"{value:x}:{windows.count(windows[line - 1])}"
 
 
 def _rule(rule: Rule) -> dict[str, Any]:
@@ -95,14 +115,18 @@ def _rule(rule: Rule) -> dict[str, Any]:
     }
 
 
-def _result(alert: Alert, rule_index: int, folder: Path) -> dict[str, Any]:
+def _result(alert: Alert, rule_index: int, root: Path, folder: Path) -> dict[str, Any]:
+    fingerprints = {"buggyFinding/v1": alert.fingerprint}
+    with suppress(OSError, IndexError):  # The file may have changed since it was read.
+        data = (root / alert.place.file).read_bytes()
+        fingerprints["primaryLocationLineHash"] = line_hash(data, alert.place.line or 1)
     return {
         "ruleId": alert.rule.id,
         "ruleIndex": rule_index,
         "level": alert.level or alert.rule.level,
         "message": _message(alert.message),
         "locations": [_location(alert.place, folder)],
-        "partialFingerprints": {"buggyFinding/v1": alert.fingerprint},
+        "partialFingerprints": fingerprints,
         **({} if alert.is_new is None else {"baselineState": "new" if alert.is_new else "unchanged"}),
         "properties": dict(alert.properties),
     }
