@@ -108,7 +108,7 @@ class SourceFiles:
         """Says why a file is not source that the project's own developers maintain, or returns None if it is."""
         if not is_code(path):
             return None
-        is_wanted_test = self._with_tests and self.workspace.layout.is_test(path)
+        is_wanted_test = self._with_tests and path in self._selection.tests
         if not is_wanted_test and (reason := self._selection.reason_to_leave_out(path)):
             return reason
         if not self._selection.is_in_the_language(path):

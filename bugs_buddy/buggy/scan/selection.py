@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from bugs_buddy.buggy.project.files import path_in
 from bugs_buddy.buggy.project.gitignore import IgnoredPaths
 from bugs_buddy.buggy.project.open_project import PathLike
+from bugs_buddy.buggy.project.suite import SuiteFiles
 from bugs_buddy.core.errors import BadInputError, quoted
 from bugs_buddy.core.layout import is_code, is_script
 from bugs_buddy.core.workspace import Workspace
@@ -21,7 +22,6 @@ _COMPILED = re.compile(r"\.([cm]?)jsx?$")
 _OUTPUT_FOLDERS = frozenset({"dist", "build", "out", "coverage", "storybook-static"})
 _PACKAGE_FILES = ("package.json", "deno.json", "pyproject.toml", "setup.py")
 _DEPENDENCY_FOLDERS = frozenset({"site-packages", "bower_components", "jspm_packages"})
-_TEST_MODULE, _TEST = re.compile(r"(.+?)/test(\.py$|/)"), re.compile(r"\bdef test(_?\w+)?\(")
 _LONGEST_USUAL_LINE = 250
 
 
@@ -47,7 +47,7 @@ def is_within(path: str, targets: Sequence[str]) -> bool:
 class Selection:
     def __init__(self, root: Path, workspace: Workspace, language: str | None = None) -> None:
         self._workspace, self._ignored, self._language = workspace, IgnoredPaths(root), language
-        self._is_output, self._has_tests = cache(self._holds_output), cache(self._holds_tests)
+        self._is_output, self.tests = cache(self._holds_output), SuiteFiles(workspace)
 
     def within(self, targets: Sequence[str]) -> tuple[list[str], list[str]]:
         """Returns the files to scan, and a note for each target that has none."""
@@ -72,23 +72,13 @@ class Selection:
     def reason_to_leave_out(self, path: str) -> str | None:
         if path not in self._workspace.files or self._is_output(posixpath.dirname(path)):
             return "it is in a hidden, build or dependency folder"
-        if self._workspace.layout.is_test(path) and not self._is_public_test_helper(path):
+        if path in self.tests:
             return "it is a test"
         if path in self._ignored:
             return "git ignores it"
         if _DECLARATIONS.search(path):
             return "it only declares types"
         return self._why_generated(path) if _COMPILED.search(path) else None
-
-    def _is_public_test_helper(self, path: str) -> bool:
-        """A library's `test` module that holds no test, as Werkzeug's and Django's, is part of the library."""
-        files, match = self._workspace.files, _TEST_MODULE.match(path)
-        if not match or f"{match[1]}/__init__.py" not in files or self._workspace.layout.is_test(f"{match[1]}/x.py"):
-            return False
-        return not self._has_tests(match[0])
-
-    def _holds_tests(self, start: str) -> bool:
-        return any(_TEST.search(e.text or "") for path, e in self._workspace.files.items() if path.startswith(start))
 
     def _holds_output(self, path: str) -> bool:
         files = self._workspace.files

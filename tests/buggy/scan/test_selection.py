@@ -47,6 +47,29 @@ def test_only_a_projects_own_source_is_scanned(tmp_path):
     )
 
 
+def test_a_name_that_could_be_either_is_a_test_only_if_it_holds_tests(tmp_path):
+    own = {
+        "app/__init__.py": "",
+        "app/ab_test.py": "def test_statistic(a, b):\n    return a - b\n",
+        "app/test/client.py": "class Client: ...\n",
+        "app/test_runner.py": "def run(suite):\n    assert suite\n",
+        "app/tests.py": "def test_odd(value):\n    return value % 2\n",
+        "run_tests.py": "import pytest\npytest.main()\n",
+        "web/ab-test.ts": "export const isOn = (id) => /a/.test('a')\n",
+        "web/spec/openapi.ts": "",
+    }
+    tests = {
+        "app/cart_test.py": "def test_total(cart):\n    assert cart.total\n",
+        "app/test_imports.py": "def test_it_imports():\n    import app\n",
+        "shop/tests.py": "from django.test import TestCase\n",
+        "shop/test/helpers.py": "",
+        "shop/test/cart_tests.py": "class A(TestCase):\n    def testTotal(self): ...\n",
+        "spec/cart.js": "describe('cart', () => {})\n",
+        "web/cart_test.ts": "Deno.test('cart', () => {})\n",
+    }
+    assert selected(tmp_path, own | tests)[0] == list(own)
+
+
 @pytest.mark.parametrize(
     ("path", "complaint"),
     [("..", "outside the project"), ("nope", "No file or folder"), ("b.py", "Did you mean"), ("a.txt", "not a source")],
