@@ -133,7 +133,7 @@ class ProofDebugger:
             return Verification(valid=False, reason=f"It has been altered, or was not signed by {whose}.")
         project, path = self._parts.project, claim.specification.get("path", "")
         runner = await project.runner(path)
-        workspace = await project.workspace(project.path_of(path) if (self._root / path).is_file() else None)
+        workspace = await project.workspace_to_run(project.path_of(path) if (self._root / path).is_file() else None)
         return await verification.verify(runner, workspace, claim)
 
     def _apply(self, report: Report, before: Workspace, patched: Workspace) -> None:

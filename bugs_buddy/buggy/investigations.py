@@ -79,7 +79,7 @@ class Investigations:
         name, path = project.named(function_id or "", file_path)
         if path and is_script(path):
             raise BadInputError(f"Only Python can be traced. For {path}, leave out the witness and name a function.")
-        runner, workspace = await project.runner(""), await project.workspace(path)
+        runner, workspace = await project.runner(""), await project.workspace_to_run(path)
         watched = await asyncio.to_thread(call_graph(workspace).find_one, name, path) if name else None
         return workspace, partial(WitnessInvestigation, runner, workspace, witness, watched)
 

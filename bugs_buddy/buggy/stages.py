@@ -108,7 +108,7 @@ class Stages:
     async def execute(self, code: str, path: str | None, *, as_script: bool) -> Executed:
         """Runs code in the language of `path`, which it can import. With no path, `as_script` means JavaScript."""
         runner = await self._project.runner(path or ("snippet.js" if as_script else ""))
-        run = await runner.run(await self._project.workspace(path), RunSnippet(code), runner.suite_limits)
+        run = await runner.run(await self._project.workspace_to_run(path), RunSnippet(code), runner.suite_limits)
         output = run.output[-MAX_OUTPUT_CHARS:]
         if left_out := len(run.output) - len(output):
             output = f"[{left_out:,} characters left out]\n{output}"

@@ -421,7 +421,7 @@ class Sandbox:
         if not self.interpreter:
             return None
         (bytecode := self.home.path / "bytecode").mkdir(exist_ok=True)
-        tools = self.interpreter.engine_folders() if job.uses_engines else pytest_folders()
+        tools = [*(self.interpreter.engine_folders() if job.uses_engines else ()), *pytest_folders()]
         return Packages(list(self.interpreter.path), tools, str(bytecode))
 
     def _send(self, request: Request, ticket: _Ticket) -> Run[Any]:

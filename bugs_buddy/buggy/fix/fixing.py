@@ -138,7 +138,7 @@ class FixRun:
         return proposal
 
     async def _reproduce(self, project: OpenProject, model: Model | None, scratch: Scratch) -> Case:
-        steps, user, workspace = self.steps, self.user, await project.workspace()
+        steps, user, workspace = self.steps, self.user, await project.workspace_to_run()
         verify = verdict = None
         if steps.test:
             user.say("status", "Reproducing the bug in a copy of the project")

@@ -7,12 +7,14 @@ import re
 import tempfile
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from bugs_buddy.core.errors import BadInputError, did_you_mean, quoted
 from bugs_buddy.core.layout import is_code
 from bugs_buddy.core.project_folder import read_working_copy
 from bugs_buddy.core.workspace import File, Workspace
+from bugs_buddy.languages.python.import_roots import with_import_roots
 
 _PROJECT_MARKERS = (".debugger.yaml", "pyproject.toml", "setup.py", "setup.cfg", "package.json", "deno.json", ".git")
 
@@ -59,10 +61,10 @@ def path_in(root: Path, file: str | os.PathLike[str]) -> str:
     return resolved.relative_to(root).as_posix()
 
 
-def read(root: Path, path: str | None, on_path: tuple[str, ...] = ()) -> Workspace:
-    """Reads the project, with the import roots that `path` needs. `on_path` is the interpreter's `sys.path`."""
+def read(root: Path, path: str | None) -> Workspace:
+    """Reads the project, with `path` even if that is in a folder which is usually left out."""
     workspace = read_working_copy(root)
-    if path and path not in workspace.files:  # It is in a hidden or a build folder.
+    if path and path not in workspace.files:
         siblings = (each for each in (root / path).parent.iterdir() if is_code(each.name) and each.is_file())
         siblings = (each for each in siblings if each.resolve().is_relative_to(root))
         workspace = workspace.with_files(
@@ -70,13 +72,25 @@ def read(root: Path, path: str | None, on_path: tuple[str, ...] = ()) -> Workspa
         )
     if path and workspace.files[path].text is None:
         raise BadInputError(f"{path} is not text in the encoding that its language expects. Save it as UTF-8.")
+    return workspace
+
+
+def with_roots(root: Path, workspace: Workspace, path: str | None, on_path: tuple[str, ...]) -> Workspace:
+    """Adds the import roots that `path` needs. `on_path` is the interpreter's `sys.path`."""
     installed = [Path(each).relative_to(root).as_posix() for each in on_path if Path(each).is_relative_to(root)]
     roots = [
         *workspace.layout.import_roots,
         *(e for e in installed if any(p.startswith(f"{e}/") for p in workspace.files)),
     ]
-    roots += _script_folder(workspace, path, roots) if path and path.endswith(".py") else []
+    if path and path.endswith(".py"):
+        roots += [each for each in _inferred_roots(workspace) if path.startswith(f"{each}/")][:1]
+        roots += _script_folder(workspace, path, roots)
     return Workspace(workspace.files, replace(workspace.layout, import_roots=tuple(dict.fromkeys(roots))))
+
+
+@lru_cache(1)  # A scan asks once for each folder.
+def _inferred_roots(workspace: Workspace) -> tuple[str, ...]:
+    return with_import_roots(workspace).layout.import_roots
 
 
 def _script_folder(workspace: Workspace, path: str, roots: list[str]) -> list[str]:

@@ -12,12 +12,15 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cachetools import LRUCache
+
 from bugs_buddy.buggy.project import files
 from bugs_buddy.buggy.project.history import History
+from bugs_buddy.buggy.project.set_up import set_up_file, with_set_up
 from bugs_buddy.buggy.project.settings import FILE_NAME, ProjectSettings, read_settings
 from bugs_buddy.core.config import Settings
-from bugs_buddy.core.errors import BadInputError
-from bugs_buddy.core.layout import is_script
+from bugs_buddy.core.errors import BadInputError, BugsBuddyError
+from bugs_buddy.core.layout import Layout, is_script
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import Symbol, call_graph
 from bugs_buddy.languages.parsing import grammar_in, grammar_named
@@ -63,6 +66,7 @@ class OpenProject:
         self._sandbox: Sandbox | None = None
         self._scripts: ScriptRunner | None = None
         self._starting = asyncio.Lock()
+        self._set_ups = LRUCache[object, Layout](64)
         self._parser = NewerParser(self._newer_python)
 
     async def close(self) -> None:
@@ -73,10 +77,27 @@ class OpenProject:
     def path_of(self, file_path: PathLike) -> str:
         return files.path_in(self.root, file_path)
 
-    async def workspace(self, path: str | None = None) -> Workspace:
-        """Reads the project, with the import roots that `path` needs. If you need a `runner`, ask for that first."""
+    async def workspace(self, path: str | None = None, files_read: Workspace | None = None) -> Workspace:
+        """Reads the project, unless `files_read` has it already, and adds the import roots that `path` needs."""
         interpreter = self._sandbox.interpreter if self._sandbox else None
-        return await asyncio.to_thread(files.read, self.root, path, interpreter.path if interpreter else ())
+        workspace = files_read or await asyncio.to_thread(files.read, self.root, path)
+        on_path = interpreter.path if interpreter else ()
+        return await asyncio.to_thread(files.with_roots, self.root, workspace, path, on_path)
+
+    async def workspace_to_run(self, path: str | None = None, files_read: Workspace | None = None) -> Workspace:
+        """Also adds the set-up that the project's tests would give to `path`."""
+        workspace = files_read or await asyncio.to_thread(files.read, self.root, path)
+        if is_script(path or "") or not any(each.endswith(".py") for each in workspace.files):
+            return workspace
+        with suppress(BugsBuddyError):  # Whatever runs code next will say so.
+            runner = await self.runner("")
+            workspace = await self.workspace(path, workspace)
+            file = await asyncio.to_thread(set_up_file, workspace, path or "")
+            if (key := (workspace.digest, workspace.layout, file)) not in self._set_ups:
+                found = await with_set_up(runner, workspace, file, self.settings.sandbox.environment)
+                self._set_ups[key] = found.layout
+            return Workspace(workspace.files, self._set_ups[key])
+        return workspace
 
     def parsed(self, workspace: Workspace, path: str) -> ParseResult:
         """Parses a file with the project's parsing plug or grammar. It blocks."""
@@ -95,15 +116,14 @@ class OpenProject:
     ) -> tuple[InvestigationRunner, Workspace, Symbol]:
         """Finds a function, checks that its file compiles, and returns it with a runner and a workspace for it."""
         name, path = self.named(function_id, file_path)
-        runner = await self.runner(path or "")
-        workspace = await self.workspace(path)
+        workspace = await self.workspace_to_run(path)
         if path:
             errors = (await asyncio.to_thread(self.parsed, workspace, path)).errors if self.plugs.parsing else []
             error = await asyncio.to_thread(language_of(path).compile_error, workspace, path)
             if error := error or next((f"{path}:{e.line}: {e.message}" for e in errors), None):
                 raise BadInputError(f"The file does not compile: {error}. Mend that first.")
         function = await asyncio.to_thread(call_graph(workspace).find_one, name, path)
-        return runner if path else await self.runner(function.path), workspace, function
+        return await self.runner(function.path), workspace, function
 
     async def runner(self, path: str) -> InvestigationRunner:
         """Returns a new runner for this file's language. Its sandbox is shared, and has begun to start."""

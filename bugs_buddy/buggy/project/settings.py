@@ -84,9 +84,14 @@ class LspSettings(_Section):
     initialization_options: dict[str, Any] = {}
 
 
+def _as_variable(value: object) -> object:
+    return str(value).lower() if isinstance(value, int | float) else value  # As YAML reads `8000` and `true`.
+
+
 class SandboxSettings(_Section):
     runtime: Literal["python", "node", "deno", "bun"] = "python"
     python: str | None = None
+    environment: dict[Annotated[str, Field(pattern=r"^\w+$")], Annotated[str, BeforeValidator(_as_variable)]] = {}
     memory_limit_mb: Count = _whole_number(512, 64, 8192)
     timeout_seconds: Count = _whole_number(60, 1, 300)
     egress_policy: Literal["deny", "allow_host_only"] = "deny"

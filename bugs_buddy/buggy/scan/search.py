@@ -63,13 +63,12 @@ class FunctionSearcher:
             return FunctionResult(skipped=f"Buggy itself failed on it: {shortened(repr(error), 200)}.")
 
     async def workspace_for(self, path: str) -> Workspace:
-        """Returns the files as they were when the scan began, with the import roots that this file needs."""
+        """Returns the files as they were when the scan began, with the set-up that this file needs."""
         is_relative = bool(re.search(r"^\s*from \.", self._workspace.text(path), re.M))
         key = is_script(path) or (posixpath.dirname(path), is_relative)
         async with self._reading:
             if key not in self._workspaces:
-                layout = (await self._project.workspace(path)).layout
-                self._workspaces[key] = Workspace(self._workspace.files, layout)
+                self._workspaces[key] = await self._project.workspace_to_run(path, self._workspace)
         return self._workspaces[key]
 
 

@@ -19,6 +19,7 @@ from bugs_buddy.languages.source_files import MINIFIED_NAME
 
 _DECLARATIONS = re.compile(r"\.d(\.\w+)?\.[cm]?ts$")
 _COMPILED = re.compile(r"\.([cm]?)jsx?$")
+_MIGRATION = re.compile(r"(^|/)(migrations/\d\w*|(migrations|alembic)/(env|versions/.*))\.py$")
 _OUTPUT_FOLDERS = frozenset({"dist", "build", "out", "coverage", "storybook-static"})
 _PACKAGE_FILES = ("package.json", "deno.json", "pyproject.toml", "setup.py")
 _DEPENDENCY_FOLDERS = frozenset({"site-packages", "bower_components", "jspm_packages"})
@@ -76,6 +77,8 @@ class Selection:
             return "it is a test"
         if path in self._ignored:
             return "git ignores it"
+        if _MIGRATION.search(path):
+            return "it is a database migration"
         if _DECLARATIONS.search(path):
             return "it only declares types"
         return self._why_generated(path) if _COMPILED.search(path) else None

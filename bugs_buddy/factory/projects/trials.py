@@ -10,8 +10,8 @@ from typing import Any
 
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.factory.projects.dependencies import with_dependencies
-from bugs_buddy.factory.projects.django_settings import uses_django, with_django_settings
 from bugs_buddy.factory.sandboxes import Sandboxes
+from bugs_buddy.languages.python.django_settings import uses_django, with_django_settings
 from bugs_buddy.languages.python.guest.django_app import SETTINGS, SETTINGS_MODULE
 from bugs_buddy.languages.python.guest.suite_result import SuiteResult
 from bugs_buddy.sandbox import Run

@@ -15,7 +15,7 @@ import re
 import sys
 import traceback
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import CodeType, ModuleType
 
@@ -31,6 +31,7 @@ environment: dict[str, str] = {}
 is_session = has_sockets = False
 commands: dict[str, str] = {}
 """The `module:function` of each command that installing the codebase would make."""
+_tool_folders: list[str] = []
 _compiled: dict[str, Marshalled] = {}
 _bytecode_folder = _dependency_folder = ""
 _MOST_FRAMES = 12
@@ -43,7 +44,7 @@ def enter(request: Request, scratch_folder: str, compiled: dict[str, Marshalled]
     root, scratch, _dependency_folder = request.project, scratch_folder, request.dependencies
     is_session, has_sockets = bool(request.session), request.confinement.has_sockets
     if request.packages:
-        _bytecode_folder = request.packages.bytecode
+        _bytecode_folder, _tool_folders[:] = request.packages.bytecode, request.packages.tools
         sys.path += [folder for folder in request.packages.path if folder not in sys.path]
     sys.path += filter(None, [request.dependencies])
     if request.pytest_files:
@@ -55,6 +56,16 @@ def enter(request: Request, scratch_folder: str, compiled: dict[str, Marshalled]
     sys.path[:0] = [os.path.normpath(os.path.join(root, folder)) for folder in request.import_roots]
     forget(request.provides)
     importlib.machinery.SourceFileLoader.get_code = _code_of  # type: ignore[method-assign,assignment]
+
+
+@contextlib.contextmanager
+def tools_importable() -> Iterator[None]:
+    """Puts the sandbox's own pytest before any that the project has."""
+    sys.path[:0] = _tool_folders
+    try:
+        yield
+    finally:
+        del sys.path[: len(_tool_folders)]
 
 
 def forget(provides: list[str]) -> None:

@@ -69,6 +69,9 @@ class Diagnosis:
             self._note_missing(report.nodeid, str(report.longrepr))
 
     def pytest_collection_finish(self) -> None:
+        self.note_set_up()
+
+    def note_set_up(self) -> None:
         self.import_roots = [path for folder in sys.path if (path := codebase.relative(os.path.abspath(folder)))]
         changed = {name: value for name, value in os.environ.items() if self._variables.get(name) != value}
         self.environment = {

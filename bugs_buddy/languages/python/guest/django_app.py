@@ -6,6 +6,7 @@ import ast
 import contextlib
 import importlib
 import os
+import re
 import runpy
 import sys
 import warnings
@@ -16,20 +17,25 @@ from ....sandbox.guest import codebase, determinism
 SETTINGS_MODULE = "DJANGO_SETTINGS_MODULE"
 SETTINGS = "BUGS_BUDDY_DJANGO_SETTINGS"
 """For a project with no settings module, this variable holds what it gives to `settings.configure`."""
+_SERVERS = re.compile(r"django\.db\.backends\.(postgresql\w*|mysql|oracle)")
 _empty_databases: list[tuple[Any, Any]] = []
 _has_started = False
+failure: Exception | None = None
+"""Why Django did not start."""
 
 
 def prepare() -> None:
     """Starts Django, or empties its databases again. In any other project it does nothing."""
-    global _has_started
+    global _has_started, failure
     if _has_started:
         _empty()
     elif SETTINGS_MODULE in codebase.environment or SETTINGS in codebase.environment:
         _has_started = True
-        # If the project's code is at fault, the script's own imports will raise the error.
-        with determinism.undisturbed(), warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
-            _start()
+        try:
+            with determinism.undisturbed(), warnings.catch_warnings(action="ignore"):
+                _start()
+        except Exception as error:  # If the project's code is at fault, the script's own imports will fail too.
+            failure = error
 
 
 def configure() -> None:
@@ -57,8 +63,10 @@ def settings_made_by(script: str) -> dict[str, str]:
 
     sys.argv[:] = [script, "test"] if script.endswith("manage.py") else [script]
     sys.path.insert(0, os.path.dirname(os.path.abspath(script)))
+    with contextlib.suppress(ImportError):  # A developer's own environment may lack it.
+        vars(importlib.import_module("pytest"))["main"] = stop
     with contextlib.suppress(Exception, SystemExit):
-        vars(importlib.import_module("django"))["setup"] = vars(importlib.import_module("pytest"))["main"] = stop
+        vars(importlib.import_module("django"))["setup"] = stop
         runpy.run_path(script, run_name="__main__")
     return settings_in_use() or {name: os.environ[name] for name in [SETTINGS_MODULE] if name in os.environ}
 
@@ -73,8 +81,11 @@ def _start() -> None:
     configure()
     if "DJANGO_CONFIGURATION" in os.environ:
         importlib.import_module("configurations.importer").install()
-    importlib.import_module("django").setup()
     settings, connections = _django("conf").settings, _django("db").connections
+    for database in settings.DATABASES.values():  # No server can be reached.
+        if _SERVERS.fullmatch(database.get("ENGINE", "")):
+            database.update(ENGINE="django.db.backends.sqlite3", NAME=":memory:", OPTIONS={})
+    importlib.import_module("django").setup()
     settings.DEBUG, settings.ALLOWED_HOSTS = False, [*settings.ALLOWED_HOSTS, "testserver"]
     settings.EMAIL_BACKEND = "django.core.mail.backends.locmem.EmailBackend"
     # Making the tables from the models is many times quicker than migrating.

@@ -76,9 +76,26 @@ class FindDjangoSettings(Job[dict[str, str]]):
 
     @classmethod
     def handler(cls) -> Callable[[Self], dict[str, str]]:
+        from .application import writing_to_scratch
         from .django_app import settings_made_by
 
-        return lambda job: settings_made_by(job.script)
+        return writing_to_scratch()(lambda job: settings_made_by(job.script))
+
+
+@dataclass(frozen=True)
+class FindSetUp(Job[SuiteResult]):
+    """Runs pytest up to the start of an empty test, and gives the variables and import roots that it has by then."""
+
+    name = "set_up"
+    preload = "never"
+    args: list[str]
+
+    @classmethod
+    def handler(cls) -> Callable[[Self], SuiteResult]:
+        from .application import writing_to_scratch
+        from .suite import find_set_up
+
+        return writing_to_scratch()(lambda job: find_set_up(job.args))
 
 
 @dataclass(frozen=True)

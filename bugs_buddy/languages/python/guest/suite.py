@@ -24,7 +24,7 @@ from _pytest.assertion import rewrite
 from _pytest.mark.structures import ParameterSet
 
 from ....sandbox.guest import codebase
-from . import conftests, deselection, fixtures
+from . import conftests, deselection, django_app, fixtures
 from .deselection import Budget, SetAside
 from .diagnosis import PROCESS_EVENTS, Diagnosis
 from .failures import ShortFailure
@@ -66,6 +66,8 @@ def test_raises():
 class TestCase(unittest.TestCase):
     def test_equal(self): self.assertEqual(1, 2)
 """
+_EMPTY_TEST = "test_nothing_but_the_set_up"
+_entered: list[pytest.Session] = []  # Were it freed, its fixtures would be closed.
 _prepared: list[pytest.Config] = []
 _get_config = _pytest.config.get_config
 _rewrite_test, _resolve_ids = rewrite._rewrite_test, _pytest.python.IdMaker._resolve_ids
@@ -136,9 +138,43 @@ def adapted(args: list[str], plugins: list[object], typed: Sequence[str] = ()) -
     return [*_ARGS, *args, *typed], [*plugins, fixtures, KnownOptions(typed), DjangoSettings(), SteadyHypothesis()]
 
 
+class _EmptyTest:
+    """A pytest plugin that puts an empty test in the file that is named, even if that is a conftest."""
+
+    def pytest_collectstart(self, collector: pytest.Collector) -> None:
+        if type(collector) is pytest.Module:
+            vars(collector.obj)[_EMPTY_TEST] = lambda: None
+
+
+def enter_empty_test(args: list[str]) -> bool:
+    """Sets up the fixtures that every test gets, and never tears them down. Django's are left to `django_app`."""
+    arguments, plugins = adapted([*_folders(), *args, "--capture=no", "-m", "", "-k", ""], [_EmptyTest()])
+    config = _pytest.config._prepareconfig([*_PLUGIN_ARGS, *arguments], plugins)
+    config._do_configure()
+    _entered.append(session := pytest.Session.from_config(config))
+    config.hook.pytest_sessionstart(session=session)
+    for item in session.perform_collect():
+        if isinstance(item, pytest.Item) and item.name == _EMPTY_TEST and not django_app.settings_in_use():
+            item.ihook.pytest_runtest_setup(item=item)
+            return True
+    return False
+
+
+def find_set_up(args: list[str]) -> SuiteResult:
+    """Does the `FindSetUp` job. The result has an outcome only if the fixtures could be set up."""
+    diagnosis, outcomes = Diagnosis(), {}
+    with contextlib.suppress(BaseException):  # What was set before the failure may be enough.
+        outcomes = {_EMPTY_TEST: "passed"} if enter_empty_test(args) else {}
+    diagnosis.note_set_up()
+    return diagnosis.added_to(SuiteResult(0, outcomes))
+
+
+def _folders() -> list[str]:
+    return ["--rootdir=.", "--confcutdir=.", f"--basetemp={tempfile.gettempdir()}/pytest"]
+
+
 def run_pytest(args: list[str], plugins: list[object]) -> int:
-    folders = ["--rootdir=.", "--confcutdir=.", f"--basetemp={tempfile.gettempdir()}/pytest"]
-    arguments, plugins = adapted([*_BRIEF, *folders, *args], plugins)
+    arguments, plugins = adapted([*_BRIEF, *_folders(), *args], plugins)
     if not _prepared:
         return int(pytest.main([*_PLUGIN_ARGS, *arguments], plugins))
     config = _prepared.pop()

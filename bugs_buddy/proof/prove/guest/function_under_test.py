@@ -6,7 +6,6 @@ import ast
 import asyncio
 import contextlib
 import functools
-import importlib
 import inspect
 import io
 import itertools
@@ -22,6 +21,7 @@ from types import CodeType
 from typing import Any
 
 from ....checks.guest.scripts import RESULT
+from ....languages.python.guest import application
 from ....languages.python.guest.signatures import signature_of
 from ....sandbox.guest import codebase, determinism
 from ....sandbox.guest.skipping_loop import SkippingLoop
@@ -50,11 +50,11 @@ class FunctionUnderTest:
         self.target = target
         try:
             with quietly():
-                self.module = importlib.import_module(target.module)
+                self.module = application.imported(target.module)
         except (Exception, SystemExit) as error:
-            advice = "Mend that, or set sandbox.python to an interpreter that has the project's dependencies."
-            problem = f"{target.path} cannot be imported. {codebase.describe(error).rstrip('.')}. "
-            raise RequestError(problem + advice if target.seconds else problem) from None
+            is_developers = bool(target.seconds)  # An agent in an episode can change no setting.
+            reason = application.cause_and_cure(error) if is_developers else f"{codebase.describe(error).rstrip('.')}. "
+            raise RequestError(f"{target.path} cannot be imported. {reason}") from None
         if codebase.relative(getattr(self.module, "__file__", None) or "") != target.path:
             raise RequestError(f"{target.path} cannot be imported: Python has another {target.module!r}. Rename it.")
         self._find()

@@ -43,7 +43,9 @@ def is_out_of_resources(error: BaseException) -> bool:
 def is_denied(error: BaseException | None) -> bool:
     """Whether the sandbox stood in the way: a file, the network or a new process."""
     for _ in range(10):  # Libraries wrap it in errors of their own.
-        if isinstance(error, OSError | EOFError) and not codebase.raised_on_purpose(error):
+        # Every database's driver has a class of that name, for a server or a table that is not there.
+        is_outside = isinstance(error, OSError | EOFError) or type(error).__name__ == "OperationalError"
+        if error and is_outside and not codebase.raised_on_purpose(error):
             return True
         error = error and error.__cause__
     return False

@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 from ....checks.guest.snapshot.take import snapshot_in_full
 from ....checks.guest.values import constants_in
+from ....languages.python.guest import django_app
 from ....sandbox.guest import codebase, determinism
 from ....sandbox.guest.tracer import LineMeter, OverBudget, backstop
 from . import intended_errors
@@ -69,6 +70,7 @@ class Oracles:
         self, inputs: Texts, most_lines: int, *, guessed: bool = False, expects: str = "", turn: int = 0
     ) -> Verdict:
         """Makes one call. With `guessed`, its types may be wrong. Each `turn` has its own random seed and clock."""
+        django_app.prepare()  # What one call saved must not be there for the next.
         determinism.restart(turn, turn * _LATER_NS)
         meter = LineMeter(most_lines, self.on_call)
         try:

@@ -14,7 +14,7 @@ from bugs_buddy.sandbox import Runner
 
 _RUNNER = re.compile(r"([^/]+/)?(run_?tests?|quicktest|load_?tests|manage)\.py")
 _NAMED = re.compile(r"(?:DJANGO_SETTINGS_MODULE\s*[:?]?=\s*|--(?:settings|ds)[= ])['\"]?([\w.]+)")
-_TASK_FILES = ("tox.ini", "tox.toml", "pyproject.toml", "setup.cfg", "Makefile", "justfile", "noxfile.py")
+_TASK_FILES = ("pytest.ini", "tox.ini", "tox.toml", "pyproject.toml", "setup.cfg", "Makefile", "justfile", "noxfile.py")
 _USUAL_SETTINGS = ("tests/settings.py", "tests/test_settings.py", "test_settings.py")
 _DJANGOS_TEST_FILES = "--override-ini=python_files=test*.py *_test.py"
 
