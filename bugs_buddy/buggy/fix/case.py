@@ -10,7 +10,7 @@ from bugs_buddy.buggy.project.open_project import OpenProject
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.proof.report import Result
 
-Ending = Literal["passed", "failed", "build_failed", "never_ready", "port_conflict", "hung", "not_found"]
+Ending = Literal["passed", "failed", "build_failed", "never_ready", "port_conflict", "hung", "not_found", "flaky"]
 ProgressKind = Literal["status", "thought", "tool", "output"]
 
 
@@ -31,6 +31,8 @@ class Verdict:
     build_output: str = ""
     test_output: str = ""
     """In both outputs, the copy's paths are rewritten as paths in the project."""
+    refusal: str = ""
+    """If the steps seem to have failed because they are confined, this says what they were refused, and the cure."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from bugs_buddy.buggy.fix.changes import Change
 from bugs_buddy.buggy.project.files import entries_of
 from bugs_buddy.buggy.project.gitignore import repository_of
 from bugs_buddy.buggy.project.history import FOLDER
+from bugs_buddy.core.credentials import without_credentials
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import Workspace
 
@@ -32,17 +33,20 @@ Make = Callable[[Path], object]
 class ProjectCopy:
     """Plans the copy once, and restores it before each run. Each method blocks."""
 
-    def __init__(self, root: Path, workspace: Workspace, scratch: Path, environments: Iterable[Path] = ()) -> None:
+    def __init__(self, root: Path, workspace: Workspace, scratch: Path, environments: Sequence[Path] = ()) -> None:
         """`environments` are virtual environments outside the project, which the commands would write to."""
         self.root, self._scratch, self._workspace = root, scratch, workspace
         self.prefix = scratch / "copy"
+        self.temporary = self.prefix / ".tmp"  # It is on the copy's mount, so a file can be moved between them.
         self._alias = scratch / "project"  # It needs no quoting, whatever the project is called.
         self._alias.symlink_to(self.copy_of(root))
         self._originals = [root, *environments]
-        self._plan: dict[str, Make | None] = {}
+        self._plan: dict[str, Make | None] = {str(self.temporary): None}
         """How each entry is made, parents first. None is a folder."""
         self._made: dict[str, tuple[int, ...]] = {}
         self._bytes = 0
+        self.borrowed = [repository_of(root), *environments]
+        """What the copy has links to, and needs. The folders beside the project are not among them."""
         self._add_surroundings()
         self._add_folder(root, self._add)
         for each in self._originals[1:]:
@@ -144,6 +148,7 @@ class ProjectCopy:
                 self._bytes += path.stat().st_size
         elif path.name == "node_modules":
             self._add_folder(path, self._add_package)
+            self.borrowed.append(path)
         elif path.name == ".git":
             self._add_folder(path, self._add_of_git)
         elif os.path.exists(path / "pyvenv.cfg"):
@@ -170,6 +175,9 @@ class ProjectCopy:
             for folder in (path, path / "info"):
                 self._plan[str(self.copy_of(folder))] = None
             self._set(path / "info/alternates", lambda place: place.write_bytes(bytes(path) + b"\n"))
+            self.borrowed.append(path)
+        elif path.name == "config":  # A remote's address or a header may hold a token.
+            self._set(path, lambda place: place.write_bytes(without_credentials(path.read_bytes())))
         elif path.name not in ("lfs", "modules", "worktrees", "logs", "index.lock"):
             self._add(path)
 
@@ -204,6 +212,7 @@ class ProjectCopy:
         real = Path(os.path.realpath(path))
         is_inside = any(real.is_relative_to(each) for each in self._originals)
         self._link(path, Path(os.path.relpath(real, path.parent)) if is_inside else real)
+        self.borrowed += [] if is_inside else [real]
 
     def _link(self, path: Path, target: Path) -> None:
         self._set(path, lambda place: place.symlink_to(target))

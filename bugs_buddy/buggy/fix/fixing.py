@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -13,6 +13,7 @@ from bugs_buddy.buggy.fix.applying import apply_changes
 from bugs_buddy.buggy.fix.case import Case, ProgressKind, Proposal, RootCause, Verdict
 from bugs_buddy.buggy.fix.changes import Change, changes_between, patch_of
 from bugs_buddy.buggy.fix.processes import Scratch, in_thread, scratch_folder
+from bugs_buddy.buggy.fix.repeating import RepeatedSteps
 from bugs_buddy.buggy.fix.verifying import Steps, Verifier
 from bugs_buddy.buggy.fix.weakening import is_test_change
 from bugs_buddy.buggy.project.open_project import OpenProject
@@ -70,6 +71,7 @@ class FixRun:
     """Whether a verified change is applied without asking."""
     result: FixResult = field(default_factory=FixResult)
     changes: list[Change] = field(default_factory=list)
+    _repeated: RepeatedSteps | None = None
 
     async def run(self) -> FixResult:
         if not self.description.strip():
@@ -142,9 +144,10 @@ class FixRun:
         verify = verdict = None
         if steps.test:
             user.say("status", "Reproducing the bug in a copy of the project")
-            verify = (await in_thread(Verifier, self.root, self.folder, workspace, steps, scratch)).verify
-            verdict = await verify(workspace)
-            texts = (verdict.summary, verdict.build_output, verdict.test_output)  # The key may be in .env too.
+            verifier = await in_thread(Verifier, self.root, self.folder, workspace, steps, scratch)
+            self._repeated = RepeatedSteps(verifier.verify, workspace, steps.repeat)
+            verify, verdict = self._repeated.verify, await self._repeated.reproduce()
+            texts = astuple(verdict)[1:]  # The key may be in .env too.
             self._report_reproduction(Verdict(verdict.ending, *map(model.redacted, texts)) if model else verdict)
         elif steps.build:
             self.result.notes.append("The build step was not run, since there is no --test to follow it.")
@@ -160,6 +163,7 @@ class FixRun:
             self.user.say("output", output)
         if verdict.ending in _WORTH_FIXING:
             self.user.say("status", f"Reproduced. {verdict.summary}")
+            self.result.notes += filter(None, [verdict.refusal])
         elif verdict.ending == "passed":
             self.result.notes.append("The reproduction already passes. Give a --test that fails because of the bug.")
         else:
@@ -175,20 +179,21 @@ class FixRun:
         if len(test_changes) == len(changes):
             notes.append("Not verified: the change is only to tests, or to how they are run.")
             return False
-        if case.verify is None:
+        if self._repeated is None:
             if not proposal.reproduction_passes:
                 notes.append("Not verified: no reproduction was seen to fail and then pass.")
             return proposal.reproduction_passes
         self.user.say("status", "Verifying the change")
-        if (verdict := await case.verify(proposal.workspace)).ending != "passed":
-            notes.append(f"Not verified. With the change: {verdict.summary}")
+        if doubt := await self._repeated.doubt_about(proposal.workspace):
+            notes.append(f"Not verified. {doubt}")
             return False
         if test_changes:
             self.user.say("status", "Verifying it again, with the tests as they were")
             rest = {each.path: each.after for each in changes if each.path not in test_changes}
-            if (await case.verify(start.with_files(rest))).ending != "passed":
+            if await self._repeated.doubt_about(start.with_files(rest)):
                 notes.append(f"Not verified: it passes only with its changes to {', '.join(sorted(test_changes))}.")
                 return False
+        notes += filter(None, [self._repeated.note])
         return True
 
     async def _accepted(self) -> list[str]:

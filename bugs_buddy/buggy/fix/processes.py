@@ -6,11 +6,10 @@ import asyncio
 import codecs
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -123,7 +122,7 @@ def _without_escapes(text: str) -> str:
 
 @asynccontextmanager
 async def running(
-    command: str, folder: Path, environment: Mapping[str, str], scratch: Scratch, *, on_terminal: bool = False
+    command: Sequence[str], folder: Path, environment: Mapping[str, str], scratch: Scratch, *, on_terminal: bool = False
 ) -> AsyncIterator[RunningCommand]:
     """Starts a command, and kills all its processes on leaving. On a terminal, programs do not buffer their lines."""
     loop, run = asyncio.get_running_loop(), RunningCommand()
@@ -131,7 +130,7 @@ async def running(
     try:
         try:
             supervisor = subprocess.Popen(
-                [*_SUPERVISOR, "run", str(status_sink), shutil.which("bash") or "/bin/sh", "-c", command],
+                [*_SUPERVISOR, "run", str(status_sink), *command],
                 cwd=folder,
                 env={**environment, "BUGGY_HELD": str(scratch.held)},
                 stdin=subprocess.PIPE,

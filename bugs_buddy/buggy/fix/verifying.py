@@ -16,8 +16,12 @@ from bugs_buddy.buggy.fix.case import Ending, Verdict
 from bugs_buddy.buggy.fix.changes import changes_between
 from bugs_buddy.buggy.fix.copying import ProjectCopy
 from bugs_buddy.buggy.fix.processes import RunningCommand, Scratch, in_thread, running
-from bugs_buddy.core.errors import BadInputError, quoted, shortened
+from bugs_buddy.buggy.project.gitignore import repository_of
+from bugs_buddy.core.errors import BadInputError, SandboxError, quoted, shortened
 from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.sandbox.command_grants import for_commands
+from bugs_buddy.sandbox.commands import ConfinedCommands
+from bugs_buddy.sandbox.guest.grants import Grants
 
 _MODEL_KEYS = (
     *("API_KEY", "HF_TOKEN", "ANTHROPIC_API_KEY", "ANTHROPIC_CUSTOM_HEADERS"),
@@ -27,6 +31,10 @@ _NOTHING_TO_RUN = re.compile(
     r"^(?:\S*python[\d.]*: (?:No module named|can't open file)|ERROR: (?:file or directory )?not found:"
     r"|npm (?:error|ERR!) Missing script|make: \*\*\* No rule to make target '[^']*'\.|no tests ran in).*",
     re.M,
+)
+_REFUSAL = (
+    "It seems that a step was refused {}: the steps can write only in the copy, and cannot read your other files or "
+    "credentials. If they need that, give --unconfined."
 )
 _NOT_FOUND, _NOT_EXECUTABLE = 127, 126
 _SECONDS_TO_LISTEN = 10  # Some servers say that they are ready, and then load the application.
@@ -38,13 +46,16 @@ _Conclusion = tuple[Ending, str]
 
 @dataclass(frozen=True)
 class Steps:
-    """The user's `--test`, `--build`, `--ready` and `--timeout` options."""
+    """The user's `--test`, `--build`, `--ready`, `--timeout`, `--repeat` and `--unconfined` options."""
 
     test: str | None = None
     build: str | None = None
     ready: str | None = None
     seconds: float = 120
     """The time limit for each step."""
+    repeat: int = 4
+    """How often the steps must fail before a change, and pass after it."""
+    unconfined: bool = False
 
     def __post_init__(self) -> None:
         for option, text in (("--test", self.test), ("--build", self.build), ("--ready", self.ready)):
@@ -66,6 +77,20 @@ class Verifier:
         self._hook.mkdir()
         shutil.copyfile(Path(__file__).with_name("_redirect.py"), self._hook / "sitecustomize.py")
         self._one_at_a_time = asyncio.Lock()
+        self._confined = None if steps.unconfined else self._confine(folder)
+
+    def _confine(self, folder: Path) -> ConfinedCommands:
+        commands, scratch = f"{self._steps.build or ''} {self._steps.test}", self._scratch.path
+        self._copy.prefix.mkdir()
+        grants = for_commands(commands, folder, os.environ, self._root, self._copy.borrowed)
+        grants += Grants(runnable=(str(scratch),), writable=(str(self._copy.prefix),))
+        try:
+            return ConfinedCommands(scratch / "steps", grants, os.environ)
+        except SandboxError as error:
+            raise BadInputError(
+                f"The steps were not run, since this system cannot confine them. {error} That needs user namespaces or "
+                "Landlock. To run them with all your rights, on changes that you have not read, give --unconfined."
+            ) from None
 
     async def verify(self, workspace: Workspace) -> Verdict:
         async with self._one_at_a_time:
@@ -79,16 +104,17 @@ class Verifier:
                     test = await stack.enter_async_context(self._start(self._steps.test or ""))
                     await test.wait(self._steps.seconds)
             conclusion = conclusion or self._conclude(build, test, taken)
-        shown = (
-            self._copy.with_project_paths(text)
-            for text in (conclusion[1], *(e.output if e else "" for e in (build, test)))
-        )
-        return Verdict(conclusion[0], *shown)
+        (ending, summary), outputs = conclusion, [each.output if each else "" for each in (build, test)]
+        refusal = "" if ending == "passed" else self._refusal("\n".join(outputs))
+        return Verdict(ending, *map(self._copy.with_project_paths, (f"{summary} {refusal}".strip(), *outputs, refusal)))
+
+    def _refusal(self, output: str) -> str:
+        refused = self._confined and self._confined.refusal_in(output, self._folder)
+        return _REFUSAL.format(refused) if refused else ""
 
     def _start(self, command: str, *, is_build: bool = False) -> AbstractAsyncContextManager[RunningCommand]:
-        environment = {
-            name: self._copy.redirected(value) for name, value in os.environ.items() if name not in _MODEL_KEYS
-        }
+        given = {**self._confined.environment, "TMPDIR": str(self._copy.temporary)} if self._confined else os.environ
+        environment = {name: self._copy.redirected(value) for name, value in given.items() if name not in _MODEL_KEYS}
         environment |= {
             "PWD": str(self._folder),
             "PYTHONPATH": os.pathsep.join(filter(None, [str(self._hook), environment.get("PYTHONPATH")])),
@@ -97,14 +123,15 @@ class Verifier:
             "PYTHONDONTWRITEBYTECODE": "1",  # Linked packages are in the user's tree.
         }
         environment.pop("PYTHONPYCACHEPREFIX", None)  # It would keep bytecode from one proposal for the next.
-        if (self._root / ".venv").exists():
+        if any((each / ".venv").exists() for each in (self._root, repository_of(self._root))):
             environment.setdefault("UV_NO_SYNC", "1")
         if is_build:
             environment |= {"PYTHONUNBUFFERED": "1", "TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat"}
         command = re.sub(
             r"\bPYTHONPATH=", lambda found: f"{found[0]}{self._hook}:", self._copy.redirected_command(command)
         )
-        return running(command, self._folder, environment, self._scratch, on_terminal=is_build)
+        words = [*(self._confined.launcher if self._confined else []), shutil.which("bash") or "/bin/sh", "-c", command]
+        return running(words, self._folder, environment, self._scratch, on_terminal=is_build)
 
     async def _until_ready(self, build: RunningCommand, taken: set[tuple[int, str]]) -> _Conclusion | None:
         """Waits for the build step. Returns None if the test step can begin, or else why it cannot."""

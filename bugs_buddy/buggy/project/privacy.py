@@ -8,14 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from bugs_buddy.buggy.project.gitignore import IgnoredPaths
+from bugs_buddy.core.credentials import is_secret
 from bugs_buddy.core.git import GitError, GitMissingError, run_git
 from bugs_buddy.core.workspace import Workspace
 
-_SECRET_NAME = re.compile(
-    r"\.env(\..*)?|.*\.env|\.envrc|\.git|\.git-credentials|\.netrc|\.npmrc|\.pypirc|\.pgpass|\.ssh|\.aws"
-    r"|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.*\.(key|p12|pfx|ppk|jks|keystore)",
-    re.I,
-)
 # It needs some of the key itself, since code that only reads keys also holds the first line.
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----.{0,200}?[A-Za-z0-9+/]{40}", re.S)
 _SECONDS_FOR_GIT = 10
@@ -30,11 +26,6 @@ def visible_to_model(root: Path, workspace: Workspace) -> Workspace:
         if path not in withheld and not _PRIVATE_KEY.search(file.data)
     }
     return Workspace(files, workspace.layout)
-
-
-def is_secret(path: str) -> bool:
-    """Whether the name of the file, or of a folder above it, is one that usually holds secrets."""
-    return any(map(_SECRET_NAME.fullmatch, path.split("/")))
 
 
 class PrivatePaths:

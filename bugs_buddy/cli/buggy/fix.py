@@ -31,6 +31,12 @@ def fix(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Apply a verified fix without asking.")] = False,
     max_steps: Annotated[int | None, typer.Option(min=1, metavar="N", help="The most turns for the model.")] = None,
     timeout: Annotated[float, typer.Option(metavar="SECONDS", help="For each of the build and test steps.")] = 120,
+    repeat: Annotated[
+        int, typer.Option(min=1, max=100, metavar="N", help="How often the test must fail before, and pass after.")
+    ] = 4,
+    unconfined: Annotated[
+        bool, typer.Option("--unconfined", help="Run the steps with all your rights, files and credentials.")
+    ] = False,
     stdio: Annotated[bool, typer.Option("--stdio", help="Talk to an editor, in JSON lines.")] = False,
     as_json: Json = False,
     verbose: Verbose = False,
@@ -44,7 +50,7 @@ def fix(
 
     user = Editor() if stdio else Terminal(verbose)
     with user.errors_reported(), redirect_stdout(sys.stderr):  # Standard output is for the result alone.
-        steps, folder = Steps(test, build, ready, timeout), Path.cwd().resolve()
+        steps, folder = Steps(test, build, ready, timeout, repeat, unconfined), Path.cwd().resolve()
         fixing = FixRun(find_root(), folder, description, steps, user, model, max_steps, accept=yes)
         was_interrupted = asyncio.run(_until_done(fixing))
     if as_json and not stdio:

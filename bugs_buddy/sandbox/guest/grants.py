@@ -53,7 +53,10 @@ class Grants:
 
     def with_real_paths(self) -> Grants:
         """Adds the target of each path that leads through a link, since the kernel knows a file by that name."""
-        return self + Grants(*(tuple(map(os.path.realpath, paths)) for paths in vars(self).values()))
+        return self + self.only_real_paths()
+
+    def only_real_paths(self) -> Grants:
+        return Grants(*(tuple(map(os.path.realpath, paths)) for paths in vars(self).values()))
 
 
 @functools.cache

@@ -17,18 +17,23 @@ from .kernel import syscall
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # The same on x86-64 and arm64.
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 1 << 1, 1 << 2, 1 << 3
-_MAKE_SPECIAL = (1 << 6) | (1 << 9) | (1 << 11)  # Devices and sockets.
+_MAKE_DEVICE, _MAKE_SOCKET = (1 << 6) | (1 << 11), 1 << 9
+_CONNECT, _FIRST_ABI_WITH_CONNECT = 1 << 16, 9  # To a Unix socket, by its path.
 _FOR_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | (1 << 14)  # The last is truncation.
 _RIGHTS_IN_ABI = {1: 13, 2: 14}  # Later versions have 15 that matter here.
-_READ, _WRITE = _READ_DIR | _READ_FILE, ~(_EXECUTE | _MAKE_SPECIAL)
+_READ, _WRITE = _READ_DIR | _READ_FILE | _CONNECT, ~(_EXECUTE | _MAKE_DEVICE)
 
 
 class Ruleset:
     """What will be allowed once `enforce` is called."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, has_sockets: bool = False) -> None:
+        """With `has_sockets`, a Unix socket can be made where a file can, and reached where one can be read."""
         abi = syscall(_CREATE_RULESET, None, 0, 1)
         self._handled = (1 << _RIGHTS_IN_ABI.get(abi, 15)) - 1
+        if has_sockets and abi >= _FIRST_ABI_WITH_CONNECT:
+            self._handled |= _CONNECT
+        self._write = _WRITE if has_sockets else _WRITE & ~_MAKE_SOCKET
         self._descriptor = syscall(_CREATE_RULESET, struct.pack("Q", self._handled), 8, 0)
 
     def grant(self, grants: Grants) -> None:
@@ -36,7 +41,7 @@ class Ruleset:
         self._allow([*grants.listable, *listable], _READ_DIR)
         self._allow(readable, _READ)
         self._allow(grants.runnable, _READ | _EXECUTE)
-        self._allow(grants.writable, _WRITE)
+        self._allow(grants.writable, self._write)
 
     def enforce(self) -> None:
         syscall(_RESTRICT_SELF, self._descriptor, 0)

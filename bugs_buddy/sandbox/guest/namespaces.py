@@ -10,11 +10,12 @@ import re
 import socket
 import stat
 import struct
+from collections.abc import Mapping
 from pathlib import Path
 
 from . import kernel
 from .grants import Grants, covers, kept_beneath, shared_with_real_paths
-from .protocol import FILE_TIME, ROOT_FOLDER, SHARED_MEMORY_FOLDER, USER_IN_NAMESPACE, Mounts, Request
+from .protocol import FILE_TIME, ROOT_FOLDER, SHARED_MEMORY_FOLDER, USER_IN_NAMESPACE, Request
 
 _NEW_MOUNTS, _NEW_HOSTNAME, _NEW_USERS, _NEW_PIDS, _NEW_NETWORK = (1 << bit for bit in (17, 26, 28, 29, 30))
 _READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _PRIVATE = 1, 1 << 5, 1 << 12, 1 << 14, 1 << 18
@@ -49,7 +50,7 @@ def enter(request: Request, folder: str, shared: Grants, own: Grants) -> None:
     writable = list(grants.writable)
     # These come first, since what is granted may lie under them.
     if request.mounts:
-        _mount_at_fixed_paths(request.mounts, grants, root)
+        _mount_at_fixed_paths(request.mounts.all, kept_beneath(request.mounts.writable, grants.visible), root)
         writable += request.mounts.writable
     elif has_sockets:
         _bind(os.path.join(folder, SHARED_MEMORY_FOLDER), f"{root}/dev/shm")
@@ -64,11 +65,39 @@ def enter(request: Request, folder: str, shared: Grants, own: Grants) -> None:
     kernel.drop_capabilities()
 
 
-def _mount_at_fixed_paths(mounts: Mounts, grants: Grants, root: str) -> None:
-    for fixed, real in mounts.all.items():
+def enter_as_user(root: str, grants: Grants, private: Mapping[str, str]) -> None:
+    """As `enter`, for a developer's own command, which keeps its ids, the network and the host's `/proc`.
+
+    `private` gives the writable folder that stands in for each of some fixed paths.
+    """
+    real = grants.only_real_paths()
+    _unshare(_NEW_MOUNTS, keeps_ids=True)
+    _mount(None, "/", _RECURSIVE | _PRIVATE)
+    _mount("tmpfs", root, 0, kind="tmpfs")
+    folders = [*filter(os.path.isdir, real.visible), *map(os.path.dirname, (*grants.visible, *real.visible))]
+    _mount_at_fixed_paths(private, kept_beneath(private, folders), root)
+    _mount_all(_NOTHING, real, root)
+    for path in real.hidden:
+        if os.path.isfile(root + path):
+            _mount(os.devnull, root + path, _BIND)
+    links = {path: os.path.realpath(path) for path in sorted(grants.visible)}
+    links |= {f"/dev/{name}": f"/proc/self/{target}" for name, target in _DESCRIPTOR_LINKS.items()}
+    for path, target in {**links, "/dev/ptmx": "pts/ptmx"}.items():
+        if not os.path.lexists(root + path):
+            os.makedirs(os.path.dirname(root + path), exist_ok=True)
+            os.symlink(target, root + path)
+    os.mkdir(f"{root}/dev/pts")
+    with contextlib.suppress(OSError):  # Few commands open a terminal.
+        _mount("devpts", f"{root}/dev/pts", 0, kind="devpts", options="newinstance,ptmxmode=0666")
+    _make_read_only(root, {root + path for path in (*private, *filter(os.path.isdir, real.writable))})
+    os.chroot(root)
+
+
+def _mount_at_fixed_paths(folders: Mapping[str, str], kept: set[str], root: str) -> None:
+    for fixed, real in folders.items():
         _bind(real, root + fixed)
     # An earlier run may have left a link here, which must not be followed. Once mounted on, a folder stays in place.
-    for path in kept_beneath(mounts.writable, grants.visible):
+    for path in kept:
         with contextlib.suppress(FileExistsError):
             os.mkdir(root + path)
         if not stat.S_ISDIR(os.lstat(root + path).st_mode):
@@ -85,7 +114,7 @@ def _mount_processes(root: str) -> None:
             os.symlink(f"/proc/self/{target}", f"{root}/dev/{name}")
 
 
-def _unshare(kinds: int) -> None:
+def _unshare(kinds: int, *, keeps_ids: bool = False) -> None:
     if has_own_pids:  # The parent has made the user namespace.
         kernel.checked(kernel.libc().unshare(kinds))
         return
@@ -93,8 +122,8 @@ def _unshare(kinds: int) -> None:
     kernel.checked(kernel.libc().unshare(_NEW_USERS | kinds))
     if os.path.exists("/proc/self/setgroups"):  # gVisor has no such file.
         Path("/proc/self/setgroups").write_bytes(b"deny")
-    Path("/proc/self/uid_map").write_bytes(b"%d %d 1\n" % (USER_IN_NAMESPACE, user))
-    Path("/proc/self/gid_map").write_bytes(b"%d %d 1\n" % (USER_IN_NAMESPACE, group))
+    Path("/proc/self/uid_map").write_bytes(b"%d %d 1\n" % (user if keeps_ids else USER_IN_NAMESPACE, user))
+    Path("/proc/self/gid_map").write_bytes(b"%d %d 1\n" % (group if keeps_ids else USER_IN_NAMESPACE, group))
 
 
 @functools.cache

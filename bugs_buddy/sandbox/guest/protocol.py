@@ -16,6 +16,8 @@ from .folders import ALIAS
 from .jobs import Job
 
 REQUEST_FILE, RESULT_FILE, OUTPUT_FILE, VENV_FOLDER, ROOT_FOLDER = "request", "result", "output", "venv", "root"
+GRANTS_FILE = "grants"
+"""What a developer's own command has in place of a request."""
 WORK_FOLDER = "work"
 """It holds all that a run can write."""
 SCRATCH_FOLDER, COPY_FOLDER, SHARED_MEMORY_FOLDER = (

@@ -73,7 +73,14 @@ def port():
 
 
 def buggy_fix(root, *options):
-    command = [Path(sys.executable).with_name("buggy"), "fix", "The last page is lost.", "--json", *options]
+    command = [
+        Path(sys.executable).with_name("buggy"),
+        "fix",
+        "The last page is lost.",
+        "--json",
+        "--repeat=1",
+        *options,
+    ]
     ended = subprocess.run(command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=240)
     assert ended.stdout and KEY not in ended.stdout + ended.stderr, ended.stderr
     return ended.returncode, json.loads(ended.stdout)

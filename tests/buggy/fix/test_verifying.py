@@ -5,39 +5,17 @@ import socket
 import subprocess
 import sys
 import venv
-from contextlib import ExitStack
 
 import psutil
 import pytest
 
 from bugs_buddy.buggy.fix import servers
-from bugs_buddy.buggy.fix.processes import scratch_folder
-from bugs_buddy.buggy.fix.verifying import Steps, Verifier
+from bugs_buddy.buggy.fix.verifying import Steps
 from bugs_buddy.core.errors import BadInputError
-from bugs_buddy.core.project_folder import read_working_copy
 from bugs_buddy.core.workspace import Workspace
 
 PYTHON = f"{sys.executable} -S"
 needs_node = pytest.mark.skipif(not shutil.which("node"), reason="Node.js is not installed")
-
-
-@pytest.fixture
-def root(tmp_path):
-    root = tmp_path / "repo" / "my café"
-    Workspace.of_texts({"src/lib.py": "VALUE = 1\n", "data.txt": "old\n"}).write_to(root)
-    return root
-
-
-@pytest.fixture
-def verifier(root):
-    with ExitStack() as stack:
-
-        def verifier(test, folder=root, **steps):
-            start = read_working_copy(root)
-            verify = Verifier(root, folder, start, Steps(test, **steps), stack.enter_context(scratch_folder())).verify
-            return lambda texts=None: verify(start.with_files(Workspace.of_texts(texts or {}).files))
-
-        yield verifier
 
 
 @pytest.fixture
@@ -57,6 +35,7 @@ def environment_at(folder):
 
 async def test_the_copy_has_hidden_files_modes_links_neighbours_and_the_working_folder(root, verifier):
     (root / ".env").write_text("secret\n")
+    (root.parent / ".git").mkdir()
     (root.parent / "shared.txt").write_text("neighbour\n")
     (root / "absolute").symlink_to(root / "data.txt")
     (root / "outside").symlink_to("../shared.txt")
@@ -173,7 +152,7 @@ async def test_a_port_conflict_is_named(verifier, build):
     ],
 )
 async def test_each_way_of_ending_is_told_apart(verifier, test, steps, ending, said):
-    verdict = await verifier(test, **steps)()
+    verdict = await verifier(test, unconfined=True, **steps)()
     assert verdict.ending == ending
     assert said in verdict.summary
 
@@ -187,7 +166,8 @@ async def test_a_daemon_lives_through_the_test_step_and_no_longer(verifier):
 @pytest.mark.slow
 async def test_cancelling_ends_a_process_that_ignores_being_asked(verifier, tmp_path):
     note = tmp_path / "pid"
-    task = asyncio.create_task(verifier(f"trap '' TERM; echo $$ > {note}.new; mv {note}.new {note}; sleep 600")())
+    test = f"trap '' TERM; echo $$ > {note}.new; mv {note}.new {note}; sleep 600"
+    task = asyncio.create_task(verifier(test, unconfined=True)())
     while not note.exists():
         await asyncio.sleep(0.01)
     task.cancel()
@@ -197,7 +177,7 @@ async def test_cancelling_ends_a_process_that_ignores_being_asked(verifier, tmp_
 
 async def test_output_keeps_its_start_and_end_and_the_key_is_not_passed(verifier, monkeypatch):
     monkeypatch.setenv("API_KEY", "sk-secret")
-    output = (await verifier(r"echo key=$API_KEY; seq 200000; printf 'caf\xe9!'")()).test_output
+    output = (await verifier(r"echo key=$API_KEY; seq 200000; printf 'caf\xe9!'", unconfined=True)()).test_output
     assert output.startswith("key=\n1\n")
     assert output.endswith("200000\ncaf\ufffd!")
     assert len(output) < 40_000

@@ -55,7 +55,8 @@ async def fixed_by(root, monkeypatch, *script, files=PROJECT, test=TEST, name=No
     with scratch_folder() as scratch, model_service(monkeypatch, *script) as service:
         project = OpenProject(root, None, scratch.path / "graph.db", {})
         start, model = await project.workspace(), choose_model(name, name=None, cheap_name=None, cheap=False)
-        verify = Verifier(root, root, start, Steps(test), scratch).verify if test else None
+        steps = Steps(test, unconfined=True)  # That is quicker, and test_confining.py tests the other way.
+        verify = Verifier(root, root, start, steps, scratch).verify if test else None
         reproduced = await verify(start) if verify else None
         case = Case("The last page is lost.", project, start, test, None, verify, reproduced, lambda *_: None, feedback)
         try:

@@ -20,7 +20,7 @@ from tests.llm.service import HANG, calls, model_service
 
 BUGGY = str(Path(sys.executable).with_name("buggy"))
 FILES = {"greeting.txt": "helo\n", "name.txt": "wrld\n", "check.sh": "grep -q hello greeting.txt\n"}
-TEST = ["--test", "sh check.sh"]
+TEST = ["--test", "sh check.sh", "--repeat", "1"]
 
 
 def submits(*edits):
@@ -104,7 +104,7 @@ def test_with_no_model_it_says_so_and_offers_a_diff_that_git_applies(root, start
     (root / "calc.py").write_text("def total(a, b):\n    return a - b\n")
     (root / "test_calc.py").write_text("from calc import total\ndef test_total():\n    assert total(2, 3) == 5\n")
     before = texts(root)
-    code, result = result_of(start("--test", f"{sys.executable} -m pytest -q", "--json", "--model"))
+    code, result = result_of(start("--test", f"{sys.executable} -m pytest -q", "--json", "--repeat=1", "--model"))
     assert (code, result["status"], result["applied"], result["root_cause"]["line"]) == (0, "fixed", False, 2)
     assert "No model is configured" in result["notes"][0]
     assert texts(root) == before
@@ -113,9 +113,18 @@ def test_with_no_model_it_says_so_and_offers_a_diff_that_git_applies(root, start
 
 
 @pytest.mark.slow
+def test_a_test_that_begins_to_pass_by_itself_verifies_nothing(root, start, monkeypatch):
+    with model_service(monkeypatch, FIX):
+        test = "echo >> ~/runs; [ $(wc -l < ~/runs) -gt 2 ]"
+        code, result = result_of(start("--test", test, "--repeat=2", "--yes", "--json"))
+    assert (code, result["verified"], texts(root)) == (1, False, FILES)
+    assert "flaky: it now passes without the change" in " ".join(result["notes"])
+
+
+@pytest.mark.slow
 def test_no_model_is_asked_about_a_reproduction_that_passes(start, monkeypatch):
     with model_service(monkeypatch, FIX) as service:
-        code, result = result_of(start("--test", "true", "--json"))
+        code, result = result_of(start("--test", "true", "--json", "--unconfined"))
     assert (code, result["reproduction"]["ending"], service.requests) == (1, "passed", [])
     assert "already passes" in result["notes"][0]
 
@@ -198,7 +207,7 @@ def test_in_a_terminal_feedback_reaches_the_model_and_each_file_is_asked_about(r
 def test_a_signal_leaves_no_process_no_copy_and_no_change(root, start, number):
     note = root.parent / "pids"
     build = f"(setsid sleep 600 & echo $! >> {note}); echo $$ >> {note}; echo listening; sleep 600"
-    process = start("--build", build, "--test", f"rm name.txt; echo $$ >> {note}; sleep 600")
+    process = start("--build", build, "--test", f"rm name.txt; echo $$ >> {note}; sleep 600", "--unconfined")
     until(lambda: note.exists() and len(note.read_text().split()) == 3)
     process.send_signal(number)
     assert process.wait() == (130 if number == signal.SIGTERM else -number)

@@ -8,8 +8,9 @@ from pathlib import PurePosixPath
 
 from bugs_buddy.buggy.fix.tools.script_names import TracedName
 from bugs_buddy.buggy.project.open_project import OpenProject
-from bugs_buddy.buggy.project.privacy import PrivatePaths, is_secret
+from bugs_buddy.buggy.project.privacy import PrivatePaths
 from bugs_buddy.buggy.project.settings import FILE_NAME
+from bugs_buddy.core.credentials import is_secret
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.tools.context import Project

@@ -1,4 +1,4 @@
-"""Removes secrets from what commands print. The user's commands can read every file, and may quote any."""
+"""Removes secrets from what commands print. The user's commands can read all the project's files, and may quote any."""
 
 from __future__ import annotations
 
@@ -12,16 +12,15 @@ from pathlib import Path, PurePosixPath
 from dotenv.parser import parse_stream
 
 from bugs_buddy.buggy.project.gitignore import repository_of
-from bugs_buddy.buggy.project.privacy import PrivatePaths, is_secret
+from bugs_buddy.buggy.project.privacy import PrivatePaths
+from bugs_buddy.core.credentials import PASSWORD_IN_URL, SECRET_NAME, is_secret
 from bugs_buddy.core.workspace import Workspace
 
-_SECRET_VARIABLE = re.compile(r"KEY|SECRET|TOKEN|PASS(?!ED)|_PWD|_PIN\b|CREDENTIAL|SALT|_DSN", re.I)
 _SECRET_SETTING = re.compile(  # In JSON, YAML, TOML, INI or code. With no quotes, it must end its line.
-    rf"""(?:{_SECRET_VARIABLE.pattern})\w{{0,40}}["']?[ \t]*[:=][ \t]*"""
+    rf"""(?:{SECRET_NAME.pattern})\w{{0,40}}["']?[ \t]*[:=][ \t]*"""
     r"""(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"'(),;]+)\s*$)""",
     re.I | re.M,
 )
-_PASSWORD_IN_URL = re.compile(r"://[^/:@\s]*:([^@\s]+)@")
 _MARGIN = re.compile(r"^[\sE>|]*?(?:\d+ *\|)?\s+|^>")  # What pytest and Jest put before a line of source.
 # Logs hold the same lines as a new run would print, so their lines are not treated as secret.
 _LOG_FILE = re.compile(r"(^|/)(logs?|\.debugger)/|\.(log|out|xml|html)$")
@@ -34,17 +33,17 @@ class Redactor:
     def __init__(self, root: Path, whole: Workspace, shown: Workspace) -> None:
         """Collects the secret values, and the lines of the files in `whole` that are not `shown`. This blocks."""
         public = "\n".join([*shown.files, *(file.text or "" for file in shown.files.values())])
-        variables = [(name, value) for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)]
+        variables = [(name, value) for name, value in os.environ.items() if SECRET_NAME.search(name)]
         variables = [pair for pair in variables if len(pair[1]) >= _SHORTEST_VALUE]
         hidden = list(_withheld_texts(root, whole, shown))
         values: set[str] = set()
         for name, value in (*variables, *_variables_in_files(root, whole)):
-            has_secret_name = _SECRET_VARIABLE.search(name) and len(value) >= _SHORTEST_SECRET
+            has_secret_name = SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET
             if has_secret_name or (len(value) >= _SHORTEST_VALUE and value not in public):
                 values |= {value, *(line for line in value.splitlines() if len(line) >= _SHORTEST_LINE)}
-            values |= {each for each in _PASSWORD_IN_URL.findall(value) if len(each) >= _SHORTEST_SECRET}
+            values |= {each for each in PASSWORD_IN_URL.findall(value) if len(each) >= _SHORTEST_SECRET}
         for text in (each for each in hidden if len(each) < _LARGEST_SETTINGS_FILE):
-            found = (*map("".join, _SECRET_SETTING.findall(text)), *_PASSWORD_IN_URL.findall(text))
+            found = (*map("".join, _SECRET_SETTING.findall(text)), *PASSWORD_IN_URL.findall(text))
             values |= {each for each in found if len(each) >= _SHORTEST_VALUE and each not in public}
         # A password such as `test` hides nothing where the code has that word, and would blot it out of every output.
         values -= {"true", "false", *(each for each in values if each.isalpha() and each.islower() and each in public)}
