@@ -27,6 +27,7 @@ from bugs_buddy.core.store import Store
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.sandbox.cache import doubt_result
 from bugs_buddy.sandbox.guest import protocol
+from bugs_buddy.sandbox.guest.footprint import Footprint
 from bugs_buddy.sandbox.guest.jobs import Compile, Job, SelfTest
 from bugs_buddy.sandbox.guest.protocol import (
     BYTECODE,
@@ -72,6 +73,8 @@ class Run(Generic[T]):
     limits: Limits
     hit_time_limit: bool = False
     """It finished, but the clock cut some part of it short."""
+    footprint: Footprint | None = None
+    """What it used, if it finished and its layout asked for that."""
 
     @property
     def complaint(self) -> str:
@@ -449,11 +452,12 @@ class Sandbox:
             if ending != "finished":
                 return Run(ending, None, output, limits)
             try:
-                answer = json.loads((folder / protocol.RESULT_FILE).read_bytes())
-                value = result_adapter(type(request.job)).validate_python(answer)
+                answer, _, noted = (folder / protocol.RESULT_FILE).read_bytes().partition(b"\n")
+                value = result_adapter(type(request.job)).validate_python(json.loads(answer))
+                footprint = _footprint_adapter().validate_json(noted) if noted else None
             except (ValueError, RecursionError):
                 return Run("exited", None, output, limits)
-            return Run(ending, value, output, limits, hit_time_limit)
+            return Run(ending, value, output, limits, hit_time_limit, footprint)
 
 
 def _pytest_files(provides: list[str]) -> dict[str, str]:
@@ -476,6 +480,11 @@ def result_adapter(job: type) -> TypeAdapter[Any]:
     """Returns the validator for a class of job: `Job[list[str]]` gives one for `list[str]`."""
     (result_type,) = get_args(vars(job)["__orig_bases__"][0])
     return TypeAdapter(result_type)
+
+
+@cache
+def _footprint_adapter() -> TypeAdapter[Footprint]:
+    return TypeAdapter(Footprint)
 
 
 def _clean_up(threads: ThreadPoolExecutor, workers: WorkerPool, probe: Probe) -> None:

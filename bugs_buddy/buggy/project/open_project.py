@@ -168,6 +168,15 @@ class OpenProject:
         weakest = settings.sandbox if self.serves_assistant else settings.sandbox_for_own_code
         return Sandbox(weakest, interpreter=interpreter)
 
+    def interpreter(self) -> Interpreter:
+        """Looks for the project's Python afresh, and drops what was learned with an earlier one. It blocks."""
+        found = Interpreter.of_project(self.root, self.settings.sandbox.python)
+        self._set_ups.clear()  # Other packages may be installed.
+        if self._sandbox and self._sandbox.interpreter != found:
+            self._sandbox = None  # It closes once no investigation has it.
+        self._parser.restart()
+        return found
+
     def _newer_python(self) -> str | None:
         with suppress(BadInputError):  # Whatever needs to run code will say so.
             interpreter = Interpreter.of_project(self.root, self.settings.sandbox.python)

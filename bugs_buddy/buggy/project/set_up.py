@@ -7,8 +7,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+from bugs_buddy.core.layout import PYTEST_CONFIGS
 from bugs_buddy.core.workspace import Workspace
-from bugs_buddy.languages.python.django_settings import with_django_settings
+from bugs_buddy.languages.python.django_settings import RUNNER, TASK_FILES, with_django_settings
 from bugs_buddy.languages.python.guest import django_app
 from bugs_buddy.languages.python.guest.application import FIXTURES
 from bugs_buddy.languages.python.guest.jobs import FindSetUp
@@ -26,6 +27,12 @@ _DOES_MORE = re.compile(
 """Matches a conftest that may do more to every test than set variables and import paths."""
 
 
+def bears_on_set_up(workspace: Workspace, path: str) -> bool:
+    if path.endswith(".py") and workspace.layout.is_test(path) and not path.endswith("conftest.py"):
+        return bool(_SETS_VARIABLES.search(workspace.files[path].text or ""))
+    return path.endswith("conftest.py") or path in (*PYTEST_CONFIGS, *TASK_FILES) or bool(RUNNER.fullmatch(path))
+
+
 def set_up_file(workspace: Workspace, path: str) -> str | None:
     """Returns the conftest that the tests of `path` are likeliest to have, or else a test that sets things up."""
     tests = [each for each in workspace.files if each.endswith(".py") and workspace.layout.is_test(each)]
@@ -36,7 +43,7 @@ def set_up_file(workspace: Workspace, path: str) -> str | None:
         in_tests, shared = workspace.layout.is_test(f"{folder}/any.py"), posixpath.commonpath([folder, path])
         return -len(shared), not in_tests, file.count("/")  # pytest also loads every conftest above this one.
 
-    others = (each for each in tests if _SETS_VARIABLES.search(workspace.files[each].text or ""))
+    others = (each for each in tests if bears_on_set_up(workspace, each))
     return min(conftests or others, key=remoteness, default=None)
 
 
@@ -44,7 +51,7 @@ async def with_set_up(
     runner: InvestigationRunner, workspace: Workspace, file: str | None, given: Mapping[str, str]
 ) -> Workspace:
     """Adds the variables and import roots that pytest has by the start of a test in `file`. Those `given` win."""
-    workspace, layout = _with(workspace, given), workspace.layout
+    workspace, layout = with_variables(workspace, given), workspace.layout
     sources = [path for path in workspace.files if layout.is_source(path)]
     if file or (layout.pytest_config and _NAMES_VARIABLES.search(workspace.text(layout.pytest_config))):
         args = pytest_args(layout, [file or "--ignore-glob=*"])
@@ -52,11 +59,11 @@ async def with_set_up(
             roots = [root for root in found.import_roots if any(path.startswith(f"{root}/") for path in sources)]
             needs_fixtures = file and found.outcomes and _does_more(workspace, file)
             fixtures = {FIXTURES: repr(args)} if needs_fixtures else {}
-            workspace = _with(workspace, {**found.environment, **fixtures, **given}, roots)
-    is_configured = not {django_app.SETTINGS, django_app.SETTINGS_MODULE}.isdisjoint(_variables(workspace))
+            workspace = with_variables(workspace, {**found.environment, **fixtures, **given}, roots)
+    is_configured = not {django_app.SETTINGS, django_app.SETTINGS_MODULE}.isdisjoint(variables_of(workspace))
     uses_django = any(_IMPORTS_DJANGO.search(workspace.files[path].text or "") for path in sources)
     if uses_django and not is_configured and (configured := await with_django_settings(runner, workspace)):
-        return _with(configured, _variables(workspace))
+        return with_variables(configured, variables_of(workspace))
     return workspace
 
 
@@ -65,11 +72,11 @@ def _does_more(workspace: Workspace, file: str) -> bool:
     return any(_DOES_MORE.search(workspace.files[each].text or "") for each in above if each in workspace.files)
 
 
-def _variables(workspace: Workspace) -> dict[str, str]:
+def variables_of(workspace: Workspace) -> dict[str, str]:
     return dict(each.partition("=")[::2] for each in workspace.layout.environment)
 
 
-def _with(workspace: Workspace, variables: Mapping[str, str], roots: list[str] | None = None) -> Workspace:
-    environment = tuple(map("=".join, {**_variables(workspace), **variables}.items()))
+def with_variables(workspace: Workspace, variables: Mapping[str, str], roots: list[str] | None = None) -> Workspace:
+    environment = tuple(map("=".join, {**variables_of(workspace), **variables}.items()))
     import_roots = tuple(dict.fromkeys([*workspace.layout.import_roots, *(roots or ())]))
     return Workspace(workspace.files, replace(workspace.layout, environment=environment, import_roots=import_roots))

@@ -34,6 +34,10 @@ class Chunk:
     """It is a function in an object literal, so any code that names the object may reach it by a key."""
     is_implicit: bool = False
     """It runs without being named: a constructor or operator of its class, or a statement run for its effect."""
+    on_import: Chunk | None = None
+    """The part that runs on import and may register something: its decorators and bases, or an assigned call."""
+    holds_state: bool = True
+    """It may have something registered in it, as a plain function or a literal constant can't."""
 
 
 def python_chunks(file: File) -> list[Chunk]:
@@ -62,10 +66,12 @@ def _chunk(node: ast.stmt, lines: list[str], imports: list[Import]) -> Chunk:
     separate = [each for each in inner if isinstance(each, (*FUNCTIONS, ast.ClassDef))]
     chunk = Chunk(first, last, "", members=[_chunk(each, lines, imports) for each in separate])
     for member, inside in zip(chunk.members, separate, strict=True):
-        member.owner, member.binds, member.is_implicit = chunk, {inside.name}, inside.name.endswith("__")
+        member.owner, member.binds, member.is_implicit = chunk, {inside.name}, _is_implicit(inside)
     taken = {number for each in chunk.members for number in range(each.first, each.last + 1)}
     own = (lines[number - 1] for number in range(first, last + 1) if number not in taken)
     chunk.text = "\n".join(filter(str.strip, own) if separate else own)
+    if isinstance(node, ast.ClassDef):  # A base, or a decorator, may call a method that nothing names.
+        chunk.text += " ".join(sorted(each.name for each in separate if node.bases or each.decorator_list))
     nodes = [each for child in ast.iter_child_nodes(node) if child not in separate for each in ast.walk(child)]
     chunk.imports = [each.target for each in imports if first <= each.line <= last and each.line not in taken]
     for each in nodes:
@@ -79,7 +85,25 @@ def _chunk(node: ast.stmt, lines: list[str], imports: list[Import]) -> Chunk:
         for written in _code_in_strings(each):
             chunk.names.update(WORD.findall(written))
             chunk.attributes.update(re.findall(r"\.(\w+)", written))
+    if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
+        header = [*node.decorator_list, *getattr(node, "bases", ())]
+        chunk.on_import = _header(node.name, header, lines) if header else None
+        chunk.holds_state = bool(header) or isinstance(node, ast.ClassDef)
+    else:
+        chunk.on_import = chunk if any(isinstance(each, ast.Call) for each in nodes) else None
+        chunk.holds_state = not isinstance(value := getattr(node, "value", None), ast.Constant) or value.value is None
     return chunk
+
+
+def _header(name: str, parts: list[ast.expr], lines: list[str]) -> Chunk:
+    text = "\n".join(line for each in parts for line in lines[each.lineno - 1 : each.end_lineno])
+    nodes = [node for each in parts for node in ast.walk(each)]
+    names = {each.id for each in nodes if isinstance(each, ast.Name)}
+    return Chunk(0, 0, text + name, names=names, attributes={e.attr for e in nodes if isinstance(e, ast.Attribute)})
+
+
+def _is_implicit(member: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> bool:
+    return member.name.endswith("__") or isinstance(member, ast.ClassDef)  # Such as `Meta` and `Config`.
 
 
 def _locals(function: ast.FunctionDef | ast.AsyncFunctionDef) -> set[str]:
@@ -93,7 +117,10 @@ def _locals(function: ast.FunctionDef | ast.AsyncFunctionDef) -> set[str]:
 
 
 def _code_in_strings(node: ast.AST) -> Iterator[str]:
-    """Yields quoted type annotations, and the examples in docstrings."""
+    """Yields quoted type annotations, the name in `getattr(x, "name")`, and the examples in docstrings."""
+    match node:
+        case ast.Call(ast.Name("getattr" | "hasattr"), [_, ast.Constant(str(name)), *_]):
+            yield f".{name}"
     if hint := getattr(node, "annotation", None) or getattr(node, "returns", None):
         yield from (e.value for e in ast.walk(hint) if isinstance(e, ast.Constant) and isinstance(e.value, str))
     if isinstance(node, ast.Constant) and isinstance(node.value, str) and ">>>" in node.value:

@@ -15,6 +15,7 @@ from bugs_buddy.buggy.project.database import Database
 from bugs_buddy.buggy.scan.plan import Function, Plan
 from bugs_buddy.buggy.scan.report import FileTrend, Finding, Moment, Trends
 from bugs_buddy.proof.report import Proof
+from bugs_buddy.sandbox.guest.footprint import Footprint
 
 VERSION = 1
 _SCHEMA = """
@@ -28,11 +29,23 @@ Key = tuple[str, str]
 """A file, and a function in it."""
 
 
+class Stamp(BaseModel):
+    """Hashes of what a result depends on. It holds while the first two stay the same, and its file still imports."""
+
+    outside: str = ""
+    """Buggy, the settings, the interpreter and the installed packages."""
+    inside: str = ""
+    """The parts of the project that the function depends on."""
+    modules: str = ""
+    """The whole text of each file that is imported with the function's."""
+    project: str = ""
+
+
 class FunctionResult(BaseModel):
     """The result of searching one function for a bug."""
 
-    holds_for: str = ""
-    """A hash of everything that the result depends on."""
+    stamp: Stamp = Stamp()
+    footprint: Footprint | None = None
     is_deep: bool = False
     proof: Proof | None = None
     skipped: str | None = None
@@ -62,10 +75,10 @@ class ScanDatabase(Database):
                 (file, name): FunctionResult.model_validate_json(text) for file, name, text in rows if file in files
             }
 
-    def save_outcome(self, function: Function, outcome: FunctionResult) -> None:
+    def save_outcomes(self, outcomes: Mapping[Key, FunctionResult]) -> None:
         with self._transaction("IMMEDIATE") as db:
-            row = function.file, function.name, outcome.model_dump_json(exclude_defaults=True)
-            db.execute("INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?)", row)
+            rows = [(*key, each.model_dump_json(exclude_defaults=True)) for key, each in outcomes.items()]
+            db.executemany("INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?)", rows)
 
     def record_scan(
         self, proofs: Mapping[Function, Proof], is_gone: Callable[[Finding], bool], files: Collection[str]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 from collections import defaultdict
 from functools import cached_property
@@ -11,6 +10,7 @@ from pydantic import BaseModel
 
 from bugs_buddy.buggy.project.open_project import OpenProject
 from bugs_buddy.buggy.scan.chunks import WORD
+from bugs_buddy.buggy.scan.environment import hash_all
 from bugs_buddy.buggy.scan.fingerprints import Fingerprinter
 from bugs_buddy.buggy.scan.report import Problem
 from bugs_buddy.core.layout import is_code, is_script
@@ -21,18 +21,21 @@ from bugs_buddy.languages.typescript.declarations import declared_in
 from bugs_buddy.proof.language import language_of
 
 _IGNORE_COMMENT = r"(#|//|/\*)\s*buggy:\s*ignore\b"
+_LITERAL = re.compile(r"\b\d|['\"]")
 
 
 class Function(BaseModel, frozen=True):
     file: str
     name: str
     line: int
-    code: str
-    """The fingerprint of its code and of all that it depends on."""
-    tests: str
-    """A hash of the tests that name it, which supply inputs and expectations."""
+    examples: str
+    """A hash of the tests that name it and of the calls to it with literals, which supply inputs and expectations."""
     is_internal: bool
     """Whether only the project calls it. This decides which crashes count, and a new caller can change it."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.file, self.name
 
 
 class Plan(BaseModel):
@@ -51,21 +54,28 @@ class Planner:
             error = self._syntax_error(path)
             return Plan(error=error) if error else Plan(functions=self._functions(path))
         except RecursionError:
-            return Plan(error=Problem(file=path, message="It, or a file that it imports, is nested too deeply."))
+            return Plan(error=Problem(file=path, message="It is nested too deeply."))
 
     def _functions(self, path: str) -> list[Function]:
-        definitions, functions = call_graph(self._workspace).symbols(path).definitions, []
-        lines = self._workspace.lines(path)
-        for name in self._searchable_functions(path):
-            if _is_ignored(lines, definitions[name].first):
-                continue
-            if code := self._fingerprinter.fingerprint(symbol := Symbol(path, name)):
-                tests = hashlib.sha256(" ".join(self._tests.get(name.rpartition(".")[2], ())).encode()).hexdigest()
-                line, internal = definitions[name].first, language_of(path).is_internal(self._workspace, symbol)
-                functions.append(
-                    Function(file=path, name=name, line=line, code=code, tests=tests, is_internal=internal)
-                )
-        return functions
+        definitions, lines = call_graph(self._workspace).symbols(path).definitions, self._workspace.lines(path)
+        return [
+            Function(
+                file=path,
+                name=name,
+                line=definitions[name].first,
+                examples=self._examples(Symbol(path, name)),
+                is_internal=language_of(path).is_internal(self._workspace, Symbol(path, name)),
+            )
+            for name in self._searchable_functions(path)
+            if self._fingerprinter.part_of(Symbol(path, name)) and not _is_ignored(lines, definitions[name].first)
+        ]
+
+    def _examples(self, function: Symbol) -> str:
+        tests = [digest for word in function.name.split(".") for digest in self._tests.get(word, ())]
+        module = self._workspace.layout.module_name(function.path).rpartition(".")[2]
+        tests = tests or ([] if is_script(function.path) else self._tests.get(module, []))
+        calls = language_of(function.path).call_sites(self._workspace, function)
+        return hash_all([*tests, *sorted(filter(_LITERAL.search, calls))])
 
     def _searchable_functions(self, path: str) -> list[str]:
         """Leaves out nested functions, which are searched through the function around them."""

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-import hashlib
 import os
 from collections.abc import Callable, Sequence
 
 from bugs_buddy.buggy.project.open_project import OpenProject, PathLike
-from bugs_buddy.buggy.scan.database import FunctionResult, Key, ScanDatabase
+from bugs_buddy.buggy.scan.database import FunctionResult, Key, ScanDatabase, Stamp
 from bugs_buddy.buggy.scan.environment import environment_hash
 from bugs_buddy.buggy.scan.fingerprints import Fingerprinter
+from bugs_buddy.buggy.scan.freshness import Freshness
 from bugs_buddy.buggy.scan.plan import Function, Plan, Planner
 from bugs_buddy.buggy.scan.report import Counts, Doubt, Finding, Problem, ScanReport, Skipped
 from bugs_buddy.buggy.scan.revision import workspace_at
@@ -56,6 +56,8 @@ class _Scan:
         self._environments: dict[bool, str] = {}
         self._language_errors: dict[bool, str] = {}
         """Why a whole language can't be scanned. The key of both is True for scripts and False for Python."""
+        self._fingerprinter = Fingerprinter(workspace)
+        self._freshness = Freshness(workspace, self._fingerprinter, self._environments)
         self._plans: dict[str, Plan] = {}
         self._outcomes: dict[Key, FunctionResult] = {}
         self._report = ScanReport()
@@ -68,13 +70,16 @@ class _Scan:
         await self._plan(files)
         functions = [each for plan in self._plans.values() for each in plan.functions]
         if before is not None:
-            functions = await asyncio.to_thread(_changed_since, before, functions)
+            functions = await asyncio.to_thread(_changed_since, before, self._fingerprinter, functions)
             touched = {each.file for each in functions}
             files = [path for path in files if path in touched or not _is_same(path, before, self._workspace)]
         self._outcomes = await asyncio.to_thread(self._database.outcomes, set(files))
-        stale = [each for each in functions if force or not self._is_current(each)]
+        stamps = {} if force else await asyncio.to_thread(self._still_holding, functions)
+        stale = [each for each in functions if each not in stamps]
         await self._search_all(stale, on_progress)
-        await asyncio.to_thread(self._complete_report, files, functions, set(stale), is_whole=before is None)
+        broken = await self._no_longer_importing(stamps, stale)
+        await self._search_all(broken, on_progress)
+        await asyncio.to_thread(self._complete_report, files, functions, {*stale, *broken}, is_whole=before is None)
         return self._report
 
     async def _plan(self, files: list[str]) -> None:
@@ -99,16 +104,34 @@ class _Scan:
     def _state(self, path: str) -> str:
         return self._environments[is_script(path)] + self._workspace.digest
 
-    def _cache_key(self, function: Function, outcome: FunctionResult) -> str:
-        """Hashes what a result depends on. A failed import depends on the whole project, as any file may cause it."""
-        rest = self._workspace.digest if outcome.error else f"{function.code} {function.tests} {function.is_internal}"
-        return hashlib.sha256((self._environments[is_script(function.file)] + rest).encode()).hexdigest()
+    def _still_holding(self, functions: list[Function]) -> dict[Function, Stamp]:
+        """Returns the new stamp of each result that holds. A failed import is always tried again."""
+        stamps = {}
+        for each in functions:
+            outcome = self._outcomes.get(each.key)
+            if outcome and not outcome.error and (outcome.is_deep or outcome.proof or not self._deep):
+                now = self._freshness.stamp(each, outcome)
+                if (now.outside, now.inside) == (outcome.stamp.outside, outcome.stamp.inside):
+                    stamps[each] = now
+        return stamps
 
-    def _is_current(self, function: Function) -> bool:
-        outcome = self._outcomes.get((function.file, function.name))
-        if outcome is None or outcome.holds_for != self._cache_key(function, outcome):
-            return False
-        return outcome.is_deep or not self._deep or bool(outcome.proof)
+    async def _no_longer_importing(self, stamps: dict[Function, Stamp], searched: list[Function]) -> list[Function]:
+        """Any edit can stop a module from importing. One run checks that for all the functions that need no more."""
+        outcomes = {each: self._outcomes[each.key] for each in (*stamps, *searched) if each.key in self._outcomes}
+        unsure = [each for each in stamps if stamps[each].modules != outcomes[each].stamp.modules]
+        modules = {each: self._freshness.modules(each, outcomes[each]) for each in outcomes} if unsure else {}
+        sound = {modules[each] for each in searched if each in modules and not outcomes[each].error}
+        broken: list[Function] = []
+        for each in sorted(unsure, key=lambda each: -len(modules[each])):
+            if not any(modules[each] <= known for known in sound):
+                if not any(each.file == other.file for other in broken) and await self._searcher.can_import(each):
+                    sound.add(modules[each])
+                else:
+                    broken.append(each)
+        moved = (each for each in stamps if stamps[each] != outcomes[each].stamp and each not in broken)
+        if renewed := {each.key: outcomes[each].model_copy(update={"stamp": stamps[each]}) for each in moved}:
+            await asyncio.to_thread(self._database.save_outcomes, renewed)
+        return broken
 
     async def _search_all(self, functions: list[Function], on_progress: OnProgress) -> None:
         for scripts, path in {is_script(each.file): each.file for each in functions}.items():
@@ -118,16 +141,17 @@ class _Scan:
                 self._language_errors[scripts] = str(error)
         wanted = [each for each in functions if is_script(each.file) not in self._language_errors]
         done = self._report.scanned
+        total = len(done) + len(wanted)
 
         async def search(function: Function) -> None:
-            earlier = self._outcomes.get(key := (function.file, function.name), FunctionResult()).proof
+            earlier = self._outcomes.get(key := function.key, FunctionResult()).proof
             outcome = await self._searcher.outcome(function, earlier)
-            outcome.holds_for, outcome.is_deep = self._cache_key(function, outcome), self._deep
+            outcome.stamp, outcome.is_deep = self._freshness.stamp(function, outcome), self._deep
             outcome.proof = earlier if outcome.error else outcome.proof  # To replay once the file imports again.
             self._outcomes[key] = outcome
-            await asyncio.to_thread(self._database.save_outcome, function, outcome)
+            await asyncio.to_thread(self._database.save_outcomes, {key: outcome})
             done.append("::".join(key))
-            on_progress(len(done), len(wanted), done[-1])
+            on_progress(len(done), total, done[-1])
 
         # Twice the cores, so that functions which wait or hang don't hold up the rest.
         await in_turns(search, wanted, lambda *_: None, at_once=min(2 * cores(), _MOST_AT_ONCE))
@@ -143,7 +167,7 @@ class _Scan:
             if each in stale and is_script(each.file) in self._language_errors:
                 counts.failed += 1
                 continue
-            outcome = self._outcomes[each.file, each.name]
+            outcome = self._outcomes[each.key]
             if outcome.error:
                 counts.failed += 1
                 errors[each.file] = Problem(file=each.file, message=outcome.error)
@@ -160,13 +184,13 @@ class _Scan:
                 counts.unchanged += 1
         blocked = {is_script(path) for path in files}.intersection(self._language_errors)
         report.errors = [*(Problem(message=self._language_errors[each]) for each in sorted(blocked)), *errors.values()]
-        cleared = {(each.file, each.name) for each, outcome in tried.items() if not outcome.proof}
+        cleared = {each.key for each, outcome in tried.items() if not outcome.proof}
         found, report.fixed = self._database.record_scan(
             {each: outcome.proof for each, outcome in tried.items() if outcome.proof},
             lambda each: (each.file, each.function) in cleared or self._no_longer_exists(each),
             self._workspace.files,
         )
-        asked, covered = {(each.file, each.name) for each in functions}, set(files)
+        asked, covered = {each.key for each in functions}, set(files)
         report.findings = [
             each
             for each in found
@@ -184,9 +208,9 @@ class _Scan:
         return not plan.error and all(each.name != finding.function for each in plan.functions)
 
 
-def _changed_since(before: Workspace, functions: list[Function]) -> list[Function]:
-    fingerprinter = Fingerprinter(before)
-    return [each for each in functions if fingerprinter.fingerprint(Symbol(each.file, each.name)) != each.code]
+def _changed_since(before: Workspace, now: Fingerprinter, functions: list[Function]) -> list[Function]:
+    then = Fingerprinter(before)
+    return [each for each in functions if then.fingerprint(Symbol(*each.key)) != now.fingerprint(Symbol(*each.key))]
 
 
 def _is_same(path: str, before: Workspace, now: Workspace) -> bool:

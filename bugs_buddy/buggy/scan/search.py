@@ -7,26 +7,51 @@ import base64
 import logging
 import posixpath
 import re
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 from bugs_buddy.buggy.project.open_project import OpenProject
+from bugs_buddy.buggy.project.set_up import variables_of, with_variables
 from bugs_buddy.buggy.scan.database import FunctionResult
 from bugs_buddy.buggy.scan.plan import Function
 from bugs_buddy.core.errors import BadInputError, BugsBuddyError, shortened
 from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import Symbol
+from bugs_buddy.languages.python.guest.django_app import SETTINGS_MODULE
 from bugs_buddy.proof.certificate import Claim
 from bugs_buddy.proof.pipeline import Investigation
+from bugs_buddy.proof.prove.specify import is_well_formed
 from bugs_buddy.proof.report import Proof
 from bugs_buddy.proof.runner import Effort, InvestigationRunner
 from bugs_buddy.proof.specification import Specification
 from bugs_buddy.proof.verification import verify
+from bugs_buddy.sandbox import Job, Run, Runner
+from bugs_buddy.sandbox.guest import footprint
+from bugs_buddy.sandbox.guest.footprint import Footprint
 
+T = TypeVar("T")
 log = logging.getLogger("bugs_buddy")
 _QUICK_INPUTS, _QUICK_PATIENCE, _QUICK_PATIENCE_AN_ARC, _QUICK_SECONDS = 1500, 100, 15, 1
 _RUNS_A_FUNCTION = 3  # Each is allowed `sandbox.timeout_seconds`.
 _FAILED_IMPORT, _NOT_COUNTED = "cannot be imported", "is not counted"
+
+
+@dataclass
+class _Watched:
+    """Stands in front of the sandbox, and adds up what the runs for one function use."""
+
+    sandbox: Runner
+    footprint: Footprint | None = field(default_factory=Footprint)
+    """None if the search ended its process, and so told nothing."""
+
+    async def run(self, workspace: Workspace, job: Job[T], *settings: Any, **named: Any) -> Run[T]:
+        run = await self.sandbox.run(workspace, job, *settings, **named)
+        if self.footprint and run.footprint:
+            self.footprint.add(run.footprint)
+        elif not self.footprint or not self.footprint.functions:
+            self.footprint = None
+        return run
 
 
 class FunctionSearcher:
@@ -44,11 +69,23 @@ class FunctionSearcher:
     async def outcome(self, function: Function, earlier: Proof | None) -> FunctionResult:
         if error := self._unimportable.get(function.file):
             return FunctionResult(error=error)
-        runner = await self.runner(function.file)
-        seconds = _RUNS_A_FUNCTION * self._project.settings.sandbox.timeout_seconds
+        runner, workspace = await self.runner(function.file), await self.workspace_for(function.file)
+        watched = _Watched(runner.sandbox)
+        result = await self._outcome(replace(runner, sandbox=watched), workspace, function, earlier)
+        result.footprint = watched.footprint if watched.footprint != Footprint() else None
+        if result.footprint and (module := variables_of(workspace).get(SETTINGS_MODULE)):  # Any code may read any.
+            result.footprint.files |= {e for e in result.footprint.modules if workspace.layout.module_name(e) == module}
+        return result
+
+    async def can_import(self, function: Function) -> bool:
+        runner, workspace = await self.runner(function.file), await self.workspace_for(function.file)
+        return await is_well_formed(runner, workspace, Symbol(function.file, function.name), Specification())
+
+    async def _outcome(
+        self, runner: InvestigationRunner, workspace: Workspace, function: Function, earlier: Proof | None
+    ) -> FunctionResult:
         try:
-            workspace = await self.workspace_for(function.file)
-            async with asyncio.timeout(max(seconds, 60)):
+            async with asyncio.timeout(max(_RUNS_A_FUNCTION * self._project.settings.sandbox.timeout_seconds, 60)):
                 return await _search(runner, workspace, function, earlier)
         except TimeoutError:
             return FunctionResult(skipped="Its search took too long, and was stopped.")
@@ -68,7 +105,8 @@ class FunctionSearcher:
         key = is_script(path) or (posixpath.dirname(path), is_relative)
         async with self._reading:
             if key not in self._workspaces:
-                self._workspaces[key] = await self._project.workspace_to_run(path, self._workspace)
+                workspace = await self._project.workspace_to_run(path, self._workspace)
+                self._workspaces[key] = with_variables(workspace, {footprint.WANTED: "1"})
         return self._workspaces[key]
 
 

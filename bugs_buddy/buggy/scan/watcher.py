@@ -33,9 +33,9 @@ async def watching(root: Path) -> AsyncIterator[Callable[[], Awaitable[set[str]]
             return False
         if path.name == ".gitignore":
             ignored = IgnoredPaths(root)
-        is_folder = not path.suffix and (change == Change.deleted or (change == Change.added and Path(name).is_dir()))
-        is_read = is_code(name) or path.suffix == ".json" or is_folder
-        return path.name in _SETTINGS or (is_read and path.as_posix() not in ignored)
+        if change == Change.modified and Path(name).is_dir():
+            return False
+        return path.name in _SETTINGS or path.as_posix() not in ignored
 
     async def listen() -> None:
         try:
@@ -78,7 +78,8 @@ async def watching(root: Path) -> AsyncIterator[Callable[[], Awaitable[set[str]]
 
 
 def _without_unread_data(root: Path, paths: set[str]) -> set[str]:
-    """Drops JSON files that no code names. One may be a scan's own output, which would start the next scan."""
-    data = {path for path in paths if path.endswith(".json") and Path(path).name not in _SETTINGS}
+    """Drops data files that no code names. One may be a scan's own output, which would start the next scan."""
+    others = (path for path in paths if not is_code(path) and Path(path).name not in _SETTINGS)
+    data = {path for path in others if Path(path).suffix or (root / path).is_file()}  # The rest may be folders.
     code = [file.text or "" for path, file in read_working_copy(root).files.items() if is_code(path)] if data else []
     return paths - {path for path in data if not any(Path(path).name in text for text in code)}

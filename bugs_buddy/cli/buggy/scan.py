@@ -73,6 +73,7 @@ def scan(
 async def _on_each_save(debugger: ProofDebugger, once: Callable[[ProofDebugger], Awaitable[object]]) -> None:
     from bugs_buddy.buggy.debugger import parts_of
     from bugs_buddy.buggy.project.settings import FILE_NAME
+    from bugs_buddy.buggy.scan.environment import plugs_of
     from bugs_buddy.buggy.scan.watcher import watching
 
     root, is_open = parts_of(debugger).project.root, True
@@ -83,7 +84,7 @@ async def _on_each_save(debugger: ProofDebugger, once: Callable[[ProofDebugger],
             saved = await next_saves()
             err.print(f"\n{time.strftime('%H:%M:%S')} {shortened(', '.join(sorted(saved)))}")
             try:
-                if FILE_NAME in saved or not is_open:
+                if not is_open or not saved.isdisjoint([FILE_NAME, *plugs_of(parts_of(debugger).project)]):
                     is_open = False
                     await debugger.shutdown()
                     await debugger.initialize()

@@ -12,9 +12,9 @@ from bugs_buddy.languages.python.guest.jobs import FindDjangoSettings
 from bugs_buddy.languages.python.suite import suite_limits
 from bugs_buddy.sandbox import Runner
 
-_RUNNER = re.compile(r"([^/]+/)?(run_?tests?|quicktest|load_?tests|manage)\.py")
+RUNNER = re.compile(r"([^/]+/)?(run_?tests?|quicktest|load_?tests|manage)\.py")
 _NAMED = re.compile(r"(?:DJANGO_SETTINGS_MODULE\s*[:?]?=\s*|--(?:settings|ds)[= ])['\"]?([\w.]+)")
-_TASK_FILES = ("pytest.ini", "tox.ini", "tox.toml", "pyproject.toml", "setup.cfg", "Makefile", "justfile", "noxfile.py")
+TASK_FILES = ("pytest.ini", "tox.ini", "tox.toml", "pyproject.toml", "setup.cfg", "Makefile", "justfile", "noxfile.py")
 _USUAL_SETTINGS = ("tests/settings.py", "tests/test_settings.py", "test_settings.py")
 _DJANGOS_TEST_FILES = "--override-ini=python_files=test*.py *_test.py"
 
@@ -43,10 +43,10 @@ async def _settings(sandbox: Runner, project: Workspace) -> tuple[str, dict[str,
     """Returns the folder from which the settings are imported, and their variables. Those for tests come first."""
     layout = project.layout
     modules = {layout.module_name(path) for path in project.files if path.endswith(".py")}
-    texts = (project.files[path].text or "" for path in _TASK_FILES if path in project.files)
+    texts = (project.files[path].text or "" for path in TASK_FILES if path in project.files)
     if named := [name for text in texts for name in _NAMED.findall(text) if name in modules]:
         return ".", {SETTINGS_MODULE: named[0]}
-    scripts = filter(_RUNNER.fullmatch, project.files)
+    scripts = filter(RUNNER.fullmatch, project.files)
     for script in sorted(scripts, key=lambda path: (path.endswith("manage.py"), "/" in path, path)):
         if variables := (await sandbox.run(project, FindDjangoSettings(script), suite_limits(layout))).value:
             module, folder = variables.get(SETTINGS_MODULE), posixpath.dirname(script) or "."

@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Callable
 from typing import NoReturn
 
-from . import codebase, determinism, program, tracer
+from . import codebase, determinism, footprint, program, tracer
 from .compiled import unpacked
 from .confine import confine
 from .protocol import OUTPUT_FILE, RESULT_FILE, SCRATCH_FOLDER, VENV_FOLDER, read_request
@@ -47,9 +47,11 @@ def run(folder: str, on_confined: Callable[[], object]) -> NoReturn:
             if handler is None:  # pytest will import the codebase, so a failure here is the codebase's.
                 handler = request.job.load()
                 codebase.forget(request.provides)
+            watch = footprint.Watch() if request.packages and footprint.WANTED in codebase.environment else None
             value = handler(request.job)
             if _getpid() == pid:  # Code that forks may come back here twice.
                 result.write(_dumps(value, default=vars).encode())
+                result.write(f"\n{_dumps(watch.result())}".encode() if watch else b"")
         status = TIME_LIMIT_EXIT if tracer.hit_time_limit else 0
     except MemoryError:
         status = OUT_OF_MEMORY_EXIT

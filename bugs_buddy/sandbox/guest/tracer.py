@@ -23,6 +23,8 @@ from . import codebase
 TraceFunction = Callable[[FrameType, Any, Any], Any]
 hit_time_limit = False
 """Whether `backstop` has stopped some work in this process that was not then done again."""
+ever_metered: dict[int, CodeType] = {}
+"""The codebase's functions that any `LineMeter` has seen, by id."""
 _follows_threads: Tracer | None = None
 # How many calls it takes to wait for another thread is up to the scheduler.
 _UNCOUNTED_FILES = frozenset({__file__, threading.__file__, queue.__file__, concurrent.futures._base.__file__})
@@ -115,7 +117,8 @@ class LineMeter(Tracer):
             self.outside_calls += code.co_filename not in _UNCOUNTED_FILES
             return None
         if path:
-            self._codes[id(code)] = code
+            key = id(code)
+            self._codes[key] = ever_metered[key] = code
         if self._notify:
             self._notify(frame)
         previous = 0

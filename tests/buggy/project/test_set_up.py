@@ -80,4 +80,4 @@ async def test_django_is_started_on_a_database_that_is_empty_for_each_call(proje
         assert (found(report), report.counts.scanned, report.doubts, report.errors) == ({"mean_days": {}}, 2, [], [])
 
         (tmp_path / "server/config.py").write_text("INSTALLED_APPS = ['lending', 'taggit']")
-        assert "No module named 'taggit'. Install it" in (await scan(opened, force=True)).errors[0].message
+        assert "No module named 'taggit'. Install it" in (await scan(opened)).errors[0].message

@@ -202,3 +202,48 @@ export const byGlobal = (size: Size) => 1 / size.n;
 )
 def test_an_edit_is_followed_through_packages_aliases_keys_and_global_types(old, new, names):
     assert affected(LINKED, old, new) == set(names.split())
+
+
+ON_IMPORT = {
+    "table.py": """
+HANDLERS = {}
+LIMIT = 3
+def register(key): return lambda function: HANDLERS.setdefault(key, function)
+def dispatch(key): return HANDLERS[key]()
+def capped(n): return min(n, LIMIT)
+import plugins
+""",
+    "plugins.py": "import table\nfrom table import register\n# More.\n",
+    "names.py": """
+import ast, rates
+def by_name(name): return getattr(rates, name)
+def by_text(): return getattr(rates, "USUAL", 0)
+class Counter(ast.NodeVisitor):
+    def count(self, tree): return self.visit(tree)
+    # Visits.
+""",
+    "rates.py": "USUAL = 5\nRARE = 7\n",
+    "table.ts": 'import * as ops from "./ops";\nexport const byKey = (key: "a") => ops[key]();',
+    "ops.ts": "export const a = () => 77;",
+    "main.ts": 'import "./patch";\nimport { limits } from "./limits";\nexport const most = () => limits.most;',
+    "patch.ts": 'import { limits } from "./limits";\nlimits.most = 88;',
+    "limits.ts": "export const limits = { most: 1 };",
+}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "names"),
+    [
+        ("# More.", "@register('a')\nclass A: pass", "register dispatch"),
+        ("# More.", "unused = register('a')(len)", "register dispatch"),
+        ("# More.", "table.LIMIT = 0", "register dispatch capped"),
+        ("# More.", "UNUSED = 1", ""),
+        ("RARE = 7", "RARE = 0", "by_name"),
+        ("USUAL = 5", "USUAL = 0", "by_name by_text"),
+        ("# Visits.", "def visit_Name(self, node): pass", "by_name Counter.count Counter.visit_Name"),
+        ("77", "0", "a byKey"),
+        ("88", "0", "most"),
+    ],
+)
+def test_an_edit_is_followed_through_registries_and_computed_names(old, new, names):
+    assert affected(ON_IMPORT, old, new) == set(names.split())

@@ -1,7 +1,10 @@
 import asyncio
 import subprocess
 import sys
+import sysconfig
+import venv
 import zlib
+from pathlib import Path
 
 import pytest
 
@@ -67,19 +70,50 @@ async def test_a_known_bug_that_the_search_misses_is_not_called_fixed(project, t
         assert [each.function for each in (await scan(opened)).fixed] == ["check"]
 
 
-async def test_a_result_lapses_with_the_settings_the_tests_the_depth_and_buggy_itself(project, tmp_path, monkeypatch):
+async def test_a_result_lapses_with_the_settings_the_depth_and_buggy_itself(project, monkeypatch):
     async with project({"a.py": SAME}) as debugger:
         opened = parts_of(debugger).project
-        assert (await scan(opened)).scanned and not (await scan(opened)).scanned
-        (tmp_path / "test_a.py").write_text("from a import same\n")
         assert (await scan(opened)).scanned
-        (tmp_path / "test_a.py").unlink()
-        await scan(opened)
         monkeypatch.setattr(environment, "_own_code_hash", lambda: "a later build")
         assert (await scan(opened)).scanned
         assert (await scan(opened, deep=True)).scanned and not (await scan(opened)).scanned
     async with project({".debugger.yaml": "oracles: {overflow_detection: false}"}) as debugger:
         assert (await scan(parts_of(debugger).project)).scanned
+
+
+async def test_a_result_lapses_with_whatever_its_runs_used(project, tmp_path):
+    venv.create(tmp_path / ".venv", symlinks=True)
+    packages = Path(sysconfig.get_path("purelib", vars={"base": ".venv"})).as_posix()
+    uses = {
+        "opened": "return 1 // int(open('data/' + 'parts' + '.txt').read())",
+        "sought": "return 1 // (not os.path.exists('data/' + 'off'))",
+        "listed": "return 1 // (len(os.listdir('inbox')) - 2)",
+        "installed": "import theirs; return 1 // theirs.PARTS",
+        "dispatched": "import ops; return 1 // operator.methodcaller('parts')(ops)",
+        "tested": "return 1",
+        "untouched": "return 1",
+        "unimportable": "return 1",
+    }
+    files = {f"{name}.py": f"import operator, os\ndef {name}() -> int: {body}\n" for name, body in uses.items()}
+    files |= {"data/parts.txt": "1", "inbox/a": "", f"{packages}/theirs.py": "PARTS = 1"}
+    edits = {
+        "data/parts.txt": "0",
+        "data/off": "",
+        "inbox/b": "",
+        f"{packages}/theirs.py": "PARTS = 0",
+        "ops.py": "def parts(): return 0",
+        "test_it.py": "from tested import tested\ndef test_it(): assert tested() == 2",
+        "untouched.py": files["untouched.py"] + "UNUSED = 1",
+        "unimportable.py": files["unimportable.py"] + "UNUSED = 1 / 0",
+        "README.md": "",
+    }
+    async with project(files | {"ops.py": "def parts(): return 1"}) as debugger:
+        opened = parts_of(debugger).project
+        assert not (await scan(opened)).findings
+        project(edits)
+        report = await scan(opened)
+    assert {each.function for each in report.findings} == set(uses) - {"untouched", "unimportable"}
+    assert (report.counts.unchanged, [each.file for each in report.errors]) == (1, ["unimportable.py"])
 
 
 async def test_a_diff_covers_what_changed_on_this_branch_and_its_callers(project, tmp_path):
