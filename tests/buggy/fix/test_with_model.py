@@ -1,5 +1,6 @@
 import asyncio
 import json
+import sys
 from functools import partial
 
 import pytest
@@ -17,10 +18,11 @@ def run(tmp_path, monkeypatch):
     return partial(fixed_by, tmp_path, monkeypatch)
 
 
-async def test_prints_are_seen_in_the_reproduction_and_gone_from_the_fix(run, tmp_path):
-    ran = await run(NOISY, calls("verify"), submits(FIX, line=3, explanation="It rounds down."))
+async def test_a_debugging_print_is_seen_in_the_reproduction_and_only_the_fixs_own_stays(run, tmp_path):
+    fix = f"if total < 0:\n        print('Negative total')\n    {FIX}"
+    ran = await run(NOISY, calls("verify"), submits(fix, line=3, explanation="It rounds down."))
     assert "AssertionError" in ran.told(0) and "DEBUG 11" in ran.told(2)
-    assert ran.changed == FIXED and not ran.proposal.objection
+    assert ran.changed == {"paging.py": PAGING.replace(BUG, fix)} and not ran.proposal.objection
     assert ran.proposal.root_cause.model_dump() == {
         "filename": "paging.py",
         "line": 2,
@@ -32,7 +34,9 @@ async def test_prints_are_seen_in_the_reproduction_and_gone_from_the_fix(run, tm
 async def test_print_that_is_the_fix_stays_and_the_one_beside_it_goes(run):
     files = {"paging.py": "def main():\n    pages = 3\n\n\nmain()\n"}
     noisy = "pages = 3\n    print('here', pages)\n    print('Pages:', pages)"
-    ran = await run(submits(noisy, "pages = 3"), files=files, test="python3 -S paging.py | grep 'Pages: 3'")
+    ran = await run(
+        edits("pages = 3", noisy), submits(), files=files, test=f'[ "$({sys.executable} -S paging.py)" = "Pages: 3" ]'
+    )
     assert ran.changed == {"paging.py": files["paging.py"].replace("3", "3\n    print('Pages:', pages)")}
 
 

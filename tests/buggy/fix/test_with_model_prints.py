@@ -7,8 +7,10 @@ PY = "def f(xs):\n    try:\n        total = sum(xs)\n    except TypeError:\n    
 JS = "function f(xs) {\n  const total = sum(xs);\n  if (!total) return;\n  console.log('Total', total);\n}\n"
 
 
-def cleaned(path, before, after):
-    return AddedPrints(Workspace.of_texts({path: before}), Workspace.of_texts({path: after})).keeping(()).text(path)
+def cleaned(path, before, after, description="The total is wrong.", was_submitted=False):
+    before, after = Workspace.of_texts({path: before}), Workspace.of_texts({path: after})
+    prints = AddedPrints(before, after)
+    return prints.keeping(prints.intended(description, before if was_submitted else after)).text(path)
 
 
 @pytest.mark.parametrize(
@@ -23,6 +25,9 @@ def cleaned(path, before, after):
             "    for x in xs:\n        if x:\n            print(x)\n        else:\n            print(0)\n    try:",
         ),
         ("    try:", "    print('Total', total)\n    logger.debug(xs)\n    try:"),
+        ("    try:", "    print('entering f with', xs)\n    print(f'now the list is {xs=}')\n    try:"),
+        ("    try:", "    print('xs', xs, 'len', len(xs), 'type', type(xs), xs['a b c'])\n    try:"),
+        ("    try:", "    print('What is in the list?', xs)  # debugging\n    try:"),
         ("def f", "from pprint import pprint\n\npprint(1)\ndef f"),
         ("pass", "print('oops')\n        breakpoint()"),
         ("sum(xs)", "sum(xs); print(total)"),
@@ -61,6 +66,28 @@ def test_print_that_is_reworded_or_moved_is_part_of_the_fix(path, before, old, n
     fixed = before.replace(old, new)
     noisy = fixed.replace("\n", "\n    print(xs)\n" if path == "a.py" else "\n  console.log(xs);\n", 1)
     assert cleaned(path, before, noisy) == fixed
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "options"),
+    [
+        ("a.py", "pass", "print(f'Could not add up {xs}')", {}),
+        ("a.py", "pass", "sys.stderr.write('warning: %s' % xs)\n        sys.stderr.flush()", {}),
+        ("a.py", "pass", "logger.debug('no total for these rows: %s', xs)", {}),
+        ("a.py", "pass", "pass\n    except OSError as e:\n        print(e, file=sys.stderr)\n        return 1", {}),
+        ("a.py", "'Total', total)", "'Total', total)\n    sys.stdout.flush()", {}),
+        ("a.py", "sum(xs)", "sum(xs)\n        print('Count:', len(xs))", {"description": "The count is not printed."}),
+        ("a.py", "sum(xs)", "sum(xs)\n        print('Fertig')", {"was_submitted": True}),
+        ("a.js", "  const", "  if (!xs) {\n    console.error(`none`);\n    return;\n  }\n  const", {}),
+        ("a.js", "  const", "  console.warn(`Skipping ${xs}`);\n  const", {}),
+    ],
+)
+def test_print_for_the_programs_users_stays_and_the_one_for_debugging_goes(path, old, new, options):
+    before, debugging = (
+        (PY, "\n    print('DEBUG sum of the list')\n") if path == "a.py" else (JS, "\n  console.log(xs);\n")
+    )
+    fixed = before.replace(old, new)
+    assert cleaned(path, before, fixed.replace("\n", debugging, 1), **options) == fixed
 
 
 def test_file_keeps_its_encoding_and_line_endings():

@@ -1,4 +1,4 @@
-"""Finds the debugging prints that a change adds, and removes them."""
+"""Finds the prints that a change adds, tells those of the fix from those for debugging, and removes the latter."""
 
 from __future__ import annotations
 
@@ -21,6 +21,19 @@ _PRINTS = re.compile(
     r"(builtins\.)?print|(pprint\.)?(pprint|pp)|ic|breakpoint|i?pdb\.set_trace|traceback\.print_\w+|console\.\w+"
     r"|(sys|process)\.std(out|err)\.(write|flush)|(?i:([\w.]+\.)?_?log(ger|ging)?)\.debug"
 )
+_ONLY_FOR_DEBUGGING = re.compile(r"(ic|breakpoint|i?pdb\.set_trace|debugger|console\.trace|traceback\.print_stack)\b")
+_MARKED = re.compile(
+    r"""\b(debug\w*|dbg|xxx)\b|\w=[}!]|(#|//) *te?mp"""
+    r"""|["'`] *([>*#=-]{3}|((got|in) )?here\b|(saw|trace|enter(ing|ed)|called|calling|reached|inside|value of)\b)""",
+    re.I,
+)
+_NOTICE = re.compile(
+    r"error|warning|usage|fail(ed|ure)|invalid|cannot|skip(ping|ped)|ignor(ing|ed)|unknown|missing", re.I
+)
+_ABOUT_OUTPUT = re.compile(
+    r"\b(print|output|log(s|ged|ging)?\b|warn|message|silent|std(out|err)|display|shows?\b)", re.I
+)
+_BRANCHES = ("if_statement", "elif_clause", "else_clause", "except_clause", "catch_clause")
 _BLOCKS = ("block", "statement_block", "module", "program", "switch_case", "switch_default")
 _WRAPPERS = ("if_statement", "for_statement", "for_in_statement", "else_clause")
 _IMPORT = re.compile(r"\s*(?:import (sys|pprint|i?pdb|traceback|json|logging)|from \w+ import (pprint|pp|ic))\s*(#.*)?")
@@ -57,6 +70,42 @@ class AddedPrints:
             if unmatched[str(gone)] > 0 and rewordings:
                 unmatched[str(gone)] -= 1
                 self.found.remove(max(rewordings, key=rewordings.__getitem__))
+
+    def intended(self, description: str, seen: Workspace) -> list[Print]:
+        """Returns the prints that seem meant for the program's users. `seen` is as the model could last run it."""
+        could_run = Counter(str(each) for path in self._new_lines for each in _prints_in(seen, path))
+        kept: list[Print] = []
+        for each in self.found:
+            if str(each).rstrip(";").endswith(".flush()"):  # It shares the fate of a print that was added before it.
+                is_kept = all(e in kept for e in self.found if e.node == each.node.prev_named_sibling)
+            else:
+                is_kept = self._is_intended(each, description, was_submitted=str(each) not in could_run)
+            kept += [each] if is_kept else []
+        return kept
+
+    def is_marked(self, each: Print) -> bool:
+        """Whether the call, its text or its comment says that it is for debugging."""
+        lines = "".join(self._after.lines(each.path)[first_line(each.node) - 1 : last_line(each.node)])
+        return bool(_ONLY_FOR_DEBUGGING.match(str(each)) or _MARKED.search(lines.replace(".debug(", "(")))
+
+    def _is_intended(self, each: Print, description: str, *, was_submitted: bool) -> bool:
+        if self.is_marked(each):
+            return False
+        words, is_asked_for = _words_in(each.node), bool(_ABOUT_OUTPUT.search(description))
+        if was_submitted:  # It came with the submission, so the model never meant to look at its output.
+            return bool(words) or is_asked_for or self._reports_a_case(each)
+        prose = [word for word in words if str(each).count(word) == words.count(word)]  # Not `total` in "total", total.
+        is_message = len(prose) > 2 or (len(prose) == 2 and prose[0].istitle()) or any(map(_NOTICE.fullmatch, prose))
+        is_quoted = is_asked_for and bool(words) and all(word.lower() in description.lower() for word in words)
+        return is_message or is_quoted or self._reports_a_case(each)
+
+    def _reports_a_case(self, each: Print) -> bool:
+        """Whether the print is in a branch or a handler that the change adds, and that does more than print."""
+        block = each.node.parent
+        if not (block and block.parent and block.parent.type in _BRANCHES):
+            return False
+        is_new = first_line(block.parent) in self._new_lines[each.path]
+        return is_new and not {other.node for other in self.found}.issuperset(parts(block))
 
     def keeping(self, kept: Collection[Print]) -> Workspace:
         """Returns the changed files with only these added prints, and without code that served only the others."""
@@ -108,6 +157,13 @@ def _prints_in(workspace: Workspace, path: str) -> list[Print]:
             elif holder and (holder.type in _BLOCKS or node.type == "debugger_statement"):
                 found.append(Print(path, node))
     return found
+
+
+def _words_in(node: Node) -> list[str]:
+    """Returns the words of the text that a call prints, without those of its expressions."""
+    if node.type in ("string_content", "string_fragment"):
+        return re.findall(r"(?<![%\\\w])[^\W\d]\w+", text_of(node))
+    return [] if node.type.startswith("subscript") else [word for each in node.children for word in _words_in(each)]
 
 
 def _new_lines(before: Workspace, after: Workspace, path: str) -> set[int]:

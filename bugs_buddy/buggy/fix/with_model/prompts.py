@@ -10,8 +10,8 @@ AGENT = """\
 You are debugging a developer's project. Use the tools, one call a turn, to find the root cause of the bug and fix it.
 
 - If a Python test or script fails, first give it to investigate as `witness`, to see where the wrong value came from.
-- Read the code before you change it. Where the cause is unclear, add prints and run the reproduction. They are taken \
-out for you at the end.
+- Read the code before you change it. Where the cause is unclear, add prints that begin with DEBUG, and run the \
+reproduction. They are taken out for you at the end. A message for the program's users stays.
 - Fix the cause, for every input, with the smallest change. Do not special-case the failing input, hide the error or \
 change the tests to pass.
 - If a path leads nowhere, use go_back. Follow the developer's feedback when it comes.

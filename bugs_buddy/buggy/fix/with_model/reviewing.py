@@ -19,7 +19,7 @@ from bugs_buddy.buggy.fix.with_model.overfitting import (
     concern_from_tests,
     concerns_from_diff,
 )
-from bugs_buddy.buggy.fix.with_model.prints import AddedPrints
+from bugs_buddy.buggy.fix.with_model.prints import AddedPrints, Print
 from bugs_buddy.buggy.fix.with_model.reproducing import Reproduction
 from bugs_buddy.buggy.fix.with_model.restricted_project import RestrictedProject
 from bugs_buddy.core.errors import BadInputError, BugsBuddyError, counted, quoted
@@ -76,10 +76,12 @@ class Reviewer:
                 stated = Specification(preconditions=tool.preconditions, postconditions=tool.postconditions)
                 self._proved[function] = stated
 
-    async def review(self, edited: Workspace, cause: RootCause | None, witness: str | None) -> Review:
+    async def review(self, edited: Workspace, cause: RootCause | None, witness: str | None, seen: Workspace) -> Review:
+        """`seen` is the files without the edits that came with the submission."""
         self._case.say("status", "Checking the fix")
         prints = await asyncio.to_thread(AddedPrints, self._start, edited)
-        review = Review(prints.keeping(()))
+        intended = prints.intended(self._case.description, seen)
+        review = Review(prints.keeping(intended))
         try:
             self._check_syntax(edited)
             if not self._without_test_changes(edited).changed_since(self._start):
@@ -89,7 +91,7 @@ class Reviewer:
                     else "It changes nothing. Give the fix as `edits`, or make it with edit_file."
                 )
             reproduction = None if self._case.verify else await self._reproduction(edited, cause, witness)
-            await self._keep_needed_prints(review, prints, self._failure_check(reproduction))
+            await self._keep_needed_prints(review, prints, intended, self._failure_check(reproduction))
         except BugsBuddyError as error:
             review.complaint = self._project.redacted(str(error))
             review.objection = review.complaint.partition("\n")[0]
@@ -150,19 +152,22 @@ class Reviewer:
 
         return failure
 
-    async def _keep_needed_prints(self, review: Review, prints: AddedPrints, failure: FailureCheck) -> None:
-        """Keeps a print only if the reproduction fails without it. Raises BadInputError if it fails either way."""
-        kept = []
-        if complaint := await failure(review.workspace):
-            kept = list(prints.found)
-            if not kept or (complaint := await failure(prints.keeping(kept))):
-                raise BadInputError(complaint)
-            likeliest = sorted(kept, key=lambda each: "debug" not in str(each).lower())
-            for each in likeliest[:_MOST_PRINTS_TRIED]:
-                fewer = [other for other in kept if other != each]
-                if fewer and not await failure(prints.keeping(fewer)):
-                    kept = fewer
-            review.workspace = prints.keeping(kept)
+    async def _keep_needed_prints(
+        self, review: Review, prints: AddedPrints, intended: list[Print], failure: FailureCheck
+    ) -> None:
+        """The reproduction has the last word on which prints stay. Raises BadInputError if it fails either way."""
+        complaints, unmarked = [], [each for each in prints.found if not prints.is_marked(each)]
+        for kept in map(list, dict.fromkeys(map(tuple, (intended, unmarked, prints.found, [])))):
+            if not (complaint := await failure(prints.keeping(kept))):
+                break
+            complaints.append(complaint)
+        else:
+            raise BadInputError(complaints[0])
+        for each in [each for each in kept if each not in intended][:_MOST_PRINTS_TRIED]:
+            fewer = [other for other in kept if other != each]
+            if fewer != intended and not await failure(prints.keeping(fewer)):
+                kept = fewer
+        review.workspace = prints.keeping(kept)
         if removed := [quoted(str(each)) for each in prints.found if each not in kept]:
             review.notes.append(f"Took out {counted(len(removed), 'debugging print')}: {', '.join(removed[:5])}.")
 

@@ -86,7 +86,8 @@ class Session:
 
     def so_far(self) -> Proposal:
         edited = self._submitted.workspace if self._submitted else self._workspace
-        return self._proposal(Review(AddedPrints(self._project.start, edited).keeping(())))
+        prints = AddedPrints(self._project.start, edited)
+        return self._proposal(Review(prints.keeping(prints.intended(self._case.description, self._workspace))))
 
     def _proposal(self, review: Review) -> Proposal:
         notes = [self._project.redacted(each) for each in (*self._notes, *review.notes)]
@@ -169,7 +170,7 @@ class Session:
 
     async def _review(self, edited: Workspace) -> Review:
         if (key := (edited.digest, self._witness)) not in self._reviews:
-            self._reviews[key] = await self._reviewer.review(edited, self._cause, self._witness)
+            self._reviews[key] = await self._reviewer.review(edited, self._cause, self._witness, self._workspace)
         self._submitted = self._reviews[key]
         return self._submitted
 
