@@ -24,7 +24,7 @@ async def analyze_file(parts: DebuggerParts, file: PathLike, *, with_tree: bool 
     workspace = await parts.project.workspace(path)
     indexed = (await parts.graphs.entries(workspace, [path]))[path].indexed
     found = await asyncio.to_thread(_describe_file, parts.project, workspace, path, indexed, with_tree)
-    return {**found, "resolved_by": indexed.graph.resolved_by, "notes": indexed.graph.notes}
+    return {**found, "resolved_by": indexed.graph.resolved_by, "notes": [*parts.project.warnings, *indexed.graph.notes]}
 
 
 async def analyze_folder(parts: DebuggerParts, folder: PathLike) -> Analysis:
@@ -50,7 +50,7 @@ async def analyze_folder(parts: DebuggerParts, folder: PathLike) -> Analysis:
         **{key: [item for each in files for item in each[key]] for key in ("functions", "classes", "edges")},
         "errors": [{"file": each["file"], **error} for each in files for error in each["errors"]],
         "resolved_by": ", ".join(sorted({graph.resolved_by for graph in graphs})),
-        "notes": [*notes, *dict.fromkeys(note for graph in graphs for note in graph.notes)],
+        "notes": [*project.warnings, *notes, *dict.fromkeys(note for graph in graphs for note in graph.notes)],
     }
 
 

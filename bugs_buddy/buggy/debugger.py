@@ -47,8 +47,10 @@ class ProofDebugger:
         db_path: PathLike | None = None,
         sandbox: Mapping[str, Any] | None = None,
         probe: Mapping[str, Any] | None = None,
+        trust: bool = False,
     ) -> None:
-        self._root = Path(project_root).resolve()
+        """`trust` lets the project's plugs and language server run, even if `buggy trust` has not."""
+        self._root, self._trust = Path(project_root).resolve(), trust
         self._config_path, self._db_path = config_path, Path(db_path) if db_path else None
         self._overrides = {"language": language, "sandbox": sandbox, "probe": probe}
         self._open_parts: DebuggerParts | None = None
@@ -62,7 +64,9 @@ class ProofDebugger:
 
     async def initialize(self) -> None:
         """Reads the settings, loads the plugs and opens the database."""
-        project = await asyncio.to_thread(OpenProject, self._root, self._config_path, self._db_path, self._overrides)
+        project = await asyncio.to_thread(
+            OpenProject, self._root, self._config_path, self._db_path, self._overrides, self._trust
+        )
         self._open_parts = DebuggerParts(project, GraphQueries(project), Investigations(project))
 
     async def shutdown(self) -> None:

@@ -39,7 +39,7 @@ class Interpreter:
 
     @classmethod
     def of_project(cls, root: Path, configured: str | None = None) -> Interpreter:
-        executable = _executable(root, configured)
+        executable = find_python(root, configured)
         cure = "Set sandbox.python in .debugger.yaml to the project's interpreter."
         try:
             command = [executable, "-c", _QUESTION]
@@ -98,7 +98,8 @@ def _folders_of(*packages: str) -> list[str]:
     return list(dict.fromkeys(str(Path(file).parents[1]) for file in files_of(*packages).values()))
 
 
-def _executable(root: Path, configured: str | None) -> str:
+def find_python(root: Path, configured: str | None) -> str:
+    """Chooses a project's interpreter, without running anything of the project's."""
     if configured:
         is_command = os.path.basename(configured) == configured and not (root / configured).exists()
         path = root / os.path.expanduser(configured)

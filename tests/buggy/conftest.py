@@ -16,6 +16,6 @@ def project(tmp_path):
 
     def project(files, **options):
         workspace(files).write_to(tmp_path)
-        return ProofDebugger(tmp_path, **options)
+        return ProofDebugger(tmp_path, **{"trust": True, **options})
 
     return project

@@ -39,6 +39,7 @@ PROJECT = {
     "mean é.py": "",
     # A scan of a function that hangs outlasts the tests' patience.
     ".debugger.yaml": "sandbox: {timeout_seconds: 300}\noracles: {timeout_threshold_seconds: 300}\n",
+    "rule.py": "def detect(execution):\n    return 'a mean is never whole'\n",
     # None of these may take effect.
     ".vscode/settings.json": json.dumps({f"buggy.{name}": "workspace" for name in ("path", "modelName", "apiBaseUrl")}),
 }
@@ -113,7 +114,7 @@ async def test_a_missing_command_says_how_to_install_it(editor, configure, home)
     await expect(editor.outcome).to_contain_text("uv tool install")
 
 
-async def test_the_latest_save_of_a_file_decides_its_problems(editor, configure):
+async def test_the_latest_save_of_a_file_decides_its_problems_and_a_plug_waits_for_trust(editor, configure, project):
     await configure("scanning")
     await editor.open("mean é.py")
     await editor.save_as_whole_file("def wait(n: int): sum(1 for _ in iter(int, 1))")
@@ -123,7 +124,14 @@ async def test_the_latest_save_of_a_file_decides_its_problems(editor, configure)
     await expect(editor.problem("mean(xs=[]) raised ZeroDivisionError")).to_contain_text("[Ln 1, Col 1]")
     await expect(editor.problem("wait(")).to_have_count(0)
 
+    (project / ".debugger.yaml").write_text("plugs: {oracles: [rule.py]}")
     await editor.save_as_whole_file("def mean(xs: list[int]): return len(xs)")
+    question = editor.page.locator(".notification-toast", has_text="the plug 'rule.py'")
+    await question.get_by_role("button", name="Trust", exact=True).click()
+    await expect(editor.problem("never whole")).to_be_visible()
+
+    (project / ".debugger.yaml").write_text(PROJECT[".debugger.yaml"])
+    await editor.save_as_whole_file("def mean(xs: list[int]): return -len(xs)")
     await expect(editor.problem("mean(")).to_have_count(0)
 
 

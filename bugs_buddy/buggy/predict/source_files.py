@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from bugs_buddy.buggy.project.files import project_above, read
 from bugs_buddy.buggy.project.gitignore import compile_patterns, repository_of
 from bugs_buddy.buggy.project.settings import FILE_NAME, ProjectSettings, read_settings
+from bugs_buddy.buggy.project.trust import Trust
 from bugs_buddy.buggy.scan.selection import Selection, is_within
 from bugs_buddy.core.errors import BadInputError, did_you_mean, quoted, shortened
 from bugs_buddy.core.layout import VENDOR_FOLDERS, is_code, is_script
@@ -35,7 +36,7 @@ class SourceFiles:
 
     def __init__(self, root: Path, place: Path, home: Path, *, with_tests: bool = False) -> None:
         """Reads the files, and blocks. `home` is where the settings are: `root`, or a folder above it."""
-        self.root, self.settings, self._with_tests = root, _settings_in(home), with_tests
+        self.root, self.settings, self._with_tests = root, _settings_in(home, root), with_tests
         self._prefix = "".join(f"{name}/" for name in root.relative_to(home).parts)
         self.folder = place if place.is_dir() else place.parent
         name, is_named = place.relative_to(root).as_posix(), place.is_file()
@@ -142,10 +143,11 @@ def select_source_files(given: str) -> SourceFiles:
     return sources
 
 
-def _settings_in(home: Path) -> ProjectSettings:
+def _settings_in(home: Path, root: Path) -> ProjectSettings:
     """Reads the settings, with their paths made absolute, since the folder that is scanned may be further in."""
-    settings = read_settings(home / FILE_NAME, {})
-    named = {"sandbox": ("python", settings.sandbox.python), "model": ("prompts", settings.model.prompts)}
+    settings = Trust(home).settings
+    python = settings.sandbox.python or Trust(root).settings.sandbox.python
+    named = {"sandbox": ("python", python), "model": ("prompts", settings.model.prompts)}
     whole = {part: {key: str(home / path)} for part, (key, path) in named.items() if path and (home / path).exists()}
     return read_settings(home / FILE_NAME, whole)
 

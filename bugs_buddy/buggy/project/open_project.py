@@ -18,6 +18,7 @@ from bugs_buddy.buggy.project import files
 from bugs_buddy.buggy.project.history import History
 from bugs_buddy.buggy.project.set_up import set_up_file, with_set_up
 from bugs_buddy.buggy.project.settings import FILE_NAME, ProjectSettings, read_settings
+from bugs_buddy.buggy.project.trust import Trust
 from bugs_buddy.core.config import Settings
 from bugs_buddy.core.errors import BadInputError, BugsBuddyError
 from bugs_buddy.core.layout import Layout, is_script
@@ -45,16 +46,23 @@ _MOST_SECONDS_SEARCHING, _MOST_SECONDS_SCREENING = 8, 6
 
 class OpenProject:
     def __init__(
-        self, root: Path, config_path: PathLike | None, db_path: Path | None, overrides: Mapping[str, Any]
+        self,
+        root: Path,
+        config_path: PathLike | None,
+        db_path: Path | None,
+        overrides: Mapping[str, Any],
+        is_trusted: bool = False,
     ) -> None:
-        """Reads the settings, loads the plugs and opens the database. It blocks."""
+        """Reads the settings, loads the plugs if they are trusted, and opens the database. It blocks."""
         if not root.is_dir():
             raise BadInputError(f"The project {root} is not a folder.")
         file = root / (config_path or FILE_NAME)
         if config_path and not file.is_file():
             raise BadInputError(f"There is no settings file {file}. `buggy init` writes one.")
-        self.root, self.settings = root, read_settings(file, overrides)
-        self.warnings: list[str] = []
+        is_python_given = bool((overrides.get("sandbox") or {}).get("python"))
+        self.trust = Trust(root, read_settings(file, overrides), is_python_given=is_python_given, is_given=is_trusted)
+        self.root, self.settings = root, self.trust.settings
+        self.warnings = [self.trust.warning] if self.trust.warning else []
         self.plugs = _load_plugs(root, self.settings, self.warnings)
         path, name = self.settings.parser.grammar_path, self.settings.parser.command
         self._grammar = grammar_in(root / path) if path else grammar_named(name) if name else None

@@ -8,7 +8,7 @@ import shutil
 import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
 import bugs_buddy
@@ -24,7 +24,7 @@ _MOST_BYTES_READ = 1 << 20
 def environment_hash(project: OpenProject, workspace: Workspace, *, scripts: bool) -> str:
     """Returns the hash for one language. It blocks."""
     installed = _for_scripts(project, workspace) if scripts else _for_python(project, workspace)
-    return hash_all([_own_code_hash(), _settings_hash(project), *installed])
+    return hash_all([_own_code_hash(), project.settings.model_dump_json(), project.trust.fingerprint, *installed])
 
 
 def package_hash(place: Path) -> str:
@@ -37,17 +37,6 @@ def package_hash(place: Path) -> str:
 def _own_code_hash() -> str:
     """Hashes Buggy's code and not its version, which stays the same between releases."""
     return hash_all([package_hash(Path(bugs_buddy.__file__).parent), *_versions_in(sysconfig.get_path("purelib"))])
-
-
-@lru_cache(1)
-def _settings_hash(project: OpenProject) -> str:
-    """Reads the plugs only once, since a project keeps to those that it loaded."""
-    return hash_all([project.settings.model_dump_json(), *(_file_hash(project.root / e) for e in plugs_of(project))])
-
-
-def plugs_of(project: OpenProject) -> list[str]:
-    plugs = project.settings.plugs
-    return [each for each in (plugs.parsing, plugs.sandbox_executor, *plugs.oracles) if each]
 
 
 def _for_python(project: OpenProject, workspace: Workspace) -> Iterator[str]:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from bugs_buddy.buggy.project.trust import TrustQuestion
 from bugs_buddy.proof.report import Result
 
 
@@ -98,6 +99,8 @@ class ScanReport(Result):
     """The functions that were searched this time, as `file::function`."""
     trends: Trends = Trends()
     notes: list[str] = Field(default_factory=list)
+    untrusted: TrustQuestion | None = None
+    """The project's own programs that this scan needed, and left out until the user decides on them."""
 
     @property
     def is_fruitless(self) -> bool:

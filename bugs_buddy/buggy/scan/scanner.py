@@ -64,6 +64,9 @@ class _Scan:
 
     async def run(self, diff: str | None, force: bool, on_progress: OnProgress) -> ScanReport:
         files, self._report.notes = await asyncio.to_thread(self._selection.within, self._targets)
+        self._report.notes += self._project.warnings
+        if (question := self._project.trust.question) and question.changes_results:
+            self._report.untrusted = question
         before = None
         if diff is not None:
             before = await asyncio.to_thread(workspace_at, self._project.root, diff, self._workspace)
@@ -184,7 +187,7 @@ class _Scan:
                 counts.unchanged += 1
         blocked = {is_script(path) for path in files}.intersection(self._language_errors)
         report.errors = [*(Problem(message=self._language_errors[each]) for each in sorted(blocked)), *errors.values()]
-        cleared = {each.key for each, outcome in tried.items() if not outcome.proof}
+        cleared = {each.key for each, outcome in tried.items() if not (outcome.proof or report.untrusted)}
         found, report.fixed = self._database.record_scan(
             {each: outcome.proof for each, outcome in tried.items() if outcome.proof},
             lambda each: (each.file, each.function) in cleared or self._no_longer_exists(each),

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import asyncio
+import os
+import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 from typer.core import TyperCommand
+
+from bugs_buddy.cli.common import err
 
 if TYPE_CHECKING:
     from bugs_buddy.buggy.debugger import ProofDebugger
@@ -42,10 +46,34 @@ def with_debugger(work: Callable[[ProofDebugger], Awaitable[T]], file: Path | No
     from bugs_buddy.buggy.project.files import find_root
 
     async def run() -> T:
-        async with ProofDebugger(find_root(file)) as debugger:
+        async with ProofDebugger(root) as debugger:
             return await work(debugger)
 
+    ask_for_trust(root := find_root(file))
     return asyncio.run(run())
+
+
+def ask_for_trust(root: Path) -> None:
+    """Asks about the project's own programs, if the user has not decided on them and is there to answer."""
+    from bugs_buddy.buggy.project.trust import Trust
+
+    if os.getenv("CI") or not is_interactive() or not (trust := Trust(root)).question:
+        return
+    changed = " They have changed since you last decided." if trust.was_asked_before else ""
+    err.print("\n  ".join([f"{root} would run these outside the sandbox, with your rights.{changed}", *trust.programs]))
+    err.print("Do you trust them? [y]es, [n]o, or Enter for not now: ", end="", style="bold")
+    if (answer := sys.stdin.readline().strip().lower()) in ("y", "yes", "n", "no"):
+        trust.decide(is_trusted=answer.startswith("y"))
+
+
+def is_interactive() -> bool:
+    """Whether a person is at the terminal. A job in the background would be suspended if it read from it."""
+    if not (os.isatty(0) and os.isatty(2)):
+        return False
+    try:
+        return os.tcgetpgrp(0) == os.getpgrp()
+    except OSError:  # It is not our controlling terminal, so there are no jobs.
+        return True
 
 
 def any_file_in(place: Path) -> Path:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bugs_buddy.cli.buggy.common import ModelName, Verbose
+from bugs_buddy.cli.buggy.common import ModelName, Verbose, ask_for_trust
 from bugs_buddy.cli.common import Json, print_json
 
 if TYPE_CHECKING:
@@ -51,6 +51,8 @@ def fix(
     user = Editor() if stdio else Terminal(verbose)
     with user.errors_reported(), redirect_stdout(sys.stderr):  # Standard output is for the result alone.
         steps, folder = Steps(test, build, ready, timeout, repeat, unconfined), Path.cwd().resolve()
+        if not stdio:
+            ask_for_trust(find_root())
         fixing = FixRun(find_root(), folder, description, steps, user, model, max_steps, accept=yes)
         was_interrupted = asyncio.run(_until_done(fixing))
     if as_json and not stdio:

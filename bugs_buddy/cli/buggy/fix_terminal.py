@@ -12,6 +12,7 @@ from pathlib import Path
 from bugs_buddy.buggy.fix.case import ProgressKind
 from bugs_buddy.buggy.fix.changes import Change, grouped_for_review, readable_diff
 from bugs_buddy.buggy.fix.fixing import FixResult
+from bugs_buddy.cli.buggy.common import is_interactive
 from bugs_buddy.cli.buggy.fix_input import Listener
 from bugs_buddy.cli.buggy.reports import print_diff, print_notes, print_text
 from bugs_buddy.cli.common import err, out
@@ -28,7 +29,7 @@ class Terminal(Listener):
 
     def __init__(self, verbose: bool) -> None:
         super().__init__()
-        self._verbose, self._is_interactive = verbose, _is_interactive()
+        self._verbose, self._is_interactive = verbose, is_interactive()
         self._has_shown = self._has_input_ended = False
         self._notes_shown = 0
         self._answers: asyncio.Queue[str] | None = None
@@ -102,16 +103,6 @@ class Terminal(Listener):
             self._answers.put_nowait(line or "")
         elif line:
             err.print(self._accept_feedback(line) or "Noted, for the next step.", style="dim")
-
-
-def _is_interactive() -> bool:
-    """Whether a person is at the terminal. A job in the background would be suspended if it read from it."""
-    if not (os.isatty(0) and os.isatty(2)):
-        return False
-    try:
-        return os.tcgetpgrp(0) == os.getpgrp()
-    except OSError:  # It is not our controlling terminal, so there are no jobs.
-        return True
 
 
 def _action(together: Sequence[Change]) -> str:

@@ -20,6 +20,7 @@ from bugs_buddy.cli.buggy.investigate import investigate
 from bugs_buddy.cli.buggy.mcp import mcp
 from bugs_buddy.cli.buggy.predict import predict
 from bugs_buddy.cli.buggy.scan import scan
+from bugs_buddy.cli.buggy.trust import trust
 from bugs_buddy.cli.common import Json, err, group, print_json, print_result, run_app
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.garbage_collection import collect_rarely
@@ -30,7 +31,7 @@ _MOST_CERTIFICATE_BYTES = 10 << 20
 app = group("Prove a bug in your own code, repair it, and check that the repair is not overfitted.")
 
 
-for command in (init, analyze, investigate, scan, mcp, hook):
+for command in (init, analyze, investigate, scan, trust, mcp, hook):
     app.command()(command)
 app.command(cls=TakesModel)(predict)
 app.command(cls=TakesModel)(fix)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from bugs_buddy.cli.buggy.common import ModelName, Verbose
+from bugs_buddy.cli.buggy.common import ModelName, Verbose, any_file_in, ask_for_trust
 from bugs_buddy.cli.buggy.reports import print_notes, print_text
 from bugs_buddy.cli.common import Json, err, print_json
 from bugs_buddy.cli.output_files import check_sarif, refuse_same_file, refuse_to_overwrite
@@ -38,10 +39,13 @@ def predict(
     """Rank where bugs are likely to hide. Exits with 1 only above the setting `bug_predict.risk_threshold`."""
     from bugs_buddy.buggy.predict.page import MARK
     from bugs_buddy.buggy.predict.workflow import BugPredictionWorkflow
+    from bugs_buddy.buggy.project.files import find_root
 
     check_sarif(sarif)
     refuse_to_overwrite(html, MARK)
     refuse_same_file("--sarif and --html", sarif, html)
+    if os.path.exists(path):
+        ask_for_trust(find_root(any_file_in(Path(path))))
     with err.status("Predicting") if err.is_terminal and not verbose else nullcontext() as spinner:
         workflow = BugPredictionWorkflow(model=model, cheap=cheap, on_progress=spinner.update if spinner else err.print)
         result = asyncio.run(workflow.execute(path, depth))

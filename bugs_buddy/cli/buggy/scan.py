@@ -63,7 +63,7 @@ def scan(
     inside = any_file_in(places[0]) if places else None
     if not watch:
         report = with_debugger(once, inside)
-        raise typer.Exit(1 if report.findings else 2 if report.is_fruitless else 0)
+        raise typer.Exit(1 if report.findings else 2 if report.is_fruitless or report.untrusted else 0)
     try:
         with_debugger(lambda debugger: _on_each_save(debugger, once), inside)
     except KeyboardInterrupt:
@@ -73,7 +73,6 @@ def scan(
 async def _on_each_save(debugger: ProofDebugger, once: Callable[[ProofDebugger], Awaitable[object]]) -> None:
     from bugs_buddy.buggy.debugger import parts_of
     from bugs_buddy.buggy.project.settings import FILE_NAME
-    from bugs_buddy.buggy.scan.environment import plugs_of
     from bugs_buddy.buggy.scan.watcher import watching
 
     root, is_open = parts_of(debugger).project.root, True
@@ -84,7 +83,7 @@ async def _on_each_save(debugger: ProofDebugger, once: Callable[[ProofDebugger],
             saved = await next_saves()
             err.print(f"\n{time.strftime('%H:%M:%S')} {shortened(', '.join(sorted(saved)))}")
             try:
-                if not is_open or not saved.isdisjoint([FILE_NAME, *plugs_of(parts_of(debugger).project)]):
+                if not is_open or FILE_NAME in saved or not parts_of(debugger).project.trust.is_current:
                     is_open = False
                     await debugger.shutdown()
                     await debugger.initialize()

@@ -70,7 +70,7 @@ def after_edit(event: Event) -> str | None:
     broken = [f"{each.file}:{each.line}: {each.message}" for each in report.errors if each.line]
     if report.findings or broken:
         return "\n".join([*broken, _listed(report.findings)]).strip()
-    _refuse_if_fruitless(report)
+    _refuse_if_incomplete(report)
     return None
 
 
@@ -95,7 +95,7 @@ def fix_loop(event: Event) -> str | None:
     if not is_over:
         last = " This is the last: if a bug is left, say so to the user." if after.rounds == MOST_ROUNDS else ""
         return f"Round {after.rounds} of {MOST_ROUNDS}.{last}\n{_listed(fresh)}"
-    _refuse_if_fruitless(report)
+    _refuse_if_incomplete(report)
     return None
 
 
@@ -120,9 +120,11 @@ def _loops_in(file: Path) -> _Loops:
     return _Loops()
 
 
-def _refuse_if_fruitless(report: ScanReport) -> None:
+def _refuse_if_incomplete(report: ScanReport) -> None:
     if report.is_fruitless:
         raise BadInputError(f"Nothing could be checked. {report.errors[0].message}")
+    if report.untrusted:
+        raise BadInputError("The check left out what is not trusted. Run `buggy trust`, or `buggy trust --revoke`.")
 
 
 def _listed(findings: list[Finding]) -> str:

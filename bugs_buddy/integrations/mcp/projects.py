@@ -28,16 +28,14 @@ class Project:
         self.opened.serves_assistant = True
         self.stages = Stages(parts.project, parts.investigations)
         self.calls = 0
-        plugs = self.opened.settings.plugs
-        named = filter(None, (plugs.parsing, plugs.repair, plugs.sandbox_executor, *plugs.oracles))
         root = self.opened.root
         # An environment that appears changes which interpreter runs the code.
-        others = [root / each for each in (*named, ".venv/pyvenv.cfg", "venv/pyvenv.cfg", ".debugger/.gitignore")]
+        others = [root / each for each in (".venv/pyvenv.cfg", "venv/pyvenv.cfg", ".debugger/.gitignore")]
         self._read = {root / FILE_NAME: settings, **{file: content_of(file) for file in others}}
 
     @property
     def is_current(self) -> bool:
-        return all(content_of(file) == content for file, content in self._read.items())
+        return self.opened.trust.is_current and all(content_of(file) == content for file, content in self._read.items())
 
     def inside(self, path: str | None) -> str | None:
         """Refuses a path outside the project before anything is read, so that not even an error reveals anything."""

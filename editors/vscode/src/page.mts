@@ -14,7 +14,8 @@ const MOST_ENTRIES = 1000; // Keeps a long run's page quick.
 
 const part = (id: string) => document.getElementById(id)!;
 const field = (id: string) => part(id) as HTMLInputElement;
-const written = () => Object.fromEntries(FIELDS.map((name) => [name, field(name).value.trim()])) as unknown as Bug;
+const texts = () => Object.fromEntries(FIELDS.map((name) => [name, field(name).value.trim()]));
+const written = () => ({ ...texts(), unconfined: field("unconfined").checked }) as Bug;
 let reviewed: ReviewedFile[] = [];
 let followsLog = true;
 let isFocusAskedFor = false;

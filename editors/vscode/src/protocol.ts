@@ -67,6 +67,14 @@ export interface ScanReport {
     command: string;
   }[];
   errors: { file: string | null; line: number | null; message: string }[];
+  untrusted?: TrustQuestion | null;
+}
+
+/** The project's own programs that a scan left out, since the user has not decided on them. */
+export interface TrustQuestion {
+  root: string;
+  programs: string[];
+  fingerprint: string;
 }
 
 export interface Bug {
@@ -74,6 +82,7 @@ export interface Bug {
   test: string;
   build: string;
   ready: string;
+  unconfined: boolean;
 }
 
 export type Verdict = "accepted" | "rejected";

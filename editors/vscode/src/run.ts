@@ -33,7 +33,7 @@ export class Run {
   ) {
     const steps = (["test", "build", "ready"] as const).flatMap((name) => (bug[name] ? [`--${name}`, bug[name]] : []));
     const variables = { API_KEY: key, MODEL_NAME: setting("modelName"), API_BASE_URL: setting("apiBaseUrl") };
-    const args = ["fix", "--stdio", ...steps, "--", bug.description];
+    const args = ["fix", "--stdio", ...steps, ...(bug.unconfined ? ["--unconfined"] : []), "--", bug.description];
     this.command = runBuggy<FromCommand>(args, root, (event) => this.hear(event), variables);
     this.command.ended.then((message) => this.finish({ type: "error", message }));
     vscode.commands.executeCommand("setContext", "buggy.running", true);

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { basename, sep } from "node:path";
 import * as vscode from "vscode";
 import { type Running, runBuggy } from "./command";
-import type { ScanReport } from "./protocol";
+import type { ScanReport, TrustQuestion } from "./protocol";
 
 const LANGUAGES = ["python", "javascript", "typescript", "javascriptreact", "typescriptreact"];
 
@@ -14,6 +14,7 @@ export class Scanner {
   private waiting: vscode.Uri[] = [];
   private current?: { file: vscode.Uri; command: Running; isSuperseded: boolean };
   private lastComplaint = "";
+  private readonly asked = new Set<string>();
 
   saved({ uri, languageId }: vscode.TextDocument): void {
     if (uri.scheme === "file" && LANGUAGES.includes(languageId)) this.ask(uri);
@@ -75,6 +76,21 @@ export class Scanner {
     if (!answer || "error" in answer) return this.complain(answer?.error ?? silence);
     this.lastComplaint = "";
     this.diagnostics.set(file, diagnosticsOf(answer, file));
+    if (answer.untrusted) this.askForTrust(answer.untrusted, file);
+  }
+
+  /** Once for each version of the programs. The fingerprint keeps a late answer from trusting a newer one. */
+  private async askForTrust({ root, programs, fingerprint }: TrustQuestion, file: vscode.Uri): Promise<void> {
+    if (this.asked.has(root + fingerprint)) return;
+    this.asked.add(root + fingerprint);
+    const message = `Buggy scanned without what ${basename(root)} would run with your rights: ${programs.join("; ")}.`;
+    const choice = await vscode.window.showWarningMessage(withoutLinks(message), "Trust", "Don't Trust");
+    if (!choice) return;
+    let answer: { error?: string } | undefined;
+    const args = ["trust", "--json", "--fingerprint", fingerprint, ...(choice === "Trust" ? [] : ["--revoke"])];
+    const silence = await runBuggy<typeof answer>(args, root, (value) => (answer = value)).ended;
+    if (!answer || answer.error) this.complain(answer?.error ?? silence);
+    this.ask(file);
   }
 
   private cancel(isGone: (file: vscode.Uri) => boolean): void {
@@ -93,11 +109,14 @@ export class Scanner {
   private async complain(reason: string): Promise<void> {
     if (reason === this.lastComplaint) return;
     this.lastComplaint = reason;
-    // A notification would make a link of `[text](command:...)`, and the scanned project can choose this text.
-    const message = `Buggy could not scan. ${reason.replaceAll("](", "] (")}`;
-    if (await vscode.window.showWarningMessage(message, "Open Settings"))
+    if (await vscode.window.showWarningMessage(withoutLinks(`Buggy could not scan. ${reason}`), "Open Settings"))
       vscode.commands.executeCommand("buggy.settings");
   }
+}
+
+/** A notification would make a link of `[text](command:...)`, and the scanned project can choose the text. */
+function withoutLinks(message: string): string {
+  return message.replaceAll("](", "] (");
 }
 
 function isWanted(file: vscode.Uri): boolean {

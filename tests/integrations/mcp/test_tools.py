@@ -7,6 +7,7 @@ import sys
 import psutil
 import pytest
 
+from bugs_buddy.buggy.project.trust import Trust
 from tests.integrations.buggy_server import BUGGY, environment, started
 from tests.support import diff_of, workspace
 
@@ -307,7 +308,10 @@ def test_a_pinned_server_speaks_only_protocol_to_an_older_client_and_ends_on_a_s
         client = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
         assert send("initialize", client, id=1)["serverInfo"]["name"] == "buggy"
         send("notifications/initialized", {})
-        analysis = send("tools/call", {"name": "buggy_analyze", "arguments": {"file_path": "a.py"}}, id=2)
+        analyze = {"name": "buggy_analyze", "arguments": {"file_path": "a.py"}}
+        assert "`buggy trust`" in send("tools/call", analyze, id=4)["structuredContent"]["notes"][0]
+        Trust(tmp_path / "app").decide(is_trusted=True)
+        analysis = send("tools/call", analyze, id=2)
         outside = send("tools/call", {"name": "buggy_init", "arguments": {"project_path": ".."}}, id=3)
         process.send_signal(signal.SIGTERM)
         assert (process.wait(20), process.stdout.read()) == (128 + signal.SIGTERM, b"")
