@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         ToolName,
     )
     from bugs_buddy.curriculum.sampler import Curriculum, Group
+    from bugs_buddy.curriculum.self_play import writer_reward
     from bugs_buddy.proof.plugs import (
         Execution,
         OraclePlug,
@@ -44,6 +45,7 @@ _HOMES = {
     "core.levels": "LEVELS",
     "core.models": "BugReport BugsBuddyAction BugsBuddyObservation BugsBuddyState Grade StepResult ToolName",
     "curriculum.sampler": "Curriculum Group",
+    "curriculum.self_play": "writer_reward",
     "buggy.predict.report": "WorkflowResult",
     "buggy.predict.workflow": "BugPredictionWorkflow",
     "proof.plugs": "Execution OraclePlug ParsingPlug RepairPlug RepairRequest SandboxJob SandboxPlug SandboxResult",
@@ -80,6 +82,7 @@ __all__ = [
     "SyncBugsBuddyEnv",
     "ToolName",
     "WorkflowResult",
+    "writer_reward",
 ]
 
 

@@ -19,6 +19,7 @@ from bugs_buddy.cli.importing import import_tasks
 from bugs_buddy.cli.relabel import relabel
 from bugs_buddy.cli.serve import serve
 from bugs_buddy.cli.sft import sft
+from bugs_buddy.cli.write import write
 
 app = group("Host debugging episodes, play them, and make their tasks.")
 app.add_typer(tasks.app, name="tasks")
@@ -29,6 +30,7 @@ app.command()(sft)
 app.command()(grade)
 app.command()(doctor)
 tasks.app.command()(build)
+tasks.app.command()(write)
 tasks.app.command("import")(import_tasks)
 tasks.app.command()(relabel)
 tasks.app.command()(audit)

@@ -109,6 +109,11 @@ def show(
     task = _task(task_id, form, packs)
     told = task.bug_report
     shown: dict[str, Any] = {"bug_report": told.model_dump(), **({"answer": answer_to(task)} if answer else {})}
+    if task.record.writer:
+        measured = task.record.pass_rate
+        shown |= {"writer": task.record.writer, "pass_rate": measured.model_dump() if measured else None}
+        solved = f" {measured.solver} fixed it in {measured.rate:.0%} of {measured.rollouts} tries." if measured else ""
+        err.print(f"This bug was written by a model, {task.record.writer}.{solved}")
     if as_json:
         return print_json({**shown, **({"unproved": True} if task.summary.is_location_only else {})})
     if task.summary.is_location_only:

@@ -8,10 +8,12 @@ from enum import StrEnum
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic_core import from_json
 
 ENV_NAME = "bugs_buddy"
 MAX_FRAME_BYTES = 1 << 20
 MAX_STEPS = 1000
+PASS_SCORE = 0.85  # Only a correct fix earns this much.
 _MOST_TOOLS_NAMED = 100
 _MOST_ARGS_DESCRIBED = 8
 _MOST_BITS_DESCRIBED = 2000  # Python can be set to refuse to write a number of over 640 digits.
@@ -33,6 +35,7 @@ FixVerdict = Literal["absent", "failing", "overfit", "correct"]
 RewardMode = Literal["outcome", "strict", "shaped"]
 InvestigateMode = Literal["full", "proof"]
 ReportForm = Literal["script", "symptom"]
+Role = Literal["solve", "write"]
 
 
 class ToolName(StrEnum):
@@ -48,6 +51,7 @@ class ToolName(StrEnum):
     go_to_definition = "go_to_definition"
     find_references = "find_references"
     bash = "bash"
+    submit_bug = "submit_bug"
 
 
 class BugsBuddyAction(BaseModel):
@@ -117,6 +121,15 @@ class BugsBuddyObservation(BaseModel):
     action_history: list[str]
     grader_score: float | None = None
     grade: Grade | None = None
+    role: Role = Field(default="solve", exclude_if=lambda role: role == "solve", description="Sent only to a writer.")
+    bug: dict[str, Any] | None = Field(
+        default=None, exclude_if=operator.not_, description="A writer's bug, once it is proved. `reset` takes it."
+    )
+
+    @property
+    def is_submitted(self) -> bool:
+        """Whether the episode has ended in a graded answer or a proved bug."""
+        return self.grader_score is not None
 
 
 class BugsBuddyState(BaseModel):
@@ -182,3 +195,11 @@ class ResetOptions(TaskForm):
     reward: RewardMode = "outcome"
     replay: list[dict[str, Any]] = Field(default_factory=list, max_length=MAX_STEPS)
     episode_id: str | None = Field(default=None, min_length=1, max_length=255)
+    role: Role = "solve"
+    bug: dict[str, Any] | None = Field(default=None, description="From a writer's last observation, or as JSON text.")
+
+    @field_validator("bug", mode="before")
+    @classmethod
+    def _from_text(cls, given: object) -> object:
+        """A URL's query and a dataset's column can hold it only as text."""
+        return from_json(given) if isinstance(given, str) else given

@@ -17,7 +17,10 @@ from bugs_buddy.env.submit import EpisodeContext, SubmitRootCause
 from bugs_buddy.env.tools.base import Tool, ToolResult
 from bugs_buddy.env.tools.context import Context
 from bugs_buddy.env.tools.run_tests import RunTests
+from bugs_buddy.env.writing.assignment import Assignment
+from bugs_buddy.env.writing.submit_bug import SubmitBug, WritingContext
 from bugs_buddy.packs.hunt import SECTION
+from bugs_buddy.packs.task import Task
 from bugs_buddy.proof.certificate import SigningKey
 from bugs_buddy.proof.example import Example
 from bugs_buddy.sandbox import Sandbox
@@ -45,7 +48,9 @@ class Dispatcher:
         # A step makes many runs. If every step were let in, their runs would interleave and all would finish late.
         self._slots = asyncio.Semaphore(sandbox.most_at_once)
 
-    async def run(self, tool: Tool, workspace: Workspace, disk: Disk, grader: Grader, proof_only: bool) -> ToolResult:
+    async def run(
+        self, tool: Tool, workspace: Workspace, disk: Disk, grader: Grader | Assignment, proof_only: bool
+    ) -> ToolResult:
         """Runs a tool, and turns any failure that the agent may have caused into BadInputError.
 
         A server error would void the rollout, and let the agent escape a bad grade. Its files and arguments reach many
@@ -61,11 +66,17 @@ class Dispatcher:
             log.exception("%s failed on an agent's files or arguments.", type(tool).__name__)
             raise BadInputError(_UNUSUAL) from None
 
-    async def _run(self, tool: Tool, workspace: Workspace, disk: Disk, grader: Grader, proof_only: bool) -> ToolResult:
-        if isinstance(tool, SubmitRootCause):  # The grader caches each part of a grade.
+    async def _run(
+        self, tool: Tool, workspace: Workspace, disk: Disk, grader: Grader | Assignment, proof_only: bool
+    ) -> ToolResult:
+        if isinstance(tool, SubmitBug) and isinstance(grader, Assignment):
+            _is_admitted.set(False)
+            writing = WritingContext(workspace, self._sandbox, self._key, assignment=grader)
+            return await self.cache.get((tool, workspace.revision, grader.task.digest), lambda: tool.run(writing))
+        if isinstance(tool, SubmitRootCause) and isinstance(grader, Grader):  # It caches each part of a grade.
             _is_admitted.set(self.queued < self._most_queued)
             return await tool.run(EpisodeContext(workspace, self._sandbox, self._key, grader=grader))
-        reported = _reported_tests(grader) if isinstance(tool, RunTests) and tool.select else ()
+        reported = _reported_tests(grader.task) if isinstance(tool, RunTests) and tool.select else ()
         context = Context(
             workspace,
             self._sandbox,
@@ -96,9 +107,9 @@ class Dispatcher:
             self.queued -= 1
 
 
-def _reported_tests(grader: Grader) -> tuple[str, ...]:
+def _reported_tests(task: Task) -> tuple[str, ...]:
     """Takes them from the report, which the agent has seen, and never from the stored witnesses."""
-    sections = grader.task.bug_report.description.split(SECTION)
+    sections = task.bug_report.description.split(SECTION)
     examples = (Example.of(each) for each in sections if "def test" in each)
     return tuple(each.code for each in examples if each and is_pytest_module(each.code))
 

@@ -21,13 +21,15 @@ from bugs_buddy.core.models import (
 from bugs_buddy.env.dispatch import Dispatcher
 from bugs_buddy.env.grading.grader import Grader, score
 from bugs_buddy.env.listing import listed_files
-from bugs_buddy.env.prompts import scoring_text
+from bugs_buddy.env.prompts import WRITER_SCORING, scoring_text
 from bugs_buddy.env.reward import Reward, Step
 from bugs_buddy.env.submit import SubmitRootCause
-from bugs_buddy.env.toolbox import TOOLS, enabled_tools
+from bugs_buddy.env.toolbox import ALL_TOOLS, enabled_tools
 from bugs_buddy.env.tools.base import Tool, ToolResult, truncated_text
 from bugs_buddy.env.tools.bash import Bash
 from bugs_buddy.env.tools.toolset import names_sentence, parse_call
+from bugs_buddy.env.writing.assignment import Assignment
+from bugs_buddy.env.writing.submit_bug import SubmitBug
 from bugs_buddy.shell import CommandResult, Disk
 
 _ACTION_FORMAT = 'An action is {"tool": NAME, "args": {...}}.'
@@ -37,33 +39,37 @@ class Episode:
     """One attempt at one task. The same task, options and actions always give the same results. `Host.begin` makes one.
 
     Args:
-        grader: Grades submissions, and holds the task.
+        grader: Grades submissions, and holds the task. A writer has an assignment in its place.
         options: The reset options, such as the tools that are on and the limit on steps.
         dispatch: Runs the tools. All of a host's episodes share it.
 
     Attributes:
-        options: The reset options, without `replay`, which may be large.
+        options: The reset options, without `replay` and `bug`, which may be large.
         tools: The tools that are on, by name.
         opening: The first observation, which says what the task is and how it is scored.
         latest: The result of the last step. Before any step it is `opening`.
         state: The counts and ids that the `state` request reports.
     """
 
-    def __init__(self, grader: Grader, options: ResetOptions, dispatch: Dispatcher) -> None:
+    def __init__(self, grader: Grader | Assignment, options: ResetOptions, dispatch: Dispatcher) -> None:
         self.task, self._grader, self._dispatch = grader.task, grader, dispatch
-        self.options, self._replayed = options.model_copy(update={"replay": []}), _fingerprint(options.replay)
+        self.options = options.model_copy(update={"replay": [], "bug": None})
+        self._fingerprints = {"replay": _fingerprint(options.replay), "bug": _fingerprint(options.bug)}
         summary, self._workspace = grader.task.summary, grader.task.served
         self.tools = enabled_tools(
-            options.tools, is_partial=self._workspace.is_large, is_location_only=summary.is_location_only
+            options.tools,
+            is_partial=self._workspace.is_large,
+            is_location_only=summary.is_location_only,
+            role=options.role,
         )
         self._disk = Disk.of(self._workspace)
         self._history: list[str] = []
         self._calls_made: set[int] = set()
         self._last_numbered: tuple[int, int] | None = None
         self._lock = asyncio.Lock()
-        self.reward = Reward(options.reward, grader.fault, options.max_steps)
+        self.reward = Reward(options.reward, grader.fault, options.max_steps) if isinstance(grader, Grader) else None
         self.state = BugsBuddyState(episode_id=options.episode_id, task_id=summary.id, difficulty=summary.difficulty)
-        self.opening = self.latest = self._observe(ToolResult(self._opening()), None, None)
+        self.opening = self.latest = self._observe(ToolResult(self._opening()))
 
     async def step(self, action: Mapping[str, Any], number: int | None = None) -> StepResult:
         """Takes one action. If this raises, the episode is unchanged and no step is spent.
@@ -105,8 +111,10 @@ class Episode:
             self.state.step_count += tool.cost if tool else 1
             wasted = tool is None or not self._record(str(name), tool, result)
             grade = result.data if isinstance(tool, SubmitRootCause) else None
-            reward = self.reward.of(Step(str(name), result, wasted, grade, self.state.step_count))
-            self.latest = self._observe(result, reward, grade)
+            bug = result.data if isinstance(tool, SubmitBug) else None
+            step = Step(str(name), result, wasted, grade, self.state.step_count)
+            reward = self.reward.of(step) if self.reward else float(bug is not None)
+            self.latest = self._observe(result, reward, grade, bug)
             return self.latest
 
     def release(self) -> None:
@@ -117,8 +125,8 @@ class Episode:
 
     def began_with(self, options: ResetOptions, name: str) -> bool:
         """Says whether its reset had the same value for one option."""
-        if name == "replay":
-            return _fingerprint(options.replay) == self._replayed
+        if name in self._fingerprints:
+            return _fingerprint(getattr(options, name)) == self._fingerprints[name]
         return bool(getattr(options, name) == getattr(self.options, name))
 
     @property
@@ -132,13 +140,15 @@ class Episode:
     def _opening(self) -> str:
         steps, listed = self.options.max_steps, len(self._listed)
         goal = f"Find the root cause of the reported bug in {steps} steps."
+        scoring, in_the_shell = scoring_text(self.task, self.options.reward), "Fix it: the"
         if self.task.is_hunt:
             bugs = counted(len(self.task.members), "bug")
-            goal = f"Find and fix {bugs} in {steps} steps, and submit them all at once."
-        text = f"{goal} {scoring_text(self.task, self.options.reward)} Tools: {', '.join(self.tools)}."
+            goal, in_the_shell = f"Find and fix {bugs} in {steps} steps, and submit them all at once.", "The"
+        elif self.options.role == "write":
+            goal, scoring, in_the_shell = f"Write the bug in {steps} steps.", WRITER_SCORING, "The"
+        text = f"{goal} {scoring} Tools: {', '.join(self.tools)}."
         if ToolName.bash in self.tools:
-            text += " The" if self.task.is_hunt else " Fix it: the"
-            text += " changes that you leave in /testbed are graded when you submit."
+            text += f" {in_the_shell} changes that you leave in /testbed are graded when you submit."
         if self._unlisted:
             text += (
                 f" The list of files is partial: only the {listed} nearest the top, of {listed + self._unlisted}. "
@@ -154,7 +164,7 @@ class Episode:
         name, args = action.get("tool"), action.get("args")
         if not isinstance(name, str) or not isinstance(args, dict | None) or set(action) - {"tool", "args", "metadata"}:
             raise BadInputError(f"{_ACTION_FORMAT} {names_sentence(self.tools)}")
-        if name in TOOLS and name not in self.tools:
+        if name in ALL_TOOLS and name not in self.tools:
             raise BadInputError(f"{quoted(name)} is not on in this episode. {names_sentence(self.tools)}")
         tool = parse_call(self.tools, name, args or {})
         if tool.cost > self._steps_remaining:
@@ -178,7 +188,13 @@ class Episode:
             self.state.current_hypothesis = tool.explanation
         return is_new
 
-    def _observe(self, result: ToolResult, reward: float | None, grade: Grade | None) -> StepResult:
+    def _observe(
+        self,
+        result: ToolResult,
+        reward: float | None = None,
+        grade: Grade | None = None,
+        bug: dict[str, Any] | None = None,
+    ) -> StepResult:
         is_opening = not self._history  # It is no tool's output, and the model needs all of it.
         observation = BugsBuddyObservation(
             tool_output=result.text if is_opening else truncated_text(result, self.options.max_output_chars),
@@ -190,10 +206,14 @@ class Episode:
             location_only=self.task.summary.is_location_only,
             steps_remaining=self._steps_remaining,
             action_history=self._history,
-            grader_score=score(grade) if grade else None,
+            grader_score=score(grade) if grade else (1.0 if bug else None),
             grade=grade,
+            role=self.options.role,
+            bug=bug,
         )
-        return StepResult(observation=observation, reward=reward, done=grade is not None or not self._steps_remaining)
+        return StepResult(
+            observation=observation, reward=reward, done=observation.is_submitted or not self._steps_remaining
+        )
 
 
 def _fingerprint(sent: object) -> int:

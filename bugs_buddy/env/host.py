@@ -24,9 +24,12 @@ from bugs_buddy.env.hunts.picking import MAX_FAULTS, Picker
 from bugs_buddy.env.kept import Kept
 from bugs_buddy.env.symptoms import symptom_report
 from bugs_buddy.env.variants import Variants
+from bugs_buddy.env.writing.assignment import Assignment, Draft, healthy_task
+from bugs_buddy.env.writing.projects import Project, project_of_bug, project_to_write_in, refuse_other_forms
 from bugs_buddy.packs.hunt import Hunt
 from bugs_buddy.packs.reading import Library, open_library
 from bugs_buddy.packs.task import Task
+from bugs_buddy.packs.written import WrittenBug
 from bugs_buddy.sandbox import Sandbox
 
 _PLAIN = TaskForm()
@@ -36,8 +39,12 @@ _Key = tuple[str | int, ...]
 class Host:
     """Begins episodes, which share its tasks, graders, cache and sandbox. Use it from one event loop."""
 
-    def __init__(self, library: Library, sandbox: Sandbox, settings: Settings | None = None) -> None:
-        self.library, self.sandbox = library, sandbox
+    def __init__(
+        self, library: Library, sandbox: Sandbox, settings: Settings | None = None, project: Project | None = None
+    ) -> None:
+        """With a `project`, bugs are written and played in that, and not in the library's codebases."""
+        self.library, self.sandbox, self._project = library, sandbox, project
+        self._rehashed: Sandbox | None = None
         settings = settings or Settings.model_construct()
         bound_caches(settings.memory_bound(library.has_own_packs))
         self.dispatch = Dispatcher(sandbox, settings)
@@ -58,26 +65,33 @@ class Host:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self.sandbox.__aexit__()
+        for sandbox in filter(None, (self.sandbox, self._rehashed)):
+            await sandbox.__aexit__()
 
     async def begin(self, given: Mapping[str, Any]) -> Episode:
         """Begins an episode with these reset options, and plays the actions in `replay` if there are any."""
         options = reset_options(given)
         await self.sandbox.level()  # A sandbox that is too weak is refused now, and not halfway through an episode.
-        task_id = (
-            options.task_id or self.library.pick(options.seed, options.split, options.difficulty, options.faults).id
-        )
-        episode = Episode(await self.grader(task_id, options), options, self.dispatch)
+        episode = Episode(await self._judge(options), options, self.dispatch)
         if ToolName.bash in episode.tools:
             await self.dispatch.shell.check_host()
-        if options.reward == "shaped":
-            await asyncio.to_thread(lambda: episode.reward.relevant_files)
+        if options.reward == "shaped" and (reward := episode.reward):
+            await asyncio.to_thread(lambda: reward.relevant_files)
         for position, action in enumerate(options.replay):
             if episode.latest.done:
                 raise BadInputError(f"The episode ends after {position} of the actions in `replay`. Drop the rest.")
             await episode.step(action)
             await asyncio.sleep(0)  # Reads never wait, so a long replay would hold up every other episode.
         return episode
+
+    async def _judge(self, options: ResetOptions) -> Grader | Assignment:
+        if options.role == "write" or options.bug is not None:
+            refuse_other_forms(options)
+            return await (self._assignment(options) if options.bug is None else self._written(options.bug, options))
+        task_id = (
+            options.task_id or self.library.pick(options.seed, options.split, options.difficulty, options.faults).id
+        )
+        return await self.grader(task_id, options)
 
     async def grader(self, task_id: str, form: TaskForm = _PLAIN) -> Grader:
         """Returns the grader that the episodes of a task in this form share. It holds the task as it is served."""
@@ -86,6 +100,33 @@ class Host:
             grader = await self._hunt(grader.task, form)
         return grader if form.variant is None else await self._variants.grader(grader, form.variant)
 
+    async def _assignment(self, options: ResetOptions) -> Assignment:
+        project = self._project or await asyncio.to_thread(project_to_write_in, self.library, options)
+
+        async def prove(draft: Draft) -> Task:
+            # The one import that goes up a layer: the factory rests on the grader, and a writer on the factory.
+            from bugs_buddy.factory.written import proved_task
+
+            level = await self.sandbox.level()
+            self._rehashed = self._rehashed or Sandbox(level, strongest=level, hash_seed=1)
+            return await proved_task(self.sandbox, self._rehashed, project, draft)
+
+        return Assignment(healthy_task(*project), prove)
+
+    async def _written(self, data: Mapping[str, Any], options: ResetOptions) -> Grader:
+        bug = await asyncio.to_thread(WrittenBug.read, data)
+        project = self._project or await asyncio.to_thread(project_of_bug, self.library, bug, options)
+
+        async def make() -> Grader:
+            task = await asyncio.to_thread(bug.task, project.codebase, project.summary.split)
+            return self._grader_of(await self._with_symptom(task) if options.report == "symptom" else task)
+
+        grader = await self._shared(("written bug", bug.sha256, options.report), make)
+        return grader if options.variant is None else await self._variants.grader(grader, options.variant)
+
+    def _grader_of(self, task: Task) -> Grader:
+        return Grader(self.sandbox, task, self.dispatch.cache, Reference(self.kept, task))
+
     async def _single(self, task_id: str, report: ReportForm = "script") -> Grader:
         async def make() -> Grader:
             if report == "symptom":
@@ -93,7 +134,7 @@ class Host:
             else:
                 async with self._loading:
                     task = await asyncio.to_thread(self.library.load, task_id)
-            return Grader(self.sandbox, task, self.dispatch.cache, Reference(self.kept, task))
+            return self._grader_of(task)
 
         return await self._shared((task_id, report), make)
 

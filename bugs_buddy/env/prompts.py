@@ -1,8 +1,9 @@
 """Renders everything that a model is shown in an episode. Every evaluator, trainer and dataset gets its text here.
 
 A conversation is `opening_messages`, with `episode_tools` beside it, and then `step_text` in answer to each action.
-The system prompt is the same for every episode, since a trainer's dataset is made before any reset. What depends on
-the options, such as the reward, is in the first observation. The task's id and difficulty are hints, and never shown.
+The system prompt is the same for every solver's episode, since a trainer's dataset is made before any reset. What
+depends on the options, such as the reward, is in the first observation. The task's id and difficulty are hints, and
+never shown.
 """
 
 from __future__ import annotations
@@ -18,6 +19,12 @@ INSTRUCTIONS = """\
 You are debugging a Python project. Use the tools to find the root cause of the reported bug, then call \
 submit_root_cause. The task says how it is scored. Number a line as you last saw its file, before the edits or \
 patch that you submit."""
+WRITER_INSTRUCTIONS = """\
+You are writing a debugging exercise in a Python project. Use the tools to learn the code and to put a bug in it, then \
+call submit_bug. The task gives the rules."""
+WRITER_SCORING = """\
+A bug earns most if some solvers fix it and others fail, and little if all do or none can. A refusal costs one step, \
+and running out of steps earns nothing."""
 HUNT_SCORING = "The score is the share of the bugs that you fix, and less if you break what worked."
 _SCORING = """\
 A fix that is right for every input earns 0.85. Without one, the faulty line earns 0.6, and a wrong fix costs nothing. \
@@ -79,15 +86,23 @@ def report_text(report: BugReport) -> str:
     return "\n\n".join(filter(None, [f"Bug report: {report.title}", report.description, report.stack_trace]))
 
 
-def opening_messages(observation: BugsBuddyObservation, instructions: str = INSTRUCTIONS) -> list[dict[str, Any]]:
+def instructions_for(observation: BugsBuddyObservation) -> str:
+    return WRITER_INSTRUCTIONS if observation.role == "write" else INSTRUCTIONS
+
+
+def opening_messages(observation: BugsBuddyObservation, instructions: str | None = None) -> list[dict[str, Any]]:
     """Returns the system message and the user's message that begin an episode, given what `reset` observed."""
-    return [{"role": "system", "content": instructions}, {"role": "user", "content": opening_text(observation)}]
+    system = instructions_for(observation) if instructions is None else instructions
+    return [{"role": "system", "content": system}, {"role": "user", "content": opening_text(observation)}]
 
 
 def episode_tools(observation: BugsBuddyObservation, options: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Returns an episode's tools in OpenAI's format, given what `reset` observed and the options that it was given."""
     names = enabled_tools(
-        options.get("tools"), is_partial=bool(observation.unlisted_files), is_location_only=observation.location_only
+        options.get("tools"),
+        is_partial=bool(observation.unlisted_files),
+        is_location_only=observation.location_only,
+        role=observation.role,
     )
     return openai_tools(names, investigate=options.get("investigate") or "full")
 
@@ -96,10 +111,12 @@ def opening_text(observation: BugsBuddyObservation) -> str:
     """Returns the bug report, the files, the limit on steps and what is rewarded."""
     more = f", and {observation.unlisted_files} more that list_files finds" if observation.unlisted_files else ""
     files = f"Files: {', '.join(observation.available_files)}{more}"
-    return "\n\n".join(filter(None, [report_text(observation.bug_report), files, observation.tool_output]))
+    report = observation.bug_report
+    task = report.description if observation.role == "write" else report_text(report)
+    return "\n\n".join(filter(None, [task, files, observation.tool_output]))
 
 
 def step_text(observation: BugsBuddyObservation) -> str:
     """Returns the answer to an action."""
-    ending = "" if observation.grade else f"\n\n[Steps left: {observation.steps_remaining}]"
+    ending = "" if observation.is_submitted else f"\n\n[Steps left: {observation.steps_remaining}]"
     return observation.tool_output + ending

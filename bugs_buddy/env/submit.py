@@ -8,13 +8,14 @@ from typing import Annotated, Any
 
 from pydantic import Field, PositiveInt, field_validator
 
-from bugs_buddy.core.edits import MAX_EDITS, Edit, apply_edits, first_changed_line, merged, original_line
+from bugs_buddy.core.edits import MAX_EDITS, Edit, first_changed_line, original_line
 from bugs_buddy.core.errors import BadInputError, counted
 from bugs_buddy.core.models import Grade
-from bugs_buddy.core.patching import MAX_PATCH_CHARS, apply_patch
+from bugs_buddy.core.patching import MAX_PATCH_CHARS
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.grader import BlamedLine, Grader, score
 from bugs_buddy.env.tools.base import MAX_NAME_CHARS, MAX_SNIPPET_CHARS, ONE_OR_MANY, Tool, ToolResult
+from bugs_buddy.env.tools.changes import with_changes
 from bugs_buddy.env.tools.context import Context
 from bugs_buddy.packs.task import Task
 
@@ -107,10 +108,7 @@ class SubmitRootCause(Tool):
         place = _blamed_line(task.served, seen, self.filename, self.line) if self.filename and self.line else None
         if place and task.summary.is_location_only:
             return Submission(place, self.witness, seen)
-        edited, notes = apply_edits(seen, self.edits), list[str]()
-        if self.patch:
-            patched, notes = apply_patch(seen, self.patch)
-            edited = merged(seen, edited, patched)
+        edited, notes = with_changes(seen, self.edits, self.patch)
         if not place and self.line and (path := _only_source_changed(task.served, edited)) and path in seen.files:
             place = _blamed_line(task.served, seen, path, self.line)
             notes.append(f"With no `filename`, the line was taken to be in {path}, which the fix changes.")

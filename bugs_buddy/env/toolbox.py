@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from bugs_buddy.core.models import BugsBuddyAction, InvestigateMode, ToolName
+from bugs_buddy.core.models import BugsBuddyAction, InvestigateMode, Role, ToolName
 from bugs_buddy.env.submit import SubmitRootCause
 from bugs_buddy.env.tools.base import Tool
 from bugs_buddy.env.tools.bash import Bash
@@ -20,6 +20,7 @@ from bugs_buddy.env.tools.run_python import RunPython
 from bugs_buddy.env.tools.run_tests import RunTests
 from bugs_buddy.env.tools.search_code import SearchCode
 from bugs_buddy.env.tools.toolset import openai_schemas
+from bugs_buddy.env.writing.submit_bug import SubmitBug
 from bugs_buddy.packs.reading import Library
 
 TOOLS: dict[ToolName, type[Tool]] = {
@@ -36,6 +37,10 @@ TOOLS: dict[ToolName, type[Tool]] = {
     ToolName.bash: Bash,
     ToolName.submit_root_cause: SubmitRootCause,
 }
+"""What a solver can have."""
+ALL_TOOLS: dict[ToolName, type[Tool]] = {**TOOLS, ToolName.submit_bug: SubmitBug}
+_SUBMITS: dict[Role, ToolName] = {"solve": ToolName.submit_root_cause, "write": ToolName.submit_bug}
+_ALSO_FOR_A_WRITER = {ToolName.run_python, ToolName.edit_file, ToolName.bash}
 _ON_BY_DEFAULT = {
     ToolName.read_file,
     ToolName.search_code,
@@ -54,15 +59,21 @@ _OFF_WHEN_LOCATION_ONLY = {
 
 
 def enabled_tools(
-    names: Iterable[str] | None = None, *, is_partial: bool = False, is_location_only: bool = False
+    names: Iterable[str] | None = None,
+    *,
+    is_partial: bool = False,
+    is_location_only: bool = False,
+    role: Role = "solve",
 ) -> dict[str, type[Tool]]:
     """Returns the named tools, or the default ones. `is_partial` says that the observation lists only some files."""
-    wanted: set[str] = {*(_ON_BY_DEFAULT if names is None else names), ToolName.submit_root_cause}
+    if names is None:
+        names = _ON_BY_DEFAULT | _ALSO_FOR_A_WRITER if role == "write" else _ON_BY_DEFAULT
+    wanted: set[str] = {*names} - {*_SUBMITS.values()} | {_SUBMITS[role]}
     if is_partial:
         wanted.add(ToolName.list_files)
     if is_location_only:
         wanted -= _OFF_WHEN_LOCATION_ONLY
-    return {name.value: tool for name, tool in TOOLS.items() if name in wanted}
+    return {name.value: tool for name, tool in ALL_TOOLS.items() if name in wanted}
 
 
 def tools_for_any_task(library: Library) -> list[str]:
@@ -78,10 +89,13 @@ def tool_schemas(names: Iterable[str] | None = None, *, investigate: Investigate
 def openai_tools(names: Iterable[str] | None = None, *, investigate: InvestigateMode = "full") -> list[dict[str, Any]]:
     """Returns the `tools` of a request to OpenAI's chat API, given the reset options `tools` and `investigate`.
 
-    They are sorted by name, since that is the only order in which TRL can show them.
+    They are sorted by name, since that is the only order in which TRL can show them. Names that include `submit_bug`
+    are a writer's.
     """
+    names = None if names is None else [*names]
+    tools = enabled_tools(names, role="write" if ToolName.submit_bug in (names or ()) else "solve")
     reworded = {ToolName.investigate.value: PROOF_ONLY} if investigate == "proof" else {}
-    return openai_schemas({name: reworded.get(name, tool) for name, tool in sorted(enabled_tools(names).items())})
+    return openai_schemas({name: reworded.get(name, tool) for name, tool in sorted(tools.items())})
 
 
 def action_schema() -> dict[str, Any]:
@@ -91,7 +105,7 @@ def action_schema() -> dict[str, Any]:
     is brief. It reads a reply that is not an object as the one required field, so `tool` must stay the only one.
     """
     lines = ['Reply with one JSON object and nothing else: {"tool": NAME, "args": {...}}. `?` marks what is optional.']
-    for name, tool in TOOLS.items():
+    for name, tool in ALL_TOOLS.items():
         if name in _ON_BY_DEFAULT:
             notes = [f"{field}: {each.description}" for field, each in tool.model_fields.items() if each.description]
         else:

@@ -56,6 +56,11 @@ class Outcome:
         return self.turns[-1].result.observation.grade if self.turns else None
 
     @property
+    def bug(self) -> dict[str, Any] | None:
+        """What a writer wrote, if it was proved."""
+        return self.turns[-1].result.observation.bug if self.turns else None
+
+    @property
     def score(self) -> float:
         return (self.turns[-1].result.observation.grader_score if self.turns else None) or 0.0
 

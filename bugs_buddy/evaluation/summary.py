@@ -11,7 +11,7 @@ from typing import TypeVar, get_args
 
 from pydantic import BaseModel
 
-from bugs_buddy.core.models import Difficulty, LocationVerdict, RewardMode
+from bugs_buddy.core.models import PASS_SCORE, Difficulty, LocationVerdict, RewardMode
 from bugs_buddy.env.grading.grader import points
 from bugs_buddy.env.reward import is_solved
 from bugs_buddy.evaluation.intervals import DIGITS, Interval, mean_and_interval, project
@@ -20,7 +20,6 @@ from bugs_buddy.packs.format import UNPROVED
 
 K = TypeVar("K")
 Measure = Callable[[Trajectory], float]
-PASS_SCORE = 0.85  # Only the faulty line with a correct fix earns this much.
 PARTS = ("location", "witness", "fix")
 
 

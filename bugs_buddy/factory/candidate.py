@@ -14,7 +14,7 @@ from bugs_buddy.factory.projects.targets import MutationTarget
 from bugs_buddy.languages.python.mutations import Mutation
 from bugs_buddy.languages.python.mutations.deep_bugs.draft import SEPARABLE_KINDS
 from bugs_buddy.languages.python.mutations.mutation import with_mutations
-from bugs_buddy.packs.format import Report
+from bugs_buddy.packs.format import Report, ServedTests
 
 
 class PlantedBug(NamedTuple):
@@ -65,6 +65,8 @@ class Candidate:
         planted: The mutations, if the bug was made by them.
         fix_tests: If the bug undoes a real fix, the tests that it breaks. The codebase's first test subset must be
             the tests from before that fix.
+        failure: How the witness fails, if the source has been through the thorough proof itself.
+        served_tests: The tests to serve, if the source has chosen them.
     """
 
     id: str
@@ -77,3 +79,5 @@ class Candidate:
     is_generated: bool = False
     planted: PlantedBug | None = None
     fix_tests: frozenset[str] = frozenset()
+    failure: str | None = None
+    served_tests: ServedTests | None = None

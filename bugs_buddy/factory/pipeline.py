@@ -22,7 +22,7 @@ from bugs_buddy.factory.sandboxes import Sandboxes
 from bugs_buddy.factory.steps import checks, measuring, proving, reports, served_tests
 from bugs_buddy.factory.steps.check_search import CheckSet
 from bugs_buddy.languages.python.mutations.planting import places_for
-from bugs_buddy.packs.format import Report, Summary, TaskRecord
+from bugs_buddy.packs.format import UNSIGNED, Report, ServedTests, Summary, TaskRecord
 from bugs_buddy.packs.task import Codebase, Task
 from bugs_buddy.proof.certificate import SigningKey
 
@@ -49,17 +49,18 @@ class Pipeline:
     async def make_task(self, candidate: Candidate, check_set: CheckSet | None = None, bug: int = 0) -> Task:
         """Returns the signed task, or raises `BadInputError`, which is `Rejected` if it has a reason to count.
 
-        `check_set` is for checks that were found for several bugs at once, and `bug` is this one's number in it.
+        `check_set` is for checks that have been found already, as for several bugs at once. `bug` is this one's
+        number in it.
         """
         sandboxes, codebase, fault, rng = self.sandboxes, self.codebase, candidate.fault, Random(candidate.seed)
 
         # The hidden checks. They are made from the source's witness, or else the search for them finds a witness.
-        failure = example = None
+        failure, example = candidate.failure, None
         if witness := candidate.witness:
             self.on_step("Proving the bug")
-            failure = await proving.prove_thoroughly(sandboxes, fault, witness)
+            failure = failure or await proving.prove_thoroughly(sandboxes, fault, witness)
             self.on_step("Making hidden checks")
-            check_set = await checks.from_witness(sandboxes, codebase, fault, witness)
+            check_set = check_set or await checks.from_witness(sandboxes, codebase, fault, witness)
         else:
             check_set = check_set or await checks.from_tests(sandboxes, codebase, candidate)
             example = check_set.found.examples[bug]
@@ -75,12 +76,12 @@ class Pipeline:
                 report = reports.report_of_witness(witness, failure or "")
 
         # The difficulty, and the tests that the task is served with.
-        subset, level = None, candidate.difficulty
+        tests, level = ServedTests(), candidate.difficulty
         if not level:
-            subset, level = await self._tests_and_difficulty(candidate, example, witness, report, rng)
+            tests, level = await self._tests_and_difficulty(candidate, example, witness, report, rng)
 
         # The proof and the certificate.
-        task = self._unsigned_task(candidate, check_set, witness, report, subset, level)
+        task = self._unsigned_task(candidate, check_set, witness, report, tests, level)
         grader = Grader(sandboxes.main, task, picks_tests=False)  # One run of them all answers for every task.
         if candidate.is_generated:
             failure = await proving.prove_quickly(sandboxes, grader)
@@ -90,7 +91,7 @@ class Pipeline:
 
     async def _tests_and_difficulty(
         self, candidate: Candidate, example: Example | None, witness: str, report: Report, rng: Random
-    ) -> tuple[int | None, Difficulty]:
+    ) -> tuple[ServedTests, Difficulty]:
         sandbox, codebase, fault = self.sandboxes.main, self.codebase, candidate.fault
         part = candidate.planted.served_part(codebase.healthy) if candidate.planted else None
         level = measuring.level_of(await measuring.haystack_of(sandbox, fault, witness, report, part))
@@ -98,14 +99,15 @@ class Pipeline:
             self._require(level, f"is_{level}")
         chooser = served_tests.Chooser(sandbox, codebase, self.notes, is_thorough=self.difficulty == "hard")
         subset, has_failure = await chooser.choose(candidate, example, level == "hard", rng)
+        tests = candidate.served_tests or ServedTests(subset)
         if level == "hard":
-            served, reference = (codebase.with_test_subset(each, subset) for each in (fault.served, fault.reference))
+            served, reference = (codebase.with_tests(each, tests) for each in (fault.served, fault.reference))
             shortcut: measuring.Shortcut | None = "failing_test"
             if not has_failure:
                 shortcut = await measuring.shortcut_to(sandbox, FaultDiff(served, reference), witness, part)
             level = "medium" if shortcut else "hard"
             self._require(level, shortcut or "is_hard")
-        return subset, level
+        return tests, level
 
     def _require(self, level: Difficulty, reason: str) -> None:
         if self.difficulty not in (None, level):
@@ -176,7 +178,7 @@ class Pipeline:
         check_set: CheckSet,
         witness: str,
         report: Report,
-        subset: int | None,
+        tests: ServedTests,
         level: Difficulty,
     ) -> Task:
         codebase, planted = self.codebase, candidate.planted
@@ -189,8 +191,9 @@ class Pipeline:
             bug=edits_between(codebase.healthy, candidate.fault.served),
             kind=planted.kind if planted else None,
             other_lines=places_for(module_of(codebase.healthy, mutation.path), mutation) if mutation else [],
-            edition=subset,
+            edition=tests.subset,
+            cuts=tests.cuts,
             witness=witness,
-            certificate=proving.UNSIGNED,
+            certificate=UNSIGNED,
         )
         return Task(summary, record, codebase, check_set.checks)

@@ -70,7 +70,7 @@ class BugsBuddyGymEnv(gymnasium.Env[str, Action]):
             reward += result.reward or 0.0
             if result.done:
                 break
-        submitted = result.observation.grade is not None
+        submitted = result.observation.is_submitted
         return "\n\n".join(texts), reward, submitted, result.done and not submitted, _info(result)
 
     def close(self) -> None:

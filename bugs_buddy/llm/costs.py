@@ -65,10 +65,25 @@ class Budget:
 
     def __init__(self, model: Model, max_cost_usd: float | None = None, max_turns: int | None = None) -> None:
         self._model, self._max_turns = model, max_turns
+        self._sharing: list[Budget] = []
         self.report = CostReport(model=model.name, max_cost_usd=max_cost_usd)
         if price_of(model, Usage()) is None:
             self.report.total_cost_usd = None
             self.report.max_tokens = None if max_cost_usd is None else round(max_cost_usd * _TOKENS_A_DOLLAR)
+
+    def shared_with(self, model: Model) -> Budget:
+        """Returns a budget for another model. What either spends counts toward the one cap on money."""
+        other = Budget(model, self.report.max_cost_usd)
+        other._sharing.append(self)
+        self._sharing.append(other)
+        return other
+
+    @property
+    def _dollars(self) -> float:
+        report = self.report
+        if report.total_cost_usd is None:
+            return (report.input_tokens + report.output_tokens) / _TOKENS_A_DOLLAR
+        return report.total_cost_usd
 
     @property
     def turns_left(self) -> int | None:
@@ -76,15 +91,18 @@ class Budget:
 
     def take_turn(self, prompt_tokens: int) -> Cap | None:
         """Counts a turn, or else returns the cap that a prompt of about this size would pass."""
-        report = self.report
+        report, elsewhere = self.report, sum(each._dollars for each in self._sharing)
         if self.turns_left is not None and self.turns_left <= 0:
             return "turns"
         if report.max_tokens is not None:
-            if report.input_tokens + report.output_tokens + prompt_tokens > report.max_tokens:
+            if (
+                report.input_tokens + report.output_tokens + prompt_tokens
+                > report.max_tokens - elsewhere * _TOKENS_A_DOLLAR
+            ):
                 return "tokens"
         elif report.max_cost_usd is not None:
             expected = (report.total_cost_usd or 0) + (price_of(self._model, Usage(prompt_tokens)) or 0)
-            if expected > report.max_cost_usd:
+            if expected + elsewhere > report.max_cost_usd:
                 return "cost"
         report.turns += 1
         return None

@@ -47,6 +47,14 @@ def with_cuts(workspace: Workspace, path: str, cuts: list[Cut]) -> File:
     return workspace.files[path].rewritten("".join(lines))
 
 
+def with_all_cuts(workspace: Workspace, cuts: Cuts) -> Workspace:
+    return (
+        workspace.with_files({path: with_cuts(workspace, path, each) for path, each in cuts.items()})
+        if cuts
+        else workspace
+    )
+
+
 def stands_alone(healthy: Workspace, path: str) -> bool:
     """Says whether the path is a file of tests that no other imports."""
     if not (path in healthy.files and path.endswith(".py") and healthy.layout.is_test(path)):

@@ -16,6 +16,7 @@ from bugs_buddy.proof.certificate import Certificate
 
 FORMAT: Final = 1
 UNPROVED: Final = "unproved"
+WRITTEN: Final = "written"
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8,64}$")]
@@ -42,7 +43,7 @@ class Summary(_Record):
     split: Split
     codebase: Name
     origin: str
-    """One of "mutation", "history", "added", "imported" and "unproved"."""
+    """One of "mutation", "history", "added", "imported", "written" and "unproved"."""
 
     @property
     def is_location_only(self) -> bool:
@@ -57,6 +58,13 @@ class Entry(Summary):
     @property
     def summary(self) -> dict[str, str]:
         return self.model_dump(exclude={"sha256"})
+
+
+class ServedTests(NamedTuple):
+    """Which of a codebase's tests a task is served with. See `edition` and `cuts` in `TaskRecord`."""
+
+    subset: int | None = None
+    cuts: Cuts = {}  # noqa: RUF012
 
 
 class Progress(NamedTuple):
@@ -112,6 +120,14 @@ class Place(_Record):
     scope: Scope = Scope("", 0, 0, is_function=False)
 
 
+class PassRate(_Record):
+    """How often a model fixed a task's bug."""
+
+    solver: str
+    rollouts: int
+    rate: float
+
+
 class TaskRecord(_Record):
     report: Report
     bug: list[Edit]
@@ -120,6 +136,8 @@ class TaskRecord(_Record):
     """Where else a missing statement could go."""
     edition: int | None = None
     """Which of the codebase's test subsets is served. With None, all the tests are."""
+    cuts: Cuts = {}
+    """These take further tests out of that subset."""
     witness: str
     certificate: Certificate
     checks: Digest = ""
@@ -128,6 +146,17 @@ class TaskRecord(_Record):
     """An unproved task has these, and no bug, witness or checks. Its codebase is the buggy code."""
     row: str = ""
     """The fingerprint of the row that it was imported from."""
+    writer: str = ""
+    """The model that wrote the bug."""
+    pass_rate: PassRate | None = None
+
+    @property
+    def serves_a_subset(self) -> bool:
+        """Whether the served tests are some of the project's. An author's diff may have changed them in any way."""
+        return self.edition is not None or bool(self.cuts)
+
+
+UNSIGNED = Certificate(payloadType="", payload="", signatures=[])
 
 
 def index_file(pack: Path) -> Path:
@@ -148,6 +177,10 @@ def manifest_file(pack: Path, codebase: str) -> Path:
 
 def files_folder(pack: Path, codebase: str) -> Path:
     return pack / "codebases" / codebase
+
+
+def drafts_folder(pack: Path) -> Path:
+    return pack / "drafts"
 
 
 def blob_file(pack: Path, digest: str) -> Path:

@@ -11,7 +11,7 @@ from bugs_buddy.core.edits import LineChange, line_changes, original_line, splic
 from bugs_buddy.core.errors import counted
 from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.languages.python.units import Unit, graft
-from bugs_buddy.packs.cutting_tests import cuts_for, with_cuts
+from bugs_buddy.packs.cutting_tests import cuts_for, with_all_cuts
 from bugs_buddy.packs.format import Report
 from bugs_buddy.packs.quoted_places import with_places_moved
 from bugs_buddy.packs.task import Task
@@ -51,8 +51,9 @@ class Hunt(Task):
         assert served
         self._members = list(members)
         self.summary, self.codebase, self.checks = own.summary, own.codebase, own.checks
-        cut = {path: with_cuts(served, path, cuts) for path, cuts in cuts_for(own.reference, hidden_tests).items()}
-        self.served, self.reference = served.with_files(cut), own.reference.with_files(cut)
+        cuts = cuts_for(own.reference, hidden_tests)
+        self.served = with_all_cuts(served, cuts)
+        self.reference = own.reference.with_files({path: self.served.files[path] for path in cuts})
         self.record = own.record.model_copy(update={"other_lines": []})
         self.set_report(self._report(members[:reported]))
 

@@ -145,6 +145,11 @@ def _is_same_task(first: tuple[fmt.Entry, Pack], second: tuple[fmt.Entry, Pack])
     return one == other
 
 
+def picked(entries: Sequence[fmt.Entry], seed: int | None) -> fmt.Entry:
+    # `random()` is the one method whose sequence Python promises to keep.
+    return entries[int(random.Random(seed).random() * len(entries))]
+
+
 class Library:
     """The tasks of several packs, in the order of their ids.
 
@@ -197,12 +202,19 @@ class Library:
             offered = ", ".join(sorted({f"{each.split}/{each.difficulty}" for each in self.entries})) or "none"
             wanted = f"split {split or 'any'} and difficulty {difficulty or 'any'}"
             raise BadInputError(f"No task has {wanted}. There are: {offered}.")
-        # `random()` is the one method whose sequence Python promises to keep.
-        return entries[int(random.Random(seed).random() * len(entries))]
+        return picked(entries, seed)
 
     @cached_property
     def _proved_tasks(self) -> Counter[str]:
         return Counter(each.codebase for each in self.entries if not each.is_location_only)
+
+    def entry(self, task_id: str) -> fmt.Entry:
+        self.pack_of(task_id)
+        return self._packs[task_id][0]
+
+    def codebase_of(self, entry: fmt.Entry) -> Codebase:
+        pack = self.pack_of(entry.id)
+        return pack.codebase(entry.codebase, f"The pack {pack.folder}")
 
     def pack_of(self, task_id: str) -> Pack:
         if task_id not in self._packs:
@@ -211,7 +223,7 @@ class Library:
         return self._packs[task_id][1]
 
     def load(self, task_id: str) -> Task:
-        return self.pack_of(task_id).load(self._packs[task_id][0])
+        return self.pack_of(task_id).load(self.entry(task_id))
 
 
 def open_library(settings: Settings, packs: Sequence[Path] = ()) -> Library:

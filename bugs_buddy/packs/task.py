@@ -14,8 +14,8 @@ from bugs_buddy.core.edits import apply_edits
 from bugs_buddy.core.models import BugReport
 from bugs_buddy.core.workspace import File, Workspace
 from bugs_buddy.languages.python.units import Unit, differing
-from bugs_buddy.packs.cutting_tests import with_cuts
-from bugs_buddy.packs.format import Cuts, HiddenChecks, Report, Summary, TaskRecord
+from bugs_buddy.packs.cutting_tests import with_all_cuts, with_cuts
+from bugs_buddy.packs.format import Cuts, HiddenChecks, Report, ServedTests, Summary, TaskRecord
 
 _MOST_ORIGINS_KEPT = 32
 _BYTES_A_FILE, _BYTES_A_FAULT = 50_000, 500_000
@@ -45,6 +45,10 @@ class Codebase:
     def size(self) -> int:
         """About how many bytes it may come to hold. It reads no file, since a large codebase's are read on demand."""
         return _BYTES_A_FILE * len(self.healthy.files) + sum(100 + len(step) for each in self.scripts for step in each)
+
+    def with_tests(self, workspace: Workspace, tests: ServedTests) -> Workspace:
+        """Returns the workspace with only these of its tests."""
+        return with_all_cuts(self.with_test_subset(workspace, tests.subset), tests.cuts)
 
     def with_test_subset(self, workspace: Workspace, subset: int | None) -> Workspace:
         """Returns the workspace with only one subset of its tests. A file that is cut to nothing is left out."""
@@ -83,7 +87,9 @@ class Task:
 
     def __init__(self, summary: Summary, record: TaskRecord, codebase: Codebase, checks: HiddenChecks) -> None:
         self.summary, self.record, self.codebase, self.checks = summary, record, codebase, checks
-        self.served = codebase.with_test_subset(apply_edits(codebase.healthy, record.bug), record.edition)
+        self.served = codebase.with_tests(
+            apply_edits(codebase.healthy, record.bug), ServedTests(record.edition, record.cuts)
+        )
         self.reference = reference_for(self.served, codebase.healthy)
         self.set_report(record.report)
 

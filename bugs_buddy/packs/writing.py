@@ -20,9 +20,10 @@ from bugs_buddy.packs.reading import Pack
 from bugs_buddy.packs.task import Codebase
 
 _LOCK = ".pack.lock"
-_OWN_NAMES = {_LOCK, "tasks", "checks", "codebases", "blobs", ".gitattributes"}
+_OWN_NAMES = {_LOCK, "tasks", "checks", "codebases", "blobs", "drafts", ".gitattributes"}
 _DIGITS_IN_A_NAME = 20
-_OPTIONAL = {"blobs", "places", "row"}  # Left out when empty, so that a record that lacks them keeps its hash.
+# These are left out when empty, so that a record that lacks them keeps its hash.
+_OPTIONAL = {"blobs", "places", "row", "cuts", "writer", "pass_rate"}
 
 
 class NewTask(NamedTuple):

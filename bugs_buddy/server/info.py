@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from bugs_buddy.core.errors import BadInputError, CapacityError
 from bugs_buddy.core.levels import LEVELS
 from bugs_buddy.core.models import ENV_NAME, BugsBuddyObservation, BugsBuddyState, ResetOptions, Split
-from bugs_buddy.env.toolbox import TOOLS, action_schema, openai_tools, tool_schemas, tools_for_any_task
+from bugs_buddy.env.toolbox import ALL_TOOLS, action_schema, openai_tools, tools_for_any_task
 from bugs_buddy.sandbox.health import check_health
 from bugs_buddy.sandbox.probe import WEAKNESS
 from bugs_buddy.server.metrics import MEDIA_TYPE
@@ -55,7 +55,7 @@ def schema(service: ServiceDep) -> dict[str, Any]:
         "state": BugsBuddyState.model_json_schema(),
         "reset": ResetOptions.model_json_schema(),
         "levels": LEVELS,
-        "tools": tool_schemas(TOOLS),
+        "tools": [tool.describe(name) for name, tool in sorted(ALL_TOOLS.items())],
         "openai_tools": openai_tools(tools_for_any_task(service.host.library)),
     }
 

@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from bugs_buddy.core.memory import cached_bytes
 from bugs_buddy.env.host import Host
-from bugs_buddy.env.toolbox import TOOLS
+from bugs_buddy.env.toolbox import ALL_TOOLS
 from bugs_buddy.server.open_episodes import OpenEpisodes
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -23,7 +23,7 @@ class Metrics:
         self._registry = registry = CollectorRegistry()
         self._resets = Histogram("bugs_buddy_reset_seconds", "Episodes begun.", registry=registry, buckets=_SECONDS)
         steps = Histogram("bugs_buddy_step_seconds", "Steps taken.", ["tool"], registry=registry, buckets=_SECONDS)
-        self._steps = {name: steps.labels(name) for name in (*map(str, TOOLS), "unknown")}
+        self._steps = {name: steps.labels(name) for name in (*map(str, ALL_TOOLS), "unknown")}
         self._scores = Histogram("bugs_buddy_score", "Submissions graded.", registry=registry, buckets=_SCORES)
         self._unfinished = Counter(
             "bugs_buddy_out_of_steps", "Episodes that ended with no submission.", registry=registry

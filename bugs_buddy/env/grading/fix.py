@@ -184,7 +184,7 @@ class FixGrader:
         task = self.task
         tests = await asyncio.to_thread(lambda: task.all_tests)
         # The visible tests are a subset of the project's, so one run of them all usually answers for both.
-        is_covered = task.record.edition is not None and not aliased.workspace.changed_since(fixed)
+        is_covered = task.record.serves_a_subset and not aliased.workspace.changed_since(fixed)
         if not is_covered or not tests:
             await self._require_visible_tests(fixed)
         if not tests:

@@ -57,7 +57,7 @@ async def tests_to_pass(runner: Runner, task: Task, fault: FaultDiff, fixed: Wor
 
 
 def _functions_to_test(task: Task, fault: FaultDiff, fixed: Workspace) -> set[str] | None:
-    has_own_tests = task.all_tests and task.record.edition is None
+    has_own_tests = task.all_tests and not task.record.serves_a_subset
     if task.served.layout.needs_session or has_own_tests or task.served.files.keys() - task.codebase.healthy.files:
         return None
     changed = fixed.changed_since(task.reference)

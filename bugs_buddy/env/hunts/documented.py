@@ -37,16 +37,32 @@ def is_documented(task: Task) -> bool:
     that shows the fault. Where only an operator or an order changed, it must name something in that statement. Where
     only the end of a range moved, it must also speak of a limit, and where a `raise` has gone, of a refusal.
     """
+    sites = _sites(task.served, task.reference)
+    return bool(sites) and all(_is_site_documented(task, changes) for changes in sites)
+
+
+def names_what_was_lost(served: Workspace, reference: Workspace) -> bool:
+    """The stricter test: the fault took a name or a number away, and the prose about each faulty function has it."""
+    sites = _sites(served, reference)
+    return bool(sites) and all(not _lost(each).isdisjoint(_stems(_prose_about(served, "", each))) for each in sites)
+
+
+def _sites(served: Workspace, reference: Workspace) -> list[list[Change]]:
     sites = defaultdict[tuple[str, str], list[Change]](list)
-    for change in Difference(task.served, task.reference).changes:
+    for change in Difference(served, reference).changes:
         sites[change.path, change.scope.name].append(change)
-    return bool(sites) and all(_is_site_documented(task, changes) for changes in sites.values())
+    return list(sites.values())
+
+
+def _lost(changes: list[Change]) -> set[str]:
+    faulty, correct = (each.old.text for each in changes if each.old), (each.new.text for each in changes if each.new)
+    return _stems(_tokens(correct)) - _stems(_tokens(faulty))
 
 
 def _is_site_documented(task: Task, changes: list[Change]) -> bool:
     old, new = [each.old.text for each in changes if each.old], [each.new.text for each in changes if each.new]
-    faulty, correct, prose = _tokens(old), _tokens(new), list(_prose_about(task, changes))
-    if not (subject := _stems(correct) - _stems(faulty)):
+    faulty, correct, prose = _tokens(old), _tokens(new), list(_prose_about(task.served, task.record.witness, changes))
+    if not (subject := _lost(changes)):
         subject = _stems(correct ^ faulty) or _stems(correct)
         if _COMPARISON.findall("\n".join(old)) != _COMPARISON.findall("\n".join(new)):
             prose = list(filter(_LIMIT.search, prose))
@@ -55,15 +71,15 @@ def _is_site_documented(task: Task, changes: list[Change]) -> bool:
     return not subject.isdisjoint(_stems(prose))
 
 
-def _prose_about(task: Task, changes: list[Change]) -> Iterator[str]:
-    names = set(_CALLED.findall(task.record.witness)[-2:]) - _SAYS_NOTHING
+def _prose_about(served: Workspace, witness: str, changes: list[Change]) -> Iterator[str]:
+    names = set(_CALLED.findall(witness)[-2:]) - _SAYS_NOTHING
     for change in changes:
-        lines = task.served.lines(change.path)[max(change.scope.first - 2, 0) : change.scope.last]
+        lines = served.lines(change.path)[max(change.scope.first - 2, 0) : change.scope.last]
         yield from _PROSE_IN_CODE.findall("\n".join(lines))
         if change.scope.name:
             names.add(change.scope.name.removesuffix(".__init__").rpartition(".")[2])
     for name in names:
-        yield from _paragraphs(task.served).get(name, ())
+        yield from _paragraphs(served).get(name, ())
 
 
 @per_origin

@@ -14,7 +14,7 @@ from bugs_buddy.packs.format import Report
 from bugs_buddy.packs.task import Task
 from bugs_buddy.sandbox import Runner
 
-_BY_AUTHORS = ("added", "imported")
+_BY_AUTHORS = ("added", "imported", "written")
 
 
 async def symptom_report(sandbox: Runner, task: Task) -> Report:

@@ -61,8 +61,11 @@ def apply_bug(healthy: Workspace, diff: str) -> Workspace:
 
 
 def fault_in(healthy: Workspace, diff: str) -> FaultDiff:
-    """Applies the diff, and refuses one that does not compile or that changes no statement."""
-    served = apply_bug(healthy, diff)
+    return fault_between(healthy, apply_bug(healthy, diff))
+
+
+def fault_between(healthy: Workspace, served: Workspace) -> FaultDiff:
+    """Refuses a change that does not compile, or that changes no statement."""
     fault = FaultDiff(served, reference_for(served, healthy))
     for path in fault.paths:
         if error := compile_error(healthy, path) or compile_error(served, path):

@@ -14,6 +14,7 @@ from random import Random
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.models import Difficulty, Split
 from bugs_buddy.core.project_folder import read_project
+from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.factory.bug_sources.commits import Commit, small_fixes
 from bugs_buddy.factory.bug_sources.history import history_candidate
 from bugs_buddy.factory.bug_sources.old_code import RECENT_COMMITS, OldCode, old_code_of
@@ -30,6 +31,7 @@ from bugs_buddy.factory.sandboxes import Sandboxes
 from bugs_buddy.factory.splits import split_for
 from bugs_buddy.languages.python.mutations.deep_bugs.draft import OLDER_VERSION
 from bugs_buddy.packs.format import HiddenChecks, Summary, TaskRecord
+from bugs_buddy.packs.reading import Pack
 from bugs_buddy.packs.task import Codebase
 from bugs_buddy.packs.writing import existing_pack
 
@@ -145,12 +147,7 @@ async def plan_mutations(sandboxes: Sandboxes, workers: Workers, request: BuildR
             "The project's history holds no older version of any function. Give a git repository whose commits "
             "change the library, or another --kind."
         )
-    healthy = prepared.workspace
-    name = name_in(pack, codebase_name(project.name, healthy, "built"))
-    split = split_for(pack, project_of(name), request.split, healthy)
-    stored = pack.codebase(name, f"The pack {out}") if pack and name in pack.index.codebases else None
-    origin = stored.source if stored else project.origin
-    codebase, targets = await codebase_with_targets(sandboxes.main, name, healthy, origin, stored)
+    codebase, targets, split = await codebase_in(sandboxes, pack, project, prepared.workspace, request.split)
     all_targets = list(targets)
     if request.difficulty:
         targets = await _aimed(sandboxes, codebase, targets, request.difficulty)
@@ -164,7 +161,7 @@ async def plan_mutations(sandboxes: Sandboxes, workers: Workers, request: BuildR
         return replace(await workers.run(_mutate_target, file, index), codebase=codebase)
 
     steps = [functools.partial(step, index) for index in range(len(targets))]
-    key = f"{name} seed {request.seed}, {per_function} a function"
+    key = f"{codebase.name} seed {request.seed}, {per_function} a function"
     return Plan(
         request.noted_as(key),
         steps,
@@ -176,6 +173,17 @@ async def plan_mutations(sandboxes: Sandboxes, workers: Workers, request: BuildR
         request.difficulty,
         request.kinds,
     )
+
+
+async def codebase_in(
+    sandboxes: Sandboxes, pack: Pack | None, project: FetchedProject, healthy: Workspace, split: Split | None
+) -> tuple[Codebase, list[MutationTarget], Split]:
+    """Returns a prepared project as the pack has it or will have it, with the parts that its tests reach."""
+    name = name_in(pack, codebase_name(project.name, healthy, "built"))
+    split = split_for(pack, project_of(name), split, healthy)
+    stored = pack.codebase(name, f"The pack {pack.folder}") if pack and name in pack.index.codebases else None
+    origin = stored.source if stored else project.origin
+    return *await codebase_with_targets(sandboxes.main, name, healthy, origin, stored), split
 
 
 async def _aimed(

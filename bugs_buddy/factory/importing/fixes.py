@@ -10,8 +10,7 @@ from bugs_buddy.factory.importing.places import places_of
 from bugs_buddy.factory.importing.repositories import Repository
 from bugs_buddy.factory.importing.rows import Row
 from bugs_buddy.factory.naming import codebase_name
-from bugs_buddy.factory.steps.proving import UNSIGNED
-from bugs_buddy.packs.format import UNPROVED, HiddenChecks, Summary, TaskRecord
+from bugs_buddy.packs.format import UNPROVED, UNSIGNED, HiddenChecks, Summary, TaskRecord
 from bugs_buddy.packs.task import Codebase
 from bugs_buddy.packs.writing import NewTask
 

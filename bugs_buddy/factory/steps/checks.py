@@ -42,14 +42,16 @@ _EXPOSING_LIMITS = Limits(
 )  # For a few of the checks. All of them together took under 3 s.
 
 
-async def from_witness(sandboxes: Sandboxes, codebase: Codebase, fault: FaultDiff, witness: str) -> CheckSet:
+async def from_witness(
+    sandboxes: Sandboxes, codebase: Codebase, fault: FaultDiff, witness: str, effort: CheckEffort = FROM_A_WITNESS
+) -> CheckSet:
     """Starts the search from what the witness does."""
     if is_pytest_module(witness):
         target = await target_for(sandboxes.main, codebase.healthy, await asyncio.to_thread(part_of, fault))
         own = samples_of(codebase.healthy, witness)
         return await pytest_checks.for_witness(sandboxes, codebase, target, fault.served, own)
     scripts = await record(sandboxes.main, fault.reference, witness)
-    check_set = await _for_one_bug(sandboxes, codebase, fault, scripts, FROM_A_WITNESS, examples=0)
+    check_set = await _for_one_bug(sandboxes, codebase, fault, scripts, effort, examples=0)
     if not check_set.exposing(0)[0]:
         raise BadInputError(
             "No hidden check could be made that shows this bug, so a fix could not be judged. Checks compare "

@@ -20,6 +20,19 @@ FROM_A_WITNESS = CheckEffort(
     elsewhere=Allowance(120, 900),
 )
 FROM_TESTS = replace(FROM_A_WITNESS, work=250_000, rounds=2, tries=40, recorded=50, exposing=Allowance(100, 1000))
+# A writer waits for this one. The grader's own search makes up for it, at the cost of only those fixes that get there.
+IN_AN_EPISODE = CheckEffort(
+    work=60_000,
+    rounds=1,
+    tries=30,
+    mutants=12,
+    recorded=30,
+    direct_scripts=4,
+    exposing=Allowance(40, 400),
+    tested=Allowance(40, 400),
+    nearby=Allowance(40, 300),
+    elsewhere=Allowance(8, 80),
+)
 
 
 def for_planting(statements: int, times: int) -> CheckEffort:

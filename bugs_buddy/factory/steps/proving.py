@@ -15,9 +15,8 @@ from bugs_buddy.factory.rejection import Rejected
 from bugs_buddy.factory.sandboxes import Sandboxes
 from bugs_buddy.factory.verifying import answer_flaw
 from bugs_buddy.packs.task import Task
-from bugs_buddy.proof.certificate import Certificate, Claim, SigningKey
+from bugs_buddy.proof.certificate import Claim, SigningKey
 
-UNSIGNED = Certificate(payloadType="", payload="", signatures=[])
 _THOROUGH_WITNESS_RUNS, _QUICK_WITNESS_RUNS, _BUGGY_SUITE_RUNS = 10, 3, 3
 _SHORTEST_QUOTE = 24  # In characters. Shorter ones turn up by chance.
 

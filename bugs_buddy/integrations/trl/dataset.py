@@ -10,10 +10,10 @@ from typing import Any
 from bugs_buddy.client.connections import Servers
 from bugs_buddy.core.config import Settings
 from bugs_buddy.core.errors import BadInputError, counted
-from bugs_buddy.core.models import Difficulty, ReportForm, Split
+from bugs_buddy.core.models import PASS_SCORE, Difficulty, ReportForm, Split
 from bugs_buddy.env.host import reset_options
 from bugs_buddy.env.prompts import INSTRUCTIONS
-from bugs_buddy.evaluation.summary import PASS_SCORE, TaskResult, task_results
+from bugs_buddy.evaluation.summary import TaskResult, task_results
 from bugs_buddy.evaluation.trajectories import HUNT, read_trajectories
 from bugs_buddy.integrations.backend import Packs, pack_folders
 from bugs_buddy.packs.format import UNPROVED

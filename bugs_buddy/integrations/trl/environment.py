@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from bugs_buddy.core.errors import BugsBuddyError
+from bugs_buddy.core.errors import BadInputError, BugsBuddyError
 from bugs_buddy.core.models import ResetOptions
 from bugs_buddy.env.host import reset_options
 from bugs_buddy.env.local import NO_EPISODE
@@ -26,7 +26,7 @@ log = logging.getLogger("bugs_buddy")
 REWARD_NAME = "BugsBuddy"
 GROUP_SEED = "group_seed"
 """The column in which a curriculum gives the seed of a group's variant."""
-_FROM_A_ROW = {*ResetOptions.model_fields} - {"tools"}  # The tools are the methods, and can't change.
+_FROM_A_ROW = {*ResetOptions.model_fields} - {"tools", "role"}  # The tools are the methods, and can't change.
 _LONGEST_OUTAGE_SECONDS = 900
 _TASK_SELECTORS = {"split", "difficulty"}  # Not `seed`, which also picks the other faults of a hunt.
 
@@ -52,7 +52,8 @@ def environment_factory(
         reconnect_seconds: How long to keep trying after a connection is lost.
         **options: Reset options for every episode.
     """
-    reset_options(options)
+    if reset_options(options).role == "write":
+        raise BadInputError("A writer's reward needs solvers' scores, so play it as examples/self_play.py does.")
     return _Factory(Backend(base_url, token, packs, reconnect_seconds), concurrent, variants, options)
 
 

@@ -10,7 +10,7 @@ from bugs_buddy.core.errors import BadInputError, EpisodeError, quoted
 from bugs_buddy.core.models import InvestigateMode, StepResult
 from bugs_buddy.env.episode import Episode
 from bugs_buddy.env.host import reset_options
-from bugs_buddy.env.prompts import INSTRUCTIONS, READ_REPORT, opening_text, step_text
+from bugs_buddy.env.prompts import READ_REPORT, instructions_for, opening_text, step_text
 from bugs_buddy.env.toolbox import tool_schemas
 from bugs_buddy.server.refusals import UnknownEpisodeError
 from bugs_buddy.server.service import Service
@@ -64,7 +64,7 @@ class McpEpisode:
     def briefing(self) -> str:
         """Returns what the episode opened with and, after any step, the last answer."""
         episode = self.episode
-        parts = [INSTRUCTIONS, opening_text(episode.opening.observation)]
+        parts = [instructions_for(episode.opening.observation), opening_text(episode.opening.observation)]
         if episode.latest is not episode.opening:
             parts.append(step_text(episode.latest.observation))
         return "\n\n".join(parts)

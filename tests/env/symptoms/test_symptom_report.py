@@ -10,8 +10,7 @@ import pytest
 from bugs_buddy.core.edits import Edit
 from bugs_buddy.core.errors import SandboxError
 from bugs_buddy.env.symptoms import symptom_report
-from bugs_buddy.factory.steps.proving import UNSIGNED
-from bugs_buddy.packs.format import HiddenChecks, Report, Summary, TaskRecord
+from bugs_buddy.packs.format import UNSIGNED, HiddenChecks, Report, Summary, TaskRecord
 from bugs_buddy.packs.reading import Pack, bundled_pack
 from bugs_buddy.packs.task import Codebase, Task
 from bugs_buddy.proof.certificate import Claim, SigningKey

@@ -1,0 +1,160 @@
+"""Finds what a report tells of, and refuses one whose symptom the witness does not show."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from bugs_buddy.checks.behaviour import replay
+from bugs_buddy.checks.guest.comparison import matches
+from bugs_buddy.checks.guest.messages import Behaviour
+from bugs_buddy.checks.guest.scripts import Script
+from bugs_buddy.checks.guest.snapshot.data import FAILURES, is_collection
+from bugs_buddy.core.errors import BadInputError, first_few, shortened
+from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.env.grading.witness import passed, run_witness
+from bugs_buddy.factory.projects.recording import record
+from bugs_buddy.factory.written.change import Change
+from bugs_buddy.packs.format import Report
+from bugs_buddy.proof.example import Example
+from bugs_buddy.sandbox import Runner
+
+Step = tuple[int, int]
+"""The number of a script, and of a step in it."""
+_TERM = re.compile(r"\d[\d.,:-]*\d|[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
+_SAYS_NOTHING = {
+    "get",
+    "set",
+    "add",
+    "put",
+    "run",
+    "the",
+    "and",
+    "for",
+    "not",
+    "with",
+    "error",
+    "value",
+    "none",
+    "true",
+    "false",
+}
+_STEM = 5
+_CALLED = re.compile(r"""(?<=\.)\w+|\w+(?=\()|(?<=\[['"])\w+(?=['"]\])""")
+_ERROR = re.compile(r"\b[A-Z]\w*(?:Error|Exception)\b")
+_CODE_BLOCK = re.compile(r"```(?:py\w*)?\n.*?```", re.S)
+
+
+@dataclass(frozen=True)
+class Symptoms:
+    """The steps of the report's example and of the witness, with what the healthy code does in each."""
+
+    scripts: list[Script]
+    healthy: list[Behaviour]
+    wrong: frozenset[Step] = frozenset()
+    """The steps in which the buggy code does something else."""
+    reported: frozenset[Step] = frozenset()
+    """Those of them that the report tells of."""
+
+    async def wrong_in(self, sandbox: Runner, version: Workspace) -> frozenset[Step]:
+        return self.wrong_among((await replay(sandbox, version, self.scripts)).value or [])
+
+    def wrong_among(self, actual: list[Behaviour]) -> frozenset[Step]:
+        steps = ((script, at) for script, each in enumerate(self.healthy) for at in range(len(each.steps)))
+        return frozenset(step for step in steps if not matches(_outcome(self.healthy, step), _outcome(actual, step)))
+
+
+def _outcome(behaviours: list[Behaviour], step: Step) -> Any:
+    """Returns what a step gave and printed, or None if it was never run."""
+    script, at = step
+    if script >= len(behaviours) or at >= min(len(behaviours[script].steps), len(behaviours[script].printed)):
+        return None
+    return [behaviours[script].steps[at], behaviours[script].printed[at]]
+
+
+async def symptoms_of(sandbox: Runner, change: Change, report: Report, witness: str) -> Symptoms:
+    """Raises `BadInputError` if the report tells of nothing that goes wrong, or of something that does not."""
+    healthy, example = change.healthy, await asyncio.to_thread(Example.of, report.description)
+    own, shown = await asyncio.gather(record(sandbox, healthy, witness), _example_scripts(sandbox, change, example))
+    scripts = [*shown, *own]
+    expected, actual = await asyncio.gather(*(replay(sandbox, each, scripts) for each in (healthy, change.buggy)))
+    if expected.value is None or actual.value is None:
+        run = actual if expected.value else expected
+        raise BadInputError(f"The report's example or the witness {run.complaint}. Use smaller inputs.")
+    wrong = Symptoms(scripts, expected.value).wrong_among(actual.value)
+    text = "\n".join(filter(None, [report.title, report.description, report.stack_trace]))
+    if lie := min(
+        set(_ERROR.findall(text)) - set(_ERROR.findall(f"{expected.value}{actual.value}{witness}")), default=None
+    ):
+        raise BadInputError(f"The report speaks of {lie}, which the witness never meets. Report what it shows.")
+
+    def terms_of(step: Step) -> set[str]:
+        ours, theirs = _outcome(expected.value or [], step), _outcome(actual.value or [], step)
+        return _terms(" ".join([*_CALLED.findall(scripts[step[0]][step[1]]), *_differences(ours, theirs)]))
+
+    in_example = {step for step in wrong if step[0] < len(shown)}
+    said = _terms(text)
+    if example and shown:
+        if not in_example:
+            raise BadInputError(
+                "The report's example does the same with the bug as without it. Give one that shows the symptom."
+            )
+        said = _terms(_CODE_BLOCK.sub("", text)) - _terms(example.code)  # Those words are spent on the example.
+    reported = in_example | {step for step in wrong if not said.isdisjoint(terms_of(step))}
+    if wrong and not reported:
+        calls = list(dict.fromkeys(shortened(scripts[script][at].partition(" = ")[2]) for script, at in sorted(wrong)))
+        raise BadInputError(
+            f"The witness does not show the report's symptom. What it shows is a wrong result of {first_few(calls)}. "
+            "Report that, with the wrong value or the right one, or give an example."
+        )
+    return Symptoms(scripts, expected.value, wrong, frozenset(reported))
+
+
+async def _example_scripts(sandbox: Runner, change: Change, example: Example | None) -> list[Script]:
+    """Records the example, once what the report expects of it has proved right. A fragment gives no script."""
+    if not example:
+        return []
+    run = await run_witness(sandbox, change.healthy, example.witness)
+    if run.value and run.value.raised == "NameError":
+        return []
+    if not passed(run):
+        error = shortened(run.value.error or "", 200) if run.value else f"it {run.complaint}"
+        raise BadInputError(
+            f"On the healthy code, the report's example does not do what the report expects ({error}). Correct the "
+            "example, or say what it should give in a comment beside its last line, as in `# expected 3`."
+        )
+    return await record(sandbox, change.healthy, example.code)
+
+
+def _differences(ours: Any, theirs: Any) -> Iterator[str]:
+    """Yields the keys and the values in which two snapshots differ."""
+    if matches(ours, theirs):
+        return
+    left, right = _parts(ours), _parts(theirs)
+    if not left and not right:
+        yield from (str(each) for each in (ours, theirs) if not isinstance(each, list | dict))
+    for key in {**left, **right}:
+        if not matches(left.get(key), right.get(key)):
+            yield key if isinstance(key, str) else ""
+            yield from _differences(left.get(key), right.get(key))
+
+
+def _parts(data: Any) -> dict[Any, Any]:
+    """Returns a snapshot's items by key or position, without the tags of its format."""
+    if is_collection(data):
+        is_mapping = data[0] == "dict" and all(isinstance(each, list) and len(each) == 2 for each in data[2])
+        return {str(key): value for key, value in data[2]} if is_mapping else dict(enumerate(data[2]))
+    if isinstance(data, list) and data and data[0] in FAILURES:
+        return {"raise fail refuse reject crash exception": " ".join(map(str, data[1:2])).rpartition(".")[2]}
+    if isinstance(data, list):
+        return dict(enumerate(data[1:] if data and isinstance(data[0], str) else data))
+    return data if isinstance(data, dict) else {}
+
+
+def _terms(text: str) -> set[str]:
+    """Cuts words short and drops a number's punctuation, so that "evictions" is `evicted`, and 469.08 is 46908."""
+    words = {each.lower() for each in _TERM.findall(text)} - _SAYS_NOTHING
+    return {re.sub(r"\D", "", each) if each[0].isdigit() else each.removesuffix("s")[:_STEM] for each in words}
