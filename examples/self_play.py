@@ -22,7 +22,7 @@ async def main(asked: argparse.Namespace, model: Model) -> None:
         return outcome
 
     for seed in range(asked.bugs):
-        written = await play(role="write", seed=seed, max_steps=30)
+        written = await play(role="write", task_id=asked.task, seed=seed, max_steps=30)
         # A variant keeps the solver from finding the bug by remembering the healthy code's text.
         attempts = [play(bug=written.bug, variant=seed) for _ in range(asked.solvers) if written.bug]
         scores = [each.score for each in await asyncio.gather(*attempts)]
@@ -32,6 +32,7 @@ async def main(asked: argparse.Namespace, model: Model) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--url", default="http://localhost:8000")
+    parser.add_argument("--task", help="Write in this task's codebase. By default, in any of `train`.")
     parser.add_argument("--bugs", type=int, default=3)
     parser.add_argument("--solvers", type=int, default=4, help="Episodes on each bug.")
     arguments = parser.parse_args()

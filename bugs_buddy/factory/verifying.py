@@ -5,20 +5,12 @@ from __future__ import annotations
 import asyncio
 import hashlib
 
-from bugs_buddy.core.edits import Edit, apply_edits
 from bugs_buddy.core.errors import PackError
-from bugs_buddy.env.grading.grader import BlamedLine, Grader, answer_to, score
+from bugs_buddy.env.grading.grader import Grader
 from bugs_buddy.env.host import Host
+from bugs_buddy.factory.steps.proving import answer_flaw
 from bugs_buddy.packs.task import Task
 from bugs_buddy.proof.certificate import verified_claim
-
-
-async def answer_flaw(grader: Grader) -> str | None:
-    """Says why the task's own answer does not score 1, if it does not. Grading also runs the witness on both sides."""
-    answer = answer_to(grader.task, grader.fault)
-    fixed = apply_edits(grader.task.served, [Edit(**edit) for edit in answer.get("edits", ())])
-    grade = await grader.grade(BlamedLine(answer["filename"], answer["line"]), answer.get("witness"), fixed)
-    return None if score(grade) == 1 else f"its own answer scores {score(grade):.2f}. {' '.join(grade.reasons)}"
 
 
 def _places_flaw(task: Task) -> str | None:

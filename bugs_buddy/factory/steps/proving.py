@@ -5,15 +5,15 @@ from __future__ import annotations
 import asyncio
 import re
 
+from bugs_buddy.core.edits import Edit, apply_edits
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.env.grading.fault_diff import FaultDiff
-from bugs_buddy.env.grading.grader import Grader
+from bugs_buddy.env.grading.grader import BlamedLine, Grader, answer_to, score
 from bugs_buddy.env.grading.witness import passed, run_witness, witness_problem
 from bugs_buddy.env.grading.witness_builds import builds_of
 from bugs_buddy.factory.projects.preparing import require_stable_tests
 from bugs_buddy.factory.rejection import Rejected
 from bugs_buddy.factory.sandboxes import Sandboxes
-from bugs_buddy.factory.verifying import answer_flaw
 from bugs_buddy.packs.task import Task
 from bugs_buddy.proof.certificate import Claim, SigningKey
 
@@ -88,6 +88,14 @@ def _is_fix_quoted(task: Task) -> bool:
         if len("".join(words)) >= _SHORTEST_QUOTE and any(map(quote.search, others)):
             return True
     return False
+
+
+async def answer_flaw(grader: Grader) -> str | None:
+    """Says why the task's own answer does not score 1, if it does not. Grading also runs the witness on both sides."""
+    answer = answer_to(grader.task, grader.fault)
+    fixed = apply_edits(grader.task.served, [Edit(**edit) for edit in answer.get("edits", ())])
+    grade = await grader.grade(BlamedLine(answer["filename"], answer["line"]), answer.get("witness"), fixed)
+    return None if score(grade) == 1 else f"its own answer scores {score(grade):.2f}. {' '.join(grade.reasons)}"
 
 
 async def certified(grader: Grader, failure: str, key: SigningKey) -> Task:
