@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import re
 from dataclasses import dataclass
+from functools import partial
 
 from bugs_buddy.core.errors import BadInputError, first_few
 from bugs_buddy.core.workspace import Workspace
@@ -34,16 +35,13 @@ class Account:
 
 
 async def account_for(sandbox: Runner, change: Change, pieces: Pieces, symptoms: Symptoms) -> Account:
-    async def shows_nothing_reported(version: Workspace) -> bool:
-        return symptoms.reported.isdisjoint(await symptoms.wrong_in(sandbox, version))
-
     async def failing_in(version: Workspace, only: frozenset[str] = frozenset()) -> frozenset[str]:
         suite = (await run_suite(sandbox, version, only=set(map(without_cases, only)))).value
         return frozenset(suite.having("failed", "error") if suite else ["the whole run"])
 
     if len(pieces.all) < 2:
         return Account()
-    left = await pieces.most_that_can_stay(pieces.all, shows_nothing_reported)
+    left = await pieces.most_that_can_stay(pieces.all, partial(symptoms.are_cured_in, sandbox))
     reported = [each for each in pieces.all if each not in left]
     for piece in left.copy():
         if await _is_the_same_slip(sandbox, change, pieces, symptoms, piece, reported):
@@ -52,7 +50,7 @@ async def account_for(sandbox: Runner, change: Change, pieces: Pieces, symptoms:
     if tests:
 
         async def passes(version: Workspace) -> bool:
-            return not await failing_in(version, tests) and await shows_nothing_reported(version)
+            return not await failing_in(version, tests) and await symptoms.are_cured_in(sandbox, version)
 
         left = await pieces.most_that_can_stay(left, passes)
     documented = [each for each in left if await _is_documented(sandbox, pieces, symptoms, each)]
@@ -85,7 +83,7 @@ async def _is_documented(sandbox: Runner, pieces: Pieces, symptoms: Symptoms, pi
 
 
 async def _is_shown(sandbox: Runner, pieces: Pieces, symptoms: Symptoms, piece: Piece) -> bool:
-    return bool((version := pieces.version_with([piece])) and await symptoms.wrong_in(sandbox, version))
+    return bool((version := pieces.version_with([piece])) and await symptoms.are_shown_by(sandbox, version))
 
 
 def _words(code: str) -> set[str]:

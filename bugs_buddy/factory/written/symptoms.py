@@ -12,7 +12,7 @@ from bugs_buddy.checks.behaviour import replay
 from bugs_buddy.checks.guest.comparison import matches
 from bugs_buddy.checks.guest.messages import Behaviour
 from bugs_buddy.checks.guest.scripts import Script
-from bugs_buddy.checks.guest.snapshot.data import FAILURES, is_collection
+from bugs_buddy.checks.guest.snapshot.data import FAILURES, is_collection, is_crash
 from bugs_buddy.core.errors import BadInputError, first_few, shortened
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.env.grading.witness import passed, run_witness
@@ -59,8 +59,17 @@ class Symptoms:
     reported: frozenset[Step] = frozenset()
     """Those of them that the report tells of."""
 
-    async def wrong_in(self, sandbox: Runner, version: Workspace) -> frozenset[Step]:
-        return self.wrong_among((await replay(sandbox, version, self.scripts)).value or [])
+    async def are_cured_in(self, sandbox: Runner, version: Workspace) -> bool:
+        """Whether the reported ones are gone. Half of a change may not fit the rest, so no other step may crash."""
+        actual = (await replay(sandbox, version, self.scripts)).value or []
+        wrong = self.wrong_among(actual)
+        crashes = (step for step in wrong - self.wrong if is_crash((_outcome(actual, step) or [None])[0]))
+        return self.reported.isdisjoint(wrong) and not any(crashes)
+
+    async def are_shown_by(self, sandbox: Runner, version: Workspace) -> bool:
+        """Whether a version goes wrong in some of the steps that the buggy code does, and in no other."""
+        wrong = self.wrong_among((await replay(sandbox, version, self.scripts)).value or [])
+        return bool(wrong) and wrong <= self.wrong
 
     def wrong_among(self, actual: list[Behaviour]) -> frozenset[Step]:
         steps = ((script, at) for script, each in enumerate(self.healthy) for at in range(len(each.steps)))
