@@ -15,7 +15,7 @@ from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.python.guest.suite_result import SuiteResult
 from bugs_buddy.sandbox import Job, Limits, Run, Sandbox, SeedAndClock
 from bugs_buddy.sandbox.cache import ResultCache, is_result_doubted
-from bugs_buddy.sandbox.pool import result_adapter
+from bugs_buddy.sandbox.runs import result_adapter
 
 T = TypeVar("T")
 _DEFAULT_LIMITS, _DEFAULT_SEED_AND_CLOCK = Limits(), SeedAndClock()

@@ -12,7 +12,7 @@ from bugs_buddy.proof.certificate import SigningKey, own_runtime
 from bugs_buddy.proof.plugs import Plugs, SandboxJob, SandboxResult
 from bugs_buddy.proof.prove.guest.messages import Budget
 from bugs_buddy.sandbox import Job, Limits, Run, Runner, SeedAndClock
-from bugs_buddy.sandbox.pool import result_adapter
+from bugs_buddy.sandbox.runs import result_adapter
 
 T = TypeVar("T")
 MOST_RUNS_AT_ONCE = 4

@@ -3,37 +3,30 @@
 from __future__ import annotations
 
 import asyncio
-import json
 import os
 import tempfile
 import threading
 import weakref
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Generic, Protocol, Self, TypeVar, get_args
-
-from pydantic import TypeAdapter
+from typing import Any, Self, TypeVar
 
 from bugs_buddy.core.concurrency import cores
 from bugs_buddy.core.config import SandboxLevel, Settings
-from bugs_buddy.core.errors import SandboxError, quoted
-from bugs_buddy.core.layout import COMMAND_FORM, Layout
+from bugs_buddy.core.errors import SandboxError
+from bugs_buddy.core.layout import Layout
 from bugs_buddy.core.store import Store
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.sandbox.cache import doubt_result
-from bugs_buddy.sandbox.guest import protocol
-from bugs_buddy.sandbox.guest.footprint import Footprint
 from bugs_buddy.sandbox.guest.jobs import Compile, Job, SelfTest
 from bugs_buddy.sandbox.guest.protocol import (
     BYTECODE,
-    PYTEST_PACKAGES,
     Confinement,
-    Ending,
     Limits,
     Method,
     Mounts,
@@ -41,17 +34,16 @@ from bugs_buddy.sandbox.guest.protocol import (
     Program,
     Request,
     SeedAndClock,
-    Session,
 )
-from bugs_buddy.sandbox.guest.scrub import scrub
 from bugs_buddy.sandbox.health import as_sandbox_error, despite_cleaning
-from bugs_buddy.sandbox.interpreter import Interpreter, files_of, pytest_folders
-from bugs_buddy.sandbox.packages import dependency_folder
+from bugs_buddy.sandbox.imports import with_imports
+from bugs_buddy.sandbox.interpreter import Interpreter, pytest_folders
 from bugs_buddy.sandbox.probe import METHODS, Probe, Sessions
+from bugs_buddy.sandbox.runs import Run, read_run, write_request
 from bugs_buddy.sandbox.temporary import TemporaryFolder
-from bugs_buddy.sandbox.trees import Tree, Trees, top_level_modules
+from bugs_buddy.sandbox.trees import Tree, Trees
 from bugs_buddy.sandbox.worker import KilledError, Worker
-from bugs_buddy.sandbox.workers import WorkerPool
+from bugs_buddy.sandbox.workers import Ticket, WorkerPool
 
 T = TypeVar("T")
 
@@ -60,70 +52,6 @@ _PROBING = Limits(cpu_seconds=60)
 _DEFAULT_LIMITS, _DEFAULT_SEED_AND_CLOCK = Limits(), SeedAndClock()
 _NEEDS_A_SESSION = "This codebase starts processes or writes beside its own files, so it"
 _PLACES_PER_CORE, _WORKERS_PER_CORE, _MOST_WORKERS = 2, 16, 256
-
-
-@dataclass(frozen=True)
-class Run(Generic[T]):
-    """What came of one job."""
-
-    ending: Ending
-    value: T | None
-    """The job's result, if it finished. The code that ran could have forged it."""
-    output: str
-    limits: Limits
-    hit_time_limit: bool = False
-    """It finished, but the clock cut some part of it short."""
-    footprint: Footprint | None = None
-    """What it used, if it finished and its layout asked for that."""
-
-    @property
-    def complaint(self) -> str:
-        """Why there is no value, to follow a subject such as "The code"."""
-        return {
-            "time": f"went over the time limit ({self.limits.cpu_seconds} s of CPU, or "
-            f"{self.limits.idle_seconds:g} s of waiting)",
-            "memory": f"went over the memory limit ({self.limits.memory_bytes >> 20} MB)",
-            "output": f"went over the output limit ({self.limits.output_bytes >> 20} MB)",
-            "disk": f"went over the disk limit ({self.limits.disk_bytes >> 20} MB)",
-            "processes": f"went over the limit of {protocol.MOST_THREADS} threads and processes",
-        }.get(self.ending, "ended the process early")
-
-
-class Runner(Protocol):
-    """A sandbox, or something that stands in front of one."""
-
-    async def run(
-        self, workspace: Workspace, job: Job[T], limits: Limits = ..., seed_and_clock: SeedAndClock = ...
-    ) -> Run[T]: ...
-
-
-class _Ticket:
-    """Lets a caller that has stopped waiting end its run."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._worker: Worker | None = None
-        self._withdrawn = False
-
-    @contextmanager
-    def held_by(self, worker: Worker) -> Iterator[None]:
-        with self._lock:
-            if self._withdrawn:
-                raise SandboxError("The run was cancelled.")
-            self._worker = worker
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._worker = None
-                if self._withdrawn:
-                    worker.close()
-
-    def withdraw(self) -> None:
-        with self._lock:
-            self._withdrawn = True
-            if self._worker:
-                self._worker.kill()
 
 
 class Sandbox:
@@ -276,7 +204,7 @@ class Sandbox:
         """Makes a workspace ready for runs, and returns the files that this has shown to compile."""
 
         def work(confinement: Confinement) -> frozenset[str]:
-            with as_sandbox_error(), self._tree(confinement, workspace, _Ticket()) as tree:
+            with as_sandbox_error(), self._tree(confinement, workspace, Ticket()) as tree:
                 return tree.compiled_paths
 
         async def once() -> frozenset[str]:
@@ -311,12 +239,12 @@ class Sandbox:
         """
         confinement = await self.for_sessions("This job")
 
-        def send(mounts: Mounts, ticket: _Ticket) -> Run[T]:
+        def send(mounts: Mounts, ticket: Ticket) -> Run[T]:
             confined = replace(confinement, has_sockets=confinement.has_sockets and mounts.wants_sockets)
             request = Request(job, "", "", [], [], confined, limits, _DEFAULT_SEED_AND_CLOCK, mounts=mounts)
             return self._send_once(request, ticket, bare=warm_for is None)
 
-        def work(ticket: _Ticket) -> Run[T]:
+        def work(ticket: Ticket) -> Run[T]:
             with as_sandbox_error():
                 if warm_for is None:
                     return send(mounts, ticket)
@@ -333,8 +261,8 @@ class Sandbox:
         )
         return await self._on_a_thread(job.name, partial(self._send, request))
 
-    async def _on_a_thread(self, job: str, work: Callable[[_Ticket], Run[T]]) -> Run[T]:
-        ticket = _Ticket()
+    async def _on_a_thread(self, job: str, work: Callable[[Ticket], Run[T]]) -> Run[T]:
+        ticket = Ticket()
         try:
             running = self._threads.submit(work, ticket)
         except RuntimeError:
@@ -371,7 +299,7 @@ class Sandbox:
 
     def _run_self_test(self, confinement: Confinement, job: SelfTest, is_session: bool) -> list[str]:
         empty = Workspace({}, Layout(needs_session=is_session))
-        done = self._run(confinement, empty, job, _PROBING, SeedAndClock(), _Ticket())
+        done = self._run(confinement, empty, job, _PROBING, SeedAndClock(), Ticket())
         if done.value is None:
             raise SandboxError(f"The self-test {done.complaint}.\n{done.output}".strip())
         return done.value
@@ -383,14 +311,16 @@ class Sandbox:
         job: Job[T],
         limits: Limits,
         seed_and_clock: SeedAndClock,
-        ticket: _Ticket,
+        ticket: Ticket,
     ) -> Run[T]:
         with as_sandbox_error(), self._tree(confinement, workspace, ticket) as tree:
             request = self._request(confinement, workspace, tree, job, limits)
-            request = self._with_imports(replace(request, seed_and_clock=seed_and_clock), workspace, tree)
+            request = replace(request, seed_and_clock=seed_and_clock, environment=workspace.layout.environment)
+            if not self.interpreter:
+                request = with_imports(request, workspace, tree)
             return self._send(request, ticket)
 
-    def _tree(self, confinement: Confinement, workspace: Workspace, ticket: _Ticket) -> AbstractContextManager[Tree]:
+    def _tree(self, confinement: Confinement, workspace: Workspace, ticket: Ticket) -> AbstractContextManager[Tree]:
         def compile_files(tree: Tree, files: dict[str, bool]) -> dict[str, str]:
             # Its results are shared and stored, so no module of the workspace may stand in for one that it imports.
             offline = replace(confinement, has_sockets=False)
@@ -407,19 +337,6 @@ class Sandbox:
             job, str(tree.project), tree.compiled, roots, tree.provides, confinement, limits, clock, packages
         )
 
-    def _with_imports(self, request: Request, workspace: Workspace, tree: Tree) -> Request:
-        """Adds what the codebase needs to be imported. Compiling never gets this, since its results are shared."""
-        request = replace(request, environment=workspace.layout.environment)
-        if self.interpreter:
-            return request
-        if pins := workspace.layout.requirements:
-            request = replace(request, dependencies=str(dependency_folder(pins, workspace.layout.hashes, tree.library)))
-        if not set(PYTEST_PACKAGES).isdisjoint(tree.provides):  # A warm worker has a healthy copy in its heap.
-            request = replace(request, pytest_files=_pytest_files(tree.provides))
-        if workspace.layout.needs_session:
-            request = replace(request, session=session_for(workspace, request.project))
-        return request
-
     def _packages(self, job: Job[Any]) -> Packages | None:
         if not self.interpreter:
             return None
@@ -427,64 +344,19 @@ class Sandbox:
         tools = [*(self.interpreter.engine_folders() if job.uses_engines else ()), *pytest_folders()]
         return Packages(list(self.interpreter.path), tools, str(bytecode))
 
-    def _send(self, request: Request, ticket: _Ticket) -> Run[Any]:
+    def _send(self, request: Request, ticket: Ticket) -> Run[Any]:
         bare = request.pytest_files is not None
         try:
             return self._send_once(request, ticket, bare)
         except KilledError:  # No code can bring that about, and a run leaves nothing behind, so it can be repeated.
             return self._send_once(request, ticket, bare)
 
-    def _send_once(self, request: Request, ticket: _Ticket, bare: bool) -> Run[Any]:
+    def _send_once(self, request: Request, ticket: Ticket, bare: bool) -> Run[Any]:
         with tempfile.TemporaryDirectory(dir=request.confinement.home, ignore_cleanup_errors=True) as name:
-            folder, limits = Path(name), request.limits
-            if not request.mounts:
-                (folder / protocol.SCRATCH_FOLDER).mkdir(parents=True)
-            if request.session:
-                request = replace(request, project=str(folder / protocol.COPY_FOLDER))
-            (folder / protocol.OUTPUT_FILE).touch(0o600)  # A child may be ended before it has opened this.
-            (folder / protocol.REQUEST_FILE).write_bytes(protocol.encoded(request))
+            request = write_request(folder := Path(name), request)
             with self._workers.one(bare) as (worker, on_slow), ticket.held_by(worker):
-                ending, hit_time_limit = worker.run(folder, limits, request.is_session, on_slow)
-            with (folder / protocol.OUTPUT_FILE).open("rb") as file:
-                output = file.read(limits.output_bytes).decode(errors="replace")
-            if not request.mounts:
-                output = scrub(output, request.project, str(folder / protocol.SCRATCH_FOLDER))
-            if ending != "finished":
-                return Run(ending, None, output, limits)
-            try:
-                answer, _, noted = (folder / protocol.RESULT_FILE).read_bytes().partition(b"\n")
-                value = result_adapter(type(request.job)).validate_python(json.loads(answer))
-                footprint = _footprint_adapter().validate_json(noted) if noted else None
-            except (ValueError, RecursionError):
-                return Run("exited", None, output, limits)
-            return Run(ending, value, output, limits, hit_time_limit, footprint)
-
-
-def _pytest_files(provides: list[str]) -> dict[str, str]:
-    return files_of(*(name for name in (*PYTEST_PACKAGES, "py") if name not in provides))
-
-
-def session_for(workspace: Workspace, source: str) -> Session:
-    """Describes the programs of a session on this workspace, which lies in the folder `source`."""
-    # Each command comes from a pack, and names a file that is written before confinement.
-    for command in workspace.layout.commands:
-        if not COMMAND_FORM.fullmatch(command):
-            raise SandboxError(
-                f"The command {quoted(command)} is not of the form name=module:function. Build the pack again."
-            )
-    return Session(source, workspace.layout.commands, _pytest_files(top_level_modules(workspace)))
-
-
-@cache
-def result_adapter(job: type) -> TypeAdapter[Any]:
-    """Returns the validator for a class of job: `Job[list[str]]` gives one for `list[str]`."""
-    (result_type,) = get_args(vars(job)["__orig_bases__"][0])
-    return TypeAdapter(result_type)
-
-
-@cache
-def _footprint_adapter() -> TypeAdapter[Footprint]:
-    return TypeAdapter(Footprint)
+                ending, hit_time_limit = worker.run(folder, request.limits, request.is_session, on_slow)
+            return read_run(folder, request, ending, hit_time_limit)
 
 
 def _clean_up(threads: ThreadPoolExecutor, workers: WorkerPool, probe: Probe) -> None:

@@ -14,6 +14,35 @@ from bugs_buddy.sandbox.worker import Worker
 _SECONDS_KEPT_SPARE = 30
 
 
+class Ticket:
+    """Lets a caller that has stopped waiting end its run."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._worker: Worker | None = None
+        self._withdrawn = False
+
+    @contextmanager
+    def held_by(self, worker: Worker) -> Iterator[None]:
+        with self._lock:
+            if self._withdrawn:
+                raise SandboxError("The run was cancelled.")
+            self._worker = worker
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._worker = None
+                if self._withdrawn:
+                    worker.close()
+
+    def withdraw(self) -> None:
+        with self._lock:
+            self._withdrawn = True
+            if self._worker:
+                self._worker.kill()
+
+
 class WorkerPool:
     """Limits how many runs go at once.
 

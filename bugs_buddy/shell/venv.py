@@ -16,7 +16,7 @@ from bugs_buddy.sandbox import Limits, SeedAndClock
 from bugs_buddy.sandbox.guest.folders import ALIAS, GUEST_PACKAGES, calling_code
 from bugs_buddy.sandbox.guest.protocol import HAND_OVER, PYTEST_PACKAGES, Confinement, Request, Session, encoded
 from bugs_buddy.sandbox.guest.session import files
-from bugs_buddy.sandbox.pool import session_for
+from bugs_buddy.sandbox.imports import session_for
 from bugs_buddy.sandbox.trees import top_level_modules
 from bugs_buddy.shell.guest import hand_over, offline_pip
 from bugs_buddy.shell.guest.messages import PythonSetup

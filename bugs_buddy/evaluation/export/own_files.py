@@ -19,8 +19,8 @@ from bugs_buddy.evaluation.export.guest.start_up import OWN_FOLDER, Setup
 from bugs_buddy.languages.python.suite import command_options
 from bugs_buddy.packs.task import Task
 from bugs_buddy.sandbox.guest.folders import ALIAS, GUEST_PACKAGES
+from bugs_buddy.sandbox.imports import session_for
 from bugs_buddy.sandbox.packages import requirement_lines
-from bugs_buddy.sandbox.pool import session_for
 from bugs_buddy.sandbox.trees import library_modules
 from bugs_buddy.sandbox.worker import ENVIRONMENT
 

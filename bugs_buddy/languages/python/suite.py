@@ -14,7 +14,7 @@ from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.python.guest.jobs import FindCallers, RunTests
 from bugs_buddy.languages.python.guest.suite_result import Callers, SuiteResult
 from bugs_buddy.sandbox.guest.protocol import Limits, SeedAndClock
-from bugs_buddy.sandbox.pool import Run, Runner
+from bugs_buddy.sandbox.runs import Run, Runner
 
 LIMITS = Limits(cpu_seconds=20, idle_seconds=20)
 _LIMITS_FOR_A_SURVEY = Limits(cpu_seconds=300, idle_seconds=120, output_bytes=16 << 20)
