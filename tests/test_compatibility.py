@@ -105,7 +105,7 @@ def test_a_newer_certificate_asks_for_an_upgrade():
 def test_the_docs_give_each_formats_version():
     table = re.findall(r'^\| \[.*\| `"?([\d.]+)"?` \|$', (DOCS / "compatibility.md").read_text(encoding="utf-8"), re.M)
     versions = fmt.FORMAT, certificate.FORMAT, trajectories.FORMAT, store.VERSION, database.VERSION, settings.VERSION
-    assert table == list(map(str, (*versions, state.FORMAT)))
+    assert table == list(map(str, (*versions, fmt.FORMAT, state.FORMAT)))
 
 
 def is_public_function(value):

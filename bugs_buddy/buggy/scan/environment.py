@@ -11,7 +11,6 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import bugs_buddy
 from bugs_buddy.buggy.project.files import content_of, entries_of
 from bugs_buddy.buggy.project.open_project import OpenProject
 from bugs_buddy.buggy.project.set_up import bears_on_set_up
@@ -36,7 +35,7 @@ def package_hash(place: Path) -> str:
 @cache
 def _own_code_hash() -> str:
     """Hashes Buggy's code and not its version, which stays the same between releases."""
-    return hash_all([package_hash(Path(bugs_buddy.__file__).parent), *_versions_in(sysconfig.get_path("purelib"))])
+    return hash_all([package_hash(Path(__file__).parents[2]), *_versions_in(sysconfig.get_path("purelib"))])
 
 
 def _for_python(project: OpenProject, workspace: Workspace) -> Iterator[str]:
