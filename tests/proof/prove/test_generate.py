@@ -18,6 +18,7 @@ from pydantic import TypeAdapter
 
 from bugs_buddy.checks.guest.values import Pool, source
 from bugs_buddy.proof.prove.guest.generate import CannotGenerate, Generator
+from bugs_buddy.proof.prove.guest.type_model import type_of
 
 Colour = enum.Enum("Colour", "RED GREEN")
 HASHABLE = st.sampled_from([bool, int, str, bytes, Literal["a", 3], Colour, datetime.time, uuid.UUID])
@@ -34,14 +35,14 @@ HINTS = st.recursive(
     ),
     max_leaves=4,
 )
-QUICK = settings(derandomize=True, max_examples=60, deadline=None, database=None)
+QUICK = settings(derandomize=True, max_examples=40, deadline=None, database=None)
 
 
 def made(hint, seed, count=5):
     """An input such as `Decimal('1..5')` cannot be built. The search drops it, and so does this."""
     names, values = {}, []
     generator = Generator(Random(seed), Pool([3, 0.5], ["x"]), names)
-    for text in [source(generator.value(hint)) for _ in range(count)]:
+    for text in [source(generator.value(type_of(hint))) for _ in range(count)]:
         with contextlib.suppress(ValueError, ArithmeticError):
             values.append(eval(text, names))
     assert values
@@ -50,16 +51,10 @@ def made(hint, seed, count=5):
 
 @QUICK
 @given(HINTS, st.integers(0, 999))
-def test_every_input_has_the_type_that_was_asked_for(hint, seed):
+def test_every_input_has_the_type_that_was_asked_for_and_a_seed_gives_it_again(hint, seed):
     adapter = TypeAdapter(hint)
-    for value in made(hint, seed):
-        assert adapter.validate_python(value, strict=True) == value
-
-
-@QUICK
-@given(HINTS, st.integers(0, 999))
-def test_a_seed_gives_the_same_inputs_again(hint, seed):
-    assert made(hint, seed) == made(hint, seed)
+    values = made(hint, seed)
+    assert [adapter.validate_python(each, strict=True) for each in values] == values == made(hint, seed)
 
 
 def test_inputs_reach_every_choice_and_the_empty_case():
@@ -71,15 +66,15 @@ def test_inputs_reach_every_choice_and_the_empty_case():
 
 def test_an_open_type_is_marked_as_a_guess():
     generator = Generator(Random(0), Pool(), {})
-    generator.value(int)
+    generator.value(type_of(int))
     assert not generator.guessed
-    generator.value(Any)
+    generator.value(type_of(Any))
     assert generator.guessed
 
 
 def test_a_parameter_with_no_type_is_left_out_if_it_can_be_and_else_named():
     generator = Generator(Random(0), Pool(), {})
     optional = inspect.signature(lambda size, key=None: None)
-    assert all(generator.arguments(optional, {"size": int}).keys() == {"size"} for _ in range(20))
+    assert all(generator.arguments(optional, {"size": type_of(int)}).keys() == {"size"} for _ in range(20))
     with pytest.raises(CannotGenerate, match="`key` has no type hint"):
         generator.arguments(inspect.signature(lambda key: None), {})

@@ -1,5 +1,7 @@
 import pytest
 
+from bugs_buddy.proof.runner import Effort
+
 FORMATS = """
     def percent(n: int, pattern: str = "%d") -> str:
         return pattern % n
@@ -31,7 +33,7 @@ async def test_a_functions_own_malformed_format_is_a_bug(investigate):
 
 
 MEANT = '''
-    import io, random, string
+    import base64, datetime, io, json, random, string, struct, time
 
     class Spool:
         def __init__(self):
@@ -55,6 +57,26 @@ MEANT = '''
     def delay(seconds: int, jitter: bool) -> float:
         return seconds + jitter * random.random()
 
+    def stamp(text: str) -> str:
+        return f"{time.time()} {datetime.datetime.now()} {text}"
+
+    def loaded(text: str, way: int) -> dict:
+        if way == 1:
+            return {"n": base64.b64decode(text), "day": datetime.date.fromisoformat("2020-13-01" + text)}
+        if way == 2:
+            return {"n": struct.unpack("<H", text.encode())}
+        return json.loads(text) if way else {"n": json.loads(text)["n"]}
+
+    def parse_pair(text: str) -> tuple:
+        key, value = text.split("=")
+        return key[0], value
+
+    def hold(n: int) -> None:
+        time.sleep(n * 60)
+
+    def stall(n: int) -> None:
+        time.sleep(500) if n == 7 else hold(0)
+
     def marked(name: str) -> str:
         """
         >>> print(marked("a"))
@@ -64,7 +86,15 @@ MEANT = '''
 '''
 
 
-@pytest.mark.parametrize("name", ["Spool.size", "Spool.__next__", "fields", "parts", "delay", "marked"])
+@pytest.mark.parametrize(
+    "name", ["Spool.size", "Spool.__next__", "fields", "parts", "delay", "stamp", "loaded", "parse_pair", "marked"]
+)
 async def test_misuse_and_meant_variation_raise_no_alarm(investigate, name):
     report = await investigate(MEANT, name)
     assert report.proof is None and report.search.valid_inputs
+
+
+async def test_a_long_sleep_is_a_bug_only_if_nobody_asked_for_it(investigate):
+    timed = Effort(oracles={"seconds": 5})
+    assert (await investigate(MEANT, "hold", effort=timed)).proof is None
+    assert (await investigate(MEANT, "stall", effort=timed)).proof.observed == "slept for 500 s"

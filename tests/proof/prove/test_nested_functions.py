@@ -1,8 +1,11 @@
 import pytest
 
 from bugs_buddy.languages.python.guest.jobs import RunSnippet
+from bugs_buddy.proof.prove.guest.messages import Budget
+from bugs_buddy.proof.runner import Effort
 from tests.support import workspace
 
+PROOF_ALONE = Effort(search=Budget(inputs=1000, lines=600_000, patience=400, gather=False))
 LIB = """
 import functools
 
@@ -60,7 +63,7 @@ FILES = {"lib.py": LIB, "shop.py": "import lib\n\n@lib.halved\ndef price(n: int)
     ],
 )
 async def test_a_nested_function_is_proved_with_a_test_that_runs(investigate, sandbox, name, post, call, wrong, right):
-    proof = (await investigate(FILES, name, post=post)).proof
+    proof = (await investigate(FILES, name, post=post, effort=PROOF_ALONE)).proof
     assert proof.call.startswith(call)
     test = RunSnippet("\n".join(proof.test))
     assert not (await sandbox.run(workspace(FILES), test)).value

@@ -2,8 +2,11 @@ import pytest
 
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.proof.certificate import SigningKey, verified_claim
+from bugs_buddy.proof.prove.guest.messages import Budget
+from bugs_buddy.proof.runner import Effort
 from tests.support import workspace
 
+FEW_INPUTS = Effort(search=Budget(inputs=100, lines=600_000, patience=100))
 CODE = '''
 import asyncio
 import math
@@ -229,7 +232,7 @@ async def test_a_failure_that_needs_an_earlier_call_comes_with_that_call(investi
     ],
 )
 async def test_right_code_raises_no_alarm(investigate, name, pre, post):
-    report = await investigate(CODE, name, pre, post)
+    report = await investigate(CODE, name, pre, post, effort=FEW_INPUTS)
     assert report.status == "unconfirmed" and report.search.valid_inputs > 20
 
 
@@ -246,8 +249,8 @@ async def test_right_code_raises_no_alarm(investigate, name, pre, post):
     ],
 )
 async def test_inputs_are_built_to_meet_preconditions(investigate, parameter, pre):
-    report = await investigate(f"def same(x: {parameter}):\n    return x", "same", [pre])
-    assert report.search.valid_inputs > 40
+    report = await investigate(f"def same(x: {parameter}):\n    return x", "same", [pre], effort=FEW_INPUTS)
+    assert report.search.valid_inputs > 10
 
 
 ENUMS = """

@@ -15,8 +15,8 @@ from typing import Any
 from ....languages.python.guest.signatures import signature_of
 from ....sandbox.guest import codebase
 from .function_under_test import VARIADIC, FunctionUnderTest, InvalidInputError, definition_of
-from .hints import hints_of
 from .messages import RequestError, Target, Texts
+from .type_model import hints_of
 
 _PASS_IT_ON = ("cast", "update_wrapper", "wraps")
 # A failing input and its regression test call this, so it is kept as source.

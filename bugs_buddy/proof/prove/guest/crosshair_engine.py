@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import itertools
 import math
+import operator
+import types
+import typing
 from collections.abc import Iterator
 from random import Random
 from time import monotonic
@@ -21,12 +25,14 @@ from crosshair.util import CrossHairInternal, IgnoreAttempt
 from ....checks.guest.direct_calls import NamespaceWriter
 from ....checks.guest.to_source import NoSourceError
 from ....sandbox.guest.tracer import OverBudget, backstop
+from .constraints import is_met
 from .function_under_test import MOST_ITEMS_READ, VARIADIC, FunctionUnderTest, quietly
 from .inputs import InputMaker
 from .messages import Budget, Case, Proposal, Target
 from .oracles import PASSING, Oracles
+from .type_model import UNKNOWN, Type
 
-_LARGEST_WHEN_UNSPECIFIED, _MOST_MEGABYTES = 10**15, 80
+_LARGEST_WHEN_UNSPECIFIED, _MOST_MEGABYTES, _DEEPEST = 10**15, 80, 4
 
 
 def solve(target: Target, budget: Budget) -> Proposal:
@@ -36,11 +42,19 @@ def solve(target: Target, budget: Budget) -> Proposal:
         return proposal
     z3.set_param("memory_max_size", _MOST_MEGABYTES)
     proposal.used, deadline = True, monotonic() + budget.seconds
+    limits = [
+        (name, each)
+        for name in signature.parameters
+        if name in subject.hints
+        for each in subject.hints[name].constraints
+    ]
 
     def run(arguments: inspect.BoundArguments) -> None:
         """Every branch here is one that the solver will try to take both ways."""
         scope = {**subject.names, **subject.with_defaults(dict(arguments.arguments))}
         if not all(eval(each.code, scope) for each in oracles.preconditions):
+            raise IgnoreAttempt
+        if not all(is_met(each, scope[name]) for name, each in limits):
             raise IgnoreAttempt
         for value in arguments.arguments.values() if subject.target.is_unspecified else ():
             if isinstance(value, int | float) and not -_LARGEST_WHEN_UNSPECIFIED < value < _LARGEST_WHEN_UNSPECIFIED:
@@ -93,11 +107,23 @@ def _run_coroutine(coroutine: Any) -> Any:
         return stop.value
 
 
-def _symbolic(subject: FunctionUnderTest, hints: dict[str, Any]) -> inspect.Signature | None:
+def _symbolic(subject: FunctionUnderTest, hints: dict[str, Type]) -> inspect.Signature | None:
     parameters = []
     for name, each in subject.varied.parameters.items():
         if hints.get(name) and each.kind not in VARIADIC:
-            parameters.append(each.replace(annotation=hints[name], default=each.empty))
+            parameters.append(each.replace(annotation=_plain(hints[name]), default=each.empty))
         elif each.default is each.empty and each.kind not in VARIADIC:
             return None
     return inspect.Signature(parameters) if parameters else None
+
+
+def _plain(hint: Type, depth: int = 0) -> Any:
+    """Writes a type as a hint that CrossHair knows. What that leaves out is checked when the real call is made."""
+    if hint.origin is typing.Literal:
+        return hint.origin[hint.hints]
+    args = (
+        tuple(_plain(each, depth + 1) for each in hint.args) if depth < _DEEPEST and hint.origin is not UNKNOWN else ()
+    )
+    if hint.is_choice or hint.origin is UNKNOWN:
+        return functools.reduce(operator.or_, args or [int])
+    return types.GenericAlias(hint.origin, args) if args else hint.origin

@@ -25,8 +25,10 @@ from ....languages.python.guest import application
 from ....languages.python.guest.signatures import signature_of
 from ....sandbox.guest import codebase, determinism
 from ....sandbox.guest.skipping_loop import SkippingLoop
-from .hints import hints_of, type_named
+from .hints import stated_hint
 from .messages import Case, RequestError, Target, Texts
+from .type_check import IllTypedError, TypeCheck
+from .type_model import Scope, Type, class_type, hints_of, type_of, with_variadics
 
 MOST_ITEMS_READ = 1000
 VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
@@ -78,26 +80,29 @@ class FunctionUnderTest:
             self.function: Any = getter if self.is_property else getattr(self.owner, attribute)
             self.callee = ".".join([*owners, attribute])
             self.code: CodeType | None = getattr(inspect.unwrap(self.function), "__code__", None)
-            self.hints = hints_of(self.function)
+            self.hints = hints_of(self.function, _scope_of(self.owner))
             self.takes_self = bool(owners) and not isinstance(member, staticmethod | classmethod)
             if self.name in ("__init__", "__new__", "__post_init__"):
                 self.function, self.callee, self.takes_self = self.owner, ".".join(owners), False
-                self.hints = hints_of(self.owner) | self.hints if self.name == "__post_init__" else self.hints
-                self.hints.pop("return", None)
+                self.hints = dict(class_type(self.owner).constructor[1])
             self.signature = signature_of(self.function)
         except (AttributeError, TypeError, ValueError):
             advice = "Give a witness that runs it."
             raise RequestError(f"{self.target.name} cannot be called from outside its module. {advice}") from None
         self.receiver = next(iter(self.signature.parameters), None) if self.takes_self else None
         if self.receiver:
-            self.hints[self.receiver] = self.owner
+            self.hints[self.receiver] = class_type(self.owner)
+        for name, each in self.signature.parameters.items():
+            if name in self.hints and _is_declaration(each.default):
+                self.hints[name] = self.hints[name].annotated(each.default)
 
-    def _stated_hints(self) -> dict[str, Any]:
+    def _stated_hints(self) -> dict[str, Type]:
         known = self.signature.parameters
         if unknown := [name for name in self.target.parameters if name not in known]:
             raise RequestError(f"{self.name} has no parameter {unknown[0]!r}. It has: {', '.join(known) or 'none'}.")
         stated = {**self.target.parameters, **({"return": self.target.return_type} if self.target.return_type else {})}
-        return {name: type_named(text, self.names) for name, text in stated.items()}
+        hints = {name: type_of(stated_hint(text, self.names), Scope(self.names)) for name, text in stated.items()}
+        return with_variadics(hints, self.signature)
 
     @functools.cached_property
     def varied(self) -> inspect.Signature:
@@ -106,7 +111,7 @@ class FunctionUnderTest:
         for name, each in self.signature.parameters.items():
             kind = each.kind if each.kind in VARIADIC else each.KEYWORD_ONLY
             is_required = each.default is each.empty and each.kind not in VARIADIC
-            if name in stated:
+            if name in stated or _is_declaration(each.default):
                 kept.append(each.replace(default=each.empty, kind=kind))
             elif is_required or not (stated or name.startswith("_")):
                 kept.append(each.replace(kind=kind))
@@ -123,6 +128,26 @@ class FunctionUnderTest:
 
     def values(self, inputs: Texts) -> dict[str, Any]:
         return {name: eval(compiled(text), self.names) for name, text in inputs.items()}
+
+    def checked_values(self, inputs: Texts, check: TypeCheck) -> dict[str, Any]:
+        """Evaluates an input and adds the defaults. It raises `IllTypedError` if the input breaks its types."""
+        values = {}
+        for name, text in inputs.items():
+            is_from_test = any(each.get(name) == text for each in self.target.recorded)
+            values[name] = check.value(name, text, self.hints.get(name), is_from_test=is_from_test)
+        for name, each in self.signature.parameters.items():
+            if name not in inputs and _is_declaration(each.default):
+                raise IllTypedError(f"`{name}` is left out, and its default is only a declaration.")
+            if (
+                name not in inputs
+                and each.kind is each.VAR_KEYWORD
+                and name in self.hints
+                and self.hints[name].is_typed_dict
+            ):
+                check.value(name, "{}", self.hints[name])
+            elif name not in inputs and each.default is None and name in self.hints:
+                check.absent.add(name)
+        return self.with_defaults(values)
 
     def with_defaults(self, values: dict[str, Any]) -> dict[str, Any]:
         for name, each in self.signature.parameters.items():
@@ -198,6 +223,15 @@ class FunctionUnderTest:
             elif home := inspect.getmodule(value):
                 imports.append(f"from {home.__name__} import {_aliased(getattr(value, '__qualname__', name), name)}")
         return imports
+
+
+def _scope_of(owner: Any) -> Scope | None:
+    return class_type(owner).scopes[owner] if isinstance(owner, type) else None
+
+
+def _is_declaration(default: Any) -> bool:
+    """Whether a default is one that a framework replaces, such as FastAPI's `Query(ge=1)` or Typer's `Option()`."""
+    return any(cls.__name__ in ("FieldInfo", "Depends", "ParameterInfo") for cls in type(default).__mro__)
 
 
 def _resolve_lazy_imports(names: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""Makes inputs from type hints."""
+"""Makes values of a type."""
 
 from __future__ import annotations
 
@@ -6,48 +6,65 @@ import builtins
 import collections
 import collections.abc as abc
 import contextlib
-import dataclasses
 import datetime
 import decimal
 import enum
 import fractions
 import functools
 import inspect
+import keyword
 import pathlib
+import sys
 import typing
 import uuid
+import zoneinfo
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any
 
+from ....checks.guest.direct_calls import NamespaceWriter
 from ....checks.guest.to_source import bind
-from ....checks.guest.values import Call, Code, Pool, log_uniform, source, vary
-from ....languages.python.guest.signatures import signature_of
+from ....checks.guest.values import Call, Code, Pool, from_source, log_uniform, source, vary
 from ....sandbox.guest import codebase
-from .hints import UNIONS, hints_of
+from ....sandbox.guest.tracer import LineMeter, OverBudget, backstop, untraced
+from .function_under_test import VARIADIC, quietly
 from .mining import ConstantMiner
+from .patterns import Sampler, parsed
+from .type_check import TypeCheck, has_members, is_pydantic_type
+from .type_model import UNION, UNKNOWN, Type, class_type, type_of
 
 _DEEPEST = 4
+_FIRST_TRIES, _LATER_TRIES, _ENOUGH_TO_TRUST, _MOST_LINES_TO_BUILD = 120, 6, 8, 100_000
+_ANY, _INT, _STR = map(type_of, (Any, int, str))
 _LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Iterable, abc.Collection, abc.Reversible, abc.Container)
 _SETS = (set, frozenset, abc.Set, abc.MutableSet)
 _MAPPINGS = (dict, abc.Mapping, abc.MutableMapping)
-_CONCRETE_TYPES: dict[Any, type] = {typing.SupportsInt: int, typing.SupportsIndex: int, typing.SupportsFloat: float}
+_PLAIN = (int, str, float, list, dict)  # One of them may do for a protocol.
 _BUILT_FROM: dict[type, Any] = {bytearray: bytes, collections.deque: list, collections.OrderedDict: dict}
 if "frozendict" in vars(builtins):  # From Python 3.15.
     _BUILT_FROM[vars(builtins)["frozendict"]] = dict
 _WORDS = ("", "a", "b", "ab", "A", " ", "0", "1", "x y")
 
 
+# For pydantic's own types, such as `HttpUrl` and `PastDate`, each of which accepts a few of these.
+_FORMATS = (
+    *("ann@example.com", "https://example.com/a?b=1", "postgresql://ann@example.com/a", "redis://example.com", "a"),
+    *("192.0.2.1", "2000-01-15", "2999-01-15", "2000-01-15T12:30:00Z", "2999-01-15T12:30:00", "1"),
+)
+
+
 class CannotGenerate(Exception):
     pass
 
 
-def _constructor_of(cls: type) -> tuple[inspect.Signature, dict[str, Any]]:
-    try:
-        signature = signature_of(cls)
-    except ValueError:
-        signature = inspect.Signature()
-    by_fields = dataclasses.is_dataclass(cls) or issubclass(cls, tuple) or hasattr(cls, "__signature__")
-    return signature, hints_of(cls if by_fields else cls.__init__)  # type: ignore[misc]
+@dataclass
+class _Attempts:
+    """How values of one kind have fared in the type check."""
+
+    accepted: list[Any] = field(default_factory=list)
+    refusals: int = 0
+    reason: str = ""
 
 
 class Generator:
@@ -55,8 +72,12 @@ class Generator:
         """`names` is where the inputs are evaluated. The classes that they need are added to it."""
         self._rng, self._pool, self._names, self._miner = rng, pool, names, miner
         self._used: dict[type, list[Any]] = {}
-        self._reuse = 0.0
-        self._constructor: Any = functools.cache(_constructor_of)
+        self._chosen: dict[Any, Any] = {}
+        self._reuse, self._has_zones = 0.0, False
+        self._sampler = Sampler(rng)
+        self._attempts = collections.defaultdict[object, _Attempts](_Attempts)
+        self.most_seconds = 0.0
+        """A limit on building one value, or 0 for none."""
         self.examples: dict[Any, list[Any]] = {}
         """Ways that the codebase itself builds a class."""
         self.guessed = False
@@ -66,45 +87,88 @@ class Generator:
         outermost, dot, rest = cls.__qualname__.partition(".")
         return bind(self._names, outermost, getattr(inspect.getmodule(cls), outermost, cls)) + dot + rest
 
-    def value(self, hint: Any, depth: int = 0) -> Any:
-        rng, origin, args = self._rng, typing.get_origin(hint) or hint, typing.get_args(hint)
+    def value(self, hint: Type, depth: int = 0) -> Any:
         if depth > 2 * _DEEPEST:
             raise CannotGenerate(f"{hint} is recursive")
-        if origin in UNIONS:
-            return self._one_of(args, depth)
-        if origin is typing.Literal:
-            chosen = rng.choice(args)
-            return Code(
-                f"{self.name_of(type(chosen))}.{chosen.name}" if isinstance(chosen, enum.Enum) else repr(chosen)
+        if unknown := dict(hint.constraints).get("unknown"):
+            raise CannotGenerate(
+                f"the constraint {type(unknown).__name__} cannot be checked. State it with annotated-types"
             )
-        if origin in (typing.Annotated, typing.Required, typing.NotRequired, typing.Final):
-            return self.value(args[0], depth)
-        if isinstance(hint, typing.TypeVar):
-            return self._one_of(hint.__constraints__ or (hint.__bound__ or int,), depth)
-        if alias := getattr(hint, "__supertype__", None) or getattr(hint, "__value__", None):
-            return self.value(alias, depth)
-        if hint in (Any, object, abc.Hashable):
+        is_built = isinstance(hint.origin, type) and hint.origin.__module__ not in ("builtins", "collections.abc")
+        if hint.constraints or (is_built and not hint.is_typed_dict and hint.origin is not Any):
+            return self.obeying(hint, lambda: self._candidate(hint, depth), hint)
+        return self._candidate(hint, depth)
+
+    def obeying(self, hint: Type | None, make: Callable[[], Any], kind: object) -> Any:
+        """Calls `make` until a value passes the type check, which also runs a class's own validators.
+
+        Values of a `kind` that has always passed are soon taken on trust, since the whole input is checked later.
+        """
+        attempts = self._attempts[kind]
+        if not attempts.refusals and len(attempts.accepted) >= _ENOUGH_TO_TRUST:
+            return make()
+        for _ in range(_LATER_TRIES if attempts.accepted else _FIRST_TRIES - attempts.refusals):
+            value = make()
+            notice = self._miner.notice if self._miner and attempts.refusals else None  # To learn what it wants.
+            try:
+                with untraced(), quietly(), backstop(self.most_seconds), LineMeter(_MOST_LINES_TO_BUILD, notice):
+                    TypeCheck(self._names).value("it", source(value), hint)
+            except (Exception, SystemExit, OverBudget) as error:
+                attempts.refusals += 1
+                attempts.reason = attempts.reason or f"{source(value)[:80]} gave {codebase.describe(error)}"
+            else:
+                attempts.accepted = [*attempts.accepted[-30:], value]
+                return value
+        if not attempts.accepted:
+            raise CannotGenerate(f"no value of the type {hint} was accepted. {attempts.reason.rstrip('.')}")
+        return self._rng.choice(attempts.accepted)
+
+    def _candidate(self, hint: Type, depth: int) -> Any:
+        rng, origin, limits = self._rng, hint.origin, dict(hint.constraints)
+        if origin is UNKNOWN:
+            raise CannotGenerate(hint.hints[0])
+        if options := hint.hints if origin is typing.Literal else limits.get("options"):
+            return Code(self._writer.source_of(rng.choice(sorted(options, key=repr))))
+        if origin is UNION:
+            return self._one_of(hint.args, depth)
+        if hint.is_choice:
+            options = hint.args or (_INT.annotated(*hint.metadata),)
+            chosen = self._chosen.setdefault(origin, rng.choice(options).origin)
+            return self.value(next((each for each in options if each.origin is chosen), options[0]), depth)
+        if origin in (Any, abc.Hashable):
             self.guessed = True
-            return self.value(rng.choice((int, int, str)), depth)
-        if hint is None or hint is type(None):
+            return self._candidate(rng.choice((_INT, _INT, _STR)).annotated(*hint.metadata), depth)
+        if origin is type(None):
             return None
-        if origin is abc.Callable and args:
-            return Code(f"lambda *_: {source(self.value(args[-1], depth + 1))}")
-        if not isinstance(origin, type):
-            raise CannotGenerate(f"no value of the type {hint} can be made")
+        if origin is abc.Callable and hint.args:
+            return Code(f"lambda *_: {source(self.value(hint.args[-1], depth + 1))}")
+        if (
+            origin is type
+            and hint.args
+            and codebase.defines(cls := hint.args[0].origin)
+            and not inspect.isabstract(cls)
+        ):
+            return Code(self.name_of(cls))
         if origin in self.examples:
             example = rng.choice(self.examples[origin])
             with contextlib.suppress(CannotGenerate):
-                example = self._instance(origin, depth + 1) if rng.random() < 0.4 else example
-            self.guessed |= not self._constructor(origin)[1]
+                example = self._instance(hint, depth + 1) if rng.random() < 0.4 else example
+            self.guessed |= not hint.constructor[1]
             return vary(example, rng, self._pool) if rng.random() < 0.3 else example
-        origin = _CONCRETE_TYPES.get(origin, origin)
+        if limits.keys() & {"gt", "ge", "lt", "le", "multiple_of"}:
+            return self._within(origin, limits)
+        if origin in (str, bytes) and limits:
+            return self._text(origin, limits)
         if origin in (bool, int, float, str, bytes):
             return self._scalar(origin)
-        return self._compound(origin, args, depth + 1)
+        return self._compound(hint, depth + 1)
 
-    def _one_of(self, hints: tuple[Any, ...], depth: int) -> Any:
-        if depth >= _DEEPEST and type(None) in hints:
+    @functools.cached_property
+    def _writer(self) -> NamespaceWriter:
+        return NamespaceWriter(self._names)
+
+    def _one_of(self, hints: tuple[Type, ...], depth: int) -> Any:
+        if depth >= _DEEPEST and any(each.origin is type(None) for each in hints):
             return None
         for hint in self._rng.sample(hints, len(hints)):
             try:
@@ -115,7 +179,41 @@ class Generator:
 
     def begin_input(self) -> None:
         """Some inputs are made from very few values, so that keys collide and things refer to each other."""
-        self._used, self._reuse = {}, self._rng.choice((0, 0, 0.2, 0.7))
+        self._used, self._chosen, self._reuse = {}, {}, self._rng.choice((0, 0, 0.2, 0.7))
+        self._has_zones = not self._has_zones  # Python cannot compare a naive time with an aware one.
+
+    def _within(self, kind: Any, limits: dict[str, Any]) -> Any:
+        """Makes a number or a date that is likely to be within its bounds, and is often at one."""
+        rng, low, high = self._rng, limits.get("ge", limits.get("gt")), limits.get("le", limits.get("lt"))
+        number = self._scalar(float if kind in (float, decimal.Decimal) else int)
+        step = rng.choice((0, 1, abs(number), abs(number)))
+        with contextlib.suppress(ArithmeticError, TypeError, ValueError):
+            is_date = issubclass(kind, datetime.date | datetime.timedelta)
+            number, step = (None, datetime.timedelta(step % 999)) if is_date else (kind(str(number)), kind(str(step)))
+            if low is not None and high is not None:
+                step %= type(step)(high - low) if high != low and not is_date else high - low or step
+            edges = [edge + sign * step for edge, sign in ((low, 1), (high, -1)) if edge is not None]
+            is_inside = number is not None and (low is None or low <= number) and (high is None or number <= high)
+            number = number if is_inside and not (edges and rng.random() < 0.3) else rng.choice(edges)
+            if multiple := limits.get("multiple_of"):
+                number = round(number / multiple) * multiple
+            number = number if is_date else kind(number)
+        return from_source(self._writer.source_of(number))
+
+    def _text(self, kind: type, limits: dict[str, Any]) -> Any:
+        pattern = limits.get("pattern")
+        tree = pattern and parsed(getattr(pattern, "pattern", pattern), getattr(pattern, "flags", 0))
+        text = self._sampler.sample([tree]) if tree and kind is str else self._scalar(kind)
+        if tree or not limits.keys() & {"min_length", "max_length"}:
+            return text
+        length = self._limited(len(text), limits)
+        return ((text or ("a" if kind is str else b"a")) * length)[:length]
+
+    def _limited(self, length: int, limits: dict[str, Any]) -> int:
+        most = limits.get("max_length", sys.maxsize)
+        return int(
+            most if most < 300 and self._rng.random() < 0.1 else min(max(length, limits.get("min_length", 0)), most)
+        )
 
     def _scalar(self, kind: type) -> Any:
         used = self._used.setdefault(kind, [])
@@ -140,60 +238,65 @@ class Generator:
             start = kind(rng.randrange(6))
         return vary(start, rng, self._pool) if rng.random() < 0.6 else start
 
-    def _compound(self, origin: type, args: tuple[Any, ...], depth: int) -> Any:
-        if origin is tuple and args and args[-1] is not ...:
-            return tuple(self.value(each, depth) for each in args if each != ())
+    def _compound(self, hint: Type, depth: int) -> Any:
+        origin, args = hint.origin, hint.args
+        if origin is tuple and args and args[-1].origin is not ...:
+            return tuple(self.value(each, depth) for each in args)
         if origin in _MAPPINGS:
-            keys, item = self._items((args or (str,))[0], depth), args[1] if args else Any
+            keys, item = self._items(hint, (args or (_STR,))[0], depth), args[-1] if args else _ANY
             return {
                 key if isinstance(key, int | str | bytes) else Code(source(key)): self.value(item, depth)
                 for key in keys
             }
         if origin in (*_LISTS, *_SETS, tuple, abc.Iterator, abc.Generator):
-            items = self._items(args[0] if args else Any, depth)
+            items = self._items(hint, args[0] if args else _ANY, depth)
             if origin in _LISTS:
                 return items
-            wrapper = "iter" if issubclass(origin, abc.Iterator) else "set" if origin in _SETS else "tuple"
+            if origin is abc.Generator:
+                return Code(f"(each for each in {source(items)})")
+            wrapper = "iter" if origin is abc.Iterator else "set" if origin in _SETS else "tuple"
             return Call("frozenset" if origin is frozenset else wrapper, (items,))
         if issubclass(origin, enum.Enum) and len(origin):
             return self._member(origin)
-        if typing.is_typeddict(origin):
-            return {name: self.value(hint, depth) for name, hint in hints_of(origin).items()}
+        if hint.is_typed_dict:
+            keys = [key for key in hint.fields if hint.requires(key) or self._rng.random() < 0.6 * (depth <= _DEEPEST)]
+            given = {key: self._field(hint.fields[key], hint.requires(key), depth) for key in keys}
+            return {key: value for key, value in given.items() if value is not ...}
         if origin in _BUILT_FROM:
-            plain = _BUILT_FROM[origin]
-            return Call(
-                self.name_of(origin), (self.value(plain[args] if args and plain is not bytes else plain, depth),)
-            )
-        return self._standard(origin) or self._instance(origin, depth)
+            return Call(self.name_of(origin), (self._candidate(replace(hint, origin=_BUILT_FROM[origin]), depth),))
+        return self._standard(origin, dict(hint.constraints)) or self._instance(hint, depth)
 
     def _member(self, cls: type[enum.Enum]) -> Code:
         name, members = self.name_of(cls), list(cls)
         if issubclass(cls, enum.Flag) and self._rng.random() < 0.6:
             chosen = [f"{name}.{each.name}" for each in members if self._rng.random() < 0.5]
             return Code(f"({' | '.join(chosen)})" if len(chosen) > 1 else chosen[0] if chosen else f"{name}(0)")
-        return Code(f"{name}.{self._rng.choice(members).name}")
+        member = self._rng.choice(members).name
+        return Code(
+            f"{name}.{member}" if member.isidentifier() and not keyword.iskeyword(member) else f"{name}[{member!r}]"
+        )
 
     def _length(self, depth: int) -> int:
         return self._rng.choice((0, 1, 1, 2, 2, 3, 4, log_uniform(self._rng, 12 // depth)))
 
-    def _items(self, hint: Any, depth: int) -> list[Any]:
+    def _items(self, container: Type, hint: Type, depth: int) -> list[Any]:
         rng = self._rng
-        length = 0 if depth > _DEEPEST else self._length(depth)
+        length = self._limited(0 if depth > _DEEPEST else self._length(depth), dict(container.constraints))
         items = [self.value(hint, depth) for _ in range(length)]
         if items and rng.random() < 0.25:
             repeat = rng.choice(items)
-            items.append(
-                vary(repeat, rng, self._pool) if isinstance(repeat, Call | tuple) and rng.random() < 0.5 else repeat
-            )
+            if isinstance(repeat, Call | tuple) and rng.random() < 0.5:
+                repeat = self.obeying(hint, functools.partial(vary, repeat, rng, self._pool), hint)
+            items.append(repeat)
         if rng.random() < 0.3 and len({type(item) for item in items}) == 1 and type(items[0]) in (int, float, str):
             items.sort()
         return items
 
-    def _standard(self, cls: type) -> Call | None:
+    def _standard(self, cls: type, limits: dict[str, Any]) -> Call | None:
         rng = self._rng
         day = (rng.choice((1999, 2000, 2023, 2024)), rng.choice((1, 2, 3, 6, 12)), rng.choice((1, 15, 28, 29, 30, 31)))
         hour = (rng.choice((0, 1, 12, 23)), rng.choice((0, 30, 59)))
-        makers: dict[type, typing.Callable[[], tuple[Any, ...]]] = {
+        makers: dict[type, Callable[[], tuple[Any, ...]]] = {
             datetime.date: lambda: day,
             datetime.datetime: lambda: day + hour,
             datetime.time: lambda: hour,
@@ -203,33 +306,53 @@ class Generator:
             decimal.Decimal: lambda: (str(self._scalar(float)),),
             fractions.Fraction: lambda: (self._scalar(int), rng.randint(1, 12)),
             pathlib.Path: lambda: (self._scalar(str),),
-            uuid.UUID: lambda: (Code(repr(f"{rng.getrandbits(rng.choice((4, 128))):032x}")),),
+            uuid.UUID: lambda: (
+                Code(
+                    repr(uuid.UUID(int=rng.getrandbits(rng.choice((4, 128))), version=limits.get("uuid_version")).hex)
+                ),
+            ),
         }
         if cls not in makers:
             return None
-        if self._names.get(cls.__module__) is inspect.getmodule(cls):
-            return Call(f"{cls.__module__}.{cls.__name__}", makers[cls]())
-        return Call(self.name_of(cls), makers[cls]())
+        is_qualified = self._names.get(cls.__module__) is inspect.getmodule(cls)
+        made = Call(f"{cls.__module__}.{cls.__name__}" if is_qualified else self.name_of(cls), makers[cls]())
+        zone = limits.get("tz", cls is datetime.datetime and self._has_zones)
+        if not zone:
+            return made
+        if isinstance(zone, str):
+            return replace(made, keywords=(("tzinfo", Code(f"{self.name_of(zoneinfo.ZoneInfo)}({zone!r})")),))
+        zone = zone if isinstance(zone, datetime.timezone) else datetime.UTC
+        return replace(made, keywords=(("tzinfo", Code(self._writer.source_of(zone))),))
 
     def _foreign(self, cls: type) -> Any:
         raise CannotGenerate(f"no value of the type {cls.__name__} can be made")
 
-    def _instance(self, cls: type, depth: int) -> Any:
+    def _instance(self, hint: Type, depth: int) -> Any:
+        cls, is_protocol = hint.origin, getattr(hint.origin, "_is_protocol", False)
+        if is_pydantic_type(cls) and not codebase.defines(cls):
+            adapter = f"{self.name_of(sys.modules['pydantic'].TypeAdapter)}({self.name_of(cls)})"
+            return Code(f"{adapter}.validate_python({self._rng.choice(_FORMATS)!r})")
+        subclasses = tuple(map(class_type, type.__subclasses__(cls)))
+        is_structural = cls is abc.Sized or (is_protocol and not any(codebase.defines(e.origin) for e in subclasses))
+        if is_structural and (plain := [each for each in _PLAIN if has_members(each, cls)]):
+            self.guessed |= codebase.defines(cls)  # Its methods may share only their names with the built-in ones.
+            return self.value(class_type(self._chosen.setdefault(cls, self._rng.choice(plain[:2]))), depth)
         if not codebase.defines(cls):
             return self._foreign(cls)
-        if inspect.isabstract(cls) or getattr(cls, "_is_protocol", False) or issubclass(cls, enum.Enum):
-            if not (subclasses := tuple[type, ...](type.__subclasses__(cls))):
+        if inspect.isabstract(cls) or is_protocol or issubclass(cls, enum.Enum):
+            if not subclasses:
                 raise CannotGenerate(f"no value of the type {cls.__name__} can be made")
             return self._one_of(subclasses, depth)
-        signature, hints = self._constructor(cls)
-        return self.call(self.name_of(cls), signature, hints, depth)
+        return self.call(self.name_of(cls), *hint.constructor, depth)
 
-    def call(self, callee: str, signature: inspect.Signature, hints: dict[str, Any], depth: int) -> Call:
+    def call(self, callee: str, signature: inspect.Signature, hints: dict[str, Type], depth: int) -> Call:
         given = self.arguments(signature, hints, depth)
         unnamed = [name for name in given if signature.parameters[name].kind is inspect.Parameter.POSITIONAL_ONLY]
-        return Call(callee, tuple(map(given.pop, unnamed)), tuple(given.items()))
+        aliased = {alias: given.pop(name) for name in list(given) if name in hints and (alias := hints[name].alias)}
+        args = [*map(given.pop, unnamed), *([Code(f"**{source(aliased)}")] if aliased else [])]
+        return Call(callee, tuple(args), tuple(given.items()))
 
-    def arguments(self, signature: inspect.Signature, hints: dict[str, Any], depth: int = 0) -> dict[str, Any]:
+    def arguments(self, signature: inspect.Signature, hints: dict[str, Type], depth: int = 0) -> dict[str, Any]:
         wanted = [
             each
             for each in signature.parameters.values()
@@ -239,23 +362,21 @@ class Generator:
         given = {each.name: self.argument(each, hints.get(each.name), depth) for each in wanted}
         return {name: value for name, value in given.items() if value is not ...}
 
-    def argument(self, parameter: inspect.Parameter, hint: Any, depth: int) -> Any:
+    def argument(self, parameter: inspect.Parameter, hint: Type | None, depth: int) -> Any:
         """Returns a value for the parameter, or `...` to leave it out."""
-        optional = parameter.default is not parameter.empty
-        if parameter.kind is parameter.VAR_POSITIONAL and hint is not None and not depth:
+        if parameter.kind is parameter.VAR_POSITIONAL and hint and hint.origin is tuple and not depth:
             with contextlib.suppress(CannotGenerate):
-                return tuple(self._items(hint, 1))
-        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-            return ...
+                return tuple(self._items(hint, hint.args[0], 1))
+        if parameter.kind in VARIADIC:
+            return self.value(hint) if hint and hint.is_typed_dict and not depth else ...
         if hint is None and type(parameter.default) in (bool, int, float, str, bytes):
             return vary(parameter.default, self._rng, self._pool)
         if hint is None and type(parameter.default) in (list, dict, set) and not parameter.default:
-            hint = type(parameter.default)
-        try:
-            if hint is None:
-                raise CannotGenerate(f"`{parameter.name}` has no type hint, default or example")
+            hint = class_type(type(parameter.default))
+        hint = hint or Type(UNKNOWN, (f"`{parameter.name}` has no type hint, default or example",))
+        return self._field(hint, parameter.default is parameter.empty, depth)
+
+    def _field(self, hint: Type, is_required: bool, depth: int) -> Any:
+        with contextlib.suppress(*([] if is_required else [CannotGenerate])):
             return self.value(hint, depth)
-        except CannotGenerate:
-            if optional:
-                return ...
-            raise
+        return ...

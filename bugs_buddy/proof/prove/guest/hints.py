@@ -1,79 +1,111 @@
-"""Reads type hints: those in the code, those that a user states, and those that examples suggest."""
+"""Evaluates hints that are given as text, as a type checker would read them, and infers hints from examples."""
 
 from __future__ import annotations
+import __future__
 
 import ast
+import builtins
 import collections
+import contextlib
 import datetime
 import decimal
 import fractions
 import functools
-import inspect
 import operator
 import pathlib
+import re
+import symtable
+import sys
 import types
 import typing
 import uuid
 from collections.abc import Iterable
 from typing import Any
 
-from ....languages.python.guest.signatures import annotations_of
+from ....sandbox.guest import codebase
+from ....sandbox.guest.tracer import untraced
 from .messages import RequestError
 
-UNIONS = (typing.Union, types.UnionType)
+Names = dict[str, Any]
 _MODULES = (typing, collections, datetime, decimal, fractions, pathlib, uuid)
+_FOR_CHECKERS = re.compile(r"(\w+\.)?(TYPE_CHECKING|MYPY)( or .*)?|False")
 
 
-def hints_of(owner: Any) -> dict[str, Any]:
-    """Returns each annotation that can be resolved, and skips those that cannot."""
-    try:
-        return typing.get_type_hints(owner)
-    except Exception:
-        scope = getattr(inspect.unwrap(owner), "__globals__", None) or vars(inspect.getmodule(owner) or typing)
-        hints = {}
-        for name, hint in annotations_of(owner).items():
-            try:
-                hints[name] = type_named(hint, scope) if isinstance(hint, str) else hint
-            except RequestError:
-                continue
-        return hints
+def evaluated(text: str, names: Names) -> Any:
+    """Evaluates a hint among a module's names. Any error passes to the caller."""
+    tree = ast.parse(f"({text}\n)", mode="eval")
+    scope = {node.id: lookup(node.id, names) for node in _free_names(tree)}
+    attributes = {id(node.value) for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+    for node in _free_names(tree):
+        if node.id == "datetime":  # A module, and a class in it.
+            scope["datetime"] = datetime if id(node) in attributes else datetime.datetime
+    return eval(compile(tree, "<type>", "eval"), scope)
+
+
+def lookup(name: str, names: Names, defining: tuple[ast.stmt, ...] = ()) -> Any:
+    """Finds what a name means to a type checker. Of the code under `if TYPE_CHECKING:`, it runs only what it needs."""
+    is_placeholder = any(names.get(name) is each for each in (None, Any, object))
+    for statement in _for_checkers(names.get("__file__")) if is_placeholder else ():
+        if statement not in defining and name in _bound_by(statement):
+            scope = dict(names)
+            for node in _free_names(statement):
+                with contextlib.suppress(Exception):  # The statement may not need it, or may define it itself.
+                    scope[node.id] = lookup(node.id, names, (*defining, statement))
+            with untraced():
+                exec(
+                    compile(ast.Module([statement], []), "<type>", "exec", __future__.annotations.compiler_flag), scope
+                )
+            return scope[name]
+    for known in (names, vars(builtins)):
+        if name in known:
+            return known[name]
+    # An alias that was imported may quote a name that only its own module has.
+    modules = [vars(sys.modules[each]) for each in list(sys.modules) if codebase.file_of(each)]
+    found = list({id(each[name]): each[name] for each in modules if name in each}.values())
+    if len(found) != 1 and name not in _well_known():
+        raise NameError(f"name {name!r} is not defined")
+    return found[0] if len(found) == 1 else _well_known()[name]
 
 
 @functools.cache
-def _well_known() -> dict[str, Any]:
-    """Returns the names that annotations often use without importing them at run time."""
+def _for_checkers(filename: str | None) -> list[ast.stmt]:
+    """Returns a file's statements that only a type checker reads."""
+    with contextlib.suppress(OSError, SyntaxError, ValueError):
+        blocks = [
+            each for each in ast.parse(pathlib.Path(filename or "").read_bytes()).body if isinstance(each, ast.If)
+        ]
+        return [line for each in blocks if _FOR_CHECKERS.fullmatch(ast.unparse(each.test)) for line in each.body]
+    return []
+
+
+@functools.cache
+def _bound_by(statement: ast.stmt) -> list[str]:
+    symbols = symtable.symtable(ast.unparse(statement), "<type>", "exec").get_symbols()
+    return [each.get_name() for each in symbols if each.is_assigned() or each.is_imported()]
+
+
+def _free_names(tree: ast.AST) -> list[ast.Name]:
+    own = {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id not in own]
+
+
+@functools.cache
+def _well_known() -> Names:
+    """Returns the names that hints often use without importing them."""
     public = {name: getattr(module, name) for module in _MODULES for name in getattr(module, "__all__", dir(module))}
-    return {module.__name__: module for module in _MODULES} | {k: v for k, v in public.items() if k != "datetime"}
+    return public | {module.__name__: module for module in _MODULES}
 
 
-def type_named(text: str, names: dict[str, Any]) -> Any:
+def stated_hint(text: str, names: Names) -> Any:
+    """Evaluates a type that a user has stated."""
     advice = "Write it as an annotation, such as list[int], with names that the function's module has."
     try:
-        tree = ast.parse(text.strip(), mode="eval")
-        scope = {**_well_known(), **names}
-        attributes = {id(node.value) for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Name) and node.id == "datetime":  # A module, and a class in it.
-                scope["datetime"] = datetime if id(node) in attributes else datetime.datetime
-        hint = eval(compile(tree, "<type>", "eval"), scope)
+        hint = evaluated(text, names)
     except Exception as error:
         raise RequestError(f"The type `{text}` is not known: {getattr(error, 'msg', error)}. {advice}") from None
-    if not (hint is None or isinstance(hint, type) or typing.get_origin(hint) or type(hint).__module__ == "typing"):
+    if not (hint is None or isinstance(hint, type) or typing.get_origin(hint) or "typing" in type(hint).__module__):
         raise RequestError(f"`{text}` is not a type. {advice}")
-    return type(None) if hint is None else hint
-
-
-def is_of_type(value: Any, hint: Any) -> bool:
-    """Checks only the outermost type. A hint that is not understood always passes."""
-    origin = typing.get_origin(hint) or hint
-    if origin in UNIONS:
-        return any(is_of_type(value, member) for member in typing.get_args(hint))
-    if hint is float or hint is complex:
-        return isinstance(value, int | float | hint)
-    if origin in (type(None), bool, int, str, bytes, list, tuple, dict, set):
-        return value is NotImplemented or isinstance(value, origin)
-    is_own_class = isinstance(origin, type) and hasattr(origin, "__dataclass_fields__")
-    return value is not None or not is_own_class
+    return hint
 
 
 def hint_from(examples: Iterable[Any]) -> Any:

@@ -15,7 +15,6 @@ os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = tempfile.gettempdir()
 import hypothesis
 from hypothesis import strategies
 
-from ....checks.guest.direct_calls import NamespaceWriter
 from ....checks.guest.to_source import NoSourceError
 from ....checks.guest.values import Code, constants_in
 from .generate import CannotGenerate, Generator
@@ -50,7 +49,7 @@ class _HypothesisGenerator(Generator):
         if self.data is None:
             return super()._foreign(cls)
         try:
-            return Code(NamespaceWriter(self._names).source_of(self.data.draw(strategies.from_type(cls))))
+            return Code(self._writer.source_of(self.data.draw(strategies.from_type(cls))))
         except (hypothesis.errors.InvalidArgument, NoSourceError, TypeError):
             return super()._foreign(cls)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import inspect
 import itertools
 from random import Random
@@ -12,14 +14,15 @@ from ....languages.python.guest.signatures import signature_of
 from .doctests import examples_of
 from .function_under_test import VARIADIC
 from .generate import CannotGenerate, Generator
-from .hints import hint_from, hints_of
+from .hints import hint_from
 from .messages import Texts
 from .mining import ConstantMiner
 from .oracles import Oracles
 from .preconditions import Inputs, PreconditionSolver
 from .seeds import Seeds
+from .type_model import Type, class_type, method_hints, type_of
 
-_TYPES_TO_GUESS: tuple[Any, ...] = (int, list[int], str, list[str], dict[str, int])
+_TYPES_TO_GUESS = tuple(map(type_of, (int, list[int], str, list[str], dict[str, int])))
 _MOST_COMBINATIONS, _TRIES_A_GUESS = 130, 8
 _MOST_EARLIER_CALLS = 4
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -47,16 +50,17 @@ class InputMaker:
             name: [each[name] for each in self.seeds if name in each] for name in subject.varied.parameters
         }
         self.generator = generator(rng, self.miner.near, subject.names, self.miner)
+        self.generator.most_seconds = oracles.most_seconds
         if instances := seeds.instances + self._examples.get(subject.receiver or "", []):
             self.generator.examples[subject.owner] = instances
-        self._learned = {name: hint_from(values) for name, values in self._examples.items()}
+        self._learned = {name: type_of(hint) for name, each in self._examples.items() if (hint := hint_from(each))}
         self.meet_preconditions = PreconditionSolver(oracles, rng, self._value, self._varied).solve
-        self.guessed_types: dict[str, Any] = {}
+        self.guessed_types: dict[str, Type] = {}
         """The types that were found by trial, for parameters with no hint, default or example."""
         self._guess_types()
 
     @property
-    def types(self) -> dict[str, Any]:
+    def types(self) -> dict[str, Type]:
         return {**self._learned, **self.guessed_types, **self._subject.hints}
 
     def is_guessed(self, inputs: Inputs) -> bool:
@@ -86,7 +90,7 @@ class InputMaker:
         for name in rng.choices(names, k=rng.choice((1, 1, 2))) if names else ():
             value = inputs.get(name, ...)
             similar = [each for other, each in inputs.items() if other != name and _shape(each) == _shape(value)]
-            is_same_type = len({repr(self._subject.hints.get(each)) for each in inputs}) < len(inputs)
+            is_same_type = len({str(self._subject.hints.get(each)) for each in inputs}) < len(inputs)
             if similar and is_same_type and rng.random() < 0.25 and not isinstance(value, Code):
                 value = rng.choice(similar)
                 value = self._varied(value) if rng.random() < 0.4 else value
@@ -96,7 +100,9 @@ class InputMaker:
                 except CannotGenerate:
                     continue
             else:
-                value = self._varied(value, inputs)
+                with contextlib.suppress(CannotGenerate):
+                    vary_it = functools.partial(self._varied, value, inputs)
+                    value = self.generator.obeying(self._subject.hints.get(name), vary_it, name)
             if value is not ...:
                 inputs[name] = value
         return inputs
@@ -114,13 +120,13 @@ class InputMaker:
         subject, rng = self._subject, self._rng
         parameter, hint, examples = subject.varied.parameters[name], subject.hints.get(name), self._examples[name]
         if name == subject.receiver:
-            return self._with_history(self.generator.value(hint))
+            return self._with_history(self.generator.value(subject.hints[name]))
         if may_omit and parameter.default is not parameter.empty and rng.random() < 0.4:
             return ...
-        if examples and rng.random() < (0.15 if hint else 0.6 if self._learned[name] else 1):
+        if examples and rng.random() < (0.15 if hint else 0.6 if name in self._learned else 1):
             return rng.choice((rng.choice(examples), self._varied(rng.choice(examples))))
         try:
-            return self.generator.argument(parameter, hint or self._learned[name] or self.guessed_types.get(name), 0)
+            return self.generator.argument(parameter, self.types.get(name), 0)
         except CannotGenerate:
             if not examples:
                 raise
@@ -129,13 +135,17 @@ class InputMaker:
     def _with_history(self, built: Any) -> Any:
         """Adds a few earlier method calls to an object, since most methods matter only after others."""
         rng, owner = self._rng, self._subject.owner
+        if not isinstance(built, Call | Code | Used):
+            raise CannotGenerate(f"{owner.__name__} is a protocol, and no class inherits its methods")
         members = {name: member for cls in reversed(owner.__mro__) for name, member in vars(cls).items()}
         public = [name for name, member in members.items() if _changes_self(name, member)]
         calls = []
         for name in rng.choices(public, k=rng.randint(0, _MOST_EARLIER_CALLS)) if public else ():
             _, *parameters = signature_of(members[name]).parameters.values()
             try:
-                calls.append(self.generator.call(name, inspect.Signature(parameters), hints_of(members[name]), 1))
+                calls.append(
+                    self.generator.call(name, inspect.Signature(parameters), method_hints(class_type(owner), name), 1)
+                )
             except CannotGenerate:
                 continue
         return Used(built, tuple(calls)) if calls and not isinstance(built, Used) else built

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import contextlib
 import inspect
 import re
 import traceback
@@ -10,15 +12,16 @@ from types import CodeType
 from typing import Any
 
 from ....sandbox.guest import codebase
-from .function_under_test import FunctionUnderTest
+from .function_under_test import FunctionUnderTest, definition_of
 
 WRONG_TYPE = (TypeError, AttributeError, KeyError)
 _OUT_OF_RESOURCES = re.compile(r"index-sized|too large to convert to C|too long|Exceeds the limit")
 _MEANT_TO_VARY = re.compile(
     r"random|uuid|shuffle|nonce|\bsalt|secret|unique|current|\bnow\b|today|\bnext\b|elapsed", re.I
 )
-_MEANT_TO_WAIT = re.compile(r"sleep|wait|retr(y|ies)|delay|back.?off|poll|throttle|forever", re.I)
+_MEANT_TO_WAIT = re.compile(r"sleep|wait|retr(y|ies)|delay|back.?off|poll|throttle|forever|pause|minutes|hours", re.I)
 _MEANT_TO_DIFFER = re.compile(r"(^|_)(u?u?id|at|on|time|timestamp|date|token|created|updated|elapsed|duration)$", re.I)
+_LOADERS = {"loads", "safe_load", "literal_eval"}
 _DEEPEST = 5
 _NOT_FINITE = {"inf", "-inf", "+inf", "infinity", "-infinity", "nan"}
 
@@ -63,8 +66,22 @@ def is_meant_to_vary(subject: FunctionUnderTest, ran: Iterable[CodeType]) -> boo
     return subject.target.is_internal or not subject.signature.parameters or any(map(_MEANT_TO_VARY.search, said))
 
 
-def is_meant_to_wait(subject: FunctionUnderTest) -> bool:
-    return bool(_MEANT_TO_WAIT.search(" ".join([subject.name, subject.documentation, *subject.signature.parameters])))
+def is_meant_to_wait(subject: FunctionUnderTest, ran: Iterable[CodeType]) -> bool:
+    """Whether it says that it waits, or sleeps as long as it is asked: no sleep in it is both fixed and too long."""
+    if _MEANT_TO_WAIT.search(" ".join([subject.name, subject.documentation, *subject.signature.parameters])):
+        return True
+    for node in (node for code in ran if (tree := definition_of(code)) for node in ast.walk(tree)):
+        if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("sleep"):
+            with contextlib.suppress(Exception):  # It names a local variable.
+                if eval(ast.unparse(node.args[0]), subject.names) > subject.target.seconds:
+                    return False
+    return True
+
+
+def loads_any_type(arguments: list[Any], ran: Iterable[CodeType]) -> bool:
+    """Whether the caller's text may have been read as JSON or the like, so that it chose the types of what came out."""
+    is_loaded = any(not _LOADERS.isdisjoint(code.co_names) for code in ran)
+    return is_loaded and any(isinstance(each, str | bytes) for each in leaves(arguments))
 
 
 def is_meant_to_be_infinite(subject: FunctionUnderTest, ran: Iterable[CodeType]) -> bool:

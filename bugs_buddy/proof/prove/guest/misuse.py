@@ -3,32 +3,42 @@
 from __future__ import annotations
 
 import ast
+import datetime
 import dis
 import enum
 import itertools
 import re
 import sys
-from types import TracebackType
+import traceback
+from decimal import Decimal, DecimalException
+from types import FrameType, TracebackType
 from typing import Any
 
 from ....sandbox.guest import codebase
 from .conditions import names_in
 from .function_under_test import FunctionUnderTest, definition_of
-from .intended_errors import leaves, parts_of
+from .intended_errors import WRONG_TYPE, leaves, loads_any_type, parts_of
 from .messages import Texts
 
 _RAISE = dis.opmap["RAISE_VARARGS"]
 _MALFORMED_TEXT = re.compile(
     r"invalid literal|could not convert|substring not found|not in list|non-hex|codec can't|format (code|spec|string)"
-    r"|ConversionSyntax|Invalid isoformat|not enough values|unknown (encoding|error handler)|null (character|byte)"
+    r"|ConversionSyntax|not enough values|unknown (encoding|error handler)|null (character|byte)"
     r"|expected '[{}]'|Single '[{}]' encountered|in field name|conversion specifier"
     r"|year -?\d+ is out of range|year must be in"
 )
+_PARSER = re.compile(
+    r"pars(e|ing)|^loads?$|safe_load|decode|decompress|deseriali[sz]e|unpack|unhexlify|strptime|literal_eval"
+    r"|model_validate|^validate_(json|python)|^from_?(iso|str|text|json|hex|bytes|line|csv|xml)|^(Fraction|complex|XML)$"
+)
+_OF_RECORDS = ("__dataclass_fields__", "__attrs_attrs__", "__pydantic_validator__")
 _OVERLOOKED = re.compile(r"empty(?! separator)|math domain|expected a (positive|nonnegative)")
 
 
-def misuse_reason(subject: FunctionUnderTest, error: BaseException, inputs: Texts, arguments: list[Any]) -> str:
-    """Says why this crash may be the caller's fault, or returns an empty string."""
+def misuse_reason(
+    subject: FunctionUnderTest, error: BaseException, inputs: Texts, arguments: list[Any], is_unguarded: bool
+) -> str:
+    """Says why this crash may be the caller's fault, or returns an empty string. See `uses_absent_field`."""
     if subject.target.is_internal:
         return "the function is private, and its callers may never pass that"
     last, message = _last(error.__traceback__), str(error)[:300]
@@ -43,20 +53,79 @@ def misuse_reason(subject: FunctionUnderTest, error: BaseException, inputs: Text
     objects = [each for each in parts_of(arguments) if _is_opaque(each)]
     if any(not _is_public(type(each)) for each in objects):
         return "only the library itself builds such an object"
-    is_given_none = "NoneType" in message and any(re.search(r"\bNone\b", each) for each in inputs.values())
-    if objects and isinstance(error, TypeError | AttributeError) and not is_given_none:
+    if is_unguarded:
+        return ""
+    if objects and isinstance(error, TypeError | AttributeError):
         return "the object may need more setting up first"
     if "closed file" in message and any(".close()" in each for each in inputs.values()):
         return "the object had been closed"
-    if _MALFORMED_TEXT.search(message) and any(isinstance(each, str | bytes) for each in leaves(arguments)):
-        return "that is how Python refuses malformed text"
-    if _is_bad_template(error, last, list(leaves(arguments))):
+    given = list(leaves(arguments))
+    if any(isinstance(each, str | bytes) for each in given) and (
+        _MALFORMED_TEXT.search(message) or _is_from_parser(error)
+    ):
+        return "that is how a parser refuses malformed text"
+    if "offset-naive and offset-aware" in message and any(
+        isinstance(each, datetime.datetime) for each in parts_of(arguments)
+    ):
+        return "its type does not say whether the time needs a time zone"
+    amounts = [each for each in parts_of(arguments) if isinstance(each, Decimal)]
+    if isinstance(error, DecimalException) and not all(each.is_finite() and each.adjusted() < 15 for each in amounts):
+        return "the input is enormous"
+    if "sleep length" in message and any(type(each) in (int, float) and each < 0 for each in given):
+        return "it was asked to sleep for less than no time"
+    if _is_bad_template(error, last, given):
         return "that is how Python refuses a malformed format"
-    if _is_passed_on(error, last, list(leaves(arguments))):
+    if _is_passed_on(error, last, given):
         return "Python itself refuses the argument, which is only passed on"
     if any(name not in subject.hints for name in inputs) and _is_outside_examples(subject, error, last):
         return "nothing says that the function takes such a value"
     return ""
+
+
+def uses_absent_field(error: BaseException, absent: set[str]) -> bool:
+    """Whether the crash came of using one of these optional fields, which was None or missing, without a check."""
+    if isinstance(error, KeyError):
+        return any(isinstance(each, str) and each in absent for each in error.args)
+    entry = _last(error.__traceback__)
+    if not (absent and entry and isinstance(error, TypeError | AttributeError) and "NoneType" in str(error)):
+        return False
+    failed = _failed_expression(entry, ast.expr, ast.AugAssign)
+    lines = [
+        each for each in ast.walk(definition_of(entry.tb_frame.f_code) or ast.Pass()) if isinstance(each, ast.Assign)
+    ]
+    words = _words_in(failed) if failed else set(entry.tb_frame.f_code.co_names)
+    for each in lines:  # As in `rate = order.discount`.
+        words |= _words_in(each.value) if words & _words_in(each.targets[0]) else set()
+    return not absent.isdisjoint(word.lstrip("_") for word in words)
+
+
+def _words_in(tree: ast.AST) -> set[str]:
+    held = (getattr(node, each, None) for node in ast.walk(tree) for each in ("id", "attr", "value"))
+    return {each for each in held if isinstance(each, str)}
+
+
+def _is_from_parser(error: BaseException) -> bool:
+    """Whether a parser refused its text, be it the codebase's or a library's, or what it gave had the wrong shape."""
+    frames = [
+        frame for frame, _ in traceback.walk_tb(error.__traceback__) if codebase.relative(frame.f_code.co_filename)
+    ]
+    if isinstance(error, (*WRONG_TYPE, IndexError)) and loads_any_type([""], [each.f_code for each in frames]):
+        return True
+    entry = error.__traceback__
+    while entry and frames and entry.tb_frame is not frames[-1]:
+        entry = entry.tb_next
+    call = _failed_expression(entry, ast.Call) if entry else None
+    if isinstance(call, ast.Call) and _PARSER.search(ast.unparse(call.func).rpartition(".")[2]):
+        return not isinstance(error, TypeError | AttributeError | NameError)
+    is_refusal = isinstance(error, ValueError | LookupError) or "'NoneType' object has no attribute 'group" in str(
+        error
+    )
+    return is_refusal and any(_PARSER.search(each.f_code.co_name) and _takes_text(each) for each in frames)
+
+
+def _takes_text(frame: FrameType) -> bool:
+    names = frame.f_code.co_varnames[: frame.f_code.co_argcount + frame.f_code.co_kwonlyargcount]
+    return any(isinstance(frame.f_locals.get(name), str | bytes) for name in names)
 
 
 def _is_passed_on(error: BaseException, entry: TracebackType, given: list[Any]) -> bool:
@@ -100,7 +169,7 @@ def _is_outside_examples(subject: FunctionUnderTest, error: BaseException, entry
     return is_tested and (subject.name == "__init__" or (only_selects and bool(subject.documentation)))
 
 
-def _failed_expression(entry: TracebackType, *kinds: type[ast.expr]) -> ast.AST | None:
+def _failed_expression(entry: TracebackType, *kinds: type[ast.expr | ast.stmt]) -> ast.AST | None:
     code = entry.tb_frame.f_code
     _, line, _, column = next(itertools.islice(code.co_positions(), entry.tb_lasti // 2, None))
     tree = definition_of(code)
@@ -110,7 +179,7 @@ def _failed_expression(entry: TracebackType, *kinds: type[ast.expr]) -> ast.AST 
 
 def _is_opaque(value: Any) -> bool:
     """Whether it may have state that its constructor's arguments don't give."""
-    is_record = isinstance(value, tuple | enum.Enum | type) or hasattr(value, "__dataclass_fields__")
+    is_record = isinstance(value, tuple | enum.Enum | type) or any(hasattr(value, each) for each in _OF_RECORDS)
     return not is_record and (hasattr(value, "__dict__") or codebase.defines(type(value))) and not callable(value)  # type: ignore[arg-type]
 
 

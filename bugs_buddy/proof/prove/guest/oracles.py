@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import inspect
 import json
 import math
 from collections.abc import Callable
@@ -20,15 +19,14 @@ from . import intended_errors
 from .closure import subject_of
 from .conditions import Condition, allowed_exceptions, postconditions_of, preconditions_of
 from .function_under_test import MOST_ITEMS_READ, InvalidInputError, IteratorItems, quietly, short_repr
-from .hints import is_of_type
 from .messages import Target, Texts
-from .misuse import misuse_reason
+from .misuse import misuse_reason, uses_absent_field
+from .type_check import IllTypedError, TypeCheck, could_be
 
 Kind = Literal["invalid", "passed", "refused", "unchecked", "denied", "too_long", "not_counted", "failed"]
 PASSING = ("passed", "refused")
-FINISHES = "it finishes"
+FINISHES, ILL_TYPED = "it finishes", "type"
 _EVERYDAY = 10_000  # Overflow from numbers no larger is the function's doing, and not the input's.
-_LATER_NS = 1_234_567_891
 
 
 @dataclass
@@ -69,9 +67,9 @@ class Oracles:
     def judge(
         self, inputs: Texts, most_lines: int, *, guessed: bool = False, expects: str = "", turn: int = 0
     ) -> Verdict:
-        """Makes one call. With `guessed`, its types may be wrong. Each `turn` has its own random seed and clock."""
+        """Makes one call. With `guessed`, its types may be wrong. Each `turn` has its own random seed."""
         django_app.prepare()  # What one call saved must not be there for the next.
-        determinism.restart(turn, turn * _LATER_NS)
+        determinism.restart(turn)
         meter = LineMeter(most_lines, self.on_call)
         try:
             with quietly(), backstop(self.most_seconds, 4 * self.most_seconds if most_lines else self.most_seconds):
@@ -99,12 +97,15 @@ class Oracles:
         return first
 
     def _call_and_check(self, inputs: Texts, meter: LineMeter, guessed: bool, expects: str) -> Verdict:
-        subject = self.subject
+        subject, check = self.subject, TypeCheck(self.subject.names)
         try:
             with LineMeter(10 * meter.budget):
-                scope, arguments = self.scope(inputs), subject.bound(subject.values(inputs))
+                scope = {**subject.names, **subject.checked_values(inputs, check)}
+                arguments = subject.bound(subject.values(inputs))
                 if unmet := next((each for each in self.preconditions if not self._meets(each, scope)), None):
                     return Verdict("invalid", violated=unmet.text)
+        except IllTypedError as error:
+            return Verdict("invalid", ILL_TYPED, observed=str(error))
         except (Exception, SystemExit) as error:
             return Verdict("invalid", observed=codebase.describe(error))
         given, began = [scope[name] for name in inputs], determinism.now()
@@ -114,13 +115,14 @@ class Oracles:
         except InvalidInputError as error:
             return Verdict("invalid", observed=str(error))
         except (Exception, SystemExit) as error:
-            verdict = self._judge_exception(error, inputs, given, guessed)
+            verdict = self._judge_exception(error, inputs, given, guessed, check.absent)
             return replace(verdict, raised=type(error).__name__, raised_at=intended_errors.raised_at(error))
         if isinstance(result, IteratorItems) and len(result) == MOST_ITEMS_READ:
             return Verdict("unchecked", observed=f"Only the first {MOST_ITEMS_READ:,} items of a result are read.")
-        if (waited := determinism.now() - began) > (self._target.seconds or math.inf):
-            reason = "it is meant to wait" if intended_errors.is_meant_to_wait(subject) else ""
-            return _failure_unless(reason, "timeout", FINISHES, f"slept for {waited:.0f} s")
+        waited, longest = determinism.now() - began, self._target.seconds or math.inf
+        if waited > longest and not intended_errors.is_meant_to_wait(subject, meter.codes):
+            return Verdict("failed", "timeout", FINISHES, f"slept for {waited:.0f} s")
+        guessed = guessed or intended_errors.loads_any_type(given, meter.codes)
         extra = [Condition.of(ast.parse(expects, mode="eval").body)] if expects else []
         try:
             with LineMeter(10 * meter.budget):
@@ -149,9 +151,9 @@ class Oracles:
                     return Verdict("failed", "postcondition", each.text, f"returned {untouched or short_repr(result)}")
             except (Exception, SystemExit) as error:
                 unchecked = unchecked or Verdict("unchecked", violated=each.text, observed=codebase.describe(error))
-        promised = self.subject.hints.get("return", Any)
-        if not (guessed or isinstance(result, IteratorItems) or is_of_type(result, promised)):
-            violated = f"the result is {inspect.formatannotation(promised)}"
+        promised = self.subject.hints.get("return")
+        if promised and not (guessed or isinstance(result, IteratorItems) or could_be(result, promised)):
+            violated = f"the result is {promised}"
             return Verdict("failed", "postcondition", violated, f"returned {untouched or short_repr(result)}")
         return unchecked or Verdict("passed")
 
@@ -168,7 +170,9 @@ class Oracles:
             return None
         return Verdict("failed", "overflow", "finite inputs give a finite result", f"returned {short_repr(result)}")
 
-    def _judge_exception(self, error: BaseException, inputs: Texts, given: list[Any], guessed: bool) -> Verdict:
+    def _judge_exception(
+        self, error: BaseException, inputs: Texts, given: list[Any], guessed: bool, absent: set[str]
+    ) -> Verdict:
         target, name, observed = self._target, type(error).__name__, f"raised {codebase.describe(error)}"
         violated, on_purpose = f"does not raise {name}", codebase.raised_on_purpose(error)
         if any(cls.__name__ in self.allowed for cls in type(error).__mro__):
@@ -179,14 +183,15 @@ class Oracles:
             is_wanted = target.detect_crashes and not (target.is_unspecified and target.is_internal)
             return Verdict("too_long", "crash" if is_wanted else "", violated, observed)
         is_of_wrong_type = isinstance(error, intended_errors.WRONG_TYPE) and not on_purpose
-        if guessed and (is_of_wrong_type or isinstance(error, TypeError)):
+        is_unguarded = uses_absent_field(error, absent)
+        if guessed and not is_unguarded and (is_of_wrong_type or isinstance(error, TypeError)):
             return Verdict("invalid", observed=codebase.describe(error))
         if not target.preconditions and intended_errors.is_refusal(self.subject, error):
             return Verdict("refused", observed=observed)
         is_overflow = isinstance(error, OverflowError)
         if not (target.detect_overflow if is_overflow else target.detect_crashes):
             return Verdict("refused", observed=observed)
-        reason = misuse_reason(self.subject, error, inputs, given) if target.is_unspecified else ""
+        reason = misuse_reason(self.subject, error, inputs, given, is_unguarded) if target.is_unspecified else ""
         if is_overflow and not (target.preconditions or target.parameters or _within(_numbers_in(inputs), _EVERYDAY)):
             reason = "the input is enormous"
         return _failure_unless(reason, "overflow" if is_overflow else "crash", violated, observed)

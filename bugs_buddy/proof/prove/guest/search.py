@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import inspect
 import json
 import os
 from collections import Counter
@@ -235,7 +234,7 @@ class _Search:
     def _notes(self) -> list[str]:
         findings, notes = self._findings, []
         if types := self._maker.guessed_types:
-            guesses = ", ".join(f"{name}: {inspect.formatannotation(each)}" for name, each in types.items())
+            guesses = ", ".join(f"{name}: {each}" for name, each in types.items())
             notes.append(f"With no hint or example to go by, these types were guessed: {guesses}.")
         if findings.failure:
             return notes

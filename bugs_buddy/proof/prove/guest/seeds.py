@@ -6,13 +6,16 @@ import ast
 import builtins
 import contextlib
 import inspect
-import typing
 from typing import Any
 
-from ....checks.guest.values import Call, Code, Repeated, from_ast, from_source, source
-from .function_under_test import VARIADIC, FunctionUnderTest
-from .hints import is_of_type
+from ....checks.guest.values import Call, Code, from_ast, from_source, source
+from ....sandbox.guest.tracer import LineMeter, OverBudget
+from .function_under_test import VARIADIC, FunctionUnderTest, quietly
 from .mining import ConstantMiner
+from .type_check import TypeCheck
+from .type_model import Type
+
+_MOST_LINES = 100_000
 
 
 class Seeds:
@@ -70,26 +73,16 @@ class Seeds:
 
     def _fits(self, name: str, value: Any) -> bool:
         """Whether a value has the hinted type. Tests also pass values of the wrong type, to see them refused."""
-        subject = self._subject
-        is_variadic = subject.signature.parameters[name].kind in VARIADIC
-        return is_variadic or _conforms(value, subject.hints.get(name, Any), name in subject.target.parameters)
-
-
-def _as_hinted(value: Any, hint: Any) -> Any:
-    """Turns an int into a float where the hint asks for one, since a value is varied within its type."""
-    if type(value) is list and typing.get_origin(hint) is list:
-        return [_as_hinted(item, typing.get_args(hint)[0]) for item in value]
-    return float(value) if hint is float and type(value) is int and abs(value) < 1e300 else value
-
-
-def _conforms(value: Any, hint: Any, strictly: bool) -> bool:
-    if isinstance(value, Call | Code | Repeated):
-        return not strictly
-    if strictly and isinstance(value, bool) and hint in (int, float):
+        if isinstance(value, Call | Code) or name not in self._subject.hints:  # It is checked when it is built.
+            return name not in self._subject.target.parameters
+        with contextlib.suppress(Exception, SystemExit, OverBudget), quietly(), LineMeter(_MOST_LINES):
+            TypeCheck(self._subject.names).value(name, source(value), self._subject.hints[name], is_from_test=True)
+            return True
         return False
-    args = typing.get_args(hint)
-    if typing.get_origin(hint) is list and isinstance(value, list):
-        return all(_conforms(item, args[0], strictly) for item in value)
-    if typing.get_origin(hint) is typing.Literal:
-        return value in args
-    return is_of_type(value, hint) and not (strictly and isinstance(value, dict | tuple) and args)
+
+
+def _as_hinted(value: Any, hint: Type | None) -> Any:
+    """Turns an int into a float where the hint asks for one, since a value is varied within its type."""
+    if hint and type(value) is list and hint.origin is list and hint.args:
+        return [_as_hinted(item, hint.args[0]) for item in value]
+    return float(value) if hint and hint.origin is float and type(value) is int and abs(value) < 1e300 else value

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from inspect import Signature
 
 from ....checks.guest.values import simpler, source
-from .oracles import Verdict
+from .oracles import ILL_TYPED, Verdict
 from .preconditions import Inputs
 
 
@@ -15,14 +15,15 @@ def shrink_input(
 ) -> tuple[Inputs, Verdict, bool]:
     """Returns the simplest input found that fails in the same way, its verdict, and whether nothing simpler does.
 
-    `attempt` judges one input, at most `most` times. It gives None when its own budget has run out.
+    `attempt` judges one input, at most `most` times, not counting those that break their types. It gives None when
+    its own budget has run out.
     """
     while True:
         for candidate in _simpler(signature, inputs):
-            most -= 1
-            tried = attempt(candidate) if most >= 0 else None
+            tried = attempt(candidate) if most > 0 else None
             if tried is None:
                 return inputs, verdict, False
+            most -= tried.oracle != ILL_TYPED
             if (tried.kind, tried.violated) == (verdict.kind, verdict.violated):
                 inputs, verdict = candidate, tried
                 break
