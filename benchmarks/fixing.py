@@ -2,11 +2,13 @@
 
 uv run python benchmarks/fixing.py tasks [--count 100] [--skip 0] [--no-report]
 uv run python benchmarks/fixing.py functions [benchmarks/cases/patches.json] [--count N]
+uv run python benchmarks/fixing.py quixbugs CLONE [NAME ...]
 """
 
 from __future__ import annotations
 
 import argparse
+import ast
 import asyncio
 import inspect
 import json
@@ -49,6 +51,8 @@ class Attempt:
     place: tuple[str, int] | None
     seconds: float
     cpu_seconds: float
+    diff: str
+    choices: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -64,11 +68,21 @@ def cpu_of_children() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def attempt(files: Workspace, description: str) -> Attempt:
+def attempt(files: Workspace, description: str, *options: str) -> Attempt:
     """Runs `buggy fix` on the files, written as `bugs-buddy tasks export` writes them."""
     environment = {name: value for name, value in os.environ.items() if name not in ("MODEL_NAME", "API_BASE_URL")}
     environment["PATH"] = f"{BIN}{os.pathsep}{environment['PATH']}"
-    command = [str(BIN / "buggy"), "fix", "--test", "python -m pytest -q", "--json", "--", description]
+    command = [
+        str(BIN / "buggy"),
+        "fix",
+        "--test",
+        "python -m pytest -q",
+        "--json",
+        "--repeat=1",
+        *options,
+        "--",
+        description,
+    ]
     with tempfile.TemporaryDirectory() as name:
         files.write_to(folder := Path(name))
         began, cpu = time.perf_counter(), cpu_of_children()
@@ -81,7 +95,7 @@ def attempt(files: Workspace, description: str) -> Attempt:
             subprocess.run(["git", "apply"], cwd=folder, input=result["diff"].encode(), check=True)
             fixed = files.with_files({path: File((folder / path).read_bytes()) for path in files.files})
     cause = result["root_cause"]
-    return Attempt(fixed, cause and (cause["filename"], cause["line"]), *times)
+    return Attempt(fixed, cause and (cause["filename"], cause["line"]), *times, result["diff"], result["choices"])
 
 
 async def has_a_failing_test(sandbox: Sandbox, files: Workspace) -> bool:
@@ -140,14 +154,41 @@ async def on_functions(options: argparse.Namespace) -> AsyncIterator[Row]:
             yield Row(case["name"], verdict, result)
 
 
+def quixbugs_project(clone: Path, name: str) -> Workspace:
+    """Returns one program with its tests, and without the corrected programs."""
+    paths = ["conftest.py", f"python_programs/{name}.py", f"json_testcases/{name}.json"]
+    paths += [f"python_testcases/{each}.py" for each in (f"test_{name}", "load_testdata", "node")]
+    return Workspace({path: File((clone / path).read_bytes()) for path in paths if (clone / path).exists()})
+
+
+def code_of(text: str) -> list[str]:
+    return [ast.dump(each) for each in ast.parse(text).body if not isinstance(each, ast.Expr)]
+
+
+async def on_quixbugs(options: argparse.Namespace) -> AsyncIterator[Row]:
+    """A fix that is not the corrected program may still be right, so its diff is printed to be read."""
+    tests = sorted(options.clone.glob("python_testcases/test_*.py"))
+    for name in options.names or [each.stem.removeprefix("test_") for each in tests]:
+        result = attempt(quixbugs_project(options.clone, name), NO_REPORT, "--timeout", str(options.timeout))
+        verdict, corrected = "no fix", (options.clone / f"correct_python_programs/{name}.py").read_text("utf-8")
+        if result.fixed:
+            is_same = code_of(result.fixed.text(f"python_programs/{name}.py")) == code_of(corrected)
+            verdict = "right" if is_same else "to read"
+        yield Row(name, verdict, result)
+
+
 async def main(options: argparse.Namespace) -> None:
     rows = []
     async for row in options.run(options):
         rows.append(row)
         took = f"{row.attempt.seconds:5.1f} s {row.attempt.cpu_seconds:5.1f} s of CPU"
         print(f"{row.name:28} {row.verdict:7} {took}  load {os.getloadavg()[0]:4.1f}  {row.location}", flush=True)
+        if row.verdict in ("wrong", "to read"):
+            print(row.attempt.diff)
+        for choice in row.attempt.choices if row.verdict == "no fix" else ():
+            print(f"    a choice: {choice['summary']}")
     counts = Counter(row.verdict for row in rows)
-    print(f"\n{len(rows)} bugs: " + ", ".join(f"{counts[each]} {each}" for each in ("right", "wrong", "no fix")))
+    print(f"\n{len(rows)} bugs: " + ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common()))
     for label, field in (("wall", "seconds"), ("CPU", "cpu_seconds")):
         times = [getattr(row.attempt, field) for row in rows]
         print(f"{label}: median {statistics.median(times):.1f} s, at most {max(times):.1f} s")
@@ -167,4 +208,9 @@ if __name__ == "__main__":
     functions.add_argument("file", type=Path, nargs="?", default=Path(__file__).with_name("cases") / "patches.json")
     functions.add_argument("--count", type=int)
     functions.set_defaults(run=on_functions)
+    quixbugs = kinds.add_parser("quixbugs")
+    quixbugs.add_argument("clone", type=Path, help="A clone of github.com/jkoppel/QuixBugs")
+    quixbugs.add_argument("names", nargs="*")
+    quixbugs.add_argument("--timeout", type=float, default=15, help="Three of the programs hang for this long.")
+    quixbugs.set_defaults(run=on_quixbugs)
     asyncio.run(main(parser.parse_args()))

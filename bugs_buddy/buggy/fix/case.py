@@ -21,6 +21,16 @@ class RootCause(Result):
     explanation: str
 
 
+class Choice(Result):
+    """One of several changes that pass the checks, and that behave differently."""
+
+    id: str
+    summary: str
+    diff: str
+    results: dict[str, str]
+    """What it does with each input that tells the choices apart. An input is a few lines of code."""
+
+
 @dataclass(frozen=True)
 class Verdict:
     """The result of one run of the user's build and test steps."""

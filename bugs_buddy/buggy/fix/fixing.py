@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from bugs_buddy.buggy.fix.applying import apply_changes
-from bugs_buddy.buggy.fix.case import Case, ProgressKind, Proposal, RootCause, Verdict
+from bugs_buddy.buggy.fix.case import Case, Choice, ProgressKind, Proposal, RootCause, Verdict
 from bugs_buddy.buggy.fix.changes import Change, changes_between, patch_of
 from bugs_buddy.buggy.fix.processes import Scratch, in_thread, scratch_folder
 from bugs_buddy.buggy.fix.repeating import RepeatedSteps
@@ -22,7 +22,7 @@ from bugs_buddy.llm.costs import CostReport
 from bugs_buddy.llm.model import Model, choose_model
 from bugs_buddy.proof.report import Result
 
-_WORTH_FIXING = ("failed", "build_failed")
+_WORTH_FIXING = ("failed", "build_failed", "hung")
 _NO_MODEL = (
     "No model is configured, so only the repairs that need none are tried. "
     "To use one, give --model, or set MODEL_NAME, API_BASE_URL and API_KEY."
@@ -39,6 +39,8 @@ class FixResult(Result):
     applied_files: list[str] = []  # noqa: RUF012 - Pydantic copies it.
     cost_report: CostReport = CostReport()
     reproduction: Verdict | None = None
+    choices: list[Choice] = []  # noqa: RUF012
+    """The changes that pass and behave differently, the likeliest first."""
     notes: list[str] = []  # noqa: RUF012
 
 
@@ -52,6 +54,9 @@ class User(Protocol):
     def say(self, kind: ProgressKind, text: str) -> None: ...
 
     def feedback(self) -> list[str]: ...
+
+    async def choose(self, choices: list[Choice]) -> str | None:
+        """Returns the id of the one that is picked, which is empty for none of them, or None if nobody can answer."""
 
     async def review(self, result: FixResult, changes: Sequence[Change]) -> list[str]:
         """Returns the paths whose changes are accepted."""
@@ -69,6 +74,8 @@ class FixRun:
     max_steps: int | None = None
     accept: bool = False
     """Whether a verified change is applied without asking."""
+    chosen: str | None = None
+    """The id of a choice that an earlier run showed."""
     result: FixResult = field(default_factory=FixResult)
     changes: list[Change] = field(default_factory=list)
     _repeated: RepeatedSteps | None = None
@@ -99,6 +106,8 @@ class FixRun:
             if model := choose_model(self.model_name, name=named, cheap_name=None, cheap=False):
                 stack.push_async_callback(model.close)
                 self.result.cost_report = CostReport(model=model.name)
+            if model and self.chosen:
+                raise BadInputError("--choose picks among the changes found with no model. Leave out one of the two.")
             await self._find_fix(project, model, scratch)
         if self.changes:
             self._apply(await self._accepted())
@@ -127,7 +136,7 @@ class FixRun:
         if model is None:
             from bugs_buddy.buggy.fix import without_model
 
-            return await without_model.propose(case)
+            return await without_model.propose(case, self._choose, self.chosen)
         from bugs_buddy.buggy.fix import with_model
 
         def on_stop(so_far: Proposal, cost: CostReport) -> None:
@@ -138,6 +147,10 @@ class FixRun:
             case, model, max_steps=self.max_steps, on_stop=on_stop
         )
         return proposal
+
+    async def _choose(self, choices: list[Choice]) -> str | None:
+        self.result.choices = choices
+        return None if self.accept or self.chosen else await self.user.choose(choices)
 
     async def _reproduce(self, project: OpenProject, model: Model | None, scratch: Scratch) -> Case:
         steps, user, workspace = self.steps, self.user, await project.workspace_to_run()

@@ -29,6 +29,7 @@ def fix(
     ready: Annotated[str | None, typer.Option(metavar="TEXT", help="What the build step prints when ready.")] = None,
     model: ModelName = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Apply a verified fix without asking.")] = False,
+    choose: Annotated[str | None, typer.Option(metavar="ID", help="Take a choice that an earlier run showed.")] = None,
     max_steps: Annotated[int | None, typer.Option(min=1, metavar="N", help="The most turns for the model.")] = None,
     timeout: Annotated[float, typer.Option(metavar="SECONDS", help="For each of the build and test steps.")] = 120,
     repeat: Annotated[
@@ -53,7 +54,7 @@ def fix(
         steps, folder = Steps(test, build, ready, timeout, repeat, unconfined), Path.cwd().resolve()
         if not stdio:
             ask_for_trust(find_root())
-        fixing = FixRun(find_root(), folder, description, steps, user, model, max_steps, accept=yes)
+        fixing = FixRun(find_root(), folder, description, steps, user, model, max_steps, accept=yes, chosen=choose)
         was_interrupted = asyncio.run(_until_done(fixing))
     if as_json and not stdio:
         print_json(fixing.result.model_dump(mode="json"))

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from bugs_buddy.buggy.fix.case import ProgressKind
+from bugs_buddy.buggy.fix.case import Choice, ProgressKind
 from bugs_buddy.buggy.fix.changes import Change
 from bugs_buddy.buggy.fix.fixing import FixResult
-from bugs_buddy.cli.buggy.fix_input import Listener
+from bugs_buddy.cli.buggy.fix_input import Listener, described
 from bugs_buddy.core.errors import BugsBuddyError, quoted
 from bugs_buddy.core.workspace import File
 
@@ -42,6 +42,9 @@ class Editor(Listener):
 
     def say(self, kind: ProgressKind, text: str) -> None:
         self._send("progress", kind=kind, text=text)
+
+    async def choose(self, choices: list[Choice]) -> None:
+        self.say("output", described(choices))
 
     async def review(self, result: FixResult, changes: Sequence[Change]) -> list[str]:
         self._decision, self._is_model_reading = asyncio.get_running_loop().create_future(), False

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import os
+import textwrap
 import threading
 from abc import ABC, abstractmethod
 from contextlib import suppress
+
+from bugs_buddy.buggy.fix.case import Choice
 
 
 class Listener(ABC):
@@ -40,3 +43,12 @@ class Listener(ABC):
                 for line in source:
                     loop.call_soon_threadsafe(self._on_line, line.decode("utf-8-sig", "replace").strip())
             loop.call_soon_threadsafe(self._on_line, None)
+
+
+def described(choices: list[Choice]) -> str:
+    """Lists the choices, and then what each does with the inputs that tell them apart."""
+    lines = [f"{number}. {each.summary} (--choose {each.id})" for number, each in enumerate(choices, 1)]
+    for code in choices[0].results:
+        lines += ["", "They differ on:", textwrap.indent(code, "    "), ""]
+        lines += [f"  {number}. {each.results[code]}" for number, each in enumerate(choices, 1)]
+    return "\n".join(["These changes pass:" if choices[1:] else "This change passes:", *lines])

@@ -5,15 +5,15 @@ from __future__ import annotations
 import asyncio
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
-from bugs_buddy.buggy.fix.case import ProgressKind
+from bugs_buddy.buggy.fix.case import Choice, ProgressKind
 from bugs_buddy.buggy.fix.changes import Change, grouped_for_review, readable_diff
 from bugs_buddy.buggy.fix.fixing import FixResult
 from bugs_buddy.cli.buggy.common import is_interactive
-from bugs_buddy.cli.buggy.fix_input import Listener
+from bugs_buddy.cli.buggy.fix_input import Listener, described
 from bugs_buddy.cli.buggy.reports import print_diff, print_notes, print_text
 from bugs_buddy.cli.common import err, out
 from bugs_buddy.core.errors import shortened
@@ -30,7 +30,7 @@ class Terminal(Listener):
     def __init__(self, verbose: bool) -> None:
         super().__init__()
         self._verbose, self._is_interactive = verbose, is_interactive()
-        self._has_shown = self._has_input_ended = False
+        self._has_shown = self._has_asked = self._has_input_ended = False
         self._notes_shown = 0
         self._answers: asyncio.Queue[str] | None = None
 
@@ -52,6 +52,15 @@ class Terminal(Listener):
         indent = "  " if kind == "output" else ""
         print_text("\n".join(indent + each for each in lines), _STYLES[kind])
 
+    async def choose(self, choices: list[Choice]) -> str | None:
+        if not self._is_interactive or self._has_input_ended:
+            return None
+        print_text(f"\n{described(choices)}\n")
+        ids = {str(number): each.id for number, each in enumerate(choices, 1)}
+        question = f"Which is right? {', '.join(f'[{number}]' for number in ids)}, or [n]one: "
+        self._has_asked, answer = True, await self._ask(question, ids | dict.fromkeys(("n", "none", "q"), "q"))
+        return "" if answer == "q" else answer
+
     async def review(self, result: FixResult, changes: Sequence[Change]) -> list[str]:
         if not self._is_interactive or self._has_input_ended:
             result.notes.append("Nothing was applied. To apply a verified fix, give --yes, or run it in a terminal.")
@@ -64,7 +73,7 @@ class Terminal(Listener):
         for together in grouped_for_review(changes):
             if answer not in ("a", "q"):
                 _print_change(together)
-                answer = await self._ask(f"{_action(together)}? [y]es, [n]o, [a]ll that remain, [q]uit: ")
+                answer = await self._ask(f"{_action(together)}? [y]es, [n]o, [a]ll that remain, [q]uit: ", _ANSWERS)
             accepted += [each.path for each in together if answer in ("y", "a")]
         return accepted
 
@@ -76,6 +85,8 @@ class Terminal(Listener):
                     _print_change(together)
             else:
                 sys.stdout.buffer.write(result.diff.encode())  # As it is, for `git apply`.
+        if result.choices and not self._has_asked:
+            print_text(described(result.choices))
         print_notes(result.notes[self._notes_shown :])
         if result.applied_files:
             print_text(f"Applied: {', '.join(result.applied_files)}", "bold green")
@@ -84,7 +95,7 @@ class Terminal(Listener):
         if result.cost_report.turns:
             print_text(result.cost_report.summary, "dim")
 
-    async def _ask(self, question: str) -> str:
+    async def _ask(self, question: str, answers: Mapping[str, str]) -> str:
         """Asks until it gets an answer. Anything typed before the question is discarded."""
         import termios
 
@@ -93,7 +104,7 @@ class Terminal(Listener):
         self._answers = asyncio.Queue()
         while not self._has_input_ended:
             err.print(question, end="", style="bold")
-            if answer := _ANSWERS.get((await self._answers.get()).lower()):
+            if answer := answers.get((await self._answers.get()).lower()):
                 return answer
         return "q"
 

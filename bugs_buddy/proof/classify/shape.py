@@ -99,6 +99,8 @@ def _is_no_op(node: ast.AST) -> bool:
             return True
         case ast.BinOp(op=ast.Mult() | ast.FloorDiv() | ast.Pow(), right=ast.Constant(1)):
             return True
+        case ast.BinOp(ast.Constant(0), ast.Add()) | ast.BinOp(ast.Constant(1), ast.Mult()):
+            return True
     return False
 
 

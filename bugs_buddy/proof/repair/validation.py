@@ -91,6 +91,10 @@ class Reproduction:
         names = (name for name, each in self.covered.items() if each.passed)
         return sorted(names, key=lambda name: self.covered[name].cost)
 
+    @property
+    def endless(self) -> list[str]:
+        return [name for name, each in self.covered.items() if each.is_endless]
+
     @cached_property
     def passing_by_line(self) -> dict[Place, list[str]]:
         found = defaultdict(list)
@@ -112,6 +116,7 @@ class Reproduction:
         ]
         # A check that failed early may have much more to do once it is fixed.
         usual = covered[nearby[len(nearby) * 3 // 4]].cost if nearby else 0
+        costs = {name: usual if each.is_endless else max(each.cost, usual) for name, each in covered.items()}
         job = TryPatches(
             checks=self.checks,
             patches=list(zip(replacements_of(mutations), at_risk, (each.cost for each in candidates), strict=True)),
@@ -119,7 +124,7 @@ class Reproduction:
             also_failing=self.also_failing,
             unit=budget.unit,
             budget=budget.trying,
-            limits={name: budget.grace + budget.slowdown * max(each.cost, usual) for name, each in covered.items()},
+            limits={name: budget.grace + budget.slowdown * cost for name, cost in costs.items()},
             most_passing=budget.most_passing,
             cost_window=budget.cost_window,
             reuses_modules=self.reuses_modules,

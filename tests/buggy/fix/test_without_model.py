@@ -8,10 +8,10 @@ from contextlib import AsyncExitStack
 
 import pytest
 
+from bugs_buddy.buggy.fix import without_model
 from bugs_buddy.buggy.fix.case import Case, Verdict
 from bugs_buddy.buggy.fix.processes import scratch_folder
 from bugs_buddy.buggy.fix.verifying import Steps, Verifier
-from bugs_buddy.buggy.fix.without_model import propose
 from bugs_buddy.buggy.fix.without_model.command import Command
 from bugs_buddy.buggy.fix.without_model.locating import suspects_by_text
 from bugs_buddy.buggy.project.open_project import OpenProject
@@ -29,7 +29,7 @@ slow = pytest.mark.slow
 async def case_for(tmp_path):
     async with AsyncExitStack() as stack:
 
-        async def case_for(files, test, description="It is wrong.", say=lambda kind, text: None):
+        async def case_for(files, test, description="It is wrong.", say=lambda kind, text: None, hangs=False):
             data = {
                 path: text if isinstance(text, bytes) else textwrap.dedent(text).encode()
                 for path, text in files.items()
@@ -39,11 +39,20 @@ async def case_for(tmp_path):
             stack.push_async_callback(project.close)
             start, scratch = await project.workspace(), stack.enter_context(scratch_folder())
             verify = Verifier(root, root, start, Steps(test), scratch).verify if test else None
-            verdict = await verify(start) if verify else None
-            assert not verdict or verdict.ending == "failed"
+            if hangs:
+                hasty = Verifier(root, root, start, Steps(test, seconds=0.1), stack.enter_context(scratch_folder()))
+            verdict = await (hasty.verify if hangs else verify)(start) if verify else None
+            assert not verdict or verdict.ending == ("hung" if hangs else "failed")
             return Case(description, project, start, test, None, verify, verdict, say, list)
 
         yield case_for
+
+
+async def propose(case, asked=None):
+    async def ask(choices):
+        (asked if asked is not None else []).extend(choices)
+
+    return await without_model.propose(case, ask)
 
 
 def changed(case, proposal):
@@ -85,30 +94,31 @@ async def test_method_in_a_src_layout_is_fixed_from_a_selected_test_beside_an_un
 
 
 @slow
-async def test_default_is_fixed_from_a_unittest_subtest(case_for):
+async def test_default_is_fixed_from_a_unittest_subtest_that_hangs(case_for):
     tests = """
         import unittest
         from pages import numbers
 
         class Numbers(unittest.TestCase):
-            def test_begin_at_one(self):
-                for count, expected in ((1, [1]), (3, [1, 2, 3])):
-                    with self.subTest(count):
-                        self.assertEqual(numbers(count), expected)
+            def test_go_up_by_one(self):
+                with self.subTest("three"):
+                    self.assertEqual(numbers(3), [1, 2, 3])
 
-            def test_begin_where_told(self):
-                self.assertEqual(numbers(2, 7), [7, 8])
+            def test_go_up_as_told(self):
+                self.assertEqual(numbers(8, 3), [1, 4, 7])
     """
-    source = "def numbers(count, first=0):\n    return list(range(first, first + count))\n"
-    case = await case_for({"pages.py": source, "testpages.py": tests}, f"{PYTHON} -m unittest testpages.Numbers")
-    assert changed(case, await propose(case)) == {"pages.py": source.replace("first=0", "first=1")}
+    source = "def numbers(last, step=0):\n    end = 1\n    while end <= last:\n        end += step\n"
+    source += "    return list(range(1, end, step))\n"
+    case = await case_for({"pages.py": source, "test_pages.py": tests}, f"{PYTHON} -m unittest test_pages", hangs=True)
+    assert changed(case, await propose(case)) == {"pages.py": source.replace("step=0", "step=1")}
 
 
 async def test_script_is_the_reproduction_and_the_file_keeps_its_bytes(case_for):
     source = "# coding: latin-1\r\ndef area(width, height):\r\n\treturn width * width  # é".encode("latin-1")
     script = "import sys\nfrom shapes import area\nassert area(3, int(sys.argv[1])) == 15\nassert area(2, 7) == 14\n"
     case = await case_for({"shapes.py": source, "repro.py": script}, f"{PYTHON} repro.py 5")
-    fixed = (await propose(case)).workspace
+    fixed = (await propose(case, asked := [])).workspace
+    assert not asked  # Both ways to write the product pass, and they are one answer.
     assert fixed.changed_since(case.workspace) == ["shapes.py"]
     assert fixed.files["shapes.py"].data in (
         source.replace(b"width * width", new) for new in (b"width * height", b"height * width")
@@ -129,15 +139,17 @@ async def test_patch_that_breaks_a_test_outside_the_selection_is_not_offered(cas
     assert proposal.root_cause.explanation.startswith("A lead")
 
 
-async def test_patches_that_are_as_likely_and_behave_differently_are_withheld(case_for):
+async def test_patches_that_are_as_likely_and_behave_differently_come_with_an_input_that_shows_it(case_for):
     source = "def pick(first, second, third):\n    print(first, second, third)\n    return first\n"
     script = "from picking import pick\nassert pick('a', 'b', 'b') == 'b'\n"
     case = await case_for({"picking.py": source, "repro.py": script}, f"{PYTHON} repro.py")
-    proposal = await propose(case)
+    proposal = await propose(case, choices := [])
     assert proposal.workspace is case.workspace
-    withheld = next(note for note in proposal.notes if note.startswith("Withheld"))
-    assert "return second" in withheld
-    assert "return third" in withheld
+    assert sorted(each.summary.rpartition(" ")[2] for each in choices[:2]) == ["second`", "third`"]
+    code = next(code for code in choices[0].results if choices[0].results[code] != choices[1].results[code])
+    for each in choices[:2]:
+        exec(source.replace("return first", each.summary.split("`")[3]), names := {})
+        assert each.results[code].startswith(f"gives {eval(code.splitlines()[-1], names)!r} and prints")
 
 
 @slow
@@ -157,17 +169,6 @@ async def test_with_no_command_the_descriptions_example_is_the_reproduction(case
     proposal = await propose(case)
     assert changed(case, proposal) == {"words.py": source.replace("min", "max")}
     assert proposal.reproduction_passes
-
-
-@slow
-async def test_shell_script_that_runs_a_program_is_fixed_by_running_it(case_for):
-    files = {
-        "fees.py": FEES,
-        "cli.py": "import sys\nfrom fees import fee\nprint(*(fee(int(each)) for each in sys.argv[1:]))\n",
-        "check.sh": f'[ "$({PYTHON} cli.py 99 100 101)" = "5 5 9" ]\n',
-    }
-    case = await case_for(files, "sh check.sh", "The fee for exactly 100 g is too high.")
-    assert changed(case, await propose(case)) == {"fees.py": FEES.replace("<", "<=")}
 
 
 @slow
@@ -244,6 +245,27 @@ def test_innermost_frame_outside_the_tests_is_the_first_suspect():
     assert {each.file for each in found} == {"a b/app.py"}
 
 
+def test_shell_script_leads_to_what_its_program_calls():
+    texts = {"fees.py": FEES, "other.py": FEES.replace("fee", "tax"), "check.sh": "python cli.py | grep 5"}
+    texts["cli.py"] = "from fees import fee\ndef main():\n    print(fee(100))\n"
+    assert {each.file for each in suspects_by_text(command_for(texts, "sh check.sh"), "No.")} == {"cli.py", "fees.py"}
+
+
+@pytest.mark.parametrize(
+    ("test", "files", "selects"),
+    [
+        ("python -m pytest -q", ["a/test_x.py", "ab/test_y.py"], False),
+        ("timeout 9 pytest ./a/", ["a/test_x.py"], False),
+        ("pytest ab/test_y.py::test_it", ["ab/test_y.py"], True),
+        ("python -m pytest -m quick", ["a/test_x.py", "ab/test_y.py"], True),
+    ],
+)
+def test_command_that_hangs_tells_which_tests_it_would_have_run(test, files, selects):
+    texts = dict.fromkeys(["a/test_x.py", "ab/test_y.py"], "def test_it(): pass")
+    command = command_for(texts, test)
+    assert ([path for path in texts if command.may_run(f"{path}::test_it")], command.selects_tests) == (files, selects)
+
+
 def test_request_in_the_description_leads_to_what_its_route_calls():
     texts = {
         "app.py": "from flask import Flask\nfrom sums import add_up\napp = Flask('x')\n\n"
@@ -264,6 +286,15 @@ def test_request_in_the_description_leads_to_what_its_route_calls():
         ("    self.n += a", "    self.n += a\n    self.b = b"),
         ("    return max(a)", "    return max(a, b)"),
         ("    for c in a:\n        b(c)", "    for c in a[1:]:\n        b(c)"),
+        ("    for c in a:\n        yield c", "    for c in a[b:]:\n        yield c"),
+        ("    return f(a, b)", "    return f(a, b[1:])"),
+        ("    return f(a, b)", "    return f(a, b - a)"),
+        ("    return [b]", "    return a + [b]"),
+        ("    return []", "    return [b]"),
+        ("    return 1 + len(a)", "    return 1 + b"),
+        ("    return True", "    return b == 0"),
+        ("    if a == 0:\n        b()", "    if a <= 1:\n        b()"),
+        ("    c = set()\n    return c", "    c = set()\n    c.add(b)\n    return c"),
     ],
 )
 def test_further_mutations_put_back_what_was_left_out_or_mixed_up(buggy, fixed):

@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -71,6 +73,12 @@ def until(condition):
         time.sleep(0.02)
 
 
+def answer(keyboard, screen, prompt, line):
+    while prompt not in screen:
+        screen.extend(os.read(keyboard, 4096))
+    os.write(keyboard, line)
+
+
 def send(process, **message):
     print(json.dumps(message), file=process.stdin, flush=True)
 
@@ -100,16 +108,29 @@ def test_model_may_stand_bare(args, expected):
 
 
 @pytest.mark.slow
-def test_with_no_model_it_says_so_and_offers_a_diff_that_git_applies(root, start):
-    (root / "calc.py").write_text("def total(a, b):\n    return a - b\n")
-    (root / "test_calc.py").write_text("from calc import total\ndef test_total():\n    assert total(2, 3) == 5\n")
-    before = texts(root)
-    code, result = result_of(start("--test", f"{sys.executable} -m pytest -q", "--json", "--repeat=1", "--model"))
-    assert (code, result["status"], result["applied"], result["root_cause"]["line"]) == (0, "fixed", False, 2)
+def test_with_no_model_a_rival_is_chosen_in_a_terminal_or_by_its_id(root, start):
+    (root / "calc.py").write_text("def pick(a, b, c):\n    print(a, b, c)\n    return a\n")
+    (root / "repro.py").write_text("from calc import pick\nassert pick(1, 2, 2) == 2\n")
+    before, options = texts(root), ["--test", f"{sys.executable} -S repro.py", "--repeat", "1"]
+    (keyboard, terminal), screen = os.openpty(), bytearray()
+    process = start(*options, stdin=terminal, stdout=terminal, stderr=terminal)
+    os.close(terminal)
+    answer(keyboard, screen, b"Which is right?", b"2\n")
+    answer(keyboard, screen, b"Change calc.py?", b"n\n")
+    answer(keyboard, screen, b"as they were", b"")
+    assert process.wait() == 0
+    os.close(keyboard)
+    assert b"They differ on" in screen
+    assert b"+    return c" in screen
+
+    second = re.findall(r"choose\s+(\w{6})", screen.decode())[1]
+    code, result = result_of(start(*options, "--json", "--model", "--choose", second))
+    assert (code, result["status"], result["applied"], result["root_cause"]["line"]) == (0, "fixed", False, 3)
+    assert (result["choices"][1]["id"], result["choices"][1]["diff"]) == (second, result["diff"])
     assert "No model is configured" in result["notes"][0]
     assert texts(root) == before
     subprocess.run(["git", "apply"], input=result["diff"], text=True, check=True)
-    assert "a + b" in texts(root)["calc.py"]
+    assert "return c" in texts(root)["calc.py"]
 
 
 @pytest.mark.slow
@@ -180,21 +201,16 @@ def test_in_a_terminal_feedback_reaches_the_model_and_each_file_is_asked_about(r
     (keyboard, terminal), typed, screen = os.openpty(), threading.Event(), bytearray()
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.delenv("NO_COLOR", raising=False)
-
-    def answer(prompt, line):
-        while prompt not in screen:
-            screen.extend(os.read(keyboard, 4096))
-        os.write(keyboard, line)
-
+    reply = partial(answer, keyboard, screen)
     with model_service(monkeypatch, lambda _: typed.wait(120) and calls("list_files"), FIX) as service:
         process = start(*TEST, stdin=terminal, stdout=terminal, stderr=terminal)
         os.close(terminal)
-        answer(b"Type feedback", "mind the café\n".encode())
-        answer(b"Noted", b"")
+        reply(b"Type feedback", "mind the café\n".encode())
+        reply(b"Noted", b"")
         typed.set()
-        answer(b"Change greeting.txt?", b"y\n")
-        answer(b"Change name.txt?", b"n\n")
-        answer(b"Applied: greeting.txt", b"")
+        reply(b"Change greeting.txt?", b"y\n")
+        reply(b"Change name.txt?", b"n\n")
+        reply(b"Applied: greeting.txt", b"")
     assert process.wait() == 0
     os.close(keyboard)
     assert "mind the café" in str(service.requests[-1]["messages"])

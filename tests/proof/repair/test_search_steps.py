@@ -45,15 +45,15 @@ async def test_results_of_concurrent_runs_come_back_in_order_and_a_crashed_run_i
     assert await validate(list(range(9)), two_at_most, runs=3) == ([(0, 0), (1, -1), (3, -3), (4, -4)], [6, 7])
 
 
-async def reproduced(runner, budget):
-    files = workspace({"fees.py": FEES, "test_fees.py": TESTS})
+async def reproduced(runner, budget, source=FEES, tests=TESTS):
+    files = workspace({"fees.py": source, "test_fees.py": tests})
     checks = Checks(pytest_args(files.layout))
     covered = await cover(runner, files, checks, budget, "")
     return Reproduction(runner, files, checks, budget, covered, [name for name in covered if not covered[name].passed])
 
 
-def patch(old, new, *, in_body=True, cost=1):
-    mutation = as_mutation("fees.py", FEES, FEES.replace(old, new))
+def patch(old, new, *, in_body=True, cost=1, source=FEES):
+    mutation = as_mutation("fees.py", source, source.replace(old, new))
     return Candidate(replace(mutation, in_body=in_body), cost)
 
 
@@ -77,3 +77,54 @@ async def test_each_patch_gets_its_verdict_whatever_the_budget_is_in(runner, bud
 async def test_a_run_stops_at_each_limit_of_its_budget(runner, limit, tried):
     reproduction = await reproduced(runner, replace(IN_LINES, **limit))
     assert len(await reproduction.try_patches([patch("<", "<=", cost=cost) for cost in (1, 2, 3)])) == tried
+
+
+SHARING = """\
+KNOWN = {}
+
+class Rates:
+    each = 1
+
+def fee(order, extra, seen=[]):
+    if not KNOWN:
+        KNOWN["base"] = 1
+    total = KNOWN["base"] + Rates.each * sum(order.items["sizes"]) + sum(extra) + len(seen)
+    return -total
+"""
+SHARED = """
+import dataclasses, pytest
+from fees import fee
+
+@dataclasses.dataclass(slots=True)
+class Order:
+    items: dict
+
+EXTRA = bytearray([4])
+
+@pytest.mark.parametrize("order", [Order({"sizes": [2, 3]})])
+def test_fee(order):
+    assert fee(order, EXTRA) == 10
+"""
+
+
+async def test_a_bad_patch_leaves_nothing_behind_for_the_next(runner):
+    spoilers = ["order.items['sizes'].append(1)", "order.items = {}", "extra[0] = 9", "KNOWN['base'] = 7"]
+    spoilers += ["Rates.each = 2", "seen.append(1)", "globals().pop('Rates')"]
+    changes = [each for spoiler in spoilers for each in (spoiler, "return total")]
+    reproduction = await reproduced(runner, replace(IN_LINES, most_passing=10), SHARING, SHARED)
+    tried = await reproduction.try_patches([patch("return -total", each, source=SHARING) for each in changes])
+    assert [each.verdict for each in tried] == [Verdict.FAILS, Verdict.PASSES] * len(spoilers)
+
+
+async def test_patch_with_which_a_failing_test_takes_longer_is_slow_and_not_wrong(runner):
+    reproduction = await reproduced(runner, replace(IN_SECONDS, grace=0.01, slowdown=0))
+    slow = patch("return 9", "return 9 if grams > 100 else max(5 for _ in range(4_000_000))")
+    assert [each.verdict for each in await reproduction.try_patches([slow])] == [Verdict.TOO_SLOW]
+    patient = replace(reproduction, budget=replace(IN_SECONDS, grace=10))
+    assert [each.verdict for each in await patient.try_patches([slow])] == [Verdict.PASSES]
+
+
+async def test_check_that_is_too_long_to_trace_is_not_taken_for_endless(runner):
+    tests = f"{TESTS}def test_long():\n    for _ in range(300_000):\n        pass\n"
+    reproduction = await reproduced(runner, IN_SECONDS, tests=tests)
+    assert (reproduction.failing, reproduction.endless) == (["test_fees.py::test_limit"], [])

@@ -15,11 +15,13 @@ from bugs_buddy.buggy.fix.changes import Change
 from bugs_buddy.buggy.fix.weakening import is_test_change
 from bugs_buddy.core.layout import is_code
 from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.proof.prove.specify import test_files
 
 _SETTING = re.compile(r"([A-Za-z_]\w*)=([^$`]*)", re.S)
 _PYTHON = re.compile(r"(.*/)?python[\d.]*")
 _SHELL_SYNTAX = re.compile(r"[|&;<>$`*]")
 _RUNS_TESTS = re.compile(r"\b(unittest|pytest)\.main\(")
+_SELECTION = re.compile(r"::| -k| --deselect|pytest .*(?<!\S)-m|unittest +\w+\.")
 _A_TEST = re.compile(r"\bdef test")
 _FILE = re.compile(r"[^\s\"'()\[\],:=]+\.\w+")
 
@@ -102,6 +104,16 @@ class Command:
             or [test for test in tests if named(self.output, test.partition("[")[0].rpartition("::")[2])]
         )
 
+    def may_run(self, test: str) -> bool:
+        """Whether the test is in the files or folders that the command names. If it names none, any test may be."""
+        places = [posixpath.normpath(word.partition("::")[0]) for word in self.words]
+        named = [each for each in places if any(_is_in(path, each) for path in test_files(self.workspace))]
+        return not named or any(_is_in(test.partition("::")[0], each) for each in named)
+
+    @property
+    def selects_tests(self) -> bool:
+        return bool(_SELECTION.search(self.text))
+
     def may_change(self, path: str) -> bool:
         file = self.workspace.files.get(path)
         is_readable_code = file and file.text and is_code(path)
@@ -110,3 +122,7 @@ class Command:
     def changes_checks(self, path: str, patched: Workspace) -> bool:
         change = Change(path, self.workspace.files[path], patched.files[path])
         return is_test_change(change, self.workspace.layout, self.text)
+
+
+def _is_in(path: str, place: str) -> bool:
+    return f"/{place}/" in f"/{path}/"

@@ -18,16 +18,23 @@ from bugs_buddy.proof.runner import InvestigationRunner
 
 
 class Confirmer:
-    def __init__(self, case: Case, command: Command, runner: InvestigationRunner | None) -> None:
+    def __init__(self, case: Case, command: Command, runner: InvestigationRunner | None, endless: list[str]) -> None:
+        """The `endless` tests are left out of the suite, which would otherwise give no result at all."""
         self._case, self._command, self._runner = case, command, runner
+        self._options = ["--continue-on-collection-errors", *(f"--deselect={test}" for test in endless)]
         self._results: dict[str, SuiteResult | None] = {}
+        self._passed: set[str] = set()
 
     def as_proposed(self, patch: Patch) -> Workspace:
         path = patch.mutation.path
         return self._case.workspace.with_files({path: patch.workspace.files[path]})
 
     async def passes_command(self, patch: Patch) -> bool:
-        return not self._case.verify or (await self._case.verify(self.as_proposed(patch))).ending == "passed"
+        verify = self._case.verify
+        if patch.id not in self._passed and verify and (await verify(self.as_proposed(patch))).ending != "passed":
+            return False
+        self._passed.add(patch.id)
+        return True
 
     async def regression_by(self, patch: Patch) -> str | None:
         """Says which tests the patch breaks, if any, in words that follow "it"."""
@@ -58,8 +65,6 @@ class Confirmer:
 
     async def _suite(self, workspace: Workspace) -> SuiteResult | None:
         if self._runner and test_files(workspace) and workspace.digest not in self._results:
-            run = await run_suite(
-                self._runner, workspace, ["--continue-on-collection-errors"], seed_and_clock=BUDGET.seed_and_clock
-            )
+            run = await run_suite(self._runner, workspace, self._options, seed_and_clock=BUDGET.seed_and_clock)
             self._results[workspace.digest] = run.value
         return self._results.get(workspace.digest)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import keyword
 import re
 from collections.abc import Sequence
@@ -50,6 +51,12 @@ class Patch:
     also_fixes: Sequence[str] = ()
 
     @property
+    def id(self) -> str:
+        """The user chooses it by this, which is the same in every run."""
+        path = self.mutation.path
+        return hashlib.sha256(path.encode(errors="replace") + self.workspace.files[path].data).hexdigest()[:6]
+
+    @property
     def approach(self) -> object:
         """Equal for patches that may be two ways to write one change: at one place, with the same new names."""
         mutation, is_move = self.mutation, self.mutation.kind in ("order", "indentation", "missing statement")
@@ -79,7 +86,10 @@ class Search:
 def candidates_for(command: Command, suspects: list[Suspect]) -> list[Candidate]:
     """Proposes changes at the suspect lines, the likeliest first, and leaves the checks alone. It blocks."""
     workspace = command.workspace
-    found = propose(workspace, suspects, _SCOPE, guards=True)
+    # A trace has no step for `while True:`, which may be where a condition is missing.
+    above = (each.model_copy(update={"line": each.line - 1}) for each in suspects[: _SCOPE.lines_in_depth])
+    loops = [each for each in above if workspace.lines(each.file)[each.line - 1].strip() == "while True:"]
+    found = propose(workspace, sorted([*suspects, *loops], key=lambda each: -each.score), _SCOPE, guards=True)
     allowed = {path: _changeable_lines(workspace, path) for path in command.files if command.may_change(path)}
     places = ((each, each.mutation.path, each.mutation.line) for each in found)
     return [each for each, path, line in places if path not in allowed or line in allowed[path]]

@@ -16,6 +16,7 @@ from bugs_buddy.buggy.scripts import witness_from
 from bugs_buddy.core.errors import BadInputError, counted
 from bugs_buddy.core.layout import Layout
 from bugs_buddy.core.workspace import Workspace
+from bugs_buddy.languages.python.mutations import Mutation
 from bugs_buddy.languages.python.suite import pytest_args
 from bugs_buddy.proof.example import Example
 from bugs_buddy.proof.example.imports import imports_for, pattern_for, undefined_names
@@ -33,18 +34,19 @@ from bugs_buddy.sandbox import Limits, SeedAndClock
 EXAMPLE, _PROGRAM = "the description's example", "the script"
 _MOST_TEST_FILES, _MOST_ALSO_FAILING, _MOST_RERANKED = 200, 20, 30
 _LEAST_CHANCE, _SCALE = 1e-4, 4
-_MOST_TRIED, _MOST_PASSING, _MOST_SECONDS = 2800, 40, 60
+_MOST_TRIED, _MOST_PASSING, _MOST_RUNS, _MOST_SECONDS = 2800, 40, 6, 180
 _FIRST_BATCH = 800  # Most fixes are among these, and one run can stop as soon as it has found one and its rivals.
 _LATER_BATCHES, _LEAST_FOR_TWO_RUNS = 2600, 500
+_LONGER_GRACES = (0.3, 3)  # In seconds, for the changes that ran out of time.
 BUDGET = CheckBudget(
     unit="seconds",
     covering=8,
     trying=5,
-    grace=0.05,
+    grace=0.03,
     slowdown=3,
     most_passing=2 * _MOST_PASSING,
     cost_window=0.6,
-    limits=Limits(cpu_seconds=20, idle_seconds=30, output_bytes=16 << 20),
+    limits=Limits(cpu_seconds=60, idle_seconds=30, output_bytes=16 << 20),
     seed_and_clock=SeedAndClock(epoch_ns=None),
 )
 
@@ -68,12 +70,30 @@ async def reproduce(runner: InvestigationRunner, command: Command, description: 
     if command.program:
         failing = [name for name in usable if name == _PROGRAM]
     elif command.text:
-        failing = command.reported([name for name in usable if name != EXAMPLE])
+        tests = [name for name in usable if name != EXAMPLE]
+        failing = command.reported(tests)
+        if endless := [name for name in tests if covered[name].is_endless and command.may_run(name)]:
+            # A run that is stopped does not get to name its failures.
+            failing = failing or (endless if command.selects_tests else list(filter(command.may_run, tests)))
     else:
         failing = [EXAMPLE] if EXAMPLE in usable else usable
-    failing.sort(key=lambda name: covered[name].cost)
-    others = [name for name in failed if name not in failing][:_MOST_ALSO_FAILING]
-    return Reproduction(runner, command.workspace, checks, BUDGET, covered, failing, others) if failing else None
+    failing.sort(key=lambda name: (covered[name].is_endless, covered[name].cost))
+    return (
+        _narrowed(Reproduction(runner, command.workspace, checks, BUDGET, covered, failing), failed)
+        if failing
+        else None
+    )
+
+
+def _narrowed(whole: Reproduction, failed: list[str]) -> Reproduction:
+    """Leaves out the tests that run none of the failing checks' lines, so that their files need not be collected."""
+    lines = {place for name in whole.failing for place in whole.covered[name].lines}
+    related = [name for name, each in whole.covered.items() if name == EXAMPLE or lines.intersection(each.lines)]
+    covered = {name: each for name, each in whole.covered.items() if name in related or each.is_endless}
+    others = [name for name in failed if name in related and name not in whole.failing][:_MOST_ALSO_FAILING]
+    files = list(dict.fromkeys(name.partition("::")[0] for name in related if "::" in name))
+    checks = replace(whole.checks, pytest_args=_pytest_args(whole.workspace.layout, files) if files else [])
+    return replace(whole, checks=checks, covered=covered, also_failing=others)
 
 
 def _example_in(description: str, workspace: Workspace) -> Example | None:
@@ -104,7 +124,9 @@ async def suspects_by_trace(command: Command, reproduction: Reproduction) -> lis
         witness = await asyncio.to_thread(_witness_of, command, reproduction)
     except BadInputError:  # A script that begins with `from __future__` cannot be given arguments.
         return []
-    ranked = await WitnessInvestigation(reproduction.runner, witness.workspace, witness.text).locate(witness)
+    layout = witness.workspace.layout
+    others = Workspace(witness.workspace.files, replace(layout, set_aside=(*layout.set_aside, *reproduction.endless)))
+    ranked = await WitnessInvestigation(reproduction.runner, others, witness.text).locate(witness)
     paths = set(filter(command.may_change, {each.file for each in ranked}))
     # The chances fall steeply. On a scale of their logarithms, an unlikely line still has its common slips tried early.
     return [
@@ -120,9 +142,7 @@ def _witness_of(command: Command, reproduction: Reproduction) -> Witness:
         witness = read_witness(workspace, reproduction.checks.snippets[name])
     elif name == _PROGRAM:
         path, *arguments = command.program
-        roots = tuple(dict.fromkeys([posixpath.dirname(path) or ".", *layout.import_roots]))
-        beside = Workspace(workspace.files, replace(layout, import_roots=roots))
-        witness = read_witness(beside, witness_from(workspace.text(path), path, arguments))
+        witness = read_witness(importing_beside(workspace, [path]), witness_from(workspace.text(path), path, arguments))
     else:
         path = name.partition("::")[0]
         subject = Subject(Checks(_pytest_args(layout, [path])), name, MOST_LINES)
@@ -131,29 +151,45 @@ def _witness_of(command: Command, reproduction: Reproduction) -> Witness:
     return replace(witness, subject=replace(witness.subject, checks=checks))
 
 
+def importing_beside(workspace: Workspace, paths: list[str]) -> Workspace:
+    """Lets code import the modules beside these files, as Python does for a script and pytest for a test."""
+    roots = [*(posixpath.dirname(path) or "." for path in paths), *workspace.layout.import_roots]
+    return Workspace(workspace.files, replace(workspace.layout, import_roots=tuple(dict.fromkeys(roots))))
+
+
 async def search(
     command: Command, reproduction: Reproduction, suspects: list[Suspect], say: Callable[[str], None]
 ) -> Search:
-    """Tries candidates in batches, until those that are left cost much more than a sound one that passes."""
-    deadline = time.monotonic() + _MOST_SECONDS
+    """Tries the candidates. If none is sound, those that ran out of time get more, since they may only be slow."""
     pending = await asyncio.to_thread(candidates_for, command, suspects)
-    found, judged = Search(suspects, len(pending)), list[tuple[Candidate, Tried]]()
-    del pending[_MOST_TRIED:]
-    while pending and len(found.passing) < _MOST_PASSING and time.monotonic() < deadline:
-        batch = pending[: _LATER_BATCHES if judged else _FIRST_BATCH]
-        say(f"Trying {counted(len(batch), 'small change')} in the sandbox")
-        runs = 2 if judged and len(batch) >= _LEAST_FOR_TWO_RUNS else 1
-        results, unreached = await validate(batch, reproduction.try_patches, runs)
-        judged += results
-        for candidate, tried in results:
-            if tried.verdict is Verdict.PASSES and len(found.passing) < BUDGET.most_passing:
-                found.passing += filter(None, [await asyncio.to_thread(patch_of, command, candidate, tried.also_fixes)])
-        costs = [each.candidate_cost for each in found.sound if not fails_example(reproduction, each.also_fixes)]
-        most_cost = min(costs, default=math.inf) + BUDGET.cost_window
-        pending = _by_cost([each for each in pending[len(batch) :] + unreached if each.cost <= most_cost])
-    found.untried = _by_cost([candidate for candidate, tried in judged if tried.verdict is Verdict.UNSWAPPABLE])
+    found, judged = Search(suspects, len(pending)), dict[Mutation, tuple[Candidate, Tried]]()
+    deadline = time.monotonic() + _MOST_SECONDS
+
+    async def in_batches(pending: list[Candidate], grace: float, most_runs: int) -> None:
+        """Goes on until those that are left cost much more than a sound one that passes."""
+        patient = replace(reproduction, budget=replace(BUDGET, grace=grace))
+        while pending and most_runs > 0 and len(found.passing) < _MOST_PASSING and time.monotonic() < deadline:
+            batch = pending[: _LATER_BATCHES if judged else _FIRST_BATCH]
+            say(f"Trying {counted(len(batch), 'small change')} in the sandbox")
+            runs = 2 if judged and len(batch) >= _LEAST_FOR_TWO_RUNS else 1
+            results, unreached = await validate(batch, patient.try_patches, runs)
+            for candidate, tried in results:
+                judged[candidate.mutation] = candidate, tried
+                if tried.verdict is Verdict.PASSES and len(found.passing) < BUDGET.most_passing:
+                    patch = await asyncio.to_thread(patch_of, command, candidate, tried.also_fixes)
+                    found.passing += [patch] if patch else []
+            costs = [each.candidate_cost for each in found.sound if not fails_example(reproduction, each.also_fixes)]
+            most_cost, most_runs = min(costs, default=math.inf) + BUDGET.cost_window, most_runs - runs
+            pending = _by_cost([each for each in pending[len(batch) :] + unreached if each.cost <= most_cost])
+
+    await in_batches(pending[:_MOST_TRIED], BUDGET.grace, _MOST_RUNS)
+    for grace in _LONGER_GRACES:
+        slow = [pair for pair in judged.values() if pair[1].verdict is Verdict.TOO_SLOW and not found.sound]
+        slow.sort(key=lambda pair: (pair[1].broke == reproduction.failing[0], pair[0].cost))
+        await in_batches([candidate for candidate, _ in slow], grace, 2)
+    found.untried = _by_cost([each for each, tried in judged.values() if tried.verdict is Verdict.UNSWAPPABLE])
     found.tried = len(judged) - len(found.untried)
-    helpful = [each for each in judged if each[1].verdict in (Verdict.FIXES_SOME, Verdict.PASSES)]
+    helpful = [each for each in judged.values() if each[1].verdict in (Verdict.FIXES_SOME, Verdict.PASSES)]
     found.suspects = reranked(suspects[:_MOST_RERANKED], helpful)
     return found
 

@@ -22,9 +22,10 @@ from ....sandbox.guest.tracer import LineMeter, OverBudget, Tracer, backstop
 from .messages import Checks, Unit
 
 _cpu_clock, _wall_clock = time.process_time, time.monotonic  # A test may patch these.
-_WALL_PER_CPU = 4  # Tests that wait, or a busy machine, may take this much longer.
+_WALL_PER_CPU = 10  # Tests that wait, or a busy machine, may take this much longer.
 _PYTEST_LINES_PER_TEST, _MOST_LINES_TRACED = 1500, 500_000
 _BACKSTOP_SECONDS, _MOST_SECONDS_WAITING = 0.5, 3
+_NEARLY = 0.8  # The timer counts in ticks, so it can fire early.
 
 
 class Deadline:
@@ -40,6 +41,7 @@ class CheckRun(NamedTuple):
     passed: bool
     cost: float
     meter: LineMeter
+    is_out_of_time: bool
 
 
 class CheckRunner:
@@ -101,7 +103,11 @@ class CheckRunner:
         began = _cpu_clock()
         passed = self.run_under(meter, name, following, timers)
         self._lines_run += meter.count + _PYTEST_LINES_PER_TEST
-        return CheckRun(passed, meter.count if self._unit == "lines" else _cpu_clock() - began, meter)
+        if self._unit == "lines":
+            return CheckRun(passed, meter.count, meter, is_out_of_time=False)
+        cost = _cpu_clock() - began
+        was_stopped = isinstance(self.error, OverBudget) or meter.is_spent or cost >= _NEARLY * limit
+        return CheckRun(passed, cost, meter, was_stopped and not passed)
 
     def run_under(
         self, meter: Tracer, name: str, following: str | None = None, timers: tuple[float, float] = (0, 0)

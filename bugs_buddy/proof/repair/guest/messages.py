@@ -33,6 +33,8 @@ class Covered:
     """It tried to open a socket or start a process, or lacked something that the user's own run had."""
     lines: list[Place]
     """The lines that it runs, of those that some failing check runs."""
+    is_endless: bool = False
+    """It had to be stopped, so its cost says nothing of what it takes to pass."""
 
 
 class Verdict(StrEnum):
@@ -41,6 +43,8 @@ class Verdict(StrEnum):
     FAILS = "fails"
     FIXES_SOME = "fixes some"
     """The first failing check passes, but another check fails."""
+    TOO_SLOW = "too slow"
+    """It breaks no check, but a failing one ran out of seconds. It may loop, or have more to do once it is fixed."""
     PASSES = "passes"
 
 
@@ -49,7 +53,7 @@ class Tried:
     verdict: Verdict
     also_fixes: list[str] = field(default_factory=list)
     broke: str = ""
-    """With `FIXES_SOME`, the check that fails."""
+    """With `FIXES_SOME` or `TOO_SLOW`, the check that does not pass."""
 
 
 @dataclass(frozen=True)

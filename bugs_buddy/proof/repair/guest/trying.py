@@ -11,39 +11,42 @@ from dataclasses import replace
 from typing import Any
 
 from ....languages.python.guest import suite
-from ....languages.python.guest.swapping import Replacement, Swapper, forget_codebase, loaded_modules
+from ....languages.python.guest.swapping import Replacement, Swapper
 from ....sandbox.guest.tracer import LineMeter, OverBudget, backstop
-from .checks import CheckRunner
+from .checkpoint import Checkpoint
+from .checks import CheckRun, CheckRunner
 from .messages import Covered, CoverRequest, Tried, TryRequest, Verdict
 
-_MOST_PER_CHECK = {"lines": 200_000, "seconds": 2}
+_MOST_PER_CHECK = {"lines": 200_000, "seconds": 3}
 _SANDBOX_ERRORS = (OSError, ImportError, KeyError)  # From lacking a folder to write in, a package, or a setting.
-_NEARLY = 0.8  # The timer counts in ticks, so it can fire early.
 
 
 def cover_checks(request: CoverRequest) -> dict[str, Covered]:
-    runner, found, denials = (
-        CheckRunner(request.checks, request.unit, request.budget),
-        dict[str, Covered](),
-        list[str](),
-    )
+    runner = CheckRunner(request.checks, request.unit, request.budget)
+    found, denials = dict[str, Covered](), list[str]()
     sys.addaudithook(lambda event, given: denials.append(event) if _is_denied(event, given) else None)
 
+    def run(name: str, following: str | None, checkpoint: Checkpoint, *, trace: bool) -> CheckRun:
+        with Swapper().applied([], afresh=True) if name in runner.scripts else contextlib.nullcontext():
+            result = runner.run(name, following, _MOST_PER_CHECK[request.unit], trace=trace)
+        if name in runner.tests:
+            checkpoint.restore(runner.tests[name])
+        return result
+
     def work() -> None:
-        modules = loaded_modules()
+        checkpoint = Checkpoint(runner.tests.values())
         order = runner.scripts + sorted(runner.tests, key=lambda test: runner.tests[test].name not in request.output)
         for name, following in itertools.zip_longest(order, order[1:]):
             if runner.is_spent:
                 return
-            if name in runner.scripts:
-                forget_codebase()
             denials.clear()
-            run = runner.run(name, following, _MOST_PER_CHECK[request.unit], trace=True)
+            traced = result = run(name, following, checkpoint, trace=True)
+            # It may only be too long to trace. Where one check is endless many are, so only one is waited for.
+            if traced.is_out_of_time and not any(each.is_endless for each in found.values()):
+                result = run(name, following, checkpoint, trace=False)
             was_denied = bool(denials) or _is_from_the_sandbox(runner.error, request.output)
-            found[name] = Covered(run.passed, run.cost, was_denied, list(run.meter.lines))
-            if name in runner.scripts:
-                forget_codebase()
-                sys.modules.update(modules)
+            lines = list(traced.meter.lines)
+            found[name] = Covered(result.passed, result.cost, was_denied, lines, result.is_out_of_time)
 
     runner.serve(work)
     suspect = {line for each in found.values() if not each.passed for line in each.lines}
@@ -84,19 +87,21 @@ class _UnswappableError(Exception):
 class _Validator:
     def __init__(self, runner: CheckRunner, request: TryRequest) -> None:
         self._runner, self._request, self._swapper = runner, request, Swapper()
+        self._checkpoint, self._is_out_of_time = Checkpoint(runner.tests.values()), False
         self._recently_failed: list[str] = []
         """The checks that have rejected a patch, the latest first. They are likely to reject the next one too."""
 
     def validate(self, patch: Replacement, at_risk: list[str]) -> Tried:
-        (first, *others), verdict = self._request.failing, Verdict.FAILS
+        first, *others = failing = self._request.failing
+        verdict = Verdict.FAILS
         try:
-            if self._first_to_fail(patch, [first]):
-                return Tried(verdict)
-            verdict, needed = Verdict.FIXES_SOME, dict.fromkeys([*others, *at_risk])
-            order = dict.fromkeys([*(each for each in self._recently_failed if each in needed), *needed])
-            if failed := self._first_to_fail(patch, list(order)):
-                self._recently_failed = list(dict.fromkeys([failed, *self._recently_failed]))
-                return Tried(verdict, broke=failed)
+            if not (failed := self._first_to_fail(patch, [first])):
+                verdict = Verdict.FIXES_SOME
+                failed = self._first_to_fail(patch, [*others, *at_risk])
+            if failed in failing and self._is_out_of_time and not self._first_to_fail(patch, at_risk):
+                return Tried(Verdict.TOO_SLOW, broke=failed)
+            if failed:
+                return Tried(verdict, broke="" if failed == first else failed)
             also_fixed = [each for each in self._request.also_failing if not self._first_to_fail(patch, [each])]
             return Tried(Verdict.PASSES, also_fixed)
         except _UnswappableError:
@@ -105,29 +110,30 @@ class _Validator:
             return Tried(verdict)
 
     def _first_to_fail(self, patch: Replacement, names: list[str]) -> str | None:
-        afresh = [name for name in names if name not in self._runner.tests]
-        in_place = names if self._request.reuses_modules else [name for name in names if name not in afresh]
-        if in_place:
-            with contextlib.ExitStack() as stack:
-                with backstop(_MOST_PER_CHECK["seconds"]):
-                    is_swapped = stack.enter_context(self._swapper.with_defaults(patch))
-                if not is_swapped and afresh != names:
-                    raise _UnswappableError
-                for name, following in itertools.zip_longest(in_place, in_place[1:]) if is_swapped else ():
-                    if not self._passes(name, following):
-                        return str(name)
-            afresh = [name for name in afresh if not is_swapped or name not in in_place]
-        for name in afresh:
-            with self._swapper.applied([patch], afresh=True):
-                if not self._passes(name, None):
-                    return name
+        order = list(dict.fromkeys([*(each for each in self._recently_failed if each in names), *names]))
+        for name, following in itertools.zip_longest(order, order[1:]):
+            run = self._run(patch, name, following)
+            if run and run.is_out_of_time and name not in self._request.failing:
+                run = self._run(patch, name, following)  # It may only have paused to collect garbage.
+            if not run or not run.passed:
+                self._recently_failed = list(dict.fromkeys([name, *self._recently_failed]))
+                self._is_out_of_time = bool(run and run.is_out_of_time)
+                return str(name)
         return None
 
-    def _passes(self, name: str, following: str | None) -> bool:
-        if name not in self._runner.tests and name not in self._runner.scripts:
-            return False
-        limit = self._request.limits[name]
-        run = self._runner.run(name, following, limit)
-        if not run.passed and self._request.unit == "seconds" and run.cost >= _NEARLY * limit:
-            run = self._runner.run(name, following, limit)  # It may only have paused to collect garbage.
-        return run.passed
+    def _run(self, patch: Replacement, name: str, following: str | None) -> CheckRun | None:
+        """Returns None if there is no such check."""
+        runner, limit, test = self._runner, self._request.limits[name], self._runner.tests.get(name)
+        if not test and name not in runner.scripts:
+            return None
+        with contextlib.ExitStack() as stack:
+            if test:
+                stack.callback(self._checkpoint.restore, test)
+            with backstop(_MOST_PER_CHECK["seconds"]):
+                may_swap = test or self._request.reuses_modules
+                is_swapped = may_swap and stack.enter_context(self._swapper.with_defaults(patch))
+            if test and not is_swapped:
+                raise _UnswappableError
+            if not is_swapped:
+                stack.enter_context(self._swapper.applied([patch], afresh=True))
+            return runner.run(name, following, limit)

@@ -14,6 +14,7 @@ from ...repair.guest.messages import Place
 from .messages import ENOUGH_TESTS, Survey, SurveyRequest
 
 _MOST_WORK_A_TEST, _MOST_LINES_A_FUNCTION, _MOST_FAILING = 300_000, 400, 8
+_MOST_SECONDS_A_TEST = 3
 
 
 class _Function:
@@ -82,8 +83,9 @@ def survey(request: SurveyRequest) -> Survey:
                 return
             meter = _Meter(known, first_lines, lines)
             with following_threads(meter):
-                passed = runner.run_under(meter, name, following)
-            work += meter.count
+                passed = runner.run_under(meter, name, following, (_MOST_SECONDS_A_TEST, 0))
+            # A loop that calls nothing is stopped only by the clock.
+            work += _MOST_WORK_A_TEST if isinstance(runner.error, OverBudget) else meter.count
             for function in meter.called:
                 if passed:
                     note(function, len(found.tests))

@@ -3,20 +3,45 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Self
 
+from .....checks.guest.scripts import Script
+from .....languages.python.guest.swapping import Replacement
 from .....sandbox.guest.jobs import Job
-from .messages import Behaviour, CompareRequest
 
 
-class ComparePatches(Job[list[Behaviour]], CompareRequest):
-    """Says what the code does as it is, and then with each patch, on inputs that run one of these lines."""
+@dataclass(frozen=True)
+class Difference:
+    """An input on which the patches disagree. Each list has an item for each patch."""
+
+    code: str
+    results: list[str]
+    sides: list[int]
+    """Patches that agree here have the same number."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    inputs: int
+    differences: list[Difference]
+    """The shortest input for each way in which the patches disagree."""
+    new_crashes: list[int]
+    """On how many inputs each patch hangs, or raises by accident where the code as it is does not."""
+
+
+@dataclass(frozen=True)
+class ComparePatches(Job[Comparison]):
+    """Runs each patch on variations of the scripts that reach one of these lines."""
 
     name = "compare_patches"
     preload = "never"
+    scripts: list[Script]
+    patches: list[Replacement]
+    lines: list[tuple[str, int]]
 
     @classmethod
-    def handler(cls) -> Callable[[Self], list[Behaviour]]:
+    def handler(cls) -> Callable[[Self], Comparison]:
         from .comparing import compare_patches
 
         return compare_patches

@@ -149,6 +149,10 @@ def try_every_comparison(site: MutationSite, node: ast.Compare) -> Edits:
     if len(node.ops) == 1 and isinstance(node.ops[0], (ast.Eq, ast.NotEq, *ORDERINGS)):
         for symbol in ("==", "!=", "<", "<=", ">", ">="):
             yield site.replace_operator(node.left, node.comparators[0], symbol, cost=2.2)
+    match node:
+        case ast.Compare(left, [ast.Eq()], [ast.Constant(int(limit))]):  # A special case may cover its neighbour too.
+            for test in (f"<= {limit + 1}", f">= {limit - 1}"):
+                yield site.replace(node, f"{site.text(left, COMPARISON + 1)} {test}", COMPARISON, cost=2.4)
 
 
 def _word(node: ast.BoolOp) -> str:

@@ -4,7 +4,7 @@ import ast
 import math
 
 from bugs_buddy.languages.python.mutations.mutation_site import Edits, MutationSite
-from bugs_buddy.languages.python.mutations.operators.base import bug_operator, repair_operator
+from bugs_buddy.languages.python.mutations.operators.base import bug_operator, repair_operator, wide_repair_operator
 from bugs_buddy.languages.python.mutations.precedence import ATOM, COMPARISON, SUM
 from bugs_buddy.languages.python.mutations.syntax import CACHE_NAME, name_of
 
@@ -72,6 +72,12 @@ def change_subscript(site: MutationSite, node: ast.Subscript) -> Edits:
 def unwrap_list(site: MutationSite, node: ast.List) -> Edits:
     if len(node.elts) == 1:
         yield site.unwrap(node, node.elts[0], cost=2.5)
+
+
+@wide_repair_operator("missing item", when=_is_loaded)
+def fill_list(site: MutationSite, node: ast.List) -> Edits:
+    if not node.elts:
+        yield from (site.replace(node, f"[{item}]", cost=2.4) for item in ("[]", "0", "1", *site.variables))
 
 
 @repair_operator("swap")

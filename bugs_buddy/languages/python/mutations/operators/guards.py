@@ -9,7 +9,7 @@ from bugs_buddy.languages.python.mutations.operators.base import (
     repair_operator,
     wide_repair_operator,
 )
-from bugs_buddy.languages.python.mutations.precedence import AND, OR
+from bugs_buddy.languages.python.mutations.precedence import AND, NOT, OR
 from bugs_buddy.languages.python.mutations.snippets import snippets_of
 from bugs_buddy.languages.python.mutations.syntax import Function, last_line
 from bugs_buddy.languages.python.statements import after_preamble
@@ -109,9 +109,16 @@ def make_conditional(site: MutationSite, node: ast.Assign | ast.AugAssign | ast.
         yield site.replace_lines(first, last, [f"{site.indent}if {test}:", *body], cost=cost)
 
 
+@wide_repair_operator("missing condition", when=lambda site, node: site.in_body and node in site.expressions[:1])
+def replace_flag(site: MutationSite, node: ast.Constant) -> Edits:
+    """Puts a test in the place of the constant in `while True` or `return False`."""
+    if isinstance(node.value, bool):
+        yield from (site.replace(node, test, NOT, cost=cost - 0.5) for test, cost in _wide_tests(site))
+
+
 def _wide_tests(site: MutationSite) -> list[tuple[str, float]]:
     """Returns the file's own comparisons that fit here, and tests of the names that are read here or nowhere."""
-    near = [name for name in _names_read(site) if name in site.values][:_MOST_WIDE_NAMES]
+    near = [name for name in _names_read(site) if name in site.values][:_MOST_WIDE_NAMES] or site.variables
     names = dict.fromkeys([*near, *(name for name in site.variables if name in site.unused)])
     reused = [(text, 2.8) for text in site.usable(snippets_of(site.module).conditions)]
     return reused + [(form.format(name), 3.0) for name in names for form in _WIDE_TESTS]

@@ -10,6 +10,7 @@ from bugs_buddy.languages.python.mutations.operators.base import (
     wide_repair_operator,
 )
 from bugs_buddy.languages.python.mutations.precedence import ATOM, COMPARISON, NOT, PRODUCT, SUM, precedence_of
+from bugs_buddy.languages.python.mutations.syntax import name_of
 
 _Value = ast.Name | ast.Attribute | ast.Call | ast.BinOp | ast.Subscript
 _SYMBOLS = (("+", SUM), ("-", SUM), ("*", PRODUCT), ("//", PRODUCT), ("/", PRODUCT), ("%", PRODUCT))
@@ -50,12 +51,15 @@ def adjust_value(site: MutationSite, node: _Value) -> Edits:
 
 @wide_repair_operator("missing call", when=lambda site, node: site.in_body and _is_used_value(site, node))
 def add_call(site: MutationSite, node: _Value) -> Edits:
-    whole, text = site.text(node, ATOM), site.text(node)
+    whole, text, parent = site.text(node, ATOM), site.text(node), site.parents[node]
     choices = [(f"{whole}.{method}()", 2.6) for method in ("lower", "strip", "upper")]
     choices += [(f"{name}({text})", 2.6) for name in sorted(site.module.unused_names)]
-    if node is getattr(site.parents[node], "iter", None):
+    if node is getattr(parent, "iter", None):
         choices += [(f"{call}({text})", 2.4) for call in ("sorted", "reversed", "list")]
         choices += [(whole + ending, 2.4) for ending in ("[1:]", "[:-1]", ".items()", ".values()")]
+        choices += [(whole + form.format(name), 2.8) for name in site.variables for form in ("[{}:]", "[:{}]")]
+    elif isinstance(node, ast.Name) and isinstance(parent, ast.Call) and name_of(parent) != "len":
+        choices += [(whole + ending, 2.6) for ending in ("[1:]", "[:-1]")]
     elif isinstance(node, ast.Call):
         choices.append((f"sorted({text})", 3))
     if node is getattr(site.statement, "value", None):
@@ -64,12 +68,18 @@ def add_call(site: MutationSite, node: _Value) -> Edits:
 
 
 @wide_repair_operator("missing term", when=lambda site, node: site.in_body and _is_used_value(site, node))
-def add_term(site: MutationSite, node: _Value) -> Edits:
+def add_term(site: MutationSite, node: _Value | ast.List | ast.ListComp) -> Edits:
     if isinstance(site.parents[node], ast.Attribute):
         return
     converted = [f"int({name})" for name in site.variables if name in site.unused]
     choices = [(term, symbol, 2.6) for term in (*site.unused_values, *converted) for symbol in _SYMBOLS]
     if node is getattr(site.statement, "value", None):
         choices += [(term, symbol, 3.2) for term in site.values for symbol in _SYMBOLS[:3]]
+        # Order matters to lists and texts.
+        yield from (
+            site.replace(node, f"{name} + {site.text(node, PRODUCT)}", SUM, cost=3.2) for name in site.variables
+        )
+    elif isinstance(node, ast.Name):
+        choices += [(name, symbol, 3.3) for name in site.variables for symbol in _SYMBOLS[:3]]
     for term, (symbol, precedence), cost in choices:
         yield site.replace(node, f"{site.text(node, precedence)} {symbol} {term}", precedence, cost=cost)

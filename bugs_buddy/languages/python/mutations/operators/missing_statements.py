@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+import re
 from collections import Counter
 
 from bugs_buddy.languages.python.mutations.mutation_site import Edits, MutationSite
@@ -16,6 +17,7 @@ from bugs_buddy.languages.python.mutations.snippets import snippets_of
 from bugs_buddy.languages.python.mutations.syntax import JUMPS, is_docstring, last_line
 
 _MOST_COPIED, _MOST_FIELDS, _MOST_NAMES = 6, 6, 4
+_EMPTY_COLLECTION = re.compile(r"^\s*(\w+)(?:: [^=\n]+)? = (\[\]|set\(\)|deque\(\))", re.M)
 
 
 @repair_operator("missing statement", when=is_movable)
@@ -59,6 +61,16 @@ def insert_update(site: MutationSite, node: ast.stmt) -> Edits:
         choices += [(f"{field}.{add}({name})", 3) for field in fields for add in ("append", "add")]
     choices += [(f"{helper}({name})", 3) for helper in sorted(site.module.unused_names) for name in site.parameters]
     yield from (site.insert_lines(_insertion_line(node), [text], cost=cost) for text, cost in choices)
+
+
+@wide_repair_operator("missing statement", when=on_own_lines)
+def add_to_collection(site: MutationSite, node: ast.stmt) -> Edits:
+    """Adds a variable to a collection that began empty. It is likelier if nothing else is ever added."""
+    code = site.text(site.outermost)
+    for name, empty in dict(_EMPTY_COLLECTION.findall(code)).items():
+        call = f"{name}.{'add' if empty == 'set()' else 'append'}("
+        for item in (each for each in site.variables if each != name):
+            yield site.insert_lines(_insertion_line(node), [f"{call}{item})"], cost=2.6 if call in code else 1.8)
 
 
 def _insertion_line(node: ast.stmt) -> int:

@@ -144,6 +144,13 @@ def use_any_value(site: MutationSite, node: ast.Name | ast.Attribute) -> Edits:
         yield from other_constants(site, node)
 
 
+@wide_repair_operator("variable", when=is_read)
+def use_variable(site: MutationSite, node: ast.Call | ast.Subscript) -> Edits:
+    """A value may be worked out again, and wrongly, where a variable already holds it."""
+    if not isinstance(site.parents[node], ast.Expr):
+        yield from (site.replace(node, name, cost=3) for name in site.variables)
+
+
 @wide_repair_operator("attribute", when=is_not_called)
 def name_attribute_after_variable(site: MutationSite, node: ast.Attribute) -> Edits:
     """The right attribute may be named only in another file, and a variable often has the same name."""
