@@ -18,7 +18,7 @@ _SECRET_FILE = re.compile(
 _GIVES_ACCESS = re.compile(
     r"AUTH(?!OR(?!I))|COOKIE|HEADER|WEBHOOK|JWT|(^|_)(PAT|PW|CREDS?)$|KUBECONFIG|^GIT_CONFIG_", re.I
 )
-_USER_IN_URL = re.compile(r"(?<=http://)[^/\s]+@|(?<=https://)[^/\s]+@")
+USER_IN_URL = re.compile(r"(?<=http://)[^/\s]+@|(?<=https://)[^/\s]+@")
 _SECRET_VALUE = re.compile(
     r"PRIVATE KEY|\bBearer \w|(?i:password|pwd|secret|token|key)[\"']?[:=]"
     r"|^(sk|[sr]k_live|gh[opsu]|github_pat|glpat|xox[a-z]|hf|npm|pypi)[-_][\w-]{12}"
@@ -37,13 +37,13 @@ def is_credential(name: str, value: str) -> bool:
     """Whether a variable or a setting is likely to give access to something."""
     if SECRET_NAME.search(name) or _GIVES_ACCESS.search(name):
         return name.startswith("GIT_CONFIG_") or not _SWITCH.fullmatch(value)  # Git counts those.
-    return any(each.search(value) for each in (PASSWORD_IN_URL, _USER_IN_URL, _SECRET_VALUE))
+    return any(each.search(value) for each in (PASSWORD_IN_URL, USER_IN_URL, _SECRET_VALUE))
 
 
 def without_credentials(settings: bytes) -> bytes:
     """Takes the credentials out of a file of `name = value` lines, such as `.npmrc` or git's `config`."""
     kept = []
-    for line in _USER_IN_URL.sub("", os.fsdecode(settings)).splitlines(keepends=True):
+    for line in USER_IN_URL.sub("", os.fsdecode(settings)).splitlines(keepends=True):
         name, _, value = line.partition("=")
         if not is_credential(name.strip(), value.strip()) and not PASSWORD_IN_URL.search(name):
             kept.append(line)

@@ -29,7 +29,8 @@ _TOOLS_AT_HOME = """
 .cache/puppeteer .cache/Cypress .cache/huggingface/hub .rustup .cargo/bin .cargo/registry .cargo/git go/pkg/mod .sdkman
 .m2/repository .rbenv
 """
-_PARTS_OF_A_TOOL = "bin lib lib64 libexec include share conf jmods pkg go.env Cellar opt"
+_PARTS_OF_A_TOOL = "bin lib lib64 libexec include share Cellar opt"
+_MARKS_OF_A_TOOLCHAIN = "src/runtime/proc.go lib/jvm.cfg"  # Go and Java use all of their folder.
 _NAMES_A_TOOL = re.compile(
     r"VIRTUAL_ENV|CONDA_PREFIX|UV_PROJECT_ENVIRONMENT|UV_PYTHON_INSTALL_DIR|PYTHONHOME|(PYENV|RBENV|DOTNET)_ROOT|GOROOT"
     r"|(JAVA|RUSTUP|VOLTA|ANDROID|CUDA)_HOME|(NVM|ASDF_DATA|MISE_DATA)_DIR|PLAYWRIGHT_BROWSERS_PATH"
@@ -138,12 +139,15 @@ class _Survey:
                 for entry in list(os.scandir(folder)):
                     if entry.is_symlink():
                         self.add_program(entry.path)
+                    elif is_secret(entry.name):
+                        self.hidden.append(entry.path)
 
     def _add_installation(self, prefix: str) -> None:
         """Adds only the usual parts, since a prefix such as `~/.cargo` or `~/.docker` also holds a login."""
         if self._is_new("installation", prefix) and not self._add_environment(prefix):
-            source = " src" if _matching(prefix, "go.env") else ""  # Go compiles its own library.
-            for path in _matching(prefix, _PARTS_OF_A_TOOL + source):
+            if _matching(prefix, _MARKS_OF_A_TOOLCHAIN):
+                self._add(prefix)
+            for path in _matching(prefix, "lib" if self._is_too_wide(prefix) else _PARTS_OF_A_TOOL):
                 if not path.endswith("/.local/share"):  # Keyrings are there.
                     self._add(path)
 

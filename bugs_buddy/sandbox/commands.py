@@ -16,7 +16,7 @@ from contextlib import suppress
 from dataclasses import astuple
 from pathlib import Path
 
-from bugs_buddy.core.credentials import is_credential, without_credentials
+from bugs_buddy.core.credentials import USER_IN_URL, is_credential, without_credentials
 from bugs_buddy.core.errors import SandboxError, shortened
 from bugs_buddy.sandbox.guest.folders import ALIAS, GUEST_PACKAGES, calling_code
 from bugs_buddy.sandbox.guest.grants import Grants, covers
@@ -34,6 +34,7 @@ _SETTINGS_AT_HOME = (
 )
 _SIGNING = re.compile(rb"(?im)^\s*gpgsign\b.*")  # Without the key, git could not commit.
 _NAMES_OWN_FOLDER = re.compile(r"XDG_\w+_HOME|XDG_RUNTIME_DIR|TE?MP|.*CACHE.*|CARGO_TARGET_DIR", re.I)
+_NAMES_A_REGISTRY = re.compile(r"\w*(INDEX|INDEX_URL|REGISTRY|GOPROXY)", re.I)
 _DENIED = re.compile(r"permission denied|read-only file system|operation not permitted|EACCES|EROFS", re.I)
 _MISSING = re.compile(r"no such file|ENOENT|not found|cannot find|can't open|does not exist|nonexistent", re.I)
 _PATH = re.compile(r"""['"`‘]([^'"`’\n]*/[^'"`’\n]*)['"`’]|([^\s:'"`]*/[^\s:'"`,)]+)""")  # noqa: RUF001
@@ -45,6 +46,7 @@ class ConfinedCommands:
 
     Attributes:
         environment: The variables that a command gets. Its home is its own, and TMPDIR is for the caller to set.
+        withheld: The names of the variables that it does not get, since they may be credentials.
     """
 
     def __init__(self, folder: Path, grants: Grants, environment: Mapping[str, str]) -> None:
@@ -57,12 +59,15 @@ class ConfinedCommands:
         grants += Grants(runnable=(str(self._home),), writable=(str(self._home),), hidden=(str(folder),))
         (folder / GRANTS_FILE).write_text(json.dumps(astuple(grants)), encoding="ascii")
         self._grants = grants.only_real_paths()
-        self._withheld = {name for name, value in environment.items() if is_credential(name, value)}
+        self.withheld = {name for name, value in environment.items() if is_credential(name, value)}
         self.environment = {
             name: value
             for name, value in environment.items()
-            if name not in self._withheld and not (_NAMES_OWN_FOLDER.fullmatch(name) and os.path.isabs(value))
+            if name not in self.withheld and not (_NAMES_OWN_FOLDER.fullmatch(name) and os.path.isabs(value))
         }
+        for name in filter(_NAMES_A_REGISTRY.fullmatch, self.withheld):  # Or packages would come from the public one.
+            if not is_credential(name, address := USER_IN_URL.sub("", environment[name])):
+                self.environment[name] = address
         self.environment["HOME"] = str(self._home)
         self._furnish_home(grants.runnable)
         self._method = self._first_that_works()
@@ -79,7 +84,7 @@ class ConfinedCommands:
             paths = _PATH.findall(line[:_LONGEST_LINE]) if is_denied or _MISSING.search(line) else []
             if paths and (path := self._refused(os.path.join(folder, "".join(paths[-1])), is_denied)):
                 return path
-        named = sorted(self._withheld.intersection(re.findall(r"\w+", output)))
+        named = sorted(self.withheld.intersection(re.findall(r"\w+", output)))
         return f"the variable {named[0]}" if named else None
 
     def _refused(self, path: str, is_denied: bool) -> str | None:

@@ -158,6 +158,7 @@ class FixRun:
         if steps.test:
             user.say("status", "Reproducing the bug in a copy of the project")
             verifier = await in_thread(Verifier, self.root, self.folder, workspace, steps, scratch)
+            self.result.notes += filter(None, [await in_thread(verifier.note_on_variables)])
             self._repeated = RepeatedSteps(verifier.verify, workspace, steps.repeat)
             verify, verdict = self._repeated.verify, await self._repeated.reproduce()
             texts = astuple(verdict)[1:]  # The key may be in .env too.

@@ -92,6 +92,15 @@ class Verifier:
                 "Landlock. To run them with all your rights, on changes that you have not read, give --unconfined."
             ) from None
 
+    def note_on_variables(self) -> str | None:
+        """Names the withheld variables that the steps may miss. Their output need not say so. It blocks."""
+        texts = [f"{self._steps.build} {self._steps.test}", *(e.text or "" for e in self._workspace.files.values())]
+        withheld = self._confined.withheld.difference(_MODEL_KEYS) if self._confined else ()
+        names = ", ".join(sorted(name for name in withheld if any(name in text for text in texts)))
+        return (
+            f"The steps do not get these credentials: {names}. If they need them, give --unconfined." if names else None
+        )
+
     async def verify(self, workspace: Workspace) -> Verdict:
         async with self._one_at_a_time:
             await in_thread(self._copy.reset_to, changes_between(self._root, self._workspace, workspace)[0])
@@ -113,7 +122,7 @@ class Verifier:
         return _REFUSAL.format(refused) if refused else ""
 
     def _start(self, command: str, *, is_build: bool = False) -> AbstractAsyncContextManager[RunningCommand]:
-        given = {**self._confined.environment, "TMPDIR": str(self._copy.temporary)} if self._confined else os.environ
+        given = self._confined.environment if self._confined else os.environ
         environment = {name: self._copy.redirected(value) for name, value in given.items() if name not in _MODEL_KEYS}
         environment |= {
             "PWD": str(self._folder),
@@ -122,6 +131,8 @@ class Verifier:
             "BUGGY_SCRATCH": str(self._copy.prefix),
             "PYTHONDONTWRITEBYTECODE": "1",  # Linked packages are in the user's tree.
         }
+        if self._confined:
+            environment |= {"HOME": given["HOME"], "TMPDIR": str(self._copy.temporary)}
         environment.pop("PYTHONPYCACHEPREFIX", None)  # It would keep bytecode from one proposal for the next.
         if any((each / ".venv").exists() for each in (self._root, repository_of(self._root))):
             environment.setdefault("UV_NO_SYNC", "1")

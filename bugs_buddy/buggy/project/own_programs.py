@@ -78,7 +78,7 @@ def _committed(root: Path, places: list[Path]) -> str:
     top = repository_of(root)
     paths = [os.path.realpath(each) for each in places if os.path.exists(each.parent)]
     if (paths := [each for each in paths if Path(each).is_relative_to(top)]) and (top / ".git").exists():
-        with suppress(GitError, GitMissingError):
+        with suppress(GitError, GitMissingError):  # Listing runs nothing, so it is safe in another user's checkout.
             listed = run_git(top, "-c", "safe.directory=*", "ls-files", "--stage", "--recurse-submodules", "--", *paths)
             return hashlib.sha256(listed).hexdigest() if listed else ""
     return ""

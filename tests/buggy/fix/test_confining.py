@@ -20,7 +20,7 @@ HOME = {
     ".cargo/bin/tool": '#!/bin/sh\ncat "$HOME/.cargo/registry/crate"\n',
     ".cargo/registry/crate": "crate\n",
     ".npmrc": f"registry=https://me:{SECRET}@npm.example/\n//npm.example/:_authToken={SECRET}\n",
-    "notes.txt": SECRET,
+    **dict.fromkeys(("notes.txt", "bin/.env", "share/notes.txt"), SECRET),
 }
 
 
@@ -29,8 +29,9 @@ def home(tmp_path, monkeypatch):
     Workspace.of_texts(HOME).write_to(home := tmp_path / "home")
     (home / ".cargo/bin/tool").chmod(0o755)
     monkeypatch.setenv("HOME", str(home))
-    monkeypatch.setenv("PATH", f"{home}/.cargo/bin:{home}:/usr/bin:/bin")
+    monkeypatch.setenv("PATH", f"{home}/.cargo/bin:{home}/bin:{home}:/usr/bin:/bin")
     monkeypatch.setenv("DEPLOY_TOKEN", SECRET)
+    monkeypatch.setenv("PIP_INDEX_URL", f"https://me:{SECRET}@pypi.example/")
     return home
 
 
@@ -58,7 +59,7 @@ async def test_steps_read_no_credentials_and_write_nowhere_else(root, home, tmp_
     (root / "data").symlink_to(tmp_path / "data")
     (root / "planted").symlink_to(home / ".aws")
     (root.parent / "other/planted").symlink_to(home)
-    secrets = [home / name for name in (".aws/credentials", ".cargo/credentials.toml", ".npmrc", "notes.txt")]
+    secrets = [home / name for name in HOME if SECRET in HOME[name]]
     secrets += [tmp_path / name for name in files if "lib" not in name]
     secrets += ["planted/credentials", "../other/planted/notes.txt", "../.git/config", "../other/.env"]
     targets = [home / "notes.txt", home / ".cargo/bin/tool", tmp_path / "new", root / "new", "data/big", "../other/lib"]
@@ -71,6 +72,7 @@ async def test_steps_read_no_credentials_and_write_nowhere_else(root, home, tmp_
     verdict = await confined("sh edited.sh 2> /dev/null", build="sh edited.sh")({"edited.sh": script})
     assert SECRET not in verdict.build_output + verdict.test_output
     assert verdict.test_output.endswith("crate\nbig\nlib\n") and "registry=https://npm.example/" in verdict.test_output
+    assert "PIP_INDEX_URL=https://pypi.example/" in verdict.test_output
     assert tree(tmp_path) == before
 
 

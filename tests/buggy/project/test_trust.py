@@ -99,5 +99,6 @@ def test_a_terminal_is_asked_once_and_without_one_a_scan_goes_on_but_does_not_pa
     write(root, {"rule.py": f"{plug}# Changed.\n", "b.py": "def g(x: bool): return x"})
     code, text = buggy(root, "scan", "b.py")
     assert code == 2 and "1 scanned" in text and "`buggy trust`" in text and not mark.exists()
+    assert "open since" in buggy(root, "scan", "a.py")[1]  # Without its oracle, the finding must not seem fixed.
     assert buggy(root, "trust", "--fingerprint", "stale")[0] == 2 and Trust(root).question
     assert "rule.py" in buggy(root, "trust")[1] and Trust(root).is_trusted

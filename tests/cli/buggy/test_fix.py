@@ -136,10 +136,12 @@ def test_with_no_model_a_rival_is_chosen_in_a_terminal_or_by_its_id(root, start)
 @pytest.mark.slow
 def test_a_test_that_begins_to_pass_by_itself_verifies_nothing(root, start, monkeypatch):
     with model_service(monkeypatch, FIX):
-        test = "echo >> ~/runs; [ $(wc -l < ~/runs) -gt 2 ]"
+        monkeypatch.setenv("SHOP_TOKEN", "made-up")
+        test = "echo $SHOP_TOKEN >> ~/runs; [ $(wc -l < ~/runs) -gt 2 ]"
         code, result = result_of(start("--test", test, "--repeat=2", "--yes", "--json"))
     assert (code, result["verified"], texts(root)) == (1, False, FILES)
     assert "flaky: it now passes without the change" in " ".join(result["notes"])
+    assert "do not get these credentials: SHOP_TOKEN." in result["notes"][0]
 
 
 @pytest.mark.slow
