@@ -121,6 +121,7 @@ PARCELS = """
 """
 DEPOT = """
     from __future__ import annotations
+    from abc import ABC, abstractmethod
     from dataclasses import InitVar, dataclass
     from datetime import UTC, datetime
     from typing import *
@@ -176,6 +177,23 @@ DEPOT = """
             limit = self._limit
             return limit - 1
 
+    T = TypeVar("T")
+
+    class Store(ABC, Generic[T]):
+        @abstractmethod
+        def get(self) -> T: ...
+
+    @dataclass
+    class Kept(Store[T]):
+        item: T
+        get = lambda self: self.item
+
+    class Blank(Store[str]):
+        get = lambda self: ""
+
+    def inverse(store: Store[Positive]) -> float:
+        return 1 / store.get()
+
     def caption(badge: Badge) -> str:
         return badge["name"] + badge["title"]
 
@@ -227,6 +245,11 @@ SHOP = """
                 raise ValueError("foreign")
             return text
 
+        @field_validator("quantity")
+        @classmethod
+        def per_unit(cls, quantity: int) -> int:
+            return quantity**2 // quantity
+
     class Page(BaseModel, Generic[T]):
         rows: list[T]
 
@@ -256,7 +279,9 @@ async def test_a_bug_that_the_types_allow_is_proved(investigate, name, call):
     assert call in proof.call and (name != "price" or "'int' and 'NoneType'" in proof.observed)
 
 
-@pytest.mark.parametrize("name", ["mixed", "age", "Account.shares", "Span.__post_init__", "listed"])
+@pytest.mark.parametrize(
+    "name", ["mixed", "age", "Account.shares", "Item.per_unit", "Span.__post_init__", "inverse", "listed"]
+)
 async def test_code_that_relies_on_its_types_raises_no_alarm(investigate, name):
     report = await investigate(FILES, name, effort=QUICK)
     assert report.proof is None and report.search.valid_inputs > 10
@@ -269,6 +294,14 @@ async def test_code_that_relies_on_its_types_raises_no_alarm(investigate, name):
 async def test_a_type_that_cannot_be_read_is_not_guessed_at(investigate, name, note):
     report = await investigate(FILES, name, effort=QUICK)
     assert not report.search.valid_inputs and note in report.notes[0]
+
+
+async def test_a_failing_test_that_breaks_the_types_is_only_a_note(investigate):
+    test = "from lib import half\n\ndef test_half():\n    assert half(3.0) == 1.5\n"
+    report = await investigate(
+        {"lib.py": "def half(n: int):\n    return n // 2", "test_lib.py": test}, "half", effort=QUICK
+    )
+    assert report.proof is None and "`n` breaks its type, int" in report.notes[0]
 
 
 def target(name):

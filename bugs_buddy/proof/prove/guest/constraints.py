@@ -55,7 +55,7 @@ def constraints_in(metadata: Any, origin: Any) -> Iterator[Constraint]:
         yield _COMPARISONS[metadata.compare_op], metadata.bound
     elif kind in ("Predicate", "Timezone"):
         yield ("predicate", metadata.func) if kind == "Predicate" else ("tz", metadata.tz or False)
-    elif not isinstance(metadata, type):
+    elif not isinstance(metadata, type) and kind != "Discriminator":
         limits = {_SYNONYMS.get(name, name): getattr(metadata, name) for name in _limits_of(metadata)}
         yield from limits.items()
         if hasattr(metadata, "__get_pydantic_core_schema__") or type(metadata).__module__.startswith("pydantic."):
@@ -94,7 +94,7 @@ def _may_constrain(metadata: Any) -> bool:
     """Whether it looks like a limit that we cannot read: a Hypothesis strategy, or an own class that holds numbers."""
     cls: Any = type(metadata)
     if codebase.defines(cls) and not isinstance(metadata, enum.Enum):
-        held = metadata if isinstance(metadata, tuple) else getattr(metadata, "__dict__", {}).values()
+        held = (getattr(metadata, name, None) for name in dir(metadata) if not name.startswith("__"))
         return callable(metadata) or any(type(each) in (int, float) for each in held)
     return bool(cls.__module__.startswith("hypothesis."))
 

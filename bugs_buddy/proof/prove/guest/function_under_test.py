@@ -28,7 +28,7 @@ from ....sandbox.guest.skipping_loop import SkippingLoop
 from .hints import stated_hint
 from .messages import Case, RequestError, Target, Texts
 from .type_check import IllTypedError, TypeCheck
-from .type_model import Scope, Type, class_type, hints_of, type_of, with_variadics
+from .type_model import Scope, Type, class_type, hints_of, type_of, validated_field, with_variadics
 
 MOST_ITEMS_READ = 1000
 VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
@@ -92,6 +92,8 @@ class FunctionUnderTest:
         self.receiver = next(iter(self.signature.parameters), None) if self.takes_self else None
         if self.receiver:
             self.hints[self.receiver] = class_type(self.owner)
+        if self.signature.parameters and (field := validated_field(self.owner, self.name)):
+            self.hints[next(iter(self.signature.parameters))] = field
         for name, each in self.signature.parameters.items():
             if name in self.hints and _is_declaration(each.default):
                 self.hints[name] = self.hints[name].annotated(each.default)

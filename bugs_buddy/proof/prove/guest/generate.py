@@ -28,6 +28,7 @@ from ....checks.guest.to_source import bind
 from ....checks.guest.values import Call, Code, Pool, from_source, log_uniform, source, vary
 from ....sandbox.guest import codebase
 from ....sandbox.guest.tracer import LineMeter, OverBudget, backstop, untraced
+from .constraints import is_met
 from .function_under_test import VARIADIC, quietly
 from .mining import ConstantMiner
 from .patterns import Sampler, parsed
@@ -36,10 +37,12 @@ from .type_model import UNION, UNKNOWN, Type, class_type, type_of
 
 _DEEPEST = 4
 _FIRST_TRIES, _LATER_TRIES, _ENOUGH_TO_TRUST, _MOST_LINES_TO_BUILD = 120, 6, 8, 100_000
+_LONGEST_REUSED = 1000
 _ANY, _INT, _STR = map(type_of, (Any, int, str))
 _LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Iterable, abc.Collection, abc.Reversible, abc.Container)
 _SETS = (set, frozenset, abc.Set, abc.MutableSet)
 _MAPPINGS = (dict, abc.Mapping, abc.MutableMapping)
+_DATES = (datetime.date, datetime.datetime, datetime.timedelta)
 _PLAIN = (int, str, float, list, dict)  # One of them may do for a protocol.
 _BUILT_FROM: dict[type, Any] = {bytearray: bytes, collections.deque: list, collections.OrderedDict: dict}
 if "frozendict" in vars(builtins):  # From Python 3.15.
@@ -107,17 +110,19 @@ class Generator:
         attempts = self._attempts[kind]
         if not attempts.refusals and len(attempts.accepted) >= _ENOUGH_TO_TRUST:
             return make()
-        for _ in range(_LATER_TRIES if attempts.accepted else _FIRST_TRIES - attempts.refusals):
-            value = make()
+        most = attempts.refusals + _LATER_TRIES if attempts.accepted else _FIRST_TRIES
+        while attempts.refusals < most:
+            text = source(value := make())
             notice = self._miner.notice if self._miner and attempts.refusals else None  # To learn what it wants.
             try:
                 with untraced(), quietly(), backstop(self.most_seconds), LineMeter(_MOST_LINES_TO_BUILD, notice):
-                    TypeCheck(self._names).value("it", source(value), hint)
+                    TypeCheck(self._names).value("it", text, hint)
             except (Exception, SystemExit, OverBudget) as error:
-                attempts.refusals += 1
-                attempts.reason = attempts.reason or f"{source(value)[:80]} gave {codebase.describe(error)}"
+                attempts.refusals += _FIRST_TRIES // 3 if isinstance(error, OverBudget) else 1
+                attempts.reason = attempts.reason or f"{text[:80]} gave {codebase.describe(error)}"
             else:
-                attempts.accepted = [*attempts.accepted[-30:], value]
+                if len(text) < _LONGEST_REUSED or not attempts.accepted:  # It may become a part of the next.
+                    attempts.accepted = [*attempts.accepted[-30:], value]
                 return value
         if not attempts.accepted:
             raise CannotGenerate(f"no value of the type {hint} was accepted. {attempts.reason.rstrip('.')}")
@@ -142,13 +147,8 @@ class Generator:
             return None
         if origin is abc.Callable and hint.args:
             return Code(f"lambda *_: {source(self.value(hint.args[-1], depth + 1))}")
-        if (
-            origin is type
-            and hint.args
-            and codebase.defines(cls := hint.args[0].origin)
-            and not inspect.isabstract(cls)
-        ):
-            return Code(self.name_of(cls))
+        if origin is type and hint.args and inspect.isclass(cls := hint.args[0].origin) and codebase.defines(cls):
+            return Code(self.name_of(cls)) if not inspect.isabstract(cls) else self._foreign(origin)
         if origin in self.examples:
             example = rng.choice(self.examples[origin])
             with contextlib.suppress(CannotGenerate):
@@ -156,7 +156,7 @@ class Generator:
             self.guessed |= not hint.constructor[1]
             return vary(example, rng, self._pool) if rng.random() < 0.3 else example
         if limits.keys() & {"gt", "ge", "lt", "le", "multiple_of"}:
-            return self._within(origin, limits)
+            return self._within(hint)
         if origin in (str, bytes) and limits:
             return self._text(origin, limits)
         if origin in (bool, int, float, str, bytes):
@@ -182,22 +182,23 @@ class Generator:
         self._used, self._chosen, self._reuse = {}, {}, self._rng.choice((0, 0, 0.2, 0.7))
         self._has_zones = not self._has_zones  # Python cannot compare a naive time with an aware one.
 
-    def _within(self, kind: Any, limits: dict[str, Any]) -> Any:
+    def _within(self, hint: Type) -> Any:
         """Makes a number or a date that is likely to be within its bounds, and is often at one."""
-        rng, low, high = self._rng, limits.get("ge", limits.get("gt")), limits.get("le", limits.get("lt"))
+        rng, kind, limits = self._rng, hint.origin, dict(hint.constraints)
         number = self._scalar(float if kind in (float, decimal.Decimal) else int)
         step = rng.choice((0, 1, abs(number), abs(number)))
-        with contextlib.suppress(ArithmeticError, TypeError, ValueError):
-            is_date = issubclass(kind, datetime.date | datetime.timedelta)
-            number, step = (None, datetime.timedelta(step % 999)) if is_date else (kind(str(number)), kind(str(step)))
-            if low is not None and high is not None:
-                step %= type(step)(high - low) if high != low and not is_date else high - low or step
+        low, high = (_plain(limits.get(closed, limits.get(strict))) for closed, strict in (("ge", "gt"), ("le", "lt")))
+        with contextlib.suppress(ArithmeticError, TypeError, ValueError):  # The type check then refuses it.
+            step = datetime.timedelta(step % 999) if kind in _DATES else step
+            if low is not None and high is not None and low < high:
+                step %= high - low
             edges = [edge + sign * step for edge, sign in ((low, 1), (high, -1)) if edge is not None]
-            is_inside = number is not None and (low is None or low <= number) and (high is None or number <= high)
-            number = number if is_inside and not (edges and rng.random() < 0.3) else rng.choice(edges)
-            if multiple := limits.get("multiple_of"):
+            if edges and (rng.random() < 0.3 or not all(is_met(each, number) for each in hint.constraints)):
+                number = rng.choice(edges)
+            if multiple := _plain(limits.get("multiple_of")):
                 number = round(number / multiple) * multiple
-            number = number if is_date else kind(number)
+            if kind not in _DATES:
+                number = kind(f"{number:.12g}" if kind is decimal.Decimal else number)
         return from_source(self._writer.source_of(number))
 
     def _text(self, kind: type, limits: dict[str, Any]) -> Any:
@@ -211,9 +212,8 @@ class Generator:
 
     def _limited(self, length: int, limits: dict[str, Any]) -> int:
         most = limits.get("max_length", sys.maxsize)
-        return int(
-            most if most < 300 and self._rng.random() < 0.1 else min(max(length, limits.get("min_length", 0)), most)
-        )
+        is_longest = most < 300 and self._rng.random() < 0.1
+        return int(most if is_longest else min(max(length, limits.get("min_length", 0)), most))
 
     def _scalar(self, kind: type) -> Any:
         used = self._used.setdefault(kind, [])
@@ -272,9 +272,8 @@ class Generator:
             chosen = [f"{name}.{each.name}" for each in members if self._rng.random() < 0.5]
             return Code(f"({' | '.join(chosen)})" if len(chosen) > 1 else chosen[0] if chosen else f"{name}(0)")
         member = self._rng.choice(members).name
-        return Code(
-            f"{name}.{member}" if member.isidentifier() and not keyword.iskeyword(member) else f"{name}[{member!r}]"
-        )
+        is_name = member.isidentifier() and not keyword.iskeyword(member)
+        return Code(f"{name}.{member}" if is_name else f"{name}[{member!r}]")
 
     def _length(self, depth: int) -> int:
         return self._rng.choice((0, 1, 1, 2, 2, 3, 4, log_uniform(self._rng, 12 // depth)))
@@ -293,7 +292,7 @@ class Generator:
         return items
 
     def _standard(self, cls: type, limits: dict[str, Any]) -> Call | None:
-        rng = self._rng
+        rng, kind = self._rng, limits.get("uuid_version")
         day = (rng.choice((1999, 2000, 2023, 2024)), rng.choice((1, 2, 3, 6, 12)), rng.choice((1, 15, 28, 29, 30, 31)))
         hour = (rng.choice((0, 1, 12, 23)), rng.choice((0, 30, 59)))
         makers: dict[type, Callable[[], tuple[Any, ...]]] = {
@@ -306,11 +305,7 @@ class Generator:
             decimal.Decimal: lambda: (str(self._scalar(float)),),
             fractions.Fraction: lambda: (self._scalar(int), rng.randint(1, 12)),
             pathlib.Path: lambda: (self._scalar(str),),
-            uuid.UUID: lambda: (
-                Code(
-                    repr(uuid.UUID(int=rng.getrandbits(rng.choice((4, 128))), version=limits.get("uuid_version")).hex)
-                ),
-            ),
+            uuid.UUID: lambda: (Code(repr(uuid.UUID(int=rng.getrandbits(rng.choice((4, 128))), version=kind).hex)),),
         }
         if cls not in makers:
             return None
@@ -332,7 +327,7 @@ class Generator:
         if is_pydantic_type(cls) and not codebase.defines(cls):
             adapter = f"{self.name_of(sys.modules['pydantic'].TypeAdapter)}({self.name_of(cls)})"
             return Code(f"{adapter}.validate_python({self._rng.choice(_FORMATS)!r})")
-        subclasses = tuple(map(class_type, type.__subclasses__(cls)))
+        subclasses = tuple(filter(None, map(hint.narrowed_to, type.__subclasses__(cls))))
         is_structural = cls is abc.Sized or (is_protocol and not any(codebase.defines(e.origin) for e in subclasses))
         if is_structural and (plain := [each for each in _PLAIN if has_members(each, cls)]):
             self.guessed |= codebase.defines(cls)  # Its methods may share only their names with the built-in ones.
@@ -380,3 +375,7 @@ class Generator:
         with contextlib.suppress(*([] if is_required else [CannotGenerate])):
             return self.value(hint, depth)
         return ...
+
+
+def _plain(bound: Any) -> Any:
+    return float(bound) if isinstance(bound, decimal.Decimal | fractions.Fraction) else bound

@@ -11,6 +11,7 @@ from typing import Any
 
 from ....checks.guest.values import Call, Code, Pool, Used, source, vary
 from ....languages.python.guest.signatures import signature_of
+from ....sandbox.guest import codebase
 from .doctests import examples_of
 from .function_under_test import VARIADIC
 from .generate import CannotGenerate, Generator
@@ -142,12 +143,9 @@ class InputMaker:
         calls = []
         for name in rng.choices(public, k=rng.randint(0, _MOST_EARLIER_CALLS)) if public else ():
             _, *parameters = signature_of(members[name]).parameters.values()
-            try:
-                calls.append(
-                    self.generator.call(name, inspect.Signature(parameters), method_hints(class_type(owner), name), 1)
-                )
-            except CannotGenerate:
-                continue
+            hints = method_hints(class_type(owner), name)
+            with contextlib.suppress(CannotGenerate):
+                calls.append(self.generator.call(name, inspect.Signature(parameters), hints, 1))
         return Used(built, tuple(calls)) if calls and not isinstance(built, Used) else built
 
     def _guess_types(self) -> None:
@@ -180,7 +178,7 @@ class InputMaker:
 def _changes_self(name: str, member: Any) -> bool:
     is_public = not name.startswith("_") or name == "__setitem__"
     is_plain = inspect.isfunction(member) and not member.__code__.co_flags & _SUSPENDS
-    return bool(is_public and is_plain and member.__code__.co_argcount)
+    return bool(is_public and is_plain and member.__code__.co_argcount and codebase.file_of(member.__module__))
 
 
 def _related(value: Any) -> list[Any]:

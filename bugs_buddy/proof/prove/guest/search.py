@@ -16,7 +16,7 @@ from .doctests import Examples, run_examples
 from .generate import CannotGenerate
 from .inputs import InputMaker, texts_of
 from .messages import DOCSTRING, Budget, Case, Failure, Findings, RequestError, Target, Texts, Trial
-from .oracles import PASSING, Oracles, Verdict
+from .oracles import ILL_TYPED, PASSING, Oracles, Verdict
 from .preconditions import Inputs
 from .reporting import failure_of, lines_of, trial_of
 from .shrinking import shrink_input
@@ -71,6 +71,9 @@ class _Search:
         for case in start:
             self._subject.need(case.imports)
         expected = [(case, self._expectation(case)) for case in start if case.origin and case.origin != DOCSTRING]
+        for case, verdict in expected:
+            if verdict.oracle == ILL_TYPED:
+                findings.notes.append(f"{case.origin} fails, but is not a proof: {verdict.observed}")
         expected = [(case, verdict) for case, verdict in expected if verdict.kind == "failed"]
         example_failure = examples.failure or (failure_of(self._oracles, *expected[0]) if expected else None)
         if example_failure and target.parameters:  # The question is about other inputs.

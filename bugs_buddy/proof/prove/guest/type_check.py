@@ -127,9 +127,9 @@ class TypeCheck:
     def _holds_its_args(self, value: Any, hint: Type) -> bool:
         origin, args = hint.origin, hint.args
         if codebase.defines(origin):
-            made, given = self._built.get(id(value), (None, {}))
-            hints = hint.constructor[1] if type(made) is origin else {}
-            return all(self.fits(given[name], hints[name]) for name in given.keys() & hints.keys())
+            actual, (_, given) = hint.narrowed_to(type(value)), self._built.get(id(value), (None, {}))
+            hints = actual.constructor[1] if actual else {}
+            return bool(actual) and all(self.fits(given[name], hints[name]) for name in given.keys() & hints.keys())
         if origin is type:
             options = [each.origin for each in (args[0].args if args[0].is_choice else args)]
             return not options or any(each is Any or each in value.__mro__ for each in options)

@@ -24,14 +24,7 @@ from .constraints import Constraint, constraints_in
 from .hints import Names, evaluated, lookup
 
 UNION, UNKNOWN = "union", "unknown"
-_QUALIFIERS = {
-    "Required": True,
-    "NotRequired": False,
-    "ReadOnly": None,
-    "Final": None,
-    "ClassVar": None,
-    "Unpack": None,
-}
+_QUALIFIERS = ("Required", "NotRequired", "ReadOnly", "Final", "ClassVar", "Unpack")
 _SAME_AS: dict[Any, Any] = {None: type(None), typing.LiteralString: str, object: Any, typing.Union: UNION}
 _SAME_AS |= {types.UnionType: UNION, typing.SupportsIndex: int}
 
@@ -99,6 +92,21 @@ class Type:
                 scopes = parent.scopes | scopes
         return {cls: Scope(each.names, each.variables | {typing.Self: self}) for cls, each in scopes.items()}
 
+    def narrowed_to(self, cls: Any) -> Type | None:
+        """Returns a subclass with the arguments that make it one of this type, or None if none can."""
+        if cls is self.origin:
+            return self
+        passed = class_type(cls).scopes.get(self.origin, Scope()).variables
+        variables = {}
+        for have, wanted in zip(map(passed.get, getattr(self.origin, "__parameters__", ())), self.args, strict=False):
+            is_open = wanted.origin is Any or isinstance(wanted.origin, typing.TypeVar)
+            if have and isinstance(have.origin, typing.TypeVar):
+                variables[have.origin] = wanted
+            elif have and not is_open and (str(have), have.metadata) != (str(wanted), wanted.metadata):
+                return None
+        args = tuple(variables.get(each, each) for each in cls.__parameters__) if variables else ()
+        return Type(cls, args) if args else class_type(cls)
+
     @functools.cached_property
     def fields(self) -> dict[str, Type]:
         """The annotated attributes of its class, or the keys of a `TypedDict`."""
@@ -124,34 +132,45 @@ class Type:
             signature = signature_of(cls)
         except ValueError:
             signature = inspect.Signature()
-        for name in ("__new__", "__init__"):
-            code = getattr(inspect.unwrap(getattr(cls, name)), "__code__", None)
-            if code and codebase.relative(code.co_filename):
-                hints |= method_hints(self, name)
-        hints = self._generated_hints(has_own_constructor=bool(hints)) | hints
+        codes = {
+            name: getattr(inspect.unwrap(getattr(cls, name)), "__code__", None) for name in ("__new__", "__init__")
+        }
+        written = [name for name, code in codes.items() if code and codebase.relative(code.co_filename)]
+        if is_validated(cls):
+            hints = _pydantic_hints(self)
+        elif not written:
+            hints = _attrs_hints(self) if hasattr(cls, "__attrs_attrs__") else dict(self.fields)
+        for name in written:
+            hints |= method_hints(self, name)
         return signature, {name: hints[name] for name in signature.parameters if name in hints}
 
-    def _generated_hints(self, *, has_own_constructor: bool) -> dict[str, Type]:
-        """Reads the types for a constructor that pydantic, attrs, dataclasses or the like has made from the fields."""
-        cls, hints = self.origin, dict[str, Type]()
-        if is_validated(cls):
-            for name, each in (getattr(cls, "__pydantic_fields__", None) or getattr(cls, "model_fields", {})).items():
-                # The constructor runs the validators, which may rightly change the value.
-                limits = [part for part in each.metadata if not type(part).__name__.endswith("Validator")]
-                alias = each.validation_alias if isinstance(each.validation_alias, str) else each.alias or name
-                hint = type_of(each.annotation, self.scopes[cls]).annotated(*limits)
-                hints |= {name: replace(hint, alias=alias), alias: hint}
-            return hints
-        if has_own_constructor:
-            return {}
-        if not hasattr(cls, "__attrs_attrs__"):
-            return self.fields
-        hints = dict(method_hints(self, "__init__"))  # A converter's hint says what the constructor takes.
-        for each in cls.__attrs_attrs__:
-            name = getattr(each, "alias", None) or each.name.lstrip("_")
-            if each.name in self.fields and not (each.converter and name in hints):
-                hints[name] = self.fields[each.name].annotated(*([] if each.converter else [each.validator]))
-        return hints
+
+def _pydantic_hints(model: Type) -> dict[str, Type]:
+    cls, hints = model.origin, dict[str, Type]()
+    for name, each in (getattr(cls, "__pydantic_fields__", None) or getattr(cls, "model_fields", {})).items():
+        # The constructor runs the validators, which may rightly change the value.
+        limits = [part for part in each.metadata if not type(part).__name__.endswith("Validator")]
+        alias = each.validation_alias if isinstance(each.validation_alias, str) else each.alias or name
+        hint = type_of(each.annotation, model.scopes[cls]).annotated(*limits)
+        hints |= {name: replace(hint, alias=alias), alias: hint}
+    return hints
+
+
+def _attrs_hints(model: Type) -> dict[str, Type]:
+    hints = dict(method_hints(model, "__init__"))  # A converter's hint says what the constructor takes.
+    for each in model.origin.__attrs_attrs__:
+        name = getattr(each, "alias", None) or each.name.lstrip("_")
+        if each.name in model.fields and not (each.converter and name in hints):
+            hints[name] = model.fields[each.name].annotated(None if each.converter else each.validator)
+    return hints
+
+
+def validated_field(cls: Any, method: str) -> Type | None:
+    """Returns the type of the field that pydantic has already checked by the time that it calls this validator."""
+    validator = cls.__pydantic_decorators__.field_validators.get(method) if is_validated(cls) else None
+    if validator and validator.info.mode == "after":
+        return _pydantic_hints(class_type(cls)).get(validator.info.fields[0])
+    return None
 
 
 def is_validated(cls: Any) -> bool:
@@ -183,9 +202,9 @@ def _unwrapped(hint: Any, scope: Scope) -> Type:
         origin, args = generic, origin.__pydantic_generic_metadata__["args"]
     if origin is typing.Annotated:
         return _unwrapped(args[0], scope).annotated(*args[1:])
-    if not isinstance(origin, type) and (name := getattr(origin, "_name", None)) in _QUALIFIERS:
+    if not isinstance(origin, type) and (name := getattr(origin, "_name", "")) in _QUALIFIERS:
         inner = _unwrapped(args[0] if args else Any, scope)
-        return inner if _QUALIFIERS[name] is None else replace(inner, is_required=_QUALIFIERS[name])
+        return replace(inner, is_required=name == "Required") if name.endswith("Required") else inner
     if isinstance(origin, dataclasses.InitVar):
         return _unwrapped(origin.type, scope)
     if hasattr(origin, "__supertype__"):
