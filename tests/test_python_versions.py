@@ -149,10 +149,18 @@ async def test_syntax_that_only_the_projects_python_has_is_scanned_repaired_and_
         def area[T](cell: Cell, *notes: T) -> int:
             print(f"{"\\n".join(map(str, notes))}")
             return cell[0] + cell[1]
+
+        from typing import TYPE_CHECKING
+        if TYPE_CHECKING:
+            from rates import Money
+        type Rows[T] = list[list[T]]
+        type Purse = Rows[Money]
+        def shares(purse: Purse) -> list[float]:
+            return [1 / coin.cents for row in purse for coin in row]
     """
     files = {"grid.py": grid, "shop.py": NEWEST, "rates.py": RATES, "pyproject.toml": NEEDS_NEWEST}
     monkeypatch.setenv("PATH", os.path.dirname(OTHER_PYTHON), prepend=os.pathsep)
-    assert await crashes_in(tmp_path, files) == NEWEST_CRASHES
+    assert await crashes_in(tmp_path, files) == NEWEST_CRASHES | {"shares": {"purse": "[[Money(cents=0)]]"}}
 
     (tmp_path / "broken.py").write_text("type Cell = int\ndef f(:\n")
     async with ProofDebugger(tmp_path) as debugger:

@@ -235,6 +235,7 @@ SHOP = """
         secret: Annotated[str, AfterValidator(lambda text: f"#{text}")]
         link: HttpUrl
         email: str
+        code: str
         meta: dict[str, Any]
         discount: int | None = None
 
@@ -243,6 +244,12 @@ SHOP = """
         def is_ours(cls, text):
             if not text.endswith("@example.org"):
                 raise ValueError("foreign")
+            return text
+
+        @field_validator("code")
+        @classmethod
+        def is_a_code(cls, text):
+            assert text.startswith("SKU-")
             return text
 
         @field_validator("quantity")

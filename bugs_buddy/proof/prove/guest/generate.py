@@ -21,6 +21,7 @@ import zoneinfo
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from random import Random
+from types import FrameType
 from typing import Any
 
 from ....checks.guest.direct_calls import NamespaceWriter
@@ -111,15 +112,19 @@ class Generator:
         if not attempts.refusals and len(attempts.accepted) >= _ENOUGH_TO_TRUST:
             return make()
         most = attempts.refusals + _LATER_TRIES if attempts.accepted else _FIRST_TRIES
+        refused: tuple[Any, Any] = None, None
         while attempts.refusals < most:
-            text = source(value := make())
-            notice = self._miner.notice if self._miner and attempts.refusals else None  # To learn what it wants.
+            text, frames = source(value := _with_accepted_fields(make(), *refused)), list[FrameType]()
             try:
-                with untraced(), quietly(), backstop(self.most_seconds), LineMeter(_MOST_LINES_TO_BUILD, notice):
+                with untraced(), quietly(), backstop(self.most_seconds), LineMeter(_MOST_LINES_TO_BUILD, frames.append):
                     TypeCheck(self._names).value("it", text, hint)
             except (Exception, SystemExit, OverBudget) as error:
                 attempts.refusals += _FIRST_TRIES // 3 if isinstance(error, OverBudget) else 1
                 attempts.reason = attempts.reason or f"{text[:80]} gave {codebase.describe(error)}"
+                refused = value, error
+                for frame in frames[1:][-3:]:  # A validator's constants say what it wants.
+                    if self._miner:
+                        self._miner.read_code(frame.f_code, frame.f_globals)
             else:
                 if len(text) < _LONGEST_REUSED or not attempts.accepted:  # It may become a part of the next.
                     attempts.accepted = [*attempts.accepted[-30:], value]
@@ -147,8 +152,8 @@ class Generator:
             return None
         if origin is abc.Callable and hint.args:
             return Code(f"lambda *_: {source(self.value(hint.args[-1], depth + 1))}")
-        if origin is type and hint.args and inspect.isclass(cls := hint.args[0].origin) and codebase.defines(cls):
-            return Code(self.name_of(cls)) if not inspect.isabstract(cls) else self._foreign(origin)
+        if origin is type and hint.args and codebase.file_of(getattr(cls := hint.args[0].origin, "__module__", None)):
+            return self._foreign(type) if hint.args[0].is_choice or inspect.isabstract(cls) else Code(self.name_of(cls))
         if origin in self.examples:
             example = rng.choice(self.examples[origin])
             with contextlib.suppress(CannotGenerate):
@@ -375,6 +380,15 @@ class Generator:
         with contextlib.suppress(*([] if is_required else [CannotGenerate])):
             return self.value(hint, depth)
         return ...
+
+
+def _with_accepted_fields(new: Any, refused: Any, error: Any) -> Any:
+    """Keeps the fields that pydantic found no fault with, since chance would seldom get them all right at once."""
+    if not (isinstance(new, Call) and isinstance(refused, Call) and getattr(error, "title", None) == new.callee):
+        return new
+    faulty = {each["loc"][0] if each["loc"] else None for each in error.errors()}
+    kept = {name: value for name, value in refused.keywords if not faulty & {name, None}}
+    return replace(new, keywords=tuple((dict(new.keywords) | kept).items()))
 
 
 def _plain(bound: Any) -> Any:
