@@ -54,7 +54,7 @@ class GraphQueries:
         return Index(self._project, workspace, self._resolver)
 
     def _resolver(self, scripts: bool) -> CallResolver:
-        if self._project.trust.has_own_server and not self._project.trust.is_current:
+        if self._project.trust.has_trusted_server and not self._project.trust.is_current:
             raise BadInputError("The project's own programs have changed since they were trusted. Open it again.")
         with self._lock:
             if self._is_closed:

@@ -90,6 +90,8 @@ def _contents(root: Path, files: Iterable[Path]) -> dict[str, str]:
     while pending:
         if not os.path.isfile(named := pending.pop()) or str(file := named.resolve()) in hashes:
             continue
+        if file.suffix == ".log" and not os.access(file, os.X_OK):  # A server writes its own, each time it runs.
+            continue
         hashes[str(file)] = hashlib.sha256(content_of(file) or b"").hexdigest()
         if {"node_modules", "site-packages"}.isdisjoint(file.parts) and (text := _text_of(file)):
             names = set(_files_of(_imports(text)) if file.suffix == ".py" else _names_in(text))

@@ -46,6 +46,7 @@ class Trust:
         # The project could forge a decision that was kept in it.
         self._folder = platformdirs.user_config_path("bugs-buddy") / "trust" / _hash(str(root))
         self.is_trusted = is_given or not self.programs or (self._folder / self.fingerprint).exists()
+        self.has_trusted_server = self.is_trusted and not is_given and any(e.section == "lsp" for e in self._programs)
         self._is_refused = (self._folder / f"{self.fingerprint}.refused").exists()
 
     @property
@@ -56,10 +57,6 @@ class Trust:
         changes_results = any(each.section != "lsp" for each in self._programs)
         known = {"root": str(self._root), "programs": self.programs, "fingerprint": self.fingerprint}
         return TrustQuestion(**known, changes_results=changes_results)
-
-    @property
-    def has_own_server(self) -> bool:
-        return self.is_trusted and any(each.section == "lsp" for each in self._programs)
 
     @property
     def was_asked_before(self) -> bool:

@@ -13,7 +13,10 @@ from tests.cli.running import BUGGY, buggy
 from tests.support import workspace
 
 MARKING = "open({!r}, 'a').close()\n"
-SERVER = {".debugger.yaml": "lsp: {command: sh -c 'sh tools/serve.sh'}", "tools/serve.sh": "python -m tools.server"}
+SERVER = {
+    ".debugger.yaml": "lsp: {command: sh -c 'sh tools/serve.sh'}",
+    "tools/serve.sh": "python -m tools.server 2> a.log",
+}
 
 
 def write(root, files):
@@ -41,7 +44,10 @@ def test_trust_lasts_until_a_named_file_changes_and_is_kept_outside_the_project(
     assert trust.question and not Trust(tmp_path, trust.settings).programs
     trust.decide(is_trusted=True)
     assert set(tmp_path.rglob("*")) == before and not trust.is_current
-    write(tmp_path, {"sh.py": "x = 1", ".debugger.yaml": files[".debugger.yaml"] + "\nprobe: {search_budget: 1}"})
+    write(
+        tmp_path,
+        {"sh.py": "x = 1", "a.log": "", ".debugger.yaml": files[".debugger.yaml"] + "\nprobe: {search_budget: 1}"},
+    )
     assert Trust(tmp_path).is_trusted
     write(tmp_path, {named: "changed = 1"})
     assert "has changed" in Trust(tmp_path).warning
