@@ -36,6 +36,8 @@ class Chunk:
     """It runs without being named: a constructor or operator of its class, or a statement run for its effect."""
     on_import: Chunk | None = None
     """The part that runs on import and may register something: its decorators and bases, or an assigned call."""
+    is_stub: bool = False
+    """It only declares a function, as a protocol or an abstract class does."""
     holds_state: bool = True
     """It may have something registered in it, as a plain function or a literal constant can't."""
 
@@ -81,6 +83,7 @@ def _chunk(node: ast.stmt, lines: list[str], imports: list[Import]) -> Chunk:
             chunk.attributes.add(each.attr)
     if isinstance(node, FUNCTIONS):
         chunk.names -= _locals(node)
+        chunk.is_stub = _is_stub(node)
     for each in (node, *nodes):
         for written in _code_in_strings(each):
             chunk.names.update(WORD.findall(written))
@@ -100,6 +103,17 @@ def _header(name: str, parts: list[ast.expr], lines: list[str]) -> Chunk:
     nodes = [node for each in parts for node in ast.walk(each)]
     names = {each.id for each in nodes if isinstance(each, ast.Name)}
     return Chunk(0, 0, text + name, names=names, attributes={e.attr for e in nodes if isinstance(e, ast.Attribute)})
+
+
+def _is_stub(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+    match function.body[bool(ast.get_docstring(function)) :]:
+        case [ast.Expr(ast.Constant())]:
+            return True
+        case [ast.Raise(ast.Name(name) | ast.Call(ast.Name(name)))]:
+            return name == "NotImplementedError"
+        case [] | [ast.Pass()]:
+            return ">>>" not in (ast.get_docstring(function) or "")
+    return False
 
 
 def _is_implicit(member: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> bool:

@@ -51,6 +51,8 @@ class FunctionResult(BaseModel):
     skipped: str | None = None
     error: str | None = None
     doubt: str | None = None
+    may_vary: bool = False
+    """A busy machine may have caused it, so the next scan tries again."""
 
 
 class ScanDatabase(Database):

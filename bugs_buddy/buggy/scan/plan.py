@@ -19,6 +19,7 @@ from bugs_buddy.languages.callgraph import Symbol, call_graph
 from bugs_buddy.languages.python.statements import syntax_error
 from bugs_buddy.languages.typescript.declarations import declared_in
 from bugs_buddy.proof.language import language_of
+from bugs_buddy.sandbox.interpreter import Interpreter, unmet_requirement
 
 _IGNORE_COMMENT = r"(#|//|/\*)\s*buggy:\s*ignore\b"
 _LITERAL = re.compile(r"\b\d|['\"]")
@@ -67,8 +68,12 @@ class Planner:
                 is_internal=language_of(path).is_internal(self._workspace, Symbol(path, name)),
             )
             for name in self._searchable_functions(path)
-            if self._fingerprinter.part_of(Symbol(path, name)) and not _is_ignored(lines, definitions[name].first)
+            if self._has_code(Symbol(path, name)) and not _is_ignored(lines, definitions[name].first)
         ]
+
+    def _has_code(self, function: Symbol) -> bool:
+        _, chunk = self._fingerprinter.part_of(function) or (None, None)
+        return bool(chunk and not chunk.is_stub)
 
     def _examples(self, function: Symbol) -> str:
         tests = [digest for word in function.name.split(".") for digest in self._tests.get(word, ())]
@@ -96,7 +101,8 @@ class Planner:
         if file.text is None:
             return Problem(file=path, message="It is not text in the encoding that its language expects. Use UTF-8.")
         if not is_script(path) and (error := syntax_error(file.data)):
-            return Problem(file=path, line=error.lineno or 1, column=error.offset, message=f"Syntax error: {error.msg}")
+            message = f"Syntax error: {error.msg}{self._version_hint}"
+            return Problem(file=path, line=error.lineno or 1, column=error.offset, message=message)
         if is_script(path) and (fault := language_of(path).compile_error(self._workspace, path)):
             line, column, message = fault.removeprefix(f"{path}:").split(":", 2)
             return Problem(file=path, line=int(line), column=int(column), message=f"Syntax error:{message}")
@@ -104,6 +110,13 @@ class Planner:
             for each in self._project.parsed(self._workspace, path).errors:
                 return Problem(file=path, line=each.line, column=each.column, message=f"Syntax error: {each.message}")
         return None
+
+    @cached_property
+    def _version_hint(self) -> str:
+        runtime = Interpreter.of_project(self._project.root, self._project.settings.sandbox.python).runtime
+        if wanted := unmet_requirement(self._project.root, runtime.split()[1]):
+            return f". This is {runtime}, and the project needs {wanted}. Make its .venv, or set sandbox.python."
+        return ""
 
     @cached_property
     def _tests(self) -> dict[str, list[str]]:

@@ -17,7 +17,7 @@ from bugs_buddy.buggy.scan.revision import workspace_at
 from bugs_buddy.buggy.scan.search import FunctionSearcher
 from bugs_buddy.buggy.scan.selection import Selection, is_within, resolve_targets
 from bugs_buddy.core.concurrency import cores, in_turns
-from bugs_buddy.core.errors import BadInputError
+from bugs_buddy.core.errors import BadInputError, counted
 from bugs_buddy.core.layout import is_script
 from bugs_buddy.core.workspace import Workspace
 from bugs_buddy.languages.callgraph import Symbol
@@ -112,7 +112,8 @@ class _Scan:
         stamps = {}
         for each in functions:
             outcome = self._outcomes.get(each.key)
-            if outcome and not outcome.error and (outcome.is_deep or outcome.proof or not self._deep):
+            is_lasting = outcome and not (outcome.error or outcome.may_vary)
+            if outcome and is_lasting and (outcome.is_deep or outcome.proof or not self._deep):
                 now = self._freshness.stamp(each, outcome)
                 if (now.outside, now.inside) == (outcome.stamp.outside, outcome.stamp.inside):
                     stamps[each] = now
@@ -199,6 +200,8 @@ class _Scan:
             for each in found
             if (each.file, each.function) in asked or (each.file in covered and (is_whole or each.file in errors))
         ]
+        if (untried := counts.skipped + counts.failed) * 2 >= counts.functions > 0:
+            report.notes.append(f"{untried} of {counted(counts.functions, 'function')} could not be tried.")
         report.trends = self._database.trends()
 
     def _no_longer_exists(self, finding: Finding) -> bool:

@@ -35,6 +35,19 @@ log = logging.getLogger("bugs_buddy")
 _QUICK_INPUTS, _QUICK_PATIENCE, _QUICK_PATIENCE_AN_ARC, _QUICK_SECONDS = 1500, 100, 15, 1
 _RUNS_A_FUNCTION = 3  # Each is allowed `sandbox.timeout_seconds`.
 _FAILED_IMPORT, _NOT_COUNTED = "cannot be imported", "is not counted"
+_ADD_A_TEST = "Add a test that calls it with real objects, not mocks or fakes, and the scan will start from those."
+_SKIPS = {
+    r"^No inputs could be made: (.*has no type hint.*)": "No inputs could be made: {}. Add a hint, or a test of it.",
+    r"^No inputs could be made: (.*cannot be resolved.*)": "No inputs could be made: {}. Import or install that name.",
+    r"^No inputs could be made: (.*)": f"No inputs could be made: {{}}. {_ADD_A_TEST}",
+    r"^Some calls need .*?network\. (.*)": "It needs a file, a process or a server that the sandbox lacks ({}). Move "
+    "its logic to a function that takes the data, or mark it `# buggy: ignore`.",
+    r"^(.*)\. That is not counted, since (.*?)\. A precondition": f"Every input ended in an error that may be misuse, "
+    f"since {{1}}. For one, {{0}}. {_ADD_A_TEST}",
+    r"^(None of \d+ inputs .*)": f"{{}}. {_ADD_A_TEST}",
+}
+"""The reason to give for each kind of note, from the one that explains most."""
+_LONGEST_CAUSE = 200
 
 
 @dataclass
@@ -88,7 +101,7 @@ class FunctionSearcher:
             async with asyncio.timeout(max(_RUNS_A_FUNCTION * self._project.settings.sandbox.timeout_seconds, 60)):
                 return await _search(runner, workspace, function, earlier)
         except TimeoutError:
-            return FunctionResult(skipped="Its search took too long, and was stopped.")
+            return FunctionResult(skipped="Its search took too long. Raise sandbox.timeout_seconds.", may_vary=True)
         except BadInputError as error:
             if _FAILED_IMPORT not in str(error):
                 return FunctionResult(skipped=str(error))
@@ -97,7 +110,7 @@ class FunctionSearcher:
             raise
         except Exception as error:
             log.info("The search of %s failed.", function.name, exc_info=True)
-            return FunctionResult(skipped=f"Buggy itself failed on it: {shortened(repr(error), 200)}.")
+            return FunctionResult(skipped=f"Buggy itself failed on it: {shortened(repr(error), 200)}.", may_vary=True)
 
     async def workspace_for(self, path: str) -> Workspace:
         """Returns the files as they were when the scan began, with the set-up that this file needs."""
@@ -133,7 +146,15 @@ async def _search(
         return FunctionResult(proof=earlier)
     if report.search.valid_inputs or report.search.examples:
         return FunctionResult(doubt=next((each for each in report.notes if _NOT_COUNTED in each), None))
-    return FunctionResult(skipped=" ".join(report.notes) or "No input could be tried.")
+    return FunctionResult(skipped=(reason := _reason_and_cure(report.notes)), may_vary="time limit" in reason)
+
+
+def _reason_and_cure(notes: list[str]) -> str:
+    """Picks from a search's notes the one that says best why no input could be judged."""
+    for pattern, form in _SKIPS.items():
+        if match := next(filter(None, (re.search(pattern, note, re.S) for note in notes)), None):
+            return form.format(*(shortened(each.rstrip("."), _LONGEST_CAUSE) for each in match.groups()))
+    return " ".join(notes) or "No input could be tried."
 
 
 async def _still_fails(runner: InvestigationRunner, workspace: Workspace, function: Function, proof: Proof) -> bool:

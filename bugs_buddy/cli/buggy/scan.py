@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from bugs_buddy.buggy.debugger import ProofDebugger
     from bugs_buddy.buggy.scan import ScanReport
 
-_SKIPPED_SHOWN, _SECONDS_BETWEEN_LINES = 10, 5
+_SKIPPED_SHOWN, _PLACES_SHOWN, _SECONDS_BETWEEN_LINES = 10, 3, 5
 
 
 def scan(
@@ -121,12 +122,16 @@ def _print_report(report: ScanReport, verbose: bool) -> None:
         print_row("Repair", escaped(each.command))
     for each in report.fixed:
         out.print(f"{each.file}: fixed: {each.oracle} in {each.function}", style="green")
+    places = defaultdict[str, list[str]](list)  # One missing package can fail a hundred files.
     for error in report.errors:
         place = ":".join(str(part) for part in (error.file, error.line, error.column) if part) or "Error"
-        out.print(f"{place}: {escaped(error.message)}", style="yellow")
+        places[error.message.removeprefix(f"{error.file} ")].append(place)
+    for message, where in places.items():
+        others = [] if verbose else where[_PLACES_SHOWN:]
+        listed = ", ".join(where[: len(where) - len(others)]) + (f" and {len(others)} more" if others else "")
+        out.print(f"{listed}: {escaped(message)}", style="yellow")
     for skipped in report.skipped[: None if verbose else _SKIPPED_SHOWN]:
-        reason = skipped.reason if verbose else shortened(skipped.reason, 200)
-        out.print(f"{skipped.file}:{skipped.line}: skipped {skipped.function}. {escaped(reason)}", style="dim")
+        out.print(f"{skipped.file}:{skipped.line}: skipped {skipped.function}. {escaped(skipped.reason)}", style="dim")
     if not verbose and (more := report.skipped[_SKIPPED_SHOWN:]):
         out.print(f"{len(more)} more skipped. --verbose lists them.", style="dim")
     if verbose:
@@ -144,8 +149,15 @@ def _print_report(report: ScanReport, verbose: bool) -> None:
 
 def _summary(report: ScanReport) -> str:
     counts, new = report.counts, sum(each.status == "new" for each in report.findings)
-    found = f"{counted(len(report.findings), 'bug')} ({new} new)" if report.findings else "No bug found"
-    found = "Nothing could be scanned" if report.is_fruitless and not report.findings else found
+    tried = counts.scanned + counts.unchanged
+    if report.findings:
+        found = f"{counted(len(report.findings), 'bug')} ({new} new)"
+    elif not tried and (counts.functions or report.errors):
+        found = "Nothing could be scanned"
+    elif counts.functions and tried * 2 <= counts.functions:
+        found = f"Only {tried} of {counts.functions} functions could be scanned, with no finding"
+    else:
+        found = "No bug found"
     others = {"unchanged": counts.unchanged, "skipped": counts.skipped, "not tried": counts.failed}
     parts = [f"{counts.scanned} scanned", *(f"{count} {name}" for name, count in others.items() if count)]
     fixed = f", {len(report.fixed)} fixed" if report.fixed else ""

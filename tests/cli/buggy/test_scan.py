@@ -60,6 +60,27 @@ def test_bad_input_exits_with_2_and_overwrites_nothing(scanned):
     assert code == 2 and "Nothing could be scanned" in text
 
 
+def test_a_scan_that_tried_little_says_so_and_gives_cures_that_work(tmp_path):
+    code = """
+        import typing
+        class Store(typing.Protocol):
+            def total(self) -> int: ...
+        def same(flag: bool) -> bool: return flag
+        def loaded(flag: bool) -> str: return open("/etc/shop.conf").read()
+        def mean(store: Store, n: int) -> float: return store.total() / n
+    """
+    broken = "import absent\n" + SAFE
+    workspace({"a.py": code, "b.py": broken, "c.py": broken, "pyproject.toml": ""}).write_to(tmp_path)
+    status, text = buggy(tmp_path, "scan")
+    assert status == 0 and "No bug found" not in text and "Only 1 of 5 functions could be scanned" in text
+    assert "b.py, c.py: cannot be imported. ModuleNotFoundError: No module named 'absent'. Install it" in text
+    assert "skipped loaded. It needs a file" in text and "Add a test that calls it" in text
+
+    (tmp_path / "shop.py").write_text("class Shop:\n    def total(self) -> int: return 6")
+    (tmp_path / "test_a.py").write_text("import a, shop\ndef test_mean(): assert a.mean(shop.Shop(), 2) == 3")
+    assert "crash in mean" in buggy(tmp_path, "scan", "a.py")[1]
+
+
 def test_the_pre_commit_hook_passes_a_commit_of_only_tests(tmp_path):
     hook, _ = yaml.safe_load((Path(__file__).parents[3] / ".pre-commit-hooks.yaml").read_text())
     workspace({"test_a.py": MEAN, "a.d.ts": ""}).write_to(tmp_path)

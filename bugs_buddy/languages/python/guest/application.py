@@ -21,7 +21,7 @@ from . import django_app
 
 FIXTURES = "BUGS_BUDDY_FIXTURES"
 """If the project's conftest does more than set variables, this one holds the arguments with which pytest loads it."""
-_ABOUT_SETTINGS = re.compile(r"environ|\benv\b|setting|config|Field required|Error: '[A-Z\d_]+'$", re.I)
+_ABOUT_SETTINGS = re.compile(r"environ|\benv\b|setting|config|Error: '[A-Z\d_]+'$", re.I)
 
 
 def imported(name: str) -> ModuleType:
@@ -54,6 +54,9 @@ def cause_and_cure(error: BaseException) -> str:
     places = [(codebase.relative(frame.f_code.co_filename), n) for frame, n in traceback.walk_tb(error.__traceback__)]
     place = next((f" ({path}:{line})" for path, line in reversed(places) if path), "")
     cause = codebase.describe(error).rstrip(".")
+    if type(error).__module__.startswith("pydantic") and hasattr(error, "errors"):  # Its own text is long.
+        faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        cause = f"The settings are not valid. {'; '.join(faults)}"
     if isinstance(error, ModuleNotFoundError) and not codebase.file_of((error.name or "").partition(".")[0]):
         return f"{cause}. Install it for {sys.executable}, or set sandbox.python to a Python that has it."
     if type(error).__module__.startswith("django.") and not django_app.settings_in_use():
