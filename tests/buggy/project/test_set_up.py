@@ -71,13 +71,17 @@ async def test_django_is_started_on_a_database_that_is_empty_for_each_call(proje
             from django.db import models
             class Loan(models.Model):
                 days = models.IntegerField(unique=True)
-            def lend(flag: bool) -> int: return Loan.objects.create(days=flag).pk
+                parts = models.PositiveIntegerField(choices=[(1, "One"), (2, "Two")])
+                reader = models.CharField(max_length=9)
+                def share(self) -> tuple[float, str]: return 1 / self.parts / (self.parts - 2), self.reader[0]
+            def lend(flag: bool) -> int: return Loan.objects.create(days=flag, parts=1).pk
             def mean_days() -> float: return sum(each.days for each in Loan.objects.all()) / Loan.objects.count()
         """,
     }
     async with project(files) as debugger:
         report = await scan(opened := parts_of(debugger).project)
-        assert (found(report), report.counts.scanned, report.doubts, report.errors) == ({"mean_days": {}}, 2, [], [])
+        assert ([*found(report)], report.counts.scanned, report.doubts) == (["Loan.share", "mean_days"], 3, [])
+        assert "parts=2" in report.findings[0].call
 
         (tmp_path / "server/config.py").write_text("INSTALLED_APPS = ['lending', 'taggit']")
         assert "No module named 'taggit'. Install it" in (await scan(opened)).errors[0].message

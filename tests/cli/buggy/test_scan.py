@@ -62,8 +62,9 @@ def test_bad_input_exits_with_2_and_overwrites_nothing(scanned):
 
 def test_a_scan_that_tried_little_says_so_and_gives_cures_that_work(tmp_path):
     code = """
-        import typing
-        class Store(typing.Protocol):
+        import abc
+        class Store(abc.ABC):
+            @abc.abstractmethod
             def total(self) -> int: ...
         def same(flag: bool) -> bool: return flag
         def loaded(flag: bool) -> str: return open("/etc/shop.conf").read()
@@ -76,7 +77,7 @@ def test_a_scan_that_tried_little_says_so_and_gives_cures_that_work(tmp_path):
     assert "b.py, c.py: cannot be imported. ModuleNotFoundError: No module named 'absent'. Install it" in text
     assert "skipped loaded. It needs a file" in text and "Add a test that calls it" in text
 
-    (tmp_path / "shop.py").write_text("class Shop:\n    def total(self) -> int: return 6")
+    (tmp_path / "shop.py").write_text("import a\nclass Shop(a.Store):\n    def total(self) -> int: return 6")
     (tmp_path / "test_a.py").write_text("import a, shop\ndef test_mean(): assert a.mean(shop.Shop(), 2) == 3")
     assert "crash in mean" in buggy(tmp_path, "scan", "a.py")[1]
 

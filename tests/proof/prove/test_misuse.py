@@ -98,3 +98,41 @@ async def test_a_long_sleep_is_a_bug_only_if_nobody_asked_for_it(investigate):
     timed = Effort(oracles={"seconds": 5})
     assert (await investigate(MEANT, "hold", effort=timed)).proof is None
     assert (await investigate(MEANT, "stall", effort=timed)).proof.observed == "slept for 500 s"
+
+
+COLLABORATORS = """
+    import argparse, subprocess
+    from typing import Protocol, TextIO, TypedDict
+
+    class Stock(Protocol):
+        name: str
+        async def count(self, item: str) -> int: ...
+
+    class Order(TypedDict):
+        total: int
+
+    async def share(stock: Stock) -> float:
+        return len(stock.name) / await stock.count("nails")
+
+    def first_word(file: TextIO) -> str:
+        return file.read().split()[0]
+
+    def usage(parser: argparse.ArgumentParser, width: int) -> int:
+        return len(parser.format_usage()) // width
+
+    def misspelt(order: Order) -> int:
+        return order["totl"]
+
+    def address(config: dict[str, str], options: argparse.Namespace | None) -> str:
+        return config["host"] + (options.port if options else "")
+
+    def run(command: list[str]) -> None:
+        subprocess.run(command[:0])
+"""
+
+
+@pytest.mark.parametrize("name", ["share", "first_word", "usage", "misspelt", "address", "run"])
+async def test_stand_ins_let_a_function_be_tried_and_what_they_lack_is_no_bug(investigate, name):
+    report = await investigate(COLLABORATORS, name)
+    assert bool(report.proof) == (name not in ("address", "run"))
+    assert not any(each.startswith("No inputs") for each in report.notes)

@@ -12,9 +12,12 @@ import enum
 import fractions
 import functools
 import inspect
+import io
 import keyword
+import os
 import pathlib
 import sys
+import types
 import typing
 import uuid
 import zoneinfo
@@ -30,11 +33,12 @@ from ....checks.guest.values import Call, Code, Pool, from_source, log_uniform, 
 from ....sandbox.guest import codebase
 from ....sandbox.guest.tracer import LineMeter, OverBudget, backstop, untraced
 from .constraints import is_met
+from .django_models import is_model
 from .function_under_test import VARIADIC, quietly
 from .mining import ConstantMiner
 from .patterns import Sampler, parsed
 from .type_check import TypeCheck, has_members, is_pydantic_type
-from .type_model import UNION, UNKNOWN, Type, class_type, type_of
+from .type_model import UNION, UNKNOWN, Type, class_type, hints_of, method_hints, type_of
 
 _DEEPEST = 4
 _FIRST_TRIES, _LATER_TRIES, _ENOUGH_TO_TRUST, _MOST_LINES_TO_BUILD = 120, 6, 8, 100_000
@@ -44,6 +48,11 @@ _LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Iterable, abc.Collection,
 _SETS = (set, frozenset, abc.Set, abc.MutableSet)
 _MAPPINGS = (dict, abc.Mapping, abc.MutableMapping)
 _DATES = (datetime.date, datetime.datetime, datetime.timedelta)
+_FILES = {typing.IO: False, typing.TextIO: False, io.TextIOBase: False, io.StringIO: False}  # Whether each is binary.
+_FILES |= dict.fromkeys((typing.BinaryIO, io.BufferedIOBase, io.BytesIO), True)
+# A new object of one of these only waits, or cannot be used at all.
+_NO_STAND_INS = {"asyncio", "_asyncio", "concurrent", "multiprocessing", "queue", "_queue", "socket", "threading"}
+_NO_STAND_INS |= {"datetime", "re", "typing", "collections", "ipaddress"}
 _PLAIN = (int, str, float, list, dict)  # One of them may do for a protocol.
 _BUILT_FROM: dict[type, Any] = {bytearray: bytes, collections.deque: list, collections.OrderedDict: dict}
 if "frozendict" in vars(builtins):  # From Python 3.15.
@@ -86,6 +95,8 @@ class Generator:
         """Ways that the codebase itself builds a class."""
         self.guessed = False
         """Whether a hint left the type open, so that a wrong guess is no fault of the function's."""
+        self.stand_ins: set[str] = set()
+        """The classes whose objects may lack what a real one has. An input with one is a guess too."""
 
     def name_of(self, cls: type) -> str:
         outermost, dot, rest = cls.__qualname__.partition(".")
@@ -327,6 +338,44 @@ class Generator:
     def _foreign(self, cls: type) -> Any:
         raise CannotGenerate(f"no value of the type {cls.__name__} can be made")
 
+    def _of_a_library(self, hint: Type, depth: int) -> Any:
+        """Builds the plainest object of a library's class."""
+        cls = hint.origin
+        if cls in _FILES:
+            kind = bytes if _FILES[cls] or any(each.origin is bytes for each in hint.args) else str
+            return Call(self.name_of(io.BytesIO if kind is bytes else io.StringIO), (self._scalar(kind),))
+        if cls is abc.Callable:
+            self.stand_ins.add("lambda")
+            return Code("lambda *_, **__: None")
+        if cls is os.PathLike or issubclass(cls, pathlib.PurePath):
+            return self._standard(pathlib.Path, {})
+        is_public = not cls.__name__.startswith("_") and hasattr(inspect.getmodule(cls), cls.__name__)
+        is_concrete = not (inspect.isabstract(cls) or getattr(cls, "_is_protocol", False))
+        with contextlib.suppress(CannotGenerate):
+            if is_public and is_concrete and cls.__module__.partition(".")[0] not in _NO_STAND_INS:
+                signature, hints = hint.constructor
+                required = [each for each in signature.parameters.values() if each.default is each.empty]
+                hints = method_hints(hint, "__init__") | hints
+                made = self.call(self.name_of(cls), signature.replace(parameters=required), hints, depth)
+                self.stand_ins.add(made.callee)
+                return made
+        return self._foreign(cls)
+
+    def _stand_in(self, protocol: Type, depth: int) -> Call:
+        """Builds an object for a protocol that no class inherits. Each method returns one value of its type."""
+        members = {name: self.value(each, depth) for name, each in protocol.fields.items()}
+        for name, member in inspect.getmembers_static(protocol.origin):
+            function = member.fget if isinstance(member, property) else member
+            if inspect.isfunction(function) and codebase.relative(function.__code__.co_filename):
+                if name.startswith("__"):  # Python looks for it in the class.
+                    self._foreign(protocol.origin)
+                result = source(self.value(hints_of(function).get("return", _ANY), depth))
+                if inspect.iscoroutinefunction(function):
+                    result = f"__import__('asyncio').sleep(0, {result})"
+                members[name] = Code(f"lambda *_, **__: {result}" if function is member else result)
+        self.stand_ins.add(callee := self.name_of(types.SimpleNamespace))
+        return Call(callee, (), tuple(members.items()))
+
     def _instance(self, hint: Type, depth: int) -> Any:
         cls, is_protocol = hint.origin, getattr(hint.origin, "_is_protocol", False)
         if is_pydantic_type(cls) and not codebase.defines(cls):
@@ -337,9 +386,13 @@ class Generator:
         if is_structural and (plain := [each for each in _PLAIN if has_members(each, cls)]):
             self.guessed |= codebase.defines(cls)  # Its methods may share only their names with the built-in ones.
             return self.value(class_type(self._chosen.setdefault(cls, self._rng.choice(plain[:2]))), depth)
+        if is_model(cls) and not cls._meta.abstract:
+            return self.call(self.name_of(cls), *hint.constructor, depth)
         if not codebase.defines(cls):
-            return self._foreign(cls)
-        if inspect.isabstract(cls) or is_protocol or issubclass(cls, enum.Enum):
+            return self._of_a_library(hint, depth)
+        if is_structural:
+            return self._stand_in(hint, depth)
+        if inspect.isabstract(cls) or is_protocol or is_model(cls) or issubclass(cls, enum.Enum):
             if not subclasses:
                 raise CannotGenerate(f"no value of the type {cls.__name__} can be made")
             return self._one_of(subclasses, depth)

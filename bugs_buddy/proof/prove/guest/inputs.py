@@ -67,6 +67,7 @@ class InputMaker:
     def is_guessed(self, inputs: Inputs) -> bool:
         """Whether the input's types may be wrong: not all are hinted, and no example has the same ones."""
         unhinted = self.generator.guessed or any(name not in self._subject.hints for name in inputs)
+        unhinted = unhinted or any(each in repr(inputs) for each in self.generator.stand_ins)
         return unhinted and _shape(inputs) not in self._known_shapes
 
     def fresh(self) -> Inputs:
@@ -136,7 +137,7 @@ class InputMaker:
     def _with_history(self, built: Any) -> Any:
         """Adds a few earlier method calls to an object, since most methods matter only after others."""
         rng, owner = self._rng, self._subject.owner
-        if not isinstance(built, Call | Code | Used):
+        if not isinstance(built, Call | Code | Used) or getattr(built, "callee", None) in self.generator.stand_ins:
             raise CannotGenerate(f"{owner.__name__} is a protocol, and no class inherits its methods")
         members = {name: member for cls in reversed(owner.__mro__) for name, member in vars(cls).items()}
         public = [name for name, member in members.items() if _changes_self(name, member)]

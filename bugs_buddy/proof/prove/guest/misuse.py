@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import datetime
 import dis
 import enum
@@ -57,6 +58,10 @@ def misuse_reason(
         return ""
     if objects and isinstance(error, TypeError | AttributeError):
         return "the object may need more setting up first"
+    is_in_library = not codebase.relative(last.tb_frame.f_code.co_filename)
+    classes: list[Any] = [*map(type, objects)]
+    if is_in_library and (isinstance(error, IndexError) or not all(map(codebase.defines, classes))):
+        return "a library cannot work with that input"
     if "closed file" in message and any(".close()" in each for each in inputs.values()):
         return "the object had been closed"
     given = list(leaves(arguments))
@@ -97,6 +102,17 @@ def uses_absent_field(error: BaseException, absent: set[str]) -> bool:
     for each in lines:  # As in `rate = order.discount`.
         words |= _words_in(each.value) if words & _words_in(each.targets[0]) else set()
     return not absent.isdisjoint(word.lstrip("_") for word in words)
+
+
+def lacks_a_fixed_key(error: BaseException, mappings: list[Any]) -> bool:
+    """Whether the code wanted a key by name, as `config["url"]` does, from one of these mappings."""
+    entry = _last(error.__traceback__)
+    match _failed_expression(entry, ast.Subscript, ast.Call) if entry and isinstance(error, KeyError) else None:
+        case ast.Subscript(held, ast.Constant(str())) | ast.Call(ast.Attribute(held, "pop"), [ast.Constant(str())]):
+            with contextlib.suppress(Exception):
+                assert entry
+                return eval(ast.unparse(held), entry.tb_frame.f_globals, dict(entry.tb_frame.f_locals)) in mappings
+    return False
 
 
 def _words_in(tree: ast.AST) -> set[str]:

@@ -8,6 +8,7 @@ import contextlib
 import copy
 import dis
 import functools
+import importlib.util
 import inspect
 import sys
 import traceback
@@ -22,7 +23,7 @@ import pytest
 from ....checks.guest.direct_calls import CallWriter
 from ....checks.guest.messages import Function
 from ....checks.guest.to_source import NoSourceError
-from ....languages.python.guest import suite
+from ....languages.python.guest import django_app, suite
 from ....languages.python.guest.signatures import signature_of
 from ....sandbox.guest import codebase
 from ....sandbox.guest.tracer import Tracer
@@ -43,6 +44,8 @@ _COMPARISONS = {
 
 def observe_tests(args: list[str], sources: list[str], path: str, name: str) -> Observations:
     observer = _Observer(sources, Function(path, name))
+    if not importlib.util.find_spec("pytest_django"):  # Such tests expect `manage.py test` to start Django.
+        django_app.prepare()
     suite.run_pytest(args, [observer])
     found = observer.found
     calls = list({repr(each): each for each in found.calls}.values())
@@ -78,6 +81,10 @@ class _Observer(CallWriter):
 
     def known(self, value: Any) -> str | None:
         """Writes a test's own small function as a lambda."""
+        cls: Any = type(value)
+        is_bare = cls.__init__ is object.__init__ and cls.__new__ is object.__new__
+        if is_bare and codebase.defines(cls) and getattr(value, "__dict__", None) == {}:
+            return f"{self.source_of(cls)}()"  # No constructor ran that could be watched.
         is_the_tests = inspect.isfunction(value) and codebase.relative(value.__code__.co_filename)
         return _as_lambda(value) if is_the_tests and not self.library.owns(value) else super().known(value)
 

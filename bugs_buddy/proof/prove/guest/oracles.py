@@ -20,7 +20,7 @@ from .closure import subject_of
 from .conditions import Condition, allowed_exceptions, postconditions_of, preconditions_of
 from .function_under_test import MOST_ITEMS_READ, InvalidInputError, IteratorItems, quietly, short_repr
 from .messages import Target, Texts
-from .misuse import misuse_reason, uses_absent_field
+from .misuse import lacks_a_fixed_key, misuse_reason, uses_absent_field
 from .type_check import IllTypedError, TypeCheck, could_be
 
 Kind = Literal["invalid", "passed", "refused", "unchecked", "denied", "too_long", "not_counted", "failed"]
@@ -115,7 +115,7 @@ class Oracles:
         except InvalidInputError as error:
             return Verdict("invalid", observed=str(error))
         except (Exception, SystemExit) as error:
-            verdict = self._judge_exception(error, inputs, given, guessed, check.absent)
+            verdict = self._judge_exception(error, inputs, given, guessed, check)
             return replace(verdict, raised=type(error).__name__, raised_at=intended_errors.raised_at(error))
         if isinstance(result, IteratorItems) and len(result) == MOST_ITEMS_READ:
             return Verdict("unchecked", observed=f"Only the first {MOST_ITEMS_READ:,} items of a result are read.")
@@ -171,7 +171,7 @@ class Oracles:
         return Verdict("failed", "overflow", "finite inputs give a finite result", f"returned {short_repr(result)}")
 
     def _judge_exception(
-        self, error: BaseException, inputs: Texts, given: list[Any], guessed: bool, absent: set[str]
+        self, error: BaseException, inputs: Texts, given: list[Any], guessed: bool, check: TypeCheck
     ) -> Verdict:
         target, name, observed = self._target, type(error).__name__, f"raised {codebase.describe(error)}"
         violated, on_purpose = f"does not raise {name}", codebase.raised_on_purpose(error)
@@ -183,7 +183,7 @@ class Oracles:
             is_wanted = target.detect_crashes and not (target.is_unspecified and target.is_internal)
             return Verdict("too_long", "crash" if is_wanted else "", violated, observed)
         is_of_wrong_type = isinstance(error, intended_errors.WRONG_TYPE) and not on_purpose
-        is_unguarded = uses_absent_field(error, absent)
+        is_unguarded = uses_absent_field(error, check.absent)
         if guessed and not is_unguarded and (is_of_wrong_type or isinstance(error, TypeError)):
             return Verdict("invalid", observed=codebase.describe(error))
         if not target.preconditions and intended_errors.is_refusal(self.subject, error):
@@ -192,6 +192,8 @@ class Oracles:
         if not (target.detect_overflow if is_overflow else target.detect_crashes):
             return Verdict("refused", observed=observed)
         reason = misuse_reason(self.subject, error, inputs, given, is_unguarded) if target.is_unspecified else ""
+        if target.is_unspecified and lacks_a_fixed_key(error, check.open_mappings):
+            reason = "nothing says which keys the dict must have, as a TypedDict would"
         if is_overflow and not (target.preconditions or target.parameters or _within(_numbers_in(inputs), _EVERYDAY)):
             reason = "the input is enormous"
         return _failure_unless(reason, "overflow" if is_overflow else "crash", violated, observed)

@@ -6,6 +6,7 @@ import ast
 import copy
 import functools
 import inspect
+import io
 import itertools
 import typing
 from collections import abc
@@ -44,6 +45,8 @@ class TypeCheck:
         self._trusts_unknown = False
         self.absent: set[str] = set()
         """The parameters, fields and keys that are None or missing, as their types allow."""
+        self.open_mappings: list[Any] = []
+        """Those whose types don't say which keys they have."""
 
     def value(self, name: str, text: str, hint: Type | None, *, is_from_test: bool = False) -> Any:
         """Evaluates the source of a value. Only a test's own value may be of a type that cannot be resolved."""
@@ -88,6 +91,8 @@ class TypeCheck:
         return self.fits(value, hint)
 
     def fits(self, value: Any, hint: Type) -> bool:
+        if isinstance(value, dict) and not (hint.is_typed_dict or hint.is_choice):
+            self.open_mappings.append(value)
         if type(value) is hint.origin and not (hint.hints or hint.metadata):
             return True
         return self._is_instance(value, hint) and all(is_met(each, value) for each in hint.constraints)
@@ -103,7 +108,7 @@ class TypeCheck:
         if hint.is_typed_dict:
             return isinstance(value, dict) and self._has_its_keys(value, hint)
         if getattr(origin, "_is_protocol", False) or origin.__module__ == "typing":
-            return has_members(value, origin)
+            return has_members(value, origin) or (issubclass(origin, typing.IO) and isinstance(value, io.IOBase))
         if isinstance(value, _PROMOTED.get(origin, origin)):
             return not hint.args or self._holds_its_args(value, hint)
         return is_pydantic_type(origin) and is_met(("predicate", _kept_as(origin)), value)

@@ -21,6 +21,7 @@ from typing import Any
 from ....languages.python.guest.signatures import annotations_of, signature_of
 from ....sandbox.guest import codebase
 from .constraints import Constraint, constraints_in
+from .django_models import is_model, signature_of_model
 from .hints import Names, evaluated, lookup
 
 UNION, UNKNOWN = "union", "unknown"
@@ -126,6 +127,9 @@ class Type:
     def constructor(self) -> tuple[inspect.Signature, dict[str, Type]]:
         """The parameters that build an instance of its class, and their types."""
         cls, hints = self.origin, dict[str, Type]()
+        if is_model(cls):
+            signature = signature_of_model(cls)
+            return signature, {name: type_of(each.annotation) for name, each in signature.parameters.items()}
         if not getattr(cls, "__pydantic_complete__", True) and hasattr(cls, "model_rebuild"):
             cls.model_rebuild(raise_errors=False)
         try:
