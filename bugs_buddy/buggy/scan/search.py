@@ -47,6 +47,7 @@ _SKIPS = {
     r"^(None of \d+ inputs .*)": f"{{}}. {_ADD_A_TEST}",
 }
 """The reason to give for each kind of note, from the one that explains most."""
+_BY_THE_CLOCK = re.compile("time limit|took too long")
 _LONGEST_CAUSE = 200
 
 
@@ -146,7 +147,9 @@ async def _search(
         return FunctionResult(proof=earlier)
     if report.search.valid_inputs or report.search.examples:
         return FunctionResult(doubt=next((each for each in report.notes if _NOT_COUNTED in each), None))
-    return FunctionResult(skipped=(reason := _reason_and_cure(report.notes)), may_vary="time limit" in reason)
+    return FunctionResult(
+        skipped=(reason := _reason_and_cure(report.notes)), may_vary=bool(_BY_THE_CLOCK.search(reason))
+    )
 
 
 def _reason_and_cure(notes: list[str]) -> str:

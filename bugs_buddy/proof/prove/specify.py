@@ -46,6 +46,7 @@ async def specify(
         sources=[path for path in workspace.files if layout.is_source(path)],
         path=target.path,
         function=target.name,
+        seconds=runner.effort.search.seconds,
     )
     limits = replace(runner.suite_limits, cpu_seconds=_MOST_SECONDS_OBSERVING, idle_seconds=_MOST_SECONDS_OBSERVING)
     seen = (await runner.run(workspace, job, limits)).value or Observations()

@@ -20,12 +20,14 @@ class ObserveTests(Job[Observations]):
     sources: list[str]
     path: str
     function: str
+    seconds: float = 0
+    """The CPU time after which only tests that name the function or its class are run. 0 is no limit."""
 
     @classmethod
     def handler(cls) -> Callable[[Self], Observations]:
         from .observing_tests import observe_tests
 
-        return lambda job: observe_tests(job.args, job.sources, job.path, job.function)
+        return lambda job: observe_tests(job.args, job.sources, job.path, job.function, job.seconds)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from time import process_time
 from types import FrameType, FunctionType, TracebackType
 from typing import Any
 
@@ -42,17 +43,39 @@ _COMPARISONS = {
 }
 
 
-def observe_tests(args: list[str], sources: list[str], path: str, name: str) -> Observations:
+def observe_tests(args: list[str], sources: list[str], path: str, name: str, seconds: float) -> Observations:
     observer = _Observer(sources, Function(path, name))
     if not importlib.util.find_spec("pytest_django"):  # Such tests expect `manage.py test` to start Django.
         django_app.prepare()
-    suite.run_pytest(args, [observer])
+    suite.run_pytest(args, [observer, *([_Hurry(name, seconds)] if seconds else [])])
     found = observer.found
     calls = list({repr(each): each for each in found.calls}.values())
     found.calls = calls[:: len(calls) // _MOST_CALLS + 1]
     found.instances = list(dict.fromkeys(found.instances))[:_MOST_CALLS]
     found.imports, found.raised = list(dict.fromkeys(found.imports)), sorted(set(found.raised))
     return found
+
+
+@dataclass(eq=False)
+class _Hurry:
+    """A pytest plugin that runs the tests which name the function first, and the rest only for a while."""
+
+    function: str
+    seconds: float
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        items.sort(key=lambda item: not self._names_it(item))
+        self._deadline = process_time() + self.seconds
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        if process_time() > self._deadline and not self._names_it(item):
+            pytest.skip()
+
+    def _names_it(self, item: pytest.Item) -> bool:
+        code = getattr(inspect.unwrap(getattr(item, "function", len)), "__code__", None)
+        name = next(each for each in [*self.function.split(".")[::-1], ""] if not each.startswith("__"))
+        return name in getattr(code, "co_names", ())
 
 
 class _Observer(CallWriter):
