@@ -4,6 +4,7 @@ uv run python benchmarks/proofs.py CASES.json [NAME ...]
 
 A case has either `buggy_source` and `fixed_source`, or a PyPI `package` with two of its versions. One with a `file`
 in TypeScript or JavaScript also has `inputs`, an expression that draws arguments for `same_as_fixed.js`.
+A package's failing input is first checked on both versions, and plain Hypothesis searches the buggy one.
 """
 
 from __future__ import annotations
@@ -97,11 +98,24 @@ def matches_fixed(case: dict[str, Any], folder: Path) -> bool:
         return False
 
 
+def hypothesis_finds(file: str, case: dict[str, Any]) -> bool:
+    """Also checks that the case's own input fails on the buggy release, and not on the fixed one."""
+    reports = {}
+    for side, examples in {"buggy": 1000, "fixed": 0}.items():
+        script, release = Path(__file__).with_name("plain_hypothesis.py"), prepare(case, side, Path())[0]
+        command = [sys.executable, str(script), str(release), file, case["id"], str(examples)]
+        reports[side] = measure(command, quiet=False).report
+    if (reports["buggy"]["kind"], reports["fixed"]["kind"]) != (case["kind"], ""):
+        sys.exit(f"{case['id']} is not the bug that it claims to be: {reports}")
+    return bool(reports["buggy"]["found"])
+
+
 def main(file: str, *names: str) -> None:
     cases = json.loads(Path(file).read_bytes())
     cases = [each for each in cases if not names or each.get("id", each.get("name")) in names]
     runs: dict[str, list[Measured]] = {"buggy": [], "fixed": []}
     repairs: list[bool] = []
+    plain = [hypothesis_finds(file, case) for case in cases if "package" in case]
     for case in cases:
         line = f"{case.get('id') or case['name']:<40}"
         for side, measured in runs.items():
@@ -117,6 +131,10 @@ def main(file: str, *names: str) -> None:
         print(line, flush=True)
     proved, alarms = (sum(bool(each.report.get("proof")) for each in measured) for measured in runs.values())
     print(f"Of {len(cases)}: {proved} proved, and {alarms} alarms on fixed versions.")
+    if held_out := [run for case, run in zip(cases, runs["buggy"], strict=True) if case.get("held_out")]:
+        print(f"Of the {len(held_out)} held out: {sum(bool(each.report.get('proof')) for each in held_out)} proved.")
+    if plain:
+        print(f"Plain Hypothesis finds {sum(plain)} of {len(plain)}.")
     if repairs:
         print(f"The best patch matches the fixed version in {sum(repairs)}, and not in {repairs.count(False)}.")
     for side, measured in runs.items():

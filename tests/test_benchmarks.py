@@ -31,6 +31,7 @@ RUNS = [
     ("indexing.py", r"Python: one file of "),
     ("large.py pack", r"2 episodes: "),
     ("overfitting.py cases.json", r"Classify +right kept +[1-9]"),
+    ("plain_hypothesis.py halves real_bugs.json odd 20", r'{"kind": "postcondition", .* "found": true}'),
     ("predicting.py clones history.json", r"AUC over "),
     ("predicting.py clones history.json --fit", r"CODE_ALONE "),
     ("predicting_speed.py", r"TypeScript +standard "),
@@ -51,6 +52,15 @@ HALVES = workspace(
         "test_halves.py": "from halves import half\n\ndef test():\n    assert half(3) == half(4) == 2\n",
     }
 )
+ODD_HALF = {
+    "id": "odd",
+    "file": "halves.py",
+    "function": "half",
+    "parameters": [{"name": "count", "type": "int"}],
+    "preconditions": [],
+    "postconditions": ["2 * result <= count"],
+    "witness": {"count": 1},
+}
 PYTHON_FOR_DEBUG_GYM = os.getenv("TEST_PYTHON_FOR_DEBUG_GYM")
 FETCH_SOMETHING = ("applications.py", "searching.py", "tokens.py")
 
@@ -64,6 +74,7 @@ def inputs(tmp_path_factory):
         "catalogue.json": [str(folder / "halves")],
         "cases.json": json.loads((BENCHMARKS / "cases/patches.json").read_bytes())[:1],
         "fixes.json": [next(each for each in fixes if each["label"] == "wrong" and not each.get("known_miss"))],
+        "real_bugs.json": [ODD_HALF],
         "history.json": {"repos": write_history(folder / "clones/shop")},
     }.items():
         (folder / name).write_text(json.dumps(content))
