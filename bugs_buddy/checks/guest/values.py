@@ -6,7 +6,7 @@ import ast
 import math
 import re
 import string
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any
@@ -273,6 +273,16 @@ def _with_part(value: Any, at: int, part: Any) -> Any:
         case dict():
             return dict(zip(value, parts, strict=True))
     return type(value)(parts)
+
+
+def pick_scalar(value: Any, rng: Random) -> tuple[Any, Callable[[Any], Any]]:
+    """Picks an innermost part of the value. The function that comes with it puts another in its place."""
+    parts = _parts(value)
+    if not parts or (isinstance(value, Call) and value.callee == "range"):  # Its numbers are a list's length.
+        return value, lambda other: other
+    at = rng.randrange(len(parts))
+    scalar, put = pick_scalar(parts[at], rng)
+    return scalar, lambda other: _with_part(value, at, put(other))
 
 
 def simpler(value: Any) -> Iterator[Any]:

@@ -125,7 +125,8 @@ async def _ask_engines(
         async with slots:
             if engine == MINED:
                 deeper = replace(budget, seed=budget.seed + 2, patience_an_arc=_SCALE_UP * budget.patience_an_arc)
-                return engine, (await _confirm(runner, specified, deeper, []))[0]
+                reached = [each.case for each in found.trials if not (each.case.guessed or each.case.origin)]
+                return engine, (await _confirm(runner, specified, deeper, reached))[0]
             proposal = await _proposal(runner, specified, engine, budget, scale, outcome.notes)
             if proposal.used:
                 outcome.engines.append(engine)

@@ -11,7 +11,6 @@ import importlib.machinery
 import importlib.util
 import marshal
 import os
-import re
 import sys
 import traceback
 import warnings
@@ -190,7 +189,7 @@ def _loaded(data: Marshalled, filename: str) -> CodeType:
 
 def describe(error: BaseException) -> str:
     """Describes an exception in one line, such as `KeyError: 'id'`."""
-    return re.sub(r"\s+", " ", printable("".join(traceback.format_exception_only(error)))).strip()[:400]
+    return " ".join(printable("".join(traceback.format_exception_only(error))).split())[:400]
 
 
 def format_traceback(error: BaseException) -> str:

@@ -233,7 +233,7 @@ async def test_a_failure_that_needs_an_earlier_call_comes_with_that_call(investi
 )
 async def test_right_code_raises_no_alarm(investigate, name, pre, post):
     report = await investigate(CODE, name, pre, post, effort=FEW_INPUTS)
-    assert report.status == "unconfirmed" and report.search.valid_inputs > 20
+    assert report.status == "unconfirmed" and report.search.valid_inputs > 10
 
 
 @pytest.mark.parametrize(

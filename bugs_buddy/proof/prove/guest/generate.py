@@ -245,7 +245,7 @@ class Generator:
         if self._miner and rng.random() < (0.4 if kind in (int, float) else 0.65):
             if kind in (int, float):
                 return self._miner.number(kind)
-            text = self._miner.text()
+            text = self._miner.texts.text()
             return text if kind is str else text.encode(rng.choice(("latin-1", "utf-8")), "replace")
         if kind in (str, bytes):
             text = rng.choice(rng.choice((_WORDS, self._pool.texts or _WORDS)))

@@ -9,7 +9,7 @@ import itertools
 from random import Random
 from typing import Any
 
-from ....checks.guest.values import Call, Code, Pool, Used, source, vary
+from ....checks.guest.values import Call, Code, Pool, Used, pick_scalar, source, vary
 from ....languages.python.guest.signatures import signature_of
 from ....sandbox.guest import codebase
 from .doctests import examples_of
@@ -110,8 +110,9 @@ class InputMaker:
         return inputs
 
     def _varied(self, value: Any, beside: Inputs | None = None) -> Any:
-        if type(value) is str and self._rng.random() < 0.4:
-            return self.miner.varied_text(value)
+        scalar, put = pick_scalar(value, self._rng)
+        if type(scalar) is str and self._rng.random() < (0.65 if scalar is value else 0.3):
+            return put(self.miner.texts.varied(scalar))
         pool = self.miner.pool()
         if beside and self._rng.random() < 0.4:  # One argument often matters by how it relates to another.
             pool = Pool()

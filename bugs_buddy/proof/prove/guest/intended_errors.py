@@ -22,6 +22,7 @@ _MEANT_TO_VARY = re.compile(
 _MEANT_TO_WAIT = re.compile(r"sleep|wait|retr(y|ies)|delay|back.?off|poll|throttle|forever|pause|minutes|hours", re.I)
 _MEANT_TO_DIFFER = re.compile(r"(^|_)(u?u?id|at|on|time|timestamp|date|token|created|updated|elapsed|duration)$", re.I)
 _LOADERS = {"loads", "safe_load", "literal_eval"}
+_WORD = re.compile(r"\w+")
 _DEEPEST = 5
 _NOT_FINITE = {"inf", "-inf", "+inf", "infinity", "-infinity", "nan"}
 
@@ -34,7 +35,7 @@ def is_refusal(subject: FunctionUnderTest, error: BaseException) -> bool:
         by_protocol
         or codebase.raised_on_purpose(error)
         or type(error).__name__ in subject.target.raised_in_tests
-        or any(re.search(rf"\b{name}\b", subject.documentation) for name in classes)
+        or not set(_WORD.findall(subject.documentation)).isdisjoint(classes)
     )
 
 

@@ -10,21 +10,17 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from random import Random
-from types import CodeType, FrameType
+from types import BuiltinMethodType, CodeType, FrameType
 from typing import Any
 
 from ....checks.guest.values import Pool, constants_in
 from ....sandbox.guest import codebase
-from .patterns import Sampler, parsed
+from .patterns import parsed
+from .texts import TextMaker
 
-# Controls, joiners, combining marks, wide characters, other scripts' digits, and letters that change length with case.
-_UNUSUAL_CHARACTERS = (
-    "\0\t\n\r\x1b\x7f\xa0\xb2\xdf\xe9\xe9\u0130\u0301\u0301\u0663\u200b\u200d\u2028\u4e2d\ufe0f\ufb01\U0001f600"
-)
-_PUNCTUATION = " -_.,:/\\'\"%{}()[]+*#=&?@"
-_ROLLOVERS = (10, 12, 24, 32, 60, 60, 100, 256)  # Of clocks, calendars and bytes.
 _BASES = (10, 10, 10, 2, 2, 1000, 1024)
 _LOOKS_LIKE_A_PATTERN = re.compile(r"\\[dwsb.]|\[.+\]|\(\?|[)\].][*+?]|^\^|\$$")
+_POWER = re.compile(r"\b(2|10) \*\* ([0-9]{1,3})\b")
 _MOST_ITEMS, _MOST_CODES, _DEEPEST = 60, 300, 2
 _INLINE_CONSTANTS = {dis.opmap[name] for name in ("LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT") if name in dis.opmap}
 
@@ -48,16 +44,18 @@ class ConstantMiner:
         self._rng, self.largest = rng, largest
         self.near, self._far = Pool(), Pool()
         """`near` has the constants of the function, its conditions and its examples. `_far` has its callees'."""
-        self._patterns: list[Any] = []
+        self.patterns: list[Any] = []
         self._seen: set[CodeType] = set()
-        self._sampler = Sampler(rng)
+        self.texts: TextMaker = TextMaker(rng, self)
         self._compiled = set(_compiled_patterns())
 
     def pool(self) -> Pool:
         return self._far if self._far.numbers + self._far.texts and self._rng.random() < 0.35 else self.near
 
     def read_tree(self, tree: ast.AST) -> None:
-        self._add(constants_in(tree), self.near, uses_re="re." in ast.unparse(tree))
+        text = ast.unparse(tree)
+        powers = [int(base) ** int(exponent) for base, exponent in _POWER.findall(text)]
+        self._add([*constants_in(tree), *powers], self.near, uses_re="re." in text)
 
     def read_code(self, code: CodeType, names: Mapping[str, Any], depth: int = 0) -> None:
         """Collects a function's constants and the globals that it names, then does the same for its callees."""
@@ -89,13 +87,15 @@ class ConstantMiner:
             self.read_code(code, {**frame.f_globals, **attributes}, _DEEPEST)
 
     def notice_patterns(self) -> None:
-        """Collects the regular expressions that the code has compiled as it ran."""
+        """Collects the regular expressions that the code has compiled as it ran. Ours are compiled on import."""
         new = [each for each in _compiled_patterns() if each not in self._compiled]
         self._compiled.update(new)
         self._add(new, self._far, uses_re=True)
 
     def _add(self, values: Iterable[Any], pool: Pool, uses_re: bool, depth: int = 0) -> None:
         for value in itertools.islice(values, 4 * _MOST_ITEMS):
+            if isinstance(value, BuiltinMethodType):  # As in `match = re.compile(...).match`.
+                value = value.__self__ if isinstance(value.__self__, re.Pattern) else None
             if isinstance(value, re.Pattern):
                 text = value.pattern if isinstance(value.pattern, str) else value.pattern.decode("latin-1")
                 self._add_pattern(text, value.flags & ~re.LOCALE)
@@ -111,9 +111,9 @@ class ConstantMiner:
                 pool.add([value])
 
     def _add_pattern(self, pattern: str, flags: int) -> None:
-        if (tree := parsed(pattern, flags)) and tree not in self._patterns:
+        if (tree := parsed(pattern, flags)) and tree not in self.patterns:
             weight = min(1 + len(pattern) // 40, 4)  # A long pattern is a whole format, and a short one a detail.
-            self._patterns += [tree] * weight
+            self.patterns += [tree] * weight
 
     def number(self, kind: type) -> Any:
         rng, numbers = self._rng, self.pool().numbers or [10]
@@ -131,44 +131,3 @@ class ConstantMiner:
         nearly = 10.0 ** -rng.choice((1, 2, 3, 4, 4, 5, 6, 9))
         beside = (edge, edge, edge * (1 - nearly), edge * (1 - 4 * nearly), edge * (1 + nearly), edge - 1, edge + 1)
         return sign * float(f"{rng.choice((*beside, edge - 0.5, edge + 0.5, edge - nearly)):.12g}")
-
-    def text(self) -> str:
-        rng, way = self._rng, self._rng.random()
-        if self._patterns and way < 0.4:
-            sample = self._sampler.sample(self._patterns)
-            return sample if rng.random() < 0.7 else self.varied_text(sample)
-        if way < 0.7:  # Few letters, often repeated: runs and alternations are what scanners get wrong.
-            alphabet = [rng.choice("ab"), *(self._piece() for _ in range(rng.choice((1, 1, 2))))]
-            return "".join(rng.choices(alphabet, k=rng.randint(2, 7)))
-        return "".join(self._piece() for _ in range(rng.choice((1, 1, 1, 2, 2, 3, 5))))
-
-    def _piece(self) -> str:
-        rng = self._rng
-        mined = rng.choice(self.pool().texts or ["a"])
-        match rng.randrange(10):
-            case 0:
-                return rng.choice(mined or "a")
-            case 1:
-                return rng.choice("abesA   ")
-            case 2:
-                return rng.choice(_PUNCTUATION)
-            case 3 | 4:
-                return rng.choice(_UNUSUAL_CHARACTERS)
-            case 5:
-                return self._digits(rng.choice((1, 1, 2, 3, 8))) + rng.choice(("", "", ".5"))
-        return mined
-
-    def _digits(self, length: int) -> str:
-        rng = self._rng
-        edge = str(abs(rng.choice((self.number(int), rng.choice(_ROLLOVERS) - rng.randrange(2)))))
-        return rng.choice(("9" * length, "0" * length, "1".zfill(length), edge, edge[:length].zfill(length)))
-
-    def varied_text(self, text: str) -> str:
-        """Replaces or inserts one token, which keeps the rest of the text's structure."""
-        rng, tokens = self._rng, re.findall(r"\d+|[^\W\d]+|.", text, re.S)
-        at = rng.randint(0, len(tokens))
-        if at < len(tokens) and tokens[at].isdigit() and rng.random() < 0.6:
-            tokens[at] = self._digits(rng.choice((len(tokens[at]), len(tokens[at]), rng.randint(1, 10))))
-        else:
-            tokens[at : at + rng.choice((0, 1, 1))] = [self._piece()]
-        return "".join(tokens)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import json
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from types import FrameType
@@ -27,6 +28,7 @@ Kind = Literal["invalid", "passed", "refused", "unchecked", "denied", "too_long"
 PASSING = ("passed", "refused")
 FINISHES, ILL_TYPED = "it finishes", "type"
 _EVERYDAY = 10_000  # Overflow from numbers no larger is the function's doing, and not the input's.
+_NOT_FINITE = re.compile(r"\b(inf|nan)|e\+?\d{3}|\d{100}", re.I)  # As a text may spell it.
 
 
 @dataclass
@@ -166,7 +168,7 @@ class Oracles:
         largest = math.inf if target.preconditions and not target.postconditions else _EVERYDAY
         if not _within(given, largest) or intended_errors.is_meant_to_be_infinite(self.subject, meter.codes):
             return None
-        if any(isinstance(each, str) and each.strip("+- ").lower()[:3] in ("inf", "nan") for each in given):
+        if any(isinstance(each, str) and _NOT_FINITE.search(each) for each in intended_errors.leaves(given)):
             return None
         return Verdict("failed", "overflow", "finite inputs give a finite result", f"returned {short_repr(result)}")
 

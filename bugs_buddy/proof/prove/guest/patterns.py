@@ -32,17 +32,20 @@ class Sampler:
         self._shared: list[float] = []
         self._groups: dict[int, str] = {}
         self._last: Any = None
+        self._extreme = 0.0
+        """How often the last option is taken. That puts every field at its greatest, as in 23:59:59.9999999."""
 
     def sample(self, patterns: list[Any]) -> str:
         rng, follows = self._rng, self._last in patterns and self._rng.random() < 0.6
         self._shared = self._choices[: rng.randint(0, len(self._choices))] if follows else []
         self._last = self._last if follows else rng.choice(patterns)
-        self._choices = []
+        self._choices, self._extreme = [], rng.choice((0, 0, 0, 0.8))
         return self._text(self._last)[:_LONGEST]
 
     def _pick(self, options: Any) -> Any:
         at = len(self._choices)
-        self._choices.append(self._shared[at] if at < len(self._shared) else self._rng.random())
+        drawn = 0.999 if self._rng.random() < self._extreme else self._rng.random()
+        self._choices.append(self._shared[at] if at < len(self._shared) else drawn)
         return options[int(self._choices[-1] * len(options))]
 
     def _text(self, items: Any) -> str:
@@ -63,11 +66,13 @@ class Sampler:
                 return self._groups[argument[0]]
             case "ATOMIC_GROUP":
                 return self._text(argument)
+            case "AT" if argument.name == "AT_END":  # It is often forgotten that `$` matches before a last newline.
+                return "\n" if self._rng.random() < 0.08 else ""
             case "GROUPREF":
                 return self._groups.get(argument, "")
             case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT" if len(self._choices) < 10 * _LONGEST:
                 least, most, items = argument
-                count = self._pick((0, 0, 0, 1, 1, 1, 2, most - least if most < 70 else 3))
+                count = self._pick((0, 0, 0, 1, 1, 1, 2, most - least if most < 70 else self._pick((3, 3, 7))))
                 if self._pick((True, False, False)):  # Runs such as 000 and 999 are a field's edges.
                     return self._text(items) * min(least + count, most, _LONGEST)
                 return "".join(self._text(items) for _ in range(min(least + count, most, _LONGEST)))

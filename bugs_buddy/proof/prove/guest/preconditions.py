@@ -144,7 +144,7 @@ class PreconditionSolver:
                 distinct = list({source(item): item for item in kept}.values())
                 return kept if len(kept) < len(value) else rng.choice((distinct, _ordered(kept, rng)))
             case 3 | 4 if earlier:
-                return rng.choice((rng.choice(earlier), self._vary(rng.choice(earlier))))
+                return self._vary(rng.choice(earlier)) if rng.random() < 0.8 else rng.choice(earlier)
             case 5 if constants := [each for each in constants_in(condition.tree) if type(each) is type(value)]:
                 chosen: Any = rng.choice(constants)
                 return _inserted(value, chosen, rng) if isinstance(value, str) else chosen

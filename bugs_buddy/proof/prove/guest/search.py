@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import json
 import os
+import re
 from collections import Counter
 from dataclasses import replace
 from random import Random
@@ -12,6 +13,7 @@ from time import monotonic
 from types import CodeType
 
 from ....checks.guest.values import constants_in, from_source
+from .bisecting import Bisector
 from .doctests import Examples, run_examples
 from .generate import CannotGenerate
 from .inputs import InputMaker, texts_of
@@ -26,6 +28,9 @@ _MOST_SHRINKS, _MOST_SHRINKS_OF_A_HANG, _MOST_HANGS_STUDIED = 600, 120, 3
 _SMALL_NUMBER, _SMALL_SOURCE = 20, 120
 _INPUTS_AFTER_A_FAILURE, _INPUTS_REPEATED = 300, 12
 _MOST_FAILING, _MOST_PASSING = 24, 150
+_ARCS_IN_TEXT = 20  # What taking a text adds to a function's breadth.
+_LARGE_IN_TEXT = re.compile(r"(?<![.\d])\d{7}")
+_INPUTS_A_LIMIT = 30  # About what it takes to find one, so that bisecting gets at most half of the search.
 _VALID = (*PASSING, "unchecked", "failed")
 
 
@@ -39,7 +44,8 @@ def search(target: Target, budget: Budget, start: list[Case]) -> Findings:
 def is_small(texts: Texts) -> bool:
     text = f"[{', '.join(texts.values())}]"
     numbers = [each for each in constants_in(ast.parse(text)) if isinstance(each, int | float)]
-    return len(text) <= _SMALL_SOURCE and all(abs(each) <= _SMALL_NUMBER for each in numbers) and "float(" not in text
+    is_enormous = "float(" in text or _LARGE_IN_TEXT.search(text)
+    return len(text) <= _SMALL_SOURCE and all(abs(each) <= _SMALL_NUMBER for each in numbers) and not is_enormous
 
 
 class _Search:
@@ -51,6 +57,10 @@ class _Search:
         self._rng = Random(budget.seed)
         self._maker = InputMaker(oracles, self._rng, budget.largest)
         self._tried: set[str] = set()
+        self._bisector = Bisector(self._rng, self._maker.miner, self._attempt)
+        self._outcomes: set[object] = set()
+        self._novel: list[Inputs] = []
+        """The inputs that were the first to reach an arc or an outcome."""
         self._history: list[Texts] = []
         self._arcs: set[tuple[str, int, int]] = set()
         self._corpus: list[Inputs] = []
@@ -89,7 +99,7 @@ class _Search:
             findings.trials = self._trials()
         findings.valid_inputs = sum(self._counts[kind] for kind in _VALID)
         findings.has_numbers = any(type(each) in (int, float) for inputs in self._corpus for each in inputs.values())
-        findings.arcs = len(self._arcs)
+        findings.arcs = self._breadth
         findings.missed_lines = self._missed_lines()
         findings.notes += self._notes()
         return findings
@@ -100,17 +110,17 @@ class _Search:
     def _explore(self, start: list[Case]) -> None:
         given = [{name: from_source(text) for name, text in case.inputs.items()} for case in start]
         pending, stale, budget = (given + self._maker.seeds)[::-1], 0, self._budget
-        for _ in range(budget.inputs):
-            if not self._has_budget or stale > budget.patience + budget.patience_an_arc * len(self._arcs):
+        for turn in range(budget.inputs):
+            if not self._has_budget or stale > budget.patience + budget.patience_an_arc * self._breadth:
                 return
             try:
-                inputs = pending.pop() if pending else self._maker.next(self._corpus)
+                inputs = pending.pop() if pending else self._next(turn)
             except CannotGenerate as error:
                 self._findings.notes.append(f"No inputs could be made: {error}.")
                 return
-            reached = len(self._arcs)
+            reached = len(self._novel)
             inputs, verdict = self._try(inputs)
-            stale = 0 if len(self._arcs) > reached else stale + 1
+            stale = 0 if len(self._novel) > reached else stale + 1
             if verdict and verdict.kind == "too_long":
                 inputs, verdict = self._check_for_hang(inputs, verdict)
             elif verdict and verdict.kind == "failed":
@@ -121,6 +131,19 @@ class _Search:
             if verdict and verdict.kind == "failed":
                 self._gather_around(inputs, verdict)
                 return
+
+    @property
+    def _breadth(self) -> int:
+        """How much there is to explore. Patterns and string methods have branches that no arc shows."""
+        takes_text = any(type(each) is str for inputs in self._novel[:3] for each in inputs.values())
+        return len(self._arcs) + (_ARCS_IN_TEXT if takes_text and not self._subject.target.is_unspecified else 0)
+
+    def _next(self, turn: int) -> Inputs:
+        rng, limits = self._rng, self._bisector.limits
+        parents = rng.choice((self._corpus, self._corpus, self._novel, self._novel[-4:], limits)) or self._corpus
+        can_afford = len(limits) * _INPUTS_A_LIMIT <= 2 * turn and self._counts["too_long"] < _MOST_HANGS_STUDIED
+        failing = self._bisector.bisect(rng.choice(parents)) if parents and can_afford and rng.random() < 0.15 else None
+        return failing or self._maker.next(parents)
 
     def _try(self, inputs: Inputs) -> tuple[Inputs, Verdict | None]:
         """Adjusts an input to the preconditions and runs it. One that has been tried before gets no verdict."""
@@ -155,7 +178,11 @@ class _Search:
             self._history.append(case.inputs)
         if verdict.kind in PASSING:
             self._arcs |= verdict.meter.arcs
-            if is_new:
+            # A match and a mismatch often take the same lines.
+            outcome = verdict.raised or (verdict.result if type(verdict.result) is bool else type(verdict.result))
+            if is_new or outcome not in self._outcomes:
+                self._outcomes.add(outcome)
+                self._novel.append(inputs)
                 self._maker.miner.notice_patterns()
                 self._corpus += [inputs] * 3
             elif self._rng.random() < 0.1:
