@@ -183,13 +183,16 @@ DEPOT = """
         @abstractmethod
         def get(self) -> T: ...
 
+        @abstractmethod
+        def size(self) -> int: ...
+
     @dataclass
     class Kept(Store[T]):
         item: T
-        get = lambda self: self.item
+        get = size = lambda self: self.item
 
     class Blank(Store[str]):
-        get = lambda self: ""
+        get = size = lambda self: ""
 
     def inverse(store: Store[Positive]) -> float:
         return 1 / store.get()
@@ -287,7 +290,7 @@ async def test_a_bug_that_the_types_allow_is_proved(investigate, name, call):
 
 
 @pytest.mark.parametrize(
-    "name", ["mixed", "age", "Account.shares", "Item.per_unit", "Span.__post_init__", "inverse", "listed"]
+    "name", ["mixed", "age", "Account.shares", "Item.per_unit", "Span.__post_init__", "inverse", "Store.size", "listed"]
 )
 async def test_code_that_relies_on_its_types_raises_no_alarm(investigate, name):
     report = await investigate(FILES, name, effort=QUICK)

@@ -89,6 +89,8 @@ class FunctionUnderTest:
         except (AttributeError, TypeError, ValueError):
             advice = "Give a witness that runs it."
             raise RequestError(f"{self.target.name} cannot be called from outside its module. {advice}") from None
+        if getattr(self.function, "__isabstractmethod__", False):  # Its hint is a promise for subclasses to keep.
+            self.hints.pop("return", None)
         self.receiver = next(iter(self.signature.parameters), None) if self.takes_self else None
         if self.receiver:
             self.hints[self.receiver] = class_type(self.owner)

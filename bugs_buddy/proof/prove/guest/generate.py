@@ -24,7 +24,7 @@ import zoneinfo
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from random import Random
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from ....checks.guest.direct_calls import NamespaceWriter
@@ -76,6 +76,7 @@ class _Attempts:
     """How values of one kind have fared in the type check."""
 
     accepted: list[Any] = field(default_factory=list)
+    mined: set[CodeType] = field(default_factory=set)
     refusals: int = 0
     reason: str = ""
 
@@ -134,7 +135,9 @@ class Generator:
                 attempts.reason = attempts.reason or f"{text[:80]} gave {codebase.describe(error)}"
                 refused = value, error
                 for frame in frames[1:][-3:]:  # A validator's constants say what it wants.
-                    if self._miner:
+                    if self._miner and frame.f_code not in attempts.mined:
+                        attempts.mined.add(frame.f_code)
+                        self._miner.notice(frame)
                         self._miner.read_code(frame.f_code, frame.f_globals)
             else:
                 if len(text) < _LONGEST_REUSED or not attempts.accepted:  # It may become a part of the next.
@@ -163,8 +166,10 @@ class Generator:
             return None
         if origin is abc.Callable and hint.args:
             return Code(f"lambda *_: {source(self.value(hint.args[-1], depth + 1))}")
-        if origin is type and hint.args and codebase.file_of(getattr(cls := hint.args[0].origin, "__module__", None)):
-            return self._foreign(type) if hint.args[0].is_choice or inspect.isabstract(cls) else Code(self.name_of(cls))
+        if origin is type and hint.args and inspect.isclass(base := hint.args[0].origin):
+            family = [each for each in (base, *type.__subclasses__(base)) if codebase.file_of(each.__module__)]
+            if concrete := [each for each in family if not inspect.isabstract(each)]:
+                return Code(self.name_of(rng.choice(concrete)))
         if origin in self.examples:
             example = rng.choice(self.examples[origin])
             with contextlib.suppress(CannotGenerate):

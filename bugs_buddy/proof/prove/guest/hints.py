@@ -44,7 +44,7 @@ def evaluated(text: str, names: Names) -> Any:
 
 def lookup(name: str, names: Names, defining: tuple[ast.stmt, ...] = ()) -> Any:
     """Finds what a name means to a type checker. Of the code under `if TYPE_CHECKING:`, it runs only what it needs."""
-    is_placeholder = any(names.get(name) is each for each in (None, Any, object))
+    is_placeholder = name not in vars(builtins) and any(names.get(name) is each for each in (None, Any, object))
     for statement in _for_checkers(names.get("__file__")) if is_placeholder else ():
         if statement not in defining and name in _bound_by(statement):
             scope = dict(names)
