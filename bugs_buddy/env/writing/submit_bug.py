@@ -49,7 +49,8 @@ class SubmitBug(Tool):
         try:
             task = await context.assignment.prove(Draft(edited, self.report, self.witness))
         except BadInputError as error:
-            raise BadInputError(f"{REFUSED} {error}") from None
+            undone = " This call's own changes were not kept." if self.edits or patch else ""
+            raise BadInputError(f"{REFUSED} {error}{undone}") from None
         bug = await asyncio.to_thread(WrittenBug.of, task)
         if len(bug.model_dump_json().encode()) > _MOST_BYTES:
             raise BadInputError(f"With its checks the bug is over {_MOST_BYTES:,} bytes. Use smaller inputs.")
