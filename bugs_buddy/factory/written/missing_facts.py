@@ -35,7 +35,8 @@ def refuse_missing_facts(change: Change, served: Workspace, report: Report, witn
     if missing:
         raise BadInputError(
             f"The fix needs {first_few([f'`{each}`' for each in missing])}, which the solver could find nowhere in the "
-            "code, the documents, the tests that stay or the report. Keep it in the code, or state it in the report."
+            "code, the documents, the tests that stay or the report. Hidden checks compare every public name, "
+            "in internal classes too. Keep it in the code, or state it in the report."
         )
 
 

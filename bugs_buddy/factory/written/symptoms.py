@@ -98,7 +98,9 @@ async def symptoms_of(sandbox: Runner, change: Change, report: Report, witness: 
     if lie := min(
         set(_ERROR.findall(text)) - set(_ERROR.findall(f"{expected.value}{actual.value}{witness}")), default=None
     ):
-        raise BadInputError(f"The report speaks of {lie}, which the witness never meets. Show that in it too, or leave it out.")
+        raise BadInputError(
+            f"The report speaks of {lie}, which the witness never meets. Show that in it too, or leave it out."
+        )
 
     def terms_of(step: Step) -> set[str]:
         ours, theirs = _outcome(expected.value or [], step), _outcome(actual.value or [], step)

@@ -18,7 +18,7 @@ from ....checks.guest.watching import MOST_LINES, Trial, Watcher
 from ....sandbox.guest import codebase
 from .messages import CodeVersion, DifferentialRequest, Seed
 from .probes import Probes
-from .reachability import Feature, features_of_call, features_of_run
+from .reachability import Feature, SetUps, features_of_call, features_of_run
 from .steps import calls_of
 from .versions import Version, Versions
 
@@ -79,6 +79,7 @@ class Observer:
     def __init__(self, request: DifferentialRequest) -> None:
         self._request, self._probes = request, Probes()
         self.watcher = Watcher([], request.modules, request.skipped_runs, features_of_call, _WORK_A_THREAD)
+        self._set_ups = SetUps(each.steps for each in request.examples)
         self._versions = Versions(self.watcher)
         self._reference = self._with_probes(request.reference)
         self._fix = self._with_probes(request.fix) if request.fix else None
@@ -121,11 +122,12 @@ class Observer:
         # A script that spells out one more argument is worth keeping, since that can then be varied.
         calls = [found for at in reaching if at < len(steps) for found in calls_of(steps[at])]
         given = {(name, len(call.args), *(each.arg for each in call.keywords[-1:])) for name, call in calls}
+        studied = {step for _, step in expected.steps_at}
         return Observation(
             seed=seed,
             expected=expected,
             actual=actual,
-            features=features,
+            features=features if seed.is_real else features | self._set_ups.unusual_in(steps, studied),
             signals={
                 route,
                 *features,

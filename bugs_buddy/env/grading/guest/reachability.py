@@ -6,16 +6,19 @@ inputs with all the same features.
 
 from __future__ import annotations
 
+import ast
 import datetime
 import decimal
 import fractions
 import itertools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from types import FrameType
 from typing import Any
 
 from ....checks.guest.input_classes import inputs_of
+from ....checks.guest.scripts import Script
 from ....checks.guest.watching import Trial
+from .steps import calls_of, makers_in
 
 Feature = tuple[object, ...]
 _NUMBERS = frozenset({int, float, decimal.Decimal, fractions.Fraction})
@@ -41,6 +44,36 @@ def features_of_run(trial: Trial) -> set[Feature]:
         (site, _sign_of_difference(left, 0), _sign_of_difference(right, 0)) for site, left, right in trial.readings
     }
     return {*trial.inputs, *trial.arcs, *signs}
+
+
+class SetUps:
+    """Knows the kinds of literal that the tests pass to each function, such as a text, a zero or a positive number.
+
+    An input that no caller passes can also reach a studied function as state, through an earlier call to a helper.
+    """
+
+    def __init__(self, recorded: Iterable[Script]) -> None:
+        self._usual = {each for script in recorded for _, each in _literal_arguments(script)}
+        self._known = {each[:-1] for each in self._usual}
+
+    def unusual_in(self, steps: Script, watched: Collection[int]) -> set[Feature]:
+        """Returns features that nothing makes reachable. The `watched` steps get theirs as they run."""
+        found = {each for at, each in _literal_arguments(steps) if at not in watched}
+        return {each for each in found - self._usual if each[:-1] in self._known}
+
+
+def _literal_arguments(script: Script) -> Iterator[tuple[int, Feature]]:
+    """Yields each with its step, as the object's maker, the function, the parameter and the kind of value."""
+    makers = makers_in(script)
+    for at, step in enumerate(script):
+        for name, call in calls_of(step):
+            maker = makers.get(getattr(getattr(call.func, "value", None), "id", ""))
+            for place, value in [*enumerate(call.args), *((each.arg, each.value) for each in call.keywords)]:
+                match value:
+                    case ast.Constant(literal):
+                        yield at, (maker, name, place, next(_shapes(literal)))
+                    case ast.UnaryOp(ast.USub(), ast.Constant()):
+                        yield at, (maker, name, place, -1)
 
 
 def _has_an_order(value: Any) -> bool:
