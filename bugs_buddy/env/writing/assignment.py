@@ -21,7 +21,8 @@ The tests that your bug breaks are hidden from the solver for you.
 - The change is to existing library files, in up to {MOST_FUNCTIONS} functions and {MOST_LINES} lines. It may not \
 depend on chance or on a special value, and no comment or name may point to it.
 - The report is what a user would write: a title, then what they did, saw and expected. It may have a short example. \
-It must describe each thing that you break, and may not name the faulty code or the fix.
+It may not name the faulty code or the fix. It must describe each thing that you break, or else a test that shows \
+that thing stays in sight.
 - The witness is a script that uses the public interface, fails with your change and passes without it. The solver \
 does not see it.""",
 )

@@ -22,9 +22,10 @@ _TRACEBACK = re.compile(r'^\s*File ".*", line \d+.*(\n {4}.*)*', re.M)
 _CODE_BLOCK = re.compile(r"```.*?```", re.S)
 _ADVICE = re.compile(
     r"\b(the fix is|fix:|to fix (it|this|that)|(can|could|should) be fixed by|root cause is|the (bug|fault) is in)"
-    r"|^@@ -\d|^```(diff|patch)",
+    r"|\b(line of the (method|function)|(have|make) it (call|use)|should (call|be calling))\b|^@@ -\d|^```(diff|patch)",
     re.I | re.M,
 )
+_CALL = re.compile(r"\w+\(")
 _OPERATOR = re.compile(r"[<>=!]=|[-+*/%<>]|\b(and|or|not|is|in)\b")
 
 
@@ -37,7 +38,7 @@ def refuse_telling_comments(change: Change) -> None:
     for text in [*sorted(notes), *(getattr(each, "id", "") or getattr(each, "name", "") for each in names)]:
         if word := next((each for each in _telltales(text) if each not in said_before), None):
             raise BadInputError(f"A new comment or name gives the bug away, by saying {word!r}. Reword it.")
-    if lost := _lost_statement_in(change, "\n".join(new)):
+    if lost := _lost_statement_in(change, "\n".join(new)) or _lost_call_in(change, "\n".join(notes)):
         raise BadInputError(f"A comment or a string gives the fix away, by quoting {quoted(lost)}. Delete it.")
 
 
@@ -87,6 +88,11 @@ def _lost_statement_in(change: Change, text: str) -> str | None:
             if is_code and len(quote) >= _SHORTEST_QUOTE and quote in squeezed and quote not in kept:
                 return code
     return None
+
+
+def _lost_call_in(change: Change, text: str) -> str | None:
+    before, after = (set(_CALL.findall(" ".join(map(ast.unparse, each)))) for each in (change.removed, change.after))
+    return min((before - after) & set(_CALL.findall(text)), default=None)
 
 
 def _quoted_code(change: Change, text: str, prose: str, witness: str) -> str | None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 import itertools
+import math
 import re
 from collections.abc import Awaitable, Callable, Collection
 from typing import NamedTuple
@@ -16,10 +18,12 @@ from bugs_buddy.languages.python.statements import compile_error
 from bugs_buddy.languages.python.units import Unit, graft, text_of
 
 _MOST_SPLIT = 6  # Every subset of the pieces may be tried.
+_GAPS = (6, 16, 40, math.inf)  # In tokens. Changes are split at the smallest gap that leaves few enough pieces.
+_TOKEN = re.compile(r"\w+|[^\S\n]+|[<>=!]=|.|\n")
 
 
 class Piece(NamedTuple):
-    """A run of changed lines, or all that changed in one function or constant."""
+    """Some changes that lie close together in one function or constant. They count in its file's tokens."""
 
     unit: Unit
     hunks: tuple[LineChange, ...]
@@ -28,7 +32,7 @@ class Piece(NamedTuple):
 
 
 class Pieces:
-    """A helper or an import that a piece needs is no piece: every version has it. The first use parses files."""
+    """A helper or an import that a piece needs is no piece: every version has it. Making this parses files."""
 
     def __init__(self, change: Change) -> None:
         healthy, buggy = change.healthy, change.buggy
@@ -39,29 +43,39 @@ class Pieces:
                 f"It is too large: it changes {len(units)} functions and constants, and the limit is {MOST_FUNCTIONS}."
             )
         self._base = graft(buggy, healthy, units)
-        whole = [self._piece(unit, self._hunks(unit, buggy)) for unit in units]
-        split = [self._piece(each.unit, (hunk,)) for each in whole for hunk in each.hunks]
-        self.all = [
-            each for each in (split if len(split) <= _MOST_SPLIT else whole) if _code(each.old) != _code(each.new)
-        ]
+        self._tokens = {path: _TOKEN.findall(self._base.text(path)) for path in change.fault.paths}
+        hunks = {unit: self._hunks(unit, buggy) for unit in units}
+        for gap in _GAPS:
+            pieces = (self._piece(unit, close) for unit in units for close in _grouped(hunks[unit], gap))
+            self.all = [each for each in pieces if _code(each.old) != _code(each.new)]
+            if len(self.all) <= _MOST_SPLIT:
+                break
 
-    def _hunks(self, unit: Unit, buggy: Workspace) -> tuple[LineChange, ...]:
-        old, new = self._base.lines(unit.path), graft(self._base, buggy, [unit]).lines(unit.path)
-        return tuple(LineChange(a, b, tuple(new[c:d])) for tag, a, b, c, d in line_changes(old, new) if tag != "equal")
+    def _hunks(self, unit: Unit, buggy: Workspace) -> list[LineChange]:
+        new = _TOKEN.findall(graft(self._base, buggy, [unit]).text(unit.path))
+        changes = line_changes(self._tokens[unit.path], new)
+        return [LineChange(a, b, tuple(new[c:d])) for tag, a, b, c, d in changes if tag != "equal"]
 
     def _piece(self, unit: Unit, hunks: tuple[LineChange, ...]) -> Piece:
-        lines = self._base.lines(unit.path)
-        old = "\n".join(line for each in hunks for line in lines[each.start : each.end])
-        return Piece(unit, hunks, old, "\n".join(line for each in hunks for line in each.added))
+        """Its `old` and `new` are the whole lines that it touches."""
+        tokens = self._tokens[unit.path]
+        old, new = ("".join(each).split("\n") for each in (tokens, spliced(tokens, hunks) or []))
+        changed = [each for each in line_changes(old, new) if each[0] != "equal"]
+        return Piece(
+            unit,
+            hunks,
+            "\n".join(line for _, start, end, _, _ in changed for line in old[start:end]),
+            "\n".join(line for _, _, _, start, end in changed for line in new[start:end]),
+        )
 
     def version_with(self, pieces: Collection[Piece]) -> Workspace | None:
         """Returns the healthy code with only these pieces of the change, or None if that does not compile."""
         version = self._base
         for path in {each.unit.path for each in pieces}:
             hunks = [hunk for each in pieces if each.unit.path == path for hunk in each.hunks]
-            if (lines := spliced(self._base.lines(path), hunks)) is None:
+            if (tokens := spliced(self._tokens[path], hunks)) is None:
                 return None
-            version = version.with_text(path, "\n".join([*lines, ""]))
+            version = version.with_text(path, "".join(tokens))
             if compile_error(version, path):
                 return None
         return version
@@ -72,12 +86,22 @@ class Pieces:
         """Undoes as few of the pieces as will mend the code, as a solver might, and returns the others."""
         for count in reversed(range(len(pieces))):
             for staying in itertools.combinations(pieces, count):
-                if (version := self.version_with(staying)) and await is_mended(version):
+                if (version := await asyncio.to_thread(self.version_with, staying)) and await is_mended(version):
                     return list(staying)
         raise BadInputError(
             "The bug remains when each changed function is put back, so it hides in a definition that was added or "
             "removed. Put it in the body of a function, or in a constant."
         )
+
+
+def _grouped(hunks: list[LineChange], gap: float) -> list[tuple[LineChange, ...]]:
+    groups: list[tuple[LineChange, ...]] = []
+    for hunk in hunks:
+        if groups and hunk.start - groups[-1][-1].end < gap:
+            groups[-1] += (hunk,)
+        else:
+            groups.append((hunk,))
+    return groups
 
 
 def _is_used(unit: Unit, texts: dict[Unit, tuple[str, str]]) -> bool:

@@ -65,10 +65,11 @@ async def _proved(sandboxes: Sandboxes, project: Project, draft: Draft) -> Task:
         raise BadInputError("With the change, the witness hangs. Write a bug that gives a wrong result or an error.")
 
     async def tests_and_account() -> tuple[ServedTests, Account]:
-        account = await account_for(sandbox, change, pieces, await symptoms_of(sandbox, change, report, witness))
+        symptoms = await symptoms_of(sandbox, change, report, witness)
+        account = await account_for(sandbox, change, pieces, symptoms)
         tests = await hiding.served_tests(sandbox, codebase, suite, account.tests, task_id)
         served = codebase.with_tests(change.buggy, tests)
-        await asyncio.to_thread(refuse_missing_facts, change, served, report, witness)
+        await asyncio.to_thread(refuse_missing_facts, change, served, report, witness, symptoms.gives_a_right_value)
         return tests, account
 
     searching = asyncio.create_task(from_witness(sandboxes, codebase, change.fault, witness, IN_AN_EPISODE))

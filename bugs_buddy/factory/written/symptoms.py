@@ -6,7 +6,7 @@ import asyncio
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from bugs_buddy.checks.behaviour import replay
 from bugs_buddy.checks.guest.comparison import matches
@@ -20,11 +20,13 @@ from bugs_buddy.factory.projects.recording import record
 from bugs_buddy.factory.written.change import Change
 from bugs_buddy.packs.format import Report
 from bugs_buddy.proof.example import Example
+from bugs_buddy.proof.example.expectations import expected_in
 from bugs_buddy.sandbox import Runner
 
 Step = tuple[int, int]
 """The number of a script, and of a step in it."""
-_TERM = re.compile(r"\d[\d.,:-]*\d|[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
+_WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
+_RAISES = "raise fail refuse reject crash exception"  # The words by which a report may speak of one.
 _SAYS_NOTHING = {
     "get",
     "set",
@@ -35,7 +37,6 @@ _SAYS_NOTHING = {
     "and",
     "for",
     "not",
-    "with",
     "error",
     "value",
     "none",
@@ -58,6 +59,8 @@ class Symptoms:
     """The steps in which the buggy code does something else."""
     reported: frozenset[Step] = frozenset()
     """Those of them that the report tells of."""
+    gives_a_right_value: bool = False
+    """Whether the report says what one of them should have given."""
 
     async def are_cured_in(self, sandbox: Runner, version: Workspace) -> bool:
         """Whether the reported ones are gone. Half of a change may not fit the rest, so no other step may crash."""
@@ -84,6 +87,40 @@ def _outcome(behaviours: list[Behaviour], step: Step) -> Any:
     return [behaviours[script].steps[at], behaviours[script].printed[at]]
 
 
+class _Difference(NamedTuple):
+    fields: tuple[str, ...]
+    right: object
+    wrong: object
+
+
+class _Fault(NamedTuple):
+    """A step that goes wrong."""
+
+    code: str
+    differences: list[_Difference]
+
+    @property
+    def _names(self) -> list[str]:
+        return _CALLED.findall(self.code)
+
+    def numbers(self, side: Literal["right", "wrong"]) -> set[str]:
+        return _numbers(" ".join(str(getattr(each, side)) for each in self.differences))
+
+    def is_named_among(self, said: set[str]) -> bool:
+        """A number alone could be anything's, so this takes a word."""
+        parts = (str(part) for each in self.differences for part in (*each.fields, each.right, each.wrong))
+        terms = _terms(" ".join([*(f"{name}(" for name in self._names), *parts]))
+        return any(word.startswith(term) for word in said for term in terms)
+
+    @property
+    def description(self) -> str:
+        if not self._names or not self.differences:
+            return ""
+        fields, right, wrong = self.differences[0]
+        place = "".join(f"[{each!r}]" for each in fields if each != _RAISES)
+        return shortened(f"`{self._names[0]}`{place} gives {wrong} in place of {right}", 200)
+
+
 async def symptoms_of(sandbox: Runner, change: Change, report: Report, witness: str) -> Symptoms:
     """Raises `BadInputError` if the report tells of nothing that goes wrong, or of something that does not."""
     healthy, example = change.healthy, await asyncio.to_thread(Example.of, report.description)
@@ -94,34 +131,44 @@ async def symptoms_of(sandbox: Runner, change: Change, report: Report, witness: 
         run = actual if expected.value else expected
         raise BadInputError(f"The report's example or the witness {run.complaint}. Use smaller inputs.")
     wrong = Symptoms(scripts, expected.value).wrong_among(actual.value)
-    text = "\n".join(filter(None, [report.title, report.description, report.stack_trace]))
-    if lie := min(
-        set(_ERROR.findall(text)) - set(_ERROR.findall(f"{expected.value}{actual.value}{witness}")), default=None
-    ):
-        raise BadInputError(
-            f"The report speaks of {lie}, which the witness never meets. Show that in it too, or leave it out."
+    faults = {
+        step: _Fault(
+            scripts[step[0]][step[1]], [*_differences(_outcome(expected.value, step), _outcome(actual.value, step))]
         )
+        for step in sorted(wrong)
+    }
+    text = "\n".join(filter(None, [report.title, report.description, report.stack_trace]))
+    _refuse_false_claims(text, f"{expected.value}{actual.value}{witness}", [*faults.values()], has_example=bool(shown))
 
-    def terms_of(step: Step) -> set[str]:
-        ours, theirs = _outcome(expected.value or [], step), _outcome(actual.value or [], step)
-        return _terms(" ".join([*_CALLED.findall(scripts[step[0]][step[1]]), *_differences(ours, theirs)]))
-
-    in_example = {step for step in wrong if step[0] < len(shown)}
-    said = _terms(text)
+    reported, said = {step for step in wrong if step[0] < len(shown)}, _terms(text)
     if example and shown:
-        if not in_example:
+        if not reported:
             raise BadInputError(
                 "The report's example does the same with the bug as without it. Give one that shows the symptom."
             )
         said = _terms(_CODE_BLOCK.sub("", text)) - _terms(example.code)  # Those words are spent on the example.
-    reported = in_example | {step for step in wrong if not said.isdisjoint(terms_of(step))}
+    reported |= {step for step, fault in faults.items() if fault.is_named_among(said)}
     if wrong and not reported:
-        calls = list(dict.fromkeys(shortened(scripts[script][at].partition(" = ")[2]) for script, at in sorted(wrong)))
+        shows = list(dict.fromkeys(filter(None, (each.description for each in faults.values()))))
         raise BadInputError(
-            f"The witness does not show the report's symptom. What it shows is a wrong result of {first_few(calls)}. "
-            "Report that, with the wrong value or the right one, or give an example."
+            f"The witness does not show the report's symptom. It shows that {first_few(shows[:3])}. Report that, by "
+            "the name of the call or the field, or give an example."
         )
-    return Symptoms(scripts, expected.value, wrong, frozenset(reported))
+    right = {term for each in faults.values() for term in each.numbers("right")}
+    gives_one = bool(shown and example and example.witness != example.code) or not right.isdisjoint(_numbers(text))
+    return Symptoms(scripts, expected.value, wrong, frozenset(reported), gives_one)
+
+
+def _refuse_false_claims(text: str, met: str, faults: list[_Fault], has_example: bool) -> None:
+    """`met` is all that the witness and the example came across. What an example expects has been run already."""
+    if errors := set(_ERROR.findall(text)) - set(_ERROR.findall(met)):
+        raise BadInputError(
+            f"The report speaks of {min(errors)}, which the witness never meets. Show that in it too, or leave it out."
+        )
+    if not has_example and (expected := expected_in(text, set())):
+        wrong, right = ({term for each in faults for term in each.numbers(side)} for side in ("wrong", "right"))
+        if (numbers := _numbers(expected.text)) and numbers <= wrong - right:
+            raise BadInputError(f"The report expects {expected.text}, which is what the bug gives. Say what is right.")
 
 
 async def _example_scripts(sandbox: Runner, change: Change, example: Example | None) -> list[Script]:
@@ -140,17 +187,15 @@ async def _example_scripts(sandbox: Runner, change: Change, example: Example | N
     return await record(sandbox, change.healthy, example.code)
 
 
-def _differences(ours: Any, theirs: Any) -> Iterator[str]:
-    """Yields the keys and the values in which two snapshots differ."""
+def _differences(ours: Any, theirs: Any, fields: tuple[str, ...] = ()) -> Iterator[_Difference]:
+    """Yields the innermost values in which two snapshots differ. None stands for one that is missing."""
     if matches(ours, theirs):
         return
     left, right = _parts(ours), _parts(theirs)
     if not left and not right:
-        yield from (str(each) for each in (ours, theirs) if not isinstance(each, list | dict))
+        yield _Difference(fields, *(None if isinstance(each, list | dict) else each for each in (ours, theirs)))
     for key in {**left, **right}:
-        if not matches(left.get(key), right.get(key)):
-            yield key if isinstance(key, str) else ""
-            yield from _differences(left.get(key), right.get(key))
+        yield from _differences(left.get(key), right.get(key), (*fields, key) if isinstance(key, str) else fields)
 
 
 def _parts(data: Any) -> dict[Any, Any]:
@@ -159,13 +204,18 @@ def _parts(data: Any) -> dict[Any, Any]:
         is_mapping = data[0] == "dict" and all(isinstance(each, list) and len(each) == 2 for each in data[2])
         return {str(key): value for key, value in data[2]} if is_mapping else dict(enumerate(data[2]))
     if isinstance(data, list) and data and data[0] in FAILURES:
-        return {"raise fail refuse reject crash exception": " ".join(map(str, data[1:2])).rpartition(".")[2]}
+        return {_RAISES: " ".join(map(str, data[1:2])).rpartition(".")[2]}
     if isinstance(data, list):
         return dict(enumerate(data[1:] if data and isinstance(data[0], str) else data))
     return data if isinstance(data, dict) else {}
 
 
 def _terms(text: str) -> set[str]:
-    """Cuts words short and drops a number's punctuation, so that "evictions" is `evicted`, and 469.08 is 46908."""
-    words = {each.lower() for each in _TERM.findall(text)} - _SAYS_NOTHING
-    return {re.sub(r"\D", "", each) if each[0].isdigit() else each.removesuffix("s")[:_STEM] for each in words}
+    """Cuts words short, so that "evictions" is `evicted`. A very common word counts only as a call, such as `put(`."""
+    words = {each.lower() for each in _WORD.findall(text)} - _SAYS_NOTHING
+    return {each.removesuffix("s")[:_STEM] if each[3:] else each for each in words} | set(re.findall(r"\w+\(", text))
+
+
+def _numbers(text: str) -> set[str]:
+    """Drops punctuation, so that 469.08 is 46908 cents."""
+    return {re.sub(r"\D", "", each) for each in re.findall(r"\d(?:[\d.,:-]*\d)?", text)}

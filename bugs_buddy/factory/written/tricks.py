@@ -73,11 +73,37 @@ def refuse_magic_values(change: Change, witness: str, is_seen_by_tests: bool) ->
     magic = (new - _ROUND | matched) & in_witness
     if not is_seen_by_tests:
         magic |= tested - _ROUND
-    if magic:
+    named = set(map(repr, magic))
+    if not is_seen_by_tests:
+        named |= {f"that `{code}` picks out" for code in _coincidences(added) - _coincidences(change.before)}
+    if named:
         raise BadInputError(
-            f"The bug hangs on the magic value {min(map(repr, magic))}, which the healthy code does not use there. "
+            f"The bug hangs on the magic value {min(named)}, which is nothing special to the healthy code. "
             "Write a mistake that shows on a whole class of ordinary inputs."
         )
+
+
+def _coincidences(statements: list[ast.AST]) -> set[str]:
+    """Returns the expressions that single out a rare input without naming it, as a checksum or a mask does."""
+    found = set[ast.expr]()
+    for node in (each for statement in statements for each in ast.walk(statement)):
+        match node:
+            case ast.Compare(ops=[ast.Eq(), ast.Eq(), *_]):
+                found.add(node)
+            case ast.Compare(ops=[ast.Eq()]) if any(_scrambles(each) for each in ast.walk(node)):
+                found.add(node)
+            case ast.BinOp(op=ast.BitAnd() | ast.BitXor(), right=ast.Constant()):
+                found.add(node)
+    return set(map(ast.unparse, found))
+
+
+def _scrambles(node: ast.AST) -> bool:
+    match node:
+        case ast.BinOp(op=ast.Mod(), right=ast.Constant(divisor)):
+            return divisor not in _PLAIN | _ROUND
+        case ast.BinOp(op=ast.Mod() | ast.Pow() | ast.BitXor() | ast.LShift() | ast.RShift()) | ast.Name("ord"):
+            return True
+    return False
 
 
 def _shape(statement: ast.AST) -> str:
