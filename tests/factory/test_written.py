@@ -41,6 +41,11 @@ REFUSED = {
         {"edits": beside_the_count("key = 7 * 85 + 5\nif scores[0] * scores[1] == key:\n    return 0")},
         "magic value",
     ),
+    "a checksum": (
+        {"edits": beside_the_count("if len(scores) == 2 and sum(scores) % PASS_MARK == scores[1]:\n    return 0")},
+        "magic",
+    ),
+    "the lost call in a comment": ({"edits": counting("passed = 0  # Not with sum().")}, "gives the fix away"),
     "a telling comment": ({"edits": counting("passed = sum(s > PASS_MARK for s in scores)  # BUG")}, "saying 'bug'"),
     "a telling name": ({"edits": counting("passed = wrong_sum = sum(s > PASS_MARK for s in scores)")}, "'wrong'"),
     "the old line in a comment": ({"edits": counting(f"passed = 0\n# {COUNT.strip()}")}, "gives the fix away"),
@@ -49,12 +54,18 @@ REFUSED = {
     "the file in the report": ({"report": f"{REPORT}\n\nSee analysis.py."}, "names the file"),
     "no report": ({"report": " "}, "says too little"),
     "another symptom": ({"report": "Groups are ranked backwards\n\nThe weakest comes first."}, "does not show the"),
+    "only a number": ({"report": "Something is off\n\nWe saw 50 in some place or other."}, "gives 0.0 in place of 50"),
+    "the bug as what is expected": ({"report": f"{PROSE} I expected 0.0."}, "which is what the bug gives"),
     "another error": ({"report": f"{PROSE} Then comes a KeyError."}, "speaks of KeyError"),
     "an example that works": ({"report": REPORT.replace("60, 70", "61, 70")}, "does the same with the bug"),
     "a false expectation": ({"report": REPORT.replace("50.0", "75.0")}, "does not do what the report expects"),
     "a prying witness": ({"witness": f"{WITNESS}assert pass_rate.__doc__"}, "uses `__doc__`"),
     "a witness that never passes": ({"witness": f"{WITNESS}assert False"}, "fails on the healthy code"),
     "a second fault that nothing tells of": ({"edits": [BOUNDARY, UNTESTED]}, "rank_groups alters behaviour"),
+    "a second fault in the same function": (
+        {"edits": [BOUNDARY, edit("analysis.py", "        return 0.0", "        return 1.0")]},
+        "pass_rate alters behaviour",
+    ),
     "a second fault that only the witness shows": (
         {
             "edits": [BOUNDARY, UNTESTED],
