@@ -15,6 +15,7 @@ from statistics import median
 
 import rivals
 from playing import Script, Times, serving
+from sizes import IS_TINY
 
 from bugs_buddy import BugsBuddyEnv
 from bugs_buddy.packs.format import WRITTEN
@@ -43,7 +44,7 @@ async def main(limit: int | None, scratch: Path) -> None:
     with serving(pack.folder, BUGS_BUDDY_CACHE_MB="0") as server:
         async with BugsBuddyEnv(server.url) as env:
             for task in tasks:
-                if task.summary.codebase not in warm:
+                if task.summary.codebase not in warm and not IS_TINY:
                     warm.add(task.summary.codebase)
                     await write_and_play(env, task, Times())
                 rivals.cold_pytest(Script(task), scratch, times := Times())

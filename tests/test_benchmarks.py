@@ -44,6 +44,7 @@ RUNS = [
     ("tokens.py", r"whole completion "),
     ("tracing.py pack --limit 1", r"Cold pytest, "),
     ("varying.py pack", r"all +1/1 pass and score 1"),
+    ("writing.py --limit 1", r"Median of 1: "),
 ]
 HALVES = workspace(
     {

@@ -5,6 +5,7 @@ import pytest
 from bugs_buddy.env.grading.function_diff import changed_code
 from bugs_buddy.env.grading.interface import Interface
 from tests.env.grading.depot import HEALTHY, RULES, STORE, changed
+from tests.support import use
 
 pytestmark = pytest.mark.xdist_group("depot")
 
@@ -126,3 +127,11 @@ def test_a_helper_is_what_the_library_calls_and_does_not_offer(step, changes, wi
     files = changed(HEALTHY, *changes)
     interface = Interface(type(files)(dict(files.files)), witness, [["from depot.rules import fee_for"]])
     assert interface.is_public([step]) is is_public
+
+
+@pytest.mark.slow
+async def test_a_fix_is_not_held_to_a_helpers_state_that_only_an_impossible_call_sets_up(env):
+    """It differs from the reference only after an internal ledger has received no units, or a text."""
+    await env.reset(task_id="stockroom-df583c817c", variant=116)
+    fix = {"filename": "src/stockroom/costing.py", "old": "not layer.cents", "new": "not layer.units"}
+    assert (await use(env, "submit_root_cause", edits=[fix])).grade.fix == "correct"
