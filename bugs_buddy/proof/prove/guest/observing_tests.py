@@ -58,13 +58,12 @@ def observe_tests(args: list[str], sources: list[str], path: str, name: str, sec
 
 @dataclass(eq=False)
 class _Hurry:
-    """A pytest plugin that runs the tests which name the function first, and the rest only for a while."""
+    """A pytest plugin that runs the tests which do not name the function only for a while."""
 
     function: str
     seconds: float
 
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        items.sort(key=lambda item: not self._names_it(item))
+    def pytest_collection_finish(self) -> None:
         self._deadline = process_time() + self.seconds
 
     @pytest.hookimpl(tryfirst=True)
