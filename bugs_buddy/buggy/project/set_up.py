@@ -20,7 +20,7 @@ _IMPORTS_DJANGO = re.compile(r"^(from|import) django\b", re.M)
 _SETS_VARIABLES = re.compile(r"^(?!def |class |async |@|#)\S.*(\benviron\b|sys\.path|load_dotenv)", re.M)
 _NAMES_VARIABLES = re.compile(r"^(env|env_files|DJANGO_\w+) *=|pytest_env|--ds\b", re.M)
 _DOES_MORE = re.compile(
-    r"autouse|usefixtures|^pytest_plugins|^def pytest_(configure|sessionstart|runtest_setup)"
+    r"autouse|usefixtures|^pytest_plugins|^def pytest_(configure|sessionstart|runtest_setup)|^def app\("
     r"|^(?!os\.environ|sys\.path)(\w+[.(\[]|(with|for|if|try)\b(?! TYPE_CHECKING)|\w+ = [\w.]+\()",
     re.M,
 )

@@ -16,6 +16,12 @@ def found(report):
     return {each.function: each.inputs for each in report.findings}
 
 
+def install(package, root):
+    folder = installed([package], sys.executable, sysconfig.get_config_var("EXT_SUFFIX"))
+    venv.create(root / "env", symlinks=True)
+    Path(sysconfig.get_path("purelib", vars={"base": root / "env"}), "package.pth").write_text(str(folder))
+
+
 async def test_variables_paths_and_fixtures_come_from_the_conftest(project):
     files = {
         "tests/conftest.py": """
@@ -56,9 +62,7 @@ async def test_variables_paths_and_fixtures_come_from_the_conftest(project):
 
 @pytest.mark.slow
 async def test_django_is_started_on_a_database_that_is_empty_for_each_call(project, tmp_path):
-    django = installed(["django==5.2.*"], sys.executable, sysconfig.get_config_var("EXT_SUFFIX"))
-    venv.create(tmp_path / "env", symlinks=True)
-    Path(sysconfig.get_path("purelib", vars={"base": tmp_path / "env"}), "django.pth").write_text(str(django))
+    install("django==5.2.*", tmp_path)
     files = {
         "server/manage.py": "import os\nos.environ.setdefault('DJANGO_SETTINGS_MODULE', 'config')",
         "server/config.py": """
@@ -85,3 +89,26 @@ async def test_django_is_started_on_a_database_that_is_empty_for_each_call(proje
 
         (tmp_path / "server/config.py").write_text("INSTALLED_APPS = ['lending', 'taggit']")
         assert "No module named 'taggit'. Install it" in (await scan(opened)).errors[0].message
+
+
+@pytest.mark.slow
+async def test_flask_code_runs_in_a_request_to_the_tests_app_or_else_to_the_projects(project, tmp_path):
+    install("flask==3.*", tmp_path)
+    shop = """
+        import flask
+        def create_app():  # buggy: ignore
+            (app := flask.Flask(__name__)).config["PARTS"] = 1
+            return app
+        def share(flag: bool) -> float: return len(flask.request.path) / (flask.current_app.config["PARTS"] - flag)
+    """
+    conftest = """
+        import pytest, shop
+        @pytest.fixture
+        def app():
+            (app := shop.create_app()).config["PARTS"] = 0
+            return app
+    """
+    async with project({"shop.py": shop}) as debugger:
+        assert found(await scan(parts_of(debugger).project)) == {"share": {"flag": "True"}}
+        project({"tests/conftest.py": conftest})
+        assert found(await scan(parts_of(debugger).project)) == {"share": {"flag": "False"}}

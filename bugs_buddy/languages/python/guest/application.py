@@ -28,13 +28,28 @@ def imported(name: str) -> ModuleType:
     with writing_to_scratch():
         _set_up()
         try:
-            return importlib.import_module(name)
+            module = importlib.import_module(name)
         except (ImportError, AttributeError) as error:
             if "circular import" not in str(error):
                 raise
             # Such a cycle often works from its other end, which is where the application starts.
             importlib.import_module([*traceback.walk_tb(error.__traceback__)][-1][0].f_globals["__name__"])
-            return importlib.import_module(name)
+            module = importlib.import_module(name)
+        if (flask := sys.modules.get("flask")) and not codebase.file_of("flask"):
+            with contextlib.suppress(Exception):
+                _enter_a_request(flask)
+    return module
+
+
+def _enter_a_request(flask: Any) -> None:
+    """Makes `current_app` and `request` usable. The application is the tests' own, or else the first that is found."""
+    if flask.has_request_context():
+        return
+    names = [vars(module) for name, module in list(sys.modules.items()) if codebase.file_of(name)]
+    made = [each for held in names for each in held.values() if issubclass(type(each), flask.Flask)]
+    apps = [flask.current_app._get_current_object()] if flask.has_app_context() else made
+    app = apps[0] if apps else next(each["create_app"] for each in names if "create_app" in each)()
+    app.test_request_context().push()
 
 
 @functools.cache

@@ -156,6 +156,9 @@ def enter_empty_test(args: list[str]) -> bool:
     for item in session.perform_collect():
         if isinstance(item, pytest.Item) and item.name == _EMPTY_TEST and not django_app.settings_in_use():
             item.ihook.pytest_runtest_setup(item=item)
+            if "flask" in sys.modules and isinstance(item, pytest.Function):
+                with contextlib.suppress(Exception):  # Flask's manual, and pytest-flask, give the fixture this name.
+                    item._request.getfixturevalue("app").app_context().push()
             return True
     return False
 

@@ -23,6 +23,7 @@ _MEANT_TO_WAIT = re.compile(r"sleep|wait|retr(y|ies)|delay|back.?off|poll|thrott
 _MEANT_TO_DIFFER = re.compile(r"(^|_)(u?u?id|at|on|time|timestamp|date|token|created|updated|elapsed|duration)$", re.I)
 _LOADERS = {"loads", "safe_load", "literal_eval"}
 _WORD = re.compile(r"\w+")
+_OF_A_DATABASE = ("OperationalError", "IntegrityError")  # Every driver's, for a missing table or row, or a second one.
 _DEEPEST = 5
 _NOT_FINITE = {"inf", "-inf", "+inf", "infinity", "-infinity", "nan"}
 
@@ -47,8 +48,7 @@ def is_out_of_resources(error: BaseException) -> bool:
 def is_denied(error: BaseException | None) -> bool:
     """Whether the sandbox stood in the way: a file, the network or a new process."""
     for _ in range(10):  # Libraries wrap it in errors of their own.
-        # Every database's driver has a class of that name, for a server or a table that is not there.
-        is_outside = isinstance(error, OSError | EOFError) or type(error).__name__ == "OperationalError"
+        is_outside = isinstance(error, OSError | EOFError) or type(error).__name__ in _OF_A_DATABASE
         if error and is_outside and not codebase.raised_on_purpose(error):
             return True
         error = error and error.__cause__
@@ -62,7 +62,8 @@ def raised_at(error: BaseException) -> tuple[str, int] | None:
 
 def is_meant_to_vary(subject: FunctionUnderTest, ran: Iterable[CodeType]) -> bool:
     said = [subject.documentation, *(code.co_name.replace("_", " ") for code in ran if code.co_name[:2] != "__")]
-    if subject.name in ("__next__", "fileno") or "jitter" in subject.signature.parameters:
+    uses_database = any({"execute", "commit"}.intersection(code.co_names) for code in ran)
+    if uses_database or subject.name in ("__next__", "fileno") or "jitter" in subject.signature.parameters:
         return True
     return subject.target.is_internal or not subject.signature.parameters or any(map(_MEANT_TO_VARY.search, said))
 
