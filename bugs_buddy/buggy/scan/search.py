@@ -157,7 +157,10 @@ def _reason_and_cure(notes: list[str]) -> str:
     for pattern, form in _SKIPS.items():
         if match := next(filter(None, (re.search(pattern, note, re.S) for note in notes)), None):
             return form.format(*(shortened(each.rstrip("."), _LONGEST_CAUSE) for each in match.groups()))
-    return " ".join(notes) or "No input could be tried."
+    return (
+        " ".join(each for each in notes if "were guessed" not in each)
+        or f"Finding an input took too long. {_ADD_A_TEST}"
+    )
 
 
 async def _still_fails(runner: InvestigationRunner, workspace: Workspace, function: Function, proof: Proof) -> bool:

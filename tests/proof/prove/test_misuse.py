@@ -120,6 +120,23 @@ COLLABORATORS = """
     def usage(parser: argparse.ArgumentParser, width: int) -> int:
         return len(parser.format_usage()) // width
 
+    class Pane:
+        def __init__(self, screen, *, width: int):
+            self._screen, self._width = screen, width
+
+        def ratio(self) -> float:
+            return 80 / self._width
+
+        def height(self) -> int:
+            return self._screen.rows - 1
+
+    class Panel(Pane):
+        def __init__(self, *args, **options):
+            super().__init__(*args, **options)
+
+        def half(self) -> float:
+            return self.ratio() / 2
+
     def misspelt(order: Order) -> int:
         return order["totl"]
 
@@ -131,8 +148,11 @@ COLLABORATORS = """
 """
 
 
-@pytest.mark.parametrize("name", ["share", "first_word", "usage", "misspelt", "address", "run"])
+NO_BUGS = ["address", "run", "Pane.height", "Panel.__init__"]
+
+
+@pytest.mark.parametrize("name", ["share", "first_word", "usage", "misspelt", "Panel.half", *NO_BUGS])
 async def test_stand_ins_let_a_function_be_tried_and_what_they_lack_is_no_bug(investigate, name):
     report = await investigate(COLLABORATORS, name)
-    assert bool(report.proof) == (name not in ("address", "run"))
+    assert bool(report.proof) == (name not in NO_BUGS)
     assert not any(each.startswith("No inputs") for each in report.notes)

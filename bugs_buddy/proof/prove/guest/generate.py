@@ -98,6 +98,8 @@ class Generator:
         """Whether a hint left the type open, so that a wrong guess is no fault of the function's."""
         self.stand_ins: set[str] = set()
         """The classes whose objects may lack what a real one has. An input with one is a guess too."""
+        self.fills_gaps = False
+        """Whether a constructor's parameter with no hint gets an empty object, which does for one that is only kept."""
 
     def name_of(self, cls: type) -> str:
         outermost, dot, rest = cls.__qualname__.partition(".")
@@ -378,6 +380,9 @@ class Generator:
                 if inspect.iscoroutinefunction(function):
                     result = f"__import__('asyncio').sleep(0, {result})"
                 members[name] = Code(f"lambda *_, **__: {result}" if function is member else result)
+        return self._object_with(members)
+
+    def _object_with(self, members: dict[str, Any]) -> Call:
         self.stand_ins.add(callee := self.name_of(types.SimpleNamespace))
         return Call(callee, (), tuple(members.items()))
 
@@ -431,6 +436,8 @@ class Generator:
             return vary(parameter.default, self._rng, self._pool)
         if hint is None and type(parameter.default) in (list, dict, set) and not parameter.default:
             hint = class_type(type(parameter.default))
+        if hint is None and depth and self.fills_gaps and parameter.default is parameter.empty:
+            return self._object_with({})
         hint = hint or Type(UNKNOWN, (f"`{parameter.name}` has no type hint, default or example",))
         return self._field(hint, parameter.default is parameter.empty, depth)
 

@@ -82,6 +82,9 @@ class InputMaker:
         try:
             inputs = self.fresh()
         except CannotGenerate:
+            if not parents and not self.generator.fills_gaps:
+                self.generator.fills_gaps = True
+                return self.fresh()
             if not parents:
                 raise
             return self._variation(rng.choice(parents))

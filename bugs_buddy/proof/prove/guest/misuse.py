@@ -17,7 +17,7 @@ from typing import Any
 
 from ....sandbox.guest import codebase
 from .conditions import names_in
-from .function_under_test import FunctionUnderTest, definition_of
+from .function_under_test import VARIADIC, FunctionUnderTest, definition_of
 from .intended_errors import WRONG_TYPE, leaves, loads_any_type, parts_of
 from .messages import Texts
 
@@ -54,6 +54,9 @@ def misuse_reason(
     objects = [each for each in parts_of(arguments) if _is_opaque(each)]
     if any(not _is_public(type(each)) for each in objects):
         return "only the library itself builds such an object"
+    takes_more = any(each.kind in VARIADIC for each in subject.signature.parameters.values())
+    if takes_more and isinstance(error, TypeError) and re.search(r"missing \d+ required|required argument", message):
+        return "it passes on arguments that its own signature does not name"
     if is_unguarded:
         return ""
     if objects and isinstance(error, TypeError | AttributeError):

@@ -136,6 +136,10 @@ class Type:
             signature = signature_of(cls)
         except ValueError:
             signature = inspect.Signature()
+        owners = [each for each in cls.__mro__ if inspect.isfunction(vars(each).get("__init__"))]
+        kinds = [each.kind.name for each in signature.parameters.values()]
+        if kinds == ["VAR_POSITIONAL", "VAR_KEYWORD"] and owners[1:] and cls.__new__ is object.__new__:
+            return class_type(owners[1]).constructor  # It passes its arguments on to that base.
         codes = {
             name: getattr(inspect.unwrap(getattr(cls, name)), "__code__", None) for name in ("__new__", "__init__")
         }
