@@ -3,6 +3,9 @@
 Run: python benchmarks/predicting.py CLONES [CASES.json ...] [--fit]
 
 CLONES holds a full clone of each repository, as OWNER/NAME. `--fit` prints the weights for predict/signals.py.
+
+Each column has an AUC, and then the share of later fixes in the top 20% of lines. The last two rank functions, and
+their second figure is the share of the top ten that were fixed.
 """
 
 from __future__ import annotations
@@ -13,6 +16,7 @@ import json
 import math
 import os
 import random
+import re
 import statistics
 import tempfile
 from collections import Counter
@@ -25,13 +29,13 @@ from typing import Any
 
 import numpy as np
 
-from bugs_buddy import BugPredictionWorkflow
-from bugs_buddy.buggy.predict.commits import log_of
-from bugs_buddy.buggy.predict.git_history import read_history
+from bugs_buddy.buggy.predict.commits import Log, log_of
 from bugs_buddy.buggy.predict.signals import CODE_ALONE, WITH_HISTORY
 from bugs_buddy.buggy.predict.source_files import select_source_files
 from bugs_buddy.buggy.predict.workflow import gather_evidence
-from bugs_buddy.core.git import run_git
+from bugs_buddy.core.git import GitError, run_git
+from bugs_buddy.core.workspace import File, Workspace
+from bugs_buddy.languages.callgraph import CallGraph
 
 CASES = Path(__file__).with_name("cases") / "later_fixes.json"
 # Size alone explains most of what these do. They are kept in, so that they still decide between files of a size.
@@ -46,6 +50,8 @@ class Replay:
     """The library's, in a clone that has no later commit."""
     later_fixes: dict[str, int]
     """Of each file that is not empty, by its path in that folder."""
+    fixed_functions: set[str]
+    """As a path, a space and a name: those that a later fix of at most ten files changed."""
 
 
 @contextmanager
@@ -62,7 +68,31 @@ def replayed(clones: Path, case: dict[str, Any]) -> Iterator[Replay]:
         fixes = Counter(path for each in later.commits if each.is_fix for path in each.paths.values())
         paths = [sources.shown(each) for each in sources.paths if sources.workspace.text(each).strip()]
         counts = given or {(whole := f"{inner}/{each}"): fixes[later.names.get(whole, whole)] for each in paths}
-        yield Replay(clone / inner, {path.removeprefix(f"{inner}/"): count for path, count in counts.items()})
+        functions = fixed_functions(origin, later, list(counts))
+        yield Replay(
+            clone / inner,
+            {path.removeprefix(f"{inner}/"): count for path, count in counts.items()},
+            {f"{path} {name}".removeprefix(f"{inner}/") for path, name in functions},
+        )
+
+
+def fixed_functions(origin: Path, later: Log, paths: list[str]) -> Iterator[tuple[str, str]]:
+    """Parses each file as it was just before each fix, which is exact, and too slow for `predict` itself."""
+    at_the_cut = {later.names.get(path, path): path for path in paths}
+    for commit in (each for each in later.commits if each.is_fix and len(each.paths) <= 10):
+        for path in (path for path, newest in commit.paths.items() if newest in at_the_cut):
+            try:
+                before = Workspace({path: File(run_git(origin, "show", f"{commit.id}^:{path}"))})
+            except GitError:  # The fix moved or added it.
+                continue
+            functions = [e for e in CallGraph(before).symbols(path).definitions.values() if e.kind == "function"]
+            patch = run_git(origin, "diff", "--unified=0", f"{commit.id}^", commit.id, "--", path)
+            for start, count in re.findall(rb"(?m)^@@ -(\d+)(?:,(\d+))?", patch):
+                # Lines that are only inserted come after `start`, so a function must go on beyond it.
+                first = int(start) + (count == b"0")
+                around = [each for each in functions if each.first <= int(start) and first <= each.last]
+                if around:
+                    yield at_the_cut[commit.paths[path]], max(around, key=lambda each: each.first).name
 
 
 def auc(scores: Scores, fixes: Mapping[str, int]) -> float:
@@ -83,13 +113,11 @@ def share_in_top_fifth(scores: Scores, fixes: Mapping[str, int], lines: Mapping[
 
 
 def scored(replay: Replay) -> dict[str, tuple[float, float]]:
-    report = asyncio.run(BugPredictionWorkflow().execute(replay.folder)).final_output
-    assert report
-    files, fixes = {each.path: each for each in report.files}, replay.later_fixes
-    past, lines = (
-        read_history(replay.folder, list(files), by_function=False).changes,
-        {p: files[p].lines for p in fixes},
-    )
+    evidence = asyncio.run(gather_evidence(select_source_files(str(replay.folder)), is_thorough=True))
+    correlator, shown, fixes = evidence.correlator(), evidence.sources.shown, replay.later_fixes
+    files = {shown(each.path): each for each in correlator.files()}
+    past = {shown(path): changes for path, changes in evidence.history.changes.items()}
+    lines = {path: files[path].lines for path in fixes}
     rankings: dict[str, Scores] = {
         "size": lines,
         "past commits": {path: len(past[path]) for path in fixes},
@@ -99,7 +127,20 @@ def scored(replay: Replay) -> dict[str, tuple[float, float]]:
         "smallest": {path: -lines[path] for path in fixes},
         "perfect": {path: fixes[path] / lines[path] for path in fixes},
     }
-    return {name: (auc(each, fixes), share_in_top_fifth(each, fixes, lines)) for name, each in rankings.items()}
+    risks = {f"{shown(each.file)} {each.name}": each.risk for each in correlator.functions()}
+    lengths = {
+        f"{shown(path)} {each.name}": len(each.code)
+        for path, structure in evidence.structures.items()
+        for each in structure.functions
+    }
+    fixed = {name: int(name in replay.fixed_functions) for name in risks}
+    by_file = {name: (auc(each, fixes), share_in_top_fifth(each, fixes, lines)) for name, each in rankings.items()}
+    by_function: dict[str, Scores] = {"def length": lengths, "def risk": risks}
+    return by_file | {name: (auc(each, fixed), fixed_in_top_ten(each, fixed)) for name, each in by_function.items()}
+
+
+def fixed_in_top_ten(scores: Scores, fixes: Mapping[str, int]) -> float:
+    return statistics.mean(fixes[name] for name in sorted(fixes, key=lambda name: -scores[name])[:10])
 
 
 def evaluate(clones: Path, cases: list[dict[str, Any]]) -> None:
@@ -108,7 +149,7 @@ def evaluate(clones: Path, cases: list[dict[str, Any]]) -> None:
         with replayed(clones, case) as replay:
             results.append(result := scored(replay))
         if len(results) == 1:
-            print(f"{'AUC, and share in the top 20% of lines':<40}" + "".join(f"{name:>14}" for name in result))
+            print(f"{'':<40}" + "".join(f"{name:>14}" for name in result))
         print_row(f"{case['repo']} ({len(replay.later_fixes)} files)", [result])
     print_row("mean", results)
     best = max(SIMPLE, key=lambda name: sum(each[name][0] for each in results))
@@ -162,7 +203,6 @@ def main() -> None:
     parser.add_argument("cases", type=Path, nargs="*", default=[CASES])
     parser.add_argument("--fit", action="store_true")
     given = parser.parse_args()
-    os.environ.pop("MODEL_NAME", None)
     cases = [case for file in given.cases for case in json.loads(file.read_text(encoding="utf-8"))["repos"]]
     (fit if given.fit else evaluate)(given.clones, [each for each in cases if each.get("fit", False) == given.fit])
 

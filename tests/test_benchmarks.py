@@ -34,6 +34,7 @@ RUNS = [
     ("plain_hypothesis.py halves real_bugs.json odd 20", r'{"kind": "postcondition", .* "found": true}'),
     ("predicting.py clones history.json", r"AUC over "),
     ("predicting.py clones history.json --fit", r"CODE_ALONE "),
+    ("predicting_patterns.py . labels.json", r"0 findings in 2 lines"),
     ("predicting_speed.py", r"TypeScript +standard "),
     ("proofs.py cases.json", r"On fixed versions: "),
     ("scanning.py python", r"  one function edited .* 3 bugs"),
@@ -76,6 +77,7 @@ def inputs(tmp_path_factory):
         "cases.json": json.loads((BENCHMARKS / "cases/patches.json").read_bytes())[:1],
         "fixes.json": [next(each for each in fixes if each["label"] == "wrong" and not each.get("known_miss"))],
         "real_bugs.json": [ODD_HALF],
+        "labels.json": {"pypi": {"halves": "halves==1"}, "npm": {}, "patterns": ["eval_exec"], "labels": {}},
         "history.json": {"repos": write_history(folder / "clones/shop")},
     }.items():
         (folder / name).write_text(json.dumps(content))
@@ -89,8 +91,8 @@ def write_history(clone):
     run_git(clone, "init")
     commits = []
     for message in ("Add the shop", "Tidy the prices", "Fix the prices"):
-        with (clone / "shop/prices.py").open("a") as file:
-            file.write(f"VERSION = {len(commits)}\n")
+        version = f"def version():\n    return {len(commits)}\n"
+        (clone / "shop/prices.py").write_text(SHOP.text("shop/prices.py") + version)
         run_git(clone, "add", ".")
         run_git(clone, "-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "--message", message)
         commits.append(run_git(clone, "rev-parse", "HEAD").decode().strip())

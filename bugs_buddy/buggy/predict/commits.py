@@ -8,17 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from bugs_buddy.buggy.predict.fix_messages import is_fix
 from bugs_buddy.core.git import run_git
 from bugs_buddy.core.layout import SCRIPT_SUFFIXES
 
 MOST_COMMITS = 20_000
 SOURCE_FILES = tuple(f":/*{suffix}" for suffix in (".py", *SCRIPT_SUFFIXES))
-_FIX = re.compile(r"\b(fix(e[sd]|ing)?|bug(s|fix(es)?)?|hotfix)\b", re.I)
-_COSMETIC = re.compile(
-    r"\b(typos?|spelling|docs?|docstrings?|documentation|lint\w*|flake8|ruff|pre-commit|typing|mypy|pyright"
-    r"|type[ -]?(hints?|annotations?|errors?)|annotations?)\b",
-    re.I,
-)
 PLAIN_LOG = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-show-signature", "--no-relative", "--no-notes")
 """These options give the same log whatever the user's settings for git."""
 
@@ -59,8 +54,7 @@ def log_of(folder: Path, revisions: str = "HEAD", *, has_contents: bool = True, 
         changes = list(_changes(fields))
         paths = {new: names.get(new, new) for _, new, is_edited in changes if is_edited}
         names |= {old: names.get(new, new) for old, new, _ in changes if old != new}
-        is_fix = bool(_FIX.search(message)) and not _COSMETIC.search(message.partition("\n")[0])
-        commits.append(Commit(id, int(time or 0), is_fix, paths))
+        commits.append(Commit(id, int(time or 0), is_fix(message), paths))
     return Log(commits, names)
 
 

@@ -23,6 +23,8 @@ from bugs_buddy.core.errors import counted
 
 _MOST_REASONS, _MOST_HOT_SPOTS = 4, 10
 _COMPLEX, _VERY_COMPLEX, _OFTEN_FIXED, _RECENT_YEARS = 15, 30, 3, 2
+_UNSHARED_LINES = 100  # Some fixes add code of their own, so the only function of a short file does not get them all.
+_TRIVIAL_LINES, _TRIVIAL_COMPLEXITY, _TRIVIAL_SHARE = 5, 2, 0.2
 
 
 class Correlator:
@@ -67,7 +69,7 @@ class Correlator:
                 if function := structure.function_at(finding.line):
                     found[function.name].append(finding)
             shares = [self._share(path, each, found[each.name]) for each in structure.functions]
-            total = sum(shares)
+            total = sum(shares) + structure.outside + _UNSHARED_LINES
             risks += [
                 FunctionRisk(
                     file=path,
@@ -95,17 +97,27 @@ class Correlator:
                 yield Finding(each.file, each.line, "complex_function", severity, description, advice)
 
     def _fixes(self, path: str, name: str) -> list[FileChange]:
-        return self._history.function_fixes.get((path, name.rpartition(".")[2]), [])
+        """The history knows only a method's own name. Among namesakes, a fix belongs to the one that has its lines."""
+        own = name.rpartition(".")[2]
+        if not (fixes := self._history.function_fixes.get((path, own))):
+            return []
+        namesakes = [each for each in self._structures[path].functions if each.name.rpartition(".")[2] == own]
+        ours = {line for each in namesakes if each.name == name for line in each.code}
+        theirs = {line for each in namesakes if each.name != name for line in each.code}
+        return [each.change for each in fixes if len(namesakes) == 1 or each.added & (ours - theirs)]
 
     def _share(self, path: str, function: Function, findings: list[Finding]) -> float:
+        size = len(function.code) * math.sqrt(function.complexity)
+        if len(function.code) <= _TRIVIAL_LINES and function.complexity <= _TRIVIAL_COMPLEXITY and not findings:
+            size *= _TRIVIAL_SHARE  # Such as a property, which has little room for a bug however busy its file is.
         signs = severity_weight(each.severity for each in findings) + weighted_fixes(self._fixes(path, function.name))
-        return math.sqrt(function.lines * function.complexity) * (1 + signs) * (1 + math.log1p(function.callers) / 10)
+        return size * (1 + math.log1p(signs)) * (1 + math.log1p(function.callers) / 10)
 
     def _function_reasons(self, path: str, function: Function, findings: list[Finding]) -> list[str]:
         reasons = [
             _describe_findings(findings),
             _describe_fixes(self._fixes(path, function.name)),
-            f"complexity {function.complexity} in {counted(function.lines, 'line')}",
+            f"complexity {function.complexity} in {counted(len(function.code), 'line')}",
             counted(function.callers, "caller") if function.callers else "",
         ]
         return list(filter(None, reasons))

@@ -19,14 +19,15 @@ YEAR = 365.25 * 86400
 _NEWEST = 5  # A commit may be written long before it lands, and an old one may bear a wrong date.
 _WITHOUT = "Files are ranked by their code alone."
 _MOST_FIXES_READ, _MOST_FILES_IN_A_FIX = 300, 10
-# What git puts after a hunk's @@ is the nearest line above that matches. It has such a pattern for Python already.
+# After a hunk's @@, git puts the nearest line above that matches. Unlike git's own patterns, these keep its indent.
+_PYTHON_HEADING = r"^([ \t]*(class|(async +)?def) .*)$"
 _SCRIPT_HEADING = (
     r"!^[ \t]*(if|for|while|switch|catch|return|else)[ (]"
     "\n"
-    r"^[ \t]*(((export|default|async|static|public|private|protected|function\*?) +)*[[:alnum:]_$#]+ *[<(].*\{"
-    r"|((export|default|async) +)*function[ *].*|(export +)?const [^=]+= *(async *)?(function|\(|<).*)$"
+    r"^([ \t]*(((export|default|async|static|public|private|protected|function\*?) +)*[[:alnum:]_$#]+ *[<(].*\{"
+    r"|((export|default|async) +)*function[ *].*|(export +)?const [^=]+= *(async *)?(function|\(|<).*))$"
 )
-_NAME_IN_HEADING = re.compile(r"\b(?:def|function\*?|const) +([\w$]+)|^(?!class )(?:\w+ +)*([\w$#]+) *[<(]")
+_NAME_IN_HEADING = re.compile(r"\b(?:def|function\*?|const) +([\w$]+)|^\s*(?!class )(?:\w+ +)*([\w$#]+) *[<(]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,11 +38,18 @@ class FileChange:
     """How many source files its commit changed. A sweep over many says little about each."""
 
 
+@dataclass(frozen=True, slots=True)
+class FunctionFix:
+    change: FileChange
+    added: set[str]
+    """The lines that it added, stripped. They tell apart methods that have the same name."""
+
+
 @dataclass
 class GitHistory:
     changes: dict[str, list[FileChange]] = field(default_factory=dict)
     """By path in the project, newest first. Without a history there are none."""
-    function_fixes: dict[tuple[str, str], list[FileChange]] = field(default_factory=dict)
+    function_fixes: dict[tuple[str, str], list[FunctionFix]] = field(default_factory=dict)
     """By path, and the last part of the function's name."""
     notes: list[str] = field(default_factory=list)
 
@@ -73,9 +81,9 @@ def read_history(root: Path, paths: Sequence[str], *, by_function: bool) -> GitH
     if by_function and has_contents:
         fixes = [each for each in commits if each.is_fix and len(each.paths) <= _MOST_FILES_IN_A_FIX]
         fixes = [each for each in fixes if not wanted.keys().isdisjoint(each.paths.values())]
-        for id, path, name in _functions_changed(root, fixes[:_MOST_FIXES_READ]):
+        for (id, path, name), added in _functions_changed(root, fixes[:_MOST_FIXES_READ]).items():
             if path in wanted:
-                history.function_fixes.setdefault((wanted[path], name), []).append(changes[id])
+                history.function_fixes.setdefault((wanted[path], name), []).append(FunctionFix(changes[id], added))
     return history
 
 
@@ -89,18 +97,30 @@ def _notes(commits: int, *, is_shallow: bool, has_contents: bool) -> list[str]:
     return [note for note, holds in notes.items() if holds]
 
 
-def _functions_changed(root: Path, commits: list[Commit]) -> list[tuple[str, str, str]]:
-    """Lists each function that the commits changed: the commit's id, the file's newest name, and the function."""
-    by_id, found = {each.id: each for each in commits}, dict[tuple[str, str, str], None]()
-    commit, path = None, None
+def _functions_changed(root: Path, commits: list[Commit]) -> dict[tuple[str, str, str], set[str]]:
+    """Returns the lines added to each changed function, by the commit's id, the file's newest name and the function."""
+    by_id, found = {each.id: each for each in commits}, dict[tuple[str, str, str], set[str]]()
+    commit, path, heading = None, None, ""
     for line in _patches(root, list(by_id)).decode(errors="replace").split("\n"):
         if line in by_id:
             commit = by_id[line]
         elif commit and line.startswith("+++ "):
             path = commit.paths.get(line[4:].rstrip("\t"))
-        elif commit and path and line.startswith("@@") and (name := _NAME_IN_HEADING.search(line.split("@@ ", 2)[-1])):
-            found[commit.id, path, name[1] or name[2]] = None
-    return list(found)
+        elif line.startswith("@@"):
+            heading = line.partition(" @@ ")[2]
+        elif commit and path and heading and line.startswith(("+", "-")) and (code := line[1:].strip()):
+            # What is not indented under the heading comes after that function, such as a new one or a constant.
+            if _indent(line[1:]) <= _indent(heading) or not (name := _NAME_IN_HEADING.search(heading)):
+                heading = ""
+                continue
+            added = found.setdefault((commit.id, path, name[1] or name[2]), set())
+            if line.startswith("+"):
+                added.add(code)
+    return found
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _patches(root: Path, ids: list[str]) -> bytes:
@@ -110,6 +130,7 @@ def _patches(root: Path, ids: list[str]) -> bytes:
         settings = (
             f"core.attributesFile={attributes}",
             "core.quotePath=false",
+            f"diff.python.xfuncname={_PYTHON_HEADING}",
             f"diff.script.xfuncname={_SCRIPT_HEADING}",
         )
         options = "--no-walk=unsorted", "--format=%H", "--unified=0", "--no-prefix", "--diff-filter=M"

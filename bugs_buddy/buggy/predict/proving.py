@@ -39,6 +39,10 @@ async def prove_riskiest(evidence: Evidence, say: Callable[[str], object]) -> No
         evidence.is_partial = True
 
 
+def _is_trusted(finding: Finding) -> bool:
+    return finding.pattern in SYMPTOMS and finding.source != "model" and not finding.needs_proof
+
+
 class _Prover:
     def __init__(self, evidence: Evidence, opened: OpenProject) -> None:
         self._evidence, self._opened = evidence, opened
@@ -73,6 +77,7 @@ class _Prover:
         planner = Planner(self._opened, workspace)
         showable = [each for each in self._evidence.findings if each.pattern in SYMPTOMS or each.source == "model"]
         showable.sort(key=lambda each: SEVERITIES.index(each.severity))
+        showable += self._evidence.leads[: _MOST_FUNCTIONS // 2]
         places = [(each.file, self._function_at(each.file, each.line)) for each in showable]
         places += [(each.file, each.name) for each in self._evidence.correlator().functions()]
         plans: dict[str, list[Function]] = {}
@@ -85,15 +90,14 @@ class _Prover:
         return list(chosen)
 
     async def _search(self, function: Function) -> ProvedBug | None:
-        """A crash that `scan` would excuse as misuse counts only where a rule, and not a model, predicted it."""
+        """A crash that `scan` would excuse as misuse counts only where a trusted rule predicted it."""
         if proved := await self._proved(function, Specification()):
             return proved
-        findings = self._findings_in(function.file, function.name)
-        if function.is_internal or not any(each.pattern in SYMPTOMS and each.source != "model" for each in findings):
+        if function.is_internal or not any(map(_is_trusted, self._findings_in(function.file, function.name))):
             return None
         proved = await self._proved(function, Specification(preconditions=["1 > 0"]))
         predicted = self._confirmed_finding(function, proved) if proved else None
-        return proved if predicted and predicted.source != "model" else None
+        return proved if predicted and _is_trusted(predicted) else None
 
     async def _proved(self, function: Function, specification: Specification) -> ProvedBug | None:
         runner, workspace = await self._trier.runner(function.file), await self._trier.workspace_for(function.file)
@@ -123,7 +127,7 @@ class _Prover:
             return  # It was reached through another function.
         test = f"Keep `{shortened(proof.call)}` as a regression test."
         if predicted := self._confirmed_finding(function, proved):
-            evidence.findings.remove(predicted)
+            (evidence.leads if predicted.needs_proof else evidence.findings).remove(predicted)
             finding = replace(predicted, severity="HIGH", advice=f"{predicted.advice} {test}")
         else:
             description = f"`{function.name}` {shortened(proof.observed, 200).rstrip('.')}."
@@ -153,7 +157,8 @@ class _Prover:
         return min(fitting, key=lambda each: (abs(each.line - line), each.source == "model"), default=None)
 
     def _findings_in(self, path: str, name: str) -> list[Finding]:
-        return [e for e in self._evidence.findings if e.file == path and self._function_at(path, e.line) == name]
+        known = (*self._evidence.findings, *self._evidence.leads)
+        return [each for each in known if each.file == path and self._function_at(path, each.line) == name]
 
     def _function_at(self, path: str, line: int) -> str:
         function = self._evidence.structures[path].function_at(line)

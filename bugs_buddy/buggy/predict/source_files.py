@@ -20,7 +20,7 @@ from bugs_buddy.languages.typescript.syntax import grammar_for
 _MOST_BYTES_A_FILE, _HEADER_LINES = 1 << 20, 12
 _GENERATED_NAME = re.compile(r"(_pb2(_grpc)?\.py|[._](pb|generated|gen)\.\w+)$|(^|/)_*generated_*/")
 _GENERATED_HEADER = re.compile(
-    r"@generated\b|\bdo not (edit|modify)( this file| by hand| manually|\W*$)"
+    r"@generated\b|// webpackBootstrap\b|\bdo not (edit|modify)( this file| by hand| manually|\W*$)"
     r"""|^ *(#|//|/?\*|"{3}\s*)[ #/*]*(note: |warning: )?(this (file|code|module) (is|was|has been) |file |code )?"""
     r"(auto(matically)?[ -]?generated|generated (by|from|automatically))\b",
     re.I | re.M,

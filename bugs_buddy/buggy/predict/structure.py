@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,6 +17,7 @@ from bugs_buddy.languages.typescript.syntax import tree_of
 
 _BRANCHES = syntax.BRANCHES | syntax.CHOICES | syntax.LOOPS | syntax.HANDLERS
 _BRANCHES |= {"boolean_operator", "binary_expression", "case_clause", "switch_case", "if_clause"}
+_PROSE = re.compile(r"""(?ms)^[ \t]*(r?(\"{3}|'{3}).*?\2|/\*.*?\*/|(# |//)[^\n]*)""")
 
 
 @dataclass
@@ -26,10 +28,8 @@ class Function:
     complexity: int = 1
     """McCabe's: one more than its branches, without those of the functions in it."""
     callers: int = 0
-
-    @property
-    def lines(self) -> int:
-        return self.last - self.first + 1
+    code: list[str] = field(default_factory=list)
+    """Its own lines, stripped, without blank ones, comments and docstrings."""
 
 
 @dataclass
@@ -39,6 +39,8 @@ class Structure:
     comments: int
     """The number of comment lines. Code that had to be explained is fixed more often."""
     branches: int = 0
+    outside: int = 0
+    """The number of lines of code that are in no function."""
     functions: list[Function] = field(default_factory=list)
     """In source order, so each comes before those inside it."""
     used_by: int = 0
@@ -77,6 +79,12 @@ def _measure(workspace: Workspace, graph: CallGraph, path: str, structure: Struc
     definitions = sorted(graph.symbols(path).definitions.values(), key=lambda each: (each.first, -each.last))
     structure.functions = [Function(e.name, e.first, e.last) for e in definitions if e.kind == "function"]
     owners = {line: each for each in structure.functions for line in range(each.first, each.last + 1)}
+    without_prose = _PROSE.sub(lambda match: "\n" * match[0].count("\n"), workspace.text(path))
+    for line, text in enumerate(map(str.strip, without_prose.split("\n")), 1):
+        if text and line in owners:
+            owners[line].code.append(text)
+        elif text:
+            structure.outside += 1
     for line in _branch_lines(workspace, path):
         structure.branches += 1
         if line in owners:

@@ -32,6 +32,8 @@ class Evidence:
     structures: dict[str, Structure]
     history: GitHistory
     findings: list[Finding]
+    leads: list[Finding]
+    """What is reported only if a proof confirms it."""
     notes: list[str]
     proofs: dict[Finding, Proof] = field(default_factory=dict)
     is_partial: bool = False
@@ -77,7 +79,8 @@ def _bug(evidence: Evidence, finding: Finding) -> Bug:
     function, proof = evidence.structures[finding.file].function_at(finding.line), evidence.proofs.get(finding)
     line = "".join(evidence.sources.lines(finding.file)[finding.line - 1 : finding.line])
     return Bug(
-        **{**vars(finding), "file": evidence.sources.shown(finding.file)},
+        **{name: getattr(finding, name) for name in ("line", "pattern", "severity", "description", "advice", "source")},
+        file=evidence.sources.shown(finding.file),
         proved=bool(proof),
         proof=proof,
         function=function.name if function else None,

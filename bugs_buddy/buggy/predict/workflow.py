@@ -133,7 +133,9 @@ async def gather_evidence(sources: SourceFiles, *, is_thorough: bool) -> Evidenc
             check_types=is_thorough,
         ),
     )
-    return Evidence(sources, structures, history, list(found.findings), [*history.notes, *found.notes, *sources.notes])
+    findings = [each for each in found.findings if not each.needs_proof]
+    leads = [each for each in found.findings if each.needs_proof]
+    return Evidence(sources, structures, history, findings, leads, [*history.notes, *found.notes, *sources.notes])
 
 
 def _readable(sources: SourceFiles) -> Workspace:

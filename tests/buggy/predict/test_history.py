@@ -1,5 +1,36 @@
+import pytest
+
+from bugs_buddy.buggy.predict.fix_messages import is_fix
 from bugs_buddy.core.git import run_git
 from tests.buggy.predict.projects import CALM, Repository, predicted, ranking, written
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("Fix the total", True),
+        ("fix(cart): add the tax", True),
+        ("[3.12] BUG: round half up", True),
+        ("parser: prevent a crash on empty input", True),
+        ("Use the right factor\n\nFixes #12.", True),
+        ("Add a missing await, fixes #3", True),
+        ("Add a check to fix the total", True),
+        ("Fix test discovery on Windows", True),
+        ("Add CSV export (fixes #12)", False),
+        ("SHOP-7: Implement refunds\n\nThis also fixes the layout.", False),
+        ("Fixes #12: add CSV export", False),
+        ("✨ feat(cart)!: coupons\n\nFixes #12", False),
+        ("Add a bug report form", False),
+        ("Add crash recovery", False),
+        ("Parse fixed-width files", False),
+        ("Coupons (#9)\n\n* start\n* fix the review's points", False),
+        ("Fix failing tests (#10)", False),
+        ("Fix a typo", False),
+        ('Revert "Fix the total"', False),
+    ],
+)
+def test_a_message_says_whether_its_commit_fixes_a_bug(message, expected):
+    assert is_fix(message) is expected
 
 
 async def test_recent_fixes_outrank_old_ones_other_changes_and_none(tmp_path):
@@ -38,6 +69,23 @@ async def test_fixes_are_traced_to_methods_in_both_languages(tmp_path):
         ("B.hot", "often_fixed"),
     }
     assert report.functions[-1].name == "A.calm"
+
+
+async def test_a_property_in_a_busy_file_gets_neither_its_neighbours_fixes_nor_the_files_risk(tmp_path):
+    member = "    @property\n    def size(self):\n        size = {}\n        return size\n"
+    busy = f"class A:\n{member.format('self.a')}\n\nclass B:\n{member.format('self.b')}\n\nLIMIT = 2 * 50\n"
+    branches = "".join(f"    if n == {n}:\n        return {n}\n" for n in range(3))
+    repository = Repository(tmp_path, {"busy.py": busy, "calm.py": f"def grade(n):\n{branches}"})
+    repository.change("busy.py", "Fix the limit", times=3)
+    (tmp_path / "busy.py").write_text((tmp_path / "busy.py").read_text().replace("self.a", "self.a + 1"))
+    repository.commit("Fix the size")
+    report = await predicted(tmp_path, "standard")
+    assert ranking(report) == ["busy.py", "calm.py"] and not report.bugs
+    assert [(each.name, each.reasons[0]) for each in report.functions] == [
+        ("grade", "complexity 4 in 7 lines"),
+        ("A.size", "fixed 1 time, 1 in the last two years"),
+        ("B.size", "complexity 1 in 4 lines"),
+    ]
 
 
 async def test_a_shallow_clone_says_so_and_takes_its_first_commit_for_no_fix(tmp_path):

@@ -5,6 +5,8 @@ import sys
 import pytest
 
 from bugs_buddy.buggy.predict.patterns import PATTERNS, find_patterns, tools
+from bugs_buddy.buggy.predict.patterns.handlers import handlers
+from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
 from bugs_buddy.core.project_folder import read_working_copy
 from bugs_buddy.core.workspace import File, Workspace
 
@@ -77,21 +79,6 @@ def test_only_the_paths_asked_for_are_reported_but_the_rest_give_types(scan):
     assert scan(files, ["a.py"], check_types=False).findings == []
 
 
-@pytest.mark.parametrize(
-    ("statement", "function"),
-    [
-        ("from .users import find", "find"),
-        ("from app.users import find as look", "look"),
-        ("from . import users", "users.find"),
-        ("import app.users", "app.users.find"),
-    ],
-)
-def test_function_that_may_return_none_is_followed_through_an_import(scan, statement, function):
-    users = "def find(users):\n    for user in users:\n        return user\n"
-    files = {"app/__init__.py": "", "app/users.py": users, "app/a.py": f"{statement}\nprint({function}([]).name)\n"}
-    assert places(scan(files)) == [(2, "null_reference")]
-
-
 def test_broken_file_gets_a_located_error_and_is_still_scanned(scan):
     found = scan({"a.py": FAULTY + "\n\ndef broken(:\n    pass\n"})
     assert places(found) == [*IN_FAULTY, (9, "syntax_error")]
@@ -115,7 +102,7 @@ def test_empty_file_and_binary_neighbour_do_no_harm(scan):
 
 
 def test_code_that_is_nested_too_deeply_gives_a_note_and_the_other_findings(scan):
-    found = scan({"a.py": FAULTY + "run" + ".get(1)" * 200})
+    found = scan({"a.py": FAULTY + "if run is None: run" + ".a" * 200})
     assert places(found) == IN_FAULTY
     assert found.notes == ["a.py is nested too deeply to be scanned for every pattern."]
 
@@ -130,12 +117,12 @@ def test_comment_silences_a_line_of_a_script(scan):
     assert places(scan({"a.ts": "eval(a); // buggy: ignore\neval(a);\n"})) == [(2, "eval_exec")]
 
 
-@pytest.mark.parametrize(
-    "context",
-    ["cleanup", "TEMP", "cleanUp_temp_files", "plugin", "optional", "best effort", "config", "clean*", "app/*", "*.py"],
-)
-def test_broad_handler_is_accepted_in_a_listed_context(scan, context):
-    assert scan({"app/config.py": HANDLER}, contexts=["version", context]).findings == []
+def test_broad_handler_is_accepted_in_a_listed_context():
+    source = ParsedFile("app/config.py", HANDLER)
+    words = ["cleanup", "TEMP", "cleanUp_temp_files", "plugin", "optional", "best effort", "config"]
+    for context in (*words, "clean*", "app/*", "*.py"):
+        assert list(handlers(source, ["version", context])) == [], context
+    assert list(handlers(source, ["version"]))
 
 
 def test_context_must_match_whole_words(scan):

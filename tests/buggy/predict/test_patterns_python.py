@@ -8,20 +8,12 @@ from bugs_buddy.buggy.predict.patterns import find_patterns
 from bugs_buddy.core.workspace import Workspace
 
 SAMPLES = {
-    "users.py": """
-def lookup(users, name):
-    for user in users:
-        if user.name == name:
-            return user
-""",
     "nulls.py": """
 import os
 import re
 from dataclasses import dataclass
 
 import not_installed
-import users as directory
-from users import lookup
 
 try:
     import yaml_that_is_absent as yaml
@@ -80,16 +72,31 @@ def title(items):
     item = find(items, 1)
     return item.title  # !null_reference
 
-def email(users):
-    return lookup(users, "a").email  # !null_reference
+def checked(items):
+    item = find(items, 1)
+    assert item is not None
+    return item.title
 
-def phone(users):
-    return directory.lookup(users, "a").phone  # !null_reference
+UNITS = {"m": "metre"}
 
-def checked(users):
-    user = lookup(users, "a")
-    assert user is not None
-    return user.email
+def unit(key):
+    return UNITS.get(key).upper()  # !null_reference
+
+def acknowledge(self, tag):
+    return self.qos.get(tag).info
+
+def never():
+    user = None
+    return user.name  # !null_reference
+
+def own_data():
+    return UNITS.get("m").upper(), find(list(UNITS), "m").title
+
+def _internal(text):
+    return re.match(r"(\\d+)", text).group(1)
+
+def implied(name: str | None, has_name: bool):
+    return name.upper() if has_name else ""
 
 def shout(name: str | None):
     return name.upper()  # !null_reference
@@ -105,24 +112,12 @@ def inverted(user):
 def port():
     return int(os.environ.get("PORT"))  # !null_reference
 
-def first(cursor):
-    return cursor.fetchone()[0]  # !null_reference
+def required(settings):
+    return settings.get("host").lower()
 
-def bump(table):
-    count = table.get("a")
+def bump(table, key):
+    count = table.get(key)
     return count + 1  # !null_reference
-
-def warns(name: str | None):
-    if name is None:
-        print("no name")
-    return name.upper()  # !null_reference
-
-def best(items):
-    top = None
-    for item in items:
-        if top is None or item.score > top.score:
-            top = item
-    return top.name  # !null_reference
 
 @dataclass
 class Link:
@@ -140,7 +135,7 @@ class Store:
         self.connection = None
 
     def run(self):
-        return self.connection.execute("x")  # !null_reference
+        return self.connection.execute("x")
 """,
     "types_.py": """
 def label(items):
@@ -158,6 +153,7 @@ def double(count: int) -> int:
 def calls():
     double("2")  # !type_mismatch
     double(1, 2)  # !type_mismatch
+    double(count=1, by=2)  # !type_mismatch
     return double(2), "items: " + str(1), "-" * 3
 
 def formats(name):
@@ -169,6 +165,13 @@ def converted(wanted, *names: str):
 
 def vouched():
     return "a" + 1  # type: ignore[operator]
+
+def near_enough(size: float, rows: tuple[int, ...], key: bytes):
+    key = str(key)
+    return double(size), [1] + list(rows), key
+
+def logs(log, logger):
+    logger.info("Left {}.", log)
 
 class Mixin:
     def run(self):
@@ -238,28 +241,6 @@ def right_get(xs, i):
         raise ValueError(i)
     return xs[i]
 
-def neighbours(xs):
-    for i, x in enumerate(xs):  # !off_by_one
-        print(x, xs[i + 1])
-
-def search(xs, wanted):
-    low, high = 0, len(xs)
-    while low <= high:  # !off_by_one
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if xs[middle] < wanted else (low, middle - 1)
-
-def right_search(xs, wanted):
-    low, high = 0, len(xs) - 1
-    while low <= high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if xs[middle] < wanted else (low, middle - 1)
-
-def short(xs):
-    result = 0
-    for i in range(1, len(xs)):  # !off_by_one
-        result += xs[i]
-    return result
-
 def largest(xs):
     best = xs[0]
     for i in range(1, len(xs)):
@@ -275,8 +256,7 @@ counter, safe, cache, lock = 0, 0, {}, threading.Lock()
 def work(key):
     global counter, safe
     counter += 1  # !race_condition
-    if key not in cache:
-        cache[key] = 1  # !race_condition
+    cache[key] = cache.get(key, 0) + 1  # !race_condition
     with lock:
         safe += 1
     mine = 0
@@ -301,7 +281,12 @@ class Guarded:
     def _add(self):
         self.count += 1
 
-def main(account, guarded):
+class Poller:
+    def poll(self):
+        self.polls += 1
+
+def main(account, guarded, poller):
+    threading.Thread(target=poller.poll).start()
     for key in range(4):
         threading.Thread(target=work, args=(key,)).start()
         threading.Thread(target=account.deposit, args=(1,)).start()
@@ -317,23 +302,18 @@ class Wallet:
         await asyncio.sleep(0)
         self.balance = before + amount  # !race_condition
 
-    async def take(self, amount):
-        if self.balance >= amount:
-            await asyncio.sleep(0)
-            self.balance -= amount  # !race_condition
-
-    async def take_safely(self, amount):
+    async def add_safely(self, amount):
         async with self.lock:
-            if self.balance >= amount:
-                await asyncio.sleep(0)
-                self.balance -= amount
+            before = self.balance
+            await asyncio.sleep(0)
+            self.balance = before + amount
 
     async def count(self):
         await asyncio.sleep(0)
         self.calls += 1
 
 def read(path):
-    if os.path.exists(path):  # !race_condition
+    if os.path.exists(path):
         with open(path) as file:
             return file.read()
 
@@ -441,6 +421,25 @@ def collect(item, into=[]):  # !mutable_default
 def only_reads(options={}):
     return options.keys()
 
+def copies(into=[]):
+    into = list(into)
+    into.append(1)
+
+def overwrites(params={}, _seen=[]):
+    params["kind"] = "date"
+    _seen.append(params)
+
+def weighs(key, weights=[1]):
+    def walk(seen=[]):
+        seen.append(key)
+    return weights[key] * 2, walk
+
+def counts(key, seen={}):  # !mutable_default
+    seen[key] = 1
+
+def keeps(self, options={}):
+    self.options = options
+
 def typo(total):
     return totl  # !undefined_name
 ''',
@@ -456,7 +455,8 @@ def reported(samples, root):
     workspace = Workspace.of_texts(samples)
     found = find_patterns(root, workspace, list(samples), python=None, acceptable_contexts=(), check_types=True)
     assert found.notes == []
-    return {path: {(each.line, each.pattern) for each in found.findings if each.file == path} for path in samples}
+    shown = [each for each in found.findings if not each.needs_proof]
+    return {path: {(each.line, each.pattern) for each in shown if each.file == path} for path in samples}
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""Finds indices and loops that run one past the end of a sequence, or stop one short of it."""
+"""Finds indices and loops that run one past the end of a sequence."""
 
 from __future__ import annotations
 
@@ -11,22 +11,12 @@ from tree_sitter import Node
 from bugs_buddy.buggy.predict.patterns import syntax
 from bugs_buddy.buggy.predict.patterns.findings import Finding
 from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
-from bugs_buddy.buggy.predict.patterns.syntax import (
-    COMPARISONS,
-    SUBSCRIPTS,
-    arguments,
-    callee,
-    code,
-    contains,
-    index_of,
-    owner,
-)
+from bugs_buddy.buggy.predict.patterns.syntax import COMPARISONS, SUBSCRIPTS, arguments, callee, code, index_of, owner
 from bugs_buddy.languages.parsing import first_line, text_of
 from bugs_buddy.languages.typescript.nodes import first_part
 from bugs_buddy.languages.typescript.syntax import field, parts, unwrapped
 
 _LENGTH = re.compile(r"len\(([\w.\[\]]+)\)|([\w$.#\[\]]+)\.length")
-_TAKES_EVERY_ITEM = r"([+*]= |\b(print|log|append|push)\(|if \(?){}"
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
@@ -39,18 +29,14 @@ class IndexRange:
     index: str
     sequence: str
     beyond: int
-    first: str = ""
-    """Where a loop that counts upwards starts."""
 
 
 def bounds(source: ParsedFile) -> Iterator[Finding]:
-    measures = {text_of(syntax.target(each)) for each in source.nodes(syntax.BINDINGS) if b"len" in (each.text or b"")}
     for subscript in source.nodes(SUBSCRIPTS):
-        yield from _at_the_length(source, subscript, measures)
+        yield from _at_the_length(source, subscript)
     for loop in source.nodes(syntax.LOOPS):
         for indices in _counted(source, loop):
             yield from _overrun(source, indices)
-            yield from _missed_end(source, indices)
     for branch in source.nodes(syntax.BRANCHES):
         for indices in _checked(source, branch):
             yield from _overrun(source, indices)
@@ -86,29 +72,20 @@ def _is_resized(source: ParsedFile, sequence: str, within: Node, after: int = 0)
     )
 
 
-def _at_the_length(source: ParsedFile, subscript: Node, measures: set[str]) -> Iterator[Finding]:
+def _at_the_length(source: ParsedFile, subscript: Node) -> Iterator[Finding]:
+    """A length that was saved in a variable is left alone, since it usually marks where the next item will be."""
     index, sequence = index_of(subscript), text_of(owner(subscript))
-    if "len" not in text_of(index) and text_of(index) not in measures:
+    if index is None or not _LENGTH.search(text_of(index)):
         return
-    held = source.constant(index)
-    if held != index and held is not None and _may_have_grown(source, sequence, held, subscript):
+    if _is_stored(source, subscript) or syntax.is_caught(subscript, "IndexError", "KeyError"):
         return
-    if held is None or _is_stored(source, subscript) or syntax.is_caught(subscript, "IndexError", "KeyError"):
-        return
-    is_random = text_of(callee(held)) in ("random.randint", "randint")  # Its upper end is included.
-    length = _length(source, next(reversed(arguments(held)), None) if is_random else index)
+    is_random = text_of(callee(index)) in ("random.randint", "randint")  # Its upper end is included.
+    length = _length(source, next(reversed(arguments(index)), None) if is_random else index)
     if length and length[0] == sequence and length[1] >= 0:
         description = f"{code(subscript)} reaches past the end: the last index is one less than the length."
         yield source.finding(
             subscript, "off_by_one", "HIGH", description, f"Subtract 1 from the length of `{sequence}`."
         )
-
-
-def _may_have_grown(source: ParsedFile, sequence: str, measured: Node, access: Node) -> bool:
-    """Whether a call may have added an item since the length was saved, which makes that length a valid index."""
-    calls = source.nodes(syntax.CALLS, source.scope(measured))
-    between = (call for call in calls if measured.end_byte <= call.start_byte and call.end_byte <= access.start_byte)
-    return any(source.uses(sequence.partition(".")[0], call) for call in between)
 
 
 def _is_stored(source: ParsedFile, subscript: Node) -> bool:
@@ -123,46 +100,23 @@ def _counted(source: ParsedFile, loop: Node) -> Iterator[IndexRange]:
     if body is None:
         return
     if (over := field(loop, "right")) is not None:
-        if text_of(callee(over)) == "enumerate" and len(arguments(over)) == 1:
-            counter = first_part(field(loop, "left"))
-            yield IndexRange(over, body, text_of(counter), text_of(arguments(over)[0]), -1)
         given = arguments(over) if text_of(callee(over)) == "range" else []
         step = text_of(given[2]) if len(given) == 3 else "1"
-        if (
-            given
-            and step in ("1", "-1")
-            and (length := _length(source, given[1 if len(given) > 1 and step == "1" else 0]))
-        ):
-            first = "" if step == "-1" else text_of(given[0]) if len(given) > 1 else "0"
-            yield IndexRange(
-                over, body, text_of(field(loop, "left")), length[0], length[1] - 1 if step == "1" else length[1], first
-            )
+        end = given[1 if len(given) > 1 and step == "1" else 0] if given else None
+        if step in ("1", "-1") and (length := _length(source, end)):
+            beyond = length[1] - 1 if step == "1" else length[1]
+            yield IndexRange(over, body, text_of(field(loop, "left")), length[0], beyond)
         return
     test, step = syntax.condition(loop), text_of(field(loop, "increment")).replace(" ", "")
     if test is not None and test.type == "expression_statement":
         test = first_part(test)
     starts = {text_of(syntax.target(each)): syntax.value(each) for each in parts(field(loop, "initializer"))}
     for comparison, index, relation, limit in _relations(test):
-        is_by_ones = not step or "++" in step or step.endswith("+=1")
-        if relation in ("<", "<=") and (length := _length(source, limit)):
-            if is_by_ones or relation == "<=":
-                first = text_of(starts.get(index)) if is_by_ones and comparison == test else ""
-                yield IndexRange(
-                    comparison, body, index, length[0], length[1] - 1 if relation == "<" else length[1], first
-                )
-        elif relation == "<=" and limit.type == "identifier" and loop.type == "while_statement":
-            yield from _bisected(source, comparison, body, text_of(limit))
+        is_by_ones = "++" in step or step.endswith("+=1")
+        if (relation == "<=" or (relation == "<" and is_by_ones)) and (length := _length(source, limit)):
+            yield IndexRange(comparison, body, index, length[0], length[1] - 1 if relation == "<" else length[1])
         elif relation in (">", ">=") and "--" in step and (length := _length(source, starts.get(index))):
             yield IndexRange(field(loop, "initializer") or loop, body, index, *length)
-
-
-def _bisected(source: ParsedFile, test: Node, body: Node, high: str) -> Iterator[IndexRange]:
-    """Finds a binary search whose upper end is inclusive, yet starts at the length."""
-    start = rf"\b{re.escape(high)} = (?:0, )?(?:{_LENGTH.pattern})(?=[;,\n]| *#)"
-    if (match := re.search(start, source.before(test))) is not None:
-        for write in source.nodes(syntax.BINDINGS, body):
-            if source.uses(high, syntax.value(write)) and re.search(r"/ ?2|>> ?1", text_of(write)):
-                yield IndexRange(test, body, text_of(syntax.target(write)), match[1] or match[2], 0)
 
 
 def _checked(source: ParsedFile, branch: Node) -> Iterator[IndexRange]:
@@ -197,37 +151,32 @@ def _relations(test: Node | None) -> Iterator[tuple[Node, str, str, Node]]:
                     yield test, text_of(right), _MIRRORED[sign.type], left
 
 
-def _accesses(source: ParsedFile, indices: IndexRange) -> Iterator[tuple[Node, int]]:
-    for subscript in source.nodes(SUBSCRIPTS, indices.body):
-        base, added = _offset(index_of(subscript))
-        if text_of(owner(subscript)) == indices.sequence and text_of(base) == indices.index:
-            yield subscript, added
-    for call in source.nodes(syntax.CALLS, indices.body) if source.is_script else ():
-        if text_of(callee(call)) in (f"{indices.sequence}.charAt", f"{indices.sequence}.charCodeAt"):
-            base, added = _offset(next(iter(arguments(call)), None))
-            if text_of(base) == indices.index:
-                yield call, added
-
-
 def _overrun(source: ParsedFile, indices: IndexRange) -> Iterator[Finding]:
-    for access, added in _accesses(source, indices):
+    for access in source.nodes(SUBSCRIPTS, indices.body):
+        base, added = _offset(index_of(access))
+        if (text_of(owner(access)), text_of(base)) != (indices.sequence, indices.index):
+            continue
         if indices.beyond + added < 0 or _is_guarded(source, indices, access):
             continue
-        # A script that looks ahead gets `undefined`, which it often expects.
-        is_lookahead = source.is_script and indices.beyond < 0
-        if is_lookahead and not (indices.first and _needs_a_value(access)):
+        if indices.beyond < 0 and not _must_fail(source, indices, access):
             continue
         yield source.finding(
             indices.bound,
             "off_by_one",
-            "MEDIUM" if indices.beyond < 0 else "HIGH",  # Another test may keep a look ahead from the last item.
+            "MEDIUM" if indices.beyond < 0 else "HIGH",
             f"{code(indices.bound)} lets {code(access)} on line {first_line(access)} run past the end.",
             f"Tighten the bound, so that the index stays below the length of `{indices.sequence}`.",
         )
         return
 
 
-def _needs_a_value(access: Node) -> bool:
+def _must_fail(source: ParsedFile, indices: IndexRange, access: Node) -> bool:
+    """Whether a look ahead fails at the last item. Another test may prevent it, and a script may expect `undefined`."""
+    is_joined = syntax.operator(syntax.user_of(indices.bound)[1]) in ("and", "&&")
+    if is_joined or syntax.is_conditional(access):
+        return False
+    if not source.is_script:
+        return True
     use, user = syntax.user_of(access)
     is_dereferenced = owner(user) == use and field(user, "optional_chain") is None
     return is_dereferenced or syntax.operator(user) in ("+", "-", "*", "/", "+=", "-=", *_MIRRORED)
@@ -236,37 +185,17 @@ def _needs_a_value(access: Node) -> bool:
 def _is_guarded(source: ParsedFile, indices: IndexRange, access: Node) -> bool:
     if syntax.is_caught(access, "IndexError", "KeyError") or _is_resized(source, indices.sequence, indices.body):
         return True
-    is_check = indices.bound.type in COMPARISONS and contains(indices.body, indices.bound)
-    if (is_check and access.start_byte < indices.bound.end_byte) or (source.is_script and _is_stored(source, access)):
+    is_check = indices.bound.type in COMPARISONS and syntax.contains(indices.body, indices.bound)
+    if (is_check and access.start_byte < indices.bound.end_byte) or _is_stored(source, access):
         return True
     is_counter = indices.bound.type not in COMPARISONS or source.uses(indices.index, indices.bound)
     if is_counter and any(write.end_byte <= access.start_byte for write in source.writes(indices.index, indices.body)):
         return True
     choice = syntax.enclosing(access, syntax.CHOICES) or access  # Python writes its condition after its value.
     for comparison in source.nodes(COMPARISONS, indices.body):
-        is_earlier = comparison.end_byte <= access.start_byte or contains(choice, comparison)
+        is_earlier = comparison.end_byte <= access.start_byte or syntax.contains(choice, comparison)
         sides = [text_of(_offset(side)[0]) for side in parts(comparison)]
         is_relation = re.search("[<>=]", syntax.operator(comparison)) and "0" not in sides
-        if is_earlier and is_relation and indices.index in sides and not contains(comparison, indices.bound):
+        if is_earlier and is_relation and indices.index in sides and not syntax.contains(comparison, indices.bound):
             return True
     return False
-
-
-def _missed_end(source: ParsedFile, indices: IndexRange) -> Iterator[Finding]:
-    """Reports a skipped first or last item, if the index is used only in `xs[i]` and nothing else reads that item."""
-    if (indices.first, indices.beyond) not in (("1", -1), ("0", -2)):
-        return
-    accesses = [access for access, added in _accesses(source, indices) if not added]
-    scope, uses = source.scope(indices.bound), list(source.mentions(indices.index, indices.body))
-    others = [
-        use for use in source.mentions(indices.sequence, scope) if not any(contains(each, use) for each in accesses)
-    ]
-    is_read_elsewhere = any(owner(syntax.user_of(use)[1]) == use and not contains(indices.bound, use) for use in others)
-    is_summed = any(
-        re.search(_TAKES_EVERY_ITEM.format(re.escape(text_of(each))), text_of(indices.body)) for each in accesses
-    )
-    if is_summed and len(uses) == len(accesses) and not is_read_elsewhere and "arg" not in indices.sequence:
-        end = "first" if indices.first == "1" else "last"
-        description = f"The loop leaves out the {end} item of `{indices.sequence}`, and nothing else reads it."
-        advice = f"Loop over the whole of `{indices.sequence}`, unless its {end} item is meant to be skipped."
-        yield source.finding(indices.bound, "off_by_one", "LOW", description, advice)

@@ -44,6 +44,8 @@ class Finding:
     advice: str
     source: str = "buggy"
     """The rule that found it, such as `ruff:S307` or `ty:missing-attribute`."""
+    needs_proof: bool = False
+    """Its kind is wrong too often to be reported, so it only tells the search for proofs where to look."""
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,8 @@ _TESTS = frozenset(
         *("comparison_operator", "binary_expression", "named_expression", *syntax.CHOICES),
     }
 )
-_LOGS = re.compile(r"print\(|console\.|log(ger|ging)?\.(?!fatal|critical)")
+_FROM_OUTSIDE = re.compile(r"\b(getenv\(|environ\b|input\(|argv\b)")
+_ANY_TEXTS = ("", "any Text, 1/2")
 _CHECKERS = re.compile(r"(?i)assert|^is|^has|check|valid|ensure|expect|require|invariant|verify|callable|^bool|^type$")
 
 
@@ -52,22 +53,6 @@ def _is_worked_on(user: Node) -> bool:
     return user.type.startswith("binary_") and (is_sum or sign in ("-", "*", "/"))
 
 
-def ineffective_check(source: ParsedFile, use: Node) -> Node | None:
-    """Returns the `if` that tests just this value, if the code then carries on whether or not it is null."""
-    branch = next((each for each in syntax.surroundings(use) if each.type == "if_statement"), None)
-    if branch is None or field(branch, "alternative") or source.nodes(syntax.RETURNS | syntax.RAISES, branch):
-        return None
-    name, body = text_of(use), field(branch, "consequence")
-    test = re.fullmatch(
-        rf"(not |!)?{re.escape(name)}( (is|is not|[!=]==?) (None|null|undefined))?", text_of(syntax.condition(branch))
-    )
-    if test is None or syntax.always_exits(body) or source.writes(name, body):
-        return None
-    is_of_absence = bool(test[1]) or test[3] in ("is", "==", "===")
-    only_logs = all(_LOGS.match(text_of(each)) for each in syntax.statements(body))
-    return branch if only_logs or not is_of_absence else None
-
-
 def is_check(use: Node) -> bool:
     """Whether this mention tests the value or replaces it, after which nothing is known of it."""
     use, user = user_of(use)
@@ -81,19 +66,16 @@ def is_check(use: Node) -> bool:
 
 def first_unchecked(source: ParsedFile, name: str, origin: Node, scope: Node) -> Node | None:
     """The first dereference of a variable after `origin`, if no check of it comes first."""
-    passed = None
     for use in source.mentions(name, scope, origin.end_byte):
-        if contains(passed, use):
-            continue
         if (failing := dereference(use)) is not None:
-            is_safe = source.scope(use) != source.scope(origin) or is_expected(source, name, use)
+            is_safe = source.scope(use) != source.scope(origin) or _is_expected(name, use)
             return None if is_safe or not syntax.leads_to(origin, use) else failing
-        if is_check(use) and not (passed := ineffective_check(source, use)):
+        if is_check(use):
             return None
     return None
 
 
-def is_expected(source: ParsedFile, text: str, use: Node) -> bool:
+def _is_expected(text: str, use: Node) -> bool:
     """Whether a later condition guards the use, as in `x.y if x else z`, or a `try` catches its failure."""
     for each in syntax.surroundings(use):
         tests = [part for part in each.named_children if part.type == "if_clause"]
@@ -101,42 +83,42 @@ def is_expected(source: ParsedFile, text: str, use: Node) -> bool:
             tests = each.named_children[1:2]
         if any(text in text_of(test) and not contains(test, use) for test in tests):
             return True
-    return syntax.is_caught(use, "AttributeError", "TypeError")
+    return syntax.is_caught(use, "AttributeError", "TypeError", "Exception")
 
 
-def may_be_tied_to_a_flag(source: ParsedFile, use: Node) -> bool:
-    """Whether a variable is used under a condition of its own, which may hold only when it has been set."""
-    writes = source.writes(text_of(use), source.scope(use))
-    branches = [each for each in syntax.surroundings(use) if each.type == "if_statement"]
-    has_default = getattr(source.declaration(use), "type", "") == "default_parameter"
-    return (len(writes) > 1 or has_default) and any(not (writes and contains(each, writes[0])) for each in branches)
+def may_find_nothing(source: ParsedFile, lookup: Node, use: Node) -> bool:
+    """Whether a caller can make a lookup fail. One that rests on the program's own data usually cannot."""
+    function = source.scope(lookup)
+    given = syntax.parameters(function).keys() - {"self", "cls"} if source.is_public(function) else ()
+    uses = (each for name in given for each in source.mentions(name, lookup))
+    is_foreign = _FROM_OUTSIDE.search(text_of(lookup)) or any(user_of(each)[1].type != "interpolation" for each in uses)
+    if not is_foreign or syntax.is_conditional(use) or _is_expected(text_of(lookup), use):
+        return False
+    return not _is_known_present(source, lookup) and not _always_matches(source, lookup)
 
 
-def is_known_present(source: ParsedFile, lookup: Node) -> bool:
-    """Whether the function has already tested or stored the same key or tried the same lookup, or it can't fail."""
-    before, given, function = source.before(lookup), arguments(lookup), source.scope(lookup)
-    if source.scope(function) != source.root:  # A callback knows what the function round it had found out.
-        before = source.before(function) + before
+def _is_known_present(source: ParsedFile, lookup: Node) -> bool:
+    """Whether the function has already tested or stored the same key, or tried the same lookup."""
+    before, given = source.before(lookup), arguments(lookup)
     table, key = re.escape(text_of(owner(callee(lookup)))), re.escape(text_of(given[0])) if given else "$^"
     signs = (
-        rf"(if|while|assert)\b[^\n]*{re.escape(text_of(lookup))}(?![.\[])|{re.escape(text_of(lookup))}\s*(&&|\?|and\b)",
-        rf"{key} (not )?in {table}|{table}(\.(has|set|setdefault|some|test|hasAttribute)\(|\[{key}\] =)",
+        rf"{key} (not )?in {table}|{table}(\.(has|set|setdefault|some|test)\(|\[{key}\] =)",
         rf"{table}\.(includes|startsWith)\(|{key}\.test\(|\b(of|in) {table}(\.keys\(\)|[:)])",
     )
-    is_repeated = f"{text_of(lookup)}." in before
-    return is_repeated or any(re.search(sign, before) for sign in signs) or _always_matches(source, lookup)
+    return text_of(lookup) in before or any(re.search(sign, before) for sign in signs)
 
 
 def _always_matches(source: ParsedFile, lookup: Node) -> bool:
-    """Whether it is a regular expression that matches the empty string with no end anchor, and so any string."""
+    """Whether it is a regular expression that matches the empty string and an arbitrary one, and so most likely any."""
     if syntax.last_name(callee(lookup)) not in ("match", "search", "exec"):
         return False
     options = re2.Options()
     options.log_errors = False
-    candidates = [owner(callee(lookup)), *arguments(lookup)[:1]]
-    for literal in filter(None, map(source.constant, candidates)):
-        if literal.type == "regex" or (literal.type == "string" and text_of(candidates[0]) == "re"):
+    for literal in filter(None, map(source.constant, [owner(callee(lookup)), *arguments(lookup)[:1]])):
+        if text_of(callee(literal)) == "re.compile":
+            literal = next(iter(arguments(literal)), literal)
+        if literal.type in ("regex", "string"):
             pattern = "".join(text_of(x) for x in literal.children if x.type in ("regex_pattern", "string_content"))
             with suppress(re2.error):
-                return "$" not in pattern and "\\Z" not in pattern and re2.match(pattern, "", options) is not None
+                return all(re2.match(pattern, text, options) for text in _ANY_TEXTS)
     return False

@@ -10,10 +10,9 @@ from tree_sitter import Node
 from bugs_buddy.buggy.predict.patterns import syntax
 from bugs_buddy.buggy.predict.patterns.findings import Finding
 from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
-from bugs_buddy.buggy.predict.patterns.syntax import MEMBERS, callee, code, last_name, owner, target, user_of
+from bugs_buddy.buggy.predict.patterns.syntax import MEMBERS, callee, code, last_name, target, user_of
 from bugs_buddy.buggy.predict.report import Severity
 from bugs_buddy.languages.parsing import first_line, text_of
-from bugs_buddy.languages.typescript.syntax import field
 
 # Ruff knows more ways to open a file, but passes over one in a `return`.
 _FILES = re.compile(r"((io|codecs|gzip|bz2|lzma|tarfile)\.)?open")
@@ -22,12 +21,12 @@ _IN_PYTHON = re.compile(
     r"|(sqlite3|psycopg2?|pymysql|MySQLdb|mysql\.connector|pyodbc|cx_Oracle|oracledb|duckdb|asyncpg|aiosqlite)\.connect"
     r"|(smtplib\.)?SMTP(_SSL)?|(ftplib\.)?FTP(_TLS)?|(zipfile\.)?ZipFile|(aiohttp\.)?ClientSession"
 )
+# A script's socket lives on through its listeners, so only what has to be given back is listed.
 _IN_SCRIPTS = re.compile(
-    r"(\w+\.)?openSync|open|(fs\w*|fs\.promises|promises|Deno)\.(open|opendir)|(\w+\.)?create(WriteStream|Connection)"
-    r"|(net|tls|Deno|MongoClient|[\w.]*[pP]ool)\.connect|[\w.]+\.getConnection|net\.Socket|WebSocket|EventSource"
-    r"|(sqlite3\.)Database|pg\.Client|MongoClient|setInterval"
+    r"(\w+\.)?openSync|open|(fs\w*|fs\.promises|promises|Deno)\.(open|opendir)|(\w+\.)?createWriteStream"
+    r"|[\w.]*[pP]ool\.(connect|getConnection)|MongoClient(\.connect)?|sqlite3\.Database|pg\.Client"
 )
-_CLOSES = re.compile(r"a?close\w*|end|destroy|release\w*|quit|disconnect|terminate|clearInterval|unref|detach|__exit__")
+_CLOSES = re.compile(r"a?close\w*|end|destroy|release\w*|quit|disconnect|terminate|unref|detach|__exit__")
 # These use what they are given, and leave it open. Any other function may take it over.
 _BORROWS = re.compile(
     r"(json|pickle|yaml|toml|tomllib|csv|marshal|shutil|console)\.\w+|print|list|len|next|sum|sorted|set|enumerate|zip"
@@ -52,18 +51,9 @@ def judge_opening(source: ParsedFile, call: Node) -> Iterator[Finding]:
     if "fileobj=" in text_of(call):  # The caller owns the file underneath.
         return
     opened, user = user_of(call)
-    is_timer = text_of(callee(call)) == "setInterval"
     if user.type in syntax.BINDINGS and (name := target(user)) is not None:
         if name.type == "identifier" and not text_of(user.parent).startswith(("using ", "await using ")):
             yield from _held(source, call, name)
-        elif text_of(owner(name)) in ("self", "this") and not _is_closed_by_class(source, name):
-            description = f"{code(name)} holds {code(call)}, and nothing in its class closes it."
-            advice = f"Give the class a `close` method that closes {code(name)}, and call it."
-            yield source.finding(call, "resource_leak", "LOW", description, advice)
-    elif is_timer:
-        if user.type == "expression_statement" and source.scope(call) != source.root:
-            description = f"The handle of {code(call)} is dropped, so the timer can never be stopped."
-            yield source.finding(call, "resource_leak", "LOW", description, "Keep it, and pass it to clearInterval.")
     elif not source.is_script and user.type != "expression_statement" and _usage(opened) == "used":
         description = f"{code(call)} is used and dropped without being closed."
         yield source.finding(call, "resource_leak", "MEDIUM", description, _advice(source, call, "it"))
@@ -72,29 +62,21 @@ def judge_opening(source: ParsedFile, call: Node) -> Iterator[Finding]:
 def _held(source: ParsedFile, call: Node, name: Node) -> Iterator[Finding]:
     scope, text = source.scope(call), text_of(name)
     declared = source.declaration(name)
-    if declared is None or source.scope(declared) != scope:
-        scope = source.root
-    elif any(source.uses(text, each) for each in source.nodes(syntax.DECLARED_OUTER, scope)):
-        return
+    is_outer = any(source.uses(text, each) for each in source.nodes(syntax.DECLARED_OUTER, scope))
+    if scope == source.root or is_outer or declared is None or source.scope(declared) != scope:
+        return  # What a module holds may be meant to last as long as the program.
     # A function that is written earlier may run later.
-    mentions = [
-        use
-        for use in source.mentions(text, scope)
-        if use.start_byte > call.start_byte or source.scope(use) != scope or scope == source.root
-    ]
-    uses = [(use, _usage(use)) for use in mentions]
+    later = (use for use in source.mentions(text, scope) if use.end_byte > call.end_byte or source.scope(use) != scope)
+    uses = [(use, _usage(use)) for use in later]
     closes = [use for use, usage in uses if usage == "closed"]
     if any(usage == "handed on" for _, usage in uses):
         return
-    severity: Severity
+    severity: Severity = "MEDIUM"
     if not closes:
-        # What a module opens may be meant to last as long as the program.
-        severity = "LOW" if scope == source.root else "MEDIUM"
         description = f"{code(name)} is opened by {code(call)} and never closed."
-    elif scope == source.root or any(_is_sure_to_run(source, close, scope) for close in closes):
+    elif any(_is_sure_to_run(source, close, scope) for close in closes):
         return
     elif exit_node := _early_exit(source, scope, text, call, closes[0]):
-        severity = "MEDIUM"
         description = f"{code(name)} is left open when line {first_line(exit_node)} leaves before it is closed."
     elif risky := _call_between(source, scope, text, call, closes):
         severity = "LOW"
@@ -136,18 +118,11 @@ def _early_exit(source: ParsedFile, scope: Node, name: str, call: Node, close: N
 
 def _call_between(source: ParsedFile, scope: Node, name: str, call: Node, closes: list[Node]) -> Node | None:
     """Finds a call that could raise before the close, other than on the resource, in a function with no handler."""
-    if source.nodes(syntax.HANDLERS, scope) or text_of(callee(call)) == "setInterval":
+    if source.nodes(syntax.HANDLERS, scope):
         return None
     between = (each for each in source.own(syntax.CALLS, scope) if call.end_byte < each.start_byte)
     others = (each for each in between if each.end_byte < closes[0].start_byte and not source.uses(name, callee(each)))
     return next((each for each in others if not _HARMLESS.fullmatch(text_of(callee(each)))), None)
-
-
-def _is_closed_by_class(source: ParsedFile, name: Node) -> bool:
-    definition = syntax.enclosing(name, syntax.CLASSES)
-    if definition is None or field(definition, "superclasses") or " extends " in text_of(definition).partition("{")[0]:
-        return True  # A base class may.
-    return any(_usage(use) != "used" for use in source.mentions(text_of(name), definition))
 
 
 def _advice(source: ParsedFile, call: Node, name: str) -> str:

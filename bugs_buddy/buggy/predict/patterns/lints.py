@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from tree_sitter import Node
@@ -20,7 +21,7 @@ from bugs_buddy.languages.typescript.syntax import field
 INVALID_SYNTAX = "invalid-syntax"
 _PLAIN: dict[str, Interpretation] = {
     "F821 F823": ("undefined_name", "HIGH", "Import or assign the name before this line, or mend its spelling."),
-    "B006": ("mutable_default", "MEDIUM", "Default to None, and make the value inside the function."),
+    "B006": ("mutable_default", "LOW", "Default to None, and make the value inside the function."),
     "RUF024": ("mutable_default", "MEDIUM", "Use a dict comprehension, so that each key gets its own value."),
     "PLE0643": ("off_by_one", "HIGH", "Use an index below the sequence's length."),
     "F501 F502 F503 F505 F506 F507 F509 F521 F524 F525 PLE1205 PLE1206 PLE1300 PLE1307": (
@@ -43,8 +44,11 @@ _PLAIN: dict[str, Interpretation] = {
 _MEANINGS = {rule: meaning for rules, meaning in _PLAIN.items() for rule in rules.split()}
 _HANDLERS, _EVALS, _OPENS = ("E722", "BLE001"), ("S102", "S307"), ("SIM115",)
 # Python 2, Windows, IPython or gettext supplies each of these.
-_SUPPLIED = {"unicode", "basestring", "long", "unichr", "xrange", "WindowsError", "get_ipython", "__IPYTHON__", "_"}
-_CHANGERS = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "clear", "sort"}
+_SUPPLIED = {"unicode", "basestring", "long", "unichr", "xrange", "raw_input", "execfile"}
+_SUPPLIED |= {"WindowsError", "get_ipython", "__IPYTHON__", "_"}
+_MAKES_NAMES = r"(?m)\b(globals|locals|vars)\(\)|^exec\(|builtins(__)?[.\[,]"
+_CHANGERS = {"append", "extend", "insert", "add", "update"}
+_CACHE = re.compile(r"_|cache|memo|[A-Z]+\b")  # A default with such a name is meant to be shared.
 RULES = (*_MEANINGS, *_HANDLERS, *_EVALS, *_OPENS)
 
 
@@ -61,26 +65,32 @@ def judge_lint(source: ParsedFile, lint: Diagnostic, contexts: Sequence[str]) ->
         if pattern == "undefined_name":
             if text_of(node) in _SUPPLIED or is_caught(node, "NameError") or source.has_type_ignore(lint.line):
                 return
-            # The module makes names as it runs, or the name is only in an annotation.
-            if source.has(r"\b(globals|locals|vars)\(\)|\bexec\(") or enclosing(node, ("type",)):
-                severity = "LOW"
-            elif source.writes(text_of(node), enclosing(node, syntax.LOOPS) or node):
-                return  # An earlier turn of the loop may have assigned it.
+            # The module makes names as it runs, the name is only in an annotation, or a loop's last turn assigned it.
+            is_made = source.has(_MAKES_NAMES) or enclosing(node, ("type",))
+            if is_made or source.writes(text_of(node), enclosing(node, syntax.LOOPS) or node):
+                return
+        elif lint.rule in ("PLE1205", "PLE1206") and not source.has(r"(?m)^(import|from) logging\b"):
+            return  # Ruff goes by the name `logger`, and other loggers have other placeholders.
         elif lint.rule == "B006":
             node = node.parent or node
-            if text_of(node).lstrip("_").startswith(("cache", "memo")) or not _is_changed(source, node):
+            if _CACHE.match(text_of(node)) or not _is_changed(source, node):
                 return
         place = "" if code(node) in lint.message else f"In {code(node)}: "
         yield Finding(source.path, lint.line, pattern, severity, f"{place}{lint.message.rstrip('.')}.", advice)
 
 
 def _is_changed(source: ParsedFile, parameter: Node) -> bool:
-    """Whether a default value is changed, returned or stored. One that is only read does no harm."""
-    for mention in source.mentions(text_of(field(parameter, "name")), source.scope(parameter), parameter.end_byte):
+    """Whether the function changes a default value. One that is only read, stored or returned seldom does harm."""
+    function = source.scope(parameter)
+    if source.scope(function) != source.root:  # An inner function gets a new default each time that it is defined.
+        return False
+    for mention in source.mentions(text_of(field(parameter, "name")), function, parameter.end_byte):
         use, user = syntax.user_of(mention)
-        is_stored_in = syntax.owner(user) == use and syntax.target(syntax.user_of(user)[1]) == user
-        is_kept = user.type in syntax.RETURNS or (user.type in syntax.BINDINGS and syntax.value(user) == use)
-        is_kept = is_kept or (user.type in syntax.UPDATES and syntax.target(user) == use)
-        if is_stored_in or is_kept or syntax.last_name(user) in _CHANGERS:
+        if user.type in syntax.WRITES and syntax.target(user) == use:
+            return user.type in syntax.UPDATES  # Or else the name now holds another value, such as a copy.
+        write, key = syntax.user_of(user)[1], syntax.index_of(user)
+        is_stored_in = write.type in syntax.WRITES and syntax.target(write) == user and syntax.owner(user) == use
+        # A fixed key is only overwritten.
+        if (is_stored_in and key is not None and key.type != "string") or syntax.last_name(user) in _CHANGERS:
             return True
     return False

@@ -1,86 +1,95 @@
-"""Finds values that may be None, null or undefined, and are used without a check."""
+"""Finds values that may be None, null or undefined, and are used without a check, where no type checker tells us."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator
 
 from tree_sitter import Node
 
 from bugs_buddy.buggy.predict.patterns import syntax
 from bugs_buddy.buggy.predict.patterns.findings import Finding
-from bugs_buddy.buggy.predict.patterns.guards import (
-    dereference,
-    first_unchecked,
-    is_check,
-    is_expected,
-    is_known_present,
-)
-from bugs_buddy.buggy.predict.patterns.nullable import LOOKUPS, admits_null, why_absent
+from bugs_buddy.buggy.predict.patterns.guards import dereference, first_unchecked, is_check, may_find_nothing
 from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
-from bugs_buddy.buggy.predict.patterns.returns import Callees, OptionalReturns
-from bugs_buddy.buggy.predict.patterns.syntax import (
-    BINDINGS,
-    CALLS,
-    NULLS,
-    TYPE_DECLARATIONS,
-    callee,
-    code,
-    last_name,
-    target,
-)
+from bugs_buddy.buggy.predict.patterns.syntax import CALLS, arguments, callee, code, last_name, owner
 from bugs_buddy.buggy.predict.report import Severity
 from bugs_buddy.languages.parsing import first_line, text_of
-from bugs_buddy.languages.typescript.nodes import first_part
-from bugs_buddy.languages.typescript.syntax import field, has_keyword, parts, unwrapped
+from bugs_buddy.languages.typescript.syntax import field, has_keyword, unwrapped
 
+_LOOKUPS = (".match", ".fullmatch", ".search", ".exec", ".find", ".findLast", ".get")
+_OF_A_MATCH = ("group", "groups", "groupdict", "span", "start", "end")
+# Their `get` fetches something, and raises if it cannot.
+_FETCHERS = re.compile(r"(?i)request|client|session|conn|http|queue|api|^(app|self|cls|db)$|pool|manager")
+_OF_A_RESPONSE = ("json", "text", "content", "status_code", "raise_for_status", "ok")
 _ABSENT = re.compile(r"([\w$.]+) ?(?:is|===?) ?(?:None|null|undefined)|!([\w$.]+)")
 _PRESENT = re.compile(r"([\w$.]+) ?(?:is not|!==?) ?(?:None|null|undefined)")
-_FIELDS = frozenset({"public_field_definition"})
-_PAGE_LOOKUPS = (".getElementById", ".querySelector")  # Most always find something, so a file gets one finding.
 _JOINS = frozenset({"boolean_operator", "binary_expression"})
 
 
-def nulls(source: ParsedFile, returns: OptionalReturns) -> Iterator[Finding]:
-    callees = Callees(source, returns)
-    on_the_page: list[Finding] = []
+def nulls(source: ParsedFile) -> Iterator[Finding]:
+    finders = _finders(source)
     for name, call in source.calls:
-        if name.endswith(_PAGE_LOOKUPS):
-            on_the_page = on_the_page or [replace(each, severity="LOW") for each in _result(source, call, callees)]
-        elif name.rpartition(".")[2] in LOOKUPS or callees.may_know(name):
-            yield from _result(source, call, callees)
-    yield from on_the_page
+        is_finder = name.removeprefix("self.").removeprefix("this.") in finders
+        if is_finder or name.endswith(_LOOKUPS):
+            yield from _lookup(source, call, is_finder=is_finder)
     yield from _inverted_checks(source)
-    if source.is_script:  # In Python, ty finds these.
-        yield from _declared(source)
+    for function in source.nodes(syntax.FUNCTIONS) if source.is_script else ():  # In Python, ty finds these.
+        yield from _optional_parameters(source, function)
 
 
-def unchecked(source: ParsedFile, failing: Node, subject: str, reason: str, severity: Severity) -> Finding:
+def _unchecked(source: ParsedFile, failing: Node, subject: str, reason: str, severity: Severity) -> Finding:
     fallback = ", or use `?.`" if source.is_script else ""
     advice = f"Check {subject} for {source.null} first, and handle that case{fallback}."
     return source.finding(failing, "null_reference", severity, f"{code(failing)} fails {reason}.", advice)
 
 
-def _result(source: ParsedFile, call: Node, callees: Callees) -> Iterator[Finding]:
+def _finders(source: ParsedFile) -> set[str]:
+    """Names the file's functions that return from a loop when they find something, and otherwise give null."""
+    is_finder: dict[str, bool] = {}
+    for function in source.nodes(syntax.FUNCTIONS):
+        body = syntax.statements(field(function, "body"))
+        if body and re.fullmatch(r"return( None| null| undefined)?;?", text_of(body[-1])):
+            body.pop()
+        finds = bool(body) and body[-1].type.startswith("for") and field(body[-1], "alternative") is None
+        name = syntax.name_of(function)
+        is_finder[name] = finds and name not in is_finder and bool(source.own(syntax.RETURNS, body[-1]))
+    return {name for name, finds in is_finder.items() if finds}
+
+
+def _lookup(source: ParsedFile, call: Node, *, is_finder: bool) -> Iterator[Finding]:
     use, user = syntax.user_of(call)
-    name, failing = target(user) if user.type in BINDINGS else None, dereference(call)
-    if failing is not None:
-        if is_expected(source, text_of(call), call):
-            return
-    elif name is not None and name.type == "identifier" and not text_of(use).endswith("!"):
-        if use.type == "as_expression" or is_check(user):
+    name, failing = syntax.target(user), dereference(call)
+    if user.type in syntax.BINDINGS and name is not None and name.type == "identifier":
+        if use != call or is_check(user):  # It is cast, awaited or tested.
             return
         failing = first_unchecked(source, text_of(name), user, source.scope(call))
-    if failing is None or call.type == "new_expression" or last_name(failing) in ("then", "catch", "finally"):
+    if failing is None or not (is_finder or _gives_null(source, call, last_name(failing))):
         return
-    may_return_null = callees.may_return_null(text_of(callee(call)))
-    when = "on some paths" if may_return_null else why_absent(source, call, last_name(failing))
-    if when and not is_known_present(source, call) and not source.has_type_ignore(first_line(failing)):
+    if may_find_nothing(source, call, failing) and not source.has_type_ignore(first_line(failing)):
         where = "" if first_line(call) == first_line(failing) else f" on line {first_line(call)}"
-        reason = f"if {code(call)}{where} gives {source.null}, as it does {when}"
-        subject = code(name) if name is not None and name.type == "identifier" else "the result"
-        yield unchecked(source, failing, subject, reason, "MEDIUM")
+        yield _unchecked(source, failing, "the result", f"if {code(call)}{where} finds nothing", "MEDIUM")
+
+
+def _gives_null(source: ParsedFile, call: Node, member: str) -> bool:
+    """Whether it is the standard library's method of that name. `member` is what is used of the result."""
+    name, receiver, given = last_name(callee(call)), owner(callee(call)), arguments(call)
+    if not given or receiver is None:
+        return False
+    held = re.escape(last_name(receiver) or "?")
+    if not source.is_script:
+        if name != "get":
+            return name not in ("exec", "find") and (text_of(receiver) == "re" or member in _OF_A_MATCH)
+        is_given = text_of(receiver) in syntax.parameters(source.scope(call)) and not _FETCHERS.search(held)
+        is_table = is_given or source.has(rf"\b{held}(: [^=\n]*)? = (\{{|dict\()")
+        # A fixed key is usually one that a schema requires.
+        is_key = len(given) == 1 and given[0].type in ("identifier", "attribute")
+        return is_table and is_key and member not in _OF_A_RESPONSE
+    if name == "get":
+        return source.has(rf"\b{held}\??\s*(=\s*new|:)\s*(Readonly|Weak)?Map\b")
+    if name in ("find", "findLast"):
+        return given[0].type in syntax.FUNCTIONS and receiver.type not in CALLS
+    pattern = source.constant(receiver if name == "exec" else given[0])
+    return name in ("match", "exec") and pattern is not None and pattern.type == "regex"
 
 
 def _inverted_checks(source: ParsedFile) -> Iterator[Finding]:
@@ -102,82 +111,15 @@ def _used_when(source: ParsedFile, wrong: re.Pattern[str], test: Node | None, th
     is_filled = any(call.end_byte <= failing.start_byte for call in source.nodes(CALLS, then))
     is_local = "." not in name and name in syntax.parameters(source.scope(test))
     if (is_local or not is_filled) and last_name(failing) not in ("length", "toString"):
-        yield unchecked(source, failing, f"`{name}`", f"here, since it is reached only when {code(test)}", "HIGH")
+        yield _unchecked(source, failing, f"`{name}`", f"here, since it is reached only when {code(test)}", "HIGH")
 
 
-def _declared(source: ParsedFile) -> Iterator[Finding]:
-    """Finds unchecked uses of parameters and variables whose type or first value allows null."""
-    shapes = {
-        text_of(field(each, "name")): field(each, "body") or field(each, "value")
-        for each in source.nodes(TYPE_DECLARATIONS)
-    }
-    for function in source.nodes(syntax.FUNCTIONS):
-        for name, parameter in syntax.parameters(function).items():
-            for optional in _optional_parts(name, parameter, shapes):
-                if failing := first_unchecked(source, optional, parameter, function):
-                    reason = f"when `{optional}` is {source.null}, which its declaration allows"
-                    yield unchecked(source, failing, f"`{optional}`", reason, "MEDIUM")
-    for definition in source.nodes(_FIELDS):
-        name = f"this.{text_of(target(definition))}"
-        for method in parts(definition.parent) if _is_optional(definition) else ():
-            if method.type == "method_definition" and (
-                failing := first_unchecked(source, name, field(method, "parameters") or method, method)
-            ):
-                reason = f"when `{name}` is {source.null}, which its declaration allows"
-                yield unchecked(source, failing, f"`{name}`", reason, "LOW")
-    for write in source.nodes(syntax.DECLARATORS):
-        held = syntax.value(write)
-        is_unset = held is None and field(write, "type") is None and not text_of(write.parent).startswith("var")
-        if is_unset or text_of(held) in NULLS:
-            yield from _still_unset(source, write)
-    for match in re.finditer(r"process\.env\.\w+(?=\.\w)", source.text):
-        for use in list(source.mentions(match[0], source.root))[:1]:
-            if failing := dereference(use):
-                yield unchecked(source, failing, code(use), "when that variable is not set", "MEDIUM")
-
-
-def _optional_parts(name: str, parameter: Node, shapes: Mapping[str, Node | None]) -> Iterator[str]:
-    """Yields the parameter and each of its members that the file declares as optional."""
-    if text_of(field(parameter, "pattern")) != name:
-        return
-    default = text_of(field(parameter, "value"))
-    if default in NULLS or (_is_optional(parameter) and not default):
-        yield name
-    written = first_part(field(parameter, "type"))
-    for member in parts(shapes.get(text_of(written), written)):
-        if member.type == "property_signature" and _is_optional(member):
-            yield f"{name}.{text_of(field(member, 'name'))}"
-
-
-def _is_optional(declaration: Node) -> bool:
-    return has_keyword(declaration, "?") or admits_null(field(declaration, "type"))
-
-
-def _still_unset(source: ParsedFile, declared: Node) -> Iterator[Finding]:
-    name, scope = text_of(target(declared)), source.scope(declared)
-    writes = [write for write in source.writes(name, scope) if write != declared]
-    is_looped = any(text_of(field(loop, "left")) == name for loop in source.nodes(syntax.LOOPS, scope))
-    if is_looped or any(source.scope(write) != scope for write in writes):
-        return
-    if not writes:
-        origin, reason = declared, f"since `{name}` is never given a value"
-    elif len(writes) == 1 and _is_conditional(writes[0], declared):
-        origin = next(each for each in syntax.ancestors(writes[0]) if each.parent == syntax.block_of(declared))
-        reason = f"when line {first_line(writes[0])} has not run, which leaves `{name}` {source.null}"
-    else:
-        return
-    is_checked = any(
-        is_check(use) and use.parent not in writes for use in source.mentions(name, origin, declared.end_byte)
-    )
-    if not is_checked and (failing := first_unchecked(source, name, origin, syntax.block_of(declared))):
-        # After a lone `if`, the use may well be under the same condition.
-        severity: Severity = "MEDIUM" if origin.type in syntax.LOOPS else "LOW"
-        yield unchecked(source, failing, f"`{name}`", reason, severity if writes else "HIGH")
-
-
-def _is_conditional(write: Node, declared: Node) -> bool:
-    """Whether it is under an `if` that has no `else`."""
-    around = [each for each in syntax.surroundings(write) if not syntax.contains(each, declared)]
-    branches = [each for each in around if each.type == "if_statement"]
-    is_inside = syntax.contains(syntax.block_of(declared), write)
-    return is_inside and bool(branches) and all(len(parts(each)) == 2 for each in branches)
+def _optional_parameters(source: ParsedFile, function: Node) -> Iterator[Finding]:
+    for name, parameter in syntax.parameters(function).items():
+        written = text_of(field(parameter, "type")).removeprefix(":")
+        choices = [] if "=>" in written else re.sub(r"[<{(\[].*[>})\]]", "", written).split("|")
+        is_optional = has_keyword(parameter, "?") or any(each.strip() in syntax.NULLS for each in choices)
+        if not is_optional or text_of(field(parameter, "pattern")) != name or field(parameter, "value"):
+            continue
+        if (failing := first_unchecked(source, name, parameter, function)) and not syntax.is_conditional(failing):
+            yield _unchecked(source, failing, f"`{name}`", f"when `{name}` is {source.null}", "MEDIUM")

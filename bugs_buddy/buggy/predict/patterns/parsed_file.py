@@ -20,8 +20,8 @@ from bugs_buddy.languages.typescript.syntax import bound_names, field
 
 _INDEXED = frozenset().union(
     *(FUNCTIONS, WRITES, syntax.CALLS, syntax.COMPARISONS, syntax.BRANCHES, syntax.LOOPS, syntax.HANDLERS),
-    *(syntax.RAISES, syntax.RETURNS, syntax.AWAITS, syntax.SUBSCRIPTS, syntax.DECLARED_OUTER, syntax.IMPORTS),
-    syntax.TYPE_DECLARATIONS | {"comment", "boolean_operator"},
+    *(syntax.RAISES, syntax.RETURNS, syntax.AWAITS, syntax.SUBSCRIPTS, syntax.DECLARED_OUTER),
+    {"comment", "boolean_operator"},
 )
 _NAMES = syntax.MEMBERS | {"identifier", "shorthand_property_identifier", "this"}
 
@@ -115,6 +115,16 @@ class ParsedFile:
         is_once = len(self.writes(text_of(name), self.scope(declared))) == 1
         return (is_once and syntax.bare(syntax.value(declared))) or name
 
+    def is_public(self, function: Node) -> bool:
+        """Whether other files can call a function by name, with arguments of their own choosing."""
+        name = syntax.name_of(function)
+        is_private = re.match(r"_(?!_\w+__$)|#", name) or text_of(function).startswith(("private ", "protected "))
+        if is_private or not name or self.scope(function) != self.root:
+            return False
+        if not self.is_script or function.type == "method_definition" or not self.has(r"\bexports?\b"):
+            return True
+        return self.has(rf"\bexports?\b([^\n(]*|[ =]*\{{[^}}]*)\b{re.escape(name)}\b")
+
     def spanning(self, start: tuple[int, int], end: tuple[int, int]) -> Node:
         """Returns the smallest node between two positions. Each is a line and a column in characters, both from 1."""
         first, last = (
@@ -128,7 +138,7 @@ class ParsedFile:
 
     def has_type_ignore(self, line: int) -> bool:
         """Whether a type checker has been told to ignore the line."""
-        return any(re.search(r"(type|pyright|pyrefly): ?ignore", each) for each in self.comments(line, line))
+        return any(re.search(r"\b(type|ty|pyright|pyrefly): ?ignore", each) for each in self.comments(line, line))
 
     def has(self, pattern: str) -> bool:
         """Whether a regular expression matches anywhere in the text."""

@@ -21,8 +21,6 @@ from bugs_buddy.buggy.predict.patterns.mismatches import mismatches
 from bugs_buddy.buggy.predict.patterns.nulls import nulls
 from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
 from bugs_buddy.buggy.predict.patterns.races import races
-from bugs_buddy.buggy.predict.patterns.returns import OptionalReturns
-from bugs_buddy.buggy.predict.patterns.threads import threads
 from bugs_buddy.buggy.predict.patterns.tools import Diagnostic, ProjectCopy, ToolError, script_fault
 from bugs_buddy.buggy.predict.report import SEVERITIES, Severity
 from bugs_buddy.core.errors import BadInputError
@@ -57,20 +55,19 @@ def find_patterns(
             if check_types:
                 interpreter, roots = _interpreter(root, python, notes), workspace.layout.import_roots
                 checking = pool.submit(copy.ty, typechecks.RULES, interpreter, roots)
-        returns = OptionalReturns(workspace, texts)
         # Ruff takes a moment and ty far longer, so only what ty reports on is parsed a second time.
         linted = _diagnostics_by_file(linting, "Ruff {}, so only the commonest of its patterns were looked for.", notes)
         for path in paths:
-            source, diagnostics = (
-                ParsedFile(path, texts[path]),
-                None if linted is None or is_script(path) else linted[path],
-            )
-            for found in (*_by_rules(source, returns), _by_lints(source, diagnostics, acceptable_contexts)):
+            source = ParsedFile(path, texts[path])
+            diagnostics = None if linted is None or source.is_script else linted[path]
+            by_rules = [rule(source) for rule in (leaks, bounds, races, nulls, mismatches)]
+            for found in (*by_rules, _by_lints(source, diagnostics, acceptable_contexts)):
                 findings += _unsilenced(source, found, notes)
         checked = _diagnostics_by_file(checking, "ty {}, so Python's types were not checked.", notes) or {}
     for path in set(modules) & set(checked):
         source = ParsedFile(path, texts[path])
-        findings += _unsilenced(source, _by_types(source, checked[path]), notes)
+        for error in checked[path]:
+            findings += _unsilenced(source, _credited(error, typechecks.judge_type_error(source, error)), notes)
     return ScanResult(_distinct(findings), sorted(set(notes)))
 
 
@@ -100,11 +97,6 @@ def _diagnostics_by_file(
     return by_file
 
 
-def _by_rules(source: ParsedFile, returns: OptionalReturns) -> list[Iterator[Finding]]:
-    of_its_language = mismatches if source.is_script else threads
-    return [leaks(source), bounds(source), races(source), nulls(source, returns), of_its_language(source)]
-
-
 def _by_lints(source: ParsedFile, diagnostics: list[Diagnostic] | None, contexts: Sequence[str]) -> Iterator[Finding]:
     """`diagnostics` is None for a file that Ruff has not checked."""
     fault = next((each for each in diagnostics or () if each.rule == lints.INVALID_SYNTAX), None)
@@ -117,11 +109,6 @@ def _by_lints(source: ParsedFile, diagnostics: list[Diagnostic] | None, contexts
         yield from handlers(source, contexts)
     for lint in diagnostics or ():
         yield from _credited(lint, lints.judge_lint(source, lint, contexts))
-
-
-def _by_types(source: ParsedFile, diagnostics: list[Diagnostic]) -> Iterator[Finding]:
-    for error in diagnostics:
-        yield from _credited(error, typechecks.judge_type_error(source, error))
 
 
 def _credited(diagnostic: Diagnostic, findings: Iterable[Finding]) -> Iterator[Finding]:
@@ -165,4 +152,4 @@ def _distinct(findings: Iterable[Finding]) -> list[Finding]:
 
 def _rank(finding: Finding) -> tuple[object, ...]:
     """A tool's finding comes before ours, since it rests on more."""
-    return SEVERITIES.index(finding.severity), finding.source == "buggy", astuple(finding)
+    return finding.needs_proof, SEVERITIES.index(finding.severity), finding.source == "buggy", astuple(finding)

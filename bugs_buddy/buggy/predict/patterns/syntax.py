@@ -23,7 +23,6 @@ UPDATES = frozenset({"augmented_assignment", "augmented_assignment_expression", 
 BINDINGS = frozenset(
     {"assignment", "named_expression", "assignment_expression", "variable_declarator", "public_field_definition"}
 )
-DECLARATORS = frozenset({"variable_declarator"})
 WRITES = BINDINGS | UPDATES
 COMPARISONS = frozenset({"comparison_operator", "binary_expression"})
 BRANCHES = frozenset({"if_statement", "elif_clause"})
@@ -36,8 +35,6 @@ EXITS = RAISES | RETURNS | {"continue_statement", "break_statement"}
 AWAITS = frozenset({"await", "await_expression"})
 BLOCKS = frozenset({"block", "statement_block"})
 DECLARED_OUTER = frozenset({"global_statement", "nonlocal_statement"})
-IMPORTS = frozenset({"import_statement", "import_from_statement"})
-TYPE_DECLARATIONS = frozenset({"interface_declaration", "type_alias_declaration"})
 NULLS = ("None", "null", "undefined")
 _PYTHON = grammar_named("python")
 _LONGEST_CODE = 60
@@ -182,6 +179,18 @@ def parameters(function: Node | None) -> dict[str, Node]:
         name = field(each, "name") or field(each, "pattern") or next(iter(parts(each)), each)
         found |= dict.fromkeys(scripts.bound_names(name), each)
     return found
+
+
+def is_conditional(node: Node) -> bool:
+    """Whether it runs only if some test passes. That test may imply more than a checker can see."""
+    for each in surroundings(node):
+        if each.type in BRANCHES | CHOICES and not contains(condition(each), node):
+            return True
+        is_joined = operator(each) in ("and", "or", "&&", "||") and contains(field(each, "right"), node)
+        is_filtered = any(part.type == "if_clause" for part in parts(each)[-1:])
+        if is_joined or is_filtered or each.type in ("case_clause", "switch_case", "elif_clause"):
+            return True
+    return False
 
 
 def is_caught(node: Node, *errors: str) -> bool:

@@ -9,36 +9,31 @@ from tree_sitter import Node
 
 from bugs_buddy.buggy.predict.patterns import syntax
 from bugs_buddy.buggy.predict.patterns.findings import Finding, Interpretation
-from bugs_buddy.buggy.predict.patterns.guards import (
-    dereference,
-    ineffective_check,
-    is_check,
-    is_known_present,
-    may_be_tied_to_a_flag,
-)
+from bugs_buddy.buggy.predict.patterns.guards import first_unchecked, may_find_nothing
 from bugs_buddy.buggy.predict.patterns.parsed_file import ParsedFile
-from bugs_buddy.buggy.predict.patterns.syntax import WRITES, code
+from bugs_buddy.buggy.predict.patterns.syntax import callee, code, owner
 from bugs_buddy.buggy.predict.patterns.tools import Diagnostic
 from bugs_buddy.buggy.predict.report import Severity
 from bugs_buddy.core.errors import shortened
 from bugs_buddy.languages.parsing import text_of
+from bugs_buddy.languages.typescript.syntax import field
 
 _USES = ("missing-attribute", "missing-union-attribute", "not-subscriptable", "not-iterable", "not-callable")
-_OPERATOR, _ARGUMENT, _OVERLOAD = "unsupported-operator", "invalid-argument-type", "no-matching-overload"
-_DECLARED = ("invalid-assignment", "invalid-explicit-return")
+_OPERATOR, _OVERLOAD = "unsupported-operator", "no-matching-overload"
+_DECLARED = ("invalid-argument-type", "invalid-assignment", "invalid-explicit-return")
 _CALLS = ("missing-argument", "too-many-positional-arguments", "unknown-argument", "parameter-already-assigned")
 _PLAIN: dict[str, Interpretation] = {
     "index-out-of-bounds": ("off_by_one", "MEDIUM", "Use an index below the sequence's length."),
     "division-by-zero": ("logic_error", "MEDIUM", "Check the divisor before dividing."),
     "unused-coroutine": ("logic_error", "HIGH", "Put `await` before the call."),
 }
-RULES = (*_USES, _OPERATOR, _ARGUMENT, *_DECLARED, *_CALLS, _OVERLOAD, *_PLAIN)
+RULES = (*_USES, _OPERATOR, *_DECLARED, *_CALLS, _OVERLOAD, *_PLAIN)
 
 # Checkers disagree about unions, generics and protocols. About these they don't.
 _BUILT_IN = re.compile(r"(int|float|str|bytes|bool|LiteralString|(list|dict|set|tuple|Literal)(\[[^|]*\])?)\*?")
+_FAMILIES = (r"int|float|Literal\[-?\d", r'str|LiteralString|Literal\["', r'bytes|Literal\[b"')
 _EXPECTED = ("TypeError", "AttributeError", "IndexError", "ZeroDivisionError")
 _BY_PLATFORM = r"sys\.platform|os\.name|WINDOWS|_winapi"  # A signature may then be another platform's.
-_PIPES = ("stdin", "stdout", "stderr")  # Whoever starts a process knows which it has.
 _LONGEST_MESSAGE = 200
 
 
@@ -48,22 +43,26 @@ def judge_type_error(source: ParsedFile, error: Diagnostic) -> Iterator[Finding]
     if not (error.rule in (*_CALLS, *_PLAIN, _OVERLOAD) or _may_be_none(error) or _are_built_in(error)):
         return  # Most end here, which spares their file a second parse.
     node = source.spanning(error.start, error.end)
-    if (
-        source.has_type_ignore(error.line)
-        or node.type.endswith(("splat", "string_content"))
-        or syntax.is_caught(node, *_EXPECTED)
-    ):
+    is_expected = source.has_type_ignore(error.line) or syntax.is_caught(node, *_EXPECTED)
+    if is_expected or node.type.endswith(("splat", "string_content")):
         return
+    needs_proof = False
     if error.rule in _CALLS:
-        meaning = None if source.has(_BY_PLATFORM) else _wrong_call(error, node)
+        meaning = _wrong_call(source, error, node)
     elif error.rule in _PLAIN:
         meaning = _PLAIN[error.rule] if _is_beyond_doubt(source, error, node) else None
+    elif not _may_be_none(error):
+        meaning = _wrong_type(source, error, node)
+    elif subject := _optional_value(error, node):
+        severity: Severity = "HIGH" if text_of(source.constant(subject)) == "None" else "MEDIUM"
+        meaning = "null_reference", severity, f"Check {code(subject)} for None first, and handle that case."
+        needs_proof = not _can_be_none(source, subject)
     else:
-        meaning = _missing_value(source, error, node) if _may_be_none(error) else _wrong_type(source, error, node)
+        return
     if meaning:
         pattern, severity, advice = meaning
         description = f"In {code(node)}: {shortened(error.message.rstrip('.'), _LONGEST_MESSAGE)}."
-        yield Finding(source.path, error.line, pattern, severity, description, advice)
+        yield Finding(source.path, error.line, pattern, severity, description, advice, needs_proof=needs_proof)
 
 
 def _types(error: Diagnostic) -> list[str]:
@@ -73,21 +72,26 @@ def _types(error: Diagnostic) -> list[str]:
 
 def _is_beyond_doubt(source: ParsedFile, error: Diagnostic, node: Node) -> bool:
     """ty takes a first value, such as 0 or "", to be possible on paths where it is not."""
-    if error.rule != "division-by-zero":
-        return 'Literal[""]' not in error.message
-    is_on_purpose = syntax.user_of(node)[1].type == "expression_statement"
-    return text_of(source.constant(syntax.value(node))) == "0" and not is_on_purpose
+    if error.rule == "index-out-of-bounds":
+        return getattr(source.constant(owner(node) or node), "type", "") in ("tuple", "expression_list", "string")
+    if error.rule == "division-by-zero":
+        is_on_purpose = syntax.user_of(node)[1].type == "expression_statement"
+        return text_of(source.constant(syntax.value(node))) == "0" and not is_on_purpose
+    return True
 
 
-def _wrong_call(error: Diagnostic, node: Node) -> Interpretation | None:
+def _wrong_call(source: ParsedFile, error: Diagnostic, node: Node) -> Interpretation | None:
     """Applies only where the call names the function. Through a variable, ty may have inferred the wrong one."""
     call = node if error.rule == "missing-argument" else syntax.enclosing(node, syntax.CALLS)
-    name = syntax.last_name(call and syntax.callee(call))
-    if (
-        not name
-        or name.endswith(("__", "TypeVar"))
-        or not re.search(rf"[`.]{re.escape(name)}(\.__(init|new)__)?`", error.message)
-    ):
+    called = call and callee(call)
+    name = syntax.last_name(called)
+    if not name or name.endswith(("__", "TypeVar")) or source.has(_BY_PLATFORM):
+        return None
+    is_named = re.search(rf"[`.]{re.escape(name)}(\.__(init|new)__)?`", error.message)
+    if not is_named or ("bound method" in error.message and text_of(owner(called)) != "self"):
+        return None
+    # What is defined elsewhere may take more than ty thinks, through a metaclass, a poor stub or a replaced builtin.
+    if error.rule != "missing-argument" and not source.has(rf"def {name}\(|class {name}:"):
         return None
     return "type_mismatch", "MEDIUM", f"Make the arguments agree with the signature of `{name}`."
 
@@ -98,87 +102,38 @@ def _may_be_none(error: Diagnostic) -> bool:
     return any("None" in re.sub(r"\[.*\]|\(.*\)", "", each).split(" | ") for each in _types(error) if "->" not in each)
 
 
-def _missing_value(source: ParsedFile, error: Diagnostic, node: Node) -> Interpretation | None:
+def _optional_value(error: Diagnostic, node: Node) -> Node | None:
+    """Returns the value that may be None, if the error is one that would raise."""
     if error.rule == _OPERATOR:
-        suspects = [each for each in node.named_children if each.type in ("identifier", "attribute", "call")]
-    elif error.rule == "not-iterable" or re.search(r"`(len|(int|float)\.__new__)`", error.message):
-        suspects = [node]
-    elif error.rule in _USES:
-        suspects = [syntax.owner(node) or syntax.callee(node) or node]
-    else:
-        return None
-    if error.rule == _OPERATOR and len(suspects) == 2 == len(_types(error)):
-        suspects = [each for each, held in zip(suspects, _types(error), strict=True) if "None" in held]
-    subject = suspects[0] if suspects else node
-    is_certain = error.rule == "missing-attribute" and _types(error) == ["None"]
-    severity = _likelihood(source, subject, is_certain=is_certain, is_inferred="Unknown" in error.message)
-    return severity and ("null_reference", severity, f"Check {code(subject)} for None first, and handle that case.")
+        sides = zip(node.named_children, _types(error), strict=False)
+        return next((side for side, held in sides if "None" in held), None)
+    if error.rule == "not-iterable" or re.search(r"`(len|(int|float)\.__new__)`", error.message):
+        return node
+    return (owner(node) or callee(node) or node) if error.rule in _USES else None
 
 
-def _likelihood(source: ParsedFile, subject: Node, *, is_certain: bool, is_inferred: bool) -> Severity | None:
-    """Rates a possible None. ty can't follow a check made through a flag, or a field that another method has set."""
-    name, scope = text_of(subject), source.scope(subject)
-    # What a lambda is given has often been filtered, and a module that is running has its `__spec__` and `__doc__`.
-    if (scope.type == "lambda" and subject.type != "call") or name.endswith("__"):
-        return None
-    if subject.type == "call" and is_known_present(source, subject):
-        return None
-    if subject.type == "identifier":
-        declared = source.declaration(subject)
-        if declared is None and is_inferred:
-            return None
-        if declared is not None and source.scope(declared) == source.root and _is_fallback(source, name):
-            return None
-        if is_certain:
-            return "HIGH"
-        # A copy of a field is as well known to the author as the field is.
-        if (
-            declared is not None
-            and text_of(syntax.value(declared)).startswith("self.")
-            and "(" not in text_of(declared)
-        ):
-            return None
-    elif (is_inferred and subject.type == "subscript") or re.search(r"currentframe|exc_info", name):
-        return None
-    for use in source.mentions(name, scope):
-        user, loop = syntax.user_of(use)[1], syntax.enclosing(use, syntax.LOOPS) or scope
-        if user.type in WRITES or use.end_byte > subject.start_byte or not syntax.contains(loop, subject):
-            continue
-        # The author has thought of it, or it was reported there.
-        if (is_check(use) or dereference(use)) and not ineffective_check(source, use):
-            return None if _is_current(source, use, subject) else "MEDIUM"
-    if text_of(syntax.owner(subject)) in ("self", "cls") and subject.type == "attribute":
-        return "LOW" if _is_forgotten_field(source, subject) else None
-    if (holder := syntax.owner(subject)) is not None and subject.type == "attribute":
-        if is_inferred or syntax.last_name(subject) in _PIPES:
-            return None
-        return "MEDIUM" if text_of(holder) in syntax.parameters(scope) else "LOW"
-    if subject.type == "parenthesized_expression":  # Such as `(a or b)`, where the author knows that one is set.
-        return None
-    return "LOW" if may_be_tied_to_a_flag(source, subject) else "MEDIUM"
-
-
-def _is_current(source: ParsedFile, earlier: Node, subject: Node) -> bool:
-    writes = source.writes(text_of(subject), source.scope(subject))
-    is_reported = syntax.owner(earlier.parent) == earlier
-    return not is_reported or not any(earlier.end_byte < each.end_byte < subject.start_byte for each in writes)
-
-
-def _is_fallback(source: ParsedFile, name: str) -> bool:
-    """Whether a global is set to None conditionally, as in `yaml = None` when the import fails."""
-    kinds = ("try_statement", "if_statement")
-    return any(text_of(syntax.value(each)) == "None" and syntax.enclosing(each, kinds) for each in source.writes(name))
-
-
-def _is_forgotten_field(source: ParsedFile, field: Node) -> bool:
-    """A field that starts as None and is never checked is reported at its first use."""
-    definition, name = syntax.enclosing(field, syntax.CLASSES), text_of(field)
-    at_start = [each for each in source.writes(name, definition) if syntax.name_of(source.scope(each)) == "__init__"]
-    is_annotated = re.search(rf"\n\s*{syntax.last_name(field)}: [^=\n]*(None|Optional)", text_of(definition))
-    if not (text_of(syntax.value(at_start[-1])) == "None" if at_start else is_annotated):
+def _can_be_none(source: ParsedFile, subject: Node) -> bool:
+    """Whether a caller can make it None. ty can't see that a flag implies a check, or that a method has set a field."""
+    if subject.type == "call":
+        return may_find_nothing(source, subject, subject)
+    # A record's optional field may be unset. Other classes set theirs before they are used.
+    is_optional_field = source.has(rf"(?m)^ +{syntax.last_name(subject)}: .*(None|Optional)")
+    variable = owner(subject) if subject.type == "attribute" and is_optional_field else subject
+    function = source.scope(subject)
+    if variable is None or variable.type != "identifier" or (declared := source.declaration(variable)) is None:
         return False
-    uses = [use for use in source.mentions(name, definition) if syntax.user_of(use)[1].type not in WRITES]
-    return uses[:1] == [field] and not any(map(is_check, uses))
+    if not syntax.contains(first_unchecked(source, text_of(subject), declared, function), subject):
+        return False
+    if declared.type in syntax.BINDINGS:
+        held = source.constant(subject) or subject
+        if text_of(held) == "None":  # In a handler it is a fallback, as for an import that failed.
+            return syntax.enclosing(declared, ("try_statement", "if_statement")) is None and function != source.root
+        return held.type == "call" and may_find_nothing(source, held, subject)
+    # With no annotation only the default says that it is optional, and a decorator may fill that in.
+    is_decorated = getattr(function.parent, "type", "") == "decorated_definition"
+    is_stated = field(declared, "type") is not None or (text_of(syntax.value(declared)) == "None" and not is_decorated)
+    is_parameter = text_of(variable) in syntax.parameters(function).keys() - {"self", "cls"}
+    return is_parameter and is_stated and source.is_public(function) and not syntax.is_conditional(subject)
 
 
 def _are_built_in(error: Diagnostic) -> bool:
@@ -186,41 +141,56 @@ def _are_built_in(error: Diagnostic) -> bool:
     return bool(types) and all(map(_BUILT_IN.fullmatch, types))
 
 
-def _is_converted_parameter(source: ParsedFile, node: Node) -> bool:
-    """After `items = set(items)`, ty still holds a parameter to its annotation."""
-    scope = source.scope(node)
-    return any(
-        syntax.contains(write, node) or (write.end_byte <= node.start_byte and source.uses(name, node))
-        for name in syntax.parameters(scope)
-        for write in source.writes(name, scope)
-        if write.type == "assignment"
-    )
+def _has_a_sure_type(source: ParsedFile, value: Node) -> bool:
+    """ty holds a reassigned parameter to its annotation, and the annotation of a container's items is often wrong."""
+    if value.type != "identifier":
+        return value.type != "subscript"
+    declared = source.declaration(value)
+    if declared is None:
+        return False
+    writes = source.writes(text_of(value), source.scope(declared))
+    return not any(write != declared and write.type in syntax.BINDINGS for write in writes)
+
+
+def _family(name: str) -> str | None:
+    return next((family for family in _FAMILIES if re.match(family, name)), None)
 
 
 def _wrong_type(source: ParsedFile, error: Diagnostic, node: Node) -> Interpretation | None:
-    if error.rule != _OPERATOR and _is_converted_parameter(source, node):
-        return None
     types = _types(error)
     if error.rule == _OVERLOAD:
         if "str.join" in error.message and re.search(r"\.join\((\[\d|range\()", text_of(node)):
             return "type_mismatch", "HIGH", "Convert each item with str() before joining."
         return None
+    values = node.named_children if error.rule == _OPERATOR else [owner(node) or field(node, "value") or node]
+    if not all(_has_a_sure_type(source, each) for each in values):
+        return None
     if error.rule == _OPERATOR:
+        if not any(map(_family, types)):  # Such as two lists whose items differ, which only a checker minds.
+            return None
         # With a literal on one side, it is seldom just the annotation that is wrong.
         severity: Severity = "HIGH" if "Literal" in error.message else "MEDIUM"
         return "type_mismatch", severity, f"Convert one side of {code(node)} to the type of the other."
     if error.rule in _USES:
+        if values[0].type == "attribute" or error.message.startswith("Unresolved"):
+            return None  # A field's type is inferred from its first value, and a subclass may give it another.
         # Only for an attribute does ty say whether the type is just one of a union.
-        declared = text_of(source.declaration(syntax.owner(node) or syntax.callee(node) or node))
-        if error.rule != "missing-attribute" and not re.fullmatch(
-            r"\w+(: (int|float|bool)\b[^|]*| = [\d.]+)", declared
-        ):
+        declared = text_of(source.declaration(owner(node) or callee(node) or node))
+        is_a_number = re.fullmatch(r"\w+(: (int|float|bool)\b[^|]*| = [\d.]+)", declared)
+        if error.rule != "missing-attribute" and not is_a_number:
             return None
         return "type_mismatch", "MEDIUM", f"Convert the `{types[0]}` first, or use an operation that it has."
-    wanted = re.search(r"(?:[Ee]xpected|assignable to) `([^`]*)`", error.message)
-    if wanted is None or not (_BUILT_IN.fullmatch(wanted[1]) or wanted[1] in ("Sized", "SupportsIndex")):
+    # A float for an int, or a tuple for a list, usually works. Text for a number does not.
+    wanted = re.search(r"(?:[Ee]xpected|assignable to) `(int|float|str|bytes|Sized|SupportsIndex)`", error.message)
+    if wanted is None or _family(types[0]) in (None, _family(wanted[1])):
         return None
-    is_same_container = types[0].partition("[")[0] == wanted[1].partition("[")[0]
-    if is_same_container or (wanted[1] == "bool" and types[0] in ("Literal[0]", "Literal[1]")):
+    user = syntax.user_of(node)[1]
+    if error.rule == "invalid-assignment" and field(user, "type") is None:  # A variable is reused for another type.
         return None
+    if error.rule == "invalid-argument-type":
+        # A signature in another file is often wrong or narrower than the code, as a widget's stub is.
+        called = re.match(r"Argument to function `(\w+)`", error.message)
+        is_plain = node.type in ("string", "integer", "float") or wanted[1] == "Sized"
+        if not called or not (is_plain or source.has(rf"def {called[1]}\(")):
+            return None
     return "type_mismatch", "MEDIUM", f"Convert {code(node)} to `{wanted[1]}`, or correct the annotation."
