@@ -23,7 +23,7 @@ class Weights:
         return math.exp(self.base + sum(weight * signals[name] for name, weight in self.each.items()))
 
 
-# `benchmarks/predicting.py --fit` prints these.
+# `benchmarks/predicting.py --fit` fits these.
 WITH_HISTORY = Weights(
     -2.68,
     {
