@@ -16,6 +16,7 @@ from bugs_buddy.env.grading.fix import FixGrader
 from bugs_buddy.env.grading.reference import Reference
 from bugs_buddy.env.grading.witness import witness_problem
 from bugs_buddy.env.grading.witness_builds import Builds, builds_of
+from bugs_buddy.packs.format import WRITTEN
 from bugs_buddy.packs.task import Task
 from bugs_buddy.sandbox import Runner
 from bugs_buddy.sandbox.cache import ResultCache
@@ -117,6 +118,8 @@ class Grader:
         (fix, fix_reason), (witness_verdict, witness_reason) = await asyncio.gather(
             self._fixes.grade(fixed), self._grade_witness(witness)
         )
+        if fix == "correct" and witness_verdict == "invalid" and self._may_stand_in(fixed):
+            witness_verdict, witness_reason = await self._grade_witness(witness, fixed)
         if fix == "correct" and location != "line":
             location, location_reason = "line", "A correct fix shows the root cause, so it earns the location."
         reasons = [location_reason, witness_reason, fix_reason, *ignored_changes(edited, fixed)]
@@ -125,18 +128,35 @@ class Grader:
             grade.reasons.append("A witness counts only with the faulty function named, or with a correct fix.")
         return grade
 
+    def _may_stand_in(self, fixed: Workspace) -> bool:
+        """Whether a witness may pass on a correct fix in place of the reference.
+
+        A writer may have added a feature that the reference lacks, and a solver cannot tell which that is.
+        """
+        served = self.task.served
+        changes_only_modules = served.files.keys() == fixed.files.keys() and all(
+            map(served.layout.is_source, fixed.changed_since(served))
+        )
+        return self.task.summary.origin == WRITTEN and changes_only_modules
+
     async def builds(self) -> Builds:
         self._builds = self._builds or await asyncio.to_thread(builds_of, self.fault)
         return self._builds
 
-    async def _grade_witness(self, witness: str | None) -> tuple[WitnessVerdict, str]:
+    async def _grade_witness(self, witness: str | None, fixed: Workspace | None = None) -> tuple[WitnessVerdict, str]:
+        """With `fixed`, which must be a correct fix, that takes the reference's place."""
         if not witness or witness.isspace():
             return "absent", "No witness was given."
 
         async def find_problem() -> str | None:
-            return await witness_problem(self._sandbox, await self.builds(), textwrap.dedent(witness))
+            builds = await (
+                asyncio.to_thread(builds_of, FaultDiff(self.task.served, fixed)) if fixed else self.builds()
+            )
+            return await witness_problem(self._sandbox, builds, textwrap.dedent(witness))
 
-        if problem := await self._cache.get(("witness", self.task.digest, witness), find_problem):
+        if problem := await self._cache.get(
+            ("witness", self.task.digest, witness, fixed and fixed.digest), find_problem
+        ):
             return "invalid", problem
         return "proved", "The witness fails on the buggy code and passes on the correct code."
 

@@ -106,11 +106,11 @@ class _Fault(NamedTuple):
     def numbers(self, side: Literal["right", "wrong"]) -> set[str]:
         return _numbers(" ".join(str(getattr(each, side)) for each in self.differences))
 
-    def is_named_among(self, said: set[str]) -> bool:
-        """A number alone could be anything's, so this takes a word."""
+    def named_among(self, said: set[str], by_its_arguments: bool) -> set[str]:
+        """Returns the words that tell of it. A number alone could be anything's."""
         parts = (str(part) for each in self.differences for part in (*each.fields, each.right, each.wrong))
-        terms = _terms(" ".join([*(f"{name}(" for name in self._names), *parts]))
-        return any(word.startswith(term) for word in said for term in terms)
+        terms = _terms(" ".join([*(f"{name}(" for name in self._names), *parts, self.code if by_its_arguments else ""]))
+        return {word for word in said if any(map(word.startswith, terms))}
 
     @property
     def description(self) -> str:
@@ -147,7 +147,10 @@ async def symptoms_of(sandbox: Runner, change: Change, report: Report, witness: 
                 "The report's example does the same with the bug as without it. Give one that shows the symptom."
             )
         said = _terms(_CODE_BLOCK.sub("", text)) - _terms(example.code)  # Those words are spent on the example.
-    reported |= {step for step, fault in faults.items() if fault.is_named_among(said)}
+    for step, fault in faults.items():
+        if words := fault.named_among(said, by_its_arguments=bool(reported)):
+            reported.add(step)
+            said -= words  # A second fault that shows in the same field would be no more than the first to a reader.
     if wrong and not reported:
         shows = list(dict.fromkeys(filter(None, (each.description for each in faults.values()))))
         raise BadInputError(

@@ -87,3 +87,17 @@ async def test_a_proved_witness_earns_nothing_without_the_function(submit):
 )
 async def test_the_reason_says_what_is_wrong_with_a_witness(submit, witness, reason):
     assert (await submit("task_easy", witness=witness, edits=[])).grade.reasons[1].startswith(reason)
+
+
+@pytest.mark.slow
+async def test_a_witness_may_use_a_feature_that_a_writer_added_if_the_fix_is_correct(env):
+    witness = (
+        "from datetime import date\nfrom ledgerly.coupons import Coupon\ncoupon = Coupon(amount=5, invoices=1)\n"
+        "for _ in range(2):\n    assert coupon.redeem(date(2024, 1, 1), holder='a').take(9) == 5"
+    )
+    fix = {"filename": "ledgerly/coupons.py", "old": "len(self.grants) if holder is None else holder"}
+    for new, verdicts in [("len(self.grants)", ("correct", "proved")), ("holder or 0", ("failing", "invalid"))]:
+        await env.reset(task_id="ledgerly-e215976cd7")
+        args = {"witness": witness, "edits": [{**fix, "new": new}]}
+        grade = (await env.step({"tool": "submit_root_cause", "args": args})).observation.grade
+        assert (grade.fix, grade.witness) == verdicts
