@@ -82,14 +82,15 @@ async def test_a_patch_applies_with_git_and_keeps_the_files_form(project, tmp_pa
 @pytest.mark.slow
 async def test_the_solver_finds_an_arithmetic_needle(project):
     code = """
-        def code(x: int, y: int) -> int:
+        from typing import Literal
+        def code(x: int, y: int, key: Literal[7]) -> int:
             if 7919 * x + 13 == 978_026_368 - y and y == 3 * x + 1:
                 return 1 // 0
             return 0
     """
     async with project({"lock.py": code}) as debugger:
         report = await debugger.investigate("code", "lock.py")
-    assert (report.proof.engine, report.proof.inputs) == ("crosshair", {"x": "123457", "y": "370372"})
+    assert (report.proof.engine, report.proof.inputs) == ("crosshair", {"x": "123457", "y": "370372", "key": "7"})
 
 
 @pytest.mark.slow

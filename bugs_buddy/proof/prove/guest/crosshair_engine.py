@@ -30,7 +30,7 @@ from .function_under_test import MOST_ITEMS_READ, VARIADIC, FunctionUnderTest, q
 from .inputs import InputMaker
 from .messages import Budget, Case, Proposal, Target
 from .oracles import PASSING, Oracles
-from .type_model import UNKNOWN, Type
+from .type_model import UNION, UNKNOWN, Type
 
 _LARGEST_WHEN_UNSPECIFIED, _MOST_MEGABYTES, _DEEPEST = 10**15, 80, 4
 
@@ -42,19 +42,13 @@ def solve(target: Target, budget: Budget) -> Proposal:
         return proposal
     z3.set_param("memory_max_size", _MOST_MEGABYTES)
     proposal.used, deadline = True, monotonic() + budget.seconds
-    limits = [
-        (name, each)
-        for name in signature.parameters
-        if name in subject.hints
-        for each in subject.hints[name].constraints
-    ]
 
     def run(arguments: inspect.BoundArguments) -> None:
         """Every branch here is one that the solver will try to take both ways."""
         scope = {**subject.names, **subject.with_defaults(dict(arguments.arguments))}
         if not all(eval(each.code, scope) for each in oracles.preconditions):
             raise IgnoreAttempt
-        if not all(is_met(each, scope[name]) for name, each in limits):
+        if not all(_is_within(value, subject.hints.get(name)) for name, value in arguments.arguments.items()):
             raise IgnoreAttempt
         for value in arguments.arguments.values() if subject.target.is_unspecified else ():
             if isinstance(value, int | float) and not -_LARGEST_WHEN_UNSPECIFIED < value < _LARGEST_WHEN_UNSPECIFIED:
@@ -117,10 +111,21 @@ def _symbolic(subject: FunctionUnderTest, hints: dict[str, Type]) -> inspect.Sig
     return inspect.Signature(parameters) if parameters else None
 
 
+def _is_within(value: Any, hint: Type | None) -> bool:
+    """Checks an argument's own constraints, so that the solver keeps to them."""
+    if hint is None or value is None:
+        return True
+    if hint.origin is UNION:
+        return any(_is_within(value, each) for each in hint.args if each.origin is not type(None))
+    return (
+        value in hint.hints if hint.origin is typing.Literal else all(is_met(each, value) for each in hint.constraints)
+    )
+
+
 def _plain(hint: Type, depth: int = 0) -> Any:
     """Writes a type as a hint that CrossHair knows. What that leaves out is checked when the real call is made."""
     if hint.origin is typing.Literal:
-        return hint.origin[hint.hints]
+        return functools.reduce(operator.or_, map(type, hint.hints))
     args = (
         tuple(_plain(each, depth + 1) for each in hint.args) if depth < _DEEPEST and hint.origin is not UNKNOWN else ()
     )
