@@ -80,10 +80,9 @@ def is_meant_to_wait(subject: FunctionUnderTest, ran: Iterable[CodeType]) -> boo
     return True
 
 
-def loads_any_type(arguments: list[Any], ran: Iterable[CodeType]) -> bool:
-    """Whether the caller's text may have been read as JSON or the like, so that it chose the types of what came out."""
-    is_loaded = any(not _LOADERS.isdisjoint(code.co_names) for code in ran)
-    return is_loaded and any(isinstance(each, str | bytes) for each in leaves(arguments))
+def loads_any_type(ran: Iterable[CodeType]) -> bool:
+    """Whether the code reads JSON or the like, so that the text chooses the types of what comes out."""
+    return any(not _LOADERS.isdisjoint(code.co_names) for code in ran)
 
 
 def is_meant_to_be_infinite(subject: FunctionUnderTest, ran: Iterable[CodeType]) -> bool:

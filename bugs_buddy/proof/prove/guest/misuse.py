@@ -67,16 +67,13 @@ def misuse_reason(
         return "a library cannot work with that input"
     if "closed file" in message and any(".close()" in each for each in inputs.values()):
         return "the object had been closed"
-    given = list(leaves(arguments))
-    if any(isinstance(each, str | bytes) for each in given) and (
-        _MALFORMED_TEXT.search(message) or _is_from_parser(error)
-    ):
+    given, parts = list(leaves(arguments)), list(parts_of(arguments))
+    has_text = any(isinstance(each, str | bytes) for each in given)
+    if has_text and (_MALFORMED_TEXT.search(message) or _is_from_parser(error)):
         return "that is how a parser refuses malformed text"
-    if "offset-naive and offset-aware" in message and any(
-        isinstance(each, datetime.datetime) for each in parts_of(arguments)
-    ):
+    if "offset-naive and offset-aware" in message and any(isinstance(each, datetime.datetime) for each in parts):
         return "its type does not say whether the time needs a time zone"
-    amounts = [each for each in parts_of(arguments) if isinstance(each, Decimal)]
+    amounts = [each for each in parts if isinstance(each, Decimal)]
     if isinstance(error, DecimalException) and not all(each.is_finite() and each.adjusted() < 15 for each in amounts):
         return "the input is enormous"
     if "sleep length" in message and any(type(each) in (int, float) and each < 0 for each in given):
@@ -98,12 +95,10 @@ def uses_absent_field(error: BaseException, absent: set[str]) -> bool:
     if not (absent and entry and isinstance(error, TypeError | AttributeError) and "NoneType" in str(error)):
         return False
     failed = _failed_expression(entry, ast.expr, ast.AugAssign)
-    lines = [
-        each for each in ast.walk(definition_of(entry.tb_frame.f_code) or ast.Pass()) if isinstance(each, ast.Assign)
-    ]
     words = _words_in(failed) if failed else set(entry.tb_frame.f_code.co_names)
-    for each in lines:  # As in `rate = order.discount`.
-        words |= _words_in(each.value) if words & _words_in(each.targets[0]) else set()
+    for node in ast.walk(definition_of(entry.tb_frame.f_code) or ast.Pass()):
+        if isinstance(node, ast.Assign) and words & _words_in(node.targets[0]):  # As in `rate = order.discount`.
+            words |= _words_in(node.value)
     return not absent.isdisjoint(word.lstrip("_") for word in words)
 
 
@@ -125,10 +120,8 @@ def _words_in(tree: ast.AST) -> set[str]:
 
 def _is_from_parser(error: BaseException) -> bool:
     """Whether a parser refused its text, be it the codebase's or a library's, or what it gave had the wrong shape."""
-    frames = [
-        frame for frame, _ in traceback.walk_tb(error.__traceback__) if codebase.relative(frame.f_code.co_filename)
-    ]
-    if isinstance(error, (*WRONG_TYPE, IndexError)) and loads_any_type([""], [each.f_code for each in frames]):
+    frames = [each for each, _ in traceback.walk_tb(error.__traceback__) if codebase.relative(each.f_code.co_filename)]
+    if isinstance(error, (*WRONG_TYPE, IndexError)) and loads_any_type(each.f_code for each in frames):
         return True
     entry = error.__traceback__
     while entry and frames and entry.tb_frame is not frames[-1]:

@@ -124,7 +124,7 @@ class Oracles:
         waited, longest = determinism.now() - began, self._target.seconds or math.inf
         if waited > longest and not intended_errors.is_meant_to_wait(subject, meter.codes):
             return Verdict("failed", "timeout", FINISHES, f"slept for {waited:.0f} s")
-        guessed = guessed or intended_errors.loads_any_type(given, meter.codes)
+        guessed = guessed or intended_errors.loads_any_type(meter.codes)
         extra = [Condition.of(ast.parse(expects, mode="eval").body)] if expects else []
         try:
             with LineMeter(10 * meter.budget):
