@@ -139,19 +139,6 @@ async def test_patch_that_breaks_a_test_outside_the_selection_is_not_offered(cas
     assert proposal.root_cause.explanation.startswith("A lead")
 
 
-async def test_patches_that_are_as_likely_and_behave_differently_come_with_an_input_that_shows_it(case_for):
-    source = "def pick(first, second, third):\n    print(first, second, third)\n    return first\n"
-    script = "from picking import pick\nassert pick('a', 'b', 'b') == 'b'\n"
-    case = await case_for({"picking.py": source, "repro.py": script}, f"{PYTHON} repro.py")
-    proposal = await propose(case, choices := [])
-    assert proposal.workspace is case.workspace
-    assert sorted(each.summary.rpartition(" ")[2] for each in choices[:2]) == ["second`", "third`"]
-    code = next(code for code in choices[0].results if choices[0].results[code] != choices[1].results[code])
-    for each in choices[:2]:
-        exec(source.replace("return first", each.summary.split("`")[3]), names := {})
-        assert each.results[code].startswith(f"gives {eval(code.splitlines()[-1], names)!r} and prints")
-
-
 @slow
 async def test_patch_that_only_deletes_behaviour_is_withheld(case_for):
     source = "import os\n\n\ndef save():\n    os.remove('/no/such/file')\n    return 'saved'\n"

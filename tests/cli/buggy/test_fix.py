@@ -1,14 +1,13 @@
 """`buggy fix` as a real process, since its signals, terminal and input are what is tested."""
 
+import asyncio
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
 import threading
 import time
-from functools import partial
 from pathlib import Path
 
 import psutil
@@ -16,6 +15,8 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from bugs_buddy.buggy.fix.case import Choice
+from bugs_buddy.cli.buggy import fix_terminal
 from bugs_buddy.cli.buggy.common import ModelName, TakesModel
 from bugs_buddy.core.workspace import Workspace
 from tests.llm.service import HANG, calls, model_service
@@ -73,12 +74,6 @@ def until(condition):
         time.sleep(0.02)
 
 
-def answer(keyboard, screen, prompt, line):
-    while prompt not in screen:
-        screen.extend(os.read(keyboard, 4096))
-    os.write(keyboard, line)
-
-
 def send(process, **message):
     print(json.dumps(message), file=process.stdin, flush=True)
 
@@ -107,26 +102,36 @@ def test_model_may_stand_bare(args, expected):
     assert CliRunner().invoke(app, args.split()).output == expected + "\n"
 
 
-@pytest.mark.slow
-def test_with_no_model_a_rival_is_chosen_in_a_terminal_or_by_its_id(root, start):
-    (root / "calc.py").write_text("def pick(a, b, c):\n    print(a, b, c)\n    return a\n")
-    (root / "repro.py").write_text("from calc import pick\nassert pick(1, 2, 2) == 2\n")
-    before, options = texts(root), ["--test", f"{sys.executable} -S repro.py", "--repeat", "1"]
-    (keyboard, terminal), screen = os.openpty(), bytearray()
-    process = start(*options, stdin=terminal, stdout=terminal, stderr=terminal)
-    os.close(terminal)
-    answer(keyboard, screen, b"Which is right?", b"2\n")
-    answer(keyboard, screen, b"Change calc.py?", b"n\n")
-    answer(keyboard, screen, b"as they were", b"")
-    assert process.wait() == 0
-    os.close(keyboard)
-    assert b"They differ on" in screen
-    assert b"+    return c" in screen
+@pytest.mark.parametrize(("typed", "chosen"), [(["3", "2"], "bbb"), (["N"], ""), ([None], "")])
+async def test_a_terminal_asks_until_a_choice_is_named(monkeypatch, capsys, typed, chosen):
+    monkeypatch.setattr(fix_terminal, "is_interactive", lambda: True)
+    monkeypatch.setattr("termios.tcflush", lambda *_: None)
+    terminal = fix_terminal.Terminal(verbose=False)
+    choices = [Choice(id=name * 3, summary=name, diff="", results={"f(0)": f"gives {name}"}) for name in "ab"]
+    asking = asyncio.create_task(terminal.choose(choices))
+    for line in typed:
+        await asyncio.sleep(0)
+        terminal._on_line(line)
+    assert await asking == chosen
+    assert "f(0)\n\n  1. gives a\n  2. gives b" in capsys.readouterr().out
 
-    second = re.findall(r"choose\s+(\w{6})", screen.decode())[1]
-    code, result = result_of(start(*options, "--json", "--model", "--choose", second))
+
+@pytest.mark.slow
+def test_with_no_model_rivals_come_with_an_input_that_parts_them_and_one_is_chosen_by_its_id(root, start):
+    (root / "calc.py").write_text(source := "def pick(a, b, c):\n    print(a, b, c)\n    return a\n")
+    (root / "repro.py").write_text("from calc import pick\nassert pick(1, 2, 2) == 2\n")
+    before, options = texts(root), ["--test", f"{sys.executable} -S repro.py", "--repeat=1", "--json"]
+    code, result = result_of(start(*options, "--yes"))
+    assert (code, result["diff"]) == (1, "")
+    first, second, *_ = result["choices"]
+    script = next(each for each in first["results"] if first["results"][each] != second["results"][each])
+    for choice, name in ((first, "b"), (second, "c")):
+        exec(source.replace("return a", f"return {name}"), names := {})
+        assert choice["results"][script].startswith(f"gives {eval(script.splitlines()[-1], names)} and prints")
+
+    code, result = result_of(start(*options, "--model", "--choose", second["id"]))
     assert (code, result["status"], result["applied"], result["root_cause"]["line"]) == (0, "fixed", False, 3)
-    assert (result["choices"][1]["id"], result["choices"][1]["diff"]) == (second, result["diff"])
+    assert result["diff"] == second["diff"]
     assert "No model is configured" in result["notes"][0]
     assert texts(root) == before
     subprocess.run(["git", "apply"], input=result["diff"], text=True, check=True)
@@ -203,16 +208,21 @@ def test_in_a_terminal_feedback_reaches_the_model_and_each_file_is_asked_about(r
     (keyboard, terminal), typed, screen = os.openpty(), threading.Event(), bytearray()
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.delenv("NO_COLOR", raising=False)
-    reply = partial(answer, keyboard, screen)
+
+    def answer(prompt, line):
+        while prompt not in screen:
+            screen.extend(os.read(keyboard, 4096))
+        os.write(keyboard, line)
+
     with model_service(monkeypatch, lambda _: typed.wait(120) and calls("list_files"), FIX) as service:
         process = start(*TEST, stdin=terminal, stdout=terminal, stderr=terminal)
         os.close(terminal)
-        reply(b"Type feedback", "mind the café\n".encode())
-        reply(b"Noted", b"")
+        answer(b"Type feedback", "mind the café\n".encode())
+        answer(b"Noted", b"")
         typed.set()
-        reply(b"Change greeting.txt?", b"y\n")
-        reply(b"Change name.txt?", b"n\n")
-        reply(b"Applied: greeting.txt", b"")
+        answer(b"Change greeting.txt?", b"y\n")
+        answer(b"Change name.txt?", b"n\n")
+        answer(b"Applied: greeting.txt", b"")
     assert process.wait() == 0
     os.close(keyboard)
     assert "mind the café" in str(service.requests[-1]["messages"])

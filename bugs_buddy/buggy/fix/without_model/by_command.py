@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import time
-from collections import deque
 
 from bugs_buddy.buggy.fix.case import Case
 from bugs_buddy.buggy.fix.without_model.command import Command
@@ -14,46 +14,41 @@ from bugs_buddy.buggy.fix.without_model.sandboxed import BUDGET
 from bugs_buddy.proof.repair.candidates import Candidate
 
 _MOST_SECONDS, _MOST_RUNS_FOR_RIVALS, _RUNS_PER_STATUS = 120, 15, 10
-_LEAST_SECONDS_A_RUN, _SLOWDOWN = 2, 4
+_GRACE, _SLOWDOWN, _PATIENCE = 2, 4, (1, 5, 25)
 
 
 async def try_by_command(case: Case, command: Command, confirmer: Confirmer, found: Search, most_runs: int) -> None:
-    """Tries the candidates in `found.untried`, and adds those that pass to `found.passing`.
-
-    A run gets a few times as long as the longest that has ended. One that needs more goes to the back of the queue.
-    """
-    deadline, runs, longest = time.monotonic() + _MOST_SECONDS, 0, 0.0
-    patches = await asyncio.to_thread(_worth_a_run, command, found.untried[: 2 * most_runs])
+    """Tries the candidates in `found.untried`, and adds those that pass to `found.passing`."""
+    deadline, longest = time.monotonic() + _MOST_SECONDS, 0.0
+    patches = (await asyncio.to_thread(_worth_a_run, command, found.untried[: 2 * most_runs]))[:most_runs]
     if patches and case.verify and case.reproduced and case.reproduced.ending != "hung":
         began = time.monotonic()
         await case.verify(case.workspace)
         longest = time.monotonic() - began
-    queue, most_runs = deque((patch, 1) for patch in patches), min(most_runs, len(patches))
-    while queue and (began := time.monotonic()) < deadline:
-        patch, patience = queue.popleft()
-        best = min((each.cost for each in found.sound), default=float("inf"))
-        if (
-            (runs >= most_runs and patience == 1)
-            or patch.cost > best + BUDGET.cost_window
-            or (found.sound and patience > 1)
-        ):
-            continue
-        if runs % _RUNS_PER_STATUS == 0:
-            case.say("status", f"Trying small changes with your test command: {runs} of at most {most_runs} so far")
-        runs, found.tried = runs + (patience == 1), found.tried + (patience == 1)
-        try:
-            async with asyncio.timeout(min(patience * (_LEAST_SECONDS_A_RUN + _SLOWDOWN * longest), deadline - began)):
-                passes = await confirmer.passes_command(patch)
-        except TimeoutError:
-            queue.append((patch, patience * _SLOWDOWN))
-            continue
-        longest = max(longest, time.monotonic() - began)
-        if passes and not await confirmer.regression_by(patch):
-            found.passing.append(patch)
-            most_runs = min(most_runs, runs + _MOST_RUNS_FOR_RIVALS)
+    # A change may loop, so a run gets a few times the longest so far. If none passes, those cut off get more.
+    for patience in _PATIENCE:
+        slow: list[Patch] = []
+        for runs, patch in enumerate(patches):
+            best, began = min((each.cost for each in found.sound), default=math.inf), time.monotonic()
+            if runs >= most_runs or patch.cost > best + BUDGET.cost_window or began > deadline:
+                return
+            if runs % _RUNS_PER_STATUS == 0:
+                case.say("status", f"Trying small changes with your test command: {runs} of {len(patches)} so far")
+            found.tried += patience == 1
+            try:
+                async with asyncio.timeout(min(patience * (_GRACE + _SLOWDOWN * longest), deadline - began)):
+                    passes = await confirmer.passes_command(patch)
+            except TimeoutError:
+                slow.append(patch)
+                continue
+            longest = max(longest, time.monotonic() - began)
+            if passes and not await confirmer.regression_by(patch):
+                found.passing.append(patch)
+                most_runs = min(most_runs, runs + 1 + _MOST_RUNS_FOR_RIVALS)
+        patches = [] if found.sound else slow
 
 
 def _worth_a_run(command: Command, candidates: list[Candidate]) -> list[Patch]:
     """Leaves out duplicates, and patches that would be withheld anyway."""
     patches = [patch for each in candidates if (patch := patch_of(command, each)) and not patch.flags]
-    return list({each.workspace.digest: each for each in sorted(patches, key=lambda each: each.cost)}.values())
+    return list({each.id: each for each in sorted(patches, key=lambda each: each.cost)}.values())

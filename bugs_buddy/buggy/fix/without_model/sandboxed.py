@@ -59,7 +59,7 @@ async def reproduce(runner: InvestigationRunner, command: Command, description: 
     if not (files or command.program or example):
         return None
     checks = Checks(
-        _pytest_args(layout, files) if files else [],
+        _pytest_args(layout, files),
         {_PROGRAM: command.program} if command.program else {},
         {EXAMPLE: example.witness} if example else {},
         command.environment,
@@ -78,22 +78,16 @@ async def reproduce(runner: InvestigationRunner, command: Command, description: 
     else:
         failing = [EXAMPLE] if EXAMPLE in usable else usable
     failing.sort(key=lambda name: (covered[name].is_endless, covered[name].cost))
-    return (
-        _narrowed(Reproduction(runner, command.workspace, checks, BUDGET, covered, failing), failed)
-        if failing
-        else None
-    )
-
-
-def _narrowed(whole: Reproduction, failed: list[str]) -> Reproduction:
-    """Leaves out the tests that run none of the failing checks' lines, so that their files need not be collected."""
-    lines = {place for name in whole.failing for place in whole.covered[name].lines}
-    related = [name for name, each in whole.covered.items() if name == EXAMPLE or lines.intersection(each.lines)]
-    covered = {name: each for name, each in whole.covered.items() if name in related or each.is_endless}
-    others = [name for name in failed if name in related and name not in whole.failing][:_MOST_ALSO_FAILING]
+    if not failing:
+        return None
+    # Tests that run none of the failing checks' lines are left out, so that their files need not be collected.
+    lines = {place for name in failing for place in covered[name].lines}
+    related = [name for name, each in covered.items() if name == EXAMPLE or lines.intersection(each.lines)]
+    covered = {name: each for name, each in covered.items() if name in related or each.is_endless}
+    others = [name for name in failed if name in related and name not in failing][:_MOST_ALSO_FAILING]
     files = list(dict.fromkeys(name.partition("::")[0] for name in related if "::" in name))
-    checks = replace(whole.checks, pytest_args=_pytest_args(whole.workspace.layout, files) if files else [])
-    return replace(whole, checks=checks, covered=covered, also_failing=others)
+    checks = replace(checks, pytest_args=_pytest_args(layout, files))
+    return Reproduction(runner, command.workspace, checks, BUDGET, covered, failing, others)
 
 
 def _example_in(description: str, workspace: Workspace) -> Example | None:
@@ -108,7 +102,7 @@ def _example_in(description: str, workspace: Workspace) -> Example | None:
 
 
 def _pytest_args(layout: Layout, files: list[str]) -> list[str]:
-    return pytest_args(replace(layout, pytest_args=_without_selection(layout.pytest_args)), files)
+    return pytest_args(replace(layout, pytest_args=_without_selection(layout.pytest_args)), files) if files else []
 
 
 def _without_selection(options: tuple[str, ...]) -> tuple[str, ...]:
@@ -187,7 +181,10 @@ async def search(
         slow = [pair for pair in judged.values() if pair[1].verdict is Verdict.TOO_SLOW and not found.sound]
         slow.sort(key=lambda pair: (pair[1].broke == reproduction.failing[0], pair[0].cost))
         await in_batches([candidate for candidate, _ in slow], grace, 2)
-    found.untried = _by_cost([each for each, tried in judged.values() if tried.verdict is Verdict.UNSWAPPABLE])
+    # A test that the user saw fail does end, however long it takes, so their command can judge what is left.
+    is_slow = command.reported([name for name in reproduction.failing if name in reproduction.endless])
+    unjudged = (Verdict.UNSWAPPABLE, Verdict.TOO_SLOW) if is_slow else (Verdict.UNSWAPPABLE,)
+    found.untried = _by_cost([each for each, tried in judged.values() if tried.verdict in unjudged])
     found.tried = len(judged) - len(found.untried)
     helpful = [each for each in judged.values() if each[1].verdict in (Verdict.FIXES_SOME, Verdict.PASSES)]
     found.suspects = reranked(suspects[:_MOST_RERANKED], helpful)

@@ -8,6 +8,7 @@ import itertools
 import warnings
 from collections.abc import Iterator
 from random import Random
+from time import process_time
 from typing import Any, NamedTuple
 
 from .....checks.guest.readable_scripts import pasted
@@ -22,7 +23,7 @@ from .....sandbox.guest.tracer import LineMeter, OverBudget, backstop
 from .jobs import ComparePatches, Comparison, Difference
 
 _MOST_INPUTS, _MOST_DRAWS, _MOST_LINES = 400, 1500, 20_000
-_SECONDS, _SECONDS_AN_INPUT, _SECONDS_TO_IMPORT = 1.5, 0.05, 5
+_SECONDS, _SECONDS_TO_IMPORT, _GRACE, _SLOWDOWN = 1.5, 5, 0.04, 3
 _CRASHES, _HANGS = "crashes with", "does not finish"
 _BRACKETS = {"list": "[]", "tuple": "()", "set": "{}", "dict": "{}"}
 
@@ -59,13 +60,15 @@ def compare_patches(request: ComparePatches) -> Comparison:
     for script in itertools.islice(_variations(reaching), _MOST_DRAWS):
         if deadline.has_passed or inputs >= _MOST_INPUTS:
             break
+        began = process_time()
         before, meter = _traced(script)
         if wanted.isdisjoint(meter.lines):
             continue
-        runs = [_patched(swapper, request.patches[0], script)]
+        seconds = _GRACE + _SLOWDOWN * (process_time() - began)
+        runs = [_patched(swapper, request.patches[0], script, seconds)]
         if not (runs[0].outcome or before.outcome):  # The input is just too large.
             continue
-        runs += [_patched(swapper, patch, script) for patch in request.patches[1:]]
+        runs += [_patched(swapper, patch, script, seconds) for patch in request.patches[1:]]
         inputs += 1
         for at, run in enumerate(runs):
             new_crashes[at] += run.crashed and not (before.crashed and run.outcome)
@@ -110,13 +113,13 @@ def _traced(script: Script) -> tuple[_Run, LineMeter]:
         return _run(script, _SECONDS), meter
 
 
-def _patched(swapper: Swapper, patch: Replacement, script: Script) -> _Run:
+def _patched(swapper: Swapper, patch: Replacement, script: Script, seconds: float) -> _Run:
     with contextlib.ExitStack() as stack:
         if not stack.enter_context(swapper.with_defaults(patch)):
             stack.enter_context(swapper.applied([patch], afresh=True))
             return _run(script, _SECONDS_TO_IMPORT)
-        run = _run(script, _SECONDS_AN_INPUT)
-        return run if run.outcome else _run(script, _SECONDS_AN_INPUT)  # It may only have paused to collect garbage.
+        run = _run(script, seconds)
+        return run if run.outcome else _run(script, seconds)  # It may only have paused to collect garbage.
 
 
 def _disagreements(script: Script, runs: list[_Run]) -> Iterator[tuple[int | str, list[str], tuple[int, ...]]]:
