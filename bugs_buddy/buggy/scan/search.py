@@ -42,8 +42,8 @@ _SKIPS = {
     r"^No inputs could be made: (.*)": f"No inputs could be made: {{}}. {_ADD_A_TEST}",
     r"^Some calls need .*?network\. (.*)": "It needs a file, a process or a server that the sandbox lacks ({}). Move "
     "its logic to a function that takes the data, or mark it `# buggy: ignore`.",
-    r"^(.*)\. That is not counted, since (.*?)\. A precondition": f"Every input ended in an error that may be misuse, "
-    f"since {{1}}. For one, {{0}}. {_ADD_A_TEST}",
+    r" (raised .*)\. That is not counted, since (.*?)\. A precondition": "Every input failed in a way that may be "
+    f"misuse, since {{1}}. One {{0}}. {_ADD_A_TEST}",
     r"^(None of \d+ inputs .*)": f"{{}}. {_ADD_A_TEST}",
 }
 """The reason to give for each kind of note, from the one that explains most."""

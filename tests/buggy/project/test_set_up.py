@@ -16,8 +16,8 @@ def found(report):
     return {each.function: each.inputs for each in report.findings}
 
 
-def install(package, root):
-    folder = installed([package], sys.executable, sysconfig.get_config_var("EXT_SUFFIX"))
+def install(root, *packages):
+    folder = installed(packages, sys.executable, sysconfig.get_config_var("EXT_SUFFIX"))
     venv.create(root / "env", symlinks=True)
     Path(sysconfig.get_path("purelib", vars={"base": root / "env"}), "package.pth").write_text(str(folder))
 
@@ -62,7 +62,7 @@ async def test_variables_paths_and_fixtures_come_from_the_conftest(project):
 
 @pytest.mark.slow
 async def test_django_is_started_on_a_database_that_is_empty_for_each_call(project, tmp_path):
-    install("django==5.2.*", tmp_path)
+    install(tmp_path, "django==5.2.*")
     files = {
         "server/manage.py": "import os\nos.environ.setdefault('DJANGO_SETTINGS_MODULE', 'config')",
         "server/config.py": """
@@ -92,8 +92,8 @@ async def test_django_is_started_on_a_database_that_is_empty_for_each_call(proje
 
 
 @pytest.mark.slow
-async def test_flask_code_runs_in_a_request_to_the_tests_app_or_else_to_the_projects(project, tmp_path):
-    install("flask==3.*", tmp_path)
+async def test_flask_gets_a_request_and_sqlalchemy_a_database(project, tmp_path):
+    install(tmp_path, "flask==3.*", "sqlalchemy==2.*")
     shop = """
         import flask
         def create_app():  # buggy: ignore
@@ -108,7 +108,16 @@ async def test_flask_code_runs_in_a_request_to_the_tests_app_or_else_to_the_proj
             (app := shop.create_app()).config["PARTS"] = 0
             return app
     """
-    async with project({"shop.py": shop}) as debugger:
-        assert found(await scan(parts_of(debugger).project)) == {"share": {"flag": "True"}}
+    stock = """
+        from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
+        class Base(DeclarativeBase): pass
+        class Item(Base):
+            __tablename__ = "items"
+            id: Mapped[int] = mapped_column(primary_key=True)
+        def each(session: Session) -> float: return 100 / session.query(Item).count()
+    """
+    async with project({"shop.py": shop, "stock.py": stock}) as debugger:
+        findings = found(await scan(parts_of(debugger).project))
+        assert findings["share"] == {"flag": "True"} and "sqlite://" in findings["each"]["session"]
         project({"tests/conftest.py": conftest})
-        assert found(await scan(parts_of(debugger).project)) == {"share": {"flag": "False"}}
+        assert found(await scan(parts_of(debugger).project, "shop.py")) == {"share": {"flag": "False"}}

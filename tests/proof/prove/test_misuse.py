@@ -101,7 +101,7 @@ async def test_a_long_sleep_is_a_bug_only_if_nobody_asked_for_it(investigate):
 
 
 COLLABORATORS = """
-    import argparse, subprocess
+    import argparse, subprocess, sys
     from typing import Protocol, TextIO, TypedDict
 
     class Stock(Protocol):
@@ -144,6 +144,7 @@ COLLABORATORS = """
         return config["host"] + (options.port if options else "")
 
     def run(command: list[str]) -> None:
+        sys.stdout.buffer.write("Running".encode(sys.stdout.encoding))
         subprocess.run(command[:0])
 """
 

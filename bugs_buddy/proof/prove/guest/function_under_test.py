@@ -289,7 +289,20 @@ def short_repr(value: Any, longest: int = _LONGEST_SHOWN) -> str:
     return text if len(text) <= longest else text[:longest] + "..."
 
 
+class _Stream(io.StringIO):
+    """Has what a command-line program expects of its standard output."""
+
+    encoding = "utf-8"
+
+    @functools.cached_property
+    def buffer(self) -> io.BytesIO:
+        return io.BytesIO()
+
+    def reconfigure(self, **_: object) -> None:
+        pass
+
+
 @contextlib.contextmanager
 def quietly() -> Iterator[io.StringIO]:
-    with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.redirect_stderr(io.StringIO()):
+    with contextlib.redirect_stdout(_Stream()) as output, contextlib.redirect_stderr(_Stream()):
         yield output

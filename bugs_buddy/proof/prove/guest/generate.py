@@ -351,6 +351,8 @@ class Generator:
         if cls in _FILES:
             kind = bytes if _FILES[cls] or any(each.origin is bytes for each in hint.args) else str
             return Call(self.name_of(io.BytesIO if kind is bytes else io.StringIO), (self._scalar(kind),))
+        if issubclass(cls, getattr(sys.modules.get("sqlalchemy.orm"), "Session", ())):
+            return self._session(cls)
         if cls is abc.Callable:
             self.stand_ins.add("lambda")
             return Code("lambda *_, **__: None")
@@ -367,6 +369,16 @@ class Generator:
                 self.stand_ins.add(made.callee)
                 return made
         return self._foreign(cls)
+
+    def _session(self, cls: type) -> Code:
+        """Builds a SQLAlchemy session on a new database in memory, which has the tables of the loaded models."""
+        mapped = (
+            each.class_ for held in sys.modules["sqlalchemy.orm.mapper"]._all_registries() for each in held.mappers
+        )
+        models = {each.metadata: each for each in sorted(mapped, key=str) if hasattr(each, "metadata")}
+        tables = "".join(f", {self.name_of(each)}.metadata.create_all(_session.bind)" for each in models.values())
+        engine = f"{bind(self._names, 'create_engine', sys.modules['sqlalchemy'].create_engine)}('sqlite://')"
+        return Code(f"[_session := {self.name_of(cls)}({engine}){tables}][0]")
 
     def _stand_in(self, protocol: Type, depth: int) -> Call:
         """Builds an object for a protocol that no class inherits. Each method returns one value of its type."""

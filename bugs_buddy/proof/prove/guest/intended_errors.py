@@ -23,7 +23,8 @@ _MEANT_TO_WAIT = re.compile(r"sleep|wait|retr(y|ies)|delay|back.?off|poll|thrott
 _MEANT_TO_DIFFER = re.compile(r"(^|_)(u?u?id|at|on|time|timestamp|date|token|created|updated|elapsed|duration)$", re.I)
 _LOADERS = {"loads", "safe_load", "literal_eval"}
 _WORD = re.compile(r"\w+")
-_OF_A_DATABASE = ("OperationalError", "IntegrityError")  # Every driver's, for a missing table or row, or a second one.
+# A server, a table or a row is missing, or an earlier call has made the row already.
+_OF_A_DATABASE = ("OperationalError", "IntegrityError", "UnboundExecutionError")
 _DEEPEST = 5
 _NOT_FINITE = {"inf", "-inf", "+inf", "infinity", "-infinity", "nan"}
 
