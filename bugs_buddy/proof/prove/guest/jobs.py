@@ -21,7 +21,7 @@ class ObserveTests(Job[Observations]):
     path: str
     function: str
     seconds: float = 0
-    """The CPU time after which only tests that name the function or its class are run. 0 is no limit."""
+    """The CPU time for tests that do not name the function. 0 is no limit."""
 
     @classmethod
     def handler(cls) -> Callable[[Self], Observations]:

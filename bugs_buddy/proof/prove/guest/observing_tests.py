@@ -27,12 +27,12 @@ from ....checks.guest.to_source import NoSourceError
 from ....languages.python.guest import django_app, suite
 from ....languages.python.guest.signatures import signature_of
 from ....sandbox.guest import codebase
-from ....sandbox.guest.tracer import Tracer
+from ....sandbox.guest.tracer import OverBudget, Tracer, backstop
 from .conditions import names_in
 from .messages import Case, Observations, Texts
 
 _MOST_CALLS, _MOST_CALLS_A_TEST, _MOST_WRITTEN_A_TEST, _MOST_EXPECTATIONS = 60, 4, 30, 8
-_MOST_OBJECTS_A_TEST = 5000
+_MOST_OBJECTS_A_TEST, _LONGER_IF_NAMED = 5000, 8
 _RETURNS = {dis.opmap[name] for name in ("RETURN_VALUE", "RETURN_CONST", "YIELD_VALUE") if name in dis.opmap}
 _COMPARISONS = {
     "assertEqual": "==",
@@ -58,23 +58,32 @@ def observe_tests(args: list[str], sources: list[str], path: str, name: str, sec
 
 @dataclass(eq=False)
 class _Hurry:
-    """A pytest plugin that runs the tests which do not name the function only for a while."""
+    """A pytest plugin that gives the tests a while of CPU time, and those that name the function longer."""
 
     function: str
     seconds: float
 
     def pytest_collection_finish(self) -> None:
-        self._deadline = process_time() + self.seconds
+        self._began = process_time()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        if process_time() > self._deadline and not self._names_it(item):
+        if self._seconds_left(item) <= 0:
             pytest.skip()
 
-    def _names_it(self, item: pytest.Item) -> bool:
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Iterator[None]:
+        try:
+            with backstop(max(self._seconds_left(item), self.seconds / 4), is_retried=True):
+                return (yield)
+        except OverBudget:
+            pytest.skip()
+
+    def _seconds_left(self, item: pytest.Item) -> float:
         code = getattr(inspect.unwrap(getattr(item, "function", len)), "__code__", None)
         name = next(each for each in [*self.function.split(".")[::-1], ""] if not each.startswith("__"))
-        return name in getattr(code, "co_names", ())
+        factor = _LONGER_IF_NAMED if name in getattr(code, "co_names", ()) else 1
+        return self._began + factor * self.seconds - process_time()
 
 
 class _Observer(CallWriter):
