@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import json
+import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from cachetools import LRUCache, TTLCache
@@ -15,7 +18,7 @@ from bugs_buddy.core.models import Grade
 from bugs_buddy.env.episode import Episode
 from bugs_buddy.server.refusals import UnknownEpisodeError
 
-_MOST_OUTCOMES = 16_384  # At a kilobyte or two each.
+_MOST_OUTCOMES, _BYTES_AN_OUTCOME = 16_384, 2048
 
 
 class EpisodeOutcome(BaseModel):
@@ -27,6 +30,12 @@ class EpisodeOutcome(BaseModel):
     grade: Grade | None
     reward: float | None = Field(description="That of the last step.")
     server_failures: int = Field(description="MCP calls that the server failed to carry out. They cost no step.")
+    bug: dict[str, Any] | None = Field(default=None, exclude_if=operator.not_, description="A writer's proved bug.")
+
+
+def _weight(outcome: EpisodeOutcome) -> int:
+    """One that holds a bug counts as several."""
+    return 1 + len(json.dumps(outcome.bug)) // _BYTES_AN_OUTCOME
 
 
 class OpenEpisodes:
@@ -35,7 +44,7 @@ class OpenEpisodes:
         # A finished episode does not count towards the limit, and is kept only so that its state can be read.
         self._open: TTLCache[str, Episode] = TTLCache(float("inf"), settings.idle_seconds)
         self._finished: TTLCache[str, Episode] = TTLCache(settings.max_episodes, settings.idle_seconds)
-        self._outcomes: LRUCache[str, EpisodeOutcome] = LRUCache(_MOST_OUTCOMES)
+        self._outcomes: LRUCache[str, EpisodeOutcome] = LRUCache(_MOST_OUTCOMES, _weight)
         self._failures: WeakKeyDictionary[Episode, int] = WeakKeyDictionary()
 
     @property
@@ -104,5 +113,6 @@ class OpenEpisodes:
                 grade=latest.observation.grade,
                 reward=latest.reward,
                 server_failures=self._failures.get(episode, 0),
+                bug=latest.observation.bug,
             )
         return self._outcomes.get(name)

@@ -21,6 +21,7 @@ from bugs_buddy.server.service import Service
 from bugs_buddy.server.threaded import running
 from tests.server.process import metrics
 from tests.server.wire import READ, SUBMIT, ask, http_to, step
+from tests.writing import BUG
 
 STATELESS = "2026-07-28"
 META = {"io.modelcontextprotocol/protocolVersion": STATELESS, "io.modelcontextprotocol/clientCapabilities": {}}
@@ -57,6 +58,13 @@ def session(http, path="/mcp?task_id=task_easy"):
 
 def outcome(http, name):
     return http.get("/result", params={"episode_id": name}).json()
+
+
+def test_the_result_has_a_writers_bug_even_after_its_episode_is_closed(http, name):
+    call(http, f"/mcp?episode_id={name}&task_id=task_medium&role=write", {"tool": "submit_bug", "args": BUG})
+    rpc(http, "/mcp", "openenv/session/close", {"session_id": name})
+    played = http.post("/reset", json={"bug": outcome(http, name)["bug"]}).json()
+    assert BUG["report"].startswith(played["observation"]["bug_report"]["title"])
 
 
 @pytest.mark.parametrize(("mode", "version"), [("auto", STATELESS), ("legacy", "2025-11-25")])
