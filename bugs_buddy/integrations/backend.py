@@ -14,8 +14,8 @@ from bugs_buddy.client.env import BugsBuddyEnv
 from bugs_buddy.core.background_loop import Background
 from bugs_buddy.core.config import Settings
 from bugs_buddy.core.errors import BadInputError, ServerError
-from bugs_buddy.core.models import StepResult, ToolName
-from bugs_buddy.env.host import Host
+from bugs_buddy.core.models import ResetOptions, StepResult, ToolName
+from bugs_buddy.env.host import Host, reset_options
 from bugs_buddy.env.local import LocalEnv
 
 EPISODE_OVER = "The episode is over, and no tool works now. Stop here."
@@ -33,6 +33,13 @@ def shared_loop() -> Background:
         if os.getpid() not in _loops:
             _loops[os.getpid()] = Background()
         return _loops[os.getpid()]
+
+
+def solver_options(given: Mapping[str, Any]) -> ResetOptions:
+    """Checks the reset options of an adapter that rewards each episode on its own, and so cannot train a writer."""
+    if (options := reset_options(given)).role == "write":
+        raise BadInputError("A writer's reward needs solvers' scores, so play it as examples/self_play.py does.")
+    return options
 
 
 @dataclass(frozen=True)

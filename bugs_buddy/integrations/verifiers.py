@@ -16,11 +16,12 @@ from pydantic import Field
 
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.models import Difficulty, Split
-from bugs_buddy.env.host import reset_options
 from bugs_buddy.env.prompts import INSTRUCTIONS
+from bugs_buddy.integrations.backend import solver_options
 from bugs_buddy.integrations.openenv import BugsBuddyEnvironment
 from bugs_buddy.integrations.trl.dataset import task_rows
 from bugs_buddy.llm.refusals import RefusalError, words_of
+from bugs_buddy.packs.written import WrittenBug
 
 _REWARD = "bugs_buddy_reward"
 
@@ -71,9 +72,11 @@ class BugsBuddyTaskset(vf.Taskset[BugsBuddyTask, BugsBuddyConfig]):  # type: ign
                 yield self._task(task_id, variant=chance.getrandbits(31))
 
     def _task_ids(self) -> list[str]:
-        config, options = self.config, reset_options(self.config.options)
+        config, options = self.config, solver_options(self.config.options)
         if options.task_id:
             return [options.task_id]
+        if options.bug is not None:
+            return [WrittenBug.read(options.bug).id]
         rows = task_rows(
             config.base_url,
             token=os.getenv(config.token_var),

@@ -61,6 +61,7 @@ def test_the_task_describes_the_reward_that_is_in_force(make):
         ({"max_steps": 0}, BadInputError, "max_steps"),
         ({"env": {"A B": ""}}, BadInputError, "env"),
         ({"packs": "folder"}, BadInputError, "give the packs to the server"),
+        ({"role": "write"}, BadInputError, "needs solvers' scores"),
         ({"task": "task_easy"}, ServerError, "task_id"),
     ],
 )

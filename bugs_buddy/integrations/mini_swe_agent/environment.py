@@ -11,13 +11,12 @@ from bugs_buddy.core.background_loop import Background
 from bugs_buddy.core.errors import BadInputError, EpisodeError
 from bugs_buddy.core.models import BugsBuddyObservation, ToolName
 from bugs_buddy.env.grading.grader import score
-from bugs_buddy.env.host import reset_options
 from bugs_buddy.env.local import LocalEnv
 from bugs_buddy.env.prompts import report_text, shell_scoring_text
 from bugs_buddy.env.submit import grade_text
 from bugs_buddy.env.tools.base import ToolResult, truncated_text
 from bugs_buddy.evaluation.trajectories import not_submitted
-from bugs_buddy.integrations.backend import Backend, shared_loop
+from bugs_buddy.integrations.backend import Backend, shared_loop, solver_options
 from bugs_buddy.integrations.mini_swe_agent import commands
 from bugs_buddy.integrations.mini_swe_agent.config import STEPS_TO_SUBMIT, Config
 
@@ -52,7 +51,7 @@ class BugsBuddyEnvironment:
         self._reward, self._has_failed = 0.0, False
         try:
             self._seen = self._begin()
-            form = reset_options(config.reset_options)
+            form = solver_options(config.reset_options)
         except BaseException:
             self.close()
             raise

@@ -12,13 +12,20 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from bugs_buddy.core.errors import BadInputError, BugsBuddyError
+from bugs_buddy.core.errors import BugsBuddyError
 from bugs_buddy.core.models import ResetOptions
-from bugs_buddy.env.host import reset_options
 from bugs_buddy.env.local import NO_EPISODE
 from bugs_buddy.env.prompts import opening_text, step_text
 from bugs_buddy.env.toolbox import enabled_tools, openai_tools
-from bugs_buddy.integrations.backend import EPISODE_OVER, Backend, Packs, is_bad_input, shared_loop, take_step
+from bugs_buddy.integrations.backend import (
+    EPISODE_OVER,
+    Backend,
+    Packs,
+    is_bad_input,
+    shared_loop,
+    solver_options,
+    take_step,
+)
 from bugs_buddy.integrations.trl.groups import GroupSeeds
 from bugs_buddy.integrations.trl.methods import MethodWithSchema, method_for
 
@@ -52,8 +59,7 @@ def environment_factory(
         reconnect_seconds: How long to keep trying after a connection is lost.
         **options: Reset options for every episode.
     """
-    if reset_options(options).role == "write":
-        raise BadInputError("A writer's reward needs solvers' scores, so play it as examples/self_play.py does.")
+    solver_options(options)
     return _Factory(Backend(base_url, token, packs, reconnect_seconds), concurrent, variants, options)
 
 
