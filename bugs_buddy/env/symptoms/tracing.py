@@ -51,8 +51,8 @@ class Trace:
         return None
 
 
-async def trace_of(sandbox: Runner, task: Task) -> Trace:
-    witness, workspace, build = task.record.witness, task.served, None
+async def trace_of(sandbox: Runner, task: Task, witness: str) -> Trace:
+    workspace, build = task.served, None
     if EndlessLoop.__name__.encode() in base64.b64decode(task.record.certificate.payload):
         # The grader's build stops a loop by a count. It is slow to make, so only a task that was proved so gets it.
         builds = await asyncio.to_thread(builds_of, FaultDiff(task.served, task.reference))

@@ -51,6 +51,11 @@ class Example:
         lines = [header, *imports, rest] if header.startswith("# ") else [*imports, self.witness]
         return replace(self, witness="\n".join(lines))
 
+    def after_imports_of(self, script: str) -> Self:
+        """Returns the example with another script's imports first, since reports often leave those out."""
+        imports = (each for each in ast.parse(script).body if isinstance(each, ast.Import | ast.ImportFrom))
+        return self.after([*map(ast.unparse, imports)])
+
 
 def _expected_beside(statement: Statement, names: set[str]) -> Expected | None:
     """Reads a statement's own comment, or its output in a session that shows the right results."""

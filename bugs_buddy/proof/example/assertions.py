@@ -65,6 +65,18 @@ def giving(node: ast.stmt, expected: Expected, *, negated: bool = False) -> str:
     return f"{before}assert not ({check})" if negated else f"{before}assert {check}"
 
 
+def with_simple_checks(witness: str) -> str:
+    """Rewrites the lenient checks above as stricter ones that a person might write, which can be put into words."""
+    tree = ast.parse(witness)
+    for check in (each for each in ast.walk(tree) if isinstance(each, ast.Assert)):
+        match check.test:
+            case ast.BoolOp(ast.Or(), [ast.Compare(ast.Name("outcome")) as is_equal, _]):
+                check.test = is_equal
+            case ast.Compare(ast.Constant(name), [ast.In()], [ast.ListComp(ast.Attribute(ast.Name("kind")))]):
+                check.test = ast.parse(f"type(error).__name__ == {name!r}", mode="eval").body
+    return ast.unparse(tree)
+
+
 def _literal_in(text: str) -> ast.expr | None:
     try:
         node = ast.parse(text, mode="eval").body

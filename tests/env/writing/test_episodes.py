@@ -59,6 +59,8 @@ async def test_a_bug_can_be_played_as_a_variant_and_as_a_symptom(env, bug):
     plain = (await env.reset(bug=bug)).observation, env.episode.task.served.digest
     other = (await env.reset(bug=bug, variant=1, report="symptom")).observation, env.episode.task.served.digest
     assert "import" in plain[0].bug_report.description and "import" not in other[0].bug_report.description
+    assert "[60, 70, 20, 30]" in other[0].bug_report.description and "[60, 10]" not in other[0].model_dump_json()
+    assert "should be `50.0`, but it is `25.0`" in other[0].bug_report.description
     assert plain[1] != other[1]
 
 
