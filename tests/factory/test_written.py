@@ -59,6 +59,12 @@ REFUSED = {
     "another error": ({"report": f"{PROSE} Then comes a KeyError."}, "speaks of KeyError"),
     "an example that works": ({"report": REPORT.replace("60, 70", "61, 70")}, "does the same with the bug"),
     "a false expectation": ({"report": REPORT.replace("50.0", "75.0")}, "does not do what the report expects"),
+    "a false example with no import": (
+        {"report": f"{PROSE}\n```python\npass_rate([61, 70])  # expected 75.0\n```"},
+        "does not do what the report expects",
+    ),
+    "code for a title": ({"report": REPORT.partition("\n\n")[2]}, "first line is its title"),
+    "a witness that looks at modules": ({"witness": f"import sys\n{WITNESS}sys.exit(sys.modules)"}, "uses `sys`"),
     "a prying witness": ({"witness": f"{WITNESS}assert pass_rate.__doc__"}, "uses `__doc__`"),
     "a witness that never passes": ({"witness": f"{WITNESS}assert False"}, "fails on the healthy code"),
     "a second fault that nothing tells of": ({"edits": [BOUNDARY, UNTESTED]}, "rank_groups alters behaviour"),
@@ -82,6 +88,16 @@ async def test_an_unfair_or_broken_bug_is_refused_with_its_reason(env, changes, 
     seen = await use(env, "submit_bug", **{**BUG, **changes})
     assert not seen.bug and not seen.tool_success
     assert re.search(told, seen.tool_output), seen.tool_output
+
+
+async def test_a_pasted_report_that_gives_both_values_and_a_witness_that_exits_are_taken(env):
+    await env.reset(role="write", task_id="task_medium")
+    report = "\ufeff# Too few get through\r\n\r\nWith marks of 60 and 10 we are shown 0, and it should be 50."
+    script = ["```python", "import sys", "import analysis", "sys.exit(analysis.pass_rate([60, 10]) != 50)", "```"]
+    witness = "".join(f"    {line}\r\n\r\n" for line in script)
+    seen = await use(env, "submit_bug", report=report, witness=witness, edits=[BOUNDARY])
+    assert seen.bug, seen.tool_output
+    assert seen.bug["report"]["title"] == "Too few get through"
 
 
 async def test_a_limit_that_the_solver_could_find_nowhere_must_be_in_the_report(env):

@@ -24,7 +24,7 @@ def refuse_missing_facts(change: Change, served: Workspace, report: Report, witn
     """
     told = f"{report.title}\n{report.description}"
     seen = "\n".join([told, *(file.text or "" for file in served.files.values())]).lower()
-    lost = literals_in(*(each for node in change.removed for each in _outside_messages(node)))
+    lost = literals_in(*(each for each in change.removed if isinstance(each, ast.stmt) and not _is_message(each)))
     words = {word for each in lost if isinstance(each, str) for word in _WORD.findall(each)}
     words |= {*_public_names(change.removed), *_wording_in(witness, change)}
     missing = sorted(word for word in words if word.lower() not in seen)
@@ -53,11 +53,9 @@ def _is_small(number: float) -> bool:
     return isinstance(number, int) and number <= _LARGEST_GUESSED
 
 
-def _outside_messages(statement: ast.AST) -> Iterator[ast.AST]:
-    """Yields a statement's constants, unless it hands them to something whose wording a fix is free to change."""
-    is_message = isinstance(statement, ast.Assert) or re.match(r"[\w.]*(log|warn)", ast.unparse(statement), re.I)
-    if isinstance(statement, ast.stmt) and not is_message:
-        yield statement
+def _is_message(statement: ast.stmt) -> bool:
+    """Whether it asserts, logs or warns, in words that a fix is free to change."""
+    return isinstance(statement, ast.Assert) or bool(re.match(r"[\w.]*(log|warn)", ast.unparse(statement), re.I))
 
 
 def _public_names(statements: list[ast.AST]) -> Iterator[str]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import re
+import textwrap
 
 from bugs_buddy.core.concurrency import abandon
 from bugs_buddy.core.errors import BadInputError, PackError
@@ -91,7 +93,10 @@ async def _proved(sandboxes: Sandboxes, project: Project, draft: Draft) -> Task:
 def _read(project: Project, draft: Draft) -> tuple[Change, Pieces, Report, str]:
     """Makes the checks that run nothing."""
     change = change_in(project.codebase.healthy, draft.edited)
-    report, witness = parse_report(draft.report), parse_witness(draft.witness)
+    report = parse_report(_unwrapped(draft.report, "markdown|md"))
+    witness = parse_witness(_unwrapped(draft.witness, r"\w*"))
+    if report.title.startswith(("```", "~~~", ">>>")):
+        raise BadInputError("The report begins with code. Its first line is its title, so put one above that.")
     if len(f"{report.title} {report.description}".split()) < _FEWEST_WORDS:
         raise BadInputError("The report says too little. Give a title, then what a user did, saw and expected.")
     pieces = Pieces(change)
@@ -100,3 +105,10 @@ def _read(project: Project, draft: Draft) -> tuple[Change, Pieces, Report, str]:
     giveaways.refuse_telling_comments(change)
     giveaways.refuse_telling_report(change, report, witness)
     return change, pieces, report, witness
+
+
+def _unwrapped(text: str, languages: str) -> str:
+    """Undoes what pasting adds: a byte order mark, Windows' line ends, an indent, and a fence around the whole."""
+    text = textwrap.dedent(text.removeprefix("\ufeff").replace("\r\n", "\n"))
+    fenced = re.fullmatch(rf"\s*(`{{3,}})(?:{languages}) *\n(.*)\n\1\s*", text, re.S)
+    return fenced[2] if fenced else text

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from bugs_buddy.checks.behaviour import replay
 from bugs_buddy.checks.guest.comparison import matches
-from bugs_buddy.checks.guest.messages import Behaviour
+from bugs_buddy.checks.guest.messages import Behaviour, WitnessResult
 from bugs_buddy.checks.guest.scripts import Script
 from bugs_buddy.checks.guest.snapshot.data import FAILURES, is_collection, is_crash
 from bugs_buddy.core.errors import BadInputError, first_few, shortened
@@ -21,7 +21,7 @@ from bugs_buddy.factory.written.change import Change
 from bugs_buddy.packs.format import Report
 from bugs_buddy.proof.example import Example
 from bugs_buddy.proof.example.expectations import expected_in
-from bugs_buddy.sandbox import Runner
+from bugs_buddy.sandbox import Run, Runner
 
 Step = tuple[int, int]
 """The number of a script, and of a step in it."""
@@ -47,6 +47,9 @@ _STEM = 5
 _CALLED = re.compile(r"""(?<=\.)\w+|\w+(?=\()|(?<=\[['"])\w+(?=['"]\])""")
 _ERROR = re.compile(r"\b[A-Z]\w*(?:Error|Exception)\b")
 _CODE_BLOCK = re.compile(r"```(?:py\w*)?\n.*?```", re.S)
+_SAME_WITHOUT_THE_BUG = (
+    "The report's example does the same with the bug as without it. Give one that shows the symptom."
+)
 
 
 @dataclass(frozen=True)
@@ -112,6 +115,11 @@ class _Fault(NamedTuple):
         terms = _terms(" ".join([*(f"{name}(" for name in self._names), *parts, self.code if by_its_arguments else ""]))
         return {word for word in said if any(map(word.startswith, terms))}
 
+    def has_both_values_in(self, text: str) -> bool:
+        """Whether the text has a number that only the bug gives here, and one that only the healthy code does."""
+        right, wrong, told = self.numbers("right"), self.numbers("wrong"), _numbers(text)
+        return not told.isdisjoint(right - wrong) and not told.isdisjoint(wrong - right)
+
     @property
     def description(self) -> str:
         if not self._names or not self.differences:
@@ -125,6 +133,8 @@ async def symptoms_of(sandbox: Runner, change: Change, report: Report, witness: 
     """Raises `BadInputError` if the report tells of nothing that goes wrong, or of something that does not."""
     healthy, example = change.healthy, await asyncio.to_thread(Example.of, report.description)
     own, shown = await asyncio.gather(record(sandbox, healthy, witness), _example_scripts(sandbox, change, example))
+    if example and not shown and example.code.strip() in "".join(_CODE_BLOCK.findall(report.description)):
+        await _refuse_false_fragment(sandbox, change, example.after_imports_of(witness))
     scripts = [*shown, *own]
     expected, actual = await asyncio.gather(*(replay(sandbox, each, scripts) for each in (healthy, change.buggy)))
     if expected.value is None or actual.value is None:
@@ -143,14 +153,13 @@ async def symptoms_of(sandbox: Runner, change: Change, report: Report, witness: 
     reported, said = {step for step in wrong if step[0] < len(shown)}, _terms(text)
     if example and shown:
         if not reported:
-            raise BadInputError(
-                "The report's example does the same with the bug as without it. Give one that shows the symptom."
-            )
+            raise BadInputError(_SAME_WITHOUT_THE_BUG)
         said = _terms(_CODE_BLOCK.sub("", text)) - _terms(example.code)  # Those words are spent on the example.
     for step, fault in faults.items():
         if words := fault.named_among(said, by_its_arguments=bool(reported)):
             reported.add(step)
             said -= words  # A second fault that shows in the same field would be no more than the first to a reader.
+    reported = reported or {step for step, fault in faults.items() if fault.has_both_values_in(text)}
     if wrong and not reported:
         shows = list(dict.fromkeys(filter(None, (each.description for each in faults.values()))))
         raise BadInputError(
@@ -182,12 +191,26 @@ async def _example_scripts(sandbox: Runner, change: Change, example: Example | N
     if run.value and run.value.raised == "NameError":
         return []
     if not passed(run):
-        error = shortened(run.value.error or "", 200) if run.value else f"it {run.complaint}"
-        raise BadInputError(
-            f"On the healthy code, the report's example does not do what the report expects ({error}). Correct the "
-            "example, or say what it should give in a comment beside its last line, as in `# expected 3`."
-        )
+        raise _false_expectation(run)
     return await record(sandbox, change.healthy, example.code)
+
+
+async def _refuse_false_fragment(sandbox: Runner, change: Change, example: Example) -> None:
+    """Holds an example to what it expects, if all that it lacked was imports. Any other error proves nothing."""
+    versions = change.healthy, change.buggy
+    healthy, buggy = await asyncio.gather(*(run_witness(sandbox, each, example.witness) for each in versions))
+    if healthy.value and healthy.value.raised == "AssertionError":
+        raise _false_expectation(healthy)
+    if "assert " in example.witness and passed(healthy) and passed(buggy):
+        raise BadInputError(_SAME_WITHOUT_THE_BUG)
+
+
+def _false_expectation(run: Run[WitnessResult]) -> BadInputError:
+    error = shortened(run.value.error or "", 200) if run.value else f"it {run.complaint}"
+    return BadInputError(
+        f"On the healthy code, the report's example does not do what the report expects ({error}). Correct the "
+        "example, or say what it should give in a comment beside its last line, as in `# expected 3`."
+    )
 
 
 def _differences(ours: Any, theirs: Any, fields: tuple[str, ...] = ()) -> Iterator[_Difference]:
@@ -220,5 +243,5 @@ def _terms(text: str) -> set[str]:
 
 
 def _numbers(text: str) -> set[str]:
-    """Drops punctuation, so that 469.08 is 46908 cents."""
-    return {re.sub(r"\D", "", each) for each in re.findall(r"\d(?:[\d.,:-]*\d)?", text)}
+    """Drops punctuation, so that 469.08 is 46908 cents. 50.0 is 50."""
+    return {re.sub(r"\.0$|\D", "", each) for each in re.findall(r"\d(?:[\d.,:-]*\d)?", text)}

@@ -19,6 +19,8 @@ _OUTSIDE_MODULES = {
 }
 _OUTSIDE_CALLS = {"id", "hash", "eval", "exec", "compile", "globals", "locals", "__import__", "now", "today", "utcnow"}
 _LOOKS_AT_CODE = {"hasattr", "getattr", "dir", "vars", "globals", "eval", "exec", "inspect", "importlib", "sys", "gc"}
+_PUBLIC_AFTER_ALL = {"__name__", "__class__", "__cause__", "_asdict", "_replace", "_fields"}
+_ORDINARY_IN_SYS = {"exit", "argv", "path", "stdin", "stdout", "stderr"}
 _TESTS_OF_TEXT = {"startswith", "endswith", "match", "search", "fullmatch", "count", "find"}
 _PLAIN = {0, 1, 2}
 _ROUND = {3, 4, 5, 6, 7, 10, 12, 24, 28, 29, 30, 31, 60, 100, 365, 1000, 3600, 10_000, 86_400, 0.5}
@@ -149,15 +151,18 @@ def refuse_prying_witness(witness: str) -> None:
     nodes = list(ast.walk(parse_python(witness) or ast.Module([], [])))
     own = {each.name for each in nodes if isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef)}
     own |= {each.attr for each in nodes if isinstance(each, ast.Attribute) and ast.unparse(each.value) == "self"}
+    ordinary = {each.value for each in nodes if isinstance(each, ast.Attribute) and each.attr in _ORDINARY_IN_SYS}
     for node in nodes:
         match node:
-            case ast.Attribute(attr=name) if name not in own and name not in ("__name__", "__class__"):
+            case ast.Attribute(attr=name) if name not in own and name not in _PUBLIC_AFTER_ALL:
                 private = [name] if name.startswith("_") else []
+            case ast.alias("sys", asname=None):  # Each use of it is judged.
+                private = []
             case ast.alias(name) | ast.ImportFrom(module=str(name)):
                 private = [
                     part for part in name.split(".") if re.match("_(?!_future__)", part) or part in _LOOKS_AT_CODE
                 ]
-            case ast.Name(name) if name in _LOOKS_AT_CODE:
+            case ast.Name(name) if name in _LOOKS_AT_CODE and node not in ordinary:
                 private = [name]
             case _:
                 private = []
