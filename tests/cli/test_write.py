@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from bugs_buddy.packs.reading import Library, bundled_pack
+from bugs_buddy.packs.writing import existing_pack
 from tests.llm.service import calls, model_service, refuses, using
 from tests.writing import BUG, FIX
 
@@ -20,6 +21,7 @@ def test_a_run_that_is_stopped_by_its_cap_goes_on_without_paying_twice(cli, monk
         capped = cli(*command, "--max-cost", 1)
         assert (capped.code, capped.json["tasks"]) == (1, 0) and "cost cap" in capped.json["stopped"]
         assert "Rewrite `" in service.requests[0]["messages"][0]["content"]
+        assert [each.steps for each in existing_pack(tmp_path).index.builds.values()] == [1]
         ended = cli(*command)
         assert [each["model"] for each in service.requests] == ["scripted", *["other"] * 4]
     assert (ended.code, ended.json["tasks"]) == (0, 1) and "1 of 1: added" in ended.err and "tokens in" in ended.err

@@ -154,6 +154,7 @@ class _Run:
             return None
         self._taken.add(bug.id)
         self._drafts.save(pending := Pending(bug=bug, recipe=brief.recipe, writer=writer.model.name))
+        self._save_progress()
         return pending
 
     async def _judge(self, pending: Pending) -> None:
@@ -194,10 +195,14 @@ class _Run:
             raise _Failed(outcome.error)
         return outcome
 
+    def _save_progress(self) -> None:
+        """Keeps the next run from handing out the same briefs again."""
+        add_to_pack(self._request.out, [], "", {self._name: Progress(self._attempts, self._kept)})
+
     def _drop(self, reason: str, detail: str) -> None:
         self._tally.dropped[reason] += 1
         self._dropped_in_a_row += 1
-        add_to_pack(self._request.out, [], "", {self._name: Progress(self._attempts, self._kept)})
+        self._save_progress()
         self._report(f"dropped as {reason}. {detail}")
         if self._dropped_in_a_row >= MOST_DROPPED_IN_A_ROW:
             self._tally.stopped = (
