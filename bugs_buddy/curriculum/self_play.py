@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from numbers import Real
 
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.models import PASS_SCORE
@@ -22,7 +23,7 @@ def writer_reward(valid: bool, scores: Iterable[float] = ()) -> float:
     if not valid:
         return 0.0
     scores = list(scores)
-    if not scores or not all(isinstance(each, int | float) and 0 <= each <= 1 for each in scores):
+    if not scores or not all(isinstance(each, Real) and 0 <= float(each) <= 1 for each in scores):
         raise BadInputError("A valid bug's reward needs its solvers' scores. Give at least one, each from 0 to 1.")
     if not (rate := pass_rate(scores)):
         return _NONE_SOLVE
@@ -30,4 +31,4 @@ def writer_reward(valid: bool, scores: Iterable[float] = ()) -> float:
 
 
 def pass_rate(scores: list[float]) -> float:
-    return sum(each >= PASS_SCORE for each in scores) / len(scores)
+    return sum(1 for each in scores if each >= PASS_SCORE) / len(scores)
