@@ -22,6 +22,7 @@ from bugs_buddy.proof.language import language_of
 from bugs_buddy.sandbox.interpreter import Interpreter, unmet_requirement
 
 _IGNORE_COMMENT = r"(#|//|/\*)\s*buggy:\s*ignore\b"
+_CALL = re.compile(r"(?<!def )\b(\w+)\((?=((?:[^()]|\([^()]*+\)){0,500}))")
 _LITERAL = re.compile(r"\b\d|['\"]")
 
 
@@ -79,8 +80,8 @@ class Planner:
         tests = [digest for word in function.name.split(".") for digest in self._tests.get(word, ())]
         module = self._workspace.layout.module_name(function.path).rpartition(".")[2]
         tests = tests or ([] if is_script(function.path) else self._tests.get(module, []))
-        calls = language_of(function.path).call_sites(self._workspace, function)
-        return hash_all([*tests, *sorted(filter(_LITERAL.search, calls))])
+        calls = [text for word in function.name.split(".") for text in self._literal_calls.get(word, ())]
+        return hash_all([*tests, *sorted(calls)])
 
     def _searchable_functions(self, path: str) -> list[str]:
         """Leaves out nested functions, which are searched through the function around them."""
@@ -117,6 +118,16 @@ class Planner:
         if wanted := unmet_requirement(self._project.root, runtime.split()[1]):
             return f". This is {runtime}, and the project needs {wanted}. Make its .venv, or set sandbox.python."
         return ""
+
+    @cached_property
+    def _literal_calls(self) -> dict[str, set[str]]:
+        """Maps each name to the arguments of its calls that pass a literal. The call graph would take much longer."""
+        calls = defaultdict[str, set[str]](set)
+        for path in filter(self._workspace.layout.is_source, self._workspace.files):
+            for name, arguments in _CALL.findall(self._workspace.files[path].text or ""):
+                if _LITERAL.search(arguments):
+                    calls[name].add(arguments)
+        return calls
 
     @cached_property
     def _tests(self) -> dict[str, list[str]]:

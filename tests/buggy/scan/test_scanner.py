@@ -65,7 +65,8 @@ async def test_a_known_bug_that_the_search_misses_is_not_called_fixed(project, t
         opened = parts_of(debugger).project
         assert found(await scan(opened)) == [("a.py", "check", 2, "new")]
         (tmp_path / "b.py").unlink()  # It supplied the input.
-        assert found(await scan(opened, force=True)) == [("a.py", "check", 2, "open")]
+        report = await scan(opened)
+        assert (found(report), report.scanned) == ([("a.py", "check", 2, "open")], ["a.py::check"])
         (tmp_path / "a.py").write_text("")
         assert [each.function for each in (await scan(opened)).fixed] == ["check"]
 
