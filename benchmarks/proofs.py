@@ -80,7 +80,8 @@ def prepare(case: dict[str, Any], side: str, folder: Path) -> tuple[Path, str, s
     if not release.exists():
         command = [find_uv_bin(), "pip", "install", "--quiet", "--no-deps", "--target", str(release)]
         subprocess.run([*command, pin, *case["requires"]], check=True)
-    return release, case["function"], case["file"]
+    as_package = case["file"].removesuffix(".py") + "/__init__.py"  # A module may have become one.
+    return release, case["function"], as_package if (release / as_package).exists() else case["file"]
 
 
 def matches_fixed(case: dict[str, Any], folder: Path) -> bool:
