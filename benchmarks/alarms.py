@@ -29,7 +29,7 @@ from bugs_buddy.languages.python.statements import FUNCTIONS, parse_python
 from bugs_buddy.sandbox.packages import uv_pip
 
 APPLICATIONS = "bump-my-version==1.9.1 commitizen==4.21.3 django-tasks==0.12.0 todoman==4.7.0 towncrier==26.9.0"
-LIBRARIES = "cron-descriptor==2.3.29 cronsim==2.9 python-ulid==4.2.0 schwifty==2026.11.4 url-normalize==4.1.0"
+LIBRARIES = "cron-descriptor==2.3.29 python-barcode==0.16.1 python-ulid==4.2.0 schwifty==2026.11.4 url-normalize==4.1.0"
 
 
 def install(source: str, home: Path) -> tuple[Path, Workspace]:
