@@ -13,6 +13,7 @@ from bugs_buddy.languages.python.statements import FUNCTIONS, parse_python
 from bugs_buddy.packs.format import Report
 
 _WORD = re.compile(r"(?<!\\)\b[^\W\d_]{3,}(?:-[^\W\d_]+)*")
+_LOGS = re.compile(r"([\w.]+\.)?(debug|info|warn|warning|error|exception|critical|log)\(")
 _LARGEST_GUESSED = 12
 _MOST_WORKED_OUT = 2  # A wrong result and the right one give away a factor or a term, but not a table.
 
@@ -55,7 +56,7 @@ def _is_small(number: float) -> bool:
 
 def _is_message(statement: ast.stmt) -> bool:
     """Whether it asserts, logs or warns, in words that a fix is free to change."""
-    return isinstance(statement, ast.Assert) or bool(re.match(r"[\w.]*(log|warn)", ast.unparse(statement), re.I))
+    return isinstance(statement, ast.Assert) or bool(_LOGS.match(ast.unparse(statement)))
 
 
 def _public_names(statements: list[ast.AST]) -> Iterator[str]:
