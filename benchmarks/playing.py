@@ -87,7 +87,12 @@ class Script:
         self.task, files = task, task.served
         fault = FaultDiff(files, task.reference)
         scope = fault.changes[0].scope
-        self.answer, self.function = answer_to(task, fault), scope.name if scope.is_function else ""
+        self.answer = answer_to(task, fault)
+        # A written bug may begin in a function that the reference lacks.
+        in_both = (
+            scope.is_function and scope.name in symbols_of(task.reference.files[self.answer["filename"]]).definitions
+        )
+        self.function = scope.name if in_both else ""
         if added:
             fixed = _with_line(task.reference, self.answer["filename"], self.function, added)
             self.answer["edits"] = [edit.model_dump() for edit in edits_between(files, fixed)]

@@ -142,7 +142,7 @@ async def test_a_project_may_have_another_python_with_engines_of_its_own(tmp_pat
     assert (report.proof.inputs, report.proof.engine) == ({"a": "2083", "b": "752"}, "crosshair")
 
 
-@pytest.mark.skipif(OTHER_MINOR < 15, reason="Set TEST_OTHER_PYTHON to Python 3.15.")
+@pytest.mark.skipif(max(MINOR, OTHER_MINOR) < 15, reason="Set TEST_OTHER_PYTHON to Python 3.15.")
 async def test_syntax_that_only_the_projects_python_has_is_scanned_repaired_and_faulted(tmp_path, monkeypatch):
     grid = """
         type Cell = tuple[int, int]
@@ -159,7 +159,7 @@ async def test_syntax_that_only_the_projects_python_has_is_scanned_repaired_and_
             return [1 / coin.cents for row in purse for coin in row]
     """
     files = {"grid.py": grid, "shop.py": NEWEST, "rates.py": RATES, "pyproject.toml": NEEDS_NEWEST}
-    monkeypatch.setenv("PATH", os.path.dirname(OTHER_PYTHON), prepend=os.pathsep)
+    monkeypatch.setenv("PATH", os.path.dirname(OTHER_PYTHON if MINOR < 15 else sys.executable), prepend=os.pathsep)
     assert await crashes_in(tmp_path, files) == NEWEST_CRASHES | {"shares": {"purse": "[[Money(cents=0)]]"}}
 
     (tmp_path / "broken.py").write_text("type Cell = int\ndef f(:\n")
