@@ -385,6 +385,8 @@ class Generator:
         members = {name: self.value(each, depth) for name, each in protocol.fields.items()}
         for name, member in inspect.getmembers_static(protocol.origin):
             function = member.fget if isinstance(member, property) else member
+            if name.startswith("__annotate"):  # From Python 3.14, the compiler adds this one.
+                continue
             if inspect.isfunction(function) and codebase.relative(function.__code__.co_filename):
                 if name.startswith("__"):  # Python looks for it in the class.
                     self._foreign(protocol.origin)
