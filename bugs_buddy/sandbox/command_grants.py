@@ -175,8 +175,11 @@ class _Survey:
 
     def _may_hold_credentials(self, path: str) -> bool:
         real = os.path.realpath(path)
-        closed = ("/run/", "/proc/", "/dev/", "/etc/", *(f"{home}/." for home in self.homes))
-        return self._is_too_wide(real) or f"{real}/".startswith(closed) or is_secret(real.replace("/.git/objects", ""))
+        closed = ["/run/", "/proc/", "/etc/", *(f"{home}/." for home in self.homes)]
+        if not real.startswith("/dev/shm/"):  # That holds ordinary folders, as /tmp does.
+            closed.append("/dev/")
+        is_closed = f"{real}/".startswith(tuple(closed))
+        return self._is_too_wide(real) or is_closed or is_secret(real.replace("/.git/objects", ""))
 
     def _is_new(self, kind: str, path: str) -> bool:
         is_new = (kind, path) not in self._seen

@@ -2,7 +2,7 @@ import pytest
 
 from bugs_buddy.core.errors import BadInputError
 from bugs_buddy.core.models import ToolName
-from bugs_buddy.env.toolbox import TOOLS
+from bugs_buddy.env.toolbox import ALL_TOOLS
 from bugs_buddy.env.tools.search_code import SearchCode
 from bugs_buddy.env.tools.toolset import Reworded, openai_schemas, parse_call
 
@@ -13,7 +13,7 @@ OFFERED = {
 
 
 def test_every_name_on_the_wire_has_a_tool():
-    assert set(TOOLS) == set(ToolName)
+    assert set(ALL_TOOLS) == set(ToolName)
 
 
 def test_a_reworded_tool_is_the_same_tool_with_other_defaults_and_names():
