@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 from bugs_buddy.buggy.fix.case import Choice
 from bugs_buddy.buggy.fix.changes import Change, patch_of
 from bugs_buddy.buggy.fix.without_model.command import Command
-from bugs_buddy.buggy.fix.without_model.guest.jobs import ComparePatches, Comparison, Difference
+from bugs_buddy.buggy.fix.without_model.guest.jobs import ComparePatches
+from bugs_buddy.buggy.fix.without_model.guest.messages import Comparison, Difference
 from bugs_buddy.buggy.fix.without_model.patches import Patch
 from bugs_buddy.buggy.fix.without_model.sandboxed import EXAMPLE, fails_example, importing_beside
 from bugs_buddy.checks.guest.jobs import Record

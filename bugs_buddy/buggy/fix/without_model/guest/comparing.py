@@ -20,7 +20,7 @@ from .....languages.python.guest.swapping import Replacement, Swapper
 from .....proof.repair.guest.checks import Deadline
 from .....sandbox.guest import determinism
 from .....sandbox.guest.tracer import LineMeter, OverBudget, backstop
-from .jobs import ComparePatches, Comparison, Difference
+from .messages import Comparison, Difference
 
 _MOST_INPUTS, _MOST_DRAWS, _MOST_LINES = 400, 1500, 20_000
 _SECONDS, _SECONDS_TO_IMPORT, _GRACE, _SLOWDOWN = 1.5, 5, 0.04, 3
@@ -49,13 +49,13 @@ class _Run(NamedTuple):
         return result[ending] + (f" and prints {_shown(printed)}" if printed else "")
 
 
-def compare_patches(request: ComparePatches) -> Comparison:
+def compare_patches(scripts: list[Script], patches: list[Replacement], lines: list[tuple[str, int]]) -> Comparison:
     warnings.simplefilter("ignore")
     determinism.stop_clocks()
-    swapper, wanted, shortest = Swapper(), set(request.lines), dict[tuple[int, ...], tuple[int, Difference]]()
-    inputs, new_crashes = 0, [0] * len(request.patches)
+    swapper, wanted, shortest = Swapper(), set(lines), dict[tuple[int, ...], tuple[int, Difference]]()
+    inputs, new_crashes = 0, [0] * len(patches)
     deadline = Deadline(_SECONDS)
-    reaching = [each for script in request.scripts if not deadline.has_passed for each in _reaching(script, wanted)]
+    reaching = [each for script in scripts if not deadline.has_passed for each in _reaching(script, wanted)]
     deadline = Deadline(_SECONDS)
     for script in itertools.islice(_variations(reaching), _MOST_DRAWS):
         if deadline.has_passed or inputs >= _MOST_INPUTS:
@@ -65,10 +65,10 @@ def compare_patches(request: ComparePatches) -> Comparison:
         if wanted.isdisjoint(meter.lines):
             continue
         seconds = _GRACE + _SLOWDOWN * (process_time() - began)
-        runs = [_patched(swapper, request.patches[0], script, seconds)]
+        runs = [_patched(swapper, patches[0], script, seconds)]
         if not (runs[0].outcome or before.outcome):  # The input is just too large.
             continue
-        runs += [_patched(swapper, patch, script, seconds) for patch in request.patches[1:]]
+        runs += [_patched(swapper, patch, script, seconds) for patch in patches[1:]]
         inputs += 1
         for at, run in enumerate(runs):
             new_crashes[at] += run.crashed and not (before.crashed and run.outcome)

@@ -9,25 +9,7 @@ from typing import Self
 from .....checks.guest.scripts import Script
 from .....languages.python.guest.swapping import Replacement
 from .....sandbox.guest.jobs import Job
-
-
-@dataclass(frozen=True)
-class Difference:
-    """An input on which the patches disagree. Each list has an item for each patch."""
-
-    code: str
-    results: list[str]
-    sides: list[int]
-    """Patches that agree here have the same number."""
-
-
-@dataclass(frozen=True)
-class Comparison:
-    inputs: int
-    differences: list[Difference]
-    """The shortest input for each way in which the patches disagree."""
-    new_crashes: list[int]
-    """On how many inputs each patch hangs, or raises by accident where the code as it is does not."""
+from .messages import Comparison
 
 
 @dataclass(frozen=True)
@@ -44,4 +26,4 @@ class ComparePatches(Job[Comparison]):
     def handler(cls) -> Callable[[Self], Comparison]:
         from .comparing import compare_patches
 
-        return compare_patches
+        return lambda job: compare_patches(job.scripts, job.patches, job.lines)
