@@ -6,12 +6,10 @@ import itertools
 import re
 import string
 from random import Random
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
+from ....checks.guest.values import Pool
 from .patterns import Sampler
-
-if TYPE_CHECKING:
-    from .mining import ConstantMiner
 
 # Controls, joiners, combining marks, wide characters, other scripts' digits, and letters that change length with case.
 _UNUSUAL = "\0\t\n\r\x1b\x7f\xa0\xb2\xdf\xe9\xff\u0130\u0301\u0301\u0663\u200b\u200d\u2028\u4e2d\ufe0f\ufb01\U0001f600"
@@ -32,8 +30,19 @@ _TOKEN, _FRACTION = re.compile(r"\d+|[^\W\d]+|.", re.S), re.compile(r"^[.,]\d+")
 _USUAL_LENGTHS, _LONGEST = (32, 63, 255), 300
 
 
+class Miner(Protocol):
+    """What has been learnt of the code's constants."""
+
+    largest: int
+    patterns: list[Any]
+
+    def pool(self) -> Pool: ...
+
+    def number(self, kind: type, /) -> Any: ...
+
+
 class TextMaker:
-    def __init__(self, rng: Random, miner: ConstantMiner) -> None:
+    def __init__(self, rng: Random, miner: Miner) -> None:
         self._rng, self._miner, self._sampler = rng, miner, Sampler(rng)
         self._tried_alone = {""}
         odd = _ODD_NUMBERS + _LIMITS + (_ENORMOUS if miner.largest > 2**64 else ())
